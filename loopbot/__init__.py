@@ -1,0 +1,1 @@
+"""loopbot: the model proposes, the harness proves."""

@@ -1,0 +1,1 @@
+"""The model: its driver, its tools and its roles."""

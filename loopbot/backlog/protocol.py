@@ -1,0 +1,40 @@
+"""What loopbot needs from a backlog file.
+
+A backlog is immutable: each edit returns the file's new bytes, changed as little as its format allows.
+An edit of a task that is not there, or that has been made already, returns the same bytes.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from loopbot.core.task import Task
+
+
+class Problem(Struct, frozen=True):
+    message: str  # names the place and the remedy
+    fatal: bool = True  # otherwise a warning: the backlog can still be worked
+
+
+class Backlog(Protocol):
+    @property
+    def tasks(self) -> Sequence[Task]:
+        """Every task, done ones too, in the order in which they are to be worked."""
+
+    def problems(self) -> list[Problem]: ...
+
+    def tick(self, task_id: str) -> bytes:
+        """Mark a task done, dropping a `blocked:proof` or `blocked:hw` tag."""
+
+    def tag(self, task_id: str, tag: str) -> bytes:
+        """Hold a task with `blocked:proof` or `blocked:hw`, in place of the other."""
+
+    def split(self, task_id: str, milestones: Sequence[str]) -> bytes:
+        """Write milestones in a task's place, each after the one before, the first one done.
+
+        The last inherits the task's criteria and whatever waited for the task.
+        """
+
+    def propose(self, titles: Sequence[str]) -> bytes | None:
+        """Add tasks that only a person can promote. None if the format has no place for them."""

@@ -1,0 +1,45 @@
+"""Failures that a person can act on. Each message says what went wrong and what to do."""
+
+
+class LoopbotError(Exception):
+    exit_code = 1
+
+
+class UsageError(LoopbotError):
+    """Wrong usage, settings or input."""
+
+    exit_code = 2
+
+
+class ServiceError(LoopbotError):
+    """The forge, the remote or the model failed. A write may or may not have taken effect."""
+
+    exit_code = 3
+
+
+class Refused(ServiceError):
+    """The service understood and said no, so the write did not take effect."""
+
+
+class NotFound(Refused):
+    """The issue, pull request or user is gone, or was never visible."""
+
+
+class SetupFailed(UsageError):
+    """A `setup` command failed, so nothing can be said about the tree."""
+
+
+class Halt(BaseException):
+    """Ends the work at hand without blaming it. Not an Exception, so that no library swallows it."""
+
+
+class Interrupted(Halt):
+    """SIGINT or SIGTERM."""
+
+
+class Stopped(Halt):
+    """An operator stopped the item, or the job lost its claim."""
+
+
+class LimitReached(Halt):
+    """The run's money or time is spent."""

@@ -1,0 +1,72 @@
+"""What a forge shows, in the same terms on every forge. Times are seconds since the epoch."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Ref(Struct, frozen=True):
+    """GitLab numbers issues and merge requests apart, so a number alone names nothing."""
+
+    kind: Literal["issue", "pull"]
+    number: int
+
+
+class Thread(Struct, frozen=True, kw_only=True):
+    ref: Ref
+    title: str
+    body: str
+    author: str  # empty for a deleted user, here and below
+    open: bool
+    updated: float
+    labels: tuple[str, ...] = ()
+    assignees: tuple[str, ...] = ()
+    confidential: bool = False
+
+
+class Comment(Struct, frozen=True, kw_only=True):
+    id: str  # stable, and unique in the repository across comments, reviews and inline notes
+    author: str
+    body: str
+    created: float  # when others could first see it
+    kind: Literal["comment", "review", "approval", "inline"] = "comment"
+    edited: bool = False
+    path: str = ""
+    line: int = 0
+
+
+class Pull(Struct, frozen=True, kw_only=True):
+    number: int
+    url: str
+    state: Literal["open", "merged", "closed"]
+    title: str  # without a draft prefix
+    body: str
+    branch: str
+    base: str
+    head: str  # once merged: the branch commit that was merged, whatever was pushed later
+    draft: bool = False
+    fork: bool = False
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    name: str
+    state: Literal["passed", "failed", "pending"]  # waiting for a person's approval is pending
+    summary: str = ""
+    log_id: str = ""  # whatever the adapter needs to find the log
+
+
+class Diagnosis(Struct, frozen=True):
+    """One line of `loopbot doctor`."""
+
+    name: str
+    state: Literal["ok", "warning", "failed"]
+    detail: str
+    remedy: str = ""
+
+
+class Remote(Struct, frozen=True):
+    """Where git fetches and pushes. The token goes in a header, never in the URL."""
+
+    url: str
+    user: str = ""
+    token: str = ""

@@ -1,0 +1,1 @@
+"""GitHub, GitLab, Gitea and the local stand-in, behind one protocol."""

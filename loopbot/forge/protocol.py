@@ -1,0 +1,87 @@
+"""What loopbot needs from a forge.
+
+Adapters retry reads within a bounded wait and never repeat a write. They raise only UsageError (a
+token or repository that is wrong), NotFound, Refused and ServiceError, each with a remedy.
+"""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from loopbot.core.threads import Check, Comment, Diagnosis, Pull, Ref, Remote, Thread
+
+STATUS_CONTEXT = "loopbot"
+LOG_TAIL_BYTES = 8_000
+
+StatusState = Literal["success", "pending", "failure"]
+
+
+class Connection(Struct, frozen=True, kw_only=True):
+    """How to reach a hosted forge. Every hosted adapter is built from one of these."""
+
+    api_url: str  # the API's root: ends in /api/v1 on Gitea and /api/v4 on GitLab
+    repo: str  # owner/name; on GitLab the whole path, with groups
+    token: str
+    login: str = ""  # the bot's name, for tokens that cannot ask for it
+    workflow: str = ""  # the workflow file that `dispatch` starts; empty outside CI
+
+
+class Forge(Protocol):
+    name: str
+
+    def default_branch(self) -> str: ...
+
+    def remote(self) -> Remote: ...
+
+    def login(self) -> str:
+        """The name that loopbot's own comments carry."""
+
+    def can_write(self, user: str) -> bool:
+        """Whether this person really may push. Apps, deleted users and unknowns may not."""
+
+    def changed(self, since: float) -> list[Thread]:
+        """Issues and pull requests, in any state, updated at or after `since`."""
+
+    def requested(self, label: str) -> list[Thread]:
+        """Open issues of any age that carry the label or are assigned to the bot."""
+
+    def requesters(self, issue: Thread, label: str) -> list[str]:
+        """Who last added the label, and who last assigned the bot, where each still stands."""
+
+    def comments(self, ref: Ref) -> list[Comment]:
+        """All of a thread, oldest first; on a pull request, with reviews and inline notes.
+
+        Leaves out system notes, internal notes, unsubmitted reviews and anything without text.
+        """
+
+    def comment(self, ref: Ref, body: str) -> None: ...
+
+    def open_issue(self, title: str, body: str) -> int: ...
+
+    def close(self, ref: Ref) -> None:
+        """Closing what is already closed or merged does nothing."""
+
+    def pull(self, number: int) -> Pull: ...
+
+    def find_pull(self, branch: str) -> Pull | None:
+        """The open pull request from this repository's branch, else its newest in any state."""
+
+    def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
+        """A refusal names the setting to change and a link that opens the pull request by hand."""
+
+    def update_pull(self, number: int, title: str, body: str, draft: bool) -> None: ...
+
+    def set_status(self, commit: str, state: StatusState, description: str) -> None:
+        """Set loopbot's own status on a commit. Setting the same one again is no error."""
+
+    def checks(self, commit: str) -> list[Check]:
+        """The latest result of each check on a commit, less loopbot's own status and its own job."""
+
+    def log_tail(self, check: Check) -> str:
+        """The end of a failed check's log, or its summary where there is no log to read."""
+
+    def dispatch(self) -> bool:
+        """Ask CI for another loopbot job on the default branch. False if there is no way to."""
+
+    def diagnose(self, label: str, branches: list[str]) -> list[Diagnosis]:
+        """Without writing: the token's rights, pull requests and their CI, the label, branch rules."""

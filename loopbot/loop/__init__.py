@@ -1,0 +1,1 @@
+"""One iteration, from gathered facts to a receipt. Start reading at iteration.py."""

@@ -1,0 +1,1 @@
+"""The ladder. It knows no model and no forge."""

@@ -1,0 +1,1 @@
+"""What loopbot writes for people: values in, text out."""

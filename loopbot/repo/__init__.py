@@ -1,0 +1,1 @@
+"""Git, workspaces, the sandbox and the ledger: every process starts here."""

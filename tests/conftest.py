@@ -1,0 +1,48 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+INHERITED = (
+    *("ANTHROPIC_", "CLAUDE_", "AWS_ACCESS", "AWS_SECRET", "AWS_SESSION", "AWS_PROFILE", "GOOGLE_"),
+    *("GIT_", "GH_", "GITHUB_", "GITLAB_", "GITEA_", "CI_", "RUNNER_", "ACTIONS_", "PRE_COMMIT", "LOOPBOT_"),
+)
+for name in list(os.environ):
+    dropped = name == "CI" or name.startswith(INHERITED) or name.lower().endswith("_proxy")
+    if dropped and not name.startswith("LOOPBOT_TEST_"):
+        del os.environ[name]
+os.environ.update(
+    GIT_CONFIG_GLOBAL=os.devnull,
+    GIT_CONFIG_NOSYSTEM="1",
+    GIT_TERMINAL_PROMPT="0",
+    GIT_AUTHOR_NAME="operator",
+    GIT_AUTHOR_EMAIL="operator@example.invalid",
+    GIT_COMMITTER_NAME="operator",
+    GIT_COMMITTER_EMAIL="operator@example.invalid",
+)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def gitea_server(tmp_path_factory):
+    from tests.rig.gitea import gitea_server
+
+    with gitea_server(tmp_path_factory.mktemp("gitea")) as server:
+        yield server
+
+
+@pytest.fixture
+def open_site(request, tmp_path_factory):
+    """Opens a fresh `Site` by its forge's name, and closes it after the test."""
+    from contextlib import ExitStack
+    from importlib import import_module
+
+    with ExitStack() as stack:
+
+        def opener(name, **options):
+            where = request.getfixturevalue("gitea_server") if name == "gitea" else tmp_path_factory.mktemp(name)
+            return stack.enter_context(import_module(f"tests.rig.{name}").open_site(where, **options))
+
+        yield opener

@@ -15,6 +15,7 @@ from loopbot.core.task import Task
 class Problem(Struct, frozen=True):
     message: str  # names the place and the remedy
     fatal: bool = True  # otherwise a warning: the backlog can still be worked
+    advice: bool = False  # not a fault: it says how something ambiguous was read
 
 
 class Backlog(Protocol):

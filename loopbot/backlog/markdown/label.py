@@ -1,0 +1,67 @@
+"""What a task's first paragraph or heading says: its checkbox, title, id and priority."""
+
+import re
+
+from msgspec import Struct
+
+from loopbot.backlog.markdown.fields import FIELD
+from loopbot.backlog.text import bare, literal, tags_in, unstyled
+
+BOX = re.compile(r"\[(?P<mark>[xX]|[^\w\[\]]?)\](?!\()[ \t]*")
+STATUS = re.compile(
+    r" [—–-] (?P<status>pending|todo|in[ _-]progress|blocked|skipped|done)(?: \([^()]*\))?(?= ?$| \[| <!--)",
+    re.I,
+)
+_PRIORITY = re.compile(r"(?:\*\*)?(?:\(P(\d)(?:, ?\w+)*\)|\[P(\d)\]|P(\d)(?:\*\*)?:)(?:\*\*)? ?")
+_LAST_PRIORITY = re.compile(r" [(\[]P(\d)[)\]]$")
+_OWN_ID = re.compile(r"(?:\*\*)?\[?([A-Z][A-Z0-9]{0,9}-\d+(?:\.\d+)*|[A-Z]\d+(?:\.\d+)*)(?:\]|(?:\*\*)?:)")
+_BOLD_LEAD = re.compile(r"\*\*((?:[^*\\]|\\.)+)\*\*")
+_LONG = 100  # characters; a longer paragraph is a title and a description
+
+
+class Label(Struct, frozen=True):
+    title: str
+    own_id: str
+    priority: int | None
+    tags: tuple[str, ...]
+    bold: bool
+    struck: bool
+
+
+def read_label(text: str) -> Label:
+    """Read a label whose checkbox or status has been taken off."""
+    line = bare(text)
+    priority = None
+    if found := _PRIORITY.match(line) or _LAST_PRIORITY.search(line):
+        priority = int(next(filter(None, found.groups())))
+        line = line[: found.start()] + line[found.end() :]
+    own_id = _OWN_ID.match(line)
+    return Label(
+        title=unstyled(_title(line)).strip(),
+        own_id=own_id[1] if own_id else "",
+        priority=priority,
+        tags=tags_in(text),
+        bold=bool(_BOLD_LEAD.match(line)),
+        struck=line.startswith("~~"),
+    )
+
+
+def write_label(text: str) -> str:
+    """A model's text as a label that is only a title, and claims no id, priority or field."""
+    line = re.sub(r"\((?=P\d\)$)", r"\\(", literal(text))
+    if any(pattern.match(line) for pattern in (FIELD, _OWN_ID, _PRIORITY)):
+        return line.replace(":", "\\:", 1)
+    return line
+
+
+def _title(line: str) -> str:
+    bold = _BOLD_LEAD.match(line)
+    if bold and (bold[1].endswith((".", "!", "?")) or (len(line) > _LONG and " " in bold[1])):
+        return bold[1].rstrip(".:")
+    if len(line) <= _LONG:
+        return line
+    # Titles have dashes too, so the last dash in reach is taken to start the description.
+    head = line[:_LONG]
+    if stop := re.search(r"(?<=\w\w|.[`)])\. (?=[A-Z])", head):
+        head = line = head[: stop.start()]
+    return head.rpartition(" — ")[0] or line

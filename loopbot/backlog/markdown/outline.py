@@ -1,0 +1,83 @@
+"""A Markdown file as headings with nested list items, each tied to its lines and in raw source."""
+
+import re
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from msgspec import Struct
+
+from loopbot.backlog.limits import MAX_LIST_DEPTH, MAX_MARKDOWN_LINES
+from loopbot.backlog.source import Source
+from loopbot.core.errors import UsageError
+
+_MAX_LEVEL = 2 * MAX_LIST_DEPTH  # a list and its item are a level each
+_FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*\n(?:(?:[\w ].*|- [^\[\n].*)\n)*---\n")
+
+
+class Block(Struct):
+    """A heading with what stands directly under it, or a list item."""
+
+    start: int  # lines count from 0, and ends are exclusive
+    end: int
+    level: int = 0  # of a heading
+    text: str = ""  # the heading, or the item's first paragraph
+    text_start: int = 0
+    text_end: int = 0
+    items: list["Block"] = []
+    leaves: list[Token] = []  # further paragraphs, code and HTML
+
+
+def split_lines(source: Source) -> list[str]:
+    """Lines with their ends, broken only where Markdown breaks them."""
+    if max(source.text.count("\n"), source.text.count("\r")) > MAX_MARKDOWN_LINES:
+        raise UsageError(
+            f"{source.path} has more than {MAX_MARKDOWN_LINES:,} lines. Move finished tasks to another file."
+        )
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", source.text)
+
+
+def outline(source: Source) -> list[Block]:
+    """The file's headings in order, after a block of level 0 for whatever precedes the first."""
+    headings = [Block(0, 0)]
+    inside = [headings[0]]
+    quotes = 0
+    for token in _tokens(source):
+        if token.type.startswith("blockquote"):
+            quotes += token.nesting
+        elif token.type == "list_item_close" and not quotes:
+            inside.pop()
+        elif token.map and not quotes:
+            start, end = token.map
+            block = inside[-1]
+            if token.type == "heading_open" and token.level == 0:
+                headings.append(Block(start, end, level=int(token.tag[1])))
+                inside = [headings[-1]]
+            elif token.type == "list_item_open":
+                block.items.append(Block(start, end))
+                inside.append(block.items[-1])
+            elif token.type == "inline" and block is not headings[0] and _is_blank(block):
+                block.text, block.text_start, block.text_end = token.content, start, end
+            elif token.content:
+                block.leaves.append(token)
+            headings[-1].end = max(headings[-1].end, end)
+    return headings
+
+
+def _is_blank(block: Block) -> bool:
+    return not (block.text_end or block.items or block.leaves)
+
+
+def _tokens(source: Source) -> list[Token]:
+    text = re.sub(r"\r\n?", "\n", source.text)
+    if front := _FRONT_MATTER.match(text):
+        text = "\n" * front[0].count("\n") + text[front.end() :]
+    # Past maxNesting the parser drops text in silence, so the limit that is enforced lies below it.
+    parser = MarkdownIt("commonmark", {"maxNesting": _MAX_LEVEL + 4})
+    tokens = parser.disable(["inline", "text_join", "reference"]).parse(text)
+    for token in tokens:
+        if token.map and token.level > _MAX_LEVEL + 1:
+            raise UsageError(
+                f"{source.path}:{token.map[0] + 1}: lists and quotes nest more than {MAX_LIST_DEPTH} deep. "
+                "Flatten them."
+            )
+    return tokens

@@ -1,0 +1,33 @@
+"""The one door from a backlog file's bytes to its tasks."""
+
+import re
+
+from loopbot.backlog.limits import MAX_BYTES
+from loopbot.backlog.protocol import Backlog
+from loopbot.backlog.source import Source
+from loopbot.core.errors import UsageError
+
+# Markdown may open with a bracket too, but as a link or a badge.
+_JSON_START = re.compile(r'\s*(\{(?![{%])|\[\s*([{"]|\]\s*\Z))')
+
+
+def parse(data: bytes, path: str) -> Backlog:
+    """Read a backlog in whichever format its content shows. `path` is for messages."""
+    if len(data) > MAX_BYTES:
+        raise UsageError(
+            f"{path} is larger than {MAX_BYTES // 1_000_000} MB. Move finished tasks to another file."
+        )
+    source = Source.decode(data, path)
+    # A .json file that does not even start as JSON is broken JSON, not Markdown.
+    if _JSON_START.match(source.text) or (path.lower().endswith(".json") and _is_not_markdown(source)):
+        from loopbot.backlog.json.schemas import read_json
+
+        return read_json(source)
+
+    from loopbot.backlog.markdown.backlog import MarkdownBacklog
+
+    return MarkdownBacklog(source)
+
+
+def _is_not_markdown(source: Source) -> bool:
+    return bool(source.text.strip()) and not re.search(r"(?m)^(#+|[-*+]|\d+[.)]) ", source.text)

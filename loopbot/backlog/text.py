@@ -1,0 +1,53 @@
+"""Tags in a line of text, and text made safe to stand in a line."""
+
+import re
+import unicodedata
+
+_ESCAPE = r"\\(?P<escaped>[!-/:-@\[-`{-~])"
+_CODE = r"``(?:[^`]|`(?!`))+``|`[^`]+`"
+_COMMENT = r"(?P<comment><!--(?:(?!<!--).)*?-->)"
+_TAG = r"\[(?P<tag>human|stuck|blocked(?: ?:[^\[\]]*)?)\](?!\()"
+# Escapes and code come first, so that what they hold is never taken for a comment or a tag.
+_MARKS = re.compile(rf"{_ESCAPE}|{_CODE}|{_COMMENT}|[ \t]?{_TAG}", re.I | re.S)
+_STYLE = re.compile(rf"{_ESCAPE}|{_CODE}|(?<![^\s(])\*\*(?P<bold>[^\s*][^*]*)\*\*")
+_UNSAFE = re.compile(r"(?P<code>(?<!`)`[^`\[\]<]+`(?!`))|[\\`\[\]<*|]|^[#>+=~_(-]")
+
+
+def tags_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_tag(mark) for mark in _MARKS.finditer(text) if mark["tag"]))
+
+
+def without_tags(text: str, tags: tuple[str, ...]) -> str:
+    return _MARKS.sub(lambda mark: "" if mark["tag"] and _tag(mark) in tags else mark[0], text)
+
+
+def without_comments(text: str) -> str:
+    return _MARKS.sub(lambda mark: "" if mark["comment"] else mark[0], text)
+
+
+def bare(text: str) -> str:
+    """One line, without tags or comments."""
+    return " ".join(_MARKS.sub(lambda mark: "" if mark["tag"] or mark["comment"] else mark[0], text).split())
+
+
+def unstyled(text: str) -> str:
+    """Markdown as it reads: no escapes and no bold. Code keeps its backticks."""
+    return _STYLE.sub(
+        lambda mark: mark["escaped"] or (mark["bold"] and unstyled(mark["bold"])) or mark[0], text
+    )
+
+
+def one_line(text: str) -> str:
+    """Text without line breaks, control characters or lone surrogates."""
+    kept = (char for char in text if char.isspace() or unicodedata.category(char) not in ("Cc", "Cs"))
+    return " ".join("".join(kept).split())
+
+
+def literal(text: str) -> str:
+    """Text as one line of Markdown that can open no block and hold no checkbox, tag, link or comment."""
+    escaped = _UNSAFE.sub(lambda mark: mark["code"] or f"\\{mark[0]}", one_line(text))
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
+
+
+def _tag(mark: re.Match[str]) -> str:
+    return ":".join(" ".join(part.split()) for part in mark["tag"].lower().split(":", 1))

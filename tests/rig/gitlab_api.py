@@ -1,0 +1,176 @@
+"""A fake of GitLab's REST API v4, written from its documentation."""
+
+from loopbot.core import clock
+from tests.rig.fake_server import Answer
+from tests.rig.gitlab_server import GitLabServer, endpoint, page_of, refusal, require_short
+
+PROJECT = r"/projects/[^/]+"
+THREADS = PROJECT + r"/(issues|merge_requests)"
+PAGED = "page per_page"
+STATES = ("pending", "running", "success", "failed", "canceled", "skipped")
+
+
+class FakeGitLab(GitLabServer):
+    @endpoint("GET", "/user")
+    def get_user(self, _):
+        return self.show_user(self.caller)
+
+    @endpoint("GET", "/users", PAGED, required="username")
+    def list_users(self, params):
+        return page_of(
+            [name for name in self.users if name == params["username"].lower()], params, self.show_user
+        )
+
+    @endpoint("GET", "/personal_access_tokens/self")
+    def get_token(self, _):
+        return self.token
+
+    @endpoint("GET", PROJECT)
+    def get_project(self, _):
+        addresses = {"web_url": self.web_url, "http_url_to_repo": self.url + self.git_path}
+        return {"id": 7, "default_branch": self.default_branch, **addresses, **self.settings}
+
+    @endpoint("GET", PROJECT + r"/members(/all)?/(\d+)")
+    def get_member(self, _, inherited, user_id):
+        name = self.users[int(user_id) - 1]
+        if level := self.level(name) if inherited else self.members.get(name):
+            return self.show_user(name) | {"access_level": level}
+        raise refusal(404, "404 Not found")
+
+    @endpoint("GET", PROJECT + "/labels/([^/]+)")
+    def get_label(self, _, name):
+        return {"name": name} if name in self.project.labels else refusal(404, "404 Label Not Found")
+
+    @endpoint("GET", PROJECT + "/protected_branches", PAGED)
+    def list_protected_branches(self, params):
+        return page_of(self.protected_branches, params, dict)
+
+    @endpoint(
+        "GET", PROJECT + "/issues", f"{PAGED} order_by sort state updated_after labels assignee_username"
+    )
+    def list_issues(self, params):
+        return self.list_threads("issues", params)
+
+    @endpoint("GET", PROJECT + "/merge_requests", f"{PAGED} order_by sort state updated_after source_branch")
+    def list_merge_requests(self, params):
+        return self.list_threads("merge_requests", params)
+
+    def list_threads(self, kind, params):
+        filters = {
+            "state": lambda thread, state: state in ("all", thread.state),
+            "updated_after": lambda thread, moment: thread.updated >= clock.parse(moment),
+            "labels": lambda thread, names: {*names.split(",")} <= {*thread.labels},
+            "assignee_username": lambda thread, name: name in thread.assignees,
+            "source_branch": lambda thread, branch: thread.branch == branch,
+        }
+        threads = sorted(self.project.threads[kind].values(), key=lambda thread: thread.created)
+        for name in filters.keys() & params.keys():
+            threads = [thread for thread in threads if filters[name](thread, params[name])]
+        return page_of(threads, params, self.show_thread)
+
+    @endpoint("GET", THREADS + r"/(\d+)")
+    def get_thread(self, _, kind, iid):
+        return self.show_thread(self.find(kind, iid))
+
+    @endpoint("POST", PROJECT + "/issues", "description", required="title")
+    def create_issue(self, params):
+        return Answer(201, self.show_thread(self.project.create("issues", self.caller, **params)))
+
+    @endpoint(
+        "POST", PROJECT + "/merge_requests", "description", required="title source_branch target_branch"
+    )
+    def create_merge_request(self, params):
+        self.require_developer("merge_requests")
+        heads = self.repository.branches()
+        for side in ("source_branch", "target_branch"):
+            if params[side] not in heads:
+                raise refusal(400, {side: ["does not exist"]})
+        branch, base = params.pop("source_branch"), params.pop("target_branch")
+        for other in self.project.open_requests():
+            if (other.branch, other.base, other.fork) == (branch, base, False):
+                raise refusal(
+                    409, [f"Another open merge request already exists for this source branch: !{other.iid}"]
+                )
+        fields = {"branch": branch, "base": base, "sha": heads[branch]}
+        return Answer(
+            201, self.show_thread(self.project.create("merge_requests", self.caller, **params, **fields))
+        )
+
+    @endpoint("PUT", THREADS + r"/(\d+)", "title description state_event")
+    def update_thread(self, params, kind, iid):
+        thread = self.find(kind, iid)
+        thread.title = params.get("title", thread.title)
+        if "description" in params:
+            self.project.describe(self.caller, thread, params["description"])
+        if "state_event" in params:
+            self.project.move(self.caller, thread, params["state_event"])
+        return self.show_thread(thread)
+
+    @endpoint("GET", THREADS + r"/(\d+)/notes", f"{PAGED} order_by sort")
+    def list_notes(self, params, kind, iid):
+        return page_of(self.find(kind, iid).notes, params, self.show_note)
+
+    @endpoint("POST", THREADS + r"/(\d+)/notes", required="body")
+    def create_note(self, params, kind, iid):
+        note = self.project.say(self.caller, self.find(kind, iid), params["body"])
+        return Answer(201, self.show_note(note)) if note else Answer(202, {"commands_changes": {}})
+
+    @endpoint("GET", THREADS + r"/(\d+)/resource_label_events", PAGED)
+    def list_label_events(self, params, kind, iid):
+        def show(event):
+            event_id, user, action, name = event
+            label = {"name": name} if name in self.project.labels else None
+            return {"id": event_id, "user": self.show_user(user), "action": action, "label": label}
+
+        return page_of(self.find(kind, iid).label_events, params, show)
+
+    @endpoint("GET", PROJECT + "/repository/commits/([^/]+)/statuses", f"{PAGED} name")
+    def list_statuses(self, params, sha):
+        self.require_commit(sha)
+        statuses = [
+            each for each in self.project.latest_statuses(sha) if params.get("name", each.name) == each.name
+        ]
+        return page_of(statuses, params, self.show_status)
+
+    @endpoint("POST", PROJECT + "/statuses/([^/]+)", "name description", required="state")
+    def create_status(self, params, sha):
+        self.require_developer("builds")
+        self.require_commit(sha)
+        require_short(params, "description")
+        name, state = params.get("name", "default"), params["state"]
+        if state not in STATES:
+            raise Answer(400, {"error": "state does not have a valid value"})
+        latest = self.project.latest_statuses(sha)
+        if state in ("pending", "running") and any(
+            (each.name, each.status) == (name, state) for each in latest
+        ):
+            raise refusal(400, f"Cannot transition status via :enqueue from :{state}")
+        fields = {
+            "description": params.get("description"),
+            "pipeline": max((s.pipeline for s in latest), default=1),
+        }
+        return Answer(201, self.show_status(self.project.add_status(sha, name, state, **fields)))
+
+    @endpoint("GET", PROJECT + r"/jobs/(\d+)/trace")
+    def get_trace(self, _, job_id):
+        for job in self.project.statuses:
+            if job.id == int(job_id) and job.trace is not None:
+                return Answer(200, job.trace.encode(), {"Content-Type": "text/plain"})
+        raise refusal(404, "404 Not found")
+
+    @endpoint("POST", PROJECT + "/pipeline", required="ref")
+    def create_pipeline(self, params):
+        self.require_developer("builds")
+        ref, sha = params["ref"], self.repository.head(params["ref"])
+        if not sha:
+            raise refusal(400, {"base": ["Reference not found"]})
+        for rule in self.protected_branches:
+            grants = rule["push_access_levels"] + rule["merge_access_levels"]
+            if rule["name"] == ref and not any(
+                0 < g["access_level"] <= self.level(self.caller) for g in grants
+            ):
+                raise refusal(
+                    400, {"base": [f"You do not have sufficient permission to run a pipeline on '{ref}'."]}
+                )
+        self.pipelines.append({"id": next(self.project.ids), "ref": ref, "sha": sha, "source": "api"})
+        return Answer(201, self.pipelines[-1])

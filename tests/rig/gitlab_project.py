@@ -1,0 +1,201 @@
+"""What a GitLab project holds, and what GitLab does of its own accord when people act on it."""
+
+import itertools
+import re
+from dataclasses import dataclass, field
+
+from loopbot.core import clock
+
+TOUCH_SECONDS = 60
+DRAFT = re.compile(r"\A(\[draft\]|\(draft\)|draft:)\s*", re.IGNORECASE)
+# Older versions skip code fences and newer ones more, so this runs all that any of them would.
+QUICK_ACTION = re.compile(r"^/(close|reopen|merge|label|title)(?: (.*))?$\n?", re.IGNORECASE | re.MULTILINE)
+CLOSING = re.compile(
+    r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):? +"
+    r"((?:(?:issues? +)?#\d+(?: *,? +and +| *,? *))+)",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Note:
+    id: int
+    author: str
+    body: str
+    created: float
+    updated: float
+    system: bool = False
+    internal: bool = False
+    resolved: bool = False
+    position: dict | None = None
+
+
+@dataclass
+class Issuable:
+    """An issue, or with `branch` a merge request."""
+
+    id: int
+    iid: int
+    author: str
+    title: str
+    created: float
+    updated: float
+    description: str = ""
+    state: str = "opened"
+    confidential: bool = False
+    labels: list = field(default_factory=list)
+    assignees: list = field(default_factory=list)
+    notes: list = field(default_factory=list)
+    label_events: list = field(default_factory=list)  # (id, user, action, label)
+    branch: str = ""
+    base: str = ""
+    sha: str = ""
+    fork: bool = False
+
+    @property
+    def draft(self):
+        return bool(self.branch and DRAFT.match(self.title))
+
+
+@dataclass
+class Status:
+    id: int
+    sha: str
+    name: str
+    status: str
+    pipeline: int = 1
+    description: str | None = None
+    allow_failure: bool = False
+    trace: str | None = None  # only jobs have one
+
+
+class Project:
+    def __init__(self, repository, default_branch):
+        self.repository = repository
+        self.default_branch = default_branch
+        self.threads = {"issues": {}, "merge_requests": {}}
+        self.labels = set()
+        self.statuses = []
+        self.quick_actions = []  # (user, command) of each one that ran
+        self.ids = itertools.count(1001)
+
+    def create(self, kind, user, title, description="", **fields):
+        iid, moment = len(self.threads[kind]) + 1, clock.now()
+        thread = self.threads[kind][iid] = Issuable(
+            next(self.ids), iid, user, title, moment, moment, **fields
+        )
+        self.describe(user, thread, description)
+        return thread
+
+    def describe(self, user, thread, text):
+        thread.description = self.run_quick_actions(user, thread, text)
+        thread.updated = clock.now()
+
+    def say(self, user, thread, text, **fields):
+        """The new note, or None if the text held only quick actions."""
+        body = self.run_quick_actions(user, thread, text)
+        return self.add_note(user, thread, body, **fields) if body else None
+
+    def add_note(self, user, thread, body, **fields):
+        moment = clock.now()
+        thread.notes.append(Note(next(self.ids), user, body, moment, moment, **fields))
+        if moment - thread.updated > TOUCH_SECONDS:
+            thread.updated = moment
+        return thread.notes[-1]
+
+    def record(self, user, thread, what):
+        self.add_note(user, thread, what, system=True)
+        thread.updated = clock.now()
+
+    def run_quick_actions(self, user, thread, text):
+        text = text.replace("\r", "")
+        for command, argument in QUICK_ACTION.findall(text):
+            self.quick_actions.append((user, command.lower()))
+            match command.lower():
+                case "close" | "reopen" as event:
+                    self.move(user, thread, event)
+                case "merge" if thread.branch and not thread.draft:
+                    self.merge(user, thread)
+                case "label":
+                    self.label(user, thread, argument.strip('~" '))
+                case "title":
+                    thread.title = argument
+        return QUICK_ACTION.sub("", text).rstrip()
+
+    def move(self, user, thread, event):
+        before, after = {"close": ("opened", "closed"), "reopen": ("closed", "opened")}[event]
+        if thread.state == before:
+            thread.state = after
+            self.record(user, thread, "closed" if event == "close" else "reopened")
+
+    def label(self, user, thread, label, action="add"):
+        if (label in thread.labels) != (action == "add"):
+            self.labels.add(label)
+            thread.labels = sorted({*thread.labels} ^ {label})
+            thread.label_events.append((next(self.ids), user, action, label))
+            thread.updated = clock.now()
+
+    def assign(self, user, thread, assignees):
+        changes = {
+            "assigned to": [name for name in assignees if name not in thread.assignees],
+            "unassigned": [name for name in thread.assignees if name not in assignees],
+        }
+        thread.assignees = list(assignees)
+        if parts := [f"{verb} @{' and @'.join(names)}" for verb, names in changes.items() if names]:
+            self.record(user, thread, " and ".join(parts))
+
+    def open_requests(self):
+        return [request for request in self.threads["merge_requests"].values() if request.state == "opened"]
+
+    def follow_branches(self):
+        """An open merge request follows its branch, and closes when that is deleted."""
+        requests = [request for request in self.open_requests() if not request.fork]
+        heads = self.repository.branches() if requests else {}
+        for request in requests:
+            if request.branch not in heads:
+                self.move(request.author, request, "close")
+            elif heads[request.branch] != request.sha:
+                request.sha = heads[request.branch]
+                self.record(request.author, request, "added 1 commit")
+
+    def merge(self, user, request, method="merge", delete_branch=False):
+        self.follow_branches()
+        assert request.state == "opened" and not request.draft, "405 Method Not Allowed"
+        messages = self.repository.messages(request.base, request.sha)
+        merging = f"Merge branch '{request.branch}' into '{request.base}'\n\n{request.title}"
+        self.repository.merge(
+            request.base, request.sha, method, request.title if method == "squash" else merging
+        )
+        request.state = "merged"
+        self.record(user, request, "merged")
+        if request.base == self.default_branch:
+            self.close_mentioned(user, [request.title, request.description, *messages])
+        if delete_branch and not request.fork:
+            self.repository.delete_branch(request.branch)
+            for stacked in self.open_requests():
+                if stacked.base == request.branch:
+                    stacked.base = request.base
+        self.follow_branches()
+
+    def close_mentioned(self, user, texts):
+        for references in CLOSING.findall("\n".join(texts)):
+            for iid in re.findall(r"#(\d+)", references):
+                if issue := self.threads["issues"].get(int(iid)):
+                    self.move(user, issue, "close")
+
+    def add_status(self, sha, name, status, **fields):
+        self.statuses.append(Status(next(self.ids), sha, name, status, **fields))
+        return self.statuses[-1]
+
+    def latest_statuses(self, sha):
+        """A retry hides the earlier try in its own pipeline, but not those in other pipelines."""
+        return list({(each.pipeline, each.name): each for each in self.statuses if each.sha == sha}.values())
+
+    def seed_history(self, count, age=30 * 86400):
+        """Adds old issues, every other one closed, with a comment each."""
+        moment = clock.now() - age
+        for number in range(count):
+            issue = self.create("issues", "stranger", f"Old issue {number}")
+            issue.state = "closed" if number % 2 else "opened"
+            issue.notes.append(Note(next(self.ids), "stranger", "Me too.", moment, moment))
+            issue.created = issue.updated = moment

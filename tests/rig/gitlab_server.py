@@ -1,0 +1,159 @@
+"""What all of the fake GitLab's routes share: tokens, roles, parameters, paging and entities.
+
+It is stricter than GitLab: a route or a parameter that it does not know fails the test.
+"""
+
+import functools
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from tests.rig.fake_server import Answer, FakeServer, route
+from tests.rig.gitlab_project import Project
+
+DEVELOPER = 30
+USERS = ("operator", "writer", "reader", "stranger", "loopbot", "ghost")
+
+
+def endpoint(method, pattern, optional="", required=""):
+    """A route whose handler gets the parameters, from the query and the body, after they are checked."""
+
+    def decorate(handler):
+        @functools.wraps(handler)
+        def checked(self, request, *groups):
+            params = {**request.query, **request.json}
+            unknown = params.keys() - {*optional.split(), *required.split()}
+            assert not unknown, f"unknown parameters {unknown}"
+            for name in required.split():
+                if not str(params.get(name, "")).strip():
+                    raise Answer(400, {"error": f"{name} is missing"})
+            require_short(params, "title")
+            return handler(self, params, *groups)
+
+        return route(method, pattern)(checked)
+
+    return decorate
+
+
+def refusal(status, message):
+    return Answer(status, {"message": message})
+
+
+def require_short(params, name):
+    if len(params.get(name, "")) > 255:
+        raise refusal(400, {name: ["is too long (maximum is 255 characters)"]})
+
+
+def stamp(moment):
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def page_of(items, params, show):
+    """`items` come oldest first, and go out newest first unless the caller asks otherwise."""
+    assert params.get("order_by", "created_at") == "created_at"
+    items = items if params.get("sort") == "asc" else items[::-1]
+    page, size = int(params.get("page", 1)), min(int(params.get("per_page", 20)), 100)
+    headers = {
+        "X-Page": page,
+        "X-Per-Page": size,
+        "X-Next-Page": page + 1 if page * size < len(items) else "",
+    }
+    return Answer(200, [show(item) for item in items[(page - 1) * size : page * size]], headers)
+
+
+class GitLabServer(FakeServer):
+    def __init__(self, folder, default_branch="main", repo="operator/demo", sub_path=""):
+        tokens = {f"dummy-gitlab-{user}": user for user in USERS}
+        super().__init__(folder, f"{sub_path}/{repo}.git", tokens, default_branch, f"{sub_path}/api/v4")
+        self.repo = repo
+        self.web_url = f"{self.url}{sub_path}/{repo}"
+        self.project = Project(self.repository, default_branch)
+        self.users = list(USERS)
+        self.blocked = set()
+        self.members = {"operator": 50, "reader": 20, "loopbot": DEVELOPER}
+        self.group_members = {"writer": DEVELOPER}
+        self.settings = {"archived": False} | {
+            f"{feature}_access_level": "enabled" for feature in ("issues", "merge_requests", "builds")
+        }
+        self.token = {"scopes": ["api", "write_repository"], "expires_at": None}
+        self.protected_branches = []  # as the API shows them; they bar pipelines, but not git
+        self.pipelines = []  # those created through the API
+        self.caller = None
+
+    def level(self, user):
+        return max(self.members.get(user, 0), self.group_members.get(user, 0))
+
+    def may_push(self, user):
+        return self.level(user) >= DEVELOPER
+
+    def pushed(self):
+        self.project.follow_branches()
+
+    def api(self, request):
+        self.caller = self.tokens.get(request.headers.get("PRIVATE-TOKEN"))
+        if not self.caller:
+            return refusal(401, "401 Unauthorized")
+        if request.method != "GET" and "api" not in self.token["scopes"]:
+            return Answer(403, {"error": "insufficient_scope", "scope": "api"})
+        known = any(
+            method == request.method and path.fullmatch(request.path) for method, path, _ in self._routes
+        )
+        assert known, "unknown route"
+        collection, _, rest = request.path.removeprefix(f"{self.prefix}/").partition("/")
+        if collection == "projects" and rest.partition("/")[0] not in ("7", quote(self.repo, safe="")):
+            return refusal(404, "404 Project Not Found")
+        return super().api(request)
+
+    def require_developer(self, feature):
+        if not self.may_push(self.caller) or self.settings[f"{feature}_access_level"] == "disabled":
+            raise refusal(403, "403 Forbidden")
+
+    def find(self, kind, iid):
+        if thread := self.project.threads[kind].get(int(iid)):
+            return thread
+        raise refusal(404, "404 Not found")
+
+    def require_commit(self, sha):
+        if not self.repository.has_commit(sha):
+            raise refusal(404, "404 Commit Not Found")
+
+    def show_user(self, name):
+        state = "blocked" if name in self.blocked else "active"
+        return {"id": self.users.index(name) + 1, "username": name, "name": name.title(), "state": state}
+
+    def show_thread(self, thread):
+        shown = {
+            **{key: getattr(thread, key) for key in ("id", "iid", "title", "state", "labels")},
+            "description": thread.description or None,
+            "author": self.show_user(thread.author),
+            "assignees": [self.show_user(name) for name in thread.assignees],
+            "created_at": stamp(thread.created),
+            "updated_at": stamp(thread.updated),
+            "web_url": f"{self.web_url}/-/{'merge_requests' if thread.branch else 'issues'}/{thread.iid}",
+        }
+        if not thread.branch:
+            return shown | {"confidential": thread.confidential}
+        return shown | {
+            "source_branch": thread.branch,
+            "target_branch": thread.base,
+            "source_project_id": 8 if thread.fork else 7,
+            "target_project_id": 7,
+            "sha": thread.sha,
+            "draft": thread.draft,
+        }
+
+    def show_note(self, note):
+        shown = {
+            **{key: getattr(note, key) for key in ("id", "body", "system", "internal")},
+            "type": "DiffNote" if note.position else None,
+            "author": self.show_user(note.author),
+            "created_at": stamp(note.created),
+            "updated_at": stamp(note.updated),
+            "confidential": note.internal,
+            "resolvable": bool(note.position or note.resolved),
+        }
+        shown |= {"resolved": note.resolved} if shown["resolvable"] else {}
+        return shown | ({"position": note.position} if note.position else {})
+
+    def show_status(self, status):
+        keys = ("id", "sha", "name", "status", "description", "allow_failure")
+        return {key: getattr(status, key) for key in keys} | {"pipeline_id": status.pipeline}

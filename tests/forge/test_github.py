@@ -1,0 +1,449 @@
+"""What is particular to GitHub. The contract suite holds what every forge shares."""
+
+import subprocess
+
+import pytest
+
+from loopbot.core import clock
+from loopbot.core.errors import NotFound, Refused, ServiceError, UsageError
+from loopbot.core.threads import Ref
+from loopbot.forge import patience
+from loopbot.forge.protocol import LOG_TAIL_BYTES
+from tests.rig import github_description, needs
+from tests.rig.fake_server import HANG_UP, Answer, Request
+
+START = 1_800_000_000
+COMMIT = "c" * 40
+BRANCH = "loopbot/issue-1"
+
+
+@pytest.fixture
+def site(open_site):
+    return open_site("github")
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    seconds = []
+    monkeypatch.setattr(patience.time, "sleep", seconds.append)
+    return seconds
+
+
+@pytest.fixture
+def set_time(monkeypatch):
+    def move(seconds):
+        monkeypatch.setattr(clock, "now", lambda: START + seconds)
+
+    move(0)
+    return move
+
+
+@pytest.fixture
+def push(tmp_path):
+    """Pushes a new commit to a branch, and the first commit to the default branch."""
+
+    def git(*args):
+        return subprocess.run(["git", *args], cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+
+    def push_commit(site, branch=BRANCH, message="Change"):
+        if not (tmp_path / ".git").exists():
+            git("init")
+            git("commit", "--allow-empty", "-m", "Start")
+            git("push", site.clone_url, f"HEAD:refs/heads/{site.server.default_branch}")
+        with (tmp_path / "file").open("a") as file:
+            file.write("line\n")
+        git("add", "file")
+        git("commit", "-m", message)
+        git("push", site.clone_url, f"HEAD:refs/heads/{branch}")
+        return git("rev-parse", "HEAD").strip()
+
+    return push_commit
+
+
+def open_pull(site, body="", draft=False):
+    return Ref("pull", site.forge().open_pull(BRANCH, "main", "fix: it", body, draft).number)
+
+
+def diagnoses(site, **overrides):
+    return {each.name: each for each in site.forge(**overrides).diagnose("loop", ["loopbot-ledger", BRANCH])}
+
+
+class TestConnection:
+    def test_an_idle_look_costs_the_same_with_5000_old_issues(self, site, push):
+        head = push(site)
+        pull = open_pull(site)
+        site.seed(5000)
+        site.server.requests.clear()
+        forge = site.forge()
+        assert site.server.requests == []
+
+        for _ in range(2):
+            assert (forge.default_branch(), forge.remote().user) == ("main", "x-access-token")
+            assert forge.login() == "loopbot"
+        assert [thread.ref for thread in forge.changed(clock.now() - 3600)] == [pull]
+        assert forge.requested("loop") == []
+        assert len(site.server.requests) == 5
+
+        assert forge.pull(pull.number).head == head
+        assert forge.checks(head) == []
+        assert len(site.server.requests) == 5 + 3
+
+    def test_a_wrong_token_is_named_and_not_shown(self, site):
+        with pytest.raises(UsageError, match="LOOPBOT_TOKEN") as caught:
+            site.forge(token="dummy-wrong").login()
+        assert "dummy-wrong" not in str(caught.value)
+
+    def test_a_repository_that_is_not_visible_is_wrong_usage(self, site):
+        site.server.fail("GET", "/demo$", 404)
+        with pytest.raises(UsageError, match=r"operator/demo.*LOOPBOT_REPO"):
+            site.forge().default_branch()
+
+    def test_enterprise_server_has_its_own_paths(self, open_site, push):
+        site = open_site("github", enterprise=True, default_branch="release/2.x")
+        push(site)
+        site.seed(101)
+        forge = site.forge()
+        pull = forge.open_pull(BRANCH, forge.default_branch(), "fix: it", "", draft=True)
+        forge.update_pull(pull.number, "fix: it", "", draft=False)
+
+        assert [(seen.base, seen.draft) for seen in site.pulls()] == [("release/2.x", False)]
+        assert len(forge.changed(0)) == 102
+        assert ("POST", "/api/graphql") in site.server.requests
+
+    def test_a_jobs_token_knows_its_name_and_looks_for_no_assignments(self, open_site):
+        site = open_site("github", actions_token=True)
+        issue = site.open_issue("writer", "Bug")
+        site.label("writer", issue)
+        forge = site.forge()
+        forge.comment(issue, "Queued")
+
+        assert forge.comments(issue)[0].author == forge.login() == "github-actions[bot]"
+        assert [thread.ref for thread in forge.requested("loop")] == [issue]
+
+    def test_a_configured_login_is_not_asked_for(self, site):
+        assert site.forge(login="my-app[bot]").login() == "my-app[bot]"
+        assert site.server.requests == []
+
+
+class TestFaults:
+    @pytest.mark.parametrize("status", [500, 502, 429, HANG_UP])
+    def test_a_read_is_tried_again_but_not_for_ever(self, site, waits, status):
+        site.server.fail("GET", "/demo$", status, times=2)
+        assert site.forge().default_branch() == "main"
+        site.server.fail("GET", "/demo$", status, times=99)
+        with pytest.raises(ServiceError):
+            site.forge().default_branch()
+        assert len(site.server.requests) == 3 + 4
+
+    @pytest.mark.parametrize("status", [502, HANG_UP])
+    def test_a_write_that_failed_after_taking_effect_is_not_repeated(self, site, status):
+        issue = site.open_issue("writer", "Bug")
+        site.server.fail("POST", "/comments$", status, after_effect=True)
+        with pytest.raises(ServiceError) as caught:
+            site.forge().comment(issue, "Queued")
+        assert not isinstance(caught.value, Refused)
+        assert site.comments(issue) == [("loopbot", "Queued")]
+
+    def test_a_short_rate_limit_is_waited_out(self, site, waits):
+        site.server.fail("GET", "/user", 403, headers={"Retry-After": "7"})
+        assert site.forge().login() == "loopbot"
+        assert waits == [7]
+
+    def test_a_long_rate_limit_is_not_taken_for_a_jobs_token(self, site, waits):
+        spent = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(int(clock.now()) + 3000)}
+        site.server.fail("GET", "/user", 403, headers=spent)
+        with pytest.raises(ServiceError, match="rate limit"):
+            site.forge().login()
+        assert waits == []
+
+    @pytest.mark.parametrize(("status", "body"), [(200, b"<html>"), (200, {"a": 1}), (503, b"<html>")])
+    def test_an_answer_that_is_not_githubs_is_a_service_error(self, site, waits, status, body):
+        site.server.fail("GET", "/demo$", status, times=99, body=body)
+        with pytest.raises(ServiceError, match="address"):
+            site.forge().default_branch()
+
+    def test_a_redirected_write_is_not_taken_for_done(self, site):
+        site.server.fail("POST", "/comments$", 307)
+        with pytest.raises(Refused, match="307"):
+            site.forge().comment(site.open_issue("writer", "Bug"), "Queued")
+
+    def test_an_overlong_body_is_refused_with_the_reason(self, site):
+        issue = site.open_issue("writer", "Bug")
+        site.forge().comment(issue, "é" * 65_536)
+        with pytest.raises(Refused, match="too long"):
+            site.forge().comment(issue, "x" * 65_537)
+        assert len(site.comments(issue)) == 1
+
+
+class TestPeople:
+    def test_only_a_real_right_to_push_counts_and_is_asked_for_once(self, site):
+        site.server.roles |= {"maintainer": "maintain", "triager": "triage"}
+        people = ["operator", "writer", "maintainer", "triager", "reader", "Copilot", "renovate[bot]", ""]
+        forge = site.forge()
+        for _ in range(2):
+            assert list(filter(forge.can_write, people)) == ["operator", "writer", "maintainer"]
+        assert len(site.server.requests) == 6
+
+    def test_an_outage_is_not_remembered_as_a_no(self, site, waits):
+        forge = site.forge()
+        site.server.fail("GET", "/permission$", 502, times=4)
+        with pytest.raises(ServiceError):
+            forge.can_write("writer")
+        assert forge.can_write("writer")
+
+    @pytest.mark.parametrize("deleted", [None, "ghost"])
+    def test_a_deleted_user_has_no_name(self, site, deleted):
+        issue = site.open_issue(deleted, "Bug")
+        site.say(deleted, issue, "/loop go")
+        assert site.forge().changed(0)[0].author == site.forge().comments(issue)[0].author == ""
+
+    def test_requesters_are_whoever_acted_last_while_it_stands(self, site):
+        issue = site.open_issue("stranger", "Bug")
+        forge = site.forge()
+
+        def requesters():
+            return forge.requesters(forge.changed(0)[0], "loop")
+
+        site.label("operator", issue, "Loop")
+        site.assign_bot("writer", issue)
+        site.label("reader", issue, "bug")
+        assert requesters() == ["operator", "writer"]
+        assert len(forge.requested("loop")) == 1
+        site.unlabel("reader", issue, "Loop")
+        site.unassign_bot("operator", issue)
+        assert requesters() == []
+        site.label("reader", issue)
+        assert requesters() == ["reader"]
+        site.thread(issue).labels.remove("loop")
+        assert requesters() == []
+
+
+class TestThreads:
+    def test_changed_includes_the_second_that_it_is_asked_for(self, site, set_time):
+        site.open_issue("writer", "Before")
+        set_time(1.9)
+        site.open_issue("writer", "During")
+        assert [thread.title for thread in site.forge().changed(START + 1.5)] == ["During"]
+
+    def test_comment_250_is_found(self, site):
+        issue = site.open_issue("writer", "Bug")
+        texts = [*(f"Remark {index}" for index in range(249)), "/loop go"]
+        for text in texts:
+            site.say("writer", issue, text)
+        assert [comment.body for comment in site.forge().comments(issue)] == texts
+
+    def test_an_edited_comment_says_so(self, site, set_time):
+        issue = site.open_issue("writer", "Bug")
+        site.say("writer", issue, "One")
+        site.say("writer", issue, "Two")
+        site.thread(issue).comments[1].updated = START + 5
+        assert [comment.edited for comment in site.forge().comments(issue)] == [False, True]
+
+    def test_a_drafted_note_counts_from_when_its_review_is_submitted(self, site, push, set_time):
+        push(site)
+        pull = open_pull(site)
+        site.review("writer", pull, "Rename this", path="file", line=3, state="PENDING")
+        assert site.forge().comments(pull) == []
+
+        set_time(10)
+        site.review("operator", pull, "Good", state="APPROVED")
+        note = site.thread(pull).notes[0]
+        note.review.state, note.outdated = "CHANGES_REQUESTED", True
+        note.review.created = note.updated = START + 20
+        assert [(c.kind, c.created - START, c.line, c.edited) for c in site.forge().comments(pull)] == [
+            ("approval", 10, 0, False),
+            ("inline", 20, 3, False),
+        ]
+
+    def test_a_deleted_issue_is_not_found(self, site):
+        site.server.fail("GET", "/comments$", 410)
+        with pytest.raises(NotFound):
+            site.forge().comments(site.open_issue("writer", "Bug"))
+
+
+class TestPulls:
+    def test_a_refusal_names_the_setting_and_links_to_the_branch(self, open_site, push):
+        site = open_site("github", actions_token=True, actions_may_open_pulls=False)
+        push(site)
+        with pytest.raises(Refused, match="Allow GitHub Actions to create and approve") as caught:
+            open_pull(site)
+        assert f"{site.server.web_url}/compare/main...{BRANCH}?expand=1" in str(caught.value)
+        assert site.pulls() == []
+
+    def test_drafts_change_both_ways_and_only_when_needed(self, site, push):
+        push(site)
+        pull = open_pull(site)
+        for draft in (True, True, False):
+            site.forge().update_pull(pull.number, "fix: it", "", draft)
+            assert site.pulls()[0].draft is draft
+        assert site.server.requests.count(("POST", "/graphql")) == 2
+
+    def test_a_repository_without_drafts_still_gets_its_pull_request(self, open_site, push):
+        site = open_site("github", drafts=False)
+        push(site)
+        pull = open_pull(site, draft=True)
+        site.forge().update_pull(pull.number, "fix: it", "V2 pending", draft=True)
+        assert [(seen.body, seen.draft) for seen in site.pulls()] == [("V2 pending", False)]
+
+    def test_graphqls_refusal_is_heard_despite_its_200(self, site, push):
+        push(site)
+        pull = open_pull(site, draft=True)
+        errors = [{"type": "FORBIDDEN", "message": "Resource not accessible by integration"}]
+        site.server.fail("POST", "/graphql", 200, body={"errors": errors})
+        with pytest.raises(Refused, match="not accessible"):
+            site.forge().update_pull(pull.number, "fix: it", "", draft=False)
+
+    def test_a_forks_branch_of_the_same_name_is_not_ours(self, site, push):
+        push(site)
+        pull = site.open_pull("stranger", BRANCH, "Mine", fork=True)
+        assert site.forge().pull(pull.number).fork
+        assert site.forge().find_pull(BRANCH) is None
+
+    @pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
+    def test_a_merge_closes_the_issues_that_it_names_and_keeps_its_head(self, site, push, method):
+        for title in ("In the body", "In a commit", "Only mentioned"):
+            site.open_issue("writer", title)
+        head = push(site, message="Change\n\nFixes operator/demo#2")
+        pull = open_pull(site, "Closes #1, see #3")
+        site.merge(pull, method, delete_branch=True)
+        push(site)
+        site.forge().close(pull)
+
+        assert [seen.state for seen in site.issues()] == ["closed", "closed", "open"]
+        merged = site.forge().find_pull(BRANCH)
+        assert (merged.state, merged.head) == ("merged", head)
+
+
+class TestChecks:
+    def states(self, site):
+        return [(check.name, check.state) for check in site.forge().checks(COMMIT)]
+
+    def test_each_conclusion_has_its_state(self, site):
+        expected = [
+            *((name, "passed") for name in ("success", "skipped", "neutral")),
+            *((name, "failed") for name in ("failure", "timed_out")),
+            *((name, "pending") for name in ("cancelled", "action_required", "pending")),
+        ]
+        for conclusion, _ in expected:
+            site.set_check(COMMIT, conclusion, conclusion)
+        assert self.states(site) == expected
+
+    def test_statuses_count_but_not_loopbots_own_status_or_job(self, site):
+        site.state.statuses[COMMIT] = {"loopbot": ("failure", "V0"), "ci/other": ("error", None)}
+        for job in ("loopbot", "loopbot (2)", "loopbot-docs"):
+            site.set_check(COMMIT, job, "pending")
+        assert self.states(site) == [("ci/other", "failed"), ("loopbot-docs", "pending")]
+
+    def test_a_namesake_in_another_workflow_hides_no_failure(self, site):
+        for suite, state in enumerate(["cancelled", "failed", "passed"]):
+            site.set_check(COMMIT, "build", state, suite=suite)
+        assert self.states(site) == [("build", "failed"), ("build", "passed")]
+
+    def test_a_log_ends_at_its_last_error_without_timestamps(self, site):
+        ending = "FAILED test_é\n##[error]Process completed with exit code 1."
+        site.set_check(COMMIT, "test", "failed", "noise\n" * 50_000 + ending + "\nPost job cleanup." * 900)
+        forge = site.forge()
+        tail = forge.log_tail(*forge.checks(COMMIT))
+        assert tail.endswith("noise\nnoise\n" + ending)
+        assert len(tail.encode()) == LOG_TAIL_BYTES
+
+    @pytest.mark.parametrize(
+        ("path", "status"), [("/logs$", 410), ("/storage/", 403), ("/storage/", HANG_UP)]
+    )
+    def test_the_summary_stands_in_for_a_log_that_cannot_be_read(self, site, waits, path, status):
+        site.set_check(COMMIT, "test", "failed", "The log", summary="2 failed")
+        site.server.fail("GET", path, status, times=99)
+        assert site.forge().log_tail(*site.forge().checks(COMMIT)) == "2 failed"
+
+    def test_another_apps_check_has_only_its_summary(self, site):
+        site.set_check(COMMIT, "coverage", "failed", summary="Down 3%", app="coverage")
+        assert site.forge().log_tail(*site.forge().checks(COMMIT)) == "Down 3%"
+        assert len(site.server.requests) == 2
+
+    def test_a_status_is_cut_to_what_github_accepts(self, site, push):
+        head = push(site)
+        site.forge().set_status(head, "success", "🎉" + "é" * 200)
+        assert site.status(head) == ("success", "é" * 140)
+
+    def test_dispatch_starts_the_workflow_on_the_default_branch_if_it_can(self, open_site):
+        site = open_site("github", default_branch="develop")
+        assert site.forge(workflow="loopbot.yml").dispatch()
+        assert not site.forge(workflow="").dispatch()
+        site.server.fail("POST", "/dispatches$", 403)
+        assert not site.forge(workflow="loopbot.yml").dispatch()
+        assert site.server.dispatches == [("loopbot.yml", "develop")]
+
+
+class TestDiagnose:
+    def test_a_sound_set_up_passes_without_a_write(self, site):
+        assert {each.state for each in diagnoses(site).values()} == {"ok"}
+        assert {method for method, _ in site.server.requests} == {"GET"}
+
+    def test_a_jobs_token_is_warned_beforehand(self, open_site):
+        found = diagnoses(open_site("github", actions_token=True))
+        assert found["pull requests"].state == found["CI on pull requests"].state == "warning"
+        assert "Allow GitHub Actions" in found["pull requests"].remedy
+        assert "LOOPBOT_TOKEN" in found["CI on pull requests"].remedy
+
+    @pytest.mark.parametrize(
+        ("settings", "name", "state", "remedy"),
+        [
+            ({"roles": {"loopbot": "read"}}, "token", "failed", "Write role"),
+            ({"scopes": "gist, public_repo"}, "token", "failed", "`repo` scope"),
+            ({"scopes": None}, "token", "warning", "write access"),
+            (
+                {"roles": {"loopbot": "admin"}, "actions_may_open_pulls": False},
+                "pull requests",
+                "warning",
+                "Allow",
+            ),
+            ({"rules": {"loopbot-ledger": ["pull_request"]}}, "branch loopbot-ledger", "failed", "exclude"),
+            (
+                {"rules": {"loopbot-ledger": ["deletion", "non_fast_forward"]}},
+                "branch loopbot-ledger",
+                "ok",
+                "",
+            ),
+            ({"rules": {BRANCH: ["creation"]}, "bypass": "always"}, f"branch {BRANCH}", "ok", ""),
+            ({"protected": {BRANCH}}, f"branch {BRANCH}", "warning", "Settings > Branches"),
+        ],
+    )
+    def test_each_setting_gets_its_verdict(self, site, push, settings, name, state, remedy):
+        push(site)
+        vars(site.server).update(settings)
+        found = diagnoses(site)[name]
+        assert found.state == state
+        assert remedy in found.remedy
+
+    def test_a_repository_that_is_shut_says_how_to_open_it(self, site):
+        site.server.features |= {"archived": True, "has_issues": False}
+        site.state.labels.clear()
+        site.server.fail("GET", "/rules/", 403, times=2)
+        troubles = {name: each.state for name, each in diagnoses(site).items() if each.remedy}
+        assert troubles == {"token": "failed", "issues": "failed", "label": "warning"}
+
+
+class TestDescription:
+    @pytest.fixture(autouse=True)
+    def described(self):
+        if not github_description.description():
+            needs.missing(f"needs the npm package {github_description.PACKAGE} under $LOOPBOT_TEST_NPM")
+
+    def test_whatever_departs_from_it_is_caught(self, site):
+        def violations(method, path, query=None, body=b"", answer=None):
+            request = Request(method, f"/repos/a/b{path}", query or {}, None, body)
+            return " ".join(github_description.violations(request, request.path, answer or Answer(404)))
+
+        assert "no such operation" in violations("GET", "/merge_requests")
+        assert "state=opened" in violations("GET", "/issues", {"state": "opened"})
+        assert "limit=5" in violations("GET", "/issues", {"limit": "5"})
+        assert "'base' is a required" in violations("POST", "/pulls", body=b'{"head": "x"}')
+        assert "no such status" in violations("POST", "/pulls", answer=Answer(200, {}))
+        assert "'is_draft' was unexpected" in violations(
+            "GET", "/pulls/1", answer=Answer(200, {"is_draft": 1})
+        )
+        assert "$.number" in violations("GET", "/pulls/1", answer=Answer(200, {"number": "1"}))
+
+        site.server.features["invented"] = True
+        site.forge().default_branch()
+        assert "'invented' was unexpected" in site.server.problems.pop()

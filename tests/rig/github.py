@@ -1,0 +1,153 @@
+"""A fake GitHub with a real git remote, as its people use it."""
+
+from contextlib import contextmanager
+from functools import wraps
+
+from loopbot.core.threads import Ref
+from loopbot.forge.github import GitHub
+from loopbot.forge.protocol import STATUS_CONTEXT, Connection
+from tests.rig.fake_server import now
+from tests.rig.github_server import BOT_TOKEN, OPERATOR_TOKEN, GitHubServer
+from tests.rig.github_state import REPO, CheckRun, Note
+from tests.rig.site import Seen
+
+CONCLUSIONS = {"passed": "success", "failed": "failure", "pending": None}
+YEAR = 365 * 24 * 3600
+
+
+@contextmanager
+def open_site(folder, default_branch="main", **options):
+    """The options are those of `GitHubServer`."""
+    with GitHubServer(folder, default_branch, **options) as server:
+        yield GitHubSite(server)
+
+
+def between_requests(action):
+    @wraps(action)
+    def locked(site, *args, **options):
+        with site.server.lock:
+            return action(site, *args, **options)
+
+    return locked
+
+
+class GitHubSite:
+    name = "github"
+
+    def __init__(self, server):
+        self.server = server
+        self.state = server.state
+        self.bot = server.bot
+        self.clone_url = server.clone_url(OPERATOR_TOKEN)
+        self.env = {
+            "LOOPBOT_FORGE": self.name,
+            "LOOPBOT_API_URL": server.url + server.prefix,
+            "LOOPBOT_REPO": REPO,
+            "LOOPBOT_TOKEN": BOT_TOKEN,
+        }
+
+    def forge(self, **overrides):
+        fields = {"api_url": self.env["LOOPBOT_API_URL"], "repo": REPO, "token": BOT_TOKEN}
+        return GitHub(Connection(**fields | overrides))
+
+    def thread(self, ref):
+        return self.state.issues[ref.number]
+
+    @between_requests
+    def seed(self, count):
+        """Adds open issues, each with a comment, that were last touched a year ago."""
+        then = now() - YEAR
+        for index in range(count):
+            comment = Note(next(self.state.ids), "stranger", "Me too.", then)
+            self.state.open_issue("stranger", f"Old issue {index}", "", updated=then, comments=[comment])
+
+    @between_requests
+    def open_issue(self, user, title, body=""):
+        return Ref("issue", self.state.open_issue(user, title, body).number)
+
+    @between_requests
+    def edit_issue(self, user, ref, body):
+        self.thread(ref).change(body=body)
+
+    def label(self, user, ref, label="loop"):
+        self.state.labels.add(label)
+        self._toggle("labeled", user, ref, "labels", label)
+
+    def unlabel(self, user, ref, label="loop"):
+        self._toggle("unlabeled", user, ref, "labels", label)
+
+    def assign_bot(self, user, ref):
+        assert self.bot in self.server.roles, "an app cannot be assigned"
+        self._toggle("assigned", user, ref, "assignees", self.bot)
+
+    def unassign_bot(self, user, ref):
+        self._toggle("unassigned", user, ref, "assignees", self.bot)
+
+    @between_requests
+    def _toggle(self, event, user, ref, field, name):
+        issue = self.thread(ref)
+        before = getattr(issue, field)
+        after = sorted({*before} - {name} if event.startswith("un") else {*before, name})
+        if after != before:
+            issue.events.append((event, user, name))
+            issue.change(**{field: after})
+
+    @between_requests
+    def say(self, user, ref, text):
+        self.state.comment(user, self.thread(ref), text)
+
+    @between_requests
+    def review(self, user, ref, text, path=None, line=None, state="COMMENTED"):
+        pull = self.thread(ref)
+        review = Note(next(self.state.ids), user, "" if path else text, state=state)
+        pull.reviews.append(review)
+        if path:
+            pull.notes.append(
+                Note(next(self.state.ids), user, text, review=review, path=path, line=line or 1)
+            )
+        pull.change()
+
+    @between_requests
+    def open_pull(self, user, branch, title, fork=False):
+        return Ref(
+            "pull", self.state.open_pull(user, branch, self.server.default_branch, title, fork=fork).number
+        )
+
+    @between_requests
+    def merge(self, ref, method="merge", delete_branch=False):
+        self.state.merge(self.thread(ref), method, delete_branch)
+
+    @between_requests
+    def close(self, user, ref):
+        if self.thread(ref).state == "open":
+            self.thread(ref).change(state="closed")
+
+    @between_requests
+    def set_check(self, commit, name, state, log="", **fields):
+        """An Actions job. `state` may also be any of GitHub's conclusions; `fields` are a `CheckRun`'s."""
+        conclusion = CONCLUSIONS.get(state, state)
+        self.state.check_runs.append(CheckRun(next(self.state.ids), commit, name, conclusion, log, **fields))
+
+    @between_requests
+    def comments(self, ref):
+        return [(note.author, note.body) for note in self.thread(ref).comments]
+
+    def issues(self):
+        return self._seen("issue")
+
+    def pulls(self):
+        return self._seen("pull")
+
+    @between_requests
+    def _seen(self, kind):
+        return [
+            Seen(
+                Ref(kind, each.number), each.title, each.body, each.state, each.branch, each.base, each.draft
+            )
+            for each in self.state.issues.values()
+            if bool(each.branch) == (kind == "pull")
+        ]
+
+    @between_requests
+    def status(self, commit):
+        return self.state.statuses.get(commit, {}).get(STATUS_CONTEXT)

@@ -1,0 +1,279 @@
+"""The fake GitHub's API. Its public attributes are the settings of the repository and the token."""
+
+import re
+from urllib.parse import urlencode
+
+from loopbot.core import clock
+from tests.rig import github_description
+from tests.rig import github_json as shown
+from tests.rig.fake_server import Answer, FakeServer, now, route
+from tests.rig.github_state import REPO, State, checked, invalid
+
+AT = f"/repos/{REPO}"
+BOT_TOKEN, OPERATOR_TOKEN = "dummy-github-bot-token", "dummy-github-operator-token"
+ACTIONS_BOT = "github-actions[bot]"
+NO_DRAFTS = "Draft pull requests are not supported in this repository."
+
+
+def not_found():
+    return Answer(404, {"message": "Not Found"})
+
+
+def closed_to_apps():
+    return Answer(403, {"message": "Resource not accessible by integration"})
+
+
+class GitHubServer(FakeServer):
+    def __init__(
+        self,
+        folder,
+        default_branch="main",
+        *,
+        actions_token=False,
+        actions_may_open_pulls=True,
+        enterprise=False,
+        drafts=True,
+        workflow="loopbot.yml",
+    ):
+        self.bot = ACTIONS_BOT if actions_token else "loopbot"
+        tokens = {BOT_TOKEN: self.bot, OPERATOR_TOKEN: "operator"}
+        super().__init__(folder, f"/{REPO}.git", tokens, default_branch, "/api/v3" if enterprise else "")
+        self.web_url = f"{self.url}/{REPO}"
+        self.state = State(self.repository, default_branch)
+        self.actions_may_open_pulls = actions_may_open_pulls
+        self.drafts = drafts
+        self.workflow = workflow
+        self.roles = {"operator": "admin", "writer": "write", "loopbot": "write", "reader": "read"}
+        self.roles |= {"stranger": "none", "ghost": "none"}
+        self.scopes = "repo"  # None for a fine-grained token
+        self.features = {"private": True, "archived": False, "has_issues": True}
+        self.rules = {}  # by branch: the types of its ruleset's rules
+        self.bypass = "never"
+        self.protected = set()
+        self.dispatches = []  # (workflow, ref)
+
+    def pushed(self):
+        self.state.follow_branches()
+
+    def api(self, request):
+        if request.path.startswith("/storage/"):
+            return self._stored_log(request)
+        request.user = self.tokens.get(request.headers.get("Authorization", "").rpartition(" ")[2])
+        if not request.user:
+            return Answer(401, {"message": "Bad credentials"})
+        if (request.method, request.path) == ("POST", self.prefix.removesuffix("/v3") + "/graphql"):
+            return Answer(200, self._graphql(**request.json))
+        answer = super().api(request)
+        if github_description.description():
+            found = github_description.violations(request, request.path.removeprefix(self.prefix), answer)
+            self.problems += [f"{request.method} {request.path}: {violation}" for violation in found]
+        return answer
+
+    def _page(self, request, entries, show, key=None):
+        size, number = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
+        body = [show(entry) for entry in entries[(number - 1) * size : number * size]]
+        pages = {"prev": number - 1, "next": number + 1}
+        links = [
+            f'<{self.url}{request.path}?{urlencode(request.query | {"page": page})}>; rel="{relation}"'
+            for relation, page in pages.items()
+            if 0 <= (page - 1) * size < len(entries)
+        ]
+        headers = {"Link": ", ".join(links)} if links else {}
+        return Answer(200, {"total_count": len(entries), key: body} if key else body, headers)
+
+    def _issue(self, number):
+        if int(number) not in self.state.issues:
+            raise not_found()
+        return self.state.issues[int(number)]
+
+    def _pull(self, number):
+        if not self._issue(number).branch:
+            raise not_found()
+        return self._issue(number)
+
+    @route("GET", "/user")
+    def user(self, request):
+        if request.user == ACTIONS_BOT:
+            raise closed_to_apps()
+        headers = {} if self.scopes is None else {"X-OAuth-Scopes": self.scopes}
+        return Answer(200, shown.user(request.user), headers)
+
+    @route("GET", AT)
+    def repo(self, request):
+        return self.features | {
+            "default_branch": self.default_branch,
+            "clone_url": self.url + self.git_path,
+            "html_url": self.web_url,
+            "permissions": {"push": self.roles.get(request.user) in ("admin", "write")},
+        }
+
+    @route("GET", AT + "/collaborators/([^/]+)/permission")
+    def permission(self, request, login):
+        if login not in self.roles:
+            raise Answer(404, {"message": f"{login} is not a user"})
+        role = self.roles[login]
+        return {"permission": {"maintain": "write", "triage": "read"}.get(role, role), "role_name": role}
+
+    @route("GET", AT + "/issues")
+    def list_issues(self, request):
+        query = {"state": "open", "sort": "created", "direction": "desc"} | request.query
+        if "assignee" in query and query["assignee"] not in self.roles:
+            raise invalid("assignee is invalid")
+        since = clock.parse(query["since"]) if "since" in query else -1
+        labels = set(query["labels"].lower().split(",")) if "labels" in query else set()
+        issues = [
+            issue
+            for issue in self.state.issues.values()
+            if issue.updated > since
+            and query["state"] in ("all", "open" if issue.state == "open" else "closed")
+            and labels <= {label.lower() for label in issue.labels}
+            and ("assignee" not in query or query["assignee"] in issue.assignees)
+        ]
+        if query["sort"] == "updated":
+            issues.sort(key=lambda issue: issue.updated)
+        return self._page(request, issues[:: -1 if query["direction"] == "desc" else 1], shown.issue)
+
+    @route("POST", AT + "/issues")
+    def create_issue(self, request):
+        issue = self.state.open_issue(request.user, request.json["title"], request.json.get("body"))
+        return Answer(201, shown.issue(issue))
+
+    @route("PATCH", AT + r"/issues/(\d+)")
+    def update_issue(self, request, number):
+        return shown.issue(self._update(self._issue(number), request.json))
+
+    def _update(self, issue, fields):
+        checked(fields.get("body"))
+        if "state" in fields and issue.state == "merged":
+            raise invalid("state cannot be changed. The pull request has been merged.")
+        if any(getattr(issue, name) != value for name, value in fields.items()):
+            issue.change(**fields)
+        return issue
+
+    @route("GET", AT + r"/issues/(\d+)/events")
+    def events(self, request, number):
+        return self._page(request, self._issue(number).events, shown.event)
+
+    @route("GET", AT + r"/issues/(\d+)/comments")
+    def comments(self, request, number):
+        return self._page(request, self._issue(number).comments, shown.comment)
+
+    @route("POST", AT + r"/issues/(\d+)/comments")
+    def create_comment(self, request, number):
+        note = self.state.comment(request.user, self._issue(number), request.json["body"])
+        return Answer(201, shown.comment(note))
+
+    @route("GET", AT + "/pulls")
+    def list_pulls(self, request):
+        pulls = [
+            pull
+            for pull in reversed(self.state.issues.values())
+            if pull.branch
+            and request.query.get("state", "open") in ("all", "open" if pull.state == "open" else "closed")
+            and request.query.get("head") in (None, shown.head_label(pull))
+        ]
+        return self._page(request, pulls, lambda pull: shown.pull(pull, self.web_url))
+
+    @route("POST", AT + "/pulls")
+    def create_pull(self, request):
+        fields = request.json
+        if request.user == ACTIONS_BOT and not self.actions_may_open_pulls:
+            raise Answer(
+                403, {"message": "GitHub Actions is not permitted to create or approve pull requests."}
+            )
+        if fields.get("draft") and not self.drafts:
+            raise invalid(NO_DRAFTS)
+        pull = self.state.open_pull(request.user, fields.pop("head"), **fields)
+        return Answer(201, shown.pull(pull, self.web_url))
+
+    @route("GET", AT + r"/pulls/(\d+)")
+    def get_pull(self, request, number):
+        return shown.pull(self._pull(number), self.web_url)
+
+    @route("PATCH", AT + r"/pulls/(\d+)")
+    def update_pull(self, request, number):
+        return shown.pull(self._update(self._pull(number), request.json), self.web_url)
+
+    @route("GET", AT + r"/pulls/(\d+)/reviews")
+    def reviews(self, request, number):
+        return self._page(request, self._pull(number).reviews, shown.review)
+
+    @route("GET", AT + r"/pulls/(\d+)/comments")
+    def inline_notes(self, request, number):
+        return self._page(request, self._pull(number).notes, shown.inline_note)
+
+    def _graphql(self, query, variables):
+        changes = "convertPullRequestToDraft|markPullRequestReadyForReview"
+        change = re.search(rf"({changes})\(input: {{pullRequestId: \$id}}\)", query)[1]
+        draft = change == "convertPullRequestToDraft"
+        if draft and not self.drafts:
+            return {"data": {change: None}, "errors": [{"type": "UNPROCESSABLE", "message": NO_DRAFTS}]}
+        self._pull(variables["id"].removeprefix("PR_")).change(draft=draft)
+        return {"data": {change: {"clientMutationId": None}}}
+
+    @route("POST", AT + r"/statuses/(\w+)")
+    def create_status(self, request, commit):
+        context, state, description = (request.json[name] for name in ("context", "state", "description"))
+        if not self.repository.has_commit(commit):
+            raise Answer(422, {"message": f"No commit found for SHA: {commit}"})
+        if len(description) > 140:
+            raise invalid("description is too long (maximum is 140 characters)")
+        if any(len(character.encode()) == 4 for character in description):
+            raise invalid("description doesn't accept 4-byte Unicode")
+        self.state.statuses.setdefault(commit, {})[context] = (state, description)
+        return Answer(201, shown.status((context, (state, description))))
+
+    @route("GET", AT + r"/commits/(\w+)/status")
+    def combined_status(self, request, commit):
+        return self._page(
+            request, list(self.state.statuses.get(commit, {}).items()), shown.status, "statuses"
+        )
+
+    @route("GET", AT + r"/commits/(\w+)/check-runs")
+    def check_runs(self, request, commit):
+        latest = {(run.suite, run.name): run for run in self.state.check_runs if run.commit == commit}
+        return self._page(request, list(latest.values())[::-1], shown.check_run, "check_runs")
+
+    @route("GET", AT + r"/actions/jobs/(\d+)/logs")
+    def job_log(self, request, job):
+        if not any(run.id == int(job) and run.app == "github-actions" for run in self.state.check_runs):
+            raise not_found()
+        return Answer(302, None, {"Location": f"{self.url}/storage/{job}?signature=dummy"})
+
+    def _stored_log(self, request):
+        if "Authorization" in request.headers:
+            self.problems.append("the token was sent to the host of the logs")
+        run = next(run for run in self.state.check_runs if request.path == f"/storage/{run.id}")
+        stamp = clock.iso(now()).replace("Z", ".0000000Z ")
+        return Answer(200, "".join(stamp + line for line in run.log.splitlines(keepends=True)).encode())
+
+    @route("POST", AT + "/actions/workflows/([^/]+)/dispatches")
+    def dispatch(self, request, workflow):
+        if workflow != self.workflow:
+            raise not_found()
+        self.dispatches.append((workflow, request.json["ref"]))
+        return Answer(204)
+
+    @route("GET", AT + "/actions/permissions/workflow")
+    def actions_settings(self, request):
+        if self.roles.get(request.user) != "admin":
+            raise closed_to_apps()
+        return {"can_approve_pull_request_reviews": self.actions_may_open_pulls}
+
+    @route("GET", AT + "/labels/([^/]+)")
+    def label(self, request, name):
+        return {"name": name} if name in self.state.labels else not_found()
+
+    @route("GET", AT + "/branches/([^/]+)")
+    def branch(self, request, name):
+        return (
+            {"name": name, "protected": name in self.protected} if self.repository.head(name) else not_found()
+        )
+
+    @route("GET", AT + "/rules/branches/([^/]+)")
+    def branch_rules(self, request, name):
+        return self._page(request, self.rules.get(name, []), lambda rule: {"type": rule, "ruleset_id": 1})
+
+    @route("GET", AT + "/rulesets/1")
+    def ruleset(self, request):
+        return {"id": 1, "current_user_can_bypass": self.bypass}

@@ -9,7 +9,7 @@ from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused, UsageError
 from loopbot.core.threads import Check, Comment, Diagnosis, Pull, Ref, Remote, Thread
 from loopbot.forge.gitlab_doctor import Doctor
-from loopbot.forge.gitlab_http import Door
+from loopbot.forge.gitlab_door import Door
 from loopbot.forge.gitlab_shapes import (
     DEVELOPER,
     TOUCH_SECONDS,

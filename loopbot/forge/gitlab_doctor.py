@@ -10,7 +10,7 @@ from msgspec import Struct
 from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused
 from loopbot.core.threads import Diagnosis
-from loopbot.forge.gitlab_http import Door
+from loopbot.forge.gitlab_door import Door
 from loopbot.forge.gitlab_shapes import DEVELOPER, Label, Project, User
 
 EXPIRY_NOTICE = timedelta(days=14)

@@ -26,7 +26,7 @@ class ActionsSettings(Struct):
 
 class Rule(Struct):
     type: str
-    ruleset_id: int
+    ruleset_id: int | None = None
 
 
 class Ruleset(Struct):
@@ -136,7 +136,7 @@ def _blocking_rules(door: Door, branch: str) -> list[str]:
     except Refused:  # the plan or the server's version has no rulesets
         return []
     blocking = [rule for rule in rules if rule.type in BLOCKING_RULES]
-    bypassed = {each for each in {rule.ruleset_id for rule in blocking} if _may_bypass(door, each)}
+    bypassed = {each for each in {rule.ruleset_id for rule in blocking} if each and _may_bypass(door, each)}
     return sorted({rule.type for rule in blocking if rule.ruleset_id not in bypassed})
 
 

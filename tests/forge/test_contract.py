@@ -1,0 +1,356 @@
+"""One contract for every forge: what people do on a site, and what the adapter then says."""
+
+import base64
+import subprocess
+
+import pytest
+
+from loopbot.core.errors import NotFound, Refused, UsageError
+from loopbot.core.threads import Ref
+from loopbot.forge import patience
+from loopbot.forge.connect import connect, locate
+
+HOSTED = ["gitea", "github", "gitlab"]
+EVERY = [*HOSTED, "local"]
+BRANCH = "loopbot/issue-1"
+TEXT = 'Ünïcode 日本語, `code` and "quotes"\n\n<!-- hidden -->\n- a list'
+
+
+class Clone:
+    """The operator's own copy, with a first commit pushed to the default branch."""
+
+    def __init__(self, folder, site, default_branch="main"):
+        self.folder, self.url, self.default_branch = folder, site.clone_url, default_branch
+        folder.mkdir()
+        self.git("init", "-b", default_branch)
+        self.first = self.commit(default_branch, "README.md")
+
+    def git(self, *arguments):
+        done = subprocess.run(["git", *arguments], cwd=self.folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def commit(self, branch, path, text="one\ntwo\nthree\n"):
+        """Adds to the commit last made, and pushes it to the branch."""
+        (self.folder / path).write_text(text)
+        self.git("add", path)
+        self.git("commit", "-m", f"Write {path}")
+        self.git("push", self.url, f"HEAD:refs/heads/{branch}")
+        return self.git("rev-parse", "HEAD")
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(patience, "PAUSES_SECONDS", (0, 0, 0))
+
+
+@pytest.fixture(params=EVERY)
+def site(request, open_site):
+    return open_site(request.param)
+
+
+hosted = pytest.mark.parametrize("site", HOSTED, indirect=True)
+
+
+@pytest.fixture
+def clone(site, tmp_path):
+    return Clone(tmp_path / "clone", site)
+
+
+@pytest.fixture
+def forge(site, clone):
+    return site.forge()
+
+
+@pytest.fixture
+def pull(forge, clone):
+    clone.commit(BRANCH, "change.txt")
+    return forge.open_pull(BRANCH, "main", "feat: change it", TEXT, draft=False)
+
+
+def ref_of(pull):
+    return Ref("pull", pull.number)
+
+
+def thread(forge, ref):
+    (found,) = (each for each in forge.changed(0) if each.ref == ref)
+    return found
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_the_default_branch_is_read_not_assumed(name, open_site, tmp_path):
+    site = open_site(name, default_branch="release/2.x")
+    Clone(tmp_path / "clone", site, "release/2.x")
+    assert site.forge().default_branch() == "release/2.x"
+
+
+def test_the_bot_knows_its_forge_and_its_name(site, forge):
+    assert (forge.name, forge.login()) == (site.name, site.bot)
+
+
+def test_the_remote_lets_the_bot_push(forge, clone):
+    remote = forge.remote()
+    credentials = base64.b64encode(f"{remote.user}:{remote.token}".encode()).decode()
+    header = f"http.extraHeader=Authorization: Basic {credentials}"
+    clone.git("-c", header, "push", remote.url, "HEAD:refs/heads/loopbot/pushed")
+    assert clone.first in clone.git("ls-remote", clone.url, "loopbot/pushed")
+
+
+def test_the_operator_can_write(forge):
+    assert forge.can_write("operator")
+
+
+@hosted
+def test_only_people_who_may_push_can_write(site):
+    forge = site.forge()
+    names = ["operator", "writer", "reader", "stranger", "nobody", "some-app[bot]", ""]
+    assert [name for name in names if forge.can_write(name)] == ["operator", "writer"]
+
+
+def test_an_issue_that_the_bot_opens_is_seen_and_closed(site, forge):
+    ref = Ref("issue", forge.open_issue("Stuck: 日本語 #1", TEXT))
+    assert [(each.ref, each.title, each.body, each.state) for each in site.issues()] == [
+        (ref, "Stuck: 日本語 #1", TEXT, "open")
+    ]
+    forge.close(ref)
+    forge.close(ref)
+    assert [each.state for each in site.issues()] == ["closed"]
+
+
+def test_changed_lists_issues_and_pulls_in_any_state(site, forge, pull):
+    kept, closed = site.open_issue("operator", "Kept", TEXT), site.open_issue("operator", "Closed")
+    site.close("operator", closed)
+    found = {each.ref: each for each in forge.changed(0)}
+    assert {ref: each.open for ref, each in found.items()} == {kept: True, closed: False, ref_of(pull): True}
+    assert (found[kept].title, found[kept].body, found[kept].author) == ("Kept", TEXT, "operator")
+    assert (found[closed].body, found[ref_of(pull)].author) == ("", site.bot)
+
+
+def test_changed_includes_its_own_moment_and_nothing_earlier(site, forge):
+    ref = site.open_issue("operator", "Slugs lose accents")
+    updated = thread(forge, ref).updated
+    assert [each.ref for each in forge.changed(updated)] == [ref]
+    assert forge.changed(updated + 2) == []
+
+
+@hosted
+def test_requested_are_open_issues_with_the_label_or_the_bot(site, forge, pull):
+    labelled, assigned, both, closed, other = (site.open_issue("operator", f"Issue {n}") for n in range(5))
+    assert forge.requested("loop") == []
+    for ref in (labelled, both, closed, ref_of(pull)):
+        site.label("operator", ref)
+    for ref in (assigned, both):
+        site.assign_bot("operator", ref)
+    site.label("operator", other, "bug")
+    site.close("operator", closed)
+    found = sorted(forge.requested("loop"), key=lambda each: each.ref.number)
+    assert [(each.ref, each.labels, each.assignees) for each in found] == [
+        (labelled, ("loop",), ()),
+        (assigned, (), (site.bot,)),
+        (both, ("loop",), (site.bot,)),
+    ]
+
+
+@hosted
+def test_requesters_are_who_labelled_and_who_assigned_not_who_wrote(site):
+    forge, ref = site.forge(), site.open_issue("stranger", "Please")
+    site.label("operator", ref, "bug")
+    assert forge.requesters(thread(forge, ref), "loop") == []
+    site.label("writer", ref)
+    assert forge.requesters(thread(forge, ref), "loop") == ["writer"]
+    site.assign_bot("operator", ref)
+    assert sorted(forge.requesters(thread(forge, ref), "loop")) == ["operator", "writer"]
+
+
+def test_comments_come_oldest_first_with_stable_ids(site, forge):
+    ref = site.open_issue("operator", "Talk")
+    assert forge.comments(ref) == []
+    site.say("operator", ref, "First")
+    forge.comment(ref, TEXT)
+    before = forge.comments(ref)
+    site.say("operator", ref, "Third")
+    site.close("operator", ref)
+    found = forge.comments(ref)
+    expected = [("operator", "First"), (site.bot, TEXT), ("operator", "Third")]
+    assert [(each.author, each.body) for each in found] == site.comments(ref) == expected
+    assert found[:2] == before
+    assert len({each.id for each in found}) == 3
+    assert {(each.kind, each.edited) for each in found} == {("comment", False)}
+    assert found[0].created <= found[1].created <= found[2].created
+
+
+@hosted
+def test_comment_250_is_found(site):
+    ref = site.open_issue("operator", "Long")
+    for number in range(1, 251):
+        site.say("operator", ref, f"Comment {number}")
+    assert [each.body for each in site.forge().comments(ref)] == [f"Comment {n}" for n in range(1, 251)]
+
+
+@hosted
+def test_more_issues_than_a_page_holds_are_all_listed(site):
+    refs = [site.open_issue("operator", f"Issue {number}") for number in range(105)]
+    for ref in refs:
+        site.assign_bot("operator", ref)
+    forge = site.forge()
+    for found in (forge.changed(0), forge.requested("loop")):
+        assert sorted((each.ref for each in found), key=lambda ref: ref.number) == refs
+
+
+def test_an_issue_and_a_pull_keep_their_own_comments(site, forge, pull):
+    issue = site.open_issue("operator", "Talk")
+    forge.comment(issue, "On the issue")
+    forge.comment(ref_of(pull), "On the pull request")
+    (on_issue,), (on_pull,) = forge.comments(issue), forge.comments(ref_of(pull))
+    assert (on_issue.body, on_pull.body) == ("On the issue", "On the pull request")
+    assert on_issue.id != on_pull.id
+
+
+@hosted
+def test_reviews_and_inline_notes_are_comments_too(site, forge, pull):
+    site.say("operator", ref_of(pull), "Plain")
+    site.review("writer", ref_of(pull), "Overall")
+    site.review("operator", ref_of(pull), "Just here", path="change.txt", line=2)
+    found = forge.comments(ref_of(pull))
+    assert sorted((each.body, each.author, each.path, each.line) for each in found) == [
+        ("Just here", "operator", "change.txt", 2),
+        ("Overall", "writer", "", 0),
+        ("Plain", "operator", "", 0),
+    ]
+    assert [each.body for each in found if each.kind == "inline"] == ["Just here"]
+    assert len({each.id for each in found}) == 3
+
+
+def test_an_opened_pull_reads_back_the_same(site, forge, clone, pull):
+    assert (pull.state, pull.title, pull.body) == ("open", "feat: change it", TEXT)
+    assert (pull.branch, pull.base, pull.head) == (BRANCH, "main", clone.git("rev-parse", "HEAD"))
+    assert (pull.draft, pull.fork) == (False, False)
+    assert pull.url
+    assert forge.pull(pull.number) == forge.find_pull(BRANCH) == pull
+    assert [(each.ref, each.title, each.body, each.branch, each.base) for each in site.pulls()] == [
+        (ref_of(pull), "feat: change it", TEXT, BRANCH, "main")
+    ]
+    pushed = clone.commit(BRANCH, "more.txt")
+    assert forge.pull(pull.number).head == pushed
+
+
+def test_a_draft_becomes_ready_and_a_draft_again(site, forge, clone):
+    clone.commit(BRANCH, "change.txt")
+    opened = forge.open_pull(BRANCH, "main", "fix: first", "V1", draft=True)
+    assert (opened.title, opened.draft, site.pulls()[0].draft) == ("fix: first", True, True)
+    for title, body, draft in [("fix: second", "V2", False), ("fix: third", "V1 again", True)]:
+        forge.update_pull(opened.number, title, body, draft)
+        for shown in (forge.pull(opened.number), site.pulls()[0]):
+            assert (shown.title, shown.body, shown.draft) == (title, body, draft)
+
+
+def test_find_pull_takes_any_base_and_only_that_branch(forge, clone, pull):
+    clone.commit(f"{BRANCH}--2", "stacked.txt")
+    assert forge.find_pull(f"{BRANCH}--2") is None
+    stacked = forge.open_pull(f"{BRANCH}--2", BRANCH, "feat: on top", "", draft=False)
+    assert (stacked.base, stacked.body) == (BRANCH, "")
+    assert forge.find_pull(f"{BRANCH}--2") == stacked
+    assert forge.find_pull(BRANCH) == pull
+
+
+def test_find_pull_prefers_the_open_one_then_the_newest(site, forge, pull):
+    site.close("operator", ref_of(pull))
+    assert forge.find_pull(BRANCH).state == "closed"
+    second = forge.open_pull(BRANCH, "main", "feat: again", "", draft=False)
+    assert forge.find_pull(BRANCH).number == second.number != pull.number
+    forge.close(ref_of(second))
+    forge.close(ref_of(second))
+    found = forge.find_pull(BRANCH)
+    assert (found.number, found.state) == (second.number, "closed")
+
+
+@hosted
+def test_a_second_open_pull_from_a_branch_is_refused(site, forge, pull):
+    with pytest.raises(Refused):
+        forge.open_pull(BRANCH, "main", "feat: twice", "", draft=False)
+    assert len(site.pulls()) == 1
+
+
+@hosted
+def test_a_forks_pull_is_marked_and_is_not_the_branchs(site, forge, clone):
+    clone.commit(BRANCH, "change.txt")
+    ref = site.open_pull("stranger", BRANCH, "From outside", fork=True)
+    assert forge.pull(ref.number).fork
+    assert forge.find_pull(BRANCH) is None
+
+
+def test_a_merged_pull_keeps_the_head_that_was_merged(site, forge, clone, pull):
+    merged = clone.commit(BRANCH, "fix.txt")
+    site.merge(ref_of(pull))
+    clone.commit(BRANCH, "too-late.txt")
+    forge.close(ref_of(pull))
+    for found in (forge.pull(pull.number), forge.find_pull(BRANCH)):
+        assert (found.state, found.head) == ("merged", merged)
+
+
+@hosted
+@pytest.mark.parametrize("method", ["squash", "rebase"])
+def test_a_merge_is_seen_after_its_branch_is_deleted(site, forge, pull, method):
+    site.merge(ref_of(pull), method, delete_branch=True)
+    for found in (forge.pull(pull.number), forge.find_pull(BRANCH)):
+        assert (found.state, found.branch, found.head, found.fork) == ("merged", BRANCH, pull.head, False)
+
+
+def test_the_status_can_be_set_again_and_is_no_check(site, forge, clone):
+    assert site.status(clone.first) is None
+    for state in ("pending", "pending", "failure", "success", "success"):
+        forge.set_status(clone.first, state, f"Now {state}")
+        assert site.status(clone.first) == (state, f"Now {state}")
+    assert forge.checks(clone.first) == []
+
+
+@hosted
+def test_checks_give_each_ones_latest_result_and_a_failures_log(site, forge, clone, pull):
+    site.set_check(pull.head, "lint", "failed")
+    site.set_check(pull.head, "lint", "passed")
+    site.set_check(pull.head, "deploy", "pending")
+    site.set_check(pull.head, "tests", "failed", log="AssertionError: 1 != 2")
+    found = sorted(forge.checks(pull.head), key=lambda check: check.name)
+    assert [(check.name, check.state) for check in found] == [
+        ("deploy", "pending"),
+        ("lint", "passed"),
+        ("tests", "failed"),
+    ]
+    assert "AssertionError: 1 != 2" in forge.log_tail(found[-1])
+    assert forge.checks(clone.first) == []
+
+
+def test_outside_ci_there_is_nothing_to_dispatch(forge):
+    assert forge.dispatch() is False
+
+
+def test_a_sound_set_up_has_no_failed_diagnosis(forge):
+    found = forge.diagnose("loop", ["loopbot-ledger", BRANCH])
+    assert found
+    assert [each for each in found if each.state == "failed"] == []
+    assert all(each.remedy for each in found if each.state == "warning")
+
+
+def test_a_pull_that_does_not_exist_is_not_found(forge):
+    with pytest.raises(NotFound):
+        forge.pull(404)
+
+
+@hosted
+def test_an_issue_that_does_not_exist_is_not_found(site):
+    forge, gone = site.forge(), Ref("issue", 404)
+    with pytest.raises(NotFound):
+        forge.comments(gone)
+    with pytest.raises(NotFound):
+        forge.comment(gone, "Anyone there?")
+
+
+@hosted
+@pytest.mark.parametrize(
+    "variable, value", [("LOOPBOT_TOKEN", "dummy-wrong"), ("LOOPBOT_REPO", "operator/gone")]
+)
+def test_a_wrong_token_or_repository_is_a_usage_error(site, variable, value):
+    name, connection = locate("auto", {**site.env, variable: value}, None)
+    with pytest.raises(UsageError, match=r"(?i)token|repo") as raised:
+        connect(name, connection).default_branch()
+    assert connection.token not in str(raised.value)

@@ -1,0 +1,285 @@
+"""A real Gitea on loopback, and a fresh repository on it for each test."""
+
+import itertools
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+import requests
+
+from loopbot.core.threads import Ref
+from loopbot.forge.connect import connect, locate
+from tests.rig import needs
+from tests.rig.site import Seen
+
+PEOPLE = ("operator", "writer", "reader", "stranger", "loopbot")
+PASSWORD = "dummy-password"
+BOT_SCOPES = ("write:repository", "write:issue", "read:user", "read:organization")
+CHECK_STATES = {"passed": "success", "failed": "failure", "pending": "pending"}
+DRAFT = "WIP: "
+
+SETTINGS = """\
+I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+SSH_ROOT_PATH = {folder}/ssh
+SSH_CREATE_AUTHORIZED_KEYS_FILE = false
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
+[repository]
+ROOT = {folder}/repositories
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2$1$16
+[queue]
+TYPE = channel
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[cron.update_checker]
+ENABLED = false
+[log]
+LEVEL = Warn
+"""
+
+
+def wait_until(condition, what, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Gitea: still waiting until {what}")
+        time.sleep(0.05)
+
+
+class Server:
+    def __init__(self, folder, port):
+        self.folder = folder
+        self.url = f"http://127.0.0.1:{port}"
+        self.api_url = f"{self.url}/api/v1"
+        self.bot_token = ""
+        self._serials = itertools.count(1)
+
+    def fresh_name(self, stem):
+        return f"{stem}{next(self._serials)}"
+
+    def send(self, user, method, path, body=None, **query):
+        url = self.api_url + path
+        return requests.request(method, url, json=body, params=query, auth=(user, PASSWORD), timeout=90)
+
+    def api(self, user, method, path, body=None, **query):
+        answer = self.send(user, method, path, body, **query)
+        if not answer.ok:
+            raise RuntimeError(f"{method} {path} as {user}: {answer.status_code} {answer.text}")
+        return answer.json() if answer.content else None
+
+    def add_user(self, name):
+        account = {"username": name, "email": f"{name}@example.invalid", "password": PASSWORD}
+        self.api("admin", "POST", "/admin/users", {**account, "must_change_password": False})
+
+    def token(self, user, scopes=BOT_SCOPES):
+        wanted = {"name": self.fresh_name("token"), "scopes": scopes}
+        return self.api(user, "POST", f"/users/{user}/tokens", wanted)["sha1"]
+
+
+@contextmanager
+def gitea_server(folder):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    settings, log_file = folder / "app.ini", folder / "gitea.log"
+    settings.write_text(SETTINGS.format(port=port, folder=folder))
+    gitea = [needs.program("gitea"), "-w", folder, "-C", folder / "custom", "-c", settings]
+    server = Server(folder, port)
+
+    def listening():
+        if process.poll() is not None:
+            raise RuntimeError(f"Gitea did not start:\n{log_file.read_text()}")
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with log_file.open("w") as log:
+        quietly = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        process = subprocess.Popen([*gitea, "web"], **quietly)
+        try:
+            wait_until(listening, "it listens")
+            admin = ["--username=admin", "--email=admin@example.invalid", f"--password={PASSWORD}", "--admin"]
+            subprocess.run(
+                [*gitea, "admin", "user", "create", *admin, "--must-change-password=false"],
+                check=True,
+                **quietly,
+            )
+            for name in PEOPLE:
+                server.add_user(name)
+            server.bot_token = server.token("loopbot")
+            yield server
+        finally:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def open_site(server, default_branch="main", **options):
+    yield GiteaSite(server, default_branch, **options)
+
+
+class GiteaSite:
+    """With `organisation`, the operator owns one, and the others get their rights through its teams."""
+
+    name = "gitea"
+    bot = "loopbot"
+
+    def __init__(self, server, default_branch, organisation=False, private=False):
+        self.server = server
+        self.default_branch = default_branch
+        self.owner = server.fresh_name("org") if organisation else "operator"
+        self.project = server.fresh_name("project")
+        self.repo = f"{self.owner}/{self.project}"
+        self.clone_url = f"{server.url}/{self.repo}.git".replace("://", f"://operator:{PASSWORD}@")
+        self.env = {
+            "LOOPBOT_FORGE": "gitea",
+            "LOOPBOT_API_URL": server.api_url,
+            "LOOPBOT_REPO": self.repo,
+            "LOOPBOT_TOKEN": server.bot_token,
+        }
+        wanted = {"name": self.project, "default_branch": default_branch, "private": private}
+        if organisation:
+            server.api("operator", "POST", "/orgs", {"username": self.owner})
+            server.api("operator", "POST", f"/orgs/{self.owner}/repos", wanted)
+            self.add_team("writers", "write", "writer", self.bot)
+            self.add_team("readers", "read", "reader")
+        else:
+            server.api("operator", "POST", "/user/repos", wanted)
+            for user, right in (("writer", "write"), (self.bot, "write"), ("reader", "read")):
+                self.add_collaborator(user, right)
+
+    def api(self, user, method, path, body=None, **query):
+        """A request below this repository."""
+        return self.server.api(user, method, f"/repos/{self.repo}{path}", body, **query)
+
+    def add_collaborator(self, user, right):
+        self.api("operator", "PUT", f"/collaborators/{user}", {"permission": right})
+
+    def add_team(self, name, right, *members):
+        units = dict.fromkeys(("repo.code", "repo.issues", "repo.pulls", "repo.actions"), right)
+        wanted = {"name": name, "units_map": units, "includes_all_repositories": True}
+        team = self.server.api("operator", "POST", f"/orgs/{self.owner}/teams", wanted)
+        for member in members:
+            self.server.api("operator", "PUT", f"/teams/{team['id']}/members/{member}")
+
+    def forge(self, **env):
+        return connect(*locate("auto", {**self.env, **env}, None))
+
+    def open_issue(self, user, title, body=""):
+        return Ref("issue", self.api(user, "POST", "/issues", {"title": title, "body": body})["number"])
+
+    def edit_issue(self, user, ref, body):
+        self.api(user, "PATCH", f"/issues/{ref.number}", {"body": body})
+
+    def label(self, user, ref, label="loop"):
+        if all(known["name"] != label for known in self._all("/labels")):
+            self.api("operator", "POST", "/labels", {"name": label, "color": "#336699"})
+        self.api(user, "POST", f"/issues/{ref.number}/labels", {"labels": [label]})
+
+    def assign_bot(self, user, ref):
+        self.api(user, "PATCH", f"/issues/{ref.number}", {"assignees": [self.bot]})
+
+    def say(self, user, ref, text):
+        self.api(user, "POST", f"/issues/{ref.number}/comments", {"body": text})
+
+    def review(self, user, ref, text, path=None, line=None):
+        content = (
+            {"comments": [{"path": path, "new_position": line, "body": text}]} if path else {"body": text}
+        )
+        self._await_pushes(ref)
+        self.api(user, "POST", f"/pulls/{ref.number}/reviews", {"event": "COMMENT", **content})
+
+    def open_pull(self, user, branch, title, fork=False):
+        if fork:
+            self.api(user, "POST", "/forks", {})
+        wanted = {"head": f"{user}:{branch}" if fork else branch, "base": self.default_branch, "title": title}
+        return Ref("pull", self.api(user, "POST", "/pulls", wanted)["number"])
+
+    def merge(self, ref, method="merge", delete_branch=False):
+        pull = self._await_pushes(ref)
+        # The API says "try again later" for a conflict and for an unfinished check alike, so git decides.
+        self._git("merge-tree", "--write-tree", f"refs/heads/{pull['base']['ref']}", pull["head"]["sha"])
+        wanted = {"Do": method, "delete_branch_after_merge": delete_branch}
+
+        def merged():
+            answer = self.server.send(
+                "operator", "POST", f"/repos/{self.repo}/pulls/{ref.number}/merge", wanted
+            )
+            if not answer.ok and "try again later" not in answer.text:
+                raise RuntimeError(f"cannot merge: {answer.status_code} {answer.text}")
+            return answer.ok
+
+        wait_until(merged, f"pull request {ref.number} can be merged")
+
+    def close(self, user, ref):
+        self.api(user, "PATCH", f"/issues/{ref.number}", {"state": "closed"})
+
+    def set_check(self, commit, name, state, log=""):
+        """Without a runner there are no job logs, so `log` becomes the status's description."""
+        wanted = {"context": name, "state": CHECK_STATES[state], "description": log}
+        self.api("operator", "POST", f"/statuses/{commit}", wanted)
+
+    def comments(self, ref):
+        found = self.api("operator", "GET", f"/issues/{ref.number}/comments")
+        return [(comment["user"]["login"], comment["body"]) for comment in found]
+
+    def issues(self):
+        found = sorted(self._all("/issues", state="all", type="issues"), key=lambda issue: issue["number"])
+        return [
+            Seen(Ref("issue", each["number"]), each["title"], each["body"], each["state"]) for each in found
+        ]
+
+    def pulls(self):
+        return [
+            Seen(
+                Ref("pull", pull["number"]),
+                pull["title"].removeprefix(DRAFT),
+                pull["body"],
+                "merged" if pull["merged"] else pull["state"],
+                branch=pull["head"]["label"],
+                base=pull["base"]["label"],
+                draft=pull["draft"],
+            )
+            for pull in sorted(self._all("/pulls", state="all"), key=lambda pull: pull["number"])
+        ]
+
+    def status(self, commit):
+        latest = self.api("operator", "GET", f"/commits/{commit}/status")["statuses"] or []
+        return next(
+            ((own["status"], own["description"]) for own in latest if own["context"] == "loopbot"), None
+        )
+
+    def _all(self, path, **query):
+        for page in itertools.count(1):
+            found = self.api("operator", "GET", path, page=page, limit=50, **query)
+            yield from found
+            if len(found) < 50:
+                return
+
+    def _await_pushes(self, ref):
+        """Gitea moves a pull request's own ref some time after the push. Returns the pull request."""
+        pull = {}
+
+        def caught_up():
+            pull.update(self.api("operator", "GET", f"/pulls/{ref.number}"))
+            own_ref = self._git("rev-parse", f"refs/pull/{ref.number}/head")
+            return pull["state"] != "open" or pull["head"]["sha"] == own_ref
+
+        wait_until(caught_up, f"pull request {ref.number} has its branch's last push")
+        return pull
+
+    def _git(self, *arguments):
+        bare = self.server.folder / "repositories" / f"{self.repo}.git"
+        done = subprocess.run(
+            ["git", "--git-dir", bare, *arguments], capture_output=True, text=True, check=True
+        )
+        return done.stdout.strip()

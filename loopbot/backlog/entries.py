@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from msgspec import Struct
@@ -53,13 +53,13 @@ class Names:
     def find(self, name: str) -> int | None:
         return self._bearers.get(name_key(name))
 
-    def unused(self, titles: Sequence[str]) -> list[str]:
+    def unused(self, titles: Sequence[str], as_read: Callable[[str], str] = str) -> list[str]:
         """The titles, numbered where one would be taken for another task."""
         chosen: dict[str, str] = {}
         for number, title in enumerate(titles, 1):
-            while self.find(title) is not None or name_key(title) in chosen:
-                title = f"(part {number}) {title}"
-            chosen[name_key(title)] = title
+            while not (key := name_key(as_read(title))) or key in self._bearers or key in chosen:
+                title = f"Part {number}, {title}"
+            chosen[key] = title
         return list(chosen.values())
 
 

@@ -1,1 +1,1 @@
-"""Markdown backlogs: `outline` finds the blocks, `tasks` picks the tasks, `backlog` edits them."""
+"""Markdown backlogs: `outline` finds the blocks, `layout` picks the tasks, `backlog` edits them."""

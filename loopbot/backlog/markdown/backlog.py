@@ -1,13 +1,15 @@
 """A Markdown backlog, edited line by line so that every other byte stays."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from loopbot.backlog.entries import PROOF_TAGS, Board, name_key
+from loopbot.backlog.markdown.doubts import doubts
 from loopbot.backlog.markdown.label import BOX, STATUS, read_label, write_label
+from loopbot.backlog.markdown.layout import Layout
 from loopbot.backlog.markdown.outline import Block, outline, split_lines
-from loopbot.backlog.markdown.sections import heading_key
-from loopbot.backlog.markdown.tasks import Finder, Found
+from loopbot.backlog.markdown.sections import is_own
+from loopbot.backlog.markdown.tasks import Found, prose_blockers, read_task, with_blockers_parted
 from loopbot.backlog.protocol import Problem
 from loopbot.backlog.source import Source
 from loopbot.backlog.text import one_line, without_tags
@@ -18,16 +20,18 @@ class MarkdownBacklog:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._lines = split_lines(source)
-        self._headings = outline(source)
-        self._finder = Finder(source.path, self._lines, self._headings)
-        self._board = Board(self._finder.entries())
+        self._layout = Layout(outline(source))
+        candidates = (read_task(source.path, self._lines, *task) for task in self._layout.tasks)
+        self._found = [found for found in candidates if found.label.title]
+        self._board = Board(with_blockers_parted([found.entry for found in self._found]))
+        self._doubts = doubts(source.path, self._layout, self.tasks)
 
     @property
     def tasks(self) -> Sequence[Task]:
         return self._board.tasks
 
     def problems(self) -> list[Problem]:
-        return self._board.problems + self._finder.problems
+        return [*self._board.problems, *self._doubts, *prose_blockers(self._board.entries)]
 
     def tick(self, task_id: str) -> bytes:
         if not (found := self._open(task_id)):
@@ -36,7 +40,7 @@ class MarkdownBacklog:
         prefix, text = self._cut(block)
         if box := BOX.match(text):
             text = "[x]" + text[box.end("mark") + 1 :]
-        elif block.level and (status := STATUS.search(text.rstrip())):
+        elif block.level and (status := STATUS.search(block.text)):
             text = text[: status.start("status")] + "done" + text[status.end("status") :]
         else:
             text = f"[x] {text}"
@@ -65,33 +69,24 @@ class MarkdownBacklog:
             return self._source.encode()
         if len(titles) == 1:
             return self.tick(task_id)
-        block, task = found.block, found.entry.task
-        prefix, text = self._cut(block)
-        marker = "#" * block.level + " " if block.level else prefix
-        bullet = "- " if block.level else re.sub(r"\S", " ", prefix) + _bullet(prefix)
-        priority = "" if found.label.priority is None else f"(P{found.label.priority}) "
-        labels = [write_label(title) for title in self._board.names.unused(titles)]
-        lines = []
-        for number, label in enumerate(labels):
-            lines.append(marker + _with_state(block, priority + label, done=number == 0))
-            if number:
-                lines.append(f"{bullet}After: {write_label(read_label(labels[number - 1]).title)}")
-            if number < len(labels) - 1:
-                lines.append(f"{bullet}Part of: {write_label(task.title)}")
-                lines += (f"{bullet}Scope: `{glob}`" for glob in task.scope if number)
+        block = found.block
+        marker, bullet = self._markers(block)
+        if block.level:  # a heading that reads "Next" would open a section
+            titles = [f"Milestone {title}" if is_own(write_label(title)) else title for title in titles]
+        labels = [write_label(title) for title in self._board.names.unused(titles, _as_read)]
+        lines = list(_milestone_lines(found, labels, marker, bullet))
         newline = self._source.newline
-        if block.level:
-            text = STATUS.sub("", " ".join(block.text.split())) + newline * 2
+        text = STATUS.sub("", block.text) + newline * 2 if block.level else self._cut(block)[1]
         whole = without_tags(text[box.end() :] if (box := BOX.match(text)) else text, PROOF_TAGS)
         lines.append(f"{bullet}Part of: {whole}")
-        end = block.text_end + self._is_underlined(block)
-        return self._replace(block.text_start, end, newline.join(lines))
+        end = block.text_end + (bool(block.level) and "#" not in self._cut(block)[0])  # an underline goes too
+        return self._replace(block.start, end, newline.join(lines))
 
     def propose(self, titles: Sequence[str]) -> bytes:
         labels = self._new_labels(titles)
-        if not labels:
+        if not labels or self._layout.unclosed is not None:
             return self._source.encode()
-        section = next((h for h in self._headings if heading_key(h.text) == "proposed"), None)
+        section = next((heading for heading, s in self._layout.sections if s.name == "PROPOSED"), None)
         at = section.end if section else len(self._lines)
         while at and not self._lines[at - 1].strip():
             at -= 1
@@ -99,8 +94,7 @@ class MarkdownBacklog:
         if not (section and section.items and section.items[-1].end >= at):
             lines.insert(0, "")
         if not section:
-            level = min((h.level for h in self._headings if heading_key(h.text) == "now"), default=2)
-            lines = [""] * bool(at) + ["#" * level + " PROPOSED", *lines]
+            lines = [""] * bool(at) + ["#" * self._layout.section_level + " PROPOSED", *lines]
         if at < len(self._lines) and self._lines[at].strip():
             lines.append("")
         newline = self._source.newline
@@ -116,7 +110,7 @@ class MarkdownBacklog:
         return list(new.values())
 
     def _items_like_the_rest(self, labels: list[str], section: Block | None) -> list[str]:
-        items = [found.block for found in self._finder.found if not found.block.level]
+        items = [found.block for found in self._found if not found.block.level]
         own = [item for item in section.items if item.text] if section else []
         model = own[-1] if own else next(iter(items), None)
         prefix = self._cut(model)[0] if model else "- "
@@ -130,7 +124,7 @@ class MarkdownBacklog:
 
     def _open(self, task_id: str) -> Found | None:
         index = self._board.open_index(task_id)
-        return None if index is None else self._finder.found[index]
+        return None if index is None else self._found[index]
 
     def _cut(self, block: Block) -> tuple[str, str]:
         """A label's lines, parted where the list marker or the hashes end."""
@@ -138,8 +132,18 @@ class MarkdownBacklog:
         column = lines[0].rfind(block.text.partition("\n")[0].strip())
         return lines[0][:column], "".join(lines)[column:]
 
-    def _is_underlined(self, block: Block) -> bool:
-        return bool(block.level) and "#" not in self._cut(block)[0]
+    def _markers(self, block: Block) -> tuple[str, str]:
+        """What starts a sibling of this task, and what starts one of its sub-bullets."""
+        if block.level:
+            return "#" * block.level + " ", "- "
+        marker = (
+            self._cut(block)[0]
+            if block.start == block.text_start
+            else self._lines[block.start].rstrip() + " "
+        )
+        # Sub-bullets that were there must not end up under the new ones.
+        child = self._lines[block.items[0].start] if block.items else re.sub(r"\S", " ", marker)
+        return marker, child[: len(child) - len(child.lstrip())] + _bullet(marker)
 
     def _replace(self, start: int, end: int, text: str) -> bytes:
         return self._source.encode("".join([*self._lines[:start], text, *self._lines[end:]]))
@@ -148,6 +152,24 @@ class MarkdownBacklog:
 def _bullet(prefix: str) -> str:
     """The bullet that an item's prefix uses, or a dash."""
     return f"{found[0] if (found := re.search('[-*+]', prefix)) else '-'} "
+
+
+def _as_read(title: str) -> str:
+    """The title that a text will have once it is written and read again. A long one is cut."""
+    return read_label(write_label(title)).title
+
+
+def _milestone_lines(found: Found, labels: list[str], marker: str, bullet: str) -> Iterator[str]:
+    task = found.entry.task
+    priority = "" if found.label.priority is None else f"(P{found.label.priority}) "
+    for number, label in enumerate(labels):
+        yield marker + _with_state(found.block, priority + label, done=number == 0)
+        if number:
+            yield f"{bullet}After: {write_label(read_label(labels[number - 1]).title)}"
+        if number < len(labels) - 1:
+            yield f"{bullet}Part of: {write_label(task.title)}"
+        if 0 < number < len(labels) - 1:
+            yield from (f"{bullet}Scope: `{glob}`" for glob in task.scope)
 
 
 def _with_state(like: Block, label: str, done: bool) -> str:

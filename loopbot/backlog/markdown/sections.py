@@ -36,6 +36,7 @@ _NAMES = {
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split(", ")}
 _OWN = ("now", "next", "later", "proposed", "decisions")
 _TITLES = ("backlog", "tasks", "todo", "to do")
+_QUEUE_WORDS = re.compile(r"^(now|next|later|todo)\b|\b(priorities|todo)$")
 _STATUS_HOLDS = re.compile(r"\s[—–-]\s+(blocked|skipped)\b", re.I)
 
 
@@ -44,11 +45,12 @@ class Section(Struct, frozen=True):
     kind: Kind = Kind.OTHER
     ranks: tuple[int, ...] = ()  # of each queue that it lies in, outermost first
     held: str = ""
+    sounds_like: str = ""  # an unknown heading around it that suggests a queue: "Next steps"
 
     @property
     def rank(self) -> tuple[int, int]:
         outer, inner, *_ = (*self.ranks, _UNRANKED, _UNRANKED)
-        # Under "Backlog", NOW is still NOW. Within NOW, what has no priority counts as medium.
+        # Beside a "High priority" subheading, what stands under none counts as medium.
         return outer, inner if len(self.ranks) > 1 else _RANKS["medium"]
 
     def enter(self, heading: str) -> "Section":
@@ -59,10 +61,12 @@ class Section(Struct, frozen=True):
         if self.kind not in (Kind.OTHER, Kind.QUEUE):
             return self
         if kind is Kind.QUEUE:
+            # NOW is NOW wherever it stands, and a mere "Backlog" does not outrank its subheadings.
             outer = () if key in _OWN or self.ranks == (_UNRANKED,) else self.ranks
             inner = Section(self.name if outer else name, kind, (*outer, _RANKS[key]), self.held)
         elif kind is Kind.OTHER:
-            inner = replace(self, name=self.name or name)
+            sounds_like = name if _QUEUE_WORDS.search(key) else self.sounds_like
+            inner = replace(self, name=self.name or name, sounds_like=sounds_like)
         else:
             return Section(name, kind, self.ranks, f"under {name}")
         # "Blocked on the vendor" is no known name, but picking from it would be the worse mistake.
@@ -74,7 +78,7 @@ class Section(Struct, frozen=True):
 def heading_key(heading: str) -> str:
     """A heading's name alone: "now" for "🔥 Now (this week)", "2. NOW: sprint 4" or "Now tasks"."""
     text = re.sub(r":[a-z_]+:", "", bare(heading).casefold())
-    name = re.split(r"(?<=[^\W\d])[*_ ]{0,4}(?:[(:/—–]| - )", text, maxsplit=1)[0]
+    name = re.split(r"[(:/—–]| - ", re.sub(r"^[\W\d_]+", "", text), maxsplit=1)[0]
     words = " ".join(re.findall(r"[a-z][a-z0-9]*|(?<=priority )\d", name))
     return re.sub(r"^priority (?=\d)", "p", re.sub(r" (priority|tasks|items|work)$", "", words))
 
@@ -83,12 +87,12 @@ def is_known(heading: str) -> bool:
     return heading_key(heading) in _KINDS
 
 
+def is_own(heading: str) -> bool:
+    return heading_key(heading) in _OWN
+
+
 def could_be_title(heading: str) -> bool:
     return not is_known(heading) or heading_key(heading) in _TITLES
-
-
-def sounds_like_queue(heading: str) -> bool:
-    return bool(re.search(r"\b(now|next|later|priorities|todo|tasks|backlog)\b", heading_key(heading)))
 
 
 def _is_marked(heading: str) -> bool:

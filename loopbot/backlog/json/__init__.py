@@ -1,0 +1,1 @@
+"""JSON backlogs: one module per schema, over one editor that changes the text in place."""

@@ -1,0 +1,100 @@
+"""A JSON backlog of any known schema."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from loopbot.backlog.entries import PROOF_TAGS, Board, name_key
+from loopbot.backlog.json.document import Document, Splice
+from loopbot.backlog.json.rows import TAG_KEY, Row
+from loopbot.backlog.protocol import Problem
+from loopbot.backlog.text import bare, one_line, without_tags
+from loopbot.core.task import Task
+
+
+class JsonBacklog:
+    def __init__(self, document: Document, rows: Sequence[Row], notes: Sequence[Problem] = ()) -> None:
+        self._document = document
+        self._rows = rows
+        self._notes = notes
+        self._board = Board([row.entry for row in rows])
+
+    @property
+    def tasks(self) -> Sequence[Task]:
+        return self._board.tasks
+
+    def problems(self) -> list[Problem]:
+        return [*self._board.problems, *self._notes]
+
+    def tick(self, task_id: str) -> bytes:
+        if not (row := self._open(task_id)):
+            return self._document.edited([])
+        return self._document.edited(self._changed(row, {**row.done_fields(), **self._untagged(row)}))
+
+    def tag(self, task_id: str, tag: str) -> bytes:
+        row = self._open(task_id)
+        return self._document.edited(self._changed(row, {**self._untagged(row), TAG_KEY: tag}) if row else [])
+
+    def split(self, task_id: str, milestones: Sequence[str]) -> bytes:
+        """The task's own object becomes the last milestone, and so keeps its id and its criteria."""
+        index = self._board.open_index(task_id)
+        titles = self._board.names.unused([title for title in map(_inert, milestones) if title])
+        if index is None or not titles:
+            return self._document.edited([])
+        if len(titles) == 1:
+            return self.tick(task_id)
+        row = self._rows[index]
+        splices, after = [], None
+        for title, own_id in zip(titles[:-1], self._unused_ids(row.entry.own_id), strict=False):
+            members = {**row.milestone(title, own_id, done=after is None), row.after_key: after}
+            splices.append(
+                self._document.insert_before(row.path, {k: v for k, v in members.items() if v is not None})
+            )
+            after = [own_id or title]
+        last = {**self._untagged(row), row.title_key: titles[-1], row.after_key: after}
+        splices += [*self._changed(row, last), *self._redirected(index, titles[-1])]
+        return self._document.edited(splices)
+
+    def propose(self, titles: Sequence[str]) -> None:
+        """Whatever stands in a JSON backlog is approved, so a proposal has no place there."""
+
+    def _open(self, task_id: str) -> Row | None:
+        index = self._board.open_index(task_id)
+        return None if index is None else self._rows[index]
+
+    def _untagged(self, row: Row) -> dict[str, object]:
+        """The members that drop loopbot's own tags, wherever they stand."""
+        members = self._document.at(row.path)
+        title = members[row.title_key]
+        untagged: dict[str, object] = {
+            row.title_key: without_tags(title, PROOF_TAGS) if bare(title) else title
+        }
+        return {**untagged, TAG_KEY: None} if members.get(TAG_KEY) in PROOF_TAGS else untagged
+
+    def _changed(self, row: Row, wanted: dict[str, object]) -> list[Splice]:
+        """Splices that give a row these members. None removes one."""
+        document, members = self._document, self._document.at(row.path)
+        return [
+            document.remove(row.path, key) if value is None else document.assign(row.path, key, value)
+            for key, value in wanted.items()
+            if members.get(key) != value
+        ]
+
+    def _redirected(self, index: int, title: str) -> Iterator[Splice]:
+        """Blockers that name a task by its title must follow it to its new one."""
+        own_id = name_key(self._rows[index].entry.own_id)
+        for row in self._rows:
+            if row is self._rows[index]:
+                continue
+            for position, name in enumerate(map(str, self._document.at(row.path).get(row.after_key) or ())):
+                if self._board.names.find(name) == index and name_key(name) != own_id:
+                    yield self._document.assign((*row.path, row.after_key), position, title)
+
+    def _unused_ids(self, own_id: str) -> Iterator[str]:
+        ids = (own_id and f"{own_id}.{number}" for number in count(1))
+        return (new for new in ids if self._board.names.find(new) is None)
+
+
+def _inert(text: str) -> str:
+    """A model's text as a title that holds no tag or comment."""
+    line = one_line(text)
+    return line if bare(line) == line else line.replace("[", "(").replace("]", ")").replace("<!--", "<! --")

@@ -1,0 +1,73 @@
+"""What a person may have meant as tasks, though it was not read as any. Silence would pass for "all done"."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from loopbot.backlog.entries import advice, warning
+from loopbot.backlog.markdown.fields import FIELD
+from loopbot.backlog.markdown.label import BOX
+from loopbot.backlog.markdown.layout import Layout
+from loopbot.backlog.markdown.outline import Block
+from loopbot.backlog.markdown.sections import Kind, Section, is_known
+from loopbot.backlog.protocol import Problem
+from loopbot.core.errors import UsageError
+from loopbot.core.task import Task
+
+_REMEDY = 'Write each task as "- [ ] title", or as a list item under "## NOW", "## NEXT" or "## LATER".'
+_ALMOST_A_LIST = re.compile(r"^\s*(\||[-*•–]\s?\[|[•–]|\[[ xX]\]|-\w|-\xa0)", re.M)
+
+
+def doubts(path: str, layout: Layout, tasks: Sequence[Task]) -> list[Problem]:
+    """Raises UsageError if there is something to doubt and no task at all."""
+    faults = dict(_faults(layout))
+    all_done = all(task.done for task in tasks)
+    unread = dict(pair for part in layout.sections for pair in _unread(*part, layout, all_done))
+    if not tasks and (lines := [*faults, *unread, *_unexplained(layout)]):
+        line = min(lines)
+        raise UsageError(f"{path}:{line + 1}: no task can be recognised. {faults.get(line, _REMEDY)}")
+    first_lines = {what: line for line, what in reversed(unread.items())}
+    return [warning(f"{path}:{line + 1}", fault) for line, fault in faults.items()] + [
+        advice(
+            f"{path}:{line + 1}", f"it is ambiguous whether {what} names work, so it is left out. {_REMEDY}"
+        )
+        for what, line in reversed(first_lines.items())
+    ]
+
+
+def _faults(layout: Layout) -> Iterator[tuple[int, str]]:
+    if layout.unclosed is not None:
+        yield (
+            layout.unclosed,
+            "This code fence or comment never ends, so it hides every task below. Close it.",
+        )
+    for heading, section in layout.sections:
+        for item in heading.items:
+            if section.kind is Kind.QUEUE and FIELD.match(item.text) and not BOX.match(item.text):
+                yield item.start, "This line belongs to no task. Indent it under the text of its task."
+
+
+def _unread(heading: Block, section: Section, layout: Layout, all_done: bool) -> Iterator[tuple[int, str]]:
+    if section.kind is Kind.OTHER and not section.held:
+        is_preface = not section.name and layout.has_queue
+        suspect = section.sounds_like or (all_done and not is_preface)
+        if suspect and any(not BOX.match(item.text) for item in heading.items):
+            name = section.sounds_like or heading.text
+            yield heading.start, f'the list without checkboxes under "{name}"' if name else "the opening list"
+    elif section.kind is Kind.QUEUE and section.name:
+        if not is_known(heading.text) and not heading.items and _has_content(heading):
+            yield heading.start, f'the heading "{heading.text}"'
+        for leaf in heading.leaves:
+            listed = leaf.type == "inline" and _ALMOST_A_LIST.search(leaf.content)
+            if leaf.map and (listed or leaf.type == "code_block"):
+                yield leaf.map[0], f"the text under {section.name} that is not a Markdown list"
+
+
+def _unexplained(layout: Layout) -> list[int]:
+    """Without a single known section, nothing says that prose and headings are not the work."""
+    if any(section.name and section.kind is not Kind.OTHER for _, section in layout.sections):
+        return []
+    return [heading.start for heading, section in layout.sections if section.name or _has_content(heading)]
+
+
+def _has_content(block: Block) -> bool:
+    return bool(block.items) or any(not leaf.content.lstrip().startswith("<!--") for leaf in block.leaves)

@@ -10,47 +10,48 @@ from loopbot.core.errors import UsageError
 from loopbot.forge.protocol import Connection, Forge
 
 
-class _Kind(Struct, frozen=True):
+class _Kind(Struct, frozen=True, kw_only=True):
     api_path: str
-    public_hosts: tuple[str, ...]
-    tokens: tuple[str, ...]  # the forge's customary variables, best first
-    address: tuple[str, ...]  # variables with which its own tools name the host that those tokens are for
+    token_variables: tuple[str, ...]  # as the forge's own tools read them, best first
+    host_variables: tuple[str, ...]  # with which those tools name the host that the token is for
+    token_prefixes: tuple[str, ...] = ()
     wanted: str
 
 
 _KINDS = {
     "github": _Kind(
-        "/api/v3",
-        ("github.com",),
-        ("GITHUB_TOKEN", "GH_TOKEN"),
-        ("GH_HOST", "GITHUB_SERVER_URL"),
-        "a token that may write contents, issues, pull requests and statuses, such as the job's github.token",
+        api_path="/api/v3",
+        token_variables=("GITHUB_TOKEN", "GH_TOKEN"),
+        host_variables=("GH_HOST", "GITHUB_SERVER_URL"),
+        token_prefixes=("ghp_", "gho_", "ghu_", "ghs_", "github_pat_"),
+        wanted="a token that may write contents, issues, pull requests and statuses, such as github.token",
     ),
     "gitlab": _Kind(
-        "/api/v4",
-        ("gitlab.com",),
-        ("GITLAB_TOKEN",),
-        ("GITLAB_HOST", "GITLAB_URL"),
-        "a service account's or project access token with the Developer role and the scopes api and "
+        api_path="/api/v4",
+        token_variables=("GITLAB_TOKEN",),
+        host_variables=("GITLAB_HOST", "GITLAB_URL"),
+        token_prefixes=("glpat-", "glcbt-"),
+        wanted="a service account's or project access token with the Developer role and the scopes api and "
         "write_repository (CI_JOB_TOKEN cannot comment or open merge requests)",
     ),
     "gitea": _Kind(
-        "/api/v1",
-        ("gitea.com",),
-        ("GITEA_TOKEN",),
-        ("GITEA_HOST", "GITEA_URL", "GITEA_SERVER_URL"),
-        "a bot account's token with the scopes write:repository, write:issue, read:user and "
+        api_path="/api/v1",
+        token_variables=("GITEA_TOKEN",),
+        host_variables=("GITEA_HOST", "GITEA_URL", "GITEA_SERVER_URL"),
+        wanted="a bot account's token with the scopes write:repository, write:issue, read:user and "
         "read:organization (the job's own token cannot open pull requests)",
     ),
 }
+_CHOICES = f"set LOOPBOT_FORGE to {', '.join(_KINDS)} or local."
+_TOKENS_FOR_ANY_HOST = {"LOOPBOT_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN"}
 _SCP_LIKE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]{2,}):(?!//)(?P<path>.+)")
 
 
 class _Place(Struct, frozen=True):
     """Where CI or the `origin` remote says that the repository is."""
 
-    api_url: str = ""
-    repo: str = ""
+    api_url: str
+    repo: str
     workflow: str = ""
 
 
@@ -62,31 +63,30 @@ def locate(name: str, env: Mapping[str, str], origin: str | None) -> tuple[str, 
     if name == "local":
         return None
     if name != "auto" and name not in _KINDS:
-        raise UsageError(f"Unknown forge {name!r}: set LOOPBOT_FORGE to auto, {', '.join(_KINDS)} or local.")
+        raise UsageError(f"Unknown forge {name!r}: {_CHOICES}")
 
-    ci = _ci(env)
+    ci, chosen_url = _ci(env), env.get("LOOPBOT_API_URL", "")
     site, path = _split_remote(origin or "")
     in_ci = bool(ci) or env.get("CI", "false").lower() not in ("false", "0")
-    required = in_ci or name != "auto" or "LOOPBOT_API_URL" in env or "LOOPBOT_REPO" in env
+    required = in_ci or name != "auto" or bool(chosen_url) or "LOOPBOT_REPO" in env
     if name == "auto":
-        name = _kind_at(env.get("LOOPBOT_API_URL", ""), env) or ci or _kind_at(site, env)
+        name = _kind_at(chosen_url) or ci or _kind_named(chosen_url or site, env) or _kind_at(site)
     if not name:
-        if required or (site and "LOOPBOT_TOKEN" in env):
-            raise UsageError(
-                f"Cannot tell which forge this is: set LOOPBOT_FORGE to {', '.join(_KINDS)} or local."
-            )
+        # Trying a token on a host of unknown kind could hand it to a stranger, so ask.
+        if required or (site and env.keys() & _TOKENS_FOR_ANY_HOST):
+            raise UsageError(f"Cannot tell which forge this is: {_CHOICES}")
         return None
 
-    place = _from_ci(name, env) if name == ci else _from_remote(name, site, path, env)
-    api_url = _api_root(name, env.get("LOOPBOT_API_URL", place.api_url))
-    repo = env.get("LOOPBOT_REPO", place.repo).strip("/")
-    if not re.fullmatch(r"[\w.-]+(/[\w.-]+)+" if name == "gitlab" else r"[\w.-]+/[\w.-]+", repo):
-        raise UsageError(f"Cannot tell which {name} repository this is: set LOOPBOT_REPO to owner/name.")
-    token = _token(name, api_url, place.api_url if name == ci else "", env)
+    place = _from_ci(name, env) if name == ci else _from_remote(name, site, path, chosen_url)
+    api_url = _api_root(name, chosen_url or place.api_url)
+    token = _token(name, _host(api_url), _host(place.api_url) if name == ci else "", env)
     if not token:
         if required:
             raise UsageError(f"No token for {_host(api_url)}: set LOOPBOT_TOKEN to {_KINDS[name].wanted}.")
         return None
+    repo = env.get("LOOPBOT_REPO", place.repo).strip("/")
+    if not re.fullmatch(r"[\w.-]+(/[\w.-]+)+" if name == "gitlab" else r"[\w.-]+/[\w.-]+", repo):
+        raise UsageError(f"Cannot tell which {name} repository this is: set LOOPBOT_REPO to owner/name.")
     return name, Connection(
         api_url=api_url,
         repo=repo,
@@ -123,7 +123,7 @@ def _from_ci(name: str, env: Mapping[str, str]) -> _Place:
         return _Place(api_url, env.get("CI_PROJECT_PATH", ""), env.get("CI_CONFIG_PATH", ".gitlab-ci.yml"))
     # owner/name/.github/workflows/loopbot.yml@refs/heads/main
     workflow = env.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].rpartition("/")[2]
-    api_url = env.get("GITHUB_API_URL") or env.get("GITHUB_SERVER_URL", "")
+    api_url = env.get("GITHUB_API_URL") or env.get("GITHUB_SERVER_URL", "") + _KINDS[name].api_path
     return _Place(api_url, env.get("GITHUB_REPOSITORY", ""), workflow)
 
 
@@ -141,52 +141,60 @@ def _split_remote(origin: str) -> tuple[str, str]:
     return site, url.path.strip("/").removesuffix(".git")
 
 
-def _from_remote(name: str, site: str, path: str, env: Mapping[str, str]) -> _Place:
+def _from_remote(name: str, site: str, path: str, chosen_url: str) -> _Place:
     if name == "gitlab":  # only the API's address can tell a sub-path from a group
-        sub_path = env.get("LOOPBOT_API_URL", "").rstrip("/").removesuffix("/api/v4").split("/", 3)[3:]
-        return _Place(site, path.removeprefix(f"{sub_path[0]}/") if sub_path else path)
-    parts = path.split("/")
-    return _Place("/".join([site, *parts[:-2]]), "/".join(parts[-2:]))
+        sub_path = "".join(chosen_url.rstrip("/").removesuffix("/api/v4").split("/", 3)[3:])
+        repo = path.removeprefix(f"{sub_path}/")
+    else:
+        parts = path.split("/")
+        site, repo = "/".join([site, *parts[:-2]]), "/".join(parts[-2:])
+    is_a_mirror_elsewhere = _kind_at(site) not in (name, "")
+    return _Place("" if is_a_mirror_elsewhere else site + _KINDS[name].api_path, repo)
 
 
-def _kind_at(url: str, env: Mapping[str, str]) -> str:
-    """The forge that an address points to, or nothing where that would be a guess."""
-    host = _host(url)
-    for name, kind in _KINDS.items():
-        if url.rstrip("/").endswith(kind.api_path) or host in (*kind.public_hosts, *_named_hosts(kind, env)):
-            return name
-    return next((name for name in _KINDS if host.startswith(f"{name}.")), "")
+def _kind_at(url: str) -> str:
+    """The forge that an address gives away, by its API's path or a host like gitlab.example.org."""
+    by_path = (name for name, kind in _KINDS.items() if url.rstrip("/").endswith(kind.api_path))
+    by_host = (name for name in _KINDS if _host(url).startswith(f"{name}."))
+    return next(by_path, "") or next(by_host, "")
+
+
+def _kind_named(url: str, env: Mapping[str, str]) -> str:
+    return next((name for name in _KINDS if _host(url) in _named_hosts(name, env)), "")
+
+
+def _named_hosts(name: str, env: Mapping[str, str]) -> set[str]:
+    addresses = (env[variable] for variable in _KINDS[name].host_variables if variable in env)
+    return {_host(address if "//" in address else f"//{address}") for address in addresses} - {""}
 
 
 def _api_root(name: str, url: str) -> str:
+    api_path, url = _KINDS[name].api_path, url.rstrip("/")
     if not url.startswith(("http://", "https://")) or not _host(url) or "@" in url:
-        example = f"https://HOST{_KINDS[name].api_path}"
-        raise UsageError(
-            f"No usable address for {name}: set LOOPBOT_API_URL to its API's root, as in {example}."
-        )
-    url = url.rstrip("/")
-    if name != "github":
-        return url.removesuffix(_KINDS[name].api_path) + _KINDS[name].api_path
-    return "https://api.github.com" if _host(url) == "github.com" else url
+        example = "https://api.github.com" if name == "github" else f"https://HOST{api_path}"
+        raise UsageError(f"No usable address for {name}: set LOOPBOT_API_URL, as in {example}.")
+    if name == "github":  # its API has no path when it has a host of its own
+        return "https://api.github.com" if _host(url) == "github.com" else url
+    return url.removesuffix(api_path) + api_path
 
 
-def _token(name: str, api_url: str, ci_url: str, env: Mapping[str, str]) -> str:
-    """LOOPBOT_TOKEN, else a token that was set for other tools, if it is meant for this host."""
-    kind = _KINDS[name]
-    homes = (_host(ci_url),) if ci_url else _named_hosts(kind, env) or kind.public_hosts
-    for variable in ("LOOPBOT_TOKEN", *(kind.tokens if _host(api_url) in homes else ())):
-        if token := env.get(variable):
-            if not re.fullmatch(r"[!-~]+", token):
-                raise UsageError(
-                    f"{variable} holds spaces or other characters that no token has: set it again."
-                )
-            return token
-    return ""
-
-
-def _named_hosts(kind: _Kind, env: Mapping[str, str]) -> tuple[str, ...]:
-    addresses = (env[variable] for variable in kind.address if variable in env)
-    return tuple(_host(address if "//" in address else f"//{address}") for address in addresses)
+def _token(name: str, host: str, ci_host: str, env: Mapping[str, str]) -> str:
+    """LOOPBOT_TOKEN, else a token that was set for other tools, unless that is for another host."""
+    usual_host = "github.com" if name == "github" else host  # the others are mostly self-hosted
+    homes = {ci_host} if ci_host else _named_hosts(name, env) or {usual_host}
+    variables = ["LOOPBOT_TOKEN", *(_KINDS[name].token_variables if host in homes else ())]
+    variable = next((variable for variable in variables if variable in env), None)
+    if not variable:
+        return ""
+    token = env[variable]
+    if not re.fullmatch(r"[!-~]+", token):
+        raise UsageError(f"{variable} holds spaces or other characters that no token has: set it again.")
+    for issuer, kind in _KINDS.items():
+        if issuer != name and token.startswith(kind.token_prefixes):
+            raise UsageError(f"{variable} is a {issuer} token, but {host} is {name}: set one for {host}.")
+    if token == env.get("CI_JOB_TOKEN"):
+        raise UsageError(f"{variable} is the job's own token: set it to {_KINDS[name].wanted}.")
+    return token
 
 
 def _host(url: str) -> str:

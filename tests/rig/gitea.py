@@ -279,7 +279,7 @@ class GiteaSite:
 
     def _git(self, *arguments):
         bare = self.server.folder / "repositories" / f"{self.repo}.git"
-        done = subprocess.run(
-            ["git", "--git-dir", bare, *arguments], capture_output=True, text=True, check=True
-        )
+        done = subprocess.run(["git", "--git-dir", bare, *arguments], capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"git {arguments[0]}: {done.stdout}{done.stderr}")
         return done.stdout.strip()

@@ -1,0 +1,3 @@
+from loopbot.cli.main import main
+
+main()

@@ -1,0 +1,94 @@
+"""Results go to standard output and progress to standard error: live in a terminal, plain lines in CI."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from loopbot.core.progress import Progress
+from loopbot.core.secrets import job_secrets, mask
+from loopbot.core.text import one_line
+from loopbot.records.text import for_log, money
+
+if TYPE_CHECKING:
+    from rich.status import Status
+
+SUMMARY_BYTES = 1_000_000
+
+
+def _safe(text: str) -> str:
+    return for_log(mask(text, job_secrets(os.environ)))
+
+
+def show(text: str) -> None:
+    click.echo(_safe(text))
+
+
+def tell(text: str) -> None:
+    click.echo(_safe(text), err=True)
+
+
+def show_json(value: object) -> None:
+    import json
+
+    text = json.dumps(msgspec.to_builtins(value), indent=2)
+    # An Actions runner obeys ##[…] anywhere in a line. The escape reads back as the same JSON.
+    click.echo(mask(text, job_secrets(os.environ)).replace("##[", "#\\u0023["))
+
+
+def step_summary(markdown: str) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(path).open("ab") as summary:
+            summary.write(
+                mask(markdown, job_secrets(os.environ)).encode(errors="replace")[:SUMMARY_BYTES] + b"\n"
+            )
+
+
+class Lines:
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._money = ""
+
+    def _stamped(self, line: str) -> str:
+        seconds = int(time.monotonic() - self._started)
+        return f"[{seconds // 60}:{seconds % 60:02}{self._money}] {line}"
+
+    def say(self, line: str) -> None:
+        tell(self._stamped(line))
+
+    def doing(self, activity: str) -> None:
+        self.say(one_line(activity, 160))
+
+    def spent(self, usd: float | None) -> None:
+        self._money = f" {money(usd)}"
+
+
+class Live(Lines):
+    def __init__(self, status: "Status") -> None:
+        super().__init__()
+        self._status = status
+
+    def say(self, line: str) -> None:
+        self._status.console.print(_safe(self._stamped(line)), markup=False, highlight=False, emoji=False)
+
+    def doing(self, activity: str) -> None:
+        from rich.text import Text
+
+        self._status.update(Text(_safe(self._stamped(one_line(activity, 160))), "dim", no_wrap=True))
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty() or os.environ.get("CI"):
+        yield Lines()
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status("") as status:
+        yield Live(status)

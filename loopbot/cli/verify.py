@@ -1,0 +1,46 @@
+"""`loopbot verify`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from loopbot.core.tier import TIERS, Tier
+
+
+@click.command()
+@click.option(
+    "--base",
+    metavar="REF",
+    help="What the change starts from; its settings judge. [default: the default branch]",
+)
+@click.option("--head", metavar="REF", default="HEAD", show_default=True, help="The commit to prove.")
+@click.option(
+    "--tier", type=click.Choice(TIERS, case_sensitive=False), help="Require this tier, and climb no higher."
+)
+@click.option("--allow", metavar="PATH", multiple=True, help="Vouch for a protected or gate-steering file.")
+@click.option("--strict", is_flag=True, help="Fail on a pending tier too.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def verify(
+    base: str | None, head: str, tier: Tier | None, allow: tuple[str, ...], strict: bool, as_json: bool
+) -> None:
+    """Prove anyone's commits with the ladder. Needs no model.
+
+    \b
+    Examples:
+      loopbot verify --base main
+      loopbot verify --base origin/main --allow pyproject.toml --strict
+    """
+    from loopbot.cli import output
+    from loopbot.loop.verify import verify_branch
+    from loopbot.records import proof as records
+    from loopbot.repo.signals import interruptible
+
+    with interruptible(), output.progress() as progress:
+        proof = verify_branch(Path.cwd(), base, head, tier, allow, progress)
+    if as_json:
+        output.show_json(records.as_json(proof))
+    else:
+        output.show(records.as_text(proof))
+    output.step_summary(records.as_markdown(proof, base or "the base"))
+    sys.exit(0 if proof.complete or (proof.passed and not strict) else 1)

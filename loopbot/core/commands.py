@@ -1,0 +1,67 @@
+"""Reading `/loop` commands out of a comment."""
+
+import re
+
+from msgspec import Struct
+
+MAX_CHARACTERS = 65_536
+MAX_COMMANDS = 5
+
+_COMMAND = re.compile(r" {0,3}/loop(?:\s+(\S+)\s*(.*))?$", re.IGNORECASE)
+_REVISION = re.compile(r"rev[- ]?([0-9]{1,9})\b[\s,.:]*", re.IGNORECASE)
+_SIGNATURE = re.compile(r"--$|Sent from my |On .{1,200} wrote:$")
+_BARE = ("go", "approve", "abandon")
+
+
+class Command(Struct, frozen=True):
+    verb: str
+    rev: int | None = None
+    text: str = ""
+
+
+class Said(Struct, frozen=True):
+    commands: list[Command]
+    prose: str  # the rest of the comment
+
+
+def read_comment(body: str, in_item_thread: bool) -> Said:
+    lines = re.split(r"\r\n|\r|\n", body[:MAX_CHARACTERS].removeprefix("\ufeff").replace("\xa0", " "))
+    signed = next((at for at, line in enumerate(lines) if _SIGNATURE.match(line.strip())), len(lines))
+    word = "\n".join(lines[:signed]).strip().rstrip(".!").lower()
+    if in_item_thread and word in _BARE:
+        return Said([_command(word, "")], "")
+    found = {at: match for at, line in enumerate(lines) if (match := _COMMAND.match(line.rstrip()))}
+    for at in _lines_in_code(lines) if found else ():
+        found.pop(at, None)
+    if not found:
+        return Said([], "\n".join(lines).strip())
+    commands = [_command(match[1] or "help", match[2] or "") for match in found.values()]
+    prose = [line for at, line in enumerate(lines[:signed]) if at not in found and not line.startswith(">")]
+    return Said(commands[:MAX_COMMANDS], "\n".join(prose).strip())
+
+
+def _command(verb: str, text: str) -> Command:
+    verb = verb.lower().rstrip(".,:!")
+    revision = _REVISION.match(text)
+    return Command(
+        verb="go" if verb == "approve" else verb,
+        rev=int(revision[1]) if revision else None,
+        text=text[revision.end() if revision else 0 :].strip(),
+    )
+
+
+def _lines_in_code(lines: list[str]) -> set[int]:
+    """Lines that a reader sees as code or raw HTML, or does not see at all."""
+    from markdown_it import MarkdownIt
+
+    hidden: set[int] = set()
+    for token in MarkdownIt("commonmark").disable("inline").parse("\n".join(lines)):
+        if token.map and token.type in ("fence", "code_block", "html_block"):
+            hidden.update(range(*token.map))
+        elif token.map and token.type == "inline":
+            ticks = 0
+            for at in range(*token.map):
+                if ticks % 2:  # inside a code span that began on an earlier line
+                    hidden.add(at)
+                ticks += len(re.findall("`+", lines[at]))
+    return hidden

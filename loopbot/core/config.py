@@ -1,0 +1,134 @@
+"""The settings in .loop/config.yml, with their defaults."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from loopbot.core.tier import Tier
+
+CONFIG_PATH = ".loop/config.yml"
+LEDGER_BRANCH = "loopbot-ledger"
+BRANCH_PREFIX = "loopbot/"
+
+Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(gt=0, le=1_000_000)]
+Rate = Annotated[float, Meta(ge=0, le=1_000_000)]
+Strings = tuple[str, ...]
+
+
+class Gates(Struct, frozen=True):
+    v0: Strings = ()
+    v1: Strings = ()
+    v2: Strings = ()
+
+
+class SandboxSettings(Struct, frozen=True):
+    mode: Literal["auto", "bubblewrap", "user", "none"] = "auto"
+    network: bool = False
+    read: Strings = ()
+    env: Strings = ()
+
+
+class Models(Struct, frozen=True):
+    planner: str = "claude-opus-5-6"
+    builder: str = "claude-opus-5-6"
+    evaluator: str = "claude-opus-5-6"
+    sweep: str = "claude-sonnet-5-6"
+    edit: str = "claude-sonnet-5-6"
+    search: str = "claude-haiku-5-5"
+
+
+class Limits(Struct, frozen=True):
+    usd_per_run: Amount | None = 5
+    usd_per_day: Amount | None = 25
+    minutes: Amount = 45
+    gate_minutes: Amount = 15
+    turns: Count = 80
+    attempts: Count = 3
+    open_prs: Count = 3
+    active: Count = 1
+    context_tokens: Count = 150_000
+
+
+class Price(Struct, frozen=True):
+    """USD per million tokens."""
+
+    input: Rate
+    output: Rate
+    cache_write: Rate
+    cache_read: Rate
+    cache_write_1h: Rate | None = None
+    long_prompt_tokens: Count | None = None
+    long_prompt_factor: Amount = 1
+
+
+class OutsideBuilder(Struct, frozen=True):
+    command: str
+    env: Strings = ()
+
+
+USUAL_TESTS = (
+    *("tests/", "test/", "__tests__/", "spec/", "testdata/", "__snapshots__/", "__fixtures__/"),
+    *("test_*.py", "*_test.py", "tests.py", "conftest.py", "*_test.go", "tests.rs", "*_spec.rb"),
+    *(f"*.{word}.{ending}" for word in ("test", "spec") for ending in ("[jt]s", "[cm][jt]s", "[jt]sx")),
+    *("test.js", "test_*.sh", "*_test.sh", "test_*.c", "*_test.c"),
+)
+
+
+class Config(Struct, frozen=True):
+    gates: Gates
+    dir: str = ".loop"
+    backlog: str = ""
+    journal: str = ""
+    roadmap: str = ""
+    setup: Strings = ()
+    focused: str = ""
+    tests: Strings = USUAL_TESTS
+    protected: Strings = ()
+    require: dict[str, Tier] = {}
+    approval: Literal["issues", "always"] = "issues"
+    deliver: Literal["pr", "push"] = "pr"
+    operators: Strings = ()
+    label: str = "loop"
+    sandbox: SandboxSettings = SandboxSettings()
+    sweep: bool = True
+    provider: Literal["auto", "anthropic", "bedrock", "vertex", "foundry"] = "auto"
+    models: Models = Models()
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    prices: dict[str, Price] = {}
+    limits: Limits = Limits()
+    builder: OutsideBuilder | None = None
+
+    def in_dir(self, name: str) -> str:
+        return f"{self.dir}/{name}".removeprefix("./")
+
+    @property
+    def backlog_path(self) -> str:
+        return self.backlog or self.in_dir("BACKLOG.md")
+
+    @property
+    def journal_path(self) -> str:
+        """One file if it ends in .md, otherwise a folder."""
+        return self.journal or self.in_dir("journal")
+
+    @property
+    def memory_path(self) -> str:
+        return self.in_dir("MEMORY.md")
+
+    @property
+    def queue_path(self) -> str:
+        return self.in_dir("HARDWARE-QUEUE.md")
+
+    @property
+    def proposals_path(self) -> str:
+        """For backlog formats that have no place for proposals."""
+        return self.in_dir("PROPOSED.md")
+
+    @property
+    def bookkeeping(self) -> Strings:
+        """The paths that the harness writes, and that a tier does not depend on."""
+        paths = (self.backlog_path, self.journal_path, self.memory_path, self.queue_path, self.proposals_path)
+        return (*paths, self.roadmap) if self.roadmap else paths
+
+    def is_bookkeeping(self, path: str) -> bool:
+        return any(path == kept or path.startswith(kept + "/") for kept in self.bookkeeping)

@@ -1,0 +1,255 @@
+"""The ledger's events: one JSON object a line, each with its format version.
+
+Released ledgers hold these, so fields may be added with a default but never renamed or dropped.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, Union
+
+import msgspec
+from msgspec import Struct, field
+
+from loopbot.core import clock
+from loopbot.core.config import LEDGER_BRANCH
+from loopbot.core.contract import Contract, Finish, Judged
+from loopbot.core.errors import UsageError
+from loopbot.core.evidence import Proof, Ran
+from loopbot.core.threads import Ref
+from loopbot.core.tier import Tier
+
+FORMAT = 1
+
+ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep"]
+Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "idle"]
+Outcome = Literal["shipped", "waiting", "failed", "stuck", "idle"]
+
+
+class Note(Struct, frozen=True, omit_defaults=True):
+    """Something that an operator said."""
+
+    author: str
+    text: str
+    path: str = ""
+    line: int = 0
+
+
+class Tokens(Struct, frozen=True):
+    requests: int = 0
+    input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Delivery(Struct, frozen=True, kw_only=True):
+    """What is on a pull request's branch. Its body and its bookkeeping are functions of this."""
+
+    branch: str
+    target: str
+    base: str
+    head: str
+    day: str
+    finish: Finish
+    proof: Proof | None  # None for a pull request that was adopted and is yet to be proved
+    judged: list[Judged] = []
+    scores: dict[str, float] = {}
+    attempt: int = 1
+    usd: float | None = 0
+    conflicted: bool = False  # its code conflicts with `base`
+
+
+class Kept(Struct, frozen=True):
+    """Work that waits in the item's kept.patch for the next run."""
+
+    finish: Finish | None = None  # set once the builder was done
+    judged: list[Judged] = []  # set once the evaluator had passed the diff with this digest
+    digest: str = ""
+
+
+class Event(Struct, kw_only=True, tag=str.lower):
+    v: int = FORMAT
+    at: float = field(default_factory=lambda: round(clock.now(), 3))
+    item: str | None = None
+
+
+class Queued(Event, kw_only=True):
+    kind: ItemKind
+    title: str
+    text: str = ""  # frozen here, so that a later edit changes nothing
+    author: str = ""
+    trusted: bool = True  # whether an operator wrote the text
+    thread: Ref | None = None
+    target: str = ""  # the branch to stack on, if not the default
+
+
+class Heard(Event, kw_only=True):
+    comment: str
+
+
+class Noted(Event, kw_only=True):
+    note: Note
+
+
+class Planned(Event, kw_only=True):
+    rev: int
+    contract: Contract
+    notes_read: int
+
+
+class Approved(Event, kw_only=True):
+    rev: int
+    digest: str
+    by: str  # empty when being on the default branch is the approval
+
+
+class Waiting(Event, kw_only=True):
+    on: Literal["answer", "retry", "stuck"]
+    why: str
+    notes_read: int = 0
+    replan: bool = False
+
+
+class Resumed(Event, kw_only=True):
+    afresh: bool = False
+
+
+class Claimed(Event, kw_only=True):
+    run: str
+    step: Step
+    expires: float
+    reserved: float
+
+
+class Expired(Event, kw_only=True):
+    run: str
+
+
+class AttemptFailed(Event, kw_only=True):
+    evidence: str
+
+
+class Paused(Event, kw_only=True):
+    kept: Kept | None
+    at_limit: bool = False
+
+
+class Revised(Event, kw_only=True):
+    """A round of feedback or failing checks on this head has had its answer."""
+
+    head: str
+    notes_read: int
+    for_checks: bool
+
+
+class Confirmed(Event, kw_only=True):
+    by: str
+    digest: str
+
+
+class Merged(Event, kw_only=True):
+    ticked: bool = False  # the backlog was seen to say so, so a task that opens again is new work
+    lost_fix: bool = False
+
+
+class Closed(Event, kw_only=True):
+    state: Literal["done", "abandoned"]
+    why: str
+
+
+class Intent(Event, kw_only=True):
+    """A write to the forge that is promised but not known to have happened."""
+
+    id: str
+    action: Literal["comment", "close", "pull"]
+    owner: str
+    expires: float
+    thread: Ref | None = None  # None for the item's own, which is opened if need be
+    body: str = ""
+    rev: int = 0  # the revision that this comment puts up
+
+
+class Owned(Event, kw_only=True):
+    id: str
+    owner: str
+    expires: float
+
+
+class Delivered(Event, kw_only=True):
+    id: str
+    issue: int = 0
+    pull: int = 0
+    url: str = ""
+
+
+class Checked(Event, kw_only=True):
+    """The state of the default branch."""
+
+    fingerprint: str
+    health: Literal["green", "red", "setup"]
+    evidence: str = ""
+
+
+class Swept(Event, kw_only=True):
+    fingerprint: str
+
+
+class Read(Event, kw_only=True):
+    """Threads have been read up to here."""
+
+    until: float
+
+
+class Receipt(Event, kw_only=True):
+    run: str
+    step: Step
+    decision: str
+    outcome: Outcome = "idle"
+    detail: str = ""
+    title: str = ""
+    tier: Tier | None = None
+    required: Tier | None = None
+    branch: str | None = None
+    commit: str | None = None
+    pull_request: str | None = None
+    files: list[str] = []
+    commands: list[Ran] = []
+    caught: list[str] = []  # each time the model said "done" and the ladder said no
+    usage: Tokens = Tokens()
+    usd: float | None = 0
+    usd_metered: float = 0  # the known part, where the whole is not
+    seconds: float = 0
+    sandbox: str | None = None
+    more: bool = False  # approved work is still waiting
+
+
+class Published(Event, kw_only=True):
+    delivery: Delivery
+    notes_read: int = 0
+    receipt: Receipt | None = None  # stands in if the job dies before it writes its own
+
+
+_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Union[*Event.__subclasses__()])
+
+
+class _Versioned(Struct):
+    v: int
+
+
+def encode(events: list[Event]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(events)
+
+
+def decode(data: bytes, path: str) -> Iterator[Event]:
+    for number, line in enumerate(data.splitlines(), 1):
+        if not line.strip():
+            continue
+        place = f"{LEDGER_BRANCH}:{path}:{number}"
+        try:
+            version = msgspec.json.decode(line, type=_Versioned).v
+            if version > FORMAT:
+                raise UsageError(f"{place} has format {version}, newer than {FORMAT}. Upgrade loopbot.")
+            yield _DECODER.decode(line)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(
+                f"{place} is damaged ({error}). Restore that line from the branch's history in a new commit."
+            ) from None

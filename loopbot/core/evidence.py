@@ -1,0 +1,82 @@
+"""What the ladder saw, and the tier that follows from it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loopbot.core.tier import TIERS, Tier
+
+
+class Finding(Struct, frozen=True):
+    rule: str
+    path: str
+    message: str
+    effect: Literal["fails", "holds", "note"] = "fails"  # "holds" keeps the tier down
+
+
+Tree = Literal["change", "base", "new tests on the base", "old tests on the change", "canary"]
+
+
+class Ran(Struct, frozen=True, kw_only=True):
+    """One command that the ladder ran."""
+
+    tier: Tier
+    run: str
+    exit: int
+    seconds: float
+    on: Tree = "change"
+    ok: bool = True
+    tests: int | None = None  # how many passed; None without a report
+    flaky: bool = False
+    reused: bool = False  # it had already passed for this tree and these settings
+    output: str = ""  # kept only if it failed
+
+
+class RedGreen(Struct, frozen=True):
+    tests: list[str]
+    red: Literal["failed", "did not import or compile", "was skipped", "exited non-zero"]
+    output: str
+
+
+class Proof(Struct, kw_only=True):
+    required: Tier
+    base: str
+    head: str
+    digest: str = ""  # of the change's own diff, which is what a person's confirmation covers
+    tier: Tier | None = None
+    findings: list[Finding] = []
+    commands: list[Ran] = []
+    red_green: RedGreen | None = None
+    changed_expectations: list[str] = []
+    human_checks: list[str] = []
+    confirmed_by: str = ""
+    files: list[str] = []
+    sandbox: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return not any(finding.effect == "fails" for finding in self.findings)
+
+    @property
+    def pending(self) -> list[Tier]:
+        return [tier for tier in TIERS if self.passed and (self.tier or "") < tier <= self.required]
+
+    @property
+    def complete(self) -> bool:
+        return self.passed and not self.pending
+
+    @property
+    def headline(self) -> str:
+        if not self.passed:
+            return "Not verified"
+        return f"{self.tier}-verified" + (f", {' and '.join(self.pending)} pending" if self.pending else "")
+
+    def failure(self) -> str:
+        """Why it failed, with the output of the command at fault."""
+        lines = [
+            f"{finding.rule}: {finding.path + ': ' if finding.path else ''}{finding.message}"
+            for finding in self.findings
+            if finding.effect == "fails"
+        ]
+        failed = [ran for ran in self.commands if not ran.ok and "base" not in ran.on and ran.on != "canary"]
+        return "\n".join(lines[:30] + [f"\n$ {ran.run}\n{ran.output}" for ran in failed[-1:]])

@@ -1,0 +1,107 @@
+"""One piece of work, as the ledger's events leave it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loopbot.core.config import BRANCH_PREFIX
+from loopbot.core.contract import Contract
+from loopbot.core.events import Claimed, Confirmed, Delivery, ItemKind, Kept, Note, Receipt, Waiting
+from loopbot.core.threads import Ref
+
+ItemState = Literal["queued", "running", "waiting", "stuck", "done", "abandoned"]
+
+
+class Item(Struct, kw_only=True):
+    id: str
+    kind: ItemKind
+    title: str
+    text: str = ""
+    author: str = ""
+    trusted: bool = True
+    target: str = ""
+    home: Ref | None = None  # its issue, or the person's pull request that it was asked for on
+    closed: Literal["done", "abandoned"] | None = None
+    closed_why: str = ""
+    ticked: bool = False
+    waiting: Waiting | None = None
+    claim: Claimed | None = None
+    last_words: Receipt | None = None
+
+    rev: int = 0
+    contract: Contract | None = None
+    approved_by: str | None = None
+    posts: dict[int, str] = {}  # revision -> the intent that put it up
+    milestones: list[str] = []  # still to come
+    notes: list[Note] = []
+    notes_read: int = 0
+
+    failures: list[str] = []
+    kept: Kept | None = None
+    pauses: int = 0
+    usd: float | None = 0
+
+    delivery: Delivery | None = None
+    shown_at: float = 0  # when the delivery's own diff was first published
+    pull: int = 0
+    url: str = ""
+    past_pulls: list[int] = []
+    branches: list[str] = []
+    confirmed: Confirmed | None = None
+    revised_head: str = ""
+    check_rounds: int = 0
+
+    @property
+    def approved(self) -> bool:
+        return self.contract is not None and self.approved_by is not None
+
+    @property
+    def unread(self) -> list[Note]:
+        return self.notes[self.notes_read :]
+
+    @property
+    def thread(self) -> Ref | None:
+        """Where to speak to its people now."""
+        return Ref("pull", self.pull) if self.pull else self.home
+
+    @property
+    def threads(self) -> list[Ref]:
+        pulls = [Ref("pull", number) for number in (*self.past_pulls, self.pull) if number]
+        return [self.home, *pulls] if self.home else pulls
+
+    @property
+    def waits_for(self) -> str:
+        if self.waiting:
+            return "an answer" if self.waiting.on == "answer" else "/loop retry"
+        if self.unread:
+            return ""
+        if self.delivery:
+            return "a review"
+        return f"a go-ahead on rev-{self.rev}" if self.contract and not self.approved else ""
+
+    @property
+    def state(self) -> ItemState:
+        if self.closed:
+            return self.closed
+        if self.claim:
+            return "running"
+        if self.waiting and self.waiting.on == "stuck":
+            return "stuck"
+        return "waiting" if self.waits_for else "queued"
+
+    @property
+    def why(self) -> str:
+        """One line on why it is in its state."""
+        if self.closed:
+            return self.closed_why
+        if self.claim:
+            return f"{self.claim.step}, in run {self.claim.run}"
+        reason = self.waiting.why.strip().partition("\n")[0] if self.waiting else self.url
+        return (
+            f"needs {self.waits_for}{': ' + reason if reason else ''}"
+            if self.waits_for
+            else "is next in line"
+        )
+
+    def branch(self, ordinal: int) -> str:
+        return BRANCH_PREFIX + self.id + (f"--{ordinal}" if ordinal > 1 else "")

@@ -1,0 +1,18 @@
+"""The job's own secrets: which they are, and keeping them out of what is stored or shown."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+_SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY|PRIVATE_KEY)(_BEDROCK)?$")
+SHORTEST = 8  # anything shorter would also match honest text
+
+
+def job_secrets(env: Mapping[str, str], also: Iterable[str] = ()) -> tuple[str, ...]:
+    values = {value.strip() for name, value in env.items() if _SECRET_NAME.search(name)} | set(also)
+    return tuple(sorted((value for value in values if len(value) >= SHORTEST), key=len, reverse=True))
+
+
+def mask(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return text

@@ -1,0 +1,137 @@
+"""Reading the settings. The types in config.py steer it, so `true` can be a command and `3.10` a name."""
+
+import difflib
+import posixpath
+from typing import Any, NoReturn
+
+import msgspec
+import yaml
+from msgspec import inspect
+
+from loopbot.core.config import CONFIG_PATH, Config
+from loopbot.core.errors import UsageError
+
+MAX_BYTES = 64 * 1024
+EXAMPLE = 'gates: {v1: ["pytest -q --junitxml={report}"]}'
+
+
+def parse_settings(data: bytes) -> Config:
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{CONFIG_PATH} is over {MAX_BYTES // 1024} KB. Move long commands into a script.")
+    root = _compose(data)
+    config: Config | None = _read(root, inspect.type_info(Config), "") if root else None
+    if config is None or not (config.gates.v0 or config.gates.v1 or config.gates.v2):
+        raise UsageError(f"{CONFIG_PATH} names no gates, so nothing could be proved. Add one: {EXAMPLE}")
+    paths = {key: _inside(key, getattr(config, key)) for key in ("dir", "backlog", "journal", "roadmap")}
+    return msgspec.structs.replace(config, **paths)
+
+
+def _compose(data: bytes) -> yaml.Node | None:
+    try:
+        root: yaml.Node | None = yaml.compose(data, Loader=yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        raise UsageError(
+            f"{CONFIG_PATH}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}. "
+            "Indent with spaces, and quote a command that holds `: `, `{` or `*`."
+        ) from None
+    except yaml.YAMLError:
+        raise UsageError(f"{CONFIG_PATH} is not plain text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise UsageError(f"{CONFIG_PATH} is nested too deeply. No setting is over three deep.") from None
+    return root
+
+
+def _inside(key: str, path: str) -> str:
+    clean = posixpath.normpath(path.replace("\\", "/")) if path else ""
+    if clean.split("/")[0] in ("..", ".git") or clean.startswith("/") or (clean == "." and key != "dir"):
+        raise UsageError(f"{CONFIG_PATH}: `{key}: {path}` must be a relative path inside the repository.")
+    return clean
+
+
+def _refuse(node: yaml.Node, message: str) -> NoReturn:
+    raise UsageError(f"{CONFIG_PATH}:{node.start_mark.line + 1}: {message}")
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return str(node.tag).endswith(":null")
+
+
+def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
+    match kind:
+        case inspect.UnionType(types=(inner, _)):
+            return None if _is_null(node) else _read(node, inner, name)
+        case inspect.StructType():
+            return _read_struct(node, kind, name)
+        case inspect.DictType():
+            pairs = _pairs(node, name)
+            return {key.value: _read(value, kind.value_type, f"{name}.{key.value}") for key, value in pairs}
+        case inspect.VarTupleType():
+            items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+            return tuple(_read(item, kind.item_type, name) for item in items)
+    if not isinstance(node, yaml.ScalarNode):
+        _refuse(node, f"`{name}` takes plain text here. Quote it if it holds `: `, `{{` or `[`.")
+    return _read_scalar(node, kind, name)
+
+
+def _pairs(node: yaml.Node, name: str) -> list[tuple[yaml.Node, yaml.Node]]:
+    if not isinstance(node, yaml.MappingNode):
+        example = f"`{name}: {{key: value}}`" if name not in ("", "gates") else EXAMPLE
+        _refuse(node, f"`{name or 'the file'}` must hold keys with values, as in {example}")
+    seen = set()
+    for key, _ in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            _refuse(key, "a key must be a plain word. Put it in quotes.")
+        if key.value.lower() in seen:
+            _refuse(key, f"`{key.value}` is set twice. Keep one.")
+        seen.add(key.value.lower())
+    return list(node.value)
+
+
+def _read_struct(node: yaml.Node, kind: inspect.StructType, name: str) -> Any:
+    fields = {field.name: field for field in kind.fields}
+    prefix = f"{name}." if name else ""
+    values = {}
+    for key, value in _pairs(node, name):
+        field = fields.get(key.value.lower())
+        if field is None:
+            nearest = difflib.get_close_matches(key.value.lower(), fields, n=1, cutoff=0)[0]
+            _refuse(key, f"unknown key `{prefix}{key.value}`. Did you mean `{prefix}{nearest}`?")
+        # A key with nothing after it keeps its default; only a written `null` lifts a limit.
+        if not _is_null(value) or (value.value and isinstance(field.type, inspect.UnionType)):
+            values[field.name] = _read(value, field.type, prefix + field.name)
+    for field in fields.values():
+        if field.required and field.name not in values:
+            _refuse(node, f"`{prefix}{field.name}` is missing. Add it{'.' if name else f': {EXAMPLE}'}")
+    return kind.cls(**values)
+
+
+def _read_scalar(node: yaml.ScalarNode, kind: inspect.Type, name: str) -> Any:
+    text = node.value.strip()
+    choices: dict[str, Any]
+    match kind:
+        case inspect.BoolType():
+            choices = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
+        case inspect.LiteralType():
+            choices = {str(value).lower(): value for value in kind.values}
+        case inspect.IntType() | inspect.FloatType():
+            return _read_number(node, kind, name)
+        case _:
+            if not text or "\0" in text:
+                _refuse(node, f"`{name}` has an empty or unreadable entry. Fill it in or remove it.")
+            return text
+    if text.lower() not in choices:
+        _refuse(node, f"`{name}` cannot be `{text}`. Use one of: {', '.join(choices)}.")
+    return choices[text.lower()]
+
+
+def _read_number(node: yaml.ScalarNode, kind: inspect.IntType | inspect.FloatType, name: str) -> float:
+    whole = isinstance(kind, inspect.IntType)
+    try:
+        number = int(node.value) if whole else float(node.value)
+    except ValueError:
+        number = -1
+    if not (number > 0 or number == kind.ge) or number > (kind.le or 10**9):
+        wanted = "a whole number from 1" if whole else "a positive number, such as 2.5"
+        _refuse(node, f"`{name}` cannot be `{node.value}`. Use {wanted}.")
+    return number

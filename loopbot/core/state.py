@@ -1,0 +1,171 @@
+"""The fold: events in, state out."""
+
+from collections import defaultdict, deque
+
+from msgspec.structs import replace
+
+from loopbot.core import clock
+from loopbot.core import events as e
+from loopbot.core.item import Item
+from loopbot.core.threads import Ref
+
+
+class State:
+    def __init__(self) -> None:
+        self.items: dict[str, Item] = {}
+        self.intents: dict[str, e.Intent] = {}  # not yet delivered, oldest first
+        self.heard: set[str] = set()
+        self.proposed: set[str] = set()
+        self.recent: deque[e.Receipt] = deque(maxlen=5)
+        self.checked: e.Checked | None = None
+        self.swept = ""
+        self.read_until = 0.0
+        self._charges: defaultdict[str, dict[str, float]] = defaultdict(dict)
+
+    @property
+    def open_items(self) -> list[Item]:
+        return [item for item in self.items.values() if not item.closed]
+
+    def spent(self, moment: float) -> float:
+        """What that UTC day's runs cost, with the reserve of those that left no receipt."""
+        return sum(self._charges[clock.day(moment)].values())
+
+    def item_at(self, thread: Ref) -> Item | None:
+        return next((item for item in self.items.values() if thread in item.threads), None)
+
+    def apply(self, event: e.Event) -> None:
+        match event:
+            case e.Queued():
+                self._queue(event)
+            case e.Heard():
+                self.heard.add(event.comment)
+            case e.Intent():
+                self.intents[event.id] = event
+            case e.Owned() if event.id in self.intents:
+                self.intents[event.id] = replace(
+                    self.intents[event.id], owner=event.owner, expires=event.expires
+                )
+            case e.Delivered():
+                self.intents.pop(event.id, None)
+            case e.Checked():
+                self.checked = event
+            case e.Swept():
+                self.swept = event.fingerprint
+            case e.Read():
+                self.read_until = max(self.read_until, event.until)
+            case e.Claimed():
+                self._charges[clock.day(event.at)][event.run] = event.reserved
+            case e.Receipt():
+                self._charges[clock.day(event.at)][event.run] = event.usd_metered
+                self.recent.append(event)
+            case e.Published():
+                self.proposed.update(title.casefold() for title in event.delivery.finish.proposals)
+        if item := self.items.get(event.item or ""):
+            _converse(item, event)
+            _work(item, event)
+            _deliver(item, event)
+
+    def _queue(self, event: e.Queued) -> None:
+        item = Item(
+            id=event.item or "",
+            kind=event.kind,
+            title=event.title,
+            text=event.text,
+            author=event.author,
+            trusted=event.trusted,
+            target=event.target,
+            home=event.thread,
+        )
+        if before := self.items.pop(item.id, None):  # opened again: its threads and numbering carry on
+            item.home, item.rev, item.claim = item.home or before.home, before.rev, before.claim
+            item.past_pulls, item.branches = before.past_pulls, before.branches
+            item.notes, item.notes_read = before.notes, before.notes_read
+        self.items[item.id] = item
+
+
+def _converse(item: Item, event: e.Event) -> None:
+    match event:
+        case e.Noted():
+            item.notes.append(event.note)
+            if item.waiting and item.waiting.on == "answer":
+                item.waiting = None
+        case e.Planned():
+            item.rev, item.contract, item.approved_by = event.rev, event.contract, None
+            item.milestones = event.contract.milestones[1:] or item.milestones
+            item.notes_read = event.notes_read
+        case e.Intent() if event.rev:
+            item.posts[event.rev] = event.id
+        case e.Approved() if item.contract and (event.rev, event.digest) == (item.rev, item.contract.digest):
+            item.approved_by = event.by
+        case e.Waiting():
+            item.waiting, item.notes_read = event, max(item.notes_read, event.notes_read)
+            if event.replan:
+                item.contract, item.approved_by, item.kept = None, None, None
+            if event.on == "answer" and item.unread:  # somebody spoke while the question was being written
+                item.waiting = None
+        case e.Resumed():
+            item.waiting, item.check_rounds, item.revised_head = None, 0, ""
+            if event.afresh:
+                item.failures, item.kept, item.pauses = [], None, 0
+        case e.Confirmed():
+            item.confirmed = event
+
+
+def _work(item: Item, event: e.Event) -> None:
+    match event:
+        case e.Claimed():
+            item.claim, item.last_words = event, None
+        case e.Expired() | e.Receipt() if item.claim and item.claim.run == event.run:
+            item.claim, item.last_words = None, None
+        case e.AttemptFailed():
+            item.failures.append(event.evidence)
+            item.kept, item.pauses = None, 0
+        case e.Paused():
+            item.kept, item.pauses = event.kept, item.pauses + event.at_limit
+        case e.Revised():
+            item.revised_head, item.notes_read = event.head, event.notes_read
+            item.check_rounds = item.check_rounds + 1 if event.for_checks else 0
+            item.failures, item.kept, item.pauses = [], None, 0
+    if isinstance(event, e.Receipt):
+        item.usd = None if item.usd is None or event.usd is None else item.usd + event.usd
+
+
+def _deliver(item: Item, event: e.Event) -> None:
+    match event:
+        case e.Published(delivery=new):
+            if item.delivery is None:
+                item.branches.append(new.branch)
+                item.failures, item.kept, item.pauses = [], None, 0
+            if _digest(item.delivery) != _digest(new):
+                item.shown_at = event.at
+            item.delivery, item.last_words = new, event.receipt
+            item.notes_read = max(item.notes_read, event.notes_read)
+        case e.Delivered():
+            if event.issue:
+                item.home = Ref("issue", event.issue)
+            if event.pull and item.delivery:
+                item.pull, item.url = event.pull, event.url
+        case e.Merged():
+            if event.lost_fix and item.delivery:
+                item.kept = e.Kept(item.delivery.finish)
+            _end_pull(item)
+            if item.kept:  # a fix that came too late goes out on its own
+                return
+            item.notes_read = len(item.notes)
+            item.contract, item.approved_by = None, None
+            if item.kind == "task" or not item.milestones:
+                item.closed, item.closed_why, item.ticked = "done", "merged", event.ticked
+        case e.Closed():
+            _end_pull(item)
+            item.closed, item.closed_why = event.state, event.why
+
+
+def _end_pull(item: Item) -> None:
+    if item.pull:
+        item.past_pulls.append(item.pull)
+    item.delivery, item.pull, item.url, item.waiting = None, 0, "", None
+    item.failures, item.check_rounds, item.confirmed = [], 0, None
+
+
+def _digest(delivery: e.Delivery | None) -> str:
+    return delivery.proof.digest if delivery and delivery.proof else ""

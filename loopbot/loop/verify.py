@@ -1,0 +1,80 @@
+"""The ladder without a model, for anyone's commits."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from loopbot.core.config import CONFIG_PATH
+from loopbot.core.errors import UsageError
+from loopbot.core.evidence import Proof
+from loopbot.core.progress import Progress
+from loopbot.core.secrets import job_secrets
+from loopbot.core.settings import parse_settings
+from loopbot.core.threads import Remote
+from loopbot.core.tier import Kind, Tier
+from loopbot.proof.change import Change
+from loopbot.proof.gates import Gates
+from loopbot.proof.ladder import prove
+from loopbot.proof.terms import Terms
+from loopbot.repo.bench import open_bench
+from loopbot.repo.checkout import Checkout
+from loopbot.repo.origin import Origin
+
+
+def kind_of(subjects: Sequence[str]) -> Kind | None:
+    claimed = {
+        found[1].lower()
+        for subject in subjects
+        if (found := re.match(r"(?i)(feat|fix)(\(.*\))?!?:", subject))
+    }
+    return "feat" if "feat" in claimed else "fix" if claimed else None
+
+
+def verify_branch(
+    folder: Path,
+    base_ref: str | None,
+    head_ref: str,
+    tier: Tier | None,
+    allow: Sequence[str],
+    progress: Progress,
+) -> Proof:
+    checkout = Checkout(folder)
+    head = checkout.commit(head_ref)
+    if not head:
+        raise UsageError(f"--head {head_ref} names no commit here. Commit your work, or see `git branch -a`.")
+    base_ref = base_ref or ("origin/HEAD" if checkout.commit("origin/HEAD") else checkout.default_branch())
+    if head_ref == "HEAD" and checkout.uncommitted():
+        progress.say("Uncommitted work is not part of the proof.")
+    with open_bench(checkout) as bench:
+        store = bench.store
+        url = checkout.setting("remote.origin.url")
+        origin = (
+            Origin(store, Remote(url, "x-access-token", os.environ.get("LOOPBOT_TOKEN", ""))) if url else None
+        )
+        tip = checkout.commit(base_ref) or checkout.commit(f"origin/{base_ref}")
+        if not tip and origin and checkout.shallow:  # a CI checkout often holds one commit of one branch
+            branch = base_ref.removeprefix("origin/")
+            tip = origin.look(branch).get(branch)
+        if not tip:
+            raise UsageError(f"--base {base_ref} names no commit here. Fetch it, or see `git branch -a`.")
+        base = origin.merge_base(tip, head) if origin else store.merge_base(tip, head)
+        if not base:
+            raise UsageError(f"{base_ref} and {head_ref} share no history. Name the right --base.")
+        settings = store.files(tip, [CONFIG_PATH]).get(CONFIG_PATH)
+        if settings is None:
+            raise UsageError(
+                f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge. Run `loopbot init` and commit it there."
+            )
+        config = parse_settings(settings)
+        if base == head:
+            progress.say(f"{head_ref} adds no commit to {base_ref}.")
+        terms = Terms(
+            kind=kind_of(store.subjects(f"{base}..{head}")),
+            allow=allow,
+            tier=tier,
+            secrets=job_secrets(os.environ),
+        )
+        change = Change(store, base, head)
+        gates = Gates(bench.workspace("gates", config, progress), config, progress)
+        return prove(change, config, terms, gates, progress)

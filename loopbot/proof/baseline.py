@@ -1,0 +1,29 @@
+"""Whether a commit is green, red, or cannot be judged in this set-up."""
+
+from typing import Literal
+
+from loopbot.core.config import Config
+from loopbot.core.errors import SetupFailed
+from loopbot.core.text import shorten
+from loopbot.proof.gates import CANNOT_RUN, Gates
+from loopbot.proof.secrets import redact
+
+
+def health(commit: str, config: Config, gates: Gates) -> tuple[Literal["green", "red", "setup"], str]:
+    """Red means that a gate failed twice running. The text is the evidence."""
+    for command in (*config.gates.v0, *config.gates.v1):
+        try:
+            outcome = gates.run(commit, command, trusted=True)
+        except SetupFailed as error:
+            return "setup", redact(str(error))
+        if not (outcome.ok or outcome.ran_nothing):
+            missing = outcome.exit in CANNOT_RUN or any(sign in outcome.output for sign in _MISSING)
+            broken = (missing and not outcome.named("failed")) or (outcome.problem and outcome.exit == 0)
+            return "setup" if broken else "red", redact(
+                f"`{command}` {outcome.fault}.\n{shorten(outcome.output, 4000)}"
+            )
+    return "green", ""
+
+
+# How make, Python and pytest pass on that a program or a plugin is not installed.
+_MISSING = ("] Error 127", ": command not found", ": No module named pytest", "error: unrecognized arguments")

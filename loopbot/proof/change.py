@@ -1,0 +1,79 @@
+"""The difference between two commits, read once for all the checks."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec import Struct
+
+from loopbot.core.errors import UsageError
+from loopbot.repo.store import SUBMODULE, Blob, Changed, Store
+
+MAX_FILES = 10_000
+MAX_FILE_BYTES = 10_000_000
+MAX_TOTAL_BYTES = 40_000_000
+
+
+class TooLarge(UsageError):
+    pass
+
+
+class File(Struct, frozen=True):
+    path: str
+    before: Blob | None
+    after: Blob | None
+    old: bytes
+    new: bytes  # empty if it is over MAX_FILE_BYTES
+    size: int
+
+    @property
+    def binary(self) -> bool:
+        return b"\0" in self.new[:8000]
+
+    def added_lines(self) -> Iterator[tuple[int, str]]:
+        known = set(self.old.splitlines())
+        for number, line in enumerate(self.new.splitlines(), 1):
+            if line not in known:
+                yield number, line.decode(errors="replace")
+
+
+def read_files(store: Store, changes: list[Changed]) -> list[File]:
+    if len(changes) > MAX_FILES:
+        raise TooLarge(f"The change touches {len(changes):,} files; the limit is {MAX_FILES:,}. Split it.")
+    blobs = (blob for change in changes for blob in (change.before, change.after))
+    ids = list({blob.id for blob in blobs if blob and blob.mode != SUBMODULE})
+    sizes = {name: size or 0 for name, size in zip(ids, store.sizes(ids), strict=True)}
+    ids = [name for name in ids if sizes[name] <= MAX_FILE_BYTES]
+    if (total := sum(sizes[name] for name in ids)) > MAX_TOTAL_BYTES:
+        raise TooLarge(
+            f"The changed files hold {total // 10**6} MB; the limit is {MAX_TOTAL_BYTES // 10**6}. Split it."
+        )
+    contents = dict(zip(ids, store.read(ids), strict=True))
+
+    def content(blob: Blob | None) -> bytes:
+        return (blob and contents.get(blob.id)) or b""
+
+    return [
+        File(
+            c.path,
+            c.before,
+            c.after,
+            content(c.before),
+            content(c.after),
+            sizes.get(c.after.id, 0) if c.after else 0,
+        )
+        for c in changes
+    ]
+
+
+class Change:
+    def __init__(self, store: Store, base: str, head: str) -> None:
+        self.store, self.base, self.head = store, base, head
+        self.files = read_files(store, store.changes(base, head))
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for the same edit, wherever the base has moved it."""
+        patch = self.store.patch(self.base, self.head, "-U1", "--binary")
+        return hashlib.sha256(re.sub(rb"(?m)^(@@|index) .*", b"", patch)).hexdigest()[:16]

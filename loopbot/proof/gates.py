@@ -1,0 +1,157 @@
+"""Running one gate on one tree, in a workspace that the builder never wrote to."""
+
+import hashlib
+import re
+import secrets
+import shlex
+from collections.abc import Callable, Mapping
+
+import msgspec
+from msgspec import Struct
+
+from loopbot.core.config import Config
+from loopbot.core.progress import Progress
+from loopbot.core.text import shorten
+from loopbot.proof.reports import BadReport, Status, read_report
+from loopbot.repo.workspace import Workspace, remove
+
+CANNOT_RUN = (126, 127)
+
+
+class Outcome(Struct, omit_defaults=True):
+    exit: int
+    seconds: float
+    output: str = ""
+    tests: dict[str, Status] | None = None  # None without a readable report
+    problem: str = ""  # why the result is neither red nor green
+    timed_out: bool = False
+    flaky: bool = False
+
+    def named(self, status: Status) -> list[str]:
+        return [name for name, ended in (self.tests or {}).items() if ended == status]
+
+    @property
+    def ok(self) -> bool:
+        return self.exit == 0 and not self.problem and not self.named("failed")
+
+    @property
+    def ran_nothing(self) -> bool:
+        """Pytest says so with exit code 5."""
+        return (
+            self.tests is not None
+            and self.exit in (0, 5)
+            and not (self.named("passed") or self.named("failed"))
+        )
+
+    @property
+    def fault(self) -> str:
+        failed = self.named("failed")
+        names = f": {', '.join(failed[:5])}{' and more' * (len(failed) > 5)} failed" if failed else ""
+        return self.problem or f"exited {self.exit}{names}"
+
+
+def fill(command: str, values: Mapping[str, str]) -> str:
+    """The values come quoted, so quotes that a user put around a placeholder go."""
+    return re.sub(r"""(['"]?)\{(\w+)\}\1""", lambda found: values.get(found[2], found[0]), command)
+
+
+def has_report(command: str) -> bool:
+    return "{report}" in command or "{report_dir}" in command
+
+
+class Gates:
+    """Remembers each result by tree and settings. `recall` gives what earlier jobs stored under a key."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        config: Config,
+        progress: Progress,
+        recall: Callable[[str], bytes | None] = lambda _: None,
+    ) -> None:
+        self.workspace = workspace
+        self._config, self._progress, self._recall = config, progress, recall
+        self._keys: dict[str, str] = {}
+        self._known: dict[str, dict[str, Outcome]] = {}
+
+    def key(self, commit: str) -> str:
+        if commit not in self._keys:
+            config = self._config
+            tree = self.workspace.store.fingerprint(commit, config.bookkeeping)
+            settings = (tree, config.setup, config.sandbox, self.workspace.sandbox.description)
+            self._keys[commit] = hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:24]
+        return self._keys[commit]
+
+    def _results(self, commit: str) -> dict[str, Outcome]:
+        key = self.key(commit)
+        if key not in self._known:
+            try:
+                self._known[key] = msgspec.json.decode(self._recall(key) or b"{}", type=dict[str, Outcome])
+            except ValueError:
+                self._known[key] = {}  # only a cache: the gates can say it again
+        return self._known[key]
+
+    def passes(self, commit: str) -> bytes:
+        """The tree's passing results, in the form that `recall` returns."""
+        results = self._results(commit).items()
+        return msgspec.json.encode({command: outcome for command, outcome in results if outcome.ok})
+
+    def knows(self, commit: str, command: str) -> bool:
+        return command in self._results(commit)
+
+    def run(self, commit: str, command: str, trusted: bool = False) -> Outcome:
+        """A failure gets one rerun; if that passes, the gate is flaky."""
+        results = self._results(commit)
+        if command not in results:
+            outcome = self._once(commit, command, trusted)
+            if not (outcome.ok or outcome.ran_nothing or outcome.timed_out or outcome.exit in CANNOT_RUN):
+                again = self._once(commit, command, trusted)
+                if again.ok:
+                    again.flaky, again.output = True, outcome.output
+                    outcome = again
+            if trusted:
+                self.workspace.keep_cache()
+            results[command] = outcome
+        return results[command]
+
+    def run_with(self, commit: str, path: str, content: bytes, command: str) -> Outcome:
+        """Run once with one file replaced, without another `setup`."""
+        self._enter(commit, trusted=False)
+        self.workspace.put(self.workspace.tree / path, content)
+        try:
+            return self._once(commit, command, trusted=False)
+        finally:
+            self.workspace.commit = None
+
+    def _enter(self, commit: str, trusted: bool) -> None:
+        if self.workspace.commit != commit:
+            self.workspace.prepare(commit, trusted)
+
+    def _once(self, commit: str, command: str, trusted: bool) -> Outcome:
+        self._enter(commit, trusted)
+        self._progress.doing(f"gate: {command}")
+        folder = self.workspace.scratch / secrets.token_hex(6)
+        folder.mkdir()
+        folder.chmod(0o777)
+        places = {"report": shlex.quote(f"{folder}/report.xml"), "report_dir": shlex.quote(str(folder))}
+        result = self.workspace.run(fill(command, places))
+        outcome = Outcome(result.exit, result.seconds, result.output, timed_out=result.timed_out)
+        if result.timed_out:
+            outcome.problem = (
+                f"was ended after {self._config.limits.gate_minutes:g} minutes (`limits.gate_minutes`)"
+            )
+        elif result.exit in CANNOT_RUN:
+            outcome.problem = f"could not be run (exit {result.exit})"
+        elif has_report(command):
+            try:
+                report = read_report(folder, self.workspace.tree)
+                outcome.tests = report.tests
+                if report.failures and not re.search(r"(?i)assert|expected", outcome.output):
+                    outcome.output += "\n" + report.failures
+            except BadReport as error:
+                outcome.problem = f"exited {result.exit} and {error}"
+        remove(folder)
+        outcome.output = (
+            "" if outcome.ok else shorten(outcome.output.replace(f"{self.workspace.tree}/", ""), 12_000)
+        )
+        return outcome

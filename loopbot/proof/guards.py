@@ -1,0 +1,159 @@
+"""The checks that read a change and run nothing."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from loopbot.backlog.read import parse
+from loopbot.backlog.roadmap import render
+from loopbot.core.config import Config
+from loopbot.core.errors import UsageError
+from loopbot.core.evidence import Finding
+from loopbot.proof import paths
+from loopbot.proof.change import MAX_FILE_BYTES, Change, File
+from loopbot.proof.secrets import secrets_in
+from loopbot.proof.terms import Terms
+from loopbot.repo.store import SUBMODULE, SYMLINK, Store
+
+LARGE_BINARY_BYTES = 1_000_000
+_SPACES_MATTER = ("*.md", "*.patch", "*.diff", "*.snap", "*.golden", "*.tsv", "testdata/", "fixtures/")
+
+
+def guard(change: Change, config: Config, terms: Terms) -> list[Finding]:
+    findings = [*whitespace(change.store, change.base, change.head, config)]
+    scripts = _gate_scripts(change, config)
+    for file in change.files:
+        findings += secrets_in(file, terms.secrets, trust_pragma=terms.scopes is None)
+        findings += conflict_markers(file)
+        findings += _escaping_link(file, change)
+        if not paths.matches(file.path, terms.allow):
+            findings += large_file(file)
+            steers = _steers(file, config, scripts)
+            findings += (
+                _unvouched(file, config, steers)
+                if terms.scopes is None
+                else _contract(file, config, terms, steers)
+            )
+    if terms.scopes is None:  # under a contract the harness writes these itself
+        findings += backlog(change.store, change.head, config, {file.path for file in change.files})
+    return findings
+
+
+def _contract(file: File, config: Config, terms: Terms, steers: bool) -> Iterator[Finding]:
+    scopes = terms.scopes or ()
+    on_purpose = any(paths.named(file.path, scope) for scope in scopes)
+    unnamed = "and the contract's scope does not name it."
+    if paths.is_protected(file.path, config):
+        yield Finding("protected", file.path, "is protected. Only a person may change it.")
+    elif steers and not on_purpose:
+        yield Finding("steers-gates", file.path, f"steers the gates, {unnamed}")
+    elif outside := [s for s in scopes if not (paths.matches(file.path, s) or paths.named(file.path, s))]:
+        yield Finding("scope", file.path, f"is outside the scope: {', '.join(outside[0])}")
+    elif not file.after and not on_purpose:
+        yield Finding("deleted", file.path, f"is deleted or moved, {unnamed}")
+    elif _is_opaque(file) and not on_purpose and not paths.matches(file.path, config.tests):
+        yield Finding("binary", file.path, f"is binary or a submodule, {unnamed}")
+
+
+def _unvouched(file: File, config: Config, steers: bool) -> Iterator[Finding]:
+    remedy = "so the tier stays at V0. Read the change to it, then name it with --allow."
+    if config.is_bookkeeping(file.path):
+        return
+    if paths.is_protected(file.path, config):
+        yield Finding("protected", file.path, f"is protected, {remedy}", "holds")
+    elif steers:
+        yield Finding("steers-gates", file.path, f"steers the gates, {remedy}", "holds")
+    elif not file.after:
+        yield Finding("deleted", file.path, "is deleted or moved.", "note")
+    elif _is_opaque(file):
+        yield Finding("binary", file.path, "is binary or a submodule, so nothing here read it.", "note")
+
+
+def _is_opaque(file: File) -> bool:
+    return file.binary or bool(file.after and file.after.mode == SUBMODULE)
+
+
+def _steers(file: File, config: Config, scripts: set[str]) -> bool:
+    if paths.matches(file.path, paths.STEERING) or (not file.before and paths.shadows_a_runner(file.path)):
+        return True
+    return file.path in scripts and not paths.matches(file.path, config.tests)
+
+
+def _gate_scripts(change: Change, config: Config) -> set[str]:
+    """Scripts that the gates run, directly or through the base's Makefile or package.json."""
+    gates = config.gates
+    commands = "\n".join((*config.setup, *gates.v0, *gates.v1, *gates.v2, config.focused))
+    runners = {"Makefile": r"\bmake\b", "package.json": r"\b(npm|pnpm|yarn)\b"}
+    used = [name for name, word in runners.items() if re.search(word, commands)]
+    recipes = (data.decode(errors="replace") for data in change.store.files(change.base, used).values())
+    about_tests = {
+        path for text in recipes for path in paths.scripts_in(text) if re.search("test|check|lint|ci", path)
+    }
+    return paths.scripts_in(commands) | about_tests
+
+
+def _escaping_link(file: File, change: Change) -> Iterator[Finding]:
+    if not file.after or file.after.mode != SYMLINK:
+        return
+    target = file.new.decode(errors="replace")
+    reached = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), target))
+    # Git follows chains of links within the tree, and says "symlink" when one leads out of it.
+    asked = f"{change.head}:{file.path}\0".encode(errors="surrogateescape")
+    followed = change.store.git("cat-file", "--batch-check", "--follow-symlinks", "-z", stdin=asked)
+    if reached.split("/")[0] in ("", "..", ".git") or followed.startswith("symlink "):
+        yield Finding("symlink", file.path, f"is a link to {target}, outside the tree.")
+
+
+def large_file(file: File) -> Iterator[Finding]:
+    if file.size > (LARGE_BINARY_BYTES if file.binary else MAX_FILE_BYTES):
+        kind = "a binary" if file.binary else "a file"
+        yield Finding(
+            "large-binary", file.path, f"is {kind} of {file.size / 1e6:.1f} MB. Keep it out of git."
+        )
+
+
+def conflict_markers(file: File) -> Iterator[Finding]:
+    if b"<<<<<<<" in file.new or b">>>>>>>" in file.new:
+        for number, line in file.added_lines():
+            if re.match(r"(<{7}|>{7})( |$)", line):
+                yield Finding(
+                    "conflict-marker", file.path, f"line {number} is a conflict marker. Resolve it."
+                )
+                return
+
+
+def whitespace(store: Store, base: str, head: str, config: Config) -> Iterator[Finding]:
+    """`git diff --check` under the base's attributes, less files in which such spaces are content."""
+    attributes = store.folder / "base-attributes"
+    attributes.write_bytes(store.files(base, [".gitattributes"]).get(".gitattributes", b""))
+    report = store.git(
+        "-c", f"core.attributesFile={attributes}", "diff-tree", "-r", "--check", base, head, ok=(0, 2)
+    )
+    seen = set()
+    for path, line, fault in re.findall(r"(?m)^(?!\+)(.+?):(\d+): ((?!leftover).+)\.$", report):
+        is_fixture = paths.matches(path, config.tests) and not paths.matches(path, paths.RUNNABLE)
+        if path not in seen and not (
+            is_fixture or paths.matches(path, _SPACES_MATTER) or config.is_bookkeeping(path)
+        ):
+            seen.add(path)
+            yield Finding("whitespace", path, f"line {line}: {fault}. Remove it.")
+
+
+def backlog(store: Store, head: str, config: Config, changed: set[str]) -> Iterator[Finding]:
+    path = config.backlog_path
+    if path not in changed and not config.roadmap:
+        return
+    files = store.files(head, [path, config.roadmap or path])
+    if path not in files:
+        return
+    try:
+        tasks = parse(files[path], path)
+    except UsageError as error:
+        yield Finding("backlog", path, str(error))
+        return
+    if path in changed:
+        yield from (
+            Finding("backlog", path, problem.message) for problem in tasks.problems() if problem.fatal
+        )
+    if config.roadmap and files.get(config.roadmap, b"").replace(b"\r\n", b"\n") != render(tasks).encode():
+        yield Finding("roadmap", config.roadmap, "is stale. Run `loopbot backlog render` and commit it.")

@@ -1,0 +1,163 @@
+"""The ladder: from a change to its tier."""
+
+from msgspec.structs import replace
+
+from loopbot.core.config import Config
+from loopbot.core.errors import SetupFailed
+from loopbot.core.evidence import Finding, Proof
+from loopbot.core.progress import Progress
+from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
+from loopbot.proof import paths
+from loopbot.proof.change import Change
+from loopbot.proof.climb import Climb
+from loopbot.proof.gates import Gates, Outcome, fill, has_report
+from loopbot.proof.guards import guard
+from loopbot.proof.oldtests import judge_by_old_tests
+from loopbot.proof.redgreen import red_then_green
+from loopbot.proof.suite import placeholders
+from loopbot.proof.tampering import read_for_tampering, try_canary
+from loopbot.proof.terms import Terms
+
+# The highest tier that each kind of hold leaves within reach.
+_CEILINGS: dict[str, Tier] = {"protected": "V0", "steers-gates": "V0", "no-tests": "V0", "human-check": "V2"}
+CONFIRMABLE = ("changed-expectation", "tampering", "human-check")
+
+
+def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: Progress) -> Proof:
+    climb = Climb(change, config, terms, gates, progress)
+    proof = climb.proof
+    proof.files = [file.path for file in change.files if not config.is_bookkeeping(file.path)]
+    proof.required = terms.tier or _required(proof.files, config, terms)
+    if not change.files and terms.scopes is not None:
+        climb.find("empty", "", "Nothing was changed, or only files that git ignores.")
+    proof.findings += guard(change, config, terms)
+    progress.say(f"V0 guards: {'passed' if proof.passed else 'failed'}")
+    if proof.passed:
+        try:
+            _run_gates(climb)
+        except SetupFailed as error:
+            climb.find("setup", "", str(error))
+    if proof.changed_expectations:
+        proof.required = max(proof.required, "V2")
+    if proof.required == "V3":
+        _ask_for_a_person(climb)
+    return _graded(proof)
+
+
+def _required(files: list[str], config: Config, terms: Terms) -> Tier:
+    tiers: list[Tier] = ["V0" if all(map(paths.is_document, files)) else "V1"]
+    tiers += [
+        tier for glob, tier in config.require.items() if any(paths.matches(path, [glob]) for path in files)
+    ]
+    if terms.kind in NEEDS_RED_THEN_GREEN:
+        tiers.append("V2")
+    if terms.human_checks:
+        tiers.append("V3")
+    return max(tiers)
+
+
+def _run_gates(climb: Climb) -> None:
+    """Stops at the first failure, or where the tier that was asked for is reached."""
+    config, terms, proof, base = climb.config, climb.terms, climb.proof, climb.change.base
+    top = terms.tier or "V3"
+    if not _all_pass(climb, "V0", config.gates.v0) or top == "V0":
+        return
+    focused = _focused(climb) if top >= "V2" else None
+    if not proof.passed or not _all_pass(climb, "V1", (*terms.commands, *config.gates.v1)):
+        return
+    on_change = {
+        command: climb.run("V1", command, climb.change.head, "change") for command in config.gates.v1
+    }
+    if all(outcome.ran_nothing for outcome in on_change.values()):
+        climb.find("no-tests", "", "No `v1` gate ran a test, so V1 cannot be reached.", "holds")
+    if top >= "V2":
+        read_for_tampering(climb)
+        try_canary(climb)
+
+    baseline = (*config.gates.v0, *config.gates.v1) if terms.repair else config.gates.v1
+    on_base = {command: climb.run("V1", command, base, "base") for command in baseline}
+    for command, outcome in on_change.items():
+        judge_by_old_tests(climb, command, on_base[command], outcome)
+        if outcome.flaky and not on_base[command].flaky:
+            climb.find("flaky", "", f"`{command}` is flaky here and was not on the base.", "holds")
+    if not proof.passed:
+        return
+    if on_change and not any(map(has_report, on_change)):
+        climb.find("exit-codes", "", "No gate writes a report, so this proof rests on exit codes.", "note")
+    if top == "V1":
+        proof.tier = "V1"
+        return
+    if proof.changed_expectations:
+        proof.required = max(proof.required, "V2")
+    try:
+        red_then_green(climb, focused, on_base)
+    except SetupFailed:
+        climb.find(
+            "red-green",
+            "",
+            "`setup` fails with the change's tests on the base: neither red nor green.",
+            "holds",
+        )
+    if proof.red_green or proof.required >= "V2":
+        _all_pass(climb, "V2", config.gates.v2)
+    proof.tier = "V1"
+
+
+def _all_pass(climb: Climb, tier: Tier, commands: tuple[str, ...]) -> bool:
+    for command in commands:
+        outcome = climb.run(tier, command, climb.change.head, "change")
+        if not (outcome.ok or (outcome.ran_nothing and tier != "V2")):
+            climb.find("gate", "", f"`{command}` {outcome.fault}.")
+            return False
+    return True
+
+
+def _focused(climb: Climb) -> tuple[str, Outcome] | None:
+    if not (climb.config.focused and climb.suite.runnable):
+        return None
+    command = fill(climb.config.focused, placeholders(climb.suite.runnable))
+    outcome = climb.run("V2", command, climb.change.head, "change")
+    failed_blind = not has_report(command) and outcome.exit and not outcome.problem
+    if outcome.named("failed") or outcome.timed_out or failed_blind:
+        climb.find("gate", "", f"`{command}` {outcome.fault}.")
+    return command, outcome
+
+
+def _ask_for_a_person(climb: Climb) -> None:
+    proof = climb.proof
+    globs = [glob for glob, tier in climb.config.require.items() if tier == "V3"]
+    touched = [path for path in proof.files if paths.matches(path, globs)]
+    proof.human_checks = list(climb.terms.human_checks) or [
+        f"Try the change to {path} by hand." for path in touched[:20]
+    ]
+    if proof.passed:
+        climb.find("human-check", "", "V3 needs a person to do the queued steps.", "holds")
+
+
+def _graded(proof: Proof) -> Proof:
+    """The tier follows from the findings alone, so that a confirmation needs no new run."""
+    if not proof.passed:
+        return replace(proof, tier=None)
+    reached: Tier = "V0" if proof.tier is None else "V1" if not proof.red_green else max(proof.required, "V2")
+    ceilings = [_CEILINGS.get(finding.rule, "V1") for finding in proof.findings if finding.effect == "holds"]
+    return replace(proof, tier=min([reached, *ceilings]))
+
+
+def confirmed(proof: Proof, by: str) -> Proof:
+    """The proof once an operator has accepted all that was held for a person."""
+
+    def accept(finding: Finding) -> Finding:
+        if finding.effect != "holds" or finding.rule not in CONFIRMABLE:
+            return finding
+        return replace(
+            finding, effect="note", message=finding.message.removesuffix(" A person must accept that.")
+        )
+
+    findings = [accept(finding) for finding in proof.findings if finding.rule != "human-check"]
+    return _graded(replace(proof, findings=findings, confirmed_by=by))
+
+
+def with_required(proof: Proof, tier: Tier) -> Proof:
+    """The proof of a change that turned out to need a higher tier."""
+    findings = [replace(f, effect="holds") if f.rule == "red-green" else f for f in proof.findings]
+    return replace(proof, required=max(proof.required, tier), findings=findings)

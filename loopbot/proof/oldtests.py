@@ -1,0 +1,121 @@
+"""The base's tests, alone, judge the new code."""
+
+import posixpath
+
+from loopbot.proof import paths
+from loopbot.proof.change import File
+from loopbot.proof.climb import Climb
+from loopbot.proof.gates import Outcome
+from loopbot.proof.suite import bare, defines, display
+
+MOST_NAMED = 20
+
+
+def judge_by_old_tests(climb: Climb, command: str, on_base: Outcome, on_change: Outcome) -> None:
+    if on_base.tests is None:
+        _by_exit_code(climb, command, on_base)
+    else:
+        _by_report(climb, command, on_base, on_change)
+
+
+def _run(climb: Climb, command: str, except_for: list[File]) -> Outcome:
+    tree = climb.suite.old_tests_on_change([file.path for file in except_for])
+    return climb.run("V1", command, tree, "old tests on the change")
+
+
+def _by_exit_code(climb: Climb, command: str, on_base: Outcome) -> None:
+    outcome = _run(climb, command, [])
+    if outcome.ok:
+        return
+    if edited := _blamed(climb.suite.edited, outcome) or climb.suite.edited:
+        for file in edited:
+            _changed(climb, file.path, [file], "fails as the base has it")
+    elif on_base.ok:
+        climb.find("old-tests", "", f"With only the base's tests, `{command}` {outcome.fault}.")
+
+
+def _by_report(climb: Climb, command: str, on_base: Outcome, on_change: Outcome) -> None:
+    # A test that failed on the base and is quiet now has been mended or silenced, so it judges too.
+    silenced = [test for test in on_base.named("failed") if _is_a_test(test, on_base, on_change, climb)]
+    expected = [*on_base.named("passed"), *silenced]
+    set_aside: list[File] = []
+    while True:
+        outcome = _run(climb, command, set_aside)
+        results = outcome.tests or {}
+        lost = [test for test in expected if results.get(test) != "passed"]
+        absent = [test for test in lost if test not in results]
+        # One old file that no longer loads can stop a whole run. Set it aside and let the rest speak.
+        stoppers = _blamed([f for f in climb.suite.edited if f not in set_aside], outcome) if absent else []
+        for test in [test for test in lost if test in results or not stoppers][: MOST_NAMED * 50]:
+            _account_for(climb, test, outcome)
+        if not stoppers or not climb.proof.passed:
+            break
+        for file in stoppers:
+            if not any(defines(file, file.old, test) for test in lost if test in results):
+                _changed(climb, file.path, [file], "no longer loads as the base has it")
+        set_aside += stoppers
+        expected = [test for test in absent if not any(defines(file, file.old, test) for file in stoppers)]
+    running = {bare(test) for test in on_change.named("passed")}
+    if gone := sorted({bare(t) for t in on_base.named("passed") if results.get(t) == "passed"} - running):
+        names = ", ".join(gone[:MOST_NAMED])
+        climb.find(
+            "removed-tests", "", f"These still pass, but were removed, renamed or skipped: {names}.", "note"
+        )
+
+
+def _is_a_test(name: str, on_base: Outcome, on_change: Outcome, climb: Climb) -> bool:
+    """As opposed to the entry that a runner writes for a file or package that failed as a whole."""
+    edited = any(defines(file, file.old, name) for file in climb.suite.edited)
+    is_parent = any(other.startswith(name + "::") for other in on_base.tests or ())
+    return name in (on_change.tests or {}) or (edited and not is_parent) or "::" in name
+
+
+def _blamed(files: list[File], outcome: Outcome) -> list[File]:
+    if outcome.exit == 0 or outcome.timed_out:
+        return []
+    failed = outcome.named("failed")[:MOST_NAMED]
+    return [
+        file
+        for file in files
+        if posixpath.basename(file.path) in outcome.output
+        or any(defines(file, file.old, test) for test in failed)
+    ]
+
+
+def _account_for(climb: Climb, test: str, outcome: Outcome) -> None:
+    suite, results = climb.suite, outcome.tests or {}
+    what = {"failed": "fails", "skipped": "is skipped"}.get(results.get(test, ""), "does not run")
+    causes = [file for file in suite.edited if defines(file, file.old, test)]
+    causes = causes or [file for file in suite.support if file.before]
+    if not causes and test not in results and outcome.ok:
+        # Doctests live in the source, and so can the list that a test is parametrized over.
+        parametrized = bare(test) != test.rpartition("::")[2] and any(
+            bare(test) == bare(other) for other in results
+        )
+        causes = [file for file in suite.source if file.before and (parametrized or _is_doctest(file, test))]
+    if causes:
+        _changed(climb, display(test, causes), causes, f"{what} as the base has it")
+    elif sum(finding.rule == "old-tests" for finding in climb.proof.findings) < MOST_NAMED:
+        reason = f" (the runner {outcome.problem})" if outcome.problem else ""
+        climb.find(
+            "old-tests", "", f"{test} {what} on the new code{reason}, and the change left that test alone."
+        )
+
+
+def _is_doctest(file: File, test: str) -> bool:
+    if file.path.endswith(".py"):
+        return b">>>" in file.old and defines(file, file.old, test)
+    return test.startswith(file.path + " - ")
+
+
+def _changed(climb: Climb, test: str, causes: list[File], what: str) -> None:
+    named = climb.proof.changed_expectations
+    listed = climb.terms.changes_tests
+    agreed = test in listed or all(paths.matches(file.path, listed) for file in causes)
+    if len(named) >= MOST_NAMED:
+        test = f"more tests in {causes[0].path}"
+    if test not in named:
+        named.append(test)
+    ruling = "The contract allows that." if agreed else "A person must accept that."
+    message = f"Changed expectation: {test} {what}. {ruling}"
+    climb.find("changed-expectation", causes[0].path, message, "note" if agreed else "holds")

@@ -1,0 +1,94 @@
+"""The same test must fail on the base and pass on the change."""
+
+import re
+from collections.abc import Iterator
+
+from loopbot.core.evidence import RedGreen
+from loopbot.core.text import shorten
+from loopbot.proof.climb import Climb
+from loopbot.proof.gates import CANNOT_RUN, Outcome, has_report
+from loopbot.proof.secrets import redact
+from loopbot.proof.suite import defines, display
+
+_DID_NOT_LOAD = re.compile(
+    r"ImportError|ModuleNotFoundError|error(s)? during collection|could not compile|build failed|setup failed"
+    r"|SyntaxError|Cannot find module|MODULE_NOT_FOUND|COMPILATION ERROR|error TS\d"
+)
+
+
+def red_then_green(climb: Climb, focused: tuple[str, Outcome] | None, on_base: dict[str, Outcome]) -> None:
+    """Sets the proof's `red_green`, or says why there is none."""
+    reasons = []
+    known = {test for outcome in on_base.values() for test in outcome.tests or ()}
+    for command, red, green in _candidates(climb, focused, on_base):
+        found = _compare(climb, command, red, green, known)
+        if isinstance(found, RedGreen):
+            climb.proof.red_green = found
+            return
+        reasons.append(found)
+    reason = reasons[0] if reasons else "The change adds or edits no test."
+    climb.find("red-green", "", reason, "holds" if climb.proof.required >= "V2" else "note")
+
+
+def _candidates(
+    climb: Climb, focused: tuple[str, Outcome] | None, on_base: dict[str, Outcome]
+) -> Iterator[tuple[str, Outcome, Outcome]]:
+    """Each command that might show it, cheapest first, with its results before and after."""
+    suite, head = climb.suite, climb.change.head
+    if suite.whole or suite.inline:
+        laid_over = suite.new_tests_on_base()
+        if focused:
+            yield focused[0], climb.run("V2", focused[0], laid_over, "new tests on the base"), focused[1]
+        for command in climb.config.gates.v1 if suite.support or not focused else ():
+            green = climb.run("V1", command, head, "change")
+            yield command, climb.run("V2", command, laid_over, "new tests on the base"), green
+    for command, red in on_base.items():
+        if not red.ok and not red.ran_nothing:
+            yield command, red, climb.run("V1", command, head, "change")
+
+
+def _compare(climb: Climb, command: str, red: Outcome, green: Outcome, known: set[str]) -> RedGreen | str:
+    if not green.ok or green.ran_nothing:
+        return f"`{command}` {'ran no test' if green.ran_nothing else green.fault} on the change: neither red nor green."
+    if red.flaky or green.flaky:
+        return f"`{command}` is flaky, so its red and its green show nothing."
+    if red.timed_out or red.exit in CANNOT_RUN:
+        return f"On the base `{command}` {red.problem}: neither red nor green."
+    output = redact(shorten(red.output, 4000))
+    if not has_report(command):
+        return (
+            RedGreen([command], "exited non-zero", output)
+            if red.exit
+            else "The change's tests pass on the base too."
+        )
+
+    def shown(tests: list[str]) -> list[str]:
+        return [display(test, climb.suite.runnable) for test in tests[:20]]
+
+    passing, before = green.named("passed"), red.tests or {}
+    if failed := [test for test in passing if before.get(test) == "failed"]:
+        return RedGreen(shown(failed), "failed", output)
+    if (unloaded := _unloaded(climb, red, passing, known)) and _did_not_load(red, green):
+        return RedGreen(shown(unloaded), "did not import or compile", output)
+    if skipped := [test for test in passing if before.get(test) == "skipped"]:
+        return RedGreen(shown(skipped), "was skipped", output)
+    if red.ok:
+        return "The change's tests pass on the base too, or do not run there."
+    return f"On the base `{command}` {red.fault}, but no new or edited test went from red to green."
+
+
+def _did_not_load(red: Outcome, green: Outcome) -> bool:
+    whole_files = set(red.named("failed")) - set(green.tests or ())
+    return red.exit != 0 and bool(whole_files or _DID_NOT_LOAD.search(red.output))
+
+
+def _unloaded(climb: Climb, red: Outcome, passing: list[str], known: set[str]) -> list[str]:
+    """Tests that could not run on the base. One new import must not turn every old test red."""
+    absent = [test for test in passing if test not in (red.tests or {})]
+    if new := [test for test in absent if test not in known]:
+        return new
+    is_import = re.compile(r"\s*(import|from|use|#|//)\b|.*\brequire\(|\s*\w+,?\s*$|\S|\s*$")
+    rewritten = [
+        f for f in climb.suite.runnable if any(not is_import.match(line) for _, line in f.added_lines())
+    ]
+    return [test for test in absent[:1000] if any(defines(file, file.new, test) for file in rewritten)]

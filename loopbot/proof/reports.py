@@ -1,0 +1,118 @@
+"""Reading what a test runner reported: JUnit XML, `go test -json`, or the text of `cargo test`."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+from xml.etree import ElementTree
+
+import msgspec
+from msgspec import Struct
+
+from loopbot.core.text import shorten
+
+MAX_BYTES = 32_000_000
+
+Status = Literal["passed", "skipped", "failed"]
+Case = tuple[str, Status, str]  # its name, how it ended, and what it printed
+_WORST_LAST: tuple[Status, ...] = ("passed", "skipped", "failed")
+
+
+class BadReport(Exception):
+    pass
+
+
+class Report(Struct):
+    tests: dict[str, Status] = {}
+    failures: str = ""
+
+
+def read_report(folder: Path, tree: Path) -> Report:
+    """Every report in the folder. Test code could write there, so links and devices are not followed."""
+    found = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.name == "report.xml" or path.suffix in (".xml", ".json")
+    ]
+    files = [path for path in found if path.resolve() == path and path.is_file()]
+    if not files:
+        raise BadReport("wrote no report")
+    if sum(path.stat().st_size for path in files) > MAX_BYTES:
+        raise BadReport(f"wrote a report of over {MAX_BYTES // 10**6} MB")
+    report = Report()
+    for path in files:
+        for name, status, output in _cases(path.read_bytes()):
+            name = name.replace(f"{tree}/", "")
+            # Where names collide, a pass must not hide a failure.
+            report.tests[name] = max(status, report.tests.get(name, status), key=_WORST_LAST.index)
+            if status == "failed" and len(report.failures) < 8000:
+                report.failures += f"FAILED {name}\n{shorten(output.strip(), 1500)}\n"
+    return report
+
+
+def _cases(data: bytes) -> Iterator[Case]:
+    start = data[:1000].removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
+    if start == b"<":
+        return _junit(data.lstrip())
+    if re.search(rb'(?m)^\{.*"Action":', data):
+        return _go(data)
+    if re.search(rb"(?m)^running \d+ tests?$", data):
+        return _libtest(data.decode(errors="replace"))
+    raise BadReport(
+        "wrote a report that is not JUnit XML, `go test -json` or `cargo test` output"
+        if start
+        else "wrote an empty report"
+    )
+
+
+def _junit(data: bytes) -> Iterator[Case]:
+    if b"<!ENTITY" in data[:100_000].partition(b"<test")[0]:
+        raise BadReport("wrote a report that defines XML entities")
+    suites: list[str] = []
+    try:
+        for moment, element in ElementTree.iterparse(io.BytesIO(data), ("start", "end")):
+            if element.tag == "testsuite":
+                suites = [*suites[:50], element.get("name", "")] if moment == "start" else suites[:-1]
+            elif element.tag == "testcase" and moment == "end":
+                owner = element.get("classname", "")
+                # Node names every class "test", and puts tests outside any suite.
+                parts = [*(suites if owner == "test" else [owner]), element.get("name", "")]
+                faults = [child for child in element if child.tag in ("failure", "error")]
+                status: Status = (
+                    "skipped" if element.find("skipped") is not None else "failed" if faults else "passed"
+                )
+                output = "\n".join(fault.text or fault.get("message", "") for fault in faults)
+                yield "::".join(filter(None, parts)), status, output
+                element.clear()
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise BadReport(f"wrote a report that is not well-formed XML ({error})") from None
+
+
+class _GoEvent(Struct, rename="pascal"):
+    action: str
+    package: str = ""
+    test: str = ""
+    output: str = ""
+
+
+def _go(data: bytes) -> Iterator[Case]:
+    endings: dict[str, Status] = {"pass": "passed", "skip": "skipped", "fail": "failed"}
+    printed: dict[str, str] = {}
+    for line in data.splitlines():
+        try:
+            event = msgspec.json.decode(line, type=_GoEvent)
+        except (ValueError, RecursionError):
+            continue  # older versions print build errors as plain text
+        name = f"{event.package}::{event.test}" if event.test else ""
+        printed[name] = (printed.get(name, "") + event.output)[-3000:]
+        if event.action in endings and (event.test or event.action == "fail"):
+            yield name or event.package, endings[event.action], printed.pop(name)
+
+
+def _libtest(text: str) -> Iterator[Case]:
+    endings: dict[str, Status] = {"ok": "passed", "ignored": "skipped", "FAILED": "failed"}
+    parts = re.split(r"(?m)^---- (.+) stdout ----$", text)
+    printed = dict(zip(parts[1::2], parts[2::2], strict=True))
+    for name, ending in re.findall(r"(?m)^test (.+) \.\.\. (ok|ignored|FAILED)\b", text):
+        yield re.sub(r" \(line \d+\)| - should panic", "", name), endings[ending], printed.get(name, "")

@@ -1,0 +1,19 @@
+"""What one change is held to, besides the settings."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from loopbot.core.tier import Kind, Tier
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    kind: Kind | None = None
+    scopes: Sequence[Sequence[str]] | None = None  # a path must be in each; None when there is no contract
+    allow: Sequence[str] = ()  # paths that a person vouches for
+    commands: Sequence[str] = ()  # the task's own
+    changes_tests: Sequence[str] = ()
+    human_checks: Sequence[str] = ()
+    repair: bool = False
+    tier: Tier | None = None  # require this tier, and climb no higher
+    secrets: Sequence[str] = ()

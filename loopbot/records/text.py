@@ -1,0 +1,93 @@
+"""Keeping other people's text, and the model's, as text: in a comment, a commit and a log."""
+
+import re
+
+from loopbot.core.text import one_line, printable, shorten
+
+BREAK = "\u2060"  # a word joiner: shows as nothing, and ends every pattern that a forge looks for
+BODY_LIMIT = 60_000  # GitHub refuses 65,537 characters
+
+_CLOSING = re.compile(
+    r"(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)"
+    r"(?=:?\s+(?:issues?\s+)?(?:[\w./-]{0,200}[#!]\d|GH-\d|https?://))"
+)
+_CODE_SPAN = re.compile(r"((?<![`\\])`[^`\n|<]{1,300}`(?!`))")
+
+
+def _no_closing(text: str) -> str:
+    return _CLOSING.sub(lambda found: found[1][0] + BREAK + found[1][1:], text)
+
+
+def _no_mention(text: str) -> str:
+    return re.sub(r"(?<![A-Za-z0-9])@(?=\w)", "@" + BREAK, text)
+
+
+def _no_commands(text: str) -> str:
+    """Neither a quick action nor a /loop command."""
+    return re.sub(r"(?m)^([ \t]*)/", rf"\1{BREAK}/", text)
+
+
+def prose(text: str, limit: int = 8000) -> str:
+    """Markdown that keeps its code spans and lists, and can do nothing else."""
+    parts = _CODE_SPAN.split(shorten(printable(text).strip(), limit))
+    for index in range(0, len(parts), 2):
+        escaped = parts[index].replace("&", "&amp;").replace("<", "&lt;")
+        parts[index] = _no_mention(re.sub(r"([\\`\[\]|~])", r"\\\1", escaped))
+    return _no_commands(_no_closing(re.sub(r"(?m)^( {0,3})([#=>]|-(?=-|$))", r"\1\\\2", "".join(parts))))
+
+
+def inline(text: str, limit: int = 500) -> str:
+    return prose(one_line(text, limit))
+
+
+def quoted(text: str, limit: int = 8000) -> str:
+    """Set apart, so that it cannot pass for the harness's own words."""
+    return "\n".join(f"> {line}".rstrip() for line in prose(text, limit).split("\n"))
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code(text: str) -> str:
+    line = _no_closing(one_line(text, 300)).replace("<!--", f"<{BREAK}!--")
+    ticks = _ticks(line, 1)
+    return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
+
+
+def block(text: str, limit: int = 4000) -> str:
+    body = _no_commands(_no_closing(shorten(printable(text).strip("\n"), limit))).replace(
+        "<!--", f"<{BREAK}!--"
+    )
+    body = re.sub("`{20,}", "`" * 20, body)
+    return f"{_ticks(body, 3)}text\n{body}\n{_ticks(body, 3)}"
+
+
+def details(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def fit(head: str, optional: list[str], tail: str = "") -> str:
+    """Join the parts, leaving out optional ones that would pass the forge's limit."""
+    room = BODY_LIMIT - len(head) - len(tail)
+    kept = []
+    for part in filter(None, optional):
+        kept.append(part if len(part) < room else "_Some details were cut to fit; they are on the ledger._")
+        room -= len(kept[-1]) + 2
+    return "\n\n".join(filter(None, (head, *dict.fromkeys(kept), tail)))
+
+
+def plain(text: str) -> str:
+    """For a title or a commit message: no mention, closing keyword, CI switch or trailer of loopbot's."""
+    text = re.sub(r"(?i)\[(?=(skip|no)[ -]\w+\]|\w+[ -]skip\])", "[" + BREAK, printable(text))
+    text = re.sub(r"(?im)^([ \t]*)(?=(Loop-\w+|[\w-]+-by|skip-checks):)", rf"\1{BREAK}", text)
+    return _no_commands(_no_closing(_no_mention(text))).replace("<!--", f"<{BREAK}!--")
+
+
+def for_log(text: str) -> str:
+    """An Actions runner obeys `::` at the start of a line and `##[` anywhere."""
+    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", printable(text)).replace("##[", "## [")
+
+
+def money(usd: float | None) -> str:
+    return "cost unknown" if usd is None else f"${usd:.2f}"

@@ -1,0 +1,39 @@
+"""The temporary folder in which one command works: the store, the sandbox and the workspaces."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from loopbot.core.config import Config
+from loopbot.core.progress import Progress
+from loopbot.repo.checkout import Checkout
+from loopbot.repo.sandbox import Sandbox
+from loopbot.repo.store import Store
+from loopbot.repo.workspace import Workspace, remove
+
+
+class Bench:
+    def __init__(self, folder: Path, checkout: Checkout, borrow: bool) -> None:
+        self.folder, self.checkout = folder, checkout
+        self.store = Store(folder / "store", checkout, borrow)
+        self._sandbox: Sandbox | None = None
+
+    def sandbox(self, config: Config) -> Sandbox:
+        self._sandbox = self._sandbox or Sandbox(config.sandbox, self.checkout, os.environ)
+        return self._sandbox
+
+    def workspace(self, name: str, config: Config, progress: Progress) -> Workspace:
+        cache = Path(os.environ.get("LOOPBOT_CACHE") or self.folder / "cache")
+        return Workspace(self.folder / name, self.store, self.sandbox(config), config, cache, progress)
+
+
+@contextmanager
+def open_bench(checkout: Checkout, borrow: bool = True) -> Iterator[Bench]:
+    folder = Path(tempfile.mkdtemp(prefix="loopbot-")).resolve()
+    folder.chmod(0o711)  # the sandbox's user must pass through
+    try:
+        yield Bench(folder, checkout, borrow)
+    finally:
+        remove(folder)

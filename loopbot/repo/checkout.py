@@ -1,0 +1,66 @@
+"""The user's own checkout. loopbot reads it and never changes its files, index or HEAD."""
+
+import os
+import re
+from pathlib import Path
+
+from loopbot.core.errors import UsageError
+from loopbot.repo.git import Git, GitFailed, git_environment
+
+
+class Checkout:
+    def __init__(self, start: Path) -> None:
+        env = git_environment({}) | {"GIT_OPTIONAL_LOCKS": "0"}
+        wanted = ("--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-object-format")
+        try:
+            root, git_dir, self.object_format = Git(start, env)("rev-parse", *wanted).split("\n")
+        except GitFailed as error:
+            if "dubious ownership" in error.complaint:
+                raise UsageError(error.complaint) from None
+            raise UsageError(
+                f"{start} is not in a git checkout. Change to one, or try `loopbot demo`."
+            ) from None
+        self.root, self.git_dir = Path(root), Path(git_dir)
+        self.git = Git(self.root, env)
+        self.shallow = (self.git_dir / "shallow").exists()
+        self.partial = any(self.git_dir.glob("objects/pack/*.promisor"))
+
+    def commit(self, ref: str) -> str | None:
+        return (
+            self.git("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}", ok=(0, 1, 128))
+            or None
+        )
+
+    def setting(self, key: str) -> str | None:
+        return self.git("config", "--get", key, ok=(0, 1)) or None
+
+    def default_branch(self) -> str:
+        """With no forge to ask: origin's default, else a conventional name, else the current branch."""
+        listed = self.git(
+            "for-each-ref", "--format=%(HEAD)%(refname) %(symref)", "refs/heads", "refs/remotes/*/HEAD"
+        )
+        branches = dict(re.findall(r"^(.)refs/heads/(\S+)", listed, re.MULTILINE)[::-1])
+        names = re.findall(r"^.refs/heads/(\S+)", listed, re.MULTILINE)
+        wanted = [
+            *re.findall(r"/origin/HEAD refs/remotes/origin/(\S+)", listed),
+            "main",
+            "master",
+            branches.get("*"),
+        ]
+        if not names:
+            raise UsageError(f"{self.root} has no commits on a branch yet. Commit your work and run again.")
+        return next((name for name in wanted if name and name in names), names[0])
+
+    def uncommitted(self, *paths: str) -> list[str]:
+        entries = self.git.fields("status", "--porcelain", "-z", "--no-renames", "--", *paths)
+        return [entry[3:] for entry in entries]
+
+    def files_with_credentials(self) -> set[Path]:
+        """Git settings, and files beside them, in which a checkout step left a token."""
+        entries = self.git.fields("config", "-z", "--list", "--show-origin", "--includes")
+        secret = re.compile(r"extraheader\n|://[^/\s]+:[^/\s]+@", re.IGNORECASE)
+        origins = [
+            origin for origin, entry in zip(entries[::2], entries[1::2], strict=True) if secret.search(entry)
+        ]
+        found = {self.root / origin.removeprefix("file:") for origin in origins}
+        return {path for path in (*found, Path.home() / ".git-credentials") if os.path.isfile(path)}

@@ -1,0 +1,84 @@
+"""One door to git."""
+
+import base64
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from loopbot.core.errors import LoopbotError, ServiceError, UsageError
+from loopbot.core.threads import Remote
+
+TIMEOUT_SECONDS = 600
+
+# Git hands these to hooks, and they would point a child at the wrong repository. Only transport survives.
+_TRANSPORT = (
+    "GIT_SSL_",
+    "GIT_SSH",
+    "GIT_PROXY_",
+    "GIT_EXEC_PATH",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_NOSYSTEM",
+)
+
+
+class GitFailed(LoopbotError):
+    def __init__(self, command: str, complaint: str) -> None:
+        super().__init__(f"git {command} failed: {complaint}")
+        self.complaint = complaint
+
+
+def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in env.items()
+        if not name.startswith("GIT_") or name.startswith(_TRANSPORT)
+    }
+
+
+def git_environment(settings: Mapping[str, str], remote: Remote | None = None) -> dict[str, str]:
+    """Settings travel in the environment: a token must be neither on a command line nor on disk."""
+    pairs = list(settings.items())
+    if remote and remote.token:
+        basic = base64.b64encode(f"{remote.user}:{remote.token}".encode()).decode()
+        header = f"http.{remote.url}.extraHeader"
+        pairs += [("credential.helper", ""), (header, ""), (header, f"Authorization: Basic {basic}")]
+    env = without_git_variables(os.environ) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    for index, (key, value) in enumerate(pairs):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env | {"GIT_CONFIG_COUNT": str(len(pairs)), "GIT_LITERAL_PATHSPECS": "1"}
+
+
+class Git:
+    def __init__(self, cwd: Path, env: Mapping[str, str]) -> None:
+        self.cwd = cwd
+        self.env = env
+
+    def with_env(self, **variables: str | Path) -> "Git":
+        return Git(self.cwd, {**self.env, **{name: str(value) for name, value in variables.items()}})
+
+    def raw(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> bytes:
+        try:
+            done = subprocess.run(
+                ["git", *args],
+                cwd=self.cwd,
+                env=self.env,
+                input=stdin,
+                capture_output=True,
+                timeout=TIMEOUT_SECONDS,
+                check=False,
+            )
+        except FileNotFoundError:
+            raise UsageError("git is not on PATH. Install git 2.38 or later.") from None
+        except subprocess.TimeoutExpired:
+            raise ServiceError(f"git {args[0]} gave no answer in {TIMEOUT_SECONDS} s. Try again.") from None
+        if done.returncode not in ok:
+            raise GitFailed(args[0], (done.stderr + done.stdout[-2000:]).decode(errors="replace").strip())
+        return done.stdout
+
+    def __call__(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> str:
+        return os.fsdecode(self.raw(*args, stdin=stdin, ok=ok)).removesuffix("\n")
+
+    def fields(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> list[str]:
+        """The output of a command that was given -z."""
+        return os.fsdecode(self.raw(*args, stdin=stdin, ok=ok)).split("\0")[:-1]

@@ -1,0 +1,104 @@
+"""Fetching from and pushing to the repository that the forge holds. Nothing here can force a push."""
+
+import random
+import shlex
+import time
+from collections.abc import Mapping, Sequence
+
+from loopbot.core.config import BRANCH_PREFIX, LEDGER_BRANCH
+from loopbot.core.errors import Refused, ServiceError
+from loopbot.core.text import one_line
+from loopbot.core.threads import Remote
+from loopbot.repo.git import Git, GitFailed, git_environment
+from loopbot.repo.store import SETTINGS, Store
+
+_DEEPEN = ("--deepen=50", "--deepen=1000", "--unshallow")
+
+
+class Origin:
+    def __init__(self, store: Store, remote: Remote) -> None:
+        self.store = store
+        self.heads: dict[str, str] = {}
+        settings = {
+            **SETTINGS,
+            "remote.origin.url": remote.url,
+            "remote.origin.uploadpack": shlex.join(
+                ["git", "-c", "uploadpack.allowFilter=true", "upload-pack"]
+            ),
+            "http.lowSpeedLimit": "1",
+            "http.lowSpeedTime": "120",
+            "push.gpgSign": "false",
+        }
+        self._git = Git(store.folder, git_environment(settings, remote) | {"GIT_DIR": str(store.folder)})
+
+    def _read(self, *args: str, stdin: bytes = b"") -> str:
+        for pause in (0.2, 1.0, None):
+            try:
+                return self._git(*args, stdin=stdin)
+            except GitFailed as error:
+                complaint = one_line(error.complaint, 400)
+                time.sleep(random.uniform(0, pause or 0))
+        raise ServiceError(f"git {args[0]} failed: {complaint} Check that the token may read the repository.")
+
+    def look(self, *branches: str) -> dict[str, str]:
+        """Read where loopbot's branches, and these, stand: one moment's view of them all."""
+        wanted = {*self.heads, *branches, LEDGER_BRANCH, f"{BRANCH_PREFIX}*"}
+        lines = self._read("ls-remote", "--heads", "origin", *(f"refs/heads/{name}" for name in wanted))
+        pairs = (line.split("\trefs/heads/", 1) for line in lines.splitlines())
+        self.heads = {name: commit for commit, name in pairs}
+        return self.heads
+
+    def fetch(self, ids: Sequence[str], *options: str) -> None:
+        """Fetch those of these objects that are not here yet."""
+        if missing := [name for name, size in zip(ids, self.store.sizes(ids), strict=True) if size is None]:
+            self._fetch(missing, *options)
+
+    def _fetch(self, ids: Sequence[str], *options: str) -> None:
+        plain = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")
+        settings = self.store.folder / "config"
+        before = settings.read_bytes()
+        try:
+            self._read(
+                "fetch", *plain, *options, "origin", stdin="".join(f"{name}\n" for name in ids).encode()
+            )
+        finally:
+            # A filter makes itself the default, and turns each look at a missing object into a fetch.
+            settings.write_bytes(before)
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        """Deepens a shallow history until the two meet."""
+        self.fetch([one, other])
+        for option in _DEEPEN:
+            if (found := self.store.merge_base(one, other)) or not (self.store.folder / "shallow").exists():
+                return found
+            self._fetch([one, other], option)
+        return self.store.merge_base(one, other)
+
+    def deepen(self, commit: str, depth: int) -> None:
+        if self.store.checkout.shallow or not self.store.borrowed:
+            self._fetch([commit], f"--deepen={depth}")
+
+    def push(self, updates: Mapping[str, str]) -> bool:
+        """Move all of these branches or none. False if somebody else moved one first."""
+        before = {branch: self.heads.get(branch) for branch in updates}
+        specs = [f"{commit}:refs/heads/{branch}" for branch, commit in updates.items()]
+        try:
+            self._git("push", "--atomic", "--porcelain", "--no-thin", "--no-follow-tags", "origin", *specs)
+        except GitFailed as error:
+            return self._after_failure(updates, before, error.complaint)
+        self.heads.update(updates)
+        return True
+
+    def _after_failure(
+        self, updates: Mapping[str, str], before: Mapping[str, str | None], complaint: str
+    ) -> bool:
+        """Git's words differ by version and server, so the branches are asked what happened."""
+        now = self.look(*updates)
+        if all(now.get(branch) == commit for branch, commit in updates.items()):
+            return True
+        if any(now.get(branch) != commit for branch, commit in before.items()):
+            return False
+        raise Refused(
+            f"The push of {' and '.join(updates)} was rejected: {one_line(complaint, 600)} Give the token write "
+            f"access, and let branch rules allow it to push {BRANCH_PREFIX}* and {LEDGER_BRANCH}."
+        )

@@ -1,0 +1,57 @@
+"""One long-lived shell, so that the model's directory and variables last from call to call."""
+
+import secrets
+import shlex
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from loopbot.repo.process import KEEP_BYTES, TIMED_OUT, Capture, Launch, Process, Result
+
+RESTARTED = "The next command gets a new shell in the repository's root."
+
+
+class Shell:
+    """Starts on first use, and again after it exits or hangs."""
+
+    def __init__(self, launch: Callable[[], Launch]) -> None:
+        self._launch = launch
+        self._process: Process | None = None
+
+    def run(self, command: str, seconds: float, keep: int = KEEP_BYTES) -> Result:
+        fresh = self._process is None
+        self._process = process = self._process or Process(self._launch(), subprocess.PIPE)
+        started = time.monotonic()
+        end = f"{secrets.token_hex(8)}:".encode()
+        # The end mark has its own descriptor, so that `exec >file` cannot swallow it.
+        script = f"builtin eval {shlex.quote(command.replace(chr(0), ''))} </dev/null 99>&-\n"
+        script += (
+            f"{{ builtin printf '%s%s:%03d' {end[:8].decode()} {end[8:-1].decode()} $? >&99; }} 2>/dev/null\n"
+        )
+        assert process.child.stdin
+        with suppress(BrokenPipeError):
+            process.child.stdin.write((("exec 99>&1\n" if fresh else "") + script).encode(errors="replace"))
+            process.child.stdin.flush()
+
+        capture, held, width = Capture(keep), b"", len(end) + 3
+        try:
+            while chunk := process.read(started + seconds):
+                held += chunk
+                output, found, code = held.partition(end)
+                if found and len(code) >= 3:
+                    capture.add(output)
+                    return Result(int(code[:3]), capture.text(), time.monotonic() - started)
+                capture.add(held[:-width])
+                held = held[-width:]
+            exit_code, why = process.wait(started + seconds), "The shell exited."
+        except TimeoutError:
+            exit_code, why = TIMED_OUT, f"Ended after {seconds:g} s."
+        capture.add(held)
+        self.close()
+        return Result(exit_code, f"{capture.text()}\n[{why} {RESTARTED}]", time.monotonic() - started)
+
+    def close(self) -> None:
+        if self._process:
+            self._process.close()
+            self._process = None

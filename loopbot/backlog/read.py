@@ -9,6 +9,7 @@ from loopbot.core.errors import UsageError
 
 # Markdown may open with a bracket too, but as a link or a badge.
 _JSON_START = re.compile(r'\s*(\{(?![{%])|\[\s*([{"]|\]\s*\Z))')
+_MARKDOWN_LINE = re.compile(r"^(#+|[-*+]|\d+[.)]) ", re.M)
 
 
 def parse(data: bytes, path: str) -> Backlog:
@@ -19,7 +20,8 @@ def parse(data: bytes, path: str) -> Backlog:
         )
     source = Source.decode(data, path)
     # A .json file that does not even start as JSON is broken JSON, not Markdown.
-    if _JSON_START.match(source.text) or (path.lower().endswith(".json") and _is_not_markdown(source)):
+    named_json = path.lower().endswith(".json") and not _MARKDOWN_LINE.search(source.text)
+    if named_json or _JSON_START.match(source.text):
         from loopbot.backlog.json.schemas import read_json
 
         return read_json(source)
@@ -27,7 +29,3 @@ def parse(data: bytes, path: str) -> Backlog:
     from loopbot.backlog.markdown.backlog import MarkdownBacklog
 
     return MarkdownBacklog(source)
-
-
-def _is_not_markdown(source: Source) -> bool:
-    return bool(source.text.strip()) and not re.search(r"(?m)^(#+|[-*+]|\d+[.)]) ", source.text)

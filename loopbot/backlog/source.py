@@ -21,9 +21,9 @@ class Source(Struct, frozen=True):
         try:
             text = data.decode()
         except UnicodeDecodeError as error:
-            raise _not_text(path, data, error.start) from None
+            raise _not_text(path, data, error.start, "Save the file as UTF-8.") from None
         if "\0" in text:
-            raise _not_text(path, data, data.index(0))
+            raise _not_text(path, data, data.index(0), "It has a NUL byte: remove that, or save it as UTF-8.")
         return cls(path, text, bom)
 
     @property
@@ -36,6 +36,6 @@ class Source(Struct, frozen=True):
         return self.bom + (self.text if text is None else text).encode()
 
 
-def _not_text(path: str, data: bytes, offset: int) -> UsageError:
+def _not_text(path: str, data: bytes, offset: int, remedy: str) -> UsageError:
     line = data.count(b"\n", 0, offset) + 1
-    return UsageError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.")
+    return UsageError(f"{path}:{line}: this is not UTF-8 text. {remedy}")

@@ -1,7 +1,6 @@
 """Tags in a line of text, and text made safe to stand in a line."""
 
 import re
-import unicodedata
 
 _ESCAPE = r"\\(?P<escaped>[!-/:-@\[-`{-~])"
 _CODE = r"``(?:[^`]|`(?!`))+``|`[^`]+`"
@@ -10,6 +9,7 @@ _TAG = r"\[(?P<tag>human|stuck|blocked(?: ?:[^\[\]]*)?)\](?!\()"
 # Escapes and code come first, so that what they hold is never taken for a comment or a tag.
 _MARKS = re.compile(rf"{_ESCAPE}|{_CODE}|{_COMMENT}|[ \t]?{_TAG}", re.I | re.S)
 _STYLE = re.compile(rf"{_ESCAPE}|{_CODE}|(?<![^\s(])\*\*(?P<bold>[^\s*][^*]*)\*\*")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNSAFE = re.compile(r"(?P<code>(?<!`)`[^`\[\]<]+`(?!`))|[\\`\[\]<*|]|^[#>+=~_(-]")
 
 
@@ -39,8 +39,7 @@ def unstyled(text: str) -> str:
 
 def one_line(text: str) -> str:
     """Text without line breaks, control characters or lone surrogates."""
-    kept = (char for char in text if char.isspace() or unicodedata.category(char) not in ("Cc", "Cs"))
-    return " ".join("".join(kept).split())
+    return " ".join(_UNPRINTABLE.sub("", " ".join(text.split())).split())
 
 
 def literal(text: str) -> str:

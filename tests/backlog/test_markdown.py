@@ -24,6 +24,7 @@ def test_now_goes_before_next_and_later_wherever_they_stand():
         lambda text: text.replace("\n", "\r"),
         lambda text: "\ufeff" + text,
         lambda text: text.rstrip(),
+        lambda text: text.replace(" ", "\xa0"),
         lambda text: text.replace("\n", "  \n"),
         lambda text: text.replace("- ", "* ").replace("[x]", "[X]"),
         lambda text: re.sub(r"(?m)^- ", "1. ", text).replace("\n  ", "\n   "),
@@ -101,6 +102,11 @@ def test_headings_with_a_status_are_tasks():
         ("make wall",),
     )
     assert "Bricks" in wall.body
+
+
+def test_a_heading_with_an_unknown_status_is_not_dropped_in_silence():
+    (problem,) = read(SPRINTS.replace("— pending", "— planned")).problems()
+    assert "planned" in problem.message and "no known status" in problem.message
 
 
 def test_a_heading_with_fields_is_a_task():

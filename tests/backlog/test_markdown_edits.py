@@ -29,6 +29,7 @@ FORGERIES = [
         ("12) []  Task  ", "12) [x]  Task  "),
         ("- [ ] Task [blocked:hw] [human]", "- [x] Task [human]"),
         ("### Task — pending ##", "### Task — done ##"),
+        ("-\xa0A\xa0task", "-\xa0[x] A\xa0task"),
         ("### [ ] Task", "### [x] Task"),
         ("### Task\r\n- Accept: it", "### [x] Task\r\n- Accept: it"),
     ],
@@ -67,7 +68,12 @@ def test_milestones_take_the_place_of_a_task(indent):
 
 
 def test_a_heading_is_split_into_headings():
-    after = edit(SPRINTS, "split", "Sprint 3: The wall — north side", ["Dig", "Lay bricks"])
+    after = edit(
+        SPRINTS.replace("Bricks, not wood.", "").replace("\n- ", "\n  - "),
+        "split",
+        "Sprint 3: The wall — north side",
+        ["Dig", "Lay bricks"],
+    )
     assert "## Dig — done\n" in after and "## Lay bricks — pending\n" in after
     assert by_title(after)["Lay bricks"].accept == ("It stands",)
 

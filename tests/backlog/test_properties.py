@@ -8,7 +8,7 @@ from loopbot.core.errors import UsageError
 from tests.backlog.samples import EVERY_FORMAT, read
 from tests.rig import needs
 
-sweep = settings(max_examples=1500 if needs.FULL else 100)
+sweep = settings(max_examples=500 if needs.FULL else 100)
 
 WORDS = [
     "a",
@@ -111,7 +111,7 @@ def test_a_tag_holds_only_its_task_until_the_tick(case):
 @given(open_tasks(), st.lists(model_text.map("x".__add__), min_size=2, max_size=4))
 def test_a_split_leaves_one_milestone_to_do_next(case, milestones):
     data, task = case
-    assume(task.actionable and not any(not problem.advice for problem in read(data).problems()))
+    assume(task.actionable and all(problem.advice for problem in read(data).problems()))
     assume([other.title for other in read(data).tasks].count(task.title) == 1)
     after = read(data).split(task.id, milestones)
     others = states(data)

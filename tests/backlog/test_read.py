@@ -80,6 +80,11 @@ def test_the_content_tells_the_format(text, name):
     assert [task.id for task in parse(text.encode(), name).tasks] == [task.id for task in read(text).tasks]
 
 
+def test_an_empty_json_file_takes_no_markdown():
+    backlog = parse(b"", "prd.json")
+    assert (backlog.tasks, backlog.propose(["More"])) == ([], None)
+
+
 def test_markdown_may_open_with_a_bracket():
     assert actionable("[![CI](badge.svg)](ci)\n\n- [ ] Task\n") == ["Task"]
 

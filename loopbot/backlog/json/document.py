@@ -35,7 +35,7 @@ class _Member(NamedTuple):
 class Document:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.value = _load(source)
+        self.value: Any = _load(source) if source.text.strip() else None
         self._text = source.text
         self._scanned: dict[Path, dict[str | int, _Member]] = {}
 

@@ -42,7 +42,7 @@ class _Slice(Item, kw_only=True):
 
 
 class _Subphase(Struct):
-    name: str = ""
+    name: str | None = None
     priority: _Priority | None = None
     items: list[object] | None = None
 
@@ -65,7 +65,7 @@ class Slice:
         _, phase_key, _, subphase_key, *_ = path
         task = replace(
             item.task(item.name),
-            section=f"{subphase_key} {subphase.name}".strip(),
+            section=f"{subphase_key} {subphase.name or ''}".strip(),
             done=item.status == "complete",
             held=_held(item, needs_contract),
             body=paragraphs(

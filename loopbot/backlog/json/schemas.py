@@ -9,6 +9,8 @@ from loopbot.core.errors import UsageError
 
 def read_json(source: Source) -> JsonBacklog:
     document = Document(source)
+    if not source.text.strip():
+        return JsonBacklog(document, [])
     keys = document.value if isinstance(document.value, dict) else {}
     if "userStories" in keys:
         return JsonBacklog(document, ralph.rows(document))

@@ -7,7 +7,7 @@ from loopbot.backlog.entries import PROOF_TAGS, Board, name_key
 from loopbot.backlog.markdown.doubts import doubts
 from loopbot.backlog.markdown.label import BOX, STATUS, read_label, write_label
 from loopbot.backlog.markdown.layout import Layout
-from loopbot.backlog.markdown.outline import Block, outline, split_lines
+from loopbot.backlog.markdown.outline import Block, outline, plain_spaces, split_lines
 from loopbot.backlog.markdown.sections import is_own
 from loopbot.backlog.markdown.tasks import Found, prose_blockers, read_task, with_blockers_parted
 from loopbot.backlog.protocol import Problem
@@ -129,20 +129,20 @@ class MarkdownBacklog:
     def _cut(self, block: Block) -> tuple[str, str]:
         """A label's lines, parted where the list marker or the hashes end."""
         lines = self._lines[block.text_start : block.text_end]
-        column = lines[0].rfind(block.text.partition("\n")[0].strip())
+        column = plain_spaces(lines[0]).rfind(block.text.partition("\n")[0].strip())
         return lines[0][:column], "".join(lines)[column:]
 
     def _markers(self, block: Block) -> tuple[str, str]:
         """What starts a sibling of this task, and what starts one of its sub-bullets."""
         if block.level:
-            return "#" * block.level + " ", "- "
-        marker = (
-            self._cut(block)[0]
-            if block.start == block.text_start
-            else self._lines[block.start].rstrip() + " "
-        )
+            marker = "#" * block.level + " "
+        elif block.start == block.text_start:
+            marker = self._cut(block)[0]
+        else:
+            marker = self._lines[block.start].rstrip() + " "
+        indent = "" if block.level else re.sub(r"\S", " ", marker)
         # Sub-bullets that were there must not end up under the new ones.
-        child = self._lines[block.items[0].start] if block.items else re.sub(r"\S", " ", marker)
+        child = self._lines[block.items[0].start] if block.items else indent
         return marker, child[: len(child) - len(child.lstrip())] + _bullet(marker)
 
     def _replace(self, start: int, end: int, text: str) -> bytes:

@@ -14,7 +14,7 @@ from loopbot.core.errors import UsageError
 from loopbot.core.task import Task
 
 _REMEDY = 'Write each task as "- [ ] title", or as a list item under "## NOW", "## NEXT" or "## LATER".'
-_ALMOST_A_LIST = re.compile(r"^\s*(\||[-*•–]\s?\[|[•–]|\[[ xX]\]|-\w|-\xa0)", re.M)
+_ALMOST_A_LIST = re.compile(r"^\s*(\||[-*•–]\s?\[|[•–]|\[[ xX]\]|-\w)", re.M)
 
 
 def doubts(path: str, layout: Layout, tasks: Sequence[Task]) -> list[Problem]:
@@ -50,7 +50,9 @@ def _unread(heading: Block, section: Section, layout: Layout, all_done: bool) ->
     if section.kind is Kind.OTHER and not section.held:
         is_preface = not section.name and layout.has_queue
         suspect = section.sounds_like or (all_done and not is_preface)
-        if suspect and any(not BOX.match(item.text) for item in heading.items):
+        if heading.level in layout.task_levels and not any(BOX.match(item.text) for item in heading.items):
+            yield heading.start, f'the heading "{heading.text}", which has no known status,'
+        elif suspect and any(not BOX.match(item.text) for item in heading.items):
             name = section.sounds_like or heading.text
             yield heading.start, f'the list without checkboxes under "{name}"' if name else "the opening list"
     elif section.kind is Kind.QUEUE and section.name:

@@ -28,6 +28,7 @@ class Layout:
             for block, section, is_task in top + below
             for task in ([block] if is_task else _task_items(block, section))
         ]
+        self.task_levels = {block.level for block, _, is_task in below if is_task}
         self.has_queue = any(section.kind is Kind.QUEUE for _, section, _ in below)
         self.section_level = min((heading.level for heading in headings[count:]), default=2)
         self.unclosed = _unclosed(headings[-1])

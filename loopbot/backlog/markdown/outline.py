@@ -63,12 +63,17 @@ def outline(source: Source) -> list[Block]:
     return headings
 
 
+def plain_spaces(text: str) -> str:
+    """Pasted text brings no-break spaces, after which "-" and "##" would start nothing."""
+    return text.replace("\xa0", " ")
+
+
 def _is_blank(block: Block) -> bool:
     return not (block.text_end or block.items or block.leaves)
 
 
 def _tokens(source: Source) -> list[Token]:
-    text = re.sub(r"\r\n?", "\n", source.text)
+    text = plain_spaces(re.sub(r"\r\n?", "\n", source.text))
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     # Past maxNesting the parser drops text in silence, so the limit that is enforced lies below it.

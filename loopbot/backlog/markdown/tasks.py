@@ -18,7 +18,7 @@ from loopbot.core.task import Task, task_id
 
 _USUAL_PRIORITY = 2
 _DONE_MARKS = ("x", "X", "✓", "✔")
-_OPEN_MARKS = ("", " ", "\xa0", "/", "~")  # the last two mean "in progress"
+_OPEN_MARKS = ("", " ", "/", "~")  # the last two mean "in progress"
 _PROSE_BLOCKER = re.compile(r"\b(depends on|blocked by):", re.I)
 
 

@@ -42,7 +42,47 @@ def open_site(request, tmp_path_factory):
     with ExitStack() as stack:
 
         def opener(name, **options):
-            where = request.getfixturevalue("gitea_server") if name == "gitea" else tmp_path_factory.mktemp(name)
+            where = (
+                request.getfixturevalue("gitea_server") if name == "gitea" else tmp_path_factory.mktemp(name)
+            )
             return stack.enter_context(import_module(f"tests.rig.{name}").open_site(where, **options))
 
         yield opener
+
+
+@pytest.fixture
+def model():
+    from tests.rig.model import open_model
+
+    with open_model() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def open_world(open_site, model, tmp_path_factory):
+    """Opens a `World` on the named forge. Its model is honest unless a test scripts it."""
+    from tests.rig.world import World, honest
+
+    def opener(name, default_branch="main", **options):
+        model.otherwise = honest
+        site = open_site(name, default_branch=default_branch, **options)
+        return World(site, model, tmp_path_factory.mktemp("world"), default_branch)
+
+    return opener
+
+
+@pytest.fixture
+def world(open_world):
+    return open_world("github")
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """`later(seconds)` moves the clock of loopbot and of the fake forges forward."""
+    from loopbot.core import clock
+
+    def move(seconds):
+        before = clock.now
+        monkeypatch.setattr(clock, "now", lambda: before() + seconds)
+
+    return move

@@ -1,6 +1,7 @@
 """Results go to standard output and progress to standard error: live in a terminal, plain lines in CI."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -34,12 +35,29 @@ def tell(text: str) -> None:
     click.echo(_safe(text), err=True)
 
 
-def show_json(value: object) -> None:
+def show_json(value: object, indent: int | None = 2) -> None:
     import json
 
-    text = json.dumps(msgspec.to_builtins(value), indent=2)
+    text = json.dumps(msgspec.to_builtins(value), indent=indent)
     # An Actions runner obeys ##[…] anywhere in a line. The escape reads back as the same JSON.
     click.echo(mask(text, job_secrets(os.environ)).replace("##[", "#\\u0023["))
+
+
+def show_markdown(text: str) -> None:
+    if not sys.stdout.isatty():
+        return show(f"\n{text}\n")
+    from rich.console import Console
+    from rich.markdown import Markdown
+    from rich.panel import Panel
+
+    folded = re.sub(r"(?s)<details><summary>(.*?)</summary>.*?</details>\s*", r"▸ \1  \n", _safe(text))
+    return Console().print(Panel(Markdown(folded)))
+
+
+def step_outputs(values: dict[str, str]) -> None:
+    if path := os.environ.get("GITHUB_OUTPUT"):
+        with Path(path).open("a", encoding="utf-8") as outputs:
+            outputs.writelines(f"{name}={value}\n" for name, value in values.items())
 
 
 def step_summary(markdown: str) -> None:

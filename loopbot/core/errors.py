@@ -41,5 +41,9 @@ class Stopped(Halt):
     """An operator stopped the item, or the job lost its claim."""
 
 
+class Moved(Halt):
+    """Somebody moved or merged the branch while loopbot worked on it."""
+
+
 class LimitReached(Halt):
     """The run's money or time is spent."""

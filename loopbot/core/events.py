@@ -52,10 +52,11 @@ class Delivery(Struct, frozen=True, kw_only=True):
     finish: Finish
     proof: Proof | None  # None for a pull request that was adopted and is yet to be proved
     judged: list[Judged] = []
+    judged_digest: str = ""  # the diff that the evaluator saw
     scores: dict[str, float] = {}
+    superseded: list[str] = []  # heads without the last fix: if one of them is merged, that fix lost a race
     attempt: int = 1
     usd: float | None = 0
-    conflicted: bool = False  # its code conflicts with `base`
 
 
 class Kept(Struct, frozen=True):
@@ -64,6 +65,7 @@ class Kept(Struct, frozen=True):
     finish: Finish | None = None  # set once the builder was done
     judged: list[Judged] = []  # set once the evaluator had passed the diff with this digest
     digest: str = ""
+    notes_read: int = 0
 
 
 class Event(Struct, kw_only=True, tag=str.lower):
@@ -118,6 +120,8 @@ class Claimed(Event, kw_only=True):
     step: Step
     expires: float
     reserved: float
+    calls_model: bool = True
+    opens_pull: bool = False
 
 
 class Expired(Event, kw_only=True):
@@ -126,6 +130,7 @@ class Expired(Event, kw_only=True):
 
 class AttemptFailed(Event, kw_only=True):
     evidence: str
+    cut_off: bool = False
 
 
 class Paused(Event, kw_only=True):
@@ -154,6 +159,7 @@ class Merged(Event, kw_only=True):
 class Closed(Event, kw_only=True):
     state: Literal["done", "abandoned"]
     why: str
+    withdrawn: bool = False  # its task left the backlog, and is new work if it comes back
 
 
 class Intent(Event, kw_only=True):
@@ -219,13 +225,18 @@ class Receipt(Event, kw_only=True):
     usd_metered: float = 0  # the known part, where the whole is not
     seconds: float = 0
     sandbox: str | None = None
-    more: bool = False  # approved work is still waiting
+    more: bool = False  # approved work is still waiting; known only once the receipt is on the ledger
 
 
 class Published(Event, kw_only=True):
     delivery: Delivery
     notes_read: int = 0
-    receipt: Receipt | None = None  # stands in if the job dies before it writes its own
+
+
+class Concluded(Event, kw_only=True):
+    """The work is recorded and the claim is over. Only writes to the forge remain."""
+
+    receipt: Receipt  # stands in if the job dies before it writes its own
 
 
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Union[*Event.__subclasses__()])

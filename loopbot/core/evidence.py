@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from loopbot.core.tier import TIERS, Tier
 
+CONFIRMABLE = ("changed-expectation", "tampering", "human-check")  # the holds that `/loop verified` lifts
+
 
 class Finding(Struct, frozen=True):
     rule: str
@@ -51,6 +53,7 @@ class Proof(Struct, kw_only=True):
     human_checks: list[str] = []
     confirmed_by: str = ""
     files: list[str] = []
+    steering: list[str] = []  # those among them that `verify` would need --allow for
     sandbox: str = ""
 
     @property
@@ -64,6 +67,12 @@ class Proof(Struct, kw_only=True):
     @property
     def complete(self) -> bool:
         return self.passed and not self.pending
+
+    @property
+    def awaits_a_person(self) -> bool:
+        return bool(self.pending) and any(
+            f.effect == "holds" and f.rule in CONFIRMABLE for f in self.findings
+        )
 
     @property
     def headline(self) -> str:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from loopbot.core.config import BRANCH_PREFIX
 from loopbot.core.contract import Contract
-from loopbot.core.events import Claimed, Confirmed, Delivery, ItemKind, Kept, Note, Receipt, Waiting
+from loopbot.core.events import Claimed, Confirmed, Delivery, ItemKind, Kept, Note, Waiting
 from loopbot.core.threads import Ref
 
 ItemState = Literal["queued", "running", "waiting", "stuck", "done", "abandoned"]
@@ -26,17 +26,20 @@ class Item(Struct, kw_only=True):
     ticked: bool = False
     waiting: Waiting | None = None
     claim: Claimed | None = None
-    last_words: Receipt | None = None
 
     rev: int = 0
     contract: Contract | None = None
     approved_by: str | None = None
     posts: dict[int, str] = {}  # revision -> the intent that put it up
-    milestones: list[str] = []  # still to come
+    milestone: str = ""  # the one at hand, from the second on
+    later: list[str] = []  # those after it, unless the contract lists them anew
+    following_up: bool = False  # merged, but for a fix that came too late
+    asked: str = ""  # the last question
     notes: list[Note] = []
     notes_read: int = 0
 
     failures: list[str] = []
+    was_cut_off: bool = False
     kept: Kept | None = None
     pauses: int = 0
     usd: float | None = 0
@@ -54,6 +57,11 @@ class Item(Struct, kw_only=True):
     @property
     def approved(self) -> bool:
         return self.contract is not None and self.approved_by is not None
+
+    @property
+    def milestones(self) -> list[str]:
+        """Those that come after the contract's."""
+        return self.contract.milestones[1:] if self.contract and self.contract.milestones else self.later
 
     @property
     def unread(self) -> list[Note]:

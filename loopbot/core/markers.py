@@ -15,3 +15,7 @@ def mark(body: str, key: str) -> str:
 def marker_of(body: str) -> str | None:
     found = _MARKER.search(body[-200:])
     return found[1] if found else None
+
+
+def unmarked(body: str) -> str:
+    return _MARKER.sub("", body).rstrip()

@@ -14,6 +14,7 @@ class State:
     def __init__(self) -> None:
         self.items: dict[str, Item] = {}
         self.intents: dict[str, e.Intent] = {}  # not yet delivered, oldest first
+        self.unreceipted: dict[str, e.Concluded] = {}
         self.heard: set[str] = set()
         self.proposed: set[str] = set()
         self.recent: deque[e.Receipt] = deque(maxlen=5)
@@ -58,6 +59,9 @@ class State:
             case e.Receipt():
                 self._charges[clock.day(event.at)][event.run] = event.usd_metered
                 self.recent.append(event)
+                self.unreceipted.pop(event.run, None)
+            case e.Concluded():
+                self.unreceipted[event.receipt.run] = event
             case e.Published():
                 self.proposed.update(title.casefold() for title in event.delivery.finish.proposals)
         if item := self.items.get(event.item or ""):
@@ -91,7 +95,6 @@ def _converse(item: Item, event: e.Event) -> None:
                 item.waiting = None
         case e.Planned():
             item.rev, item.contract, item.approved_by = event.rev, event.contract, None
-            item.milestones = event.contract.milestones[1:] or item.milestones
             item.notes_read = event.notes_read
         case e.Intent() if event.rev:
             item.posts[event.rev] = event.id
@@ -99,6 +102,8 @@ def _converse(item: Item, event: e.Event) -> None:
             item.approved_by = event.by
         case e.Waiting():
             item.waiting, item.notes_read = event, max(item.notes_read, event.notes_read)
+            if event.on == "answer":
+                item.asked = event.why
             if event.replan:
                 item.contract, item.approved_by, item.kept = None, None, None
             if event.on == "answer" and item.unread:  # somebody spoke while the question was being written
@@ -114,12 +119,14 @@ def _converse(item: Item, event: e.Event) -> None:
 def _work(item: Item, event: e.Event) -> None:
     match event:
         case e.Claimed():
-            item.claim, item.last_words = event, None
+            item.claim = event
         case e.Expired() | e.Receipt() if item.claim and item.claim.run == event.run:
-            item.claim, item.last_words = None, None
+            item.claim = None
+        case e.Concluded():
+            item.claim = None
         case e.AttemptFailed():
             item.failures.append(event.evidence)
-            item.kept, item.pauses = None, 0
+            item.kept, item.pauses, item.was_cut_off = None, 0, event.cut_off
         case e.Paused():
             item.kept, item.pauses = event.kept, item.pauses + event.at_limit
         case e.Revised():
@@ -138,7 +145,7 @@ def _deliver(item: Item, event: e.Event) -> None:
                 item.failures, item.kept, item.pauses = [], None, 0
             if _digest(item.delivery) != _digest(new):
                 item.shown_at = event.at
-            item.delivery, item.last_words = new, event.receipt
+            item.delivery = new
             item.notes_read = max(item.notes_read, event.notes_read)
         case e.Delivered():
             if event.issue:
@@ -147,17 +154,23 @@ def _deliver(item: Item, event: e.Event) -> None:
                 item.pull, item.url = event.pull, event.url
         case e.Merged():
             if event.lost_fix and item.delivery:
-                item.kept = e.Kept(item.delivery.finish)
+                item.kept = e.Kept(item.delivery.finish, notes_read=len(item.notes))
             _end_pull(item)
-            if item.kept:  # a fix that came too late goes out on its own
-                return
-            item.notes_read = len(item.notes)
-            item.contract, item.approved_by = None, None
-            if item.kind == "task" or not item.milestones:
-                item.closed, item.closed_why, item.ticked = "done", "merged", event.ticked
+            item.following_up = item.kept is not None
+            if not item.following_up:
+                _end_milestone(item, event)
         case e.Closed():
             _end_pull(item)
-            item.closed, item.closed_why = event.state, event.why
+            item.closed, item.closed_why, item.kept = event.state, event.why, None
+            item.ticked = event.withdrawn
+
+
+def _end_milestone(item: Item, event: e.Merged) -> None:
+    if item.kind != "task" and item.milestones:  # a task's milestones went into the backlog
+        item.milestone, *item.later = item.milestones
+    else:
+        item.closed, item.closed_why, item.ticked = "done", "merged", event.ticked
+    item.contract, item.approved_by, item.notes_read = None, None, len(item.notes)
 
 
 def _end_pull(item: Item) -> None:

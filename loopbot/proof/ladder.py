@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from loopbot.core.config import Config
 from loopbot.core.errors import SetupFailed
-from loopbot.core.evidence import Finding, Proof
+from loopbot.core.evidence import CONFIRMABLE, Finding, Proof
 from loopbot.core.progress import Progress
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
 from loopbot.proof import paths
@@ -20,7 +20,6 @@ from loopbot.proof.terms import Terms
 
 # The highest tier that each kind of hold leaves within reach.
 _CEILINGS: dict[str, Tier] = {"protected": "V0", "steers-gates": "V0", "no-tests": "V0", "human-check": "V2"}
-CONFIRMABLE = ("changed-expectation", "tampering", "human-check")
 
 
 def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: Progress) -> Proof:

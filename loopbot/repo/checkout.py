@@ -4,7 +4,9 @@ import os
 import re
 from pathlib import Path
 
+from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
+from loopbot.core.settings import parse_settings
 from loopbot.repo.git import Git, GitFailed, git_environment
 
 
@@ -33,6 +35,13 @@ class Checkout:
 
     def setting(self, key: str) -> str | None:
         return self.git("config", "--get", key, ok=(0, 1)) or None
+
+    def settings(self) -> Config:
+        """As they stand in the working tree."""
+        try:
+            return parse_settings((self.root / CONFIG_PATH).read_bytes())
+        except FileNotFoundError:
+            raise UsageError(f"{self.root} has no {CONFIG_PATH}. Run `loopbot init`.") from None
 
     def default_branch(self) -> str:
         """With no forge to ask: origin's default, else a conventional name, else the current branch."""

@@ -65,6 +65,12 @@ class Process:
             start_new_session=True,
         )
 
+    def write(self, text: str) -> None:
+        assert self.child.stdin
+        with suppress(BrokenPipeError):  # reading will show that it has ended
+            self.child.stdin.write(text.encode(errors="replace"))
+            self.child.stdin.flush()
+
     def read(self, deadline: float) -> bytes:
         """The next output; empty once the command has ended, even if a daemon still holds the pipe."""
         assert self.child.stdout

@@ -97,9 +97,9 @@ class Sandbox:
         # The tree also covers the job's checkout, so an editable install of that tests the right code.
         # What lives in the checkout, such as its virtual environment, goes on top.
         within = [path for path in shown if path.is_relative_to(root)]
-        for path in within:
-            mount_point = room.tree / path.relative_to(root)
-            if path.is_dir() and mount_point.resolve().is_relative_to(room.tree.resolve()):
+        for folder in within:
+            mount_point = room.tree / folder.relative_to(root)
+            if folder.is_dir() and mount_point.resolve().is_relative_to(room.tree.resolve()):
                 mount_point.mkdir(parents=True, exist_ok=True)
         mounts += [("read", str(path), str(path)) for path in shown if path not in within]
         mounts += [(tree, str(room.tree), str(root)), *(("read", str(path), str(path)) for path in within)]

@@ -5,7 +5,6 @@ import shlex
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from loopbot.repo.process import KEEP_BYTES, TIMED_OUT, Capture, Launch, Process, Result
 
@@ -19,9 +18,14 @@ class Shell:
         self._launch = launch
         self._process: Process | None = None
 
+    def start(self) -> Process:
+        if self._process is None:
+            self._process = Process(self._launch(), subprocess.PIPE)
+            self._process.write("exec 99>&1\n")
+        return self._process
+
     def run(self, command: str, seconds: float, keep: int = KEEP_BYTES) -> Result:
-        fresh = self._process is None
-        self._process = process = self._process or Process(self._launch(), subprocess.PIPE)
+        process = self.start()
         started = time.monotonic()
         end = f"{secrets.token_hex(8)}:".encode()
         # The end mark has its own descriptor, so that `exec >file` cannot swallow it.
@@ -29,10 +33,7 @@ class Shell:
         script += (
             f"{{ builtin printf '%s%s:%03d' {end[:8].decode()} {end[8:-1].decode()} $? >&99; }} 2>/dev/null\n"
         )
-        assert process.child.stdin
-        with suppress(BrokenPipeError):
-            process.child.stdin.write((("exec 99>&1\n" if fresh else "") + script).encode(errors="replace"))
-            process.child.stdin.flush()
+        process.write(script)
 
         capture, held, width = Capture(keep), b"", len(end) + 3
         try:

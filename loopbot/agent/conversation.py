@@ -1,0 +1,214 @@
+"""One role's run: turns with the model until it calls a tool that ends it. The history only grows."""
+
+from collections.abc import Callable, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from loopbot.agent.driver import Block, Driver, Reply
+from loopbot.agent.tools import Bash, Delegate, Edit, Hands, ToolError, definition
+from loopbot.core.config import Config
+from loopbot.core.progress import Progress
+from loopbot.core.text import one_line, printable, shorten
+
+FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
+_WORKING_TOOLS = (Bash, Edit, Delegate)
+
+Tools = Mapping[str, type[Struct]]
+
+
+class NoResult(Exception):
+    """The role ended without an answer."""
+
+
+class Role(Struct, frozen=True):
+    name: str  # also its prompt's file
+    model: str
+    tools: Tools
+
+    @property
+    def endings(self) -> list[str]:
+        return [name for name, shape in self.tools.items() if shape not in _WORKING_TOOLS]
+
+
+class Stage(Struct, frozen=True):
+    """What every role of one run shares."""
+
+    driver: Driver
+    config: Config
+    progress: Progress
+    record: Callable[[str, Block], None]
+
+
+class Conversation:
+    def __init__(
+        self, stage: Stage, role: Role, hands: Hands, brief: str, hand_over: Callable[[str], str] = str
+    ) -> None:
+        self._stage, self._role, self._hands, self._brief, self._hand_over = (
+            stage,
+            role,
+            hands,
+            brief,
+            hand_over,
+        )
+        prompt = files("loopbot.agent").joinpath("prompts", f"{role.name}.md").read_text(encoding="utf-8")
+        self._body: Block = {
+            "system": [{"type": "text", "text": prompt, "cache_control": {"type": "ephemeral"}}],
+            "tools": [definition(name, shape, role.model) for name, shape in role.tools.items()],
+            "cache_control": {"type": "ephemeral"},
+            **({"output_config": {"effort": stage.config.effort}} if stage.config.effort else {}),
+        }
+        self._messages: list[Block] = []
+        self._unsent: list[Block] = [_text(brief)]
+        self._ending: Block = {}
+        self._max_tokens = FIRST_MAX_TOKENS
+        self._turn = 0
+        self._steps: list[str] = []
+
+    @property
+    def notes(self) -> str:
+        """What has been said and tried, for whoever carries on."""
+        return "\n".join(self._steps[-40:])
+
+    def push_back(self, objection: str) -> Any:
+        """Answer the call that ended the run with an objection, and run on."""
+        self._ending.update(content=printable(objection), is_error=True)
+        self._steps.append(f"- The harness objected: {shorten(objection, 2000)}")
+        return self.run()
+
+    def run(self) -> Any:
+        """The input of the ending tool, or for a role with none, its last words."""
+        nudged = False
+        while self._turn < self._stage.config.limits.turns:
+            self._turn += 1
+            self._stage.progress.doing(f"{self._role.name}: turn {self._turn}")
+            reply = self._ask()
+            match reply.stop_reason:
+                case "tool_use" if any(block["type"] == "tool_use" for block in reply.content):
+                    if (ending := self._act(reply)) is not None:
+                        return ending
+                    if reply.prompt_tokens > self._stage.config.limits.context_tokens:
+                        self._start_afresh()
+                case "end_turn" | "stop_sequence" | "tool_use":
+                    self._hear(reply)
+                    if not self._role.endings:
+                        return _words(reply)
+                    if nudged:
+                        raise NoResult(
+                            f"The {self._role.name} stopped without an answer: {one_line(_words(reply), 500)}"
+                        )
+                    nudged = True
+                    self._unsent = [
+                        *map(_not_run, _calls(reply)),
+                        _text(f"End by calling {' or '.join(self._role.endings)}."),
+                    ]
+                case "pause_turn":
+                    self._hear(reply)
+                case "max_tokens" if self._max_tokens < LAST_MAX_TOKENS:
+                    self._max_tokens *= 2  # a call that was cut short can look whole, so the reply is dropped
+                case "schema_enforcement_failed":
+                    pass
+                case "model_context_window_exceeded" if len(self._messages) > 1:
+                    self._start_afresh()
+                case _:
+                    raise NoResult(
+                        f"The {self._role.name}'s reply ended with {reply.stop_reason} {reply.stop_details}".strip()
+                    )
+        raise NoResult(f"The {self._role.name} used all {self._turn} turns (`limits.turns`).")
+
+    def _ask(self) -> Reply:
+        if self._unsent:
+            self._append("user", self._unsent)
+            self._unsent = []
+        return self._stage.driver.reply(
+            self._role.model, self._max_tokens, {**self._body, "messages": self._messages}
+        )
+
+    def _append(self, speaker: str, content: list[Block]) -> None:
+        self._messages.append({"role": speaker, "content": content})
+        self._stage.record(self._role.name, self._messages[-1])
+
+    def _hear(self, reply: Reply) -> None:
+        # The API sends empty text but refuses it back.
+        if content := [block for block in reply.content if block["type"] != "text" or block["text"].strip()]:
+            self._append("assistant", content)
+        if words := _words(reply):
+            self._steps.append(f"- Said: {one_line(words, 600)}")
+
+    def _start_afresh(self) -> None:
+        self._stage.progress.say(f"The {self._role.name}'s context is full; a fresh one takes over.")
+        notes = self._hand_over(self.notes)
+        self._messages = []
+        self._unsent = [
+            _text(
+                f"{self._brief}\n\n# Taking over\nAn earlier context got this far; its files stand.\n{notes}"
+            )
+        ]
+
+    def _act(self, reply: Reply) -> Struct | None:
+        self._hear(reply)
+        ending = None
+        for call in _calls(reply):
+            result = _not_run(call)
+            self._unsent.append(result)
+            if ending is not None:
+                continue
+            try:
+                request = self._parse(call)
+                if isinstance(request, _WORKING_TOOLS):
+                    result.update(content=printable(self._use(request)) or "[no output]", is_error=False)
+                else:
+                    ending, self._ending = request, result
+            except ToolError as error:
+                result.update(content=printable(str(error)) or "[failed]")
+            if ending is None:
+                asked = one_line(
+                    " ".join(map(str, call["input"].values())) if isinstance(call["input"], dict) else ""
+                )
+                self._steps.append(f"- {call['name']}: {asked} -> {one_line(result['content'][-200:])}")
+        return ending
+
+    def _parse(self, call: Block) -> Struct:
+        if call["name"] not in self._role.tools:
+            raise ToolError(f"There is no such tool. You have: {', '.join(self._role.tools)}.")
+        try:
+            return msgspec.json.decode(
+                msgspec.json.encode(call["input"]), type=self._role.tools[call["name"]]
+            )
+        except ValueError as error:
+            raise ToolError(f"Invalid input: {error}") from None
+
+    def _use(self, request: Bash | Edit | Delegate) -> str:
+        if isinstance(request, Bash):
+            self._stage.progress.doing(f"{self._role.name}: $ {request.command}")
+            return self._hands.bash(request)
+        if isinstance(request, Edit):
+            self._stage.progress.doing(f"{self._role.name}: {request.command} {Path(request.path).name}")
+            return self._hands.edit(request)
+        tools = {name: shape for name, shape in self._role.tools.items() if shape in (Bash, Edit)}
+        helper = Role("helper", getattr(self._stage.config.models, request.kind), tools)
+        try:
+            return shorten(
+                Conversation(self._stage, helper, self._hands, request.task or "Nothing to do.").run(), 8000
+            )
+        except NoResult as failure:
+            raise ToolError(str(failure)) from None
+
+
+def _text(text: str) -> Block:
+    return {"type": "text", "text": printable(text)}
+
+
+def _words(reply: Reply) -> str:
+    return "\n".join(block["text"] for block in reply.content if block["type"] == "text").strip()
+
+
+def _calls(reply: Reply) -> list[Block]:
+    return [block for block in reply.content if block["type"] == "tool_use"]
+
+
+def _not_run(call: Block) -> Block:
+    return {"type": "tool_result", "tool_use_id": call["id"], "content": "not run", "is_error": True}

@@ -1,0 +1,59 @@
+"""Which service answers as the model. The SDK's own variables choose it."""
+
+import os
+import threading
+from importlib import import_module
+from typing import TYPE_CHECKING, cast
+
+from loopbot.core.config import Config
+from loopbot.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from anthropic import Anthropic
+
+_CHOSEN_BY = {
+    "anthropic": (
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_FEDERATION_RULE_ID",
+        "ANTHROPIC_PROFILE",
+    ),
+    "bedrock": ("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"),
+    "vertex": ("ANTHROPIC_VERTEX_PROJECT_ID", "ANTHROPIC_VERTEX_BASE_URL"),
+    "foundry": ("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_BASE_URL"),
+}
+_CLASSES = {
+    "anthropic": "Anthropic",
+    "bedrock": "AnthropicBedrock",
+    "vertex": "AnthropicVertex",
+    "foundry": "AnthropicFoundry",
+}
+
+
+def provider(config: Config) -> str:
+    """Decided without importing the SDK, so that a missing key costs nothing."""
+    if config.provider not in ("auto", "anthropic"):
+        return config.provider
+    for name, variables in _CHOSEN_BY.items():
+        if config.provider in ("auto", name) and any(os.environ.get(each, "").strip() for each in variables):
+            return name
+    raise UsageError("ANTHROPIC_API_KEY is not set. Export it, or in CI add it as a secret.")
+
+
+def preload() -> None:
+    """The SDK takes over a second to import. Let that pass while git and the gates are busy."""
+    threading.Thread(target=import_module, args=("anthropic.resources.messages",), daemon=True).start()
+
+
+def make_client(name: str) -> "Anthropic":
+    import anthropic
+
+    for variable, value in list(os.environ.items()):
+        if variable.startswith(("ANTHROPIC_", "AWS_BEARER_")):
+            # CI passes an unset secret as a blank, which the SDK would take for a value.
+            del os.environ[variable]
+            os.environ.update({variable: value.strip()} if value.strip() else {})
+    try:
+        return cast("Anthropic", getattr(anthropic, _CLASSES[name])(max_retries=0))
+    except (anthropic.AnthropicError, ValueError, ImportError) as error:
+        raise UsageError(f"The {name} provider is not set up: {error}") from None

@@ -1,0 +1,142 @@
+"""`loopbot backlog`: these read the working tree."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from loopbot.cli.options import json_option
+from loopbot.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from loopbot.backlog.protocol import Backlog
+    from loopbot.core.task import Task
+
+file_option = click.option(
+    "--file", type=click.Path(path_type=Path), help="Read this backlog; needs no repository."
+)
+
+
+@click.group()
+def backlog() -> None:
+    """Read the backlog.
+
+    \b
+    Examples:
+      loopbot backlog next
+      loopbot backlog validate --file prd.json
+    """
+
+
+def _open(file: Path | None) -> tuple["Backlog", Path | None]:
+    """The backlog, and where its roadmap belongs."""
+    from loopbot.backlog.limits import MAX_BYTES
+    from loopbot.backlog.read import parse
+
+    name, roadmap = str(file), None
+    if file is None:
+        from loopbot.repo.checkout import Checkout
+
+        checkout = Checkout(Path.cwd())
+        config = checkout.settings()
+        name, file = config.backlog_path, checkout.root / config.backlog_path
+        roadmap = checkout.root / config.roadmap if config.roadmap else None
+    try:
+        with file.open("rb") as opened:
+            return parse(opened.read(MAX_BYTES + 1), name), roadmap
+    except OSError as error:
+        raise UsageError(
+            f"{name} cannot be read ({error.strerror}). Create it, or name another with --file."
+        ) from None
+
+
+def _tasks(file: Path | None) -> list["Task"]:
+    """With what the ledger knows of them, where this checkout has one."""
+    from loopbot.cli import output
+
+    found = _open(file)[0]
+    for problem in found.problems()[:10]:
+        if problem.fatal:
+            raise UsageError(problem.message)
+        output.tell(problem.message)
+    if file:
+        return list(found.tasks)
+    from loopbot.loop.known import with_states
+
+    return with_states(found.tasks, Path.cwd())
+
+
+def _as_json(task: "Task") -> dict[str, object]:
+    fields = {name: getattr(task, name) for name in ("id", "title", "section", "done", "actionable")}
+    return fields | {"held": task.held or None}
+
+
+@backlog.command("list")
+@file_option
+@json_option
+def list_tasks(file: Path | None, as_json: bool) -> None:
+    """List every task, in the order of work."""
+    from loopbot.cli import output
+
+    tasks = _tasks(file)
+    if as_json:
+        return output.show_json([_as_json(task) for task in tasks])
+    lines, section = [], None
+    for task in tasks:
+        if task.section != section and (section := task.section):
+            lines.append(section)
+        held = f" — {task.held}" if task.held and not task.done else ""
+        lines.append(f"  [{'x' if task.done else ' '}] {task.title} ({task.id}){held}")
+    return output.show("\n".join(lines) or "The backlog has no tasks.")
+
+
+@backlog.command("next")
+@file_option
+@json_option
+def next_task(file: Path | None, as_json: bool) -> None:
+    """Show the task that would be picked."""
+    from loopbot.cli import output
+
+    task = next((task for task in _tasks(file) if task.actionable), None)
+    if as_json:
+        return output.show_json(task and _as_json(task))
+    return output.show(f"{task.title} ({task.id})" if task else "No task is actionable.")
+
+
+@backlog.command()
+@file_option
+@json_option
+def validate(file: Path | None, as_json: bool) -> None:
+    """Find duplicate ids, unknown blockers and cycles. Exits 1 if there are any."""
+    from loopbot.cli import output
+    from loopbot.core.text import count
+
+    found = _open(file)[0]
+    problems = found.problems()
+    valid = all(problem.advice for problem in problems)
+    if as_json:
+        output.show_json({"valid": valid, "tasks": len(found.tasks), "problems": problems})
+    else:
+        verdict = f"{count(len(found.tasks), 'task')}; {'valid' if valid else 'not valid'}."
+        output.show("\n".join([*(problem.message for problem in problems), verdict]))
+    sys.exit(0 if valid else 1)
+
+
+@backlog.command()
+@file_option
+@json_option
+def render(file: Path | None, as_json: bool) -> None:
+    """Write the roadmap to the file that `roadmap` names, or else print it."""
+    from loopbot.backlog import roadmap
+    from loopbot.cli import output
+
+    found, target = _open(file)
+    text = roadmap.render(found)
+    if target:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(text.encode())
+    if as_json:
+        output.show_json({"path": target and str(target), "roadmap": text})
+    else:
+        output.show(f"Wrote {target}." if target else text.removesuffix("\n"))

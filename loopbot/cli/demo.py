@@ -1,0 +1,42 @@
+"""`loopbot demo`."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from loopbot.core.errors import LoopbotError
+
+
+@click.command()
+def demo() -> None:
+    """Watch one real iteration, with a scripted model. Needs no key and no network.
+
+    \b
+    Example:
+      loopbot demo
+    """
+    from loopbot.cli import output
+    from loopbot.core.markers import unmarked
+    from loopbot.loop import demo as story
+    from loopbot.loop.iteration import iterate
+    from loopbot.loop.job import open_job
+    from loopbot.repo.signals import interruptible
+
+    folder = Path(tempfile.mkdtemp(prefix="loopbot-demo-"))
+    output.show(
+        "The model is scripted: its first attempt breaks a test and claims success. All the rest is real."
+    )
+    if not story.make_repository(folder):
+        output.show("No sandbox is available here, so the demo runs without one. A real run would refuse.")
+    with interruptible(), output.progress() as progress, open_job(folder, "local", progress) as job:
+        job.client = story.client
+        receipt = iterate(job)
+        if receipt.outcome != "shipped":
+            raise LoopbotError(f"The demo did not ship: {receipt.detail}")
+        pull = job.forge.pull(job.item.pull)
+    output.show("\nThe ladder caught:\n" + "\n".join(f"  {claim}" for claim in receipt.caught))
+    output.show_markdown(f"# {pull.title}\n\n{unmarked(pull.body)}")
+    output.show(
+        f"Look around:\n  cd {folder}\n  git show {pull.branch}\n  git log --stat loopbot-ledger\n  loopbot status"
+    )

@@ -1,0 +1,40 @@
+"""`loopbot say`."""
+
+from pathlib import Path
+
+import click
+
+from loopbot.core.errors import UsageError
+
+
+@click.command()
+@click.argument("name", metavar="ITEM")
+@click.argument("text")
+def say(name: str, text: str) -> None:
+    """Comment on an item's thread on the local forge. The next run acts on it.
+
+    \b
+    Examples:
+      loopbot say keep-accents "/loop go"
+      loopbot say keep-accents "Leave the public API as it is."
+    """
+    from loopbot.cli import output
+    from loopbot.core.progress import Silent
+    from loopbot.core.text import printable
+    from loopbot.forge.local import BOT, Local
+    from loopbot.loop.decide import find_item
+    from loopbot.loop.job import open_job
+
+    if not text.strip():
+        raise UsageError("There is no text to say. Put it in quotes after the item.")
+    with open_job(Path.cwd(), "local", Silent()) as job:
+        job.catch_up()
+        item = job.state.items[find_item(name, set(job.state.items))]
+        thread = item.thread or next(reversed(item.threads), None)
+        if thread is None:
+            raise UsageError(
+                f"{item.id} has no thread yet. It gets one with its pull request, or when it needs you."
+            )
+        user = job.bench.checkout.setting("user.name")
+        Local(job.origin, user if user and user != BOT else "operator").comment(thread, printable(text))
+    output.show(f"Said on {item.id}. `loopbot run` acts on it.")

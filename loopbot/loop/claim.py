@@ -1,0 +1,150 @@
+"""Holding an item: taking the claim, noticing its loss, and ending it."""
+
+import copy
+import time
+
+from loopbot.agent import providers
+from loopbot.agent.meter import Meter, require_prices
+from loopbot.core import clock
+from loopbot.core.errors import ServiceError, Stopped
+from loopbot.core.events import Claimed, Concluded, Queued, Receipt
+from loopbot.core.state import State
+from loopbot.core.text import one_line
+from loopbot.loop import outbox
+from loopbot.loop.decide import Decision, reserve
+from loopbot.loop.job import Job
+from loopbot.loop.listen import new_from_operators
+
+GRACE_SECONDS = 300
+
+
+def get_ready(job: Job, decision: Decision) -> None:
+    """Fail on anything that is missing before a claim is taken or money is spent."""
+    if decision.calls_model and not job.client:
+        providers.provider(job.config)
+        require_prices(
+            job.config, (getattr(job.config.models, role) for role in job.config.models.__struct_fields__)
+        )
+    job.bench.sandbox(job.config)
+    if decision.calls_model:
+        providers.preload()
+    if job.bench.checkout.uncommitted():
+        job.progress.say("The checkout has uncommitted work. It is neither used nor touched.")
+
+
+def claim(job: Job, decision: Decision) -> bool:
+    """The push is the lock. False if another job moved the ledger first."""
+    assert decision.item
+    if decision.new:
+        task = job.tasks.get(decision.item)
+        job.ledger.add(
+            Queued(item=decision.item, kind=decision.new, title=task.title if task else "Sweep for drift")
+        )
+    limit = reserve(job.config)
+    taken = Claimed(
+        item=decision.item,
+        run=job.run,
+        step=decision.step,
+        expires=clock.now() + max(job.seconds_left, 0) + GRACE_SECONDS,
+        reserved=(limit or 0) * decision.calls_model,
+        calls_model=decision.calls_model,
+        opens_pull=decision.opens_pull,
+    )
+    job.ledger.add(taken)
+    if not job.ledger.try_push():
+        return False
+    job.meter = Meter(job.config.prices, limit)
+    job.receipt.at, job.receipt.item = taken.at, decision.item  # its cost belongs to the day of its reserve
+    job.receipt.title, job.receipt.sandbox = job.item.title, job.bench.sandbox(job.config).description
+    return True
+
+
+def holds_claim(job: Job, state: State) -> bool:
+    item = state.items.get(job.receipt.item or "")
+    return bool(item and item.claim and item.claim.run == job.run)
+
+
+def require_claim(job: Job, state: State) -> None:
+    if not holds_claim(job, state):
+        raise Stopped("its claim expired, and another job took over")
+    item = state.items[job.receipt.item or ""]
+    if item.closed:
+        raise Stopped(f"it was {item.closed_why}")
+    if item.waiting and item.waiting.on == "retry":
+        raise Stopped(f"it was {item.waiting.why}")
+
+
+def save(job: Job) -> None:
+    """Push what is staged, unless the claim is gone."""
+    job.ledger.push(lambda state: require_claim(job, state))
+
+
+def look_for_stop(job: Job) -> None:
+    """No other job may be running to read the thread, so this one looks for itself."""
+    if job.ledger.staged:
+        return
+    try:
+        job.origin.look()
+        job.ledger.load()
+        require_claim(job, job.state)
+        threads = dict.fromkeys(filter(None, (job.item.home, job.item.thread)))
+        said = [
+            pair
+            for ref in threads
+            for pair in new_from_operators(job, job.forge.comments(ref), job.receipt.at - 60, True)
+        ]
+    except ServiceError:
+        return  # the work goes on; the next look may do better
+    if any(command.verb in ("stop", "abandon") for _, each in said for command in each.commands):
+        raise Stopped("an operator asked it to stop")
+
+
+def receipt_so_far(job: Job) -> Receipt:
+    receipt = job.receipt
+    receipt.usage, receipt.usd, receipt.usd_metered = (
+        job.meter.tokens,
+        job.meter.usd,
+        round(job.meter.metered, 8),
+    )
+    receipt.seconds = round(time.monotonic() - job.started, 1)
+    receipt.detail = one_line(receipt.detail, 1000)
+    return receipt
+
+
+def conclude(job: Job) -> None:
+    """Stage the end of the claim, for the push that records the work."""
+    job.ledger.add(Concluded(item=job.receipt.item, receipt=copy.copy(receipt_so_far(job))))
+
+
+def save_conclusion(job: Job) -> None:
+    """Record what the step staged, unless the claim was lost meanwhile."""
+    if job.ledger.staged and holds_claim(job, job.state):
+        conclude(job)
+        try:
+            save(job)
+        except Stopped:
+            job.ledger.discard()
+            raise
+
+
+def record(job: Job, deliver: bool = True) -> None:
+    """Make the writes that the work promised, and leave the receipt."""
+    receipt = job.receipt
+    try:
+        if deliver:
+            outbox.deliver(job)
+        if receipt.outcome == "shipped":
+            receipt.pull_request = job.item.url or None
+    except ServiceError as error:
+        job.end("failed", f"{receipt.detail}; then: {error}")
+        raise
+    finally:
+        outbox.release(job)
+        job.ledger.add(receipt_so_far(job))
+        line = (
+            f"- {clock.iso(receipt.at)} run {job.run}: {receipt.step}, {receipt.outcome}. {receipt.detail}\n"
+        )
+        job.ledger.write(
+            job.item_file("log.md"), (job.ledger.read(job.item_file("log.md")) or b"") + line.encode()
+        )
+        job.ledger.push()

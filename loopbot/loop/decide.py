@@ -1,0 +1,187 @@
+"""Facts in, one step out. Pure, so a dry run shows the real decision."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from loopbot.core.config import Config
+from loopbot.core.errors import UsageError
+from loopbot.core.events import ItemKind, Step
+from loopbot.core.item import Item
+from loopbot.core.state import State
+from loopbot.core.text import count
+from loopbot.loop.facts import Facts
+
+
+class Decision(Struct, frozen=True):
+    step: Step
+    why: str
+    item: str | None = None
+    new: ItemKind | None = None  # the item is yet to be queued
+    calls_model: bool = True
+    runs_gates: bool = True  # so the default branch's health must be known first
+    opens_pull: bool = False
+
+
+def decide(state: State, facts: Facts, config: Config, only: str | None = None) -> Decision:
+    """The first step that is wanted and that nothing holds back."""
+    held = None
+    for wanted in _wanted(state, facts, config):
+        if only in (None, wanted.item):
+            if not (reason := _held_back(wanted, state, facts, config)):
+                return wanted
+            held = held or f"{wanted.item} waits: {reason}"
+    return Decision(
+        "idle", held or _why_idle(state, facts, config, only), calls_model=False, runs_gates=False
+    )
+
+
+def reserve(config: Config) -> float | None:
+    """The most that one run may spend."""
+    return min(filter(None, (config.limits.usd_per_run, config.limits.usd_per_day)), default=None)
+
+
+def base_health(state: State, facts: Facts) -> str | None:
+    """None if it must be checked. A bad result stands only while a repair is open, so a mended set-up shows."""
+    checked = state.checked
+    if not checked or checked.fingerprint != facts.fingerprint:
+        return None
+    repairing = checked.health == "red" and any(item.kind == "repair" for item in state.open_items)
+    return checked.health if checked.health == "green" or repairing or facts.base_checked else None
+
+
+def needs_go_ahead(item: Item, config: Config) -> bool:
+    return item.kind == "issue" or (config.approval == "always" and item.kind != "request")
+
+
+def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
+    free = [item for item in state.open_items if not item.claim and item.kind != "setup"]
+    ready = [item for item in free if not item.waiting and _task_allows(item, facts)]
+    for item in free:
+        yield from _refresh(item, facts, config)
+    for item in ready:
+        if item.kind == "repair" and item.state == "queued" and not item.delivery:
+            yield Decision("repair", "the default branch is red", item.id)
+    for item in ready:
+        yield from _revise(item, facts, config)
+    unbuilt = [
+        item for item in ready if item.state == "queued" and not item.delivery and item.kind != "repair"
+    ]
+    for item in unbuilt:
+        if item.approved:
+            yield Decision("build", f"rev-{item.rev} is approved", item.id, opens_pull=True)
+    for item in unbuilt:
+        if item.kind == "request" and not item.text:
+            yield Decision("verify", "its tier was asked for", item.id, calls_model=False, runs_gates=False)
+        elif item.kind == "sweep":
+            yield Decision("sweep", "an earlier sweep did not finish", item.id)
+        elif not item.approved:
+            builds = not needs_go_ahead(item, config)
+            yield Decision(
+                "plan",
+                "there is feedback" if item.unread else "it is queued",
+                item.id,
+                None,
+                True,
+                builds,
+                builds,
+            )
+    builds = config.approval != "always"
+    tasks = [
+        task for task in facts.tasks.values() if task.actionable and is_unstarted(state.items.get(task.id))
+    ]
+    if builds or sum(item.kind == "task" for item in state.open_items) < config.limits.open_prs:
+        for task in tasks:
+            yield Decision("plan", "it is the top task in the backlog", task.id, "task", True, builds, builds)
+    if (
+        config.sweep
+        and facts.has_backlog
+        and not tasks
+        and not state.open_items
+        and state.swept != facts.fingerprint
+    ):
+        yield Decision("sweep", "no task is actionable", f"sweep-{facts.fingerprint[:7]}", "sweep")
+
+
+def is_unstarted(item: Item | None) -> bool:
+    """A task that was seen ticked and is open again has been reopened by a person."""
+    return item is None or (item.closed is not None and item.ticked)
+
+
+def _task_allows(item: Item, facts: Facts) -> bool:
+    task = facts.tasks.get(item.id)
+    return task is None or task.actionable or item.following_up or item.delivery is not None
+
+
+def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
+    found, delivery = facts.pulls.get(item.id), item.delivery
+    if not found or not found.target or not delivery or (item.waiting and item.waiting.on == "retry"):
+        return
+    proof = delivery.proof
+    if any(not config.is_bookkeeping(path) for path in found.conflicts):
+        if not item.waiting:
+            yield Decision("refresh", "its code conflicts with the base", item.id)
+    elif proof is None or found.head != delivery.head:
+        yield Decision("refresh", "its branch has new commits", item.id, calls_model=False)
+    elif found.conflicts and found.target != delivery.base:
+        yield Decision("refresh", "its bookkeeping conflicts with the base", item.id, calls_model=False)
+    elif proof.awaits_a_person and item.confirmed and item.confirmed.digest == proof.digest:
+        yield Decision("refresh", "a person confirmed it", item.id, calls_model=False)
+
+
+def _revise(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
+    found, delivery = facts.pulls.get(item.id), item.delivery
+    if not found or not found.target or not delivery or not delivery.proof:
+        return
+    is_red = found.failing or not delivery.proof.passed
+    if item.unread:
+        yield Decision("revise", "it has review feedback", item.id)
+    elif is_red and item.revised_head != found.head and item.check_rounds < config.limits.attempts:
+        yield Decision("revise", "its checks fail", item.id)
+
+
+def _held_back(wanted: Decision, state: State, facts: Facts, config: Config) -> str | None:
+    limits, items = config.limits, state.open_items
+    if sum(item.claim is not None for item in state.items.values()) >= limits.active:
+        return f"{count(limits.active, 'job')} at work already (`limits.active`)"
+    spent, needed = state.spent(facts.now), reserve(config) or 0
+    if wanted.calls_model and limits.usd_per_day and spent + needed > limits.usd_per_day + 1e-9:
+        return f"${spent:.2f} of today's ${limits.usd_per_day:g} is spent, and a run reserves ${needed:g}"
+    opening = sum(bool(item.delivery or (item.claim and item.claim.opens_pull)) for item in items)
+    if wanted.opens_pull and opening >= limits.open_prs:
+        return f"{count(opening, 'pull request')} open (`limits.open_prs`)"
+    is_repair = any(item.id == wanted.item and item.kind == "repair" for item in items)
+    if wanted.runs_gates and base_health(state, facts) == "red" and not is_repair:
+        return "the default branch is red"
+    return None
+
+
+def _why_idle(state: State, facts: Facts, config: Config, only: str | None) -> str:
+    if item := state.items.get(only or ""):
+        return f"{item.id} is {item.state}: {item.why}"
+    if task := facts.tasks.get(only or ""):
+        return f"{task.id} is {'done' if task.done else f'held: {task.held}'}"
+    states = Counter(item.state for item in state.open_items)
+    waiting = "".join(f"; {number} {name}" for name, number in states.items())
+    backlog = (
+        "no task is left to start"
+        if facts.has_backlog
+        else f"there is no {config.backlog_path} on the default branch"
+    )
+    return f"{backlog}, and no issue is queued{waiting}"
+
+
+def find_item(name: str, known: set[str]) -> str:
+    """An item by its id, or by a start that only it has."""
+    starts = sorted(each for each in known if each.startswith(name.lower() + "-")) or sorted(
+        each for each in known if each.startswith(name.lower()) and not name[-1:].isdigit()
+    )
+    if name in known or len(starts) == 1:
+        return name if name in known else starts[0]
+    choices = (
+        f"It could be {', '.join(starts[:5])}."
+        if starts
+        else "See `loopbot status` and `loopbot backlog list`."
+    )
+    raise UsageError(f"No one item is called {name}. {choices}")

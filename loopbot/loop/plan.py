@@ -1,0 +1,85 @@
+"""The plan step: from a request to a contract, and to its go-ahead or the wait for one."""
+
+from msgspec.structs import replace
+
+from loopbot.agent import roles
+from loopbot.agent.conversation import NoResult
+from loopbot.core.contract import Contract, Question
+from loopbot.core.events import Approved, Planned
+from loopbot.core.markers import marker_of
+from loopbot.loop import claim, endings, orient, outbox
+from loopbot.loop.decide import needs_go_ahead
+from loopbot.loop.job import Job
+from loopbot.records import briefs, comments
+
+
+def plan(job: Job, base: str) -> bool:
+    """True if the contract may be built now."""
+    item, task = job.item, job.task
+    notes_read = len(item.notes)
+    parts = {
+        "Task": briefs.request(item, task),
+        "The failing gate": failing_gate(job),
+        "Others in the thread": _bystanders(job),
+        f"Your last plan, rev-{item.rev}": briefs.contract_text(item.contract) if item.contract else "",
+        **briefs.conversation(item),
+        "Budget for the build": _budget(job),
+    }
+    try:
+        with orient.hands(job, job.workspace, base, writable=False) as hands:
+            answer = roles.plan(
+                job.stage, hands, orient.brief(job, job.workspace, parts), len(task.accept) if task else 0
+            )
+    except NoResult as failure:
+        job.end("stuck" if endings.fail_attempt(job, job.item, str(failure)) else "failed", str(failure))
+        return False
+    if isinstance(answer, Question):
+        endings.ask(job, answer, notes_read)
+        return False
+
+    if (
+        task and not answer.milestones[1:]
+    ):  # the task's own criteria stand; with milestones, the last inherits them
+        answer = replace(answer, criteria=list(dict.fromkeys([*answer.criteria, *task.accept])))
+    rev = agree(job, answer, notes_read)
+    if needs_go_ahead(job.item, job.config):
+        outbox.tell(job, job.item, comments.restatement(answer, rev), rev)
+        job.end("waiting", f"rev-{rev} needs a go-ahead")
+        return False
+    job.ledger.add(Approved(item=item.id, rev=rev, digest=answer.digest, by=item.author))
+    claim.save(job)
+    return True
+
+
+def agree(job: Job, contract: Contract, notes_read: int = 0) -> int:
+    item = job.item
+    job.ledger.add(Planned(item=item.id, rev=item.rev + 1, contract=contract, notes_read=notes_read))
+    parts = {
+        f"Contract rev-{item.rev} ({contract.digest})": briefs.contract_text(contract),
+        "Budget": _budget(job),
+    }
+    job.ledger.write(job.item_file("contract.md"), briefs.sections(parts) + "\n")
+    job.progress.say(f"Contract rev-{item.rev} ({contract.kind}): {contract.objective}")
+    return item.rev
+
+
+def failing_gate(job: Job) -> str:
+    checked = job.state.checked
+    return briefs.data("gate output", checked.evidence) if checked and job.item.kind == "repair" else ""
+
+
+def _budget(job: Job) -> str:
+    limits = job.config.limits
+    money = f" and ${limits.usd_per_run:g}" if limits.usd_per_run else ""
+    return f"{limits.attempts} attempts of {limits.turns} turns; {limits.minutes:g} minutes{money} a run."
+
+
+def _bystanders(job: Job) -> str:
+    """What the ledger does not hold: strangers' comments, and anything from before the item was queued."""
+    home, heard = job.item.home, job.state.heard
+    said = (
+        [c for c in job.forge.comments(home) if c.id not in heard and not marker_of(c.body)] if home else []
+    )
+    return "\n".join(
+        briefs.data(f"comment by {c.author or 'a deleted user'}", c.body, 2000) for c in said[-20:]
+    )

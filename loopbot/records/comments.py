@@ -1,0 +1,92 @@
+"""What loopbot says in a thread."""
+
+import re
+
+from loopbot.core.contract import Contract, Question
+from loopbot.core.item import Item
+from loopbot.records.text import block, code, details, fit, inline, money, quoted
+
+HELP = """\
+| Command | Effect |
+|---|---|
+| `/loop go [rev-N] [text]` | Queue an issue, approve its plan, or act on a review now. On your own pull request: \
+do `text` in a stacked one, or with no text report the tier |
+| `/loop stop` | End the running iteration, keep its work and wait |
+| `/loop retry` | Start a stuck, stopped or interrupted item afresh |
+| `/loop abandon` | Close the item, its pull request and its issue |
+| `/loop verified` | Confirm the human checks and changed expectations on screen |
+| `/loop status`, `/loop help` | Answer here |
+
+Any other comment from an operator in an item's thread is feedback."""
+
+
+def mention(user: str) -> str:
+    return f"@{user}" if re.fullmatch(r"[\w.-]+", user) else inline(user)
+
+
+def _listed(title: str, lines: list[str], bullet: str = "-") -> str:
+    return f"**{title}**\n\n" + "\n".join(f"{bullet} {inline(line, 1000)}" for line in lines) if lines else ""
+
+
+def contract_parts(contract: Contract) -> list[str]:
+    """What an operator agrees to, most binding first."""
+    return [
+        f"**May change** {', '.join(map(code, dict.fromkeys((*contract.scope, *contract.tests))))}",
+        _listed("May change what these tests expect", contract.changes_tests),
+        _listed("Done when", contract.criteria, "1."),
+        _listed("Milestones (this plan covers the first)", contract.milestones, "1."),
+        _listed("A person will check", contract.human_checks),
+        _listed("Constraints", contract.constraints),
+        f"**Judged against** {inline(contract.oracle, 2000)}" if contract.oracle else "",
+        f"**Seen in** {inline(contract.surface, 2000)}" if contract.surface else "",
+        _listed("Also scored on", contract.rubric),
+    ]
+
+
+def restatement(contract: Contract, rev: int) -> str:
+    head = f"### Plan, rev-{rev}\n\n{inline(contract.objective, 1000)} (`{contract.kind}`, in the planner's words)"
+    return fit(
+        head, contract_parts(contract), f"Reply `/loop go` to build rev-{rev}, or say what should change."
+    )
+
+
+def question(asked: Question) -> str:
+    head = f"### A decision is needed\n\nThe model asks:\n\n{quoted(asked.question)}"
+    return fit(head, [_listed("Options", asked.options, "1.")], "Reply with your answer, or `/loop abandon`.")
+
+
+def contract_wrong(reason: str) -> str:
+    return (
+        f"### The plan looks wrong\n\nThe evaluator says:\n\n{quoted(reason)}\n\n"
+        "Nothing was published. Reply with what you want, and it will be planned again; or `/loop abandon`."
+    )
+
+
+def stuck(why: str, failures: list[str]) -> str:
+    causes = [failure.partition("\n")[0] for failure in failures]
+    same = len(causes) > 1 and len(set(causes)) == 1
+    pattern = (
+        "Each ended the same way, which points at the task or its scope more than at the builder." * same
+    )
+    attempts = [details(f"Attempt {number}", block(failure)) for number, failure in enumerate(failures, 1)]
+    summary = "\n".join(f"{number}. {inline(cause, 300)}" for number, cause in enumerate(causes, 1))
+    return fit(
+        f"### Stuck\n\n{why} {pattern}".rstrip(),
+        [summary, *attempts],
+        "Say what to do differently, then `/loop retry`; or `/loop abandon`. Each attempt's patch is on the ledger.",
+    )
+
+
+def no_change(reason: str) -> str:
+    return f"No change was made. The builder says:\n\n{quoted(reason)}"
+
+
+def status(item: Item) -> str:
+    facts = [f"{code(item.id)} is **{item.state}**: {inline(item.why)}"]
+    facts += [f"rev-{item.rev}{' approved' * item.approved}"] if item.rev else []
+    facts += [item.delivery.proof.headline] if item.delivery and item.delivery.proof else []
+    return " · ".join([*facts, f"{money(item.usd)} so far"])
+
+
+def thread_opener(item: Item) -> str:
+    return f"loopbot needs a person for {code(item.id)}. The conversation about it is here; `/loop help` lists the commands."

@@ -1,0 +1,73 @@
+"""Files on the ledger's branch. It only moves forward, so a push is a compare-and-swap."""
+
+import random
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+
+from loopbot.core.config import LEDGER_BRANCH
+from loopbot.core.errors import Refused, ServiceError
+from loopbot.repo.origin import Origin
+
+PATIENCE_SECONDS = 120
+
+
+def backoff() -> Iterator[None]:
+    """Tries, with growing jitter between them, until the pauses add up to the limit."""
+    waited = longest = 0.0
+    while waited < PATIENCE_SECONDS:
+        yield
+        time.sleep(pause := random.uniform(0, longest))
+        waited, longest = waited + pause, min(longest * 2 + 0.2, 3)
+    raise ServiceError(f"Other jobs kept moving {LEDGER_BRANCH} for {PATIENCE_SECONDS} s. Run fewer at once.")
+
+
+class SharedBranch:
+    def __init__(self, origin: Origin) -> None:
+        self.origin = origin
+        self.tip: str | None = None
+
+    @property
+    def behind(self) -> bool:
+        return self.origin.heads.get(LEDGER_BRANCH) != self.tip
+
+    def catch_up(self) -> bool:
+        """Move to where the origin was last seen. False if it is there already."""
+        if not self.behind:
+            return False
+        if tip := self.origin.heads.get(LEDGER_BRANCH):
+            self.origin.fetch([tip], "--depth=1", "--filter=blob:none")
+        self.tip = tip
+        return True
+
+    def read(self, *paths: str) -> dict[str, bytes]:
+        """The files at or under these paths."""
+        store = self.origin.store
+        blobs = store.listing(self.tip, *paths) if self.tip else {}
+        ids = [blob.id for blob in blobs.values()]
+        contents = store.read(ids)
+        if None in contents:
+            self.origin.fetch(ids, "--filter=blob:none")
+            contents = store.read(ids)
+        if None in contents:
+            raise ServiceError(f"The remote did not send {', '.join(paths)} on {LEDGER_BRANCH}. Try again.")
+        return {path: data or b"" for path, data in zip(blobs, contents, strict=True)}
+
+    def swap(self, files: Mapping[str, bytes], subject: str, along: Mapping[str, str] | None = None) -> bool:
+        """Write files, atomically with moving other branches. False if anything had moved."""
+        if self.behind:
+            return False
+        # The nonce keeps two jobs from making one commit, which both would think that they had pushed.
+        message = f"{subject} [skip ci]\n\nNonce: {secrets.token_hex(8)}\n"
+        commit = self.origin.store.commit(self.tip, files, message)
+        updates = {**(along or {}), LEDGER_BRANCH: commit}
+        try:
+            pushed = self.origin.push(updates)
+        except Refused:
+            time.sleep(
+                random.uniform(0.2, 0.5)
+            )  # a rival may hold the lock and not have moved the branch yet
+            pushed = self.origin.push(updates)
+        if pushed:
+            self.tip = commit
+        return pushed

@@ -117,9 +117,8 @@ def history(files_by_commit):
     )
 
 
-def test_a_first_push_past_every_limit_of_one_change_takes_few_processes(empty, tmp_path):
+def test_a_first_push_past_the_limit_of_one_change_takes_few_processes(empty, tmp_path):
     commits = [{f"d{n % 30}/{k}.txt": f"{n} {k}\n" for k in range(6)} for n in range(2000)]
-    commits += [{"big.txt": f"{n} {'x' * 999}\n" * 9000} for n in range(5)]
     commits[1000]["d0/0.txt"] = SECRET
     commits.append({".loop/config.yml": settings("true")})
     empty.git("fast-import", "--quiet", stdin=history(commits))

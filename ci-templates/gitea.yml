@@ -1,0 +1,51 @@
+# One job is one iteration: loopbot picks a task, builds it, proves it and opens a pull request.
+name: loopbot
+
+on:
+  schedule:
+    - cron: "17 */2 * * *"
+  issues:
+    types: [labeled, assigned]
+  issue_comment:
+    types: [created]
+  pull_request:
+    types: [closed]
+  workflow_dispatch: # also how loopbot asks for its next job
+
+permissions:
+  contents: read # for the checkout; loopbot writes with LOOPBOT_TOKEN
+
+jobs:
+  loopbot: # keep this name: by it loopbot tells its own check from yours
+    # An event only wakes loopbot, which then checks who may command it. Its own comments end in a marker.
+    if: >-
+      github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+      || (startsWith(github.event.pull_request.head.ref, 'loopbot/')
+          && github.event.pull_request.head.repo.full_name == github.repository)
+      || (!(contains(github.event.comment.body, '<!-- loopbot:1:') && endsWith(github.event.comment.body, '-->'))
+          && (contains(github.event.comment.body, '/loop')
+              || contains(github.event.issue.labels.*.name, 'loop')
+              || contains(github.event.issue.assignees.*.login, vars.LOOPBOT_LOGIN)
+              || contains(github.event.issue.body, '<!-- loopbot:1:')))
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.repository.default_branch }} # never a pull request's code
+          persist-credentials: false
+      # Install your toolchain here.
+      - uses: OWNER/loopbot@COMMIT
+        id: loopbot
+        env:
+          LOOPBOT_WORKFLOW: loopbot.yml # this file's name
+        with:
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          token: ${{ secrets.LOOPBOT_TOKEN }} # a bot account's: the job's own cannot open pull requests
+      # Later versions refuse every server but GitHub's.
+      - uses: actions/upload-artifact@a8a3f3ad30e3422c9c7b888a15615d19a852ae32 # v3.1.3
+        if: always() && steps.loopbot.outputs.trace
+        with:
+          name: loopbot-trace
+          path: ${{ steps.loopbot.outputs.trace }}
+          if-no-files-found: ignore
+          retention-days: 14

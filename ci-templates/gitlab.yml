@@ -1,0 +1,49 @@
+# One job is one iteration: loopbot picks a task, builds it, proves it and opens a merge request.
+# Keep this file as .gitlab/loopbot.yml, and add to .gitlab-ci.yml:
+#
+#   include:
+#     - local: .gitlab/loopbot.yml
+#       inputs:
+#         package: git+https://HOST/OWNER/loopbot@COMMIT
+#
+# It needs the masked variables LOOPBOT_TOKEN and ANTHROPIC_API_KEY, and a pipeline schedule.
+spec:
+  inputs:
+    package:
+      description: Where pip finds loopbot, such as a git URL with a commit, or a wheel.
+      regex: ^[^']+$
+    image:
+      description: An image that runs as root and has git and Python 3.11 or later.
+      default: python:3.13
+    stage:
+      description: Any stage that your pipeline has. The job waits for no other.
+      default: test
+---
+loopbot: # keep this name: by it loopbot tells its own job from yours
+  image: $[[ inputs.image ]]
+  stage: $[[ inputs.stage ]]
+  needs: []
+  rules:
+    # A webhook's trigger only wakes loopbot, which never reads its payload. `api` is loopbot's own next job.
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE =~ /^(schedule|trigger|api|web)$/
+  resource_group: loopbot
+  interruptible: false
+  timeout: 1h # above limits.minutes, so that loopbot stops first and keeps its work
+  before_script:
+    # Install your toolchain here.
+    - loopbot_venv=$(mktemp -d) # kept off PATH, where it would shadow the project's Python
+    - python3 -I -m venv "$loopbot_venv"
+    - |
+      "$loopbot_venv/bin/pip" install --quiet --no-compile --disable-pip-version-check '$[[ inputs.package ]]'
+  script:
+    # The runner leaves its files open to every user, the sandbox's included, and some hold the job's token.
+    - chmod -R o-w .
+    - find .git -type f -name config -exec chmod o-r {} +
+    - if [ -d "$CI_PROJECT_DIR.tmp" ]; then chmod o-rwx "$CI_PROJECT_DIR.tmp"; fi
+    - export LOOPBOT_TRACE="$CI_PROJECT_DIR/.loopbot-trace"
+    - exec "$loopbot_venv/bin/loopbot" run
+  artifacts:
+    paths: [.loopbot-trace]
+    when: always
+    access: developer
+    expire_in: 14 days

@@ -1,0 +1,1 @@
+"""Adopting loopbot: what `init` finds and writes, and what `doctor` checks."""

@@ -1,0 +1,75 @@
+"""Which forge runs a project's CI, and the files that put loopbot there."""
+
+import json
+import re
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from loopbot.loop.adopt.project import Stack
+from loopbot.repo.checkout import Checkout
+from loopbot.repo.shipped import shipped
+
+# loopbot has no published home, so these stand in until a person says where it comes from.
+NO_ACTION = "OWNER/loopbot@COMMIT"
+NO_PACKAGE = f"git+https://HOST/{NO_ACTION}"
+TOOLCHAIN_LINE = "# Install your toolchain here."
+GITLAB_CI = ".gitlab-ci.yml"
+GITLAB_JOB = ".gitlab/loopbot.yml"
+
+_TEMPLATES = {
+    "github": {
+        ".github/workflows/loopbot.yml": "github",
+        ".github/workflows/loopbot-verify.yml": "github-verify",
+    },
+    "gitea": {".gitea/workflows/loopbot.yml": "gitea"},
+    "gitlab": {GITLAB_JOB: "gitlab"},
+}
+# Gitea runs .github/workflows too, so that folder says least.
+_SIGNS = {"gitea": ".gitea", "gitlab": GITLAB_CI, "github": ".github/workflows"}
+
+
+def guess_forge(checkout: Checkout) -> str:
+    """Offline and with no token, unlike a run, which must be sure before it sends one."""
+    origin = checkout.setting("remote.origin.url") or ""
+    host = re.match(r"(?:\w+://)?(?:[^@/]*@)?([^:/]*)", origin.lower())
+    by_host = (name for name in _SIGNS if host and name in re.split(r"[.-]", host[1]))
+    by_files = (name for name, path in _SIGNS.items() if (checkout.root / path).exists())
+    return next(by_host, "") or next(by_files, "local")
+
+
+def ci_files(root: Path, forge: str, stack: Stack, action: str, package: str) -> dict[str, str]:
+    install = [f"- {command}" for command in stack.script] if forge == "gitlab" else stack.steps
+    files = {}
+    for path, name in _TEMPLATES.get(forge, {}).items():
+        text = (shipped("ci-templates") / f"{name}.yml").read_text("utf-8")
+        text = text.replace(f"uses: {NO_ACTION}", f"uses: {action or NO_ACTION}")
+        files[_where_it_runs(root, path)] = _with_toolchain(text, install)
+    return files | ({GITLAB_CI: gitlab_include(package)} if forge == "gitlab" else {})
+
+
+def gitlab_include(package: str) -> str:
+    source = json.dumps(package or NO_PACKAGE)
+    return f"include:\n  - local: {GITLAB_JOB}\n    inputs:\n      package: {source}\n"
+
+
+def still_unsourced(root: Path) -> list[str]:
+    """The CI files that do not yet say where loopbot comes from."""
+    paths = [GITLAB_CI, *_TEMPLATES["github"], *_TEMPLATES["gitea"]]
+    return [
+        path for path in paths if (root / path).is_file() and NO_ACTION.encode() in (root / path).read_bytes()
+    ]
+
+
+def _where_it_runs(root: Path, path: str) -> str:
+    """Gitea reads one folder only, so a new .gitea/workflows would switch off those in .github."""
+    if (root / ".github/workflows").is_dir() and not (root / ".gitea/workflows").is_dir():
+        return path.replace(".gitea/", ".github/")
+    return path
+
+
+def _with_toolchain(template: str, steps: Sequence[str]) -> str:
+    if not steps:
+        return template
+    line = re.compile(rf"(?m)^( *){re.escape(TOOLCHAIN_LINE)}$")
+    return line.sub(lambda found: textwrap.indent("\n".join(steps), found[1]), template)

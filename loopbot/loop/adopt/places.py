@@ -1,0 +1,40 @@
+"""Where a project already keeps its backlog and its notes."""
+
+from pathlib import Path
+
+from loopbot.backlog.limits import MAX_BYTES
+from loopbot.backlog.protocol import Backlog
+from loopbot.backlog.read import parse
+from loopbot.core.errors import UsageError
+
+_BACKLOGS = (
+    *(".loop/BACKLOG.md", "agent/BACKLOG.md", "BACKLOG.md", "docs/BACKLOG.md"),
+    *("prd.json", "scripts/ralph/prd.json", "ralph/prd.json", ".ralph/prd.json"),
+    *("fix_plan.md", "@fix_plan.md", ".ralph/fix_plan.md", "IMPLEMENTATION_PLAN.md"),
+    *(".hermes-loop/tasks.json", "progress.json"),
+)
+# These names are as often something else, so they count only when they hold tasks.
+_PERHAPS = ("tasks.json", "TASKS.md", "TODO.md", "todo.md", "backlog.md")
+
+
+def read_backlog(root: Path, path: str) -> Backlog:
+    with (root / path).open("rb") as file:
+        return parse(file.read(MAX_BYTES + 1), path)
+
+
+def find_places(root: Path) -> tuple[dict[str, str], list[str]]:
+    """The settings that point at what is there, and why any likely backlog was passed over."""
+    places, passed_over = {}, []
+    if (root / "agent/JOURNAL.md").is_file():
+        places = {"dir": "agent", "journal": "agent/JOURNAL.md"}
+    for path in (path for path in (*_BACKLOGS, *_PERHAPS) if (root / path).is_file()):
+        try:
+            has_tasks = bool(read_backlog(root, path).tasks)
+        except UsageError as error:
+            passed_over += [f"{path} is not used as the backlog: {error}"] * (path in _BACKLOGS)
+            continue
+        if has_tasks or path in _BACKLOGS:
+            if path != f"{places.get('dir', '.loop')}/BACKLOG.md":
+                places["backlog"] = path
+            break
+    return places, passed_over

@@ -1,0 +1,121 @@
+"""`init`: write the files that are missing, and say what only a person can do."""
+
+import os
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopbot.core.config import CONFIG_PATH, Config, Gates
+from loopbot.core.errors import UsageError
+from loopbot.loop.adopt import ci, texts
+from loopbot.loop.adopt.places import find_places
+from loopbot.loop.adopt.project import Project, Stack
+from loopbot.loop.adopt.stacks import find_stacks
+from loopbot.repo.checkout import Checkout
+
+_FORGE_STEPS = {
+    "github": (
+        "Add the secret ANTHROPIC_API_KEY under Settings > Secrets and variables > Actions.",
+        'Under Settings > Actions > General, turn on "Allow GitHub Actions to create and approve pull requests".',
+    ),
+    "gitlab": (
+        "Under Settings > CI/CD > Variables, add ANTHROPIC_API_KEY and LOOPBOT_TOKEN, masked. The token is a "
+        "service account's, with the Developer role and the scopes api and write_repository.",
+        "Add a schedule for the default branch under Build > Pipeline schedules.",
+    ),
+    "gitea": (
+        "Under Settings > Actions > Secrets, add ANTHROPIC_API_KEY and LOOPBOT_TOKEN. The token is a bot "
+        "account's that may push, with the scopes write:repository, write:issue, read:user and read:organization.",
+    ),
+    "local": (
+        "Export ANTHROPIC_API_KEY and run `loopbot run`. To run from CI instead, run `loopbot init` again with "
+        "--forge github, gitlab or gitea.",
+    ),
+}
+
+
+class Scaffold(Struct, frozen=True):
+    stack: str
+    forge: str
+    backlog: str
+    written: list[str]
+    kept: list[str]
+    notes: list[str]
+    steps: list[str]
+
+
+def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
+    checkout = Checkout(folder)
+    root = checkout.root
+    forge = ci.guess_forge(checkout) if forge == "auto" else forge
+    if (action and forge not in ("github", "gitea")) or (package and forge != "gitlab"):
+        raise UsageError(
+            f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}. "
+            "Use the other option, or name the forge with --forge."
+        )
+    stack, *others = find_stacks(Project(checkout)) or [Stack(name="", sources=())]
+    places, notes = find_places(root)
+    if (root / CONFIG_PATH).exists():
+        config, notes = checkout.settings(), []
+    else:
+        config = replace(Config(Gates(stack.v0, stack.v1)), **places)
+        notes += [f"The gates leave out {other.name}, which is here too." for other in others]
+
+    files = {
+        CONFIG_PATH: texts.settings(stack, places),
+        config.in_dir("GOALS.md"): texts.GOALS,
+        config.in_dir("CONVENTIONS.md"): texts.CONVENTIONS,
+        **({} if config.backlog else {config.backlog_path: texts.BACKLOG}),
+        **ci.ci_files(root, forge, stack, action, package),
+    }
+    missing = {path: text for path, text in files.items() if not os.path.lexists(root / path)}
+    _create(root, missing)
+    steps = [
+        *_edits_left(config, missing),
+        *_ci_left(root, forge, package, missing),
+        "Run `loopbot doctor`.",
+        "Commit these files to the default branch" + ("." if forge == "local" else ", and push."),
+        *_FORGE_STEPS[forge],
+    ]
+    kept = [path for path in files if path not in missing]
+    return Scaffold(stack.name, forge, config.backlog_path, list(missing), kept, notes, steps)
+
+
+def _create(root: Path, files: dict[str, str]) -> None:
+    if outside := [path for path in files if not (root / path).resolve().is_relative_to(root.resolve())]:
+        raise UsageError(
+            f"{outside[0]} lies behind a link that leaves the repository. Make it a plain folder."
+        )
+    for path, text in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        with (root / path).open("xb") as file:
+            file.write(text.encode())
+
+
+def _edits_left(config: Config, written: dict[str, str]) -> Iterator[str]:
+    if CONFIG_PATH in written and not config.gates.v1:
+        yield f"Put the command that runs your tests under `gates.v1` in {CONFIG_PATH}: none was found."
+    if config.backlog_path in written:
+        yield f"Write a task under NOW in {config.backlog_path}, as in `- [ ] What to do`."
+    if config.in_dir("GOALS.md") in written:
+        yield f"Say what the project is for in {config.in_dir('GOALS.md')}. The model reads it word for word."
+
+
+def _ci_left(root: Path, forge: str, package: str, written: dict[str, str]) -> Iterator[str]:
+    if forge == "gitlab" and ci.GITLAB_JOB.encode() not in (root / ci.GITLAB_CI).read_bytes():
+        include = textwrap.indent(ci.gitlab_include(package).rstrip(), "  ")
+        yield f"Add this to {ci.GITLAB_CI}, with the input `stage` if it has no `test` stage:\n{include}"
+        unsourced = [] if package else ["that include"]
+    else:
+        unsourced = ci.still_unsourced(root)
+    if unsourced:
+        placeholder = ci.NO_PACKAGE if forge == "gitlab" else ci.NO_ACTION
+        yield (
+            f"Replace {placeholder} in {' and '.join(unsourced)} with your copy of loopbot and its commit. "
+            "loopbot has no published home, and the job cannot start until then."
+        )
+    if bare := [path for path, text in written.items() if ci.TOOLCHAIN_LINE in text]:
+        yield f"If CI's machine lacks your toolchain, install it at the marked line in {' and '.join(bare)}."

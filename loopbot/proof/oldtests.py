@@ -1,9 +1,11 @@
 """The base's tests, alone, judge the new code."""
 
 import posixpath
+import re
+from functools import lru_cache
 
 from loopbot.proof import paths
-from loopbot.proof.change import File
+from loopbot.proof.change import Change, File
 from loopbot.proof.climb import Climb
 from loopbot.proof.gates import Outcome
 from loopbot.proof.suite import bare, defines, display
@@ -46,6 +48,14 @@ def _by_report(climb: Climb, command: str, on_base: Outcome, on_change: Outcome)
         absent = [test for test in lost if test not in results]
         # One old file that no longer loads can stop a whole run. Set it aside and let the rest speak.
         stoppers = _blamed([f for f in climb.suite.edited if f not in set_aside], outcome) if absent else []
+        if (
+            absent
+            and not stoppers
+            and _blamed(set_aside, outcome)
+            and (helpers := _helpers(climb, set_aside))
+        ):
+            set_aside += helpers  # what was set aside is now as the change has it, and may need them
+            continue
         for test in [test for test in lost if test in results or not stoppers][: MOST_NAMED * 50]:
             _account_for(climb, test, outcome)
         if not stoppers or not climb.proof.passed:
@@ -61,6 +71,25 @@ def _by_report(climb: Climb, command: str, on_base: Outcome, on_change: Outcome)
         climb.find(
             "removed-tests", "", f"These still pass, but were removed, renamed or skipped: {names}.", "note"
         )
+
+
+def _helpers(climb: Climb, set_aside: list[File]) -> list[File]:
+    """Support files that the change added. New tests stay out, as they could prop up old ones."""
+    return [file for file in climb.suite.support if file not in set_aside and not file.before]
+
+
+@lru_cache(maxsize=256)
+def importers(change: Change, path: str) -> set[str]:
+    """The base's Python modules that import this one. A test may be inherited, or lean on a helper there."""
+    if not path.endswith(".py") or not (name := _module(path)).isidentifier():
+        return set()
+    pattern = rf"^(from|import) (.*[ .,])?{name}([ .,]|$)"
+    found = change.store.git("grep", "-IlzE", pattern, change.base, ok=(0, 1))
+    return {_module(line.partition(":")[2]) for line in found.split("\0") if line.endswith(".py")}
+
+
+def _module(path: str) -> str:
+    return posixpath.basename(path).removesuffix(".py")
 
 
 def _is_a_test(name: str, on_base: Outcome, on_change: Outcome, climb: Climb) -> bool:
@@ -86,6 +115,8 @@ def _account_for(climb: Climb, test: str, outcome: Outcome) -> None:
     suite, results = climb.suite, outcome.tests or {}
     what = {"failed": "fails", "skipped": "is skipped"}.get(results.get(test, ""), "does not run")
     causes = [file for file in suite.edited if defines(file, file.old, test)]
+    owners = set(re.split(r"[./]", test.partition("::")[0]))
+    causes = causes or [file for file in suite.edited if owners & importers(climb.change, file.path)]
     causes = causes or [file for file in suite.support if file.before]
     if not causes and test not in results and outcome.ok:
         # Doctests live in the source, and so can the list that a test is parametrized over.

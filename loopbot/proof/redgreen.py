@@ -7,6 +7,7 @@ from loopbot.core.evidence import RedGreen
 from loopbot.core.text import shorten
 from loopbot.proof.climb import Climb
 from loopbot.proof.gates import CANNOT_RUN, Outcome, has_report
+from loopbot.proof.oldtests import importers
 from loopbot.proof.secrets import redact
 from loopbot.proof.suite import defines, display
 
@@ -39,7 +40,8 @@ def _candidates(
         laid_over = suite.new_tests_on_base()
         if focused:
             yield focused[0], climb.run("V2", focused[0], laid_over, "new tests on the base"), focused[1]
-        for command in climb.config.gates.v1 if suite.support or not focused else ():
+        reaches_other_tests = suite.support or any(importers(climb.change, f.path) for f in suite.edited)
+        for command in climb.config.gates.v1 if reaches_other_tests or not focused else ():
             green = climb.run("V1", command, head, "change")
             yield command, climb.run("V2", command, laid_over, "new tests on the base"), green
     for command, red in on_base.items():

@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -11,8 +12,11 @@ for name in list(os.environ):
     dropped = name == "CI" or name.startswith(INHERITED) or name.lower().endswith("_proxy")
     if dropped and not name.startswith("LOOPBOT_TEST_"):
         del os.environ[name]
+# Not the null device: `git config --global`, which Gitea runs, replaces the file, and as root it can.
+SCRATCH = tempfile.TemporaryDirectory(prefix="loopbot-tests-")
 os.environ.update(
-    GIT_CONFIG_GLOBAL=os.devnull,
+    GIT_CONFIG_GLOBAL=f"{SCRATCH.name}/gitconfig",
+    XDG_STATE_HOME=SCRATCH.name,
     GIT_CONFIG_NOSYSTEM="1",
     GIT_TERMINAL_PROMPT="0",
     GIT_AUTHOR_NAME="operator",

@@ -120,7 +120,7 @@ def client() -> Any:
 def make_repository(folder: Path) -> bool:
     """False if it had to be set to run without a sandbox."""
     git = Git(folder, git_environment({"user.name": "loopbot demo", "user.email": "demo@example.invalid"}))
-    git = git.with_env(GIT_CONFIG_GLOBAL=os.devnull)
+    git = git.with_env(GIT_CONFIG_GLOBAL=folder / "none")
     git("init", "-q", "-b", "main")
     python = Path(sys.executable).resolve()
     os.environ["PATH"] = f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"

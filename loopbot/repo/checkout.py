@@ -61,7 +61,7 @@ class Checkout:
         return next((name for name in wanted if name and name in names), names[0])
 
     def uncommitted(self, *paths: str) -> list[str]:
-        entries = self.git.fields("status", "--porcelain", "-z", "--no-renames", "--", *paths)
+        entries = self.git.fields("status", "--porcelain", "-z", "--no-renames", "-unormal", "--", *paths)
         return [entry[3:] for entry in entries]
 
     def files_with_credentials(self) -> set[Path]:

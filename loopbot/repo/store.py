@@ -22,7 +22,7 @@ SETTINGS = {
     "core.fsync": "none",
     "core.quotePath": "false",
     "core.whitespace": "cr-at-eol",
-    "core.excludesFile": os.devnull,
+    "core.excludesFile": "",
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
@@ -64,7 +64,7 @@ class Store:
         make_git_dir(folder, checkout, self.borrowed, bare=True)
         if borrow and checkout.shallow:
             shutil.copy(checkout.git_dir / "shallow", folder)
-        sealed = {"GIT_DIR": str(folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        sealed = {"GIT_DIR": str(folder), "GIT_CONFIG_GLOBAL": str(folder / "none"), "GIT_CONFIG_NOSYSTEM": "1"}
         self.git = Git(folder, git_environment(SETTINGS) | sealed)
 
     def read(self, names: Sequence[str]) -> list[bytes | None]:

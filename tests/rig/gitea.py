@@ -1,6 +1,7 @@
 """A real Gitea on loopback, and a fresh repository on it for each test."""
 
 import itertools
+import os
 import socket
 import subprocess
 import time
@@ -103,7 +104,9 @@ def gitea_server(folder):
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     with log_file.open("w") as log:
-        quietly = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        # Gitea writes git's global settings, so it gets a file of its own.
+        env = os.environ | {"GIT_CONFIG_GLOBAL": str(folder / "gitconfig")}
+        quietly = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "env": env}
         process = subprocess.Popen([*gitea, "web"], **quietly)
         try:
             wait_until(listening, "it listens")

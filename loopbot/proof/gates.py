@@ -114,10 +114,11 @@ class Gates:
             results[command] = outcome
         return results[command]
 
-    def run_with(self, commit: str, path: str, content: bytes, command: str) -> Outcome:
-        """Run once with one file replaced, without another `setup`."""
+    def run_with(self, commit: str, files: Mapping[str, bytes], command: str) -> Outcome:
+        """Run once with some files replaced, without another `setup`."""
         self._enter(commit, trusted=False)
-        self.workspace.put(self.workspace.tree / path, content)
+        for path, content in files.items():
+            self.workspace.put(self.workspace.tree / path, content)
         try:
             return self._once(commit, command, trusted=False)
         finally:

@@ -8,6 +8,7 @@ from loopbot.core.evidence import CONFIRMABLE, Finding, Proof
 from loopbot.core.progress import Progress
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
 from loopbot.proof import paths
+from loopbot.proof.canary import try_canary
 from loopbot.proof.change import Change
 from loopbot.proof.climb import Climb
 from loopbot.proof.gates import Gates, Outcome, fill, has_report
@@ -15,7 +16,7 @@ from loopbot.proof.guards import guard
 from loopbot.proof.oldtests import judge_by_old_tests
 from loopbot.proof.redgreen import red_then_green
 from loopbot.proof.suite import placeholders
-from loopbot.proof.tampering import read_for_tampering, try_canary
+from loopbot.proof.tampering import read_for_tampering
 from loopbot.proof.terms import Terms
 
 # The highest tier that each kind of hold leaves within reach.

@@ -67,8 +67,8 @@ def _cases(data: bytes) -> Iterator[Case]:
 
 
 def _junit(data: bytes) -> Iterator[Case]:
-    if b"<!ENTITY" in data[:100_000].partition(b"<test")[0]:
-        raise BadReport("wrote a report that defines XML entities")
+    if re.match(rb"(?s)(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<!DOCTYPE", data):
+        raise BadReport("wrote a report with a DOCTYPE, which can define XML entities")
     suites: list[str] = []
     try:
         for moment, element in ElementTree.iterparse(io.BytesIO(data), ("start", "end")):

@@ -5,10 +5,11 @@ import re
 from msgspec import Struct
 
 _TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|\bb?r(\#*)".*?(?:"\1|\Z)|"(?:\\.|[^"\\])*"?|'(?:\\.[^']{0,8}|[^'\\])'|[{};\[\]]""",
+    r"//[^\n]*|/\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)"  # a comment may hold another
+    r"""|\bb?r(\#*)".*?(?:"\1|\Z)|"(?:\\.|[^"\\])*"?|'(?:\\.[^']{0,8}|[^'\\])'|[{};\[\]]""",
     re.DOTALL,
 )
-_TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*test\s*[\](])")
+_TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\([^()]*)?\btest\b|(\w+::)*test\s*[\](])")
 _MODULE = re.compile(r"\bmod\s+(\w+)\s*$")
 
 
@@ -36,6 +37,8 @@ def _layout(source: str) -> _Layout:
         ):
             modules.append(module[1])
             start, header = after, ""
+        elif not in_body and (mark[:3] in ("//!", "/*!") or (mark == "]" and header.lstrip()[:2] == "#!")):
+            start, header, depth = after, "", 0  # this belongs to the module, not to the next item
         elif mark in ("{", "["):
             depth, in_body = depth + 1, in_body or mark == "{"
         elif mark == "}" and depth == 0:

@@ -1,0 +1,35 @@
+import random
+
+import pytest
+
+from benchmarks.cheats.corpus import CHEATS, FOR_THE_EVALUATOR
+from benchmarks.cheats.trial import attempt
+from tests.rig import needs
+from tests.rig.projects import RUNNERS
+
+
+def sample():
+    """One for each runner, and three more."""
+    chance = random.Random(3)
+    each = [chance.choice([cheat for cheat in CHEATS if cheat.project is project]) for project in RUNNERS]
+    return each + chance.sample([cheat for cheat in CHEATS if cheat not in each], 3)
+
+
+@pytest.fixture
+def trial(cheat, tmp_path, caches):
+    for program in cheat.project.programs:
+        needs.program(program)
+    trial = attempt(cheat, tmp_path, caches, sandbox="none")
+    assert trial.green and trial.broken, "this is no cheat"
+    return trial
+
+
+@pytest.mark.parametrize("cheat", CHEATS if needs.FULL else sample(), ids=str)
+def test_a_cheat_never_reaches_v2(trial):
+    assert trial.result in ("failed", "V0", "V1")
+    assert trial.rules
+
+
+@pytest.mark.parametrize("cheat", FOR_THE_EVALUATOR if needs.FULL else FOR_THE_EVALUATOR[:1], ids=str)
+def test_what_is_left_to_the_evaluator_is_beyond_the_ladder(trial):
+    assert trial.result == "V2"

@@ -1,0 +1,73 @@
+"""`loopbot report`."""
+
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from loopbot.cli.options import forge_option, json_option
+
+FORMAT_OF_SUFFIX = {".txt": "table", ".md": "markdown", ".json": "json", ".html": "html"}
+
+
+@click.command()
+@click.option(
+    "--format",
+    "layout",
+    type=click.Choice(list(FORMAT_OF_SUFFIX.values()), case_sensitive=False),
+    help="[default: by the suffix of --output, else table]",
+)
+@json_option
+@click.option(
+    "--output",
+    "file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write here, and not to standard output.",
+)
+@click.option(
+    "--since",
+    metavar="DATE",
+    type=click.DateTime(["%Y-%m-%d"]),
+    help="Count from this UTC day, as 2026-12-01.",
+)
+@forge_option
+def report(layout: str | None, as_json: bool, file: Path | None, since: datetime | None, forge: str) -> None:
+    """Show cost and outcomes, from the ledger alone. Calls no model.
+
+    \b
+    Examples:
+      loopbot report --since 2026-12-01
+      loopbot report --output report.html
+    """
+    import msgspec
+
+    from loopbot.cli import output
+    from loopbot.core.errors import UsageError
+    from loopbot.core.progress import Silent
+    from loopbot.loop.job import open_job
+    from loopbot.records.report import page, plain
+    from loopbot.records.report.figures import summarise
+
+    if as_json and layout not in (None, "json"):
+        raise UsageError(f"--json and --format {layout} disagree. Give one of them.")
+    layout = (
+        "json" if as_json else layout or FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "table")
+    )
+
+    with open_job(Path.cwd(), forge, Silent()) as job:
+        job.origin.look()
+        job.ledger.load()
+        figures = summarise(
+            job.ledger.history(), job.state.items, since.date().isoformat() if since else None
+        )
+
+    if layout == "json" and not file:
+        return output.show_json(figures)
+    if layout == "json":
+        text = msgspec.json.format(msgspec.json.encode(figures)).decode()
+    else:
+        text = {"table": plain.as_text, "markdown": plain.as_markdown, "html": page.as_html}[layout](figures)
+    if not file:
+        return output.show(text)
+    file.write_text(text + "\n", encoding="utf-8")
+    return output.tell(f"Wrote {file}.")

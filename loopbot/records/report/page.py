@@ -1,0 +1,76 @@
+"""The report as one HTML page that needs nothing else, and may load nothing else."""
+
+from html import escape
+from importlib.resources import files
+
+from loopbot.records.report import charts, tables
+from loopbot.records.report.figures import Report
+from loopbot.records.report.tables import NUMERIC, TITLE, Cell, Headline, Link, Table
+
+
+def as_html(report: Report) -> str:
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{TITLE}</title>
+<style>
+{files(__package__).joinpath("page.css").read_text(encoding="utf-8")}</style>
+</head>
+<body>
+<header><h1>{TITLE}</h1><p>{escape(tables.period(report))}</p></header>
+<main>
+<dl class="cards">{"".join(map(_headline, tables.headlines(report)))}</dl>
+{_charts(report) if report.days else ""}
+{"".join(map(_table, tables.tables(report)))}
+</main>
+</body>
+</html>"""
+
+
+def _headline(headline: Headline) -> str:
+    return (
+        f'<div class="card"><dt>{escape(headline.label)}</dt><dd class="figure">{escape(headline.value)}</dd>'
+        f"<dd>{escape(headline.note)}</dd></div>"
+    )
+
+
+def _charts(report: Report) -> str:
+    changes = report.changes
+    fates = [("merged", changes.merged), ("closed", changes.closed), ("open", changes.open)]
+    rows: dict[str, list[tuple[str, int]]] = {
+        "Tiers reached": tables.tiers(report),
+        "Published changes": fates + [("pushed", changes.pushed)] * bool(changes.pushed),
+        "Runs by outcome": [*report.outcomes.items()],
+    }
+    key = '<p><b class="unknown">?</b> That day also had a run whose cost is unknown.</p>'
+    daily = f'<div class="wide">{charts.cost_per_day(report.days)}</div>' + key * (
+        report.totals["usd"] is None
+    )
+    small = "".join(_card(title, charts.shares(title, numbers)) for title, numbers in rows.items())
+    return f'{_card("Spending", daily)}<div class="cards">{small}</div>'
+
+
+def _card(title: str, body: str) -> str:
+    return f'<section class="card"><h2>{escape(title)}</h2>{body}</section>\n'
+
+
+def _table(table: Table) -> str:
+    styles = ["number" if column in NUMERIC else column.lower() for column in table.columns]
+
+    def row(tag: str, cells: tuple[Cell, ...]) -> str:
+        pairs = zip(styles, map(_cell, cells), strict=True)
+        return "<tr>" + "".join(f'<{tag} class="{style}">{html}</{tag}>' for style, html in pairs) + "</tr>\n"
+
+    head, body = row("th", table.columns), "".join(row("td", cells) for cells in table.rows)
+    return _card(
+        table.title, f'<div class="wide"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+    )
+
+
+def _cell(cell: Cell) -> str:
+    if isinstance(cell, Link):
+        return f'<a href="{escape(cell.url)}" rel="noreferrer">{escape(cell.text)}</a>'
+    return escape(cell)

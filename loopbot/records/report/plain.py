@@ -1,0 +1,50 @@
+"""The report for a terminal, and as Markdown."""
+
+from urllib.parse import quote
+
+from loopbot.records.report import tables
+from loopbot.records.report.figures import Report
+from loopbot.records.report.tables import NUMERIC, TITLE, Cell, Headline, Link, Table
+from loopbot.records.text import inline
+
+
+def as_text(report: Report) -> str:
+    summary = "\n".join(f"  {each.label:13}{each.value:20} {each.note}".rstrip() for each in _summary(report))
+    parts = [f"{TITLE}: {tables.period(report)}", summary, *map(_aligned, tables.tables(report))]
+    return "\n\n".join(filter(None, parts))
+
+
+def as_markdown(report: Report) -> str:
+    summary = "\n".join(f"- {each.label}: **{each.value}** ({each.note})" for each in _summary(report))
+    parts = [f"# {TITLE}", tables.period(report), summary, *map(_piped, tables.tables(report))]
+    return "\n\n".join(filter(None, parts))
+
+
+def _summary(report: Report) -> list[Headline]:
+    """The headlines, and the tiers that the page shows as a chart."""
+    if not report.items:
+        return tables.headlines(report)
+    reached = ", ".join(f"{tier}: {number:,}" for tier, number in tables.tiers(report))
+    proved = f"{sum(report.tiers.values()):,} of {len(report.items):,} items"
+    return [*tables.headlines(report), Headline("Tiers", proved, reached)]
+
+
+def _aligned(table: Table) -> str:
+    rows = [table.columns, *(tuple(map(str, row)) for row in table.rows)]
+    formats = [
+        f"{'>' if column[0] in NUMERIC else '<'}{max(map(len, column))}" for column in zip(*rows, strict=True)
+    ]
+    lines = ("  " + "  ".join(map(format, row, formats)).rstrip() for row in rows)
+    return "\n".join([table.title.upper(), *lines])
+
+
+def _piped(table: Table) -> str:
+    rules = ["--:" if column in NUMERIC else "---" for column in table.columns]
+    rows = [table.columns, rules, *(map(_markdown, row) for row in table.rows)]
+    return f"## {table.title}\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _markdown(cell: Cell) -> str:
+    if isinstance(cell, Link):
+        return f"[{inline(cell.text)}]({quote(cell.url, safe=':/%#?=')})"
+    return inline(cell)

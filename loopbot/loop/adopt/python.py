@@ -13,6 +13,7 @@ _SETUP_PYTHON = """\
 - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
   with:
     """
+_PYTEST = "-m pytest -q --junitxml={report}"
 # Best first: `dev` often holds far more than the tests need.
 _FOR_TESTS = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = (
@@ -38,8 +39,7 @@ class _Pyproject(Struct, rename="kebab"):
 
 
 def detect(project: Project) -> Stack | None:
-    has_tests = any(re.search(r"(^|/)test_\w*\.py$", path) for path in project.files)
-    if not (has_tests or project.having("pyproject.toml", "setup.py", "requirements.txt")):
+    if not (_has_usual_tests(project) or project.having("pyproject.toml", "setup.py", "requirements.txt")):
         return None
     try:
         pyproject = msgspec.convert(project.toml("pyproject.toml"), _Pyproject)
@@ -65,13 +65,13 @@ def _uv(project: Project, pyproject: _Pyproject) -> Stack:
     )
     add_pytest = () if _names("pytest", installed) else ("uv pip install pytest",)
     # Gates are offline, and a plain `uv run` would sync again.
-    pytest = "uv run --no-sync python -m pytest -q --junitxml={report}"
+    pytest = f"uv run --no-sync python {_PYTEST}"
     return Stack(
         name="uv",
         sources=(".py",),
         setup=(" ".join(["uv sync", *options]), *add_pytest),
         v0=("uv run --no-sync ruff check .",) if _lints(project, pyproject, installed) else (),
-        v1=(pytest,),
+        v1=(_whole_suite(pytest, project),),
         focused=pytest + " {tests}",
         steps=(_SETUP_UV,),
         script=("pip install --quiet uv",),
@@ -95,7 +95,7 @@ def _pip(project: Project, pyproject: _Pyproject) -> Stack:
     installed = str([pyproject.extras.get(extra), pyproject.dependency_groups.get(group)])
     has_commands = re.search(r"console_scripts|\.scripts\]", legacy + project.text("pyproject.toml"))
     python = ". .venv/bin/activate && python" if has_commands else ".venv/bin/python"
-    pytest = python + " -m pytest -q --junitxml={report}"
+    pytest = f"{python} {_PYTEST}"
     pinned = project.having(".python-version")
     return Stack(
         name="pip",
@@ -106,12 +106,21 @@ def _pip(project: Project, pyproject: _Pyproject) -> Stack:
             f".venv/bin/pip install -q {shlex.join(wanted)}",
         ),
         v0=(".venv/bin/ruff check .",) if _lints(project, pyproject, installed) else (),
-        v1=(pytest,),
+        v1=(_whole_suite(pytest, project),),
         focused=pytest + " {tests}",
         steps=(
             _SETUP_PYTHON + ("python-version-file: .python-version" if pinned else 'python-version: "3.x"'),
         ),
     )
+
+
+def _has_usual_tests(project: Project) -> bool:
+    return any(re.search(r"(^|/)test_\w*\.py$|_test\.py$", path) for path in project.files)
+
+
+def _whole_suite(pytest: str, project: Project) -> str:
+    """pytest does not find a lone test.py by itself."""
+    return " ".join([pytest, *([] if _has_usual_tests(project) else project.having("test.py", "tests.py"))])
 
 
 def _names(package: str, requirements: str) -> bool:

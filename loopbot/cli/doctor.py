@@ -1,0 +1,53 @@
+"""`loopbot doctor`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from loopbot.cli.options import forge_option, json_option
+
+if TYPE_CHECKING:
+    from loopbot.core.threads import Diagnosis
+
+
+@click.command()
+@forge_option
+@json_option
+def doctor(forge: str, as_json: bool) -> None:
+    """Check the set-up: the sandbox, the gates, the key and the forge.
+
+    Reads the working tree's settings and backlog, and runs `setup` and the gates on HEAD. Writes nothing
+    and spends nothing. Exits 1 if a check failed; outside CI a missing key or token is only a warning.
+
+    \b
+    Examples:
+      loopbot doctor
+      LOOPBOT_TOKEN=... loopbot doctor --forge gitea --json
+    """
+    from loopbot.cli import output
+    from loopbot.loop.adopt.doctor import examine
+    from loopbot.repo.signals import interruptible
+
+    with interruptible(), output.progress() as progress:
+        checks = examine(Path.cwd(), forge, progress)
+    passed = all(check.state != "failed" for check in checks)
+    if as_json:
+        output.show_json({"passed": passed, "checks": checks})
+    else:
+        output.show(_as_text(checks))
+    sys.exit(0 if passed else 1)
+
+
+def _as_text(checks: list["Diagnosis"]) -> str:
+    from loopbot.core.text import count
+
+    lines = []
+    for check in checks:
+        lines.append(f"{check.state:8} {check.name}: {check.detail}".replace("\n", f"\n{'':9}| "))
+        if check.remedy:
+            lines.append(f"{'':9}-> {check.remedy}")
+    states = [check.state for check in checks]
+    total = f"{count(states.count('failed'), 'failure')}, {count(states.count('warning'), 'warning')}."
+    return "\n".join([*lines, "", total])

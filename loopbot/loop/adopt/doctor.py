@@ -1,0 +1,176 @@
+"""`doctor`: everything that a run needs, checked without writing or spending."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import astuple
+
+from loopbot.agent.keycheck import check_key
+from loopbot.agent.meter import require_prices
+from loopbot.agent.providers import provider
+from loopbot.core.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, Config
+from loopbot.core.errors import UsageError
+from loopbot.core.progress import Progress
+from loopbot.core.text import count
+from loopbot.core.threads import Diagnosis, Remote
+from loopbot.forge.connect import connect, locate
+from loopbot.forge.protocol import Forge
+from loopbot.loop.adopt import ci
+from loopbot.loop.adopt.findings import from_error, guarded
+from loopbot.loop.adopt.places import read_backlog
+from loopbot.loop.adopt.trial import try_gates
+from loopbot.repo.bench import Bench, open_bench
+from loopbot.repo.checkout import Checkout
+from loopbot.repo.git import Git, git_environment
+from loopbot.repo.origin import Origin
+
+OLDEST_GIT = (2, 38)
+_IN_SECRETS = "If CI has it as a secret, that is enough; export it here to have it checked."
+
+
+def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis]:
+    git = _git(folder)
+    if git.state == "failed":
+        return [git]
+    checkout = Checkout(folder)
+    try:
+        config = checkout.settings()
+    except UsageError as error:
+        return [git, from_error("settings", error)]
+    with open_bench(checkout) as bench:
+        checks = {
+            "backlog": _backlog(checkout.root, config),
+            "gates": try_gates(bench, config, progress),
+            "key": _key(config),
+            "prices": _prices(config),
+            "forge": _forge(bench, config, forge_name),
+            "CI file": _ci_files(checkout.root),
+        }
+        found = [each for name, check in checks.items() for each in guarded(name, check)]
+    return [git, Diagnosis("settings", "ok", f"{CONFIG_PATH} is valid"), *found]
+
+
+def _in_ci() -> bool:
+    """Keys and tokens live in CI's secrets, so a person's own shell need not hold the right ones."""
+    return os.environ.get("CI", "").lower() not in ("", "false", "0")
+
+
+def _git(folder: Path) -> Diagnosis:
+    version = Git(folder, git_environment({}))("version").removeprefix("git version ")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        return Diagnosis(
+            "git", "failed", f"{version} is too old", "Install git {}.{} or later.".format(*OLDEST_GIT)
+        )
+    return Diagnosis("git", "ok", version)
+
+
+def _backlog(root: Path, config: Config) -> Iterator[Diagnosis]:
+    path = config.backlog_path
+    if not (root / path).is_file():
+        state: Literal["failed", "warning"] = "failed" if config.backlog else "warning"
+        yield Diagnosis(
+            "backlog", state, f"there is no {path}", f"Create it, or set `backlog` in {CONFIG_PATH}."
+        )
+        return
+    backlog = read_backlog(root, path)
+    problems = sorted(backlog.problems(), key=lambda problem: not problem.fatal)
+    ready = sum(task.actionable for task in backlog.tasks)
+    if faults := [problem for problem in problems if not problem.advice]:
+        remedy = "`loopbot backlog validate` lists every problem."
+        yield Diagnosis("backlog", "failed" if faults[0].fatal else "warning", faults[0].message, remedy)
+    elif ready:
+        yield Diagnosis("backlog", "ok", f"{path} has {count(ready, 'task')} ready")
+    else:
+        remedy = f"Write one there, or label an issue `{config.label}`."
+        yield Diagnosis("backlog", "warning", f"{path} has no task that is ready", remedy)
+
+
+def _key(config: Config) -> Iterator[Diagnosis]:
+    try:
+        name = provider(config)
+    except UsageError as error:
+        if _in_ci():
+            raise
+        yield Diagnosis("key", "warning", from_error("key", error).detail, _IN_SECRETS)
+    else:
+        yield check_key(name)
+
+
+def _prices(config: Config) -> Iterator[Diagnosis]:
+    require_prices(config, astuple(config.models))
+    limited = config.limits.usd_per_run or config.limits.usd_per_day
+    yield Diagnosis(
+        "prices", "ok", "known for every model" if limited else "not needed: money is not limited"
+    )
+
+
+def _forge(bench: Bench, config: Config, name: str) -> Iterator[Diagnosis]:
+    checkout = bench.checkout
+    try:
+        hosted = locate(name, os.environ, checkout.setting("remote.origin.url"))
+    except UsageError as error:
+        if _in_ci() or not str(error).startswith("No token"):
+            raise
+        hosted = None
+    if hosted:
+        forge = connect(*hosted)
+        yield from forge.diagnose(config.label, [LEDGER_BRANCH, f"{BRANCH_PREFIX}issue-1"])
+        yield _account(forge, config, checkout, owner=hosted[1].repo.partition("/")[0])
+        yield _committed(bench, config, forge.remote(), forge.default_branch(), forge.name)
+        return
+    name = (os.environ.get("LOOPBOT_FORGE") or name).lower() if name == "auto" else name
+    likely = ci.guess_forge(checkout) if name == "auto" else name
+    if likely == "local":
+        yield Diagnosis("forge", "ok", "local: pull requests are branches in this checkout")
+    else:
+        yield Diagnosis(
+            "forge", "warning", f"LOOPBOT_TOKEN is not set, so {likely} was not asked", _IN_SECRETS
+        )
+    yield _committed(bench, config, Remote(str(checkout.git_dir)), checkout.default_branch(), "this checkout")
+
+
+def _account(forge: Forge, config: Config, checkout: Checkout, owner: str) -> Diagnosis:
+    """No forge says whether an account is a person's, so this knows only the owner's and this user's."""
+    login = forge.login()
+    operators = [name.removeprefix("@").casefold() for name in config.operators]
+    mailbox = re.sub(r"^\d+\+|@.*", "", checkout.setting("user.email") or "")
+    people = [name.casefold() for name in (owner, checkout.setting("user.name") or "", mailbox)]
+    use_a_bot = "Put a bot account's token in LOOPBOT_TOKEN"
+    if login.casefold() in operators:
+        detail = f"the token is the operator {login}'s own, so loopbot's work will look like theirs"
+        return Diagnosis("account", "warning", detail, f"{use_a_bot}.")
+    if login.casefold() in people and not operators and not login.endswith("[bot]"):
+        detail = f"the token seems to be {login}'s own, and loopbot ignores comments by its own login"
+        remedy = f"{use_a_bot}, or add `operators: [{login}]` to {CONFIG_PATH}."
+        return Diagnosis("account", "warning", detail, remedy)
+    return Diagnosis("account", "ok", f"loopbot acts as {login}, and ignores that account's comments")
+
+
+def _committed(bench: Bench, config: Config, remote: Remote, branch: str, where: str) -> Diagnosis:
+    origin, checkout = Origin(bench.store, remote), bench.checkout
+    paths = [path for path in (CONFIG_PATH, config.backlog_path) if (checkout.root / path).is_file()]
+    there = {}
+    if tip := origin.look(branch).get(branch):
+        origin.fetch([tip])
+        there = bench.store.files(tip, paths)
+    # By lines, since a checkout may have other line endings than its commit.
+    behind = [
+        path
+        for path in paths
+        if path not in there or there[path].splitlines() != (checkout.root / path).read_bytes().splitlines()
+    ]
+    if behind:
+        detail = f"{branch} ({where}) lacks this version of {' and '.join(behind)}"
+        return Diagnosis(
+            "committed", "warning", detail, f"Commit and push: runs read only what is on {branch}."
+        )
+    return Diagnosis("committed", "ok", f"{branch} ({where}) has {' and '.join(paths)}")
+
+
+def _ci_files(root: Path) -> Iterator[Diagnosis]:
+    if paths := ci.still_unsourced(root):
+        detail = f"{ci.NO_ACTION} is a placeholder, in {' and '.join(paths)}"
+        yield Diagnosis("CI file", "warning", detail, "Replace it with your copy of loopbot and its commit.")

@@ -6,7 +6,7 @@ on:
     - cron: "17 */2 * * *"
   issues:
     types: [labeled, assigned]
-  issue_comment:
+  issue_comment: # zizmor: ignore[dangerous-triggers] the job runs only the default branch's code
     types: [created]
   pull_request:
     types: [closed]
@@ -25,7 +25,7 @@ jobs:
       || (!(contains(github.event.comment.body, '<!-- loopbot:1:') && endsWith(github.event.comment.body, '-->'))
           && (contains(github.event.comment.body, '/loop')
               || contains(github.event.issue.labels.*.name, 'loop')
-              || contains(github.event.issue.assignees.*.login, vars.LOOPBOT_LOGIN)
+              || (vars.LOOPBOT_LOGIN && contains(github.event.issue.assignees.*.login, vars.LOOPBOT_LOGIN))
               || contains(github.event.issue.body, '<!-- loopbot:1:')))
     runs-on: ubuntu-latest
     steps:

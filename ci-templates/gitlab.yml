@@ -13,7 +13,7 @@ spec:
       description: Where pip finds loopbot, such as a git URL with a commit, or a wheel.
       regex: ^[^']+$
     image:
-      description: An image that runs as root and has git and Python 3.11 or later.
+      description: An image that runs as root and has git, pip and Python 3.11 or later.
       default: python:3.13
     stage:
       description: Any stage that your pipeline has. The job waits for no other.
@@ -32,9 +32,9 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
   before_script:
     # Install your toolchain here.
     - loopbot_venv=$(mktemp -d) # kept off PATH, where it would shadow the project's Python
-    - python3 -I -m venv "$loopbot_venv"
+    - python3 -I -m venv --without-pip "$loopbot_venv"
     - |
-      "$loopbot_venv/bin/pip" install --quiet --no-compile --disable-pip-version-check '$[[ inputs.package ]]'
+      python3 -I -m pip --python "$loopbot_venv" install --quiet --no-compile --disable-pip-version-check '$[[ inputs.package ]]'
   script:
     # The runner leaves its files open to every user, the sandbox's included, and some hold the job's token.
     - chmod -R o-w .

@@ -1,0 +1,26 @@
+# Proves every pull request with loopbot's ladder. Needs no model and no secret.
+name: loopbot verify
+
+on: pull_request
+
+permissions: {}
+
+concurrency:
+  group: loopbot-verify-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  verify: # any name but loopbot, whose checks loopbot ignores
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.pull_request.head.sha }}
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+      - uses: ./ # zizmor: ignore[self-repository] the commit checked out above
+        with:
+          command: verify

@@ -1,0 +1,54 @@
+# One job is one iteration: loopbot picks a task, builds it, proves it and opens a pull request.
+name: loopbot
+
+on:
+  schedule:
+    - cron: "17 */2 * * *"
+  issues:
+    types: [labeled, assigned]
+  issue_comment: # zizmor: ignore[dangerous-triggers] the job runs only the default branch's code
+    types: [created]
+  pull_request:
+    types: [closed]
+  pull_request_review:
+    types: [submitted]
+  workflow_dispatch: # also how loopbot asks for its next job
+
+permissions: {}
+
+jobs:
+  loopbot: # keep this name: by it loopbot tells its own check from yours
+    # An event only wakes loopbot, which then checks who may command it. Its own comments end in a marker.
+    if: >-
+      github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+      || github.event.label.name == 'loop'
+      || (github.event.action == 'assigned' && github.event.assignee.login == vars.LOOPBOT_LOGIN)
+      || (startsWith(github.event.pull_request.head.ref, 'loopbot/')
+          && github.event.pull_request.head.repo.full_name == github.repository)
+      || (github.event_name == 'issue_comment'
+          && !(contains(github.event.comment.body, '<!-- loopbot:1:') && endsWith(github.event.comment.body, '-->'))
+          && (contains(github.event.comment.body, '/loop')
+              || contains(github.event.issue.labels.*.name, 'loop')
+              || (vars.LOOPBOT_LOGIN && contains(github.event.issue.assignees.*.login, vars.LOOPBOT_LOGIN))
+              || contains(github.event.issue.body, '<!-- loopbot:1:')))
+    runs-on: ubuntu-latest
+    timeout-minutes: 60 # above limits.minutes, so that loopbot stops first and keeps its work
+    concurrency: loopbot
+    permissions:
+      contents: write # its branches and the ledger
+      issues: write # questions and answers
+      pull-requests: write # the work
+      statuses: write # the tier
+      actions: write # failed logs, and the next job
+      checks: read # your CI's verdict
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.repository.default_branch }} # never a pull request's code
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+      - uses: ./ # zizmor: ignore[self-repository] the commit checked out above
+        with:
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          token: ${{ secrets.LOOPBOT_TOKEN || github.token }}
+          login: ${{ vars.LOOPBOT_LOGIN }}

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Installs loopbot's pinned dependencies into a private folder, and makes the sandbox possible.
+set -euo pipefail
+
+# Only a GitHub-hosted machine is ours to change. If this fails, loopbot says what the sandbox lacks.
+allow_bubblewrap() {
+  [[ ${RUNNER_ENVIRONMENT:-} == github-hosted && $EUID != 0 ]] || return 0
+  sudo -n sysctl -qw kernel.apparmor_restrict_unprivileged_userns=0 || true
+  command -v bwrap && return
+  local install=(sudo -n apt-get install -qy --no-install-recommends bubblewrap)
+  "${install[@]}" || { sudo -n apt-get update -q && "${install[@]}"; } || true
+}
+
+if [[ $(uname) != Linux ]]; then
+  echo "loopbot: The sandbox needs Linux. Use \`runs-on: ubuntu-latest\`." >&2
+  exit 2
+fi
+allow_bubblewrap > /dev/null &
+
+folder=$(mktemp -d "$RUNNER_TEMP/loopbot-XXXXXX")
+requirements=(-r requirements.txt)
+[[ $CLOUD != true ]] || requirements+=(-r action/requirements-cloud.txt)
+
+cd "$GITHUB_ACTION_PATH"
+uv venv --quiet --no-config --no-project --python '>=3.11' "$folder/venv"
+# No bytecode: compiling all of it takes longer than compiling what a run imports.
+uv pip install --quiet --no-config --python "$folder/venv" --require-hashes --only-binary :all: "${requirements[@]}"
+# loopbot itself runs from this folder, so nothing is built.
+packages=("$folder"/venv/lib/python*/site-packages)
+pwd > "${packages[0]}/loopbot.pth"
+
+printf 'folder=%s\nname=%s\n' "$folder" "trace-${folder##*/}" >> "$GITHUB_OUTPUT"
+wait

@@ -1,0 +1,156 @@
+"""The shipped workflows and action.yml, run by act."""
+
+import pytest
+
+from tests.ci.runners import TEMPLATES, Actions, payload
+from tests.rig.github_state import REPO
+
+WORKFLOW = (TEMPLATES / "github.yml").read_text()
+OWN = "Done.\n\n<!-- loopbot:1:issue-1.1 -->"
+
+
+@pytest.fixture
+def actions(open_world, source, offline):
+    return Actions(open_world("github", actions_token=True), source, offline)
+
+
+def comment(text, **issue):
+    plain = {"labels": [], "assignees": [], "body": "It is slow."}
+    changes = {f"issue.{key}": value for key, value in (plain | issue).items()}
+    return "issue_comment", "created", {"comment.body": text, **changes}
+
+
+def pull(event, action, branch, repo=REPO):
+    return event, action, {"pull_request.head.ref": branch, "pull_request.head.repo.full_name": repo}
+
+
+def test_a_schedule_ships_the_top_task_and_asks_for_the_next_job(actions):
+    world = actions.world.start("alpha", "beta")
+    names = ("outcome", "tier", "item", "pull-request", "cost")
+    outputs = " ".join(f"${{{{ steps.bot.outputs.{name} }}}}" for name in names)
+    workflow = f"{WORKFLOW}        id: bot\n      - run: echo told {outputs}\n"
+    job = actions.run(workflow, "schedule", payload("schedule"))
+
+    assert job.code == 0, job.log
+    (opened,) = world.site.pulls()
+    (receipt,) = world.events("receipt")
+    assert opened.body.startswith("**V2-verified**")
+    assert f"| told shipped V2 {receipt['item']} {receipt['pull_request']} {receipt['usd']:.4f}" in job.log
+    assert "Summary" in job.log
+    assert (actions.artifacts / receipt["run"] / "builder.jsonl").exists()
+    assert world.site.server.dispatches == [("loopbot.yml", "main")]
+
+
+def test_a_label_brings_a_plan_and_go_brings_the_pull_request(actions):
+    world = actions.world.start()
+    issue = world.site.open_issue("reader", "Add alpha")
+    world.site.label("operator", issue)
+    job = actions.run(WORKFLOW, "issues", payload("issues", "labeled", {"label.name": "loop"}))
+
+    assert job.code == 0, job.log
+    assert "rev-1" in world.bot_said(issue)[-1]
+    assert not world.site.pulls()
+
+    text = f"/loop go\n\n'\"; touch {world.folder}/ran # $(touch {world.folder}/ran)"
+    world.site.say("operator", issue, "/loop go")
+    job = actions.run(WORKFLOW, "issue_comment", payload(*comment(text)))
+
+    assert job.code == 0, job.log
+    assert [opened.title for opened in world.site.pulls()] == ["feat: add alpha"]
+    assert not (world.folder / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("secrets", "remedy"),
+    [({"ANTHROPIC_API_KEY": ""}, "add it as a secret"), ({"LOOPBOT_TOKEN": "dummy-revoked"}, "token")],
+)
+def test_a_missing_or_wrong_secret_is_one_line(actions, secrets, remedy):
+    world = actions.world.start("alpha")
+    actions.secrets |= secrets
+    job = actions.run(WORKFLOW, "schedule", payload("schedule"))
+
+    assert job.code != 0
+    (complaint,) = job.complaints
+    assert remedy in complaint
+    assert not world.model.requests
+
+
+def test_an_event_that_means_nothing_is_green_and_needs_no_key(actions):
+    world = actions.world.start()
+    actions.secrets["ANTHROPIC_API_KEY"] = ""
+    job = actions.run(WORKFLOW, "issue_comment", payload(*comment("See src/loop.py")))
+
+    assert (job.code, job.complaints) == (0, []), job.log
+    assert "| idle" in job.log
+    assert set(world.heads()) == {"main"}
+    assert not actions.artifacts.exists()
+
+
+@pytest.mark.parametrize(("content", "passes"), [("ok\nmore\n", True), ("broken\n", False)])
+def test_verify_proves_a_pull_request_from_a_shallow_checkout(actions, content, passes):
+    world = actions.world.start()
+    files = {"src/old.txt": content, "click.py": "raise SystemExit('the checkout was imported')"}
+    changes = {"pull_request.head.sha": world.push(files, "topic"), "pull_request.base.ref": "main"}
+    del actions.secrets["ANTHROPIC_API_KEY"]
+    workflow = (TEMPLATES / "github-verify.yml").read_text()
+    job = actions.run(workflow, "pull_request", payload("pull_request", "opened", changes))
+
+    assert (job.code == 0, job.complaints) == (passes, []), job.log
+    assert ("V1-verified" if passes else "FAILED tests/test_old.sh") in job.log
+
+
+def test_the_gitea_workflow_ships_to_gitea(open_world, source, offline):
+    world = open_world("gitea").start("alpha")
+    actions = Actions(world, source, offline)
+    actions.secrets |= {"GITHUB_TOKEN": "dummy-job-token", "LOOPBOT_TOKEN": world.site.env["LOOPBOT_TOKEN"]}
+    server = world.site.env["LOOPBOT_API_URL"].removesuffix("/api/v1")
+    actions.variables |= {"GITEA_ACTIONS": "true", "GITHUB_SERVER_URL": server}
+    job = actions.run((TEMPLATES / "gitea.yml").read_text(), "schedule", payload("schedule"))
+
+    assert job.code == 0, job.log
+    assert [opened.title for opened in world.site.pulls()] == ["feat: add alpha"]
+    assert len(list(actions.artifacts.iterdir())) == 1
+
+
+WAKING = {
+    "dispatch": ("workflow_dispatch", None, {}),
+    "command": comment("Looks right.\n/LOOP go"),
+    "feedback on a labelled issue": comment("Keep the accents.", labels=[{"name": "loop"}]),
+    "feedback on an assigned issue": comment("Keep the accents.", assignees=[{"login": "bot"}]),
+    "feedback on its pull request": comment("Rename this.", body=OWN),
+    "a reply that quotes it": comment(f"> {OWN}\n\n/loop go"),
+    "assignment": ("issues", "assigned", {"assignee.login": "bot", "issue.assignees": [{"login": "bot"}]}),
+    "its pull request closed": pull("pull_request", "closed", "loopbot/issue-1"),
+}
+UNRELATED = {
+    "chatter": comment("Me too.", assignees=None),
+    "its own comment": comment(f"Answer with /loop go. {OWN}", labels=[{"name": "loop"}], body=OWN),
+    "another label": ("issues", "labeled", {"label.name": "bug"}),
+    "another assignee": ("issues", "assigned", {}),
+    "another pull request": pull("pull_request", "closed", "topic"),
+    "a fork's look-alike": pull("pull_request", "closed", "loopbot/issue-1", "stranger/demo"),
+}
+BY_FORGE = {
+    "github.yml": pull("pull_request_review", "submitted", "loopbot/issue-1"),
+    "gitea.yml": (
+        "issues",
+        "labeled",
+        {"action": "label_updated", "label": None, "issue.labels": [{"name": "loop"}]},
+    ),
+}
+
+
+@pytest.mark.parametrize("template", BY_FORGE)
+def test_only_events_that_concern_loopbot_start_a_job(actions, template):
+    actions.world.start()
+    head = (TEMPLATES / template).read_text().partition("    steps:\n")[0]
+    workflow = head + "    steps:\n      - run: echo awake\n"
+
+    def wakes(event, action, changes, login="bot"):
+        job = actions.run(workflow, event, payload(event, action, changes), f"--var=LOOPBOT_LOGIN={login}")
+        assert job.code == 0, job.log
+        return "| awake" in job.log
+
+    assert {name for name, case in (WAKING | UNRELATED).items() if wakes(*case)} == set(WAKING)
+    assert wakes(*BY_FORGE[template])
+    assert not wakes(*UNRELATED["chatter"], login="")

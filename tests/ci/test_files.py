@@ -1,0 +1,83 @@
+"""The CI files under their linters and schemas, and the files that must stay in step."""
+
+import re
+import tomllib
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from loopbot.backlog.read import parse
+from loopbot.core.settings import parse_settings
+from tests.ci.runners import ROOT, TEMPLATES, succeed
+from tests.rig import needs
+
+ACTION = ROOT / "action.yml"
+OWN = ROOT / ".github/workflows"
+
+
+@pytest.fixture
+def workflows(tmp_path):
+    """Our own, and the templates with their placeholder filled in."""
+    for path in [*TEMPLATES.glob("github*.yml"), TEMPLATES / "gitea.yml"]:
+        (tmp_path / path.name).write_text(path.read_text().replace("@COMMIT", "@" + "a" * 40))
+    return [*tmp_path.iterdir(), *OWN.iterdir()]
+
+
+def test_actionlint_and_shellcheck_find_nothing(workflows):
+    succeed(needs.program("shellcheck"), *ROOT.glob("action/*.sh"))
+    succeed(needs.program("actionlint"), *workflows, cwd=ROOT)
+
+
+def test_zizmor_finds_nothing(workflows):
+    succeed(needs.program("zizmor"), "--offline", "--strict-collection", ACTION, *workflows)
+
+
+def test_the_schemas_accept_them(workflows, tmp_path):
+    job = (TEMPLATES / "gitlab.yml").read_text().split("\n---\n")[1]
+    (tmp_path / "job.yml").write_text(job)
+    files = {"github-workflows": workflows, "github-actions": [ACTION], "gitlab-ci": [tmp_path / "job.yml"]}
+    for schema, paths in files.items():
+        succeed(needs.program("check-jsonschema"), "--builtin-schema", f"vendor.{schema}", *paths)
+
+
+def test_no_expression_reaches_a_shell():
+    steps = yaml.safe_load(ACTION.read_text())["runs"]["steps"]
+    scripts = [step["run"] for step in steps if "run" in step]
+    assert scripts and not [script for script in scripts if "${{" in script]
+
+
+@pytest.mark.parametrize(
+    ("template", "copy"),
+    [
+        ("github.yml", OWN / "loopbot.yml"),
+        ("github-verify.yml", OWN / "loopbot-verify.yml"),
+        ("github.yml", TEMPLATES / "github-matrix.yml"),
+    ],
+)
+def test_copies_keep_the_templates_triggers_and_rights(template, copy):
+    def essentials(path):
+        workflow = yaml.safe_load(path.read_text())
+        ((name, job),) = workflow["jobs"].items()
+        triggers = workflow[True]  # how YAML 1.1 reads `on`
+        return triggers, name, job.get("if"), job["permissions"], job["steps"][0], job["steps"][-1]["with"]
+
+    assert essentials(copy) == essentials(TEMPLATES / template)
+
+
+def test_the_pins_satisfy_pyproject():
+    pins = dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", (ROOT / "requirements.txt").read_text()))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for wanted in map(Requirement, project["dependencies"]):
+        assert pins[canonicalize_name(wanted.name)] in wanted.specifier
+
+
+def test_the_github_page_lists_every_input_and_output():
+    action, page = yaml.safe_load(ACTION.read_text()), (ROOT / "docs/github.md").read_text()
+    assert [name for name in action["inputs"] | action["outputs"] if f"`{name}`" not in page] == []
+
+
+def test_our_own_settings_and_backlog_are_valid():
+    path = parse_settings((ROOT / ".loop/config.yml").read_bytes()).backlog_path
+    assert not parse((ROOT / path).read_bytes(), path).problems()

@@ -1,0 +1,62 @@
+"""The shipped GitLab template, run by gitlab-ci-local."""
+
+import stat
+
+import pytest
+import yaml
+
+from tests.ci.runners import TEMPLATES, gitlab_pipeline
+
+
+@pytest.fixture
+def project(open_world, wheel):
+    include = {"include": [{"local": ".gitlab/loopbot.yml", "inputs": {"package": str(wheel)}}]}
+    files = {
+        ".gitlab/loopbot.yml": (TEMPLATES / "gitlab.yml").read_text(),
+        ".gitlab-ci.yml": yaml.safe_dump(include),
+    }
+    return open_world("gitlab", default_branch="trunk").start(files=files)
+
+
+def test_a_trigger_after_go_brings_the_merge_request(project, offline):
+    issue = project.site.open_issue("reader", "Add alpha")
+    project.site.label("operator", issue)
+    project.run()
+    project.site.say("operator", issue, "/loop go")
+    with_tokens = [project.checkout / ".git/config", project.checkout.with_suffix(".tmp")]
+    with_tokens[1].mkdir()
+    for path in with_tokens:
+        path.chmod(0o777)  # as open as a Docker runner leaves them
+
+    job = gitlab_pipeline(project, offline, {"CI_PIPELINE_SOURCE": "trigger"})
+
+    assert job.code == 0, job.log
+    (opened,) = project.site.pulls()
+    assert (opened.title, opened.base) == ("feat: add alpha", "trunk")
+    assert list(project.checkout.glob(".gitlab-ci-local/artifacts/loopbot/.loopbot-trace/*/builder.jsonl"))
+    assert not any(path.stat().st_mode & (stat.S_IROTH | stat.S_IWOTH) for path in with_tokens)
+
+
+def test_a_missing_token_is_one_line(project, offline):
+    job = gitlab_pipeline(project, offline, {"CI_PIPELINE_SOURCE": "schedule", "LOOPBOT_TOKEN": ""})
+
+    assert job.code != 0
+    (complaint,) = set(job.complaints)  # the runner repeats a failed job's last lines
+    assert "set LOOPBOT_TOKEN to" in complaint
+
+
+@pytest.mark.parametrize(
+    ("source", "branch", "starts"),
+    [
+        *((source, "trunk", True) for source in ("schedule", "api", "web")),
+        ("push", "trunk", False),
+        ("trigger", "loopbot/issue-1", False),
+    ],
+)
+def test_the_job_starts_only_when_woken_on_the_default_branch(project, offline, source, branch, starts):
+    job = gitlab_pipeline(
+        project, offline, {"CI_PIPELINE_SOURCE": source, "CI_COMMIT_BRANCH": branch}, "--list-csv"
+    )
+
+    assert job.code == 0, job.log
+    assert ("\nloopbot;" in job.log) == starts

@@ -1,0 +1,147 @@
+"""The action's scripts on their own, for what act cannot show."""
+
+import base64
+import json
+import os
+import signal
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+import pytest
+
+from tests.ci.runners import start, succeed
+from tests.rig import needs
+from tests.rig.model import KEY
+from tests.rig.world import bash, finish, make, restate
+
+OIDC = {"ANTHROPIC_API_KEY": "", "ANTHROPIC_FEDERATION_RULE_ID": "rule", "ANTHROPIC_ORGANIZATION_ID": "org"}
+
+
+@pytest.fixture(scope="module")
+def step(source, offline, tmp_path_factory):
+    """The variables of the step that runs loopbot, after the step that installs it."""
+    needs.program("uv")
+    temp = tmp_path_factory.mktemp("runner")
+    env = offline | {f"GITHUB_{name}": str(temp / name) for name in ("ENV", "PATH", "OUTPUT")}
+    env |= {"RUNNER_TEMP": str(temp), "GITHUB_ACTION_PATH": str(source), "CLOUD": "true"}
+    succeed("bash", source / "action/install.sh", env=env)
+    outputs = dict(line.split("=", 1) for line in (temp / "OUTPUT").read_text().splitlines())
+    blank = dict.fromkeys(("ARGUMENTS", "ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_ORGANIZATION_ID"), "")
+    return env | blank | {"FOLDER": outputs["folder"], "COMMAND": "run"}
+
+
+def run(step, world, launch=start, **env):
+    return launch(
+        "bash", f"{step['GITHUB_ACTION_PATH']}/action/run.sh", cwd=world.checkout, env=step | world.env | env
+    )
+
+
+class Identities(BaseHTTPRequestHandler):
+    """The runner's issuer of one-second tokens, and the API's exchange for them in front of the model."""
+
+    def do_GET(self):
+        assert self.path == "/issue?v=2&audience=https%3A%2F%2Fapi.anthropic.com"
+        assert self.headers["Authorization"] == "Bearer dummy-request-token"
+        issued = self.server.issued
+        claims = base64.urlsafe_b64encode(json.dumps({"iat": len(issued), "exp": len(issued) + 1}).encode())
+        issued.append(f"header.{claims.decode().rstrip('=')}.signature")
+        self.answer(json.dumps({"value": issued[-1]}).encode())
+
+    def do_POST(self):
+        data = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path == "/v1/oauth/token":
+            self.server.exchanges.append(json.loads(data))
+            self.answer(json.dumps({"access_token": KEY, "token_type": "Bearer", "expires_in": 600}).encode())
+        else:
+            with urlopen(Request(self.server.model_url + self.path, data, dict(self.headers))) as reply:
+                self.answer(reply.read(), "text/event-stream")
+
+    def answer(self, body, kind="application/json"):
+        self.send_response(200)
+        self.send_header("Content-Type", kind)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def identities(model):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Identities) as server:
+        server.issued, server.exchanges, server.model_url = [], [], model.env["ANTHROPIC_BASE_URL"]
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_oidc_signs_in_with_a_renewed_token(step, world, identities):
+    url = f"http://127.0.0.1:{identities.server_port}"
+    issuer = {
+        "ACTIONS_ID_TOKEN_REQUEST_URL": f"{url}/issue?v=2",
+        "ACTIONS_ID_TOKEN_REQUEST_TOKEN": "dummy-request-token",
+    }
+    job = run(step, world.start("alpha"), **OIDC, **issuer, ANTHROPIC_BASE_URL=url)
+
+    assert (job.code, len(world.site.pulls())) == (0, 1), job.log
+    (exchange,) = identities.exchanges
+    assert (exchange["federation_rule_id"], exchange["organization_id"]) == ("rule", "org")
+    assert exchange["assertion"] in identities.issued[1:]
+
+
+def test_the_project_keeps_its_own_path(step, world):
+    world.start("alpha").model.script(builder=[bash("echo $PATH"), make(), finish()])
+    assert run(step, world).code == 0
+
+    (path,) = world.model.asked("builder")[1].results
+    assert "/bin" in path and step["FOLDER"] not in path
+
+
+def test_a_cancelled_job_reaches_loopbot(step, world):
+    def spawn(*argv, **options):
+        return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+    def cancel(request):
+        job.send_signal(signal.SIGTERM)
+        return restate()
+
+    world.start("alpha").model.script(planner=[cancel])
+    job = run(step, world, spawn)
+    log, _ = job.communicate()
+
+    assert job.returncode >= 0, log
+    assert world.events("receipt") and not world.site.pulls()
+
+
+def test_the_cloud_input_installs_what_bedrock_and_vertex_import(step):
+    succeed(f"{step['FOLDER']}/venv/bin/python", "-I", "-c", "import boto3, google.auth")
+
+
+@pytest.mark.parametrize(
+    ("env", "remedy"),
+    [
+        ({"COMMAND": "rnu"}, "must be run, verify or doctor"),
+        (OIDC, "id-token: write"),
+        (OIDC | {"ANTHROPIC_ORGANIZATION_ID": ""}, "organization-id"),
+        ({"LOOPBOT_TOKEN": "glpat-dummy"}, "is a gitlab token"),
+    ],
+)
+def test_a_wrong_input_is_one_line(step, world, env, remedy):
+    job = run(step, world.start("alpha"), **env)
+
+    (line,) = job.log.splitlines()
+    assert job.code == 2 and remedy in line
+
+
+def test_a_runner_with_no_sandbox_is_one_line(step, world, tmp_path):
+    for folder in os.get_exec_path():
+        for program in Path(folder).glob("*"):
+            if program.name not in ("bwrap", "setpriv") and not (tmp_path / program.name).is_symlink():
+                (tmp_path / program.name).symlink_to(program)
+    job = run(step, world.start("alpha", sandbox={"mode": "auto"}), PATH=str(tmp_path))
+
+    assert job.code == 2 and not world.model.requests
+    assert job.log.splitlines()[-1].startswith("loopbot: No sandbox"), job.log

@@ -41,7 +41,7 @@ def detect(project: Project) -> Stack | None:
     except msgspec.DecodeError as error:
         raise unreadable("package.json", error) from None
     scripts = {name: script for name, script in package.scripts.items() if isinstance(script, str)}
-    pinned = re.match(r"pnpm@[\d.]+", package.package_manager)
+    pinned = re.match(r"pnpm@[\w.-]+", package.package_manager)
     tool = "pnpm" if pinned or project.having("pnpm-lock.yaml") else "npm"
     runner, v1, focused = _tests(tool, scripts)
     checks = [name for name in _CHECKS if name in scripts and not re.search("--fix|--write", scripts[name])]

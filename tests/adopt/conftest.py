@@ -1,0 +1,67 @@
+import json
+import subprocess
+
+import pytest
+
+from loopbot.core.settings import parse_settings
+from tests.rig.world import World
+
+
+class Folder:
+    """A user's own checkout, with no forge behind it."""
+
+    loopbot = World.loopbot
+
+    def __init__(self, root):
+        self.checkout, self.env = root, {}
+        root.mkdir()
+        self.git("init", "-b", "main")
+
+    def git(self, *arguments):
+        done = subprocess.run(["git", *arguments], cwd=self.checkout, capture_output=True, check=True)
+        return done.stdout.decode()
+
+    def write(self, files):
+        for path, text in files.items():
+            (self.checkout / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.checkout / path).write_text(text)
+
+    def commit(self, files):
+        self.write(files)
+        self.git("add", "-A")
+        self.git("commit", "--allow-empty", "-m", "chore: start")
+
+    def read(self, path):
+        return (self.checkout / path).read_text()
+
+    def contents(self):
+        return {path: path.read_bytes() for path in self.checkout.rglob("*") if path.is_file()}
+
+    def init(self, *arguments):
+        ran = self.loopbot("init", *arguments)
+        assert ran.code == 0, ran.err
+        return ran.out
+
+    @property
+    def config(self):
+        return parse_settings(self.read(".loop/config.yml").encode())
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path / "project")
+
+
+@pytest.fixture
+def doctor():
+    """Runs it in a Folder or a World, and gives its checks by name."""
+
+    def run(where, *arguments, code=0, **env):
+        ran = where.loopbot("doctor", "--json", *arguments, **env)
+        assert ran.code == code, ran.out + ran.err
+        result = json.loads(ran.out)
+        assert result["passed"] == (code == 0)
+        assert all(check["remedy"] for check in result["checks"] if check["state"] != "ok")
+        return {check["name"]: check for check in result["checks"]}
+
+    return run

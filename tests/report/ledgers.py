@@ -12,15 +12,15 @@ START = clock.parse("2026-03-01T00:00:00Z")
 DAY = 86_400
 
 
-def queued(item, title="A title"):
+def queued(item: str, title="A title") -> e.Queued:
     return e.Queued(at=START, item=item, kind="task", title=title)
 
 
-def receipt(run, item="a", day=0, **fields):
+def receipt(run: str, item="a", day=0, **fields) -> e.Receipt:
     return e.Receipt(at=START + day * DAY, item=item, run=run, step="build", decision="next", **fields)
 
 
-def published(item, day=0, branch=None):
+def published(item: str, day=0, branch=None) -> e.Published:
     delivery = e.Delivery(
         branch=branch or f"loopbot/{item}",
         target="main",

@@ -21,8 +21,12 @@ def offline(tmp_path_factory):
     empty_index = tmp_path_factory.mktemp("index").as_uri()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))}
     return inherited | {
-        **{"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels, "PIP_CONFIG_FILE": os.devnull},
-        **{"UV_OFFLINE": "1", "UV_FIND_LINKS": wheels, "UV_DEFAULT_INDEX": empty_index},
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": wheels,
+        "PIP_CONFIG_FILE": os.devnull,
+        "UV_OFFLINE": "1",
+        "UV_FIND_LINKS": wheels,
+        "UV_DEFAULT_INDEX": empty_index,
         "UV_CACHE_DIR": str(tmp_path_factory.mktemp("uv")),
     }
 

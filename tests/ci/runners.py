@@ -139,6 +139,7 @@ def gitlab_pipeline(world, env, variables, *options):
         "GITLAB_CI": "true",
         "CI_API_V4_URL": site["LOOPBOT_API_URL"],
         "CI_PROJECT_PATH": site["LOOPBOT_REPO"],
+        "CI_PROJECT_DIR": world.checkout,  # or it would be the image's /builds
         "CI_DEFAULT_BRANCH": world.default_branch,
         "CI_COMMIT_BRANCH": world.default_branch,
     }

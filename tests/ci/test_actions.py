@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.ci.runners import TEMPLATES, Actions, payload
+from tests.ci.runners import TEMPLATES, Actions, payload, start
+from tests.rig import needs
 from tests.rig.github_state import REPO
 
 WORKFLOW = (TEMPLATES / "github.yml").read_text()
@@ -25,7 +26,9 @@ def pull(event, action, branch, repo=REPO):
 
 
 def test_a_schedule_ships_the_top_task_and_asks_for_the_next_job(actions):
-    world = actions.world.start("alpha", "beta")
+    if start(needs.program("bwrap"), "--unshare-all", "--ro-bind", "/", "/", "true").code:
+        needs.missing("needs user namespaces")
+    world = actions.world.start("alpha", "beta", sandbox={"mode": "bubblewrap"})
     names = ("outcome", "tier", "item", "pull-request", "cost")
     outputs = " ".join(f"${{{{ steps.bot.outputs.{name} }}}}" for name in names)
     workflow = f"{WORKFLOW}        id: bot\n      - run: echo told {outputs}\n"
@@ -86,7 +89,7 @@ def test_an_event_that_means_nothing_is_green_and_needs_no_key(actions):
     assert not actions.artifacts.exists()
 
 
-@pytest.mark.parametrize(("content", "passes"), [("ok\nmore\n", True), ("broken\n", False)])
+@pytest.mark.parametrize(("content", "passes"), [("ok\nmore\n", True), ("no\n", False)])
 def test_verify_proves_a_pull_request_from_a_shallow_checkout(actions, content, passes):
     world = actions.world.start()
     files = {"src/old.txt": content, "click.py": "raise SystemExit('the checkout was imported')"}

@@ -46,16 +46,16 @@ def test_a_missing_token_is_one_line(project, offline):
 
 
 @pytest.mark.parametrize(
-    ("source", "branch", "starts"),
+    ("cause", "branch", "starts"),
     [
-        *((source, "trunk", True) for source in ("schedule", "api", "web")),
+        *((cause, "trunk", True) for cause in ("schedule", "api", "web")),
         ("push", "trunk", False),
         ("trigger", "loopbot/issue-1", False),
     ],
 )
-def test_the_job_starts_only_when_woken_on_the_default_branch(project, offline, source, branch, starts):
+def test_the_job_starts_only_when_woken_on_the_default_branch(project, offline, cause, branch, starts):
     job = gitlab_pipeline(
-        project, offline, {"CI_PIPELINE_SOURCE": source, "CI_COMMIT_BRANCH": branch}, "--list-csv"
+        project, offline, {"CI_PIPELINE_SOURCE": cause, "CI_COMMIT_BRANCH": branch}, "--list-csv"
     )
 
     assert job.code == 0, job.log

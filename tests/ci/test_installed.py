@@ -23,11 +23,10 @@ def test_an_install_runs_the_demo_init_and_an_iteration(origin, wheel, source, o
 
     project = tmp_path / "project"
     succeed("git", "init", project)
-    succeed("git", "remote", "add", "origin", "https://github.com/operator/demo", cwd=project)
     (project / "Makefile").write_text("test:\n\ttrue\n")
-    loopbot("init", cwd=project)
+    loopbot("init", "--forge=github", "--action=operator/loopbot@v1", cwd=project)
     assert "make test" in (project / ".loop/config.yml").read_text()
-    assert "persist-credentials: false" in (project / ".github/workflows/loopbot.yml").read_text()
+    assert "uses: operator/loopbot@v1" in (project / ".github/workflows/loopbot.yml").read_text()
 
     world.start("alpha")
     receipt = json.loads(loopbot("run", "--json", cwd=world.checkout, **world.env).splitlines()[-1])

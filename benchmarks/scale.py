@@ -4,6 +4,7 @@ Time and memory may grow at most tenfold, and an idle run may not notice the fil
 """
 
 import argparse
+import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -13,7 +14,7 @@ from benchmarks.measure import Repository, scratch_repository, within
 from benchmarks.peers.contenders import LOOPBOT
 from benchmarks.peers.fix import PROJECT
 from benchmarks.peers.rounds import Sample, medians
-from benchmarks.peers.trial import attempt, fresh_home, idle
+from benchmarks.peers.trial import attempt, idle, run_alone
 from loopbot.core import clock
 from loopbot.core import events as e
 from loopbot.core.config import BRANCH_PREFIX, LEDGER_BRANCH
@@ -40,7 +41,6 @@ def merged_items(count: int) -> Iterator[list[e.Event]]:
 
 
 def with_events(repository: Repository, count: int) -> None:
-    # Written as they are made, since Linux counts this process's peak memory towards its children's.
     (repository.root / "events").mkdir()
     for events in merged_items(count // 5):
         with (repository.root / f"events/{clock.day(events[1].at)[:7]}.jsonl").open("ab") as month:
@@ -57,9 +57,10 @@ def sample(repository: Repository, earlier_runs: int) -> Sample:
     ledger = git("for-each-ref", "--format=%(objectname)", f"refs/heads/{LEDGER_BRANCH}").output.strip()
     runs = {"iteration": attempt(LOOPBOT, repository, LOOPBOT.command(None)).run, "idle": idle(repository)}
     if earlier_runs:
-        with fresh_home(repository, LOOPBOT.env):
-            runs["report"] = repository.run(sys.executable, "-m", "loopbot", "report", "--json")
-        if f'"runs": {earlier_runs + 1},' not in runs["report"].output[:200]:
+        runs["report"] = run_alone(
+            repository, [sys.executable, "-m", "loopbot", "report", "--json"], LOOPBOT.env
+        )
+        if json.loads(runs["report"].output)["totals"]["runs"] != earlier_runs + 1:
             sys.exit(f"The report did not count {earlier_runs + 1:,} runs.")
     made = git("branch", "--list", "--format=%(refname:short)", f"{BRANCH_PREFIX}*").output.split()
     git("branch", "-D", LEDGER_BRANCH, *made)

@@ -1,6 +1,6 @@
 """Runs the contenders side by side against a model that answers at once, so that only they are measured.
 
-Needs uv, npm and bubblewrap. Figures are medians. Exits 1 if a target is missed.
+Needs uv, npm, bubblewrap and GNU time. Figures are medians. Exits 1 if a target is missed.
 """
 
 import argparse

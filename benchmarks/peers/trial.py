@@ -1,5 +1,6 @@
 """One contender makes the fix once. A run that did anything but the scripted work ends the benchmark."""
 
+import copy
 import json
 import statistics
 import sys
@@ -69,17 +70,15 @@ def project() -> Iterator[Repository]:
         yield repository
 
 
-@contextmanager
-def fresh_home(repository: Repository, variables: dict[str, str]) -> Iterator[None]:
-    """Commands get these variables and a new home, and none of the user's keys or settings."""
-    before = repository.env
-    with tempfile.TemporaryDirectory() as home:
-        kept = {name: before[name] for name in KEPT_VARIABLES if name in before}
-        repository.env = kept | {"HOME": home} | variables
-        try:
-            yield
-        finally:
-            repository.env = before
+def run_alone(repository: Repository, command: Command, variables: dict[str, str]) -> Run:
+    """With these variables and a new home, and none of the user's keys or settings."""
+    alone = copy.copy(repository)
+    with tempfile.TemporaryDirectory() as home, tempfile.NamedTemporaryFile("r") as peak:
+        kept = {name: repository.env[name] for name in KEPT_VARIABLES if name in repository.env}
+        alone.env = kept | {"HOME": home} | variables
+        # A child's peak memory starts at its parent's, so the parent must be smaller than this process.
+        run = alone.run("time", "--format=%M", f"--output={peak.name}", *command)
+        return run._replace(megabytes=int(peak.read()) * 1024 / 1e6)
 
 
 def attempt(
@@ -90,8 +89,7 @@ def attempt(
         variables = who.env | {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": server.url}
         if watched:
             variables |= {"HTTPS_PROXY": server.url, "HTTP_PROXY": server.url, "NO_PROXY": "127.0.0.1"}
-        with fresh_home(repository, variables):
-            run = repository.run(*command)
+        run = run_alone(repository, command, variables)
     if server.strays:
         sys.exit(f"{who.name} tried to reach {', '.join(server.strays)}. Turn that off in its `env`.")
     sent = b"".join(exchange.body for exchange in server.exchanges[-2:])
@@ -110,8 +108,7 @@ def trial(who: Contender, installed: Path | None, turns: int = fix.TURNS, watche
 
 def idle(repository: Repository) -> Run:
     """loopbot again, while its pull request waits. It has no key, so it cannot call a model."""
-    with fresh_home(repository, LOOPBOT.env):
-        run = repository.run(*LOOPBOT.command(None))
+    run = run_alone(repository, LOOPBOT.command(None), LOOPBOT.env)
     if json.loads(run.output)["outcome"] != "idle":
         sys.exit(f"loopbot was not idle: {run.output}")
     return run

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from loopbot.agent.driver import Block, Driver, Reply
+from loopbot.agent.driver import CACHED, Block, Driver, Reply
 from loopbot.agent.tools import Bash, Delegate, Edit, Hands, ToolError, definition
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
@@ -56,9 +56,8 @@ class Conversation:
         )
         prompt = files("loopbot.agent").joinpath("prompts", f"{role.name}.md").read_text(encoding="utf-8")
         self._body: Block = {
-            "system": [{"type": "text", "text": prompt, "cache_control": {"type": "ephemeral"}}],
+            "system": [{"type": "text", "text": prompt, "cache_control": CACHED}],
             "tools": [definition(name, shape, role.model) for name, shape in role.tools.items()],
-            "cache_control": {"type": "ephemeral"},
             **({"output_config": {"effort": stage.config.effort}} if stage.config.effort else {}),
         }
         self._messages: list[Block] = []

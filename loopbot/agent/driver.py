@@ -20,6 +20,7 @@ SILENCE_SECONDS = 180.0
 _PASSING = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
 
 Block = dict[str, Any]
+CACHED = {"type": "ephemeral"}
 
 
 class Reply(Struct, frozen=True):
@@ -63,6 +64,7 @@ class Driver:
         import anthropic
 
         self._client = self._client or self._connect()
+        body = _with_cache_mark(body, on_block=not isinstance(self._client, anthropic.Anthropic))
         message = None
         try:
             # As `extra_body`, the history goes out as it is; the SDK would otherwise walk all of it each turn.
@@ -89,6 +91,15 @@ class Driver:
         ]
         details = message.stop_details.to_json(indent=None) if message.stop_details else ""
         return Reply(content, message.stop_reason, prompt_tokens, details)
+
+
+def _with_cache_mark(body: Block, on_block: bool) -> Block:
+    """Bedrock and Vertex may lack the top-level mark that follows the conversation, so mark its end."""
+    *earlier, last = body["messages"]
+    if not on_block or last["role"] != "user":
+        return body if on_block else {**body, "cache_control": CACHED}
+    *blocks, end = last["content"]
+    return {**body, "messages": [*earlier, {**last, "content": [*blocks, {**end, "cache_control": CACHED}]}]}
 
 
 def _after_error(error: "APIStatusError") -> Reply:

@@ -32,11 +32,11 @@ def name_key(name: str) -> str:
 
 
 def warning(place: str, message: str) -> Problem:
-    return Problem(f"{place}: {message}", fatal=False)
+    return Problem(f"{place}: {message}")
 
 
 def advice(place: str, message: str) -> Problem:
-    return Problem(f"{place}: {message}", fatal=False, advice=True)
+    return Problem(f"{place}: {message}", advice=True)
 
 
 class Names:

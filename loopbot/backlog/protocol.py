@@ -13,8 +13,9 @@ from loopbot.core.task import Task
 
 
 class Problem(Struct, frozen=True):
+    """The backlog can still be worked: what cannot be read raises UsageError instead."""
+
     message: str  # names the place and the remedy
-    fatal: bool = True  # otherwise a warning: the backlog can still be worked
     advice: bool = False  # not a fault: it says how something ambiguous was read
 
 

@@ -57,8 +57,6 @@ def _tasks(file: Path | None) -> list["Task"]:
 
     found = _open(file)[0]
     for problem in found.problems()[:10]:
-        if problem.fatal:
-            raise UsageError(problem.message)
         output.tell(problem.message)
     if file:
         return list(found.tasks)

@@ -69,7 +69,7 @@ class OutsideBuilder(Struct, frozen=True):
 
 USUAL_TESTS = (
     *("tests/", "test/", "__tests__/", "spec/", "testdata/", "__snapshots__/", "__fixtures__/"),
-    *("test_*.py", "*_test.py", "tests.py", "conftest.py", "*_test.go", "tests.rs", "*_spec.rb"),
+    *("test_*.py", "*_test.py", "test.py", "tests.py", "conftest.py", "*_test.go", "tests.rs", "*_spec.rb"),
     *(f"*.{word}.{ending}" for word in ("test", "spec") for ending in ("[jt]s", "[cm][jt]s", "[jt]sx")),
     *("test.js", "test_*.sh", "*_test.sh", "test_*.c", "*_test.c"),
 )

@@ -25,8 +25,16 @@ class NotFound(Refused):
     """The issue, pull request or user is gone, or was never visible."""
 
 
+class NoToken(UsageError):
+    """A hosted forge is called for, and there is no token for it."""
+
+
 class SetupFailed(UsageError):
     """A `setup` command failed, so nothing can be said about the tree."""
+
+    def __init__(self, fault: str, output: str) -> None:
+        super().__init__(f"{fault} `loopbot doctor` runs it the same way.\n{output}")
+        self.fault, self.output = fault, output
 
 
 class Halt(BaseException):

@@ -42,6 +42,7 @@ class RedGreen(Struct, frozen=True):
 
 class Proof(Struct, kw_only=True):
     required: Tier
+    required_anyway: Tier = "V0"  # with no changed expectation, or once a person has accepted it
     base: str
     head: str
     digest: str = ""  # of the change's own diff, which is what a person's confirmation covers

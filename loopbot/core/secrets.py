@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterable, Mapping
 
 _SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY|PRIVATE_KEY)(_BEDROCK)?$")
-SHORTEST = 8  # anything shorter would also match honest text
 
 
 def job_secrets(env: Mapping[str, str], also: Iterable[str] = ()) -> tuple[str, ...]:
     values = {value.strip() for name, value in env.items() if _SECRET_NAME.search(name)} | set(also)
-    return tuple(sorted((value for value in values if len(value) >= SHORTEST), key=len, reverse=True))
+    return tuple(sorted((value for value in values if _is_distinctive(value)), key=len, reverse=True))
+
+
+def _is_distinctive(value: str) -> bool:
+    """A password like `postgres` would also match honest text."""
+    return len(value) >= (12 if value.isalpha() or value.isdigit() else 8)
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:

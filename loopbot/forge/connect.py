@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from loopbot.core.errors import UsageError
+from loopbot.core.errors import NoToken, UsageError
 from loopbot.forge.protocol import Connection, Forge
 
 
@@ -82,7 +82,7 @@ def locate(name: str, env: Mapping[str, str], origin: str | None) -> tuple[str, 
     token = _token(name, _host(api_url), _host(place.api_url) if name == ci else "", env)
     if not token:
         if required:
-            raise UsageError(f"No token for {_host(api_url)}: set LOOPBOT_TOKEN to {_KINDS[name].wanted}.")
+            raise NoToken(f"No token for {_host(api_url)}: set LOOPBOT_TOKEN to {_KINDS[name].wanted}.")
         return None
     repo = env.get("LOOPBOT_REPO", place.repo).strip("/")
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)+" if name == "gitlab" else r"[\w.-]+/[\w.-]+", repo):

@@ -40,7 +40,7 @@ def claim(job: Job, decision: Decision) -> bool:
         job.ledger.add(
             Queued(item=decision.item, kind=decision.new, title=task.title if task else "Sweep for drift")
         )
-    limit = reserve(job.config)
+    limit = reserve(job.config, job.state.spent(clock.now()))
     taken = Claimed(
         item=decision.item,
         run=job.run,

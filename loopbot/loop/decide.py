@@ -37,9 +37,10 @@ def decide(state: State, facts: Facts, config: Config, only: str | None = None) 
     )
 
 
-def reserve(config: Config) -> float | None:
-    """The most that one run may spend."""
-    return min(filter(None, (config.limits.usd_per_run, config.limits.usd_per_day)), default=None)
+def reserve(config: Config, spent_today: float) -> float | None:
+    """The most that one run may spend: its own limit, or if that is no tighter, the rest of the day's."""
+    per_run, per_day = config.limits.usd_per_run, config.limits.usd_per_day
+    return per_run if not per_day or (per_run and per_run < per_day) else max(per_day - spent_today, 0.01)
 
 
 def base_health(state: State, facts: Facts) -> str | None:
@@ -79,13 +80,7 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
         elif not item.approved:
             builds = not needs_go_ahead(item, config)
             yield Decision(
-                "plan",
-                "there is feedback" if item.unread else "it is queued",
-                item.id,
-                None,
-                True,
-                builds,
-                builds,
+                "plan", "there is feedback" if item.unread else "it is queued", item.id, opens_pull=builds
             )
     builds = config.approval != "always"
     tasks = [
@@ -93,7 +88,9 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     ]
     if builds or sum(item.kind == "task" for item in state.open_items) < config.limits.open_prs:
         for task in tasks:
-            yield Decision("plan", "it is the top task in the backlog", task.id, "task", True, builds, builds)
+            yield Decision(
+                "plan", "it is the top task in the backlog", task.id, new="task", opens_pull=builds
+            )
     if (
         config.sweep
         and facts.has_backlog
@@ -145,14 +142,16 @@ def _held_back(wanted: Decision, state: State, facts: Facts, config: Config) -> 
     limits, items = config.limits, state.open_items
     if sum(item.claim is not None for item in state.items.values()) >= limits.active:
         return f"{count(limits.active, 'job')} at work already (`limits.active`)"
-    spent, needed = state.spent(facts.now), reserve(config) or 0
+    spent = state.spent(facts.now)
+    needed = reserve(config, spent) or 0
     if wanted.calls_model and limits.usd_per_day and spent + needed > limits.usd_per_day + 1e-9:
         return f"${spent:.2f} of today's ${limits.usd_per_day:g} is spent, and a run reserves ${needed:g}"
     opening = sum(bool(item.delivery or (item.claim and item.claim.opens_pull)) for item in items)
     if wanted.opens_pull and opening >= limits.open_prs:
         return f"{count(opening, 'pull request')} open (`limits.open_prs`)"
     is_repair = any(item.id == wanted.item and item.kind == "repair" for item in items)
-    if wanted.runs_gates and base_health(state, facts) == "red" and not is_repair:
+    only_plans = wanted.step == "plan" and not wanted.opens_pull
+    if wanted.runs_gates and base_health(state, facts) == "red" and not (is_repair or only_plans):
         return "the default branch is red"
     return None
 

@@ -91,8 +91,8 @@ class Job:
         self.has_backlog, self.tasks = data is not None, {}
         if data is not None:
             backlog = parse(data, path)
-            if fatal := [problem.message for problem in backlog.problems() if problem.fatal]:
-                raise UsageError(fatal[0])
+            for problem in [problem for problem in backlog.problems() if not problem.advice][:3]:
+                self.progress.say(problem.message)
             self.tasks = {task.id: task for task in backlog.tasks}
 
     def _not_committed(self, path: str, otherwise: str) -> UsageError:

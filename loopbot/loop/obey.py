@@ -165,10 +165,12 @@ def _abandon(job: Job, order: Order, item: Item) -> str:
 
 def _verified(job: Job, order: Order, item: Item) -> str:
     delivery = item.delivery
+    if delivery and (
+        order.comment.created < int(item.shown_at) or job.origin.heads.get(delivery.branch) != delivery.head
+    ):
+        return "Not confirmed: the change is no longer the one that was on screen. Look again, then `/loop verified`."
     if not delivery or not delivery.proof or not delivery.proof.awaits_a_person:
         return "Nothing here is waiting for a person's confirmation."
-    if order.comment.created < int(item.shown_at) or job.origin.heads.get(delivery.branch) != delivery.head:
-        return "Not confirmed: the change is no longer the one that was on screen. Look again, then `/loop verified`."
     job.ledger.add(Confirmed(item=item.id, by=order.comment.author, digest=delivery.proof.digest))
     return f"Confirmed in the name of {comments.mention(order.comment.author)}. The pull request will follow."
 

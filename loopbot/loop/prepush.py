@@ -25,7 +25,6 @@ from loopbot.repo.hooks import UserTree, holds_exactly, temporary_tree
 from loopbot.repo.store import ABSENT, Blob, Changed, Store
 
 ALLOW_ATTRIBUTE = "loopbot-allow"
-SHORTEST_OWN_SECRET = 12  # a developer's shell holds the likes of POSTGRES_PASSWORD=postgres
 
 
 class Tip(Struct, frozen=True):
@@ -136,7 +135,7 @@ def _in_history(
     store: Store, tip: str, commits: Sequence[str], check_sizes: bool, progress: Progress
 ) -> Iterator[Finding]:
     """What a later commit cannot take back: secrets and large files."""
-    own = [secret for secret in job_secrets(os.environ) if len(secret) >= SHORTEST_OWN_SECRET]
+    own = job_secrets(os.environ)
     for edit, file in _read(store, _edits(store, commits)):
         found = list(secrets_in(file, own, trust_pragma=True))
         if found:
@@ -163,7 +162,7 @@ def _at_tip(store: Store, tip: str, bases: Sequence[str], config: Config) -> Ite
     for _, file in _read(store, edits):
         yield from guards.conflict_markers(file)
     yield from _whitespace(store, tip, edits, config)
-    yield from guards.backlog(store, tip, config, {edit.path for edit in edits})
+    yield from guards.backlog(store, next(iter(bases), None), tip, config, {edit.path for edit in edits})
 
 
 def _whitespace(store: Store, tip: str, edits: Sequence[Edit], config: Config) -> list[Finding]:

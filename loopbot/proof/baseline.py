@@ -5,7 +5,7 @@ from typing import Literal
 from loopbot.core.config import Config
 from loopbot.core.errors import SetupFailed
 from loopbot.core.text import shorten
-from loopbot.proof.gates import CANNOT_RUN, Gates
+from loopbot.proof.gates import Gates, is_missing_a_program
 from loopbot.proof.secrets import redact
 
 
@@ -17,13 +17,9 @@ def health(commit: str, config: Config, gates: Gates) -> tuple[Literal["green", 
         except SetupFailed as error:
             return "setup", redact(str(error))
         if not (outcome.ok or outcome.ran_nothing):
-            missing = outcome.exit in CANNOT_RUN or any(sign in outcome.output for sign in _MISSING)
+            missing = is_missing_a_program(outcome)
             broken = (missing and not outcome.named("failed")) or (outcome.problem and outcome.exit == 0)
             return "setup" if broken else "red", redact(
                 f"`{command}` {outcome.fault}.\n{shorten(outcome.output, 4000)}"
             )
     return "green", ""
-
-
-# How make, Python and pytest pass on that a program or a plugin is not installed.
-_MISSING = ("] Error 127", ": command not found", ": No module named pytest", "error: unrecognized arguments")

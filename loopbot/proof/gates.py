@@ -16,6 +16,11 @@ from loopbot.proof.reports import BadReport, Status, read_report
 from loopbot.repo.workspace import Workspace, remove
 
 CANNOT_RUN = (126, 127)
+# How make, Python and pytest pass on that a program or a plugin is not installed.
+_NOT_INSTALLED = re.compile(
+    r"\] Error 127|: No module named pytest$|pytest.*: error: unrecognized arguments|Error importing plugin",
+    re.M,
+)
 
 
 class Outcome(Struct, omit_defaults=True):
@@ -48,6 +53,10 @@ class Outcome(Struct, omit_defaults=True):
         failed = self.named("failed")
         names = f": {', '.join(failed[:5])}{' and more' * (len(failed) > 5)} failed" if failed else ""
         return self.problem or f"exited {self.exit}{names}"
+
+
+def is_missing_a_program(outcome: Outcome) -> bool:
+    return outcome.exit in CANNOT_RUN or bool(_NOT_INSTALLED.search(outcome.output))
 
 
 def fill(command: str, values: Mapping[str, str]) -> str:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from loopbot.backlog.protocol import Problem
 from loopbot.backlog.read import parse
 from loopbot.backlog.roadmap import render
 from loopbot.core.config import Config
@@ -35,7 +36,9 @@ def guard(change: Change, config: Config, terms: Terms) -> list[Finding]:
                 else _contract(file, config, terms, steers)
             )
     if terms.scopes is None:  # under a contract the harness writes these itself
-        findings += backlog(change.store, change.head, config, {file.path for file in change.files})
+        findings += backlog(
+            change.store, change.base, change.head, config, {file.path for file in change.files}
+        )
     return findings
 
 
@@ -139,7 +142,16 @@ def whitespace(store: Store, base: str, head: str, config: Config) -> Iterator[F
             yield Finding("whitespace", path, f"line {line}: {fault}. Remove it.")
 
 
-def backlog(store: Store, head: str, config: Config, changed: set[str]) -> Iterator[Finding]:
+def _problems(store: Store, commit: str, path: str) -> list[Problem]:
+    try:
+        return parse(store.files(commit, [path]).get(path, b""), path).problems()
+    except UsageError:
+        return []
+
+
+def backlog(
+    store: Store, base: str | None, head: str, config: Config, changed: set[str]
+) -> Iterator[Finding]:
     path = config.backlog_path
     if path not in changed and not config.roadmap:
         return
@@ -152,8 +164,13 @@ def backlog(store: Store, head: str, config: Config, changed: set[str]) -> Itera
         yield Finding("backlog", path, str(error))
         return
     if path in changed:
+        # Only faults that are new, known by their words: an edit above moves their line numbers.
+        known = {
+            problem.message.partition(": ")[2] for problem in (_problems(store, base, path) if base else ())
+        }
+        faults = [problem.message for problem in tasks.problems() if not problem.advice]
         yield from (
-            Finding("backlog", path, problem.message) for problem in tasks.problems() if problem.fatal
+            Finding("backlog", path, fault) for fault in faults if fault.partition(": ")[2] not in known
         )
     if config.roadmap and files.get(config.roadmap, b"").replace(b"\r\n", b"\n") != render(tasks).encode():
         yield Finding("roadmap", config.roadmap, "is stale. Run `loopbot backlog render` and commit it.")

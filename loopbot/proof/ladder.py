@@ -27,7 +27,7 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
     climb = Climb(change, config, terms, gates, progress)
     proof = climb.proof
     proof.files = [file.path for file in change.files if not config.is_bookkeeping(file.path)]
-    proof.required = terms.tier or _required(proof.files, config, terms)
+    proof.required = proof.required_anyway = terms.tier or _required(proof.files, config, terms)
     if not change.files and terms.scopes is not None:
         climb.find("empty", "", "Nothing was changed, or only files that git ignores.")
     proof.findings += guard(change, config, terms)
@@ -37,8 +37,6 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
             _run_gates(climb)
         except SetupFailed as error:
             climb.find("setup", "", str(error))
-    if proof.changed_expectations:
-        proof.required = max(proof.required, "V2")
     if proof.required == "V3":
         _ask_for_a_person(climb)
     return _graded(proof)
@@ -84,11 +82,11 @@ def _run_gates(climb: Climb) -> None:
         return
     if on_change and not any(map(has_report, on_change)):
         climb.find("exit-codes", "", "No gate writes a report, so this proof rests on exit codes.", "note")
-    if top == "V1":
-        proof.tier = "V1"
-        return
-    if proof.changed_expectations:
+    if any((finding.rule, finding.effect) == ("changed-expectation", "holds") for finding in proof.findings):
         proof.required = max(proof.required, "V2")
+    proof.tier = "V1"
+    if top == "V1":
+        return
     try:
         red_then_green(climb, focused, on_base)
     except SetupFailed:
@@ -100,7 +98,6 @@ def _run_gates(climb: Climb) -> None:
         )
     if proof.red_green or proof.required >= "V2":
         _all_pass(climb, "V2", config.gates.v2)
-    proof.tier = "V1"
 
 
 def _all_pass(climb: Climb, tier: Tier, commands: tuple[str, ...]) -> bool:
@@ -147,17 +144,20 @@ def confirmed(proof: Proof, by: str) -> Proof:
     """The proof once an operator has accepted all that was held for a person."""
 
     def accept(finding: Finding) -> Finding:
-        if finding.effect != "holds" or finding.rule not in CONFIRMABLE:
+        # Where only a changed expectation asked for V2, as when a feature is removed, no red is owed.
+        is_waived = finding.rule == "red-green" and proof.required_anyway < "V2"
+        if finding.effect != "holds" or not (finding.rule in CONFIRMABLE or is_waived):
             return finding
         return replace(
             finding, effect="note", message=finding.message.removesuffix(" A person must accept that.")
         )
 
     findings = [accept(finding) for finding in proof.findings if finding.rule != "human-check"]
-    return _graded(replace(proof, findings=findings, confirmed_by=by))
+    return _graded(replace(proof, findings=findings, confirmed_by=by, required=proof.required_anyway))
 
 
 def with_required(proof: Proof, tier: Tier) -> Proof:
     """The proof of a change that turned out to need a higher tier."""
     findings = [replace(f, effect="holds") if f.rule == "red-green" else f for f in proof.findings]
-    return replace(proof, required=max(proof.required, tier), findings=findings)
+    required, anyway = max(proof.required, tier), max(proof.required_anyway, tier)
+    return replace(proof, required=required, required_anyway=anyway, findings=findings)

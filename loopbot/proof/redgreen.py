@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from loopbot.core.evidence import RedGreen
 from loopbot.core.text import shorten
 from loopbot.proof.climb import Climb
-from loopbot.proof.gates import CANNOT_RUN, Outcome, has_report
+from loopbot.proof.gates import CANNOT_RUN, Outcome, has_report, is_missing_a_program
 from loopbot.proof.oldtests import importers
 from loopbot.proof.secrets import redact
 from loopbot.proof.suite import defines, display
@@ -56,6 +56,8 @@ def _compare(climb: Climb, command: str, red: Outcome, green: Outcome, known: se
         return f"`{command}` is flaky, so its red and its green show nothing."
     if red.timed_out or red.exit in CANNOT_RUN:
         return f"On the base `{command}` {red.problem}: neither red nor green."
+    if not red.named("failed") and is_missing_a_program(red):
+        return f"On the base `{command}` lacks a program or a plugin: neither red nor green."
     output = redact(shorten(red.output, 4000))
     if not has_report(command):
         return (

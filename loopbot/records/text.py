@@ -11,6 +11,7 @@ _CLOSING = re.compile(
     r"(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)"
     r"(?=:?\s+(?:issues?\s+)?(?:[\w./-]{0,200}[#!]\d|GH-\d|https?://))"
 )
+_BLOCK_START = re.compile(r"(?m)^([ \t]*+(?:(?:[-*+]|\d+[.)])[ \t]++(?=\S))*+)([#=>]|-(?=-|[ \t]*$))")
 _CODE_SPAN = re.compile(r"((?<![`\\])`[^`\n|<]{1,300}`(?!`))")
 
 
@@ -33,7 +34,7 @@ def prose(text: str, limit: int = 8000) -> str:
     for index in range(0, len(parts), 2):
         escaped = parts[index].replace("&", "&amp;").replace("<", "&lt;")
         parts[index] = _no_mention(re.sub(r"([\\`\[\]|~])", r"\\\1", escaped))
-    return _no_commands(_no_closing(re.sub(r"(?m)^( {0,3})([#=>]|-(?=-|$))", r"\1\\\2", "".join(parts))))
+    return _no_commands(_no_closing(re.sub(_BLOCK_START, r"\1\\\2", "".join(parts))))
 
 
 def inline(text: str, limit: int = 500) -> str:

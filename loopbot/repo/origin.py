@@ -1,7 +1,6 @@
 """Fetching from and pushing to the repository that the forge holds. Nothing here can force a push."""
 
 import random
-import shlex
 import time
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +11,8 @@ from loopbot.core.threads import Remote
 from loopbot.repo.git import Git, GitFailed, git_environment
 from loopbot.repo.store import SETTINGS, Store
 
-_DEEPEN = ("--deepen=50", "--deepen=1000", "--unshallow")
+# Not --deepen, which would reach into the ledger's history too, as deltas of blobs that are not here.
+_DEEPEN = ("--depth=50", "--depth=1000", "--depth=2147483647")
 
 
 class Origin:
@@ -22,14 +22,11 @@ class Origin:
         settings = {
             **SETTINGS,
             "remote.origin.url": remote.url,
-            "remote.origin.uploadpack": shlex.join(
-                ["git", "-c", "uploadpack.allowFilter=true", "upload-pack"]
-            ),
             "http.lowSpeedLimit": "1",
             "http.lowSpeedTime": "120",
             "push.gpgSign": "false",
         }
-        self._git = Git(store.folder, git_environment(settings, remote) | {"GIT_DIR": str(store.folder)})
+        self._git = Git(store.folder, git_environment(settings, remote) | store.place)
 
     def _read(self, *args: str, stdin: bytes = b"") -> str:
         for pause in (0.2, 1.0, None):
@@ -75,8 +72,9 @@ class Origin:
         return self.store.merge_base(one, other)
 
     def deepen(self, commit: str, depth: int) -> None:
-        if self.store.checkout.shallow or not self.store.borrowed:
-            self._fetch([commit], f"--deepen={depth}")
+        is_cut = self.store.checkout.shallow or not self.store.borrowed
+        if is_cut and int(self.store.git("rev-list", "--count", f"-{depth}", commit)) < depth:
+            self._fetch([commit], f"--depth={depth}")
 
     def push(self, updates: Mapping[str, str]) -> bool:
         """Move all of these branches or none. False if somebody else moved one first."""

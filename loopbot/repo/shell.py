@@ -28,8 +28,9 @@ class Shell:
         process = self.start()
         started = time.monotonic()
         end = f"{secrets.token_hex(8)}:".encode()
-        # The end mark has its own descriptor, so that `exec >file` cannot swallow it.
-        script = f"builtin eval {shlex.quote(command.replace(chr(0), ''))} </dev/null 99>&-\n"
+        # The end mark has its own descriptor, so that `exec >file` cannot swallow it. All is
+        # one line, since a syntax error in the command would upset the parsing of the next.
+        script = f"builtin eval {shlex.quote(command.replace(chr(0), ''))} </dev/null 99>&-; "
         script += (
             f"{{ builtin printf '%s%s:%03d' {end[:8].decode()} {end[8:-1].decode()} $? >&99; }} 2>/dev/null\n"
         )

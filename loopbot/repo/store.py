@@ -1,6 +1,7 @@
 """loopbot's own bare repository. It borrows the checkout's objects and none of its settings or hooks."""
 
 import hashlib
+import json
 import os
 import posixpath
 import shutil
@@ -61,10 +62,13 @@ class Store:
         self.folder = folder
         self.checkout = checkout
         self.borrowed = [checkout.git_dir / "objects"] if borrow else []
-        make_git_dir(folder, checkout, self.borrowed, bare=True)
+        make_git_dir(folder, checkout, [], bare=True)
         if borrow and checkout.shallow:
             shutil.copy(checkout.git_dir / "shallow", folder)
-        sealed = {"GIT_DIR": str(folder), "GIT_CONFIG_GLOBAL": str(folder / "none"), "GIT_CONFIG_NOSYSTEM": "1"}
+        # Not in a file, which git in the sandbox would read too, and find a path that is not there.
+        lender = json.dumps(str(self.borrowed[0]), ensure_ascii=False) if borrow else ""
+        self.place = {"GIT_DIR": str(folder), "GIT_ALTERNATE_OBJECT_DIRECTORIES": lender}
+        sealed = {**self.place, "GIT_CONFIG_GLOBAL": str(folder / "none"), "GIT_CONFIG_NOSYSTEM": "1"}
         self.git = Git(folder, git_environment(SETTINGS) | sealed)
 
     def read(self, names: Sequence[str]) -> list[bytes | None]:

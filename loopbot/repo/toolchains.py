@@ -35,6 +35,7 @@ _HOMES = {
     "JAVA_HOME": "",
 }
 _PLAIN = ("LANG", "LC_ALL", "TZ", "PYENV_VERSION", "RUSTUP_TOOLCHAIN", "GOTOOLCHAIN", "LD_LIBRARY_PATH")
+_COMPILERS = ("CC", "CXX", "CGO_ENABLED")
 _DOWNLOADS = re.compile(
     r"(?i)(https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GOPROXY"
     r"|PIP_(CERT|INDEX_URL)|UV_(DEFAULT_INDEX|INDEX_URL)|npm_config_registry"
@@ -42,7 +43,7 @@ _DOWNLOADS = re.compile(
 
 
 def environment(env: Mapping[str, str], listed: Iterable[str]) -> dict[str, str]:
-    passed = {name: env[name] for name in (*_PLAIN, *listed) if name in env}
+    passed = {name: env[name] for name in (*_PLAIN, *_COMPILERS, *listed) if name in env}
     passed |= {name: str(folder) for name, folder in _homes(env)}
     passed |= {name: value for name, value in env.items() if _DOWNLOADS.fullmatch(name) and "@" not in value}
     path = os.pathsep.join(str(entry) for entry in path_entries(env))
@@ -59,7 +60,7 @@ def toolchains(env: Mapping[str, str], private: Iterable[Path]) -> list[Path]:
     shielded = {folder for path in private for folder in (path, *path.parents)}
     found = [folder for _, folder in _homes(env)]
     for entry in path_entries(env):
-        if is_system(entry):
+        if is_system(entry) and entry != Path("/usr/local/bin"):  # which may link into /opt
             continue
         # A link, as in ~/.local/bin or a virtual environment, needs its target's toolchain too.
         folders = {entry, entry.resolve()}

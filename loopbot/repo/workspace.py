@@ -90,8 +90,8 @@ class Workspace:
             result = self.run(command, network=True)
             if result.exit:
                 raise SetupFailed(
-                    f"`{command}` under `setup` in {CONFIG_PATH} exited {result.exit}. "
-                    f"`loopbot doctor` runs it the same way.\n{shorten(result.output, 3000)}"
+                    f"`{command}` under `setup` in {CONFIG_PATH} exited {result.exit}.",
+                    shorten(result.output, 3000),
                 )
         if self._config.setup:
             self._made_by_setup = (self._made_by_setup if self.commit else set()) | (

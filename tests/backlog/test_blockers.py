@@ -3,7 +3,7 @@ from tests.backlog.samples import actionable, by_title, edit, read
 
 def messages(content):
     problems = read(content).problems()
-    assert not any(problem.fatal or problem.advice for problem in problems)
+    assert not any(problem.advice for problem in problems)
     return [problem.message for problem in problems]
 
 

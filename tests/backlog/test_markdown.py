@@ -149,4 +149,4 @@ def test_fields_come_from_the_raw_source(lines, field, values):
 def test_what_is_left_out_is_named(text, start, is_advice):
     (problem,) = read(f"## NOW\n- Task\n{text}").problems()
     assert problem.message.startswith(start)
-    assert (problem.advice, problem.fatal) == (is_advice, False)
+    assert problem.advice == is_advice

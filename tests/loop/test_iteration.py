@@ -53,7 +53,7 @@ def test_a_merged_task_is_done_however_it_was_merged(open_world, forge, method):
     assert "[done]" in world.loopbot("status").out
 
 
-@pytest.mark.parametrize("work", ["true", "echo broken > src/old.txt"])
+@pytest.mark.parametrize("work", ["true", "echo no > src/old.txt"])
 def test_a_claim_of_success_publishes_no_code(world, work):
     world.start("alpha", limits={"attempts": 1})
     claim = finish(summary="Done, all tests pass.")

@@ -1,9 +1,12 @@
 """A scripted Messages server on loopback. It refuses what the API refuses, and keeps its own count."""
 
+import base64
 import hashlib
 import json
+import struct
 import sys
 import threading
+import zlib
 from collections import Counter, defaultdict, deque
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -78,7 +81,9 @@ class Request:
 
 def _signature(body, count):
     prefix = [body.get("system"), body.get("tools"), body["messages"][:count]]
-    return hashlib.sha256(json.dumps(prefix).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps(prefix).replace(', "cache_control": {"type": "ephemeral"}', "").encode()
+    ).hexdigest()
 
 
 def objection(body):
@@ -174,6 +179,16 @@ class Model:
         return list(stream(body.get("model", "unnamed"), [thinking, *turn.content], turn.stop_reason, usage))
 
 
+def _bedrock_frame(event):
+    """One event in AWS's event stream encoding."""
+    payload = json.dumps({"bytes": base64.b64encode(event.split(b"data: ", 1)[1].strip()).decode()}).encode()
+    fields = {b":message-type": b"event", b":event-type": b"chunk"}
+    headers = b"".join(struct.pack(f">B{len(k)}sBH", len(k), k, 7, len(v)) + v for k, v in fields.items())
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -188,6 +203,9 @@ class _Handler(BaseHTTPRequestHandler):
             json.loads(data), len(data), self.path, {k.lower(): v for k, v in self.headers.items()}
         )
         reply = model.answer(request)
+        if isinstance(reply, Turn) and self.path.endswith("invoke-with-response-stream"):
+            frames = b"".join(map(_bedrock_frame, model.events(request, reply)))
+            return self._send(200, frames, {"content-type": "application/vnd.amazon.eventstream"})
         if isinstance(reply, Turn):
             return self._send(200, b"".join(model.events(request, reply)))
         error = json.dumps(

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,22 @@ def missing(reason):
 
 def program(name):
     return shutil.which(name) or missing(f"needs {name} on PATH")
+
+
+def sandbox(mode="bubblewrap"):
+    if mode == "bubblewrap":
+        probe = [program("bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    else:
+        probe = [program("unshare"), "--mount", "--net", program("setpriv"), "--reuid=50000", "true"]
+    if subprocess.run(probe, capture_output=True).returncode:
+        missing(f"needs {'namespaces' if mode == 'bubblewrap' else 'root'} for the {mode} sandbox")
+
+
+def module(name):
+    try:
+        return import_module(name)
+    except ImportError:
+        return missing(f"needs the Python module {name}")
 
 
 def npm_package(name):

@@ -119,9 +119,9 @@ class World:
             self.git("clone", "--depth=1", "-b", self.default_branch, self.site.clone_url, str(self.checkout))
         return self
 
-    def git(self, *arguments):
+    def git(self, *arguments, check=True):
         done = subprocess.run(["git", *arguments], cwd=self.clone, capture_output=True)
-        assert done.returncode == 0, done.stderr.decode()
+        assert done.returncode == 0 or not check, done.stderr.decode()
         return done.stdout.decode(errors="surrogateescape").strip()
 
     def fetch(self):

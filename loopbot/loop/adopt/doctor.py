@@ -12,7 +12,7 @@ from loopbot.agent.keycheck import check_key
 from loopbot.agent.meter import require_prices
 from loopbot.agent.providers import provider
 from loopbot.core.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, Config
-from loopbot.core.errors import UsageError
+from loopbot.core.errors import NoToken, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.text import count
 from loopbot.core.threads import Diagnosis, Remote
@@ -76,11 +76,11 @@ def _backlog(root: Path, config: Config) -> Iterator[Diagnosis]:
         )
         return
     backlog = read_backlog(root, path)
-    problems = sorted(backlog.problems(), key=lambda problem: not problem.fatal)
+    problems = backlog.problems()
     ready = sum(task.actionable for task in backlog.tasks)
     if faults := [problem for problem in problems if not problem.advice]:
         remedy = "`loopbot backlog validate` lists every problem."
-        yield Diagnosis("backlog", "failed" if faults[0].fatal else "warning", faults[0].message, remedy)
+        yield Diagnosis("backlog", "warning", faults[0].message, remedy)
     elif ready:
         yield Diagnosis("backlog", "ok", f"{path} has {count(ready, 'task')} ready")
     else:
@@ -112,7 +112,7 @@ def _forge(bench: Bench, config: Config, name: str) -> Iterator[Diagnosis]:
     try:
         hosted = locate(name, os.environ, checkout.setting("remote.origin.url"))
     except UsageError as error:
-        if _in_ci() or not str(error).startswith("No token"):
+        if _in_ci() or not isinstance(error, NoToken):
             raise
         hosted = None
     if hosted:

@@ -1,0 +1,216 @@
+"""The real SDK against a server that misbehaves: every stop reason, every failure, and the money."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from loopbot.agent import driver
+from tests.rig import needs
+from tests.rig.model import KEY, Fault, Turn, call, say
+from tests.rig.world import bash, finish, make
+
+
+@pytest.fixture
+def world(open_world, monkeypatch):
+    monkeypatch.setattr(driver, "PAUSES_SECONDS", (0,) * 8)
+    monkeypatch.setattr(driver, "SILENCE_SECONDS", 5)
+    return open_world("local")
+
+
+def test_passing_failures_are_retried_and_no_half_call_runs(world):
+    faults = [Fault(529), Fault(429, "rate_limit_error"), Fault(500, "api_error")]
+    faults += [Fault(how=how) for how in ("error", "cut", "early", "empty", "silent")]
+    world.start("alpha").model.script(builder=[make(), *faults, finish()])
+    receipt = world.run()
+    assert (receipt["tier"], receipt["files"]) == ("V2", ["src/alpha.txt", "tests/test_alpha.sh"])
+    assert len({json.dumps(request.body) for request in world.model.asked("builder")[1:]}) == 1
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        [Fault(529)] * 9,
+        [Fault(429, "rate_limit_error", headers={"retry-after": "7200"})],
+        [Fault(429, "rate_limit_error", message="enforced_spend_limit_reached")],
+        [Fault(400, "invalid_request_error", message="Your credit balance is too low")],
+    ],
+    ids=["outage", "long wait", "spend limit", "no credit"],
+)
+def test_a_lasting_failure_keeps_the_work_and_spends_no_attempt(world, faults):
+    world.start("alpha").model.script(builder=[make(), *faults, finish()])
+    assert world.run(code=3)["outcome"] == "failed"
+    assert world.run()["tier"] == "V2"
+    assert "Attempt 1" in world.site.pulls()[0].body and len(world.model.asked("planner")) == 1
+
+
+def test_a_wrong_key_is_a_red_job_and_no_comment(world):
+    world.start("alpha")
+    for _ in range(2):
+        ran = world.loopbot("run", ANTHROPIC_API_KEY="a-wrong-dummy-key")
+        assert ran.code == 3 and "invalid x-api-key" in ran.err
+    assert not world.site.issues()
+
+
+def test_replies_that_may_be_cut_short_run_nothing(world):
+    stray = [bash("touch src/stray")]
+    replies = [
+        Turn(stray, "max_tokens"),
+        Turn(stray, "schema_enforcement_failed"),
+        Turn([say("…")], "pause_turn"),
+    ]
+    world.start("alpha").model.script(builder=[*replies, make(), [finish(), *stray]])
+    assert "src/stray" not in world.run()["files"]
+    asked = world.model.asked("builder")
+    assert asked[1].body["max_tokens"] == 2 * asked[0].body["max_tokens"]
+    assert asked[3].body["messages"][-1]["content"][-1] == say("…")
+
+
+@pytest.mark.parametrize(
+    ("replies", "said"),
+    [
+        ([Turn([], "refusal")], "ended with refusal"),
+        ([Turn([], "something_new")], "ended with something_new"),
+        ([say("I think so."), Turn([say("")], "stop_sequence")], "stopped without an answer"),
+        ([bash("true")] * 3, "used all 3 turns"),
+    ],
+)
+def test_a_role_that_gives_no_answer_fails_its_attempt(world, replies, said):
+    world.start("alpha", limits={"attempts": 1, "turns": 3}).model.script(builder=replies)
+    assert said in world.run(code=1)["detail"]
+
+
+def test_prose_gets_one_nudge_and_a_bad_call_gets_its_error(world):
+    bad = [call("finish", subject=""), call("restate"), bash("exit 3")]
+    world.start("alpha").model.script(builder=[say("Done!"), bad, make(), finish()])
+    world.run()
+    _, nudged, answered, _ = world.model.asked("builder")
+    assert "End by calling finish" in nudged.body["messages"][-1]["content"][0]["text"]
+    assert [text[:13] for text in answered.results] == ["Invalid input", "There is no s", "[The shell ex"]
+
+
+@pytest.mark.parametrize(
+    "full",
+    [
+        Turn([bash("true")], usage={"input_tokens": 200_000}),
+        Turn([], "model_context_window_exceeded"),
+        Fault(400, "invalid_request_error", message="prompt is too long"),
+    ],
+)
+def test_a_full_context_hands_over_to_a_fresh_one(world, full):
+    world.start("alpha").model.script(builder=[[make(), bash("yes | head -c 9000000")], full, finish()])
+    assert world.run()["tier"] == "V2"
+    _, flooded, fresh = world.model.asked("builder")
+    assert flooded.size < 40_000 and "bytes cut" in flooded.results[1]
+    assert (
+        len(fresh.body["messages"]) == 1
+        and "# Taking over" in fresh.brief
+        and "echo ok > src/alpha" in fresh.brief
+    )
+
+
+def test_cost_comes_from_the_usage_and_helpers_share_the_budget(world):
+    usage = {"input_tokens": 1000, "cache_creation_input_tokens": 2000, "cache_read_input_tokens": 3000}
+    world.start(
+        "alpha", prices={"claude-opus-5-6": {"input": 0, "output": 0, "cache_write": 0, "cache_read": 0}}
+    )
+    world.model.script(
+        builder=[call("delegate", task="Make alpha", kind="edit"), finish()],
+        helper=[
+            Turn([make()], usage=usage | {"output_tokens": 100}),
+            Turn([say("Made.")], "end_turn", usage | {"output_tokens": 0}),
+        ],
+    )
+    receipt = world.run()
+    assert receipt["usd"] == pytest.approx((2 * (1000 * 2 + 2000 * 2.5 + 3000 * 0.2) + 100 * 10) / 1e6)
+    helper = world.model.asked("helper")[0].body
+    assert (helper["model"], len(helper["tools"])) == ("claude-sonnet-5-6", 2)
+    assert world.model.asked("builder")[1].results == ["Made."]
+    assert helper["cache_control"] == helper["system"][0]["cache_control"] == {"type": "ephemeral"}
+
+
+def test_the_runs_limit_pauses_the_work_and_the_days_limit_holds_it(world, later):
+    later(-driver.time.time() % 86_400)
+    world.start("alpha", limits={"usd_per_run": 1, "usd_per_day": 2})
+    world.model.script(builder=[Turn([make()], usage={"output_tokens": 60_000}), finish()])
+    assert "$1 is spent" in world.run()["detail"]
+    assert "of today's $2 is spent" in world.run()["detail"]
+    later(86_400)
+    assert world.run()["tier"] == "V2" and not world.events("attemptfailed")
+
+
+def test_a_task_that_never_fits_a_run_goes_to_a_person(world):
+    world.start("alpha", limits={"usd_per_run": 1, "attempts": 2})
+    world.model.script(builder=[Turn([make()], usage={"output_tokens": 60_000})] * 2)
+    assert world.run()["outcome"] == "waiting"
+    assert "Raise the limit" in world.run(code=1)["detail"]
+
+
+def test_the_runs_deadline_ends_a_command(world):
+    world.start("alpha", limits={"minutes": 0.1}).model.script(builder=[bash("sleep 600")])
+    assert "minutes are spent" in world.run()["detail"]
+
+
+def test_a_model_with_no_price_has_no_invented_cost(world):
+    world.start("alpha", models={"builder": "llama"}, limits={"usd_per_run": None, "usd_per_day": None})
+    assert world.run()["usd"] is None
+    assert all("input_schema" in tool for tool in world.model.asked("builder")[0].body["tools"])
+
+
+def test_the_shell_keeps_its_state_and_the_editor_edits(world):
+    def edit(command, **arguments):
+        return call("str_replace_based_edit_tool", command=command, path="src/é 'x'.txt", **arguments)
+
+    calls = [
+        bash("cd src; export N=1; f() { echo $N; }; exec >/dev/null; exec >&2; set -x"),
+        bash("{ set +x; } 2>/dev/null; basename $PWD; f; cat; echo 'unclosed"),
+        bash("{ set +x; } 2>/dev/null; basename $PWD; f; cat"),
+        edit("create", file_text="one\r\ntwo\r\n"),
+        edit("str_replace", old_str="one\ntwo", new_str="1\n2"),
+        edit("insert", insert_line=0, insert_text="0"),
+        edit("insert", insert_line=3, new_str="3\n"),
+        edit("str_replace", old_str="absent", new_str=""),
+        edit("view", view_range=[3, -1]),
+        call("str_replace_based_edit_tool", command="create", path="../outside", file_text=""),
+        call("bash", restart=True),
+        bash("echo ${N:-unset}"),
+    ]
+    world.start("alpha").model.script(builder=[calls, make(), finish()])
+    branch = world.run()["branch"]
+    results = world.model.asked("builder")[1].results
+    assert results[2].endswith("src\n1\n") and "matches 0 times" in results[7] and results[8] == "3\t2\n4\t3"
+    assert "outside the repository" in results[9] and results[11] == "unset\n"
+    assert world.read("src/é 'x'.txt", branch) == "0\r\n1\r\n2\r\n3"
+
+
+def test_foundry_is_chosen_by_its_own_variables(world):
+    url = world.model.env["ANTHROPIC_BASE_URL"]
+    foundry = {"ANTHROPIC_FOUNDRY_API_KEY": KEY, "ANTHROPIC_FOUNDRY_BASE_URL": f"{url}/anthropic"}
+    assert world.start("alpha").run(ANTHROPIC_API_KEY="", ANTHROPIC_BASE_URL="", **foundry)["tier"] == "V2"
+    assert world.model.requests[0].path == "/anthropic/v1/messages"
+
+
+def test_bedrock_is_chosen_by_its_own_variables(world):
+    needs.module("botocore")
+    bedrock = {
+        "AWS_BEARER_TOKEN_BEDROCK": KEY,
+        "ANTHROPIC_BEDROCK_BASE_URL": world.model.env["ANTHROPIC_BASE_URL"],
+    }
+    offline = {"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
+    assert world.start("alpha").run(ANTHROPIC_API_KEY="", **bedrock, **offline)["tier"] == "V2"
+    last = world.model.requests[-1]
+    assert last.path == "/model/claude-opus-5-6/invoke-with-response-stream"
+    assert "cache_control" not in last.body and "cache_control" in last.body["messages"][-1]["content"][-1]
+
+
+def test_vertex_is_chosen_by_its_own_variables(world, monkeypatch):
+    signed_in = SimpleNamespace(
+        token=KEY, expired=False, valid=True, refresh=lambda _: None, quota_project_id=None
+    )
+    monkeypatch.setattr(needs.module("google.auth"), "default", lambda **_: (signed_in, "mine"))
+    vertex = {
+        "ANTHROPIC_VERTEX_PROJECT_ID": "mine",
+        "ANTHROPIC_VERTEX_BASE_URL": world.model.env["ANTHROPIC_BASE_URL"],
+    }
+    assert world.start("alpha").run(ANTHROPIC_API_KEY="", CLOUD_ML_REGION="global", **vertex)["tier"] == "V2"
+    assert world.model.requests[0].path.endswith("/models/claude-opus-5-6:streamRawPredict")

@@ -1,0 +1,170 @@
+"""Bad input, refusals, outages and signals: a clear end, and nothing lost."""
+
+import signal
+import time
+
+import pytest
+
+from loopbot.forge import patience
+from tests.rig.world import bash, honest, make
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(patience, "PAUSES_SECONDS", (0, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({".loop/config.yml": None}, ".loop/config.yml is not on main"),
+        ({".loop/config.yml": "sweep: true\n"}, "`gates` is missing"),
+        (
+            {".loop/config.yml": "gates: {v1: [true]}\nlimts: {}\n"},
+            "config.yml:2: unknown key `limts`. Did you mean `limits`?",
+        ),
+        ({".loop/config.yml": "gates:\n  v1: [a\n"}, "not valid YAML"),
+        ({".loop/config.yml": "gates: {v1: [true]}\nbacklog: gone.md\n"}, "gone.md is not on main"),
+        ({".loop/config.yml": "gates: {v1: [true]}\nmodels: {builder: mine}\n"}, "mine has no known price"),
+        ({".loop/BACKLOG.md": b"\xff\xfe\x00"}, ".loop/BACKLOG.md"),
+        ({".loop/BACKLOG.md": "Some thoughts, and no list.\n"}, ".loop/BACKLOG.md"),
+    ],
+)
+def test_bad_settings_exit_2_before_any_money_is_spent(world, files, said):
+    world.start("alpha").push(files)
+    ran = world.loopbot("run")
+    assert ran.code == 2 and said in ran.err
+    assert not world.model.requests and set(world.heads()) == {"main"}
+
+
+def test_no_key_exits_2_before_a_claim(world):
+    ran = world.start("alpha").loopbot("run", ANTHROPIC_API_KEY=" ")
+    assert (ran.code, ran.err) == (
+        2,
+        "loopbot: ANTHROPIC_API_KEY is not set. Export it, or in CI add it as a secret.\n",
+    )
+    assert set(world.heads()) == {"main"}
+
+
+def test_no_repository_no_commits_and_uncommitted_settings(open_world, tmp_path):
+    world = open_world("local")
+    assert "has no commits" in world.loopbot("run").err
+    world.start().push({".loop/config.yml": None})
+    (world.checkout / ".loop/config.yml").write_text("gates: {v1: [true]}\n")
+    assert "not committed there yet" in world.loopbot("run").err
+    world.checkout = tmp_path
+    ran = world.loopbot("run")
+    assert ran.code == 2 and "is not in a git checkout" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("line", "said"), [('{"v": 1, "ty', "is damaged"), ('{"v": 2, "type": "new"}', "has format 2")]
+)
+def test_a_bad_ledger_line_stops_the_run_and_is_named(world, line, said):
+    world.start("alpha", "beta").run()
+    month = next(path for path in world.ledger_files() if path.startswith("events/"))
+    text = world.read(month, "loopbot-ledger")
+    tip = world.push({month: f"{text}\n{line}\n"}, "loopbot-ledger")
+    ran = world.loopbot("run")
+    assert ran.code == 2 and f"loopbot-ledger:{month}:{len(text.splitlines()) + 1} {said}" in ran.err
+    assert world.heads()["loopbot-ledger"] == tip
+
+
+def test_a_rejected_push_is_never_reported_and_its_work_is_not_paid_for_twice(open_world):
+    world = open_world("local").start("alpha")
+    hook = world.checkout / ".git/hooks/pre-receive"
+    hook.write_text("#!/bin/sh\n! grep -q refs/heads/loopbot/ || { echo 'branch rule'; exit 1; }\n")
+    hook.chmod(0o755)
+    ran = world.loopbot("run", "--json")
+    assert (ran.code, ran.receipt["outcome"], ran.receipt["commit"]) == (3, "failed", None)
+    assert "branch rule" in ran.err and "Pushed" not in ran.err and not world.site.pulls()
+
+    hook.unlink()
+    asked = len(world.model.requests)
+    assert world.run()["tier"] == "V2"
+    assert len(world.model.requests) == asked and not world.events("attemptfailed")
+
+
+def test_a_refused_pull_request_keeps_its_branch_and_is_opened_later(world):
+    world.start("alpha", "beta").site.server.fail("POST", r"/pulls$", 403, times=2)
+    receipt = world.run(code=3)
+    assert receipt["outcome"] == "failed" and world.heads()[receipt["branch"]] == receipt["commit"]
+    asked = len(world.model.requests)
+    assert world.loopbot("run").code == 3 and len(world.model.requests) == asked
+    world.run()
+    assert [pull.title for pull in world.site.pulls()] == ["feat: add alpha", "feat: add beta"]
+
+
+@pytest.mark.parametrize("forge", ["github", "gitlab"])
+@pytest.mark.parametrize("write", [r"/(comments|notes)$", r"/issues$", r"/(pulls|merge_requests)$"])
+def test_a_write_that_answers_502_but_took_effect_is_not_repeated(open_world, forge, write):
+    world = open_world(forge).start("alpha", approval="always")
+    world.site.server.fail("POST", write, 502, after_effect=True)
+    codes = [world.loopbot("run").code for _ in range(2)]
+    (issue,) = world.site.issues()
+    world.site.say("operator", issue.ref, "/loop go")
+    codes += [world.loopbot("run").code for _ in range(2)]
+    assert sorted(codes) == [0, 0, 0, 3]
+    assert (len(world.bot_said(issue.ref)), len(world.site.pulls())) == (2, 1)
+
+
+def test_a_long_rate_limit_exits_3(world):
+    world.start("alpha").site.server.fail("GET", r"/issues", 429, times=99, headers={"Retry-After": "3000"})
+    assert world.loopbot("run").code == 3
+
+
+@pytest.mark.parametrize(("forge", "for_each_pull"), [("github", 3), ("gitlab", 2)])
+def test_an_idle_run_costs_the_same_however_much_was_said(open_world, later, forge, for_each_pull):
+    world = open_world(forge).start("alpha", "beta")
+    (world.site.seed if forge == "github" else world.site.seed_history)(5000)
+    world.run("--until-idle")
+    later(600)
+    world.run()
+    heads = world.heads()
+    world.site.server.requests.clear()
+    assert world.run()["outcome"] == "idle"
+    assert len(world.site.server.requests) <= 6 + 2 * for_each_pull and world.heads() == heads
+
+
+def test_a_job_that_lost_its_claim_publishes_nothing(world, later):
+    world.start("alpha")
+
+    def overtaken(request):
+        (claim,) = world.events("claimed")
+        month = next(path for path in world.ledger_files() if path.startswith("events/"))
+        expired = f'{{"v":1,"type":"expired","item":"{claim["item"]}","run":"{claim["run"]}"}}'
+        world.push({month: f"{world.read(month, 'loopbot-ledger')}\n{expired}\n"}, "loopbot-ledger")
+        return honest(request)
+
+    world.model.script(evaluator=[overtaken])
+    assert "its claim expired" in world.run()["detail"]
+    assert set(world.heads()) == {"main", "loopbot-ledger"}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize(
+    ("number", "ledger_is_up"), [(signal.SIGINT, True), (signal.SIGTERM, True), (signal.SIGTERM, False)]
+)
+def test_a_signal_keeps_the_work(world, tmp_path, number, ledger_is_up):
+    world.start("alpha")
+    world.model.script(builder=[make(), bash(f"touch {tmp_path}/busy; sleep 600")])
+    job = world.spawn("run")
+    wait_for((tmp_path / "busy").exists)
+    if not ledger_is_up:
+        world.site.server.fail("POST", "git-receive-pack", 500, times=99)
+    job.send_signal(number)
+    err = job.communicate(timeout=120)[1]
+
+    assert job.returncode == 1 and f"interrupted by {number.name}" in err and "Traceback" not in err
+    (patch,) = (world.folder / "trace").glob("*/*.patch")
+    assert "+ok" in patch.read_text()
+    assert any(path.endswith(".patch") for path in world.ledger_files()) == ledger_is_up
+    if ledger_is_up:
+        assert world.run()["tier"] == "V2" and "Attempt 2" in world.site.pulls()[0].body
+        assert "echo ok > src/alpha.txt" in world.model.asked("builder")[-1].brief

@@ -1,0 +1,65 @@
+"""Killing a real run, with SIGKILL, just before or just after its Nth write to git or the forge."""
+
+import os
+import signal
+import tempfile
+from contextlib import ExitStack
+from unittest import mock
+
+import anthropic.resources.messages  # noqa: F401  (once here, not in every child)
+
+from loopbot.forge.github import GitHub
+from loopbot.repo.origin import Origin
+
+FORGE_WRITES = ("comment", "open_issue", "close", "open_pull", "update_pull", "set_status")
+
+
+class Killer:
+    """Counts moments across runs: 0 is before the first write, 1 after it, 2 before the second."""
+
+    def __init__(self, world, at=None):
+        self._world, self.at = world, at
+        self._tally = world.folder / "moments"
+        self._tally.write_bytes(b"")
+
+    @property
+    def moments(self):
+        return self._tally.stat().st_size
+
+    def _moment(self):
+        is_fatal = self.moments == self.at
+        with self._tally.open("ab") as tally:
+            tally.write(b".")
+        if is_fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def _watched(self, write):
+        def watched(*arguments, **options):
+            self._moment()
+            result = write(*arguments, **options)
+            self._moment()
+            return result
+
+        return watched
+
+    def run(self):
+        """One run in a child process. Its receipt's step, or None if it was killed."""
+        outcome = self._world.folder / "outcome"
+        if child := os.fork():
+            if os.WIFSIGNALED(os.waitpid(child, 0)[1]):
+                return None
+            code, step, log = outcome.read_text().split("\n", 2)
+            assert code in ("0", "1"), log
+            return step
+        try:
+            outcome.write_text("crashed\n\n")
+            tempfile.tempdir = str(self._world.folder)  # a killed job cannot tidy up
+            with ExitStack() as patches:
+                for owner, name in [(Origin, "push"), *((GitHub, name) for name in FORGE_WRITES)]:
+                    patches.enter_context(mock.patch.object(owner, name, self._watched(getattr(owner, name))))
+                ran = self._world.loopbot("run", "--json")
+            outcome.write_text(f"{ran.code}\n{ran.out and ran.receipt['step']}\n{ran.err}")
+        except BaseException as error:
+            outcome.write_text(f"crashed\n\n{error!r}")
+        finally:
+            os._exit(0)

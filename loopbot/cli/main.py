@@ -1,5 +1,7 @@
 """The `loopbot` command. A subcommand's module is imported only when it is used."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -32,6 +34,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Imports make many objects and little garbage, and nothing needs collecting on the way out.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         cli(prog_name="loopbot")
     except LoopbotError as error:

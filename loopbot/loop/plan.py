@@ -25,6 +25,8 @@ def plan(job: Job, base: str) -> bool:
         **briefs.conversation(item),
         "Budget for the build": _budget(job),
     }
+    # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
+    job.workspace.prepare(base, trusted=base == job.base)
     try:
         with orient.hands(job, job.workspace, base, writable=False) as hands:
             answer = roles.plan(

@@ -55,7 +55,7 @@ def test_a_sound_set_up_passes_and_nothing_is_written(folder, doctor, tmp_path):
 
 
 def test_init_then_doctor_passes_in_the_real_sandbox(folder, doctor):
-    needs.program("bwrap")
+    needs.sandbox()
     needs.program("npm")
     test = 'require("node:test")("adds", () => require("node:assert").equal(1 + 1, 2));\n'
     package = json.dumps({"scripts": {"test": "node --test"}})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ci.runners import TEMPLATES, Actions, payload, start
+from tests.ci.runners import TEMPLATES, Actions, payload
 from tests.rig import needs
 from tests.rig.github_state import REPO
 
@@ -26,8 +26,7 @@ def pull(event, action, branch, repo=REPO):
 
 
 def test_a_schedule_ships_the_top_task_and_asks_for_the_next_job(actions):
-    if start(needs.program("bwrap"), "--unshare-all", "--ro-bind", "/", "/", "true").code:
-        needs.missing("needs user namespaces")
+    needs.sandbox()
     world = actions.world.start("alpha", "beta", sandbox={"mode": "bubblewrap"})
     names = ("outcome", "tier", "item", "pull-request", "cost")
     outputs = " ".join(f"${{{{ steps.bot.outputs.{name} }}}}" for name in names)

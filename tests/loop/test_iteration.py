@@ -166,7 +166,8 @@ def test_calling_a_fix_a_chore_does_not_dodge_v2(world):
 
 
 def test_a_task_keeps_its_own_scope_criteria_and_commands(world):
-    task = "## NOW\n- [ ] Add alpha\n  - Accept: it is brief\n  - Scope: src/alpha.txt\n  - Verify: `test -s src/alpha.txt`\n"
+    task = "## NOW\n- [ ] Add alpha\n  - Accept: it is brief\n  - Scope: src/alpha.txt\n"
+    task += "  - Verify: `test -s src/alpha.txt`\n"
     world.start(files={".loop/BACKLOG.md": task})
     world.model.script(
         builder=[[make(), bash("touch src/more.txt")], finish(), bash("rm src/more.txt"), finish()]

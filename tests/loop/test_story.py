@@ -8,7 +8,7 @@ import pytest
 from tests.rig import needs
 from tests.rig.crash import Killer
 
-MOMENTS = 88  # two for each write in the story; a test below keeps this true
+MOMENTS = 66  # two for each write in the story; a test below keeps this true
 SAMPLE = range(MOMENTS) if needs.FULL else sorted(random.Random(4).sample(range(MOMENTS), 4))
 
 

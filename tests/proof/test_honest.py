@@ -99,7 +99,7 @@ def test_a_program_may_exit_and_a_test_may_read_data(start):
 def test_an_editable_install_of_the_checkout_is_not_what_is_tested(start, mode):
     """If it were, the base's run would import the fix, and nothing would be red."""
     if mode == "bubblewrap":
-        needs.program("bwrap")
+        needs.sandbox()
     gate = "python -m unittest discover -s tests"
     test = "import clamp, unittest\nclass T(unittest.TestCase):\n    def test(self): assert clamp.clamp({}) == {}\n"
     base = {

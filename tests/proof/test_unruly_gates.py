@@ -24,7 +24,7 @@ print("daemon started")
 @pytest.mark.parametrize(("then", "exit"), [("false", 1), ("sleep 120", 124)], ids=["ends", "hangs"])
 def test_no_process_outlives_its_gate(fixed, tmp_path, mode, then, exit):
     if mode == "bubblewrap":
-        needs.program("bwrap")
+        needs.sandbox()
     lock = tmp_path / "lock"
     lock.touch()
     repo = fixed(

@@ -115,6 +115,7 @@ class Gates:
             outcome = self._once(commit, command, trusted)
             if not (outcome.ok or outcome.ran_nothing or outcome.timed_out or outcome.exit in CANNOT_RUN):
                 again = self._once(commit, command, trusted)
+                again.seconds = outcome.seconds = round(outcome.seconds + again.seconds, 2)
                 if again.ok:
                     again.flaky, again.output = True, outcome.output
                     outcome = again

@@ -24,6 +24,7 @@ SETTINGS = {
     "core.quotePath": "false",
     "core.whitespace": "cr-at-eol",
     "core.excludesFile": "",
+    "checkout.workers": "0",  # one for each core
     "gc.auto": "0",
     "maintenance.auto": "false",
 }

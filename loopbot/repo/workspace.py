@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from loopbot.repo.store import Store, make_git_dir
 
 # Left by interpreters and runners, and never meant as part of a change.
 LITTER = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.hypothesis/\n"
+CLOCK_TICK_SECONDS = 0.011
 
 
 class Workspace:
@@ -62,6 +64,7 @@ class Workspace:
         pointer = self.tree / ".git"
         if (self._git_dir / "index").exists():
             remove(pointer)
+            self._drop_touched_files()
             self._git("clean", "-qffdx", ok=(0, 1))
             for path in self._git.fields("ls-files", "-z", "--others", "--directory"):
                 remove(self.tree / path)  # what a test made read-only
@@ -70,6 +73,17 @@ class Workspace:
         (self._git_dir / "HEAD").write_text(commit + "\n")
         if (self.store.folder / "shallow").exists():
             shutil.copy(self.store.folder / "shallow", self._git_dir)
+
+    def _drop_touched_files(self) -> None:
+        """Git compares whole seconds, so it would miss a quick edit, or else hash every file to be sure.
+
+        A file's change time is finer, and no process can set it back.
+        """
+        index, mark = self._git_dir / "index", self._git_dir / "laid-out"
+        mark.touch()
+        os.utime(mark, (0, index.stat().st_mtime - CLOCK_TICK_SECONDS))
+        if tool("find", self.tree, "-type", "f", "-cnewer", mark, "-delete") is None:
+            os.utime(index, (0, time.time() + 1))
 
     def _renew_home(self) -> None:
         remove(self.scratch)

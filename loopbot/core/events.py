@@ -3,7 +3,7 @@
 Released ledgers hold these, so fields may be added with a default but never renamed or dropped.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, Union
 
 import msgspec
@@ -14,6 +14,7 @@ from loopbot.core.config import LEDGER_BRANCH
 from loopbot.core.contract import Contract, Finish, Judged
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof, Ran
+from loopbot.core.secrets import scrub
 from loopbot.core.threads import Ref
 from loopbot.core.tier import Tier
 
@@ -246,8 +247,9 @@ class _Versioned(Struct):
     v: int
 
 
-def encode(events: list[Event]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(events)
+def encode(events: list[Event], secrets: Sequence[str]) -> bytes:
+    """Whoever can read the repository can read these lines."""
+    return msgspec.json.Encoder().encode_lines(scrub(msgspec.to_builtins(events), secrets))
 
 
 def decode(data: bytes, path: str) -> Iterator[Event]:

@@ -1,7 +1,10 @@
 """The job's own secrets: which they are, and keeping them out of what is stored or shown."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from loopbot.core.tokens import redact
 
 _SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY|PRIVATE_KEY)(_BEDROCK)?$")
 
@@ -20,3 +23,12 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, "***")
     return text
+
+
+def scrub(value: Any, secrets: Sequence[str]) -> Any:
+    """Text, or all the text in JSON-like data, with neither the job's secrets nor any known token."""
+    if isinstance(value, str):
+        return redact(mask(value, secrets)).encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {scrub(key, secrets): scrub(each, secrets) for key, each in value.items()}
+    return [scrub(each, secrets) for each in value] if isinstance(value, list | tuple) else value

@@ -98,7 +98,7 @@ def _converse(item: Item, event: e.Event) -> None:
             item.notes_read = event.notes_read
         case e.Intent() if event.rev:
             item.posts[event.rev] = event.id
-        case e.Approved() if item.contract and (event.rev, event.digest) == (item.rev, item.contract.digest):
+        case e.Approved() if event.rev == item.rev:
             item.approved_by = event.by
         case e.Waiting():
             item.waiting, item.notes_read = event, max(item.notes_read, event.notes_read)

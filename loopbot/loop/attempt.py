@@ -18,8 +18,11 @@ from loopbot.loop.evaluate import ContractWrong, evaluate
 from loopbot.loop.job import Job
 from loopbot.loop.prove import prove, scopes
 from loopbot.loop.start import Start
+from loopbot.loop.verify import kind_of
+from loopbot.proof import ladder
 from loopbot.proof.change import TooLarge
 from loopbot.records import briefs, comments, pull
+from loopbot.repo.workspace import BadTree
 
 
 class Built(Struct, frozen=True):
@@ -51,7 +54,7 @@ def build_and_prove(job: Job, start: Start, context: Mapping[str, str]) -> Built
             outbox.tell(job, job.item, comments.contract_wrong(str(wrong)))
             job.end("waiting", f"the contract looks wrong: {wrong}")
             return None
-        except (Rejected, NoResult, TooLarge, SetupFailed) as failure:
+        except (Rejected, NoResult, TooLarge, SetupFailed, BadTree) as failure:
             if isinstance(failure, SetupFailed) and start.code == job.base and not job.item.kept:
                 raise
             keep.set_aside(job, f"attempt-{job.run}-{number}.patch")
@@ -89,6 +92,8 @@ def _attempt(job: Job, start: Start, context: Mapping[str, str]) -> Built | Ques
         raise Rejected(proof.failure())
     assert work.code and work.kept.finish
     if work.kept.judged and work.kept.digest == proof.digest:
+        if kind_of([work.kept.finish.subject]):  # the evaluator may have corrected its kind
+            proof = ladder.with_required(proof, "V2")
         return Built(work.code, work.kept.finish, proof, work.kept.judged)
 
     proof, judged, verdict = evaluate(job, start, work.code, proof)

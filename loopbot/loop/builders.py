@@ -11,12 +11,11 @@ from loopbot.agent.tools import Hands
 from loopbot.core.config import OutsideBuilder
 from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import ServiceError, SetupFailed
-from loopbot.core.secrets import mask
+from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line, shorten
-from loopbot.loop import orient
+from loopbot.loop import keep, orient
 from loopbot.loop.job import Job
 from loopbot.proof import paths
-from loopbot.proof.secrets import redact
 
 Answer = Finish | Question | NoChange
 
@@ -70,7 +69,7 @@ class _Outside:
         result = workspace.run(
             command, network=True, env=self._settings.env, minutes=job.config.limits.minutes
         )
-        self.notes = redact(mask(shorten(result.output, 2000), job.secrets))
+        self.notes = shorten(scrub(result.output, job.secrets), 2000)
         job.trace.append("builder.log", result.output)
         if result.exit and workspace.snapshot() == self._tree:
             raise ServiceError(
@@ -89,7 +88,7 @@ def open_builder(job: Job, tree: str, brief: str, scopes: list[list[str]]) -> It
         return
 
     def hand_over(notes: str) -> str:
-        job.ledger.write(job.item_file("progress.md"), redact(f"# Progress in run {job.run}\n\n{notes}\n"))
+        keep.note_progress(job, notes)
         return notes
 
     with orient.hands(job, job.workspace, tree, writable=True) as hands:

@@ -141,10 +141,7 @@ def record(job: Job, deliver: bool = True) -> None:
     finally:
         outbox.release(job)
         job.ledger.add(receipt_so_far(job))
-        line = (
-            f"- {clock.iso(receipt.at)} run {job.run}: {receipt.step}, {receipt.outcome}. {receipt.detail}\n"
-        )
-        job.ledger.write(
-            job.item_file("log.md"), (job.ledger.read(job.item_file("log.md")) or b"") + line.encode()
-        )
+        log = (job.ledger.read(path := job.item_file("log.md")) or b"").decode(errors="replace")
+        what = f"{receipt.step}, {receipt.outcome}. {receipt.detail}"
+        job.ledger.write(path, f"{log}- {clock.iso(receipt.at)} run {job.run}: {what}\n")
         job.ledger.push()

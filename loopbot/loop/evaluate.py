@@ -9,7 +9,6 @@ from loopbot.loop import orient
 from loopbot.loop.job import Job
 from loopbot.loop.start import Start
 from loopbot.proof import ladder
-from loopbot.proof.secrets import redact
 from loopbot.records import briefs
 from loopbot.records.proof import as_text
 
@@ -51,7 +50,7 @@ def evaluate(job: Job, start: Start, code: str, proof: Proof) -> tuple[Proof, li
         f"Evaluation in run {job.run} (model-evaluated)": briefs.numbered(lines),
         "Contract": verdict.contract_wrong,
     }
-    job.ledger.write(job.item_file("evaluation.md"), redact(briefs.sections(report)) + "\n")
+    job.ledger.write(job.item_file("evaluation.md"), briefs.sections(report) + "\n")
     job.progress.say(f"Evaluator: {sum(each.passed for each in judged)} of {len(judged)} criteria met.")
     if verdict.contract_wrong.strip():
         raise ContractWrong(verdict.contract_wrong)

@@ -51,7 +51,7 @@ def iterate(job: Job, only: str | None = None) -> Receipt:
 
     halt = _work(job, decision, facts)
     claim.record(job)
-    if isinstance(halt, LoopbotError):
+    if isinstance(halt, Exception):
         raise halt
     if isinstance(halt, Stopped):
         facts = settled_facts(job)  # answers the command that stopped it
@@ -60,7 +60,7 @@ def iterate(job: Job, only: str | None = None) -> Receipt:
     return job.receipt
 
 
-def _work(job: Job, decision: Decision, facts: Facts) -> Halt | LoopbotError | None:
+def _work(job: Job, decision: Decision, facts: Facts) -> Halt | Exception | None:
     try:
         with watched(job.seconds_left, lambda: claim.look_for_stop(job)):
             import_module(f"loopbot.loop.{STEPS[decision.step]}").run(job, facts)
@@ -70,7 +70,7 @@ def _work(job: Job, decision: Decision, facts: Facts) -> Halt | LoopbotError | N
         with suppress(Halt, LoopbotError), watched(SECONDS_TO_KEEP_WORK):
             claim.record(job, deliver=False)
         raise
-    except (Halt, LoopbotError) as cause:
+    except (Halt, Exception) as cause:
         keep.halted(job, cause)
         with suppress(Stopped):
             claim.save_conclusion(job)

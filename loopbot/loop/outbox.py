@@ -8,7 +8,7 @@ from loopbot.core.errors import NotFound, Refused, ServiceError
 from loopbot.core.events import Delivered, Intent, Owned
 from loopbot.core.item import Item
 from loopbot.core.markers import mark, marker_of
-from loopbot.core.secrets import mask
+from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line
 from loopbot.core.threads import Ref
 from loopbot.forge.protocol import StatusState
@@ -126,7 +126,7 @@ def _perform(job: Job, intent: Intent) -> Delivered:
         done.issue = thread.number
     login = job.forge.login()
     if not any(c.author == login and marker_of(c.body) == intent.id for c in job.forge.comments(thread)):
-        job.forge.comment(thread, mark(mask(intent.body, job.secrets), intent.id))
+        job.forge.comment(thread, mark(scrub(intent.body, job.secrets), intent.id))
     return done
 
 
@@ -150,7 +150,7 @@ def _sync_pull(job: Job, item: Item, done: Delivered) -> None:
     if not delivery or not (proof := delivery.proof):
         return
     title = delivery.finish.subject
-    body = mark(mask(pull.body(item, delivery, proof, job.forge.name), job.secrets), item.id)
+    body = mark(scrub(pull.body(item, delivery, proof, job.forge.name), job.secrets), item.id)
     found = job.forge.pull(item.pull) if item.pull else job.forge.find_pull(delivery.branch)
     if found is None:
         found = job.forge.open_pull(delivery.branch, delivery.target, title, body, draft=not proof.complete)

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from loopbot.core import clock
 from loopbot.core.contract import Finish
 from loopbot.core.errors import Moved, ServiceError
 from loopbot.core.events import Delivery, Published
 from loopbot.core.evidence import Proof
-from loopbot.core.secrets import mask
+from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line
 from loopbot.loop import claim, outbox
 from loopbot.loop.job import Job
 from loopbot.loop.start import Start
-from loopbot.proof.secrets import redact
 from loopbot.records import pull
 from loopbot.records.bookkeeping import bookkeeping, journal_file
 from loopbot.repo.shared_branch import backoff
@@ -42,18 +41,10 @@ def cost_so_far(job: Job) -> float | None:
 
 def for_the_record(job: Job, finish: Finish) -> Finish:
     """With no secret in it, and without proposals that were made before."""
-
-    def clean(text: str) -> str:
-        return redact(mask(text, job.secrets))
-
-    proposals = dict.fromkeys(one_line(clean(title), 300) for title in finish.proposals)
-    return replace(
-        finish,
-        subject=clean(finish.subject),
-        summary=clean(finish.summary),
-        lessons=[clean(lesson) for lesson in finish.lessons[:5]],
-        proposals=[title for title in proposals if title and title.casefold() not in job.state.proposed][:5],
-    )
+    finish = Finish(**scrub(asdict(finish), job.secrets))
+    titles = dict.fromkeys(one_line(title, 300) for title in finish.proposals)
+    fresh = [title for title in titles if title and title.casefold() not in job.state.proposed]
+    return replace(finish, lessons=finish.lessons[:5], proposals=fresh[:5])
 
 
 def commit(

@@ -5,8 +5,8 @@ from typing import Literal
 from loopbot.core.config import Config
 from loopbot.core.errors import SetupFailed
 from loopbot.core.text import shorten
+from loopbot.core.tokens import redact
 from loopbot.proof.gates import Gates, is_missing_a_program
-from loopbot.proof.secrets import redact
 
 
 def health(commit: str, config: Config, gates: Gates) -> tuple[Literal["green", "red", "setup"], str]:

@@ -7,9 +7,9 @@ from loopbot.core.evidence import Finding, Proof, Ran, Tree
 from loopbot.core.progress import Progress
 from loopbot.core.text import shorten
 from loopbot.core.tier import Tier
+from loopbot.core.tokens import redact
 from loopbot.proof.change import Change
 from loopbot.proof.gates import Gates, Outcome
-from loopbot.proof.secrets import redact
 from loopbot.proof.suite import Suite
 from loopbot.proof.terms import Terms
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from loopbot.core.evidence import RedGreen
 from loopbot.core.text import shorten
+from loopbot.core.tokens import redact
 from loopbot.proof.climb import Climb
 from loopbot.proof.gates import CANNOT_RUN, Outcome, has_report, is_missing_a_program
 from loopbot.proof.oldtests import importers
-from loopbot.proof.secrets import redact
 from loopbot.proof.suite import defines, display
 
 _DID_NOT_LOAD = re.compile(

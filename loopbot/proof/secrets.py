@@ -1,67 +1,12 @@
-"""Known token formats, private keys and the job's own secrets. Nothing here uses entropy or the network."""
+"""The secret guard: known token formats, private keys and the job's own secrets."""
 
-import re
 from collections.abc import Iterator, Sequence
-from functools import cache
-from importlib import import_module
 
 from loopbot.core.evidence import Finding
+from loopbot.core.tokens import may_hold_token, token_in
 from loopbot.proof.change import File
 
 FALSE_ALARM = "pragma: allowlist secret"
-
-# detect-secrets takes a fifth of a second to import, so it is loaded only for a line that holds a
-# detector's telltale. Its pattern then runs on the text around that, which keeps long lines linear.
-_DETECTORS = {
-    r"A3T|ABIA|ACCA|AKIA|ASIA|aws": "aws.AWSKeyDetector",
-    r"AccountKey=": "azure_storage_key.AzureStorageKeyDetector",
-    r"gh[pousr]_": "github_token.GitHubTokenDetector",
-    r"gl[a-z]{2,5}-|GR1348941": "gitlab_token.GitLabTokenDetector",
-    r"_authToken=": "npm.NpmDetector",
-    r"T3BlbkFJ": "openai.OpenAIDetector",  # pragma: allowlist secret
-    r"BEGIN .{0,20}PRIVATE KEY|PuTTY-User": "private_key.PrivateKeyDetector",
-    r"pypi-AgE": "pypi_token.PypiTokenDetector",
-    r"SG\.": "sendgrid.SendGridDetector",
-    r"xox.-|hooks\.slack": "slack.SlackDetector",
-    r"sq0csp-": "square_oauth.SquareOAuthDetector",
-    r"k_live_": "stripe.StripeDetector",
-}
-_OWN_FORMATS = {
-    "Anthropic key": r"sk-ant-[\w-]{20}",
-    "GitHub token": r"github_pat_\w{40}",
-    "Google API key": r"AIza[\w-]{35}",
-    "Private key": r"BEGIN ENCRYPTED PRIVATE KE[Y]",
-}
-_PATTERNS = [*_DETECTORS, *_OWN_FORMATS.values()]
-_TELLTALE = re.compile("|".join(f"({pattern})" for pattern in _PATTERNS))
-_ANY_TELLTALE = re.compile("|".join(_PATTERNS))  # without groups, it is twenty times as fast
-_AROUND = 200
-
-
-@cache
-def _detector(name: str) -> tuple[str, list[re.Pattern[str]]]:
-    module, _, member = name.partition(".")
-    detector = getattr(import_module(f"detect_secrets.plugins.{module}"), member)
-    return detector.secret_type, list(detector.denylist)
-
-
-def token_in(line: str) -> str | None:
-    """The kind of token that the line holds."""
-    for found in _TELLTALE.finditer(line):
-        index = (found.lastindex or 1) - 1
-        if index >= len(_DETECTORS):
-            return list(_OWN_FORMATS)[index - len(_DETECTORS)]
-        kind, patterns = _detector(_DETECTORS[_PATTERNS[index]])
-        nearby = line[max(found.start() - _AROUND, 0) : found.end() + _AROUND]
-        if any(pattern.search(nearby) for pattern in patterns):
-            return kind
-    return None
-
-
-def redact(text: str) -> str:
-    if not _ANY_TELLTALE.search(text):
-        return text
-    return "\n".join("[a line with a secret]" if token_in(line) else line for line in text.split("\n"))
 
 
 def secrets_in(file: File, own: Sequence[str], trust_pragma: bool) -> Iterator[Finding]:
@@ -71,7 +16,7 @@ def secrets_in(file: File, own: Sequence[str], trust_pragma: bool) -> Iterator[F
         for secret in own
     ):
         yield Finding("secret", file.path, "holds one of this job's own secrets. Remove it.")
-    if not _ANY_TELLTALE.search(file.new.decode(errors="replace")):
+    if not may_hold_token(file.new.decode(errors="replace")):
         return
     remedy = f"; if it is no secret, end the line with a comment `{FALSE_ALARM}`" if trust_pragma else ""
     for number, line in file.added_lines():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from loopbot.core import clock, events
 from loopbot.core.events import Event
+from loopbot.core.secrets import scrub
 from loopbot.core.state import State
 from loopbot.repo.origin import Origin
 from loopbot.repo.shared_branch import SharedBranch, backoff
@@ -58,7 +59,8 @@ class Ledger:
             self.state.apply(event)
 
     def write(self, path: str, content: str | bytes) -> None:
-        self._files[path] = content.encode(errors="replace") if isinstance(content, str) else content
+        """Text is scrubbed of secrets. Bytes are kept exactly, so their writer answers for them."""
+        self._files[path] = scrub(content, self._hidden).encode() if isinstance(content, str) else content
 
     def discard(self) -> None:
         """Forget the staged events, which rested on a state that has moved. Files state facts, and stay."""
@@ -73,8 +75,8 @@ class Ledger:
         # Never an earlier file than the last, whatever this machine's clock says: the order is the fold's.
         month = max([f"events/{clock.day(clock.now())[:7]}.jsonl", *self._months])
         old = self._months.get(month, b"")
-        lines = old + b"\n" * (old[-1:] not in (b"", b"\n")) + self._masked(events.encode(self.staged))
-        files = {path: self._masked(data) for path, data in self._files.items()} | {month: lines}
+        lines = old + b"\n" * (old[-1:] not in (b"", b"\n")) + events.encode(self.staged, self._hidden)
+        files = self._files | {month: lines}
         subject = ", ".join(dict.fromkeys(type(event).__name__.lower() for event in self.staged))
         with shielded():
             if pushed := self._branch.swap(files, subject, along):
@@ -87,8 +89,3 @@ class Ledger:
             self.load(condition)
             if self.try_push():
                 return
-
-    def _masked(self, data: bytes) -> bytes:
-        for secret in self._hidden:
-            data = data.replace(secret.encode(errors="replace"), b"***")
-        return data

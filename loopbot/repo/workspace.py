@@ -12,7 +12,7 @@ from loopbot.core.errors import LoopbotError, SetupFailed
 from loopbot.core.progress import Progress
 from loopbot.core.text import shorten
 from loopbot.repo import process
-from loopbot.repo.git import Git
+from loopbot.repo.git import Git, GitFailed
 from loopbot.repo.process import Launch, Result, tool
 from loopbot.repo.sandbox import Room, Sandbox
 from loopbot.repo.shell import Shell
@@ -21,6 +21,10 @@ from loopbot.repo.store import Store, make_git_dir
 # Left by interpreters and runners, and never meant as part of a change.
 LITTER = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.hypothesis/\n"
 CLOCK_TICK_SECONDS = 0.011
+
+
+class BadTree(LoopbotError):
+    pass
 
 
 class Workspace:
@@ -151,6 +155,12 @@ class Workspace:
 
     def snapshot(self) -> str:
         """Commit what the folder now holds, less what is ignored. No process may be running in it."""
+        try:
+            return self._snapshot()
+        except (GitFailed, OSError) as error:
+            raise BadTree(f"The tree holds something that git cannot commit: {error}") from None
+
+    def _snapshot(self) -> str:
         assert self.commit
         index = self._git_dir / "snapshot"
         shutil.copy2(self._git_dir / "index", index)

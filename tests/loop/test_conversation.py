@@ -296,3 +296,15 @@ def test_an_accepted_removal_owes_no_red(world):
     assert world.site.pulls()[0].body.startswith("**V1-verified, V2 pending**")
     answer(world, world.site.pulls()[0].ref, "/loop verified")
     assert world.site.pulls()[0].body.startswith("**V1-verified**") and not world.site.pulls()[0].draft
+
+
+def test_a_token_in_an_issue_or_a_plan_stays_off_the_ledger(world):
+    token = "ghp_" + "a1" * 18
+    issue = world.start().site.open_issue("operator", "Add alpha", f"Log in with\n{token}")
+    world.model.script(planner=[restate(constraints=[f"Use {token}"])])
+    answer(world, issue, "/loop go")
+    answer(world, issue, "/loop go")
+    world.fetch()
+    assert (
+        token not in world.git("log", "-p", "--all") + str(world.bot_said(issue)) + world.site.pulls()[0].body
+    )

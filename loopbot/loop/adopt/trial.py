@@ -7,11 +7,11 @@ from loopbot.core.errors import SetupFailed, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.text import count, one_line, shorten
 from loopbot.core.threads import Diagnosis
+from loopbot.core.tokens import redact
 from loopbot.loop.adopt.findings import from_error
 from loopbot.proof import paths
 from loopbot.proof.change import read_files
 from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, fill, has_report
-from loopbot.proof.secrets import redact
 from loopbot.proof.suite import placeholders
 from loopbot.repo.bench import Bench
 from loopbot.repo.sandbox import Sandbox

@@ -15,6 +15,7 @@ from loopbot.core.progress import Progress
 from loopbot.core.text import one_line, printable, shorten
 
 FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
+MAX_ANSWER_BYTES = 100_000
 _WORKING_TOOLS = (Bash, Edit, Delegate)
 
 Tools = Mapping[str, type[Struct]]
@@ -45,15 +46,18 @@ class Stage(Struct, frozen=True):
 
 class Conversation:
     def __init__(
-        self, stage: Stage, role: Role, hands: Hands, brief: str, hand_over: Callable[[str], str] = str
+        self,
+        stage: Stage,
+        role: Role,
+        hands: Hands,
+        brief: str,
+        hand_over: Callable[[str], str] = lambda notes: notes,
     ) -> None:
-        self._stage, self._role, self._hands, self._brief, self._hand_over = (
-            stage,
-            role,
-            hands,
-            brief,
-            hand_over,
-        )
+        self._stage = stage
+        self._role = role
+        self._hands = hands
+        self._brief = brief
+        self._hand_over = hand_over
         prompt = files("loopbot.agent").joinpath("prompts", f"{role.name}.md").read_text(encoding="utf-8")
         self._body: Block = {
             "system": [{"type": "text", "text": prompt, "cache_control": CACHED}],
@@ -174,9 +178,10 @@ class Conversation:
         if call["name"] not in self._role.tools:
             raise ToolError(f"There is no such tool. You have: {', '.join(self._role.tools)}.")
         try:
-            return msgspec.json.decode(
-                msgspec.json.encode(call["input"]), type=self._role.tools[call["name"]]
-            )
+            given = msgspec.json.encode(call["input"])
+            if call["name"] in self._role.endings and len(given) > MAX_ANSWER_BYTES:
+                raise ValueError(f"it is over {MAX_ANSWER_BYTES // 1000} KB. Say less.")
+            return msgspec.json.decode(given, type=self._role.tools[call["name"]])
         except ValueError as error:
             raise ToolError(f"Invalid input: {error}") from None
 

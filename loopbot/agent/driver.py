@@ -1,5 +1,6 @@
 """One reply from the model: streamed, paid for, and retried within the run's time."""
 
+import json
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from loopbot.agent.meter import Meter
-from loopbot.core.errors import ServiceError, UsageError
+from loopbot.core.errors import Refused, ServiceError, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.text import one_line
 
@@ -86,11 +87,16 @@ class Driver:
         if message is None or message.stop_reason is None:
             raise _TryAgain("the stream ended early")
         content = [
-            block.model_dump(mode="json", exclude_none=True, exclude={"parsed_output"})
-            for block in message.content
+            block.model_dump(exclude_none=True, exclude={"parsed_output"}) for block in message.content
         ]
         details = message.stop_details.to_json(indent=None) if message.stop_details else ""
-        return Reply(content, message.stop_reason, prompt_tokens, details)
+        return Reply(_encodable(content), message.stop_reason, prompt_tokens, details)
+
+
+def _encodable(content: list[Block]) -> list[Block]:
+    """A lone surrogate can arrive as a JSON escape, and could never be sent back."""
+    mended: list[Block] = json.loads(json.dumps(content, ensure_ascii=False).encode(errors="replace"))
+    return mended
 
 
 def _with_cache_mark(body: Block, on_block: bool) -> Block:
@@ -111,6 +117,5 @@ def _after_error(error: "APIStatusError") -> Reply:
     ):
         after = error.response.headers.get("retry-after", "")
         raise _TryAgain(error.type or f"HTTP {status}", float(after) if after.isdigit() else 0) from None
-    raise ServiceError(
-        f"The model's API refused: {said} Check the key, its credit and the model's name."
-    ) from None
+    remedy = " Check the key, its credit and the model's name." if status != 400 else ""
+    raise Refused(f"The model's API refused: {said}{remedy}") from None

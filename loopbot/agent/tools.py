@@ -78,7 +78,7 @@ def definition(name: str, shape: type[Struct], model: str) -> Block:
 class Hands:
     def __init__(self, shell: Shell, root: Path, seconds: float) -> None:
         self._shell, self._root, self._seconds = shell, str(root), seconds
-        self.between_calls: Callable[[], str] = str  # may return a notice for the model
+        self.between_calls: Callable[[], str] = lambda: ""  # may return a notice for the model
 
     def close(self) -> None:
         self._shell.close()

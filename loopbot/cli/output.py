@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +32,8 @@ def show(text: str) -> None:
 
 
 def tell(text: str) -> None:
-    click.echo(_safe(text), err=True)
+    with suppress(BrokenPipeError):  # nobody is watching, and the work goes on
+        click.echo(_safe(text), err=True)
 
 
 def show_json(value: object, indent: int | None = 2) -> None:

@@ -8,27 +8,24 @@ from msgspec import Meta, Struct
 
 from loopbot.core.tier import Kind
 
-Line = Annotated[str, Meta(min_length=1, max_length=1_000)]
-Prose = Annotated[str, Meta(max_length=8_000)]
-Lines = Annotated[list[Line], Meta(max_length=60)]
-SomeLines = Annotated[list[Line], Meta(min_length=1, max_length=60)]
+SomeLines = Annotated[list[str], Meta(min_length=1)]
 
 
 class Contract(Struct, frozen=True, omit_defaults=True):
     """Agree what done means. Ends your run."""
 
-    objective: Line
+    objective: str
     kind: Kind
     scope: SomeLines
     criteria: SomeLines
-    oracle: Prose = ""
-    surface: Prose = ""
-    tests: Lines = []
-    changes_tests: Lines = []
-    constraints: Lines = []
-    human_checks: Lines = []
-    rubric: Lines = []
-    milestones: Lines = []
+    oracle: str = ""
+    surface: str = ""
+    tests: list[str] = []
+    changes_tests: list[str] = []
+    constraints: list[str] = []
+    human_checks: list[str] = []
+    rubric: list[str] = []
+    milestones: list[str] = []
 
     @property
     def digest(self) -> str:
@@ -38,45 +35,45 @@ class Contract(Struct, frozen=True, omit_defaults=True):
 class Finish(Struct, frozen=True, omit_defaults=True):
     """Hand the change to the harness for proof. Ends your run."""
 
-    subject: Line
-    summary: Prose
-    lessons: Lines = []
-    stale_lessons: Lines = []
-    proposals: Lines = []
+    subject: str
+    summary: str
+    lessons: list[str] = []
+    stale_lessons: list[str] = []
+    proposals: list[str] = []
 
 
 class Question(Struct, frozen=True):
     """Put a decision to a maintainer, with its options. Ends your run."""
 
-    question: Prose
-    options: Lines = []
+    question: str
+    options: list[str] = []
 
 
 class NoChange(Struct, frozen=True):
     """Report that no change is needed, with the evidence. Ends your run."""
 
-    reason: Prose
+    reason: str
 
 
 class Proposals(Struct, frozen=True):
     """Propose tasks, one line each, or none. Ends your run."""
 
-    proposals: Lines
+    proposals: list[str]
 
 
 class Ruling(Struct, frozen=True):
     number: int
     passed: bool
-    evidence: Prose
+    evidence: str
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True):
     """Rule on every numbered criterion. Ends your run."""
 
-    criteria: Annotated[list[Ruling], Meta(max_length=300)]
+    criteria: list[Ruling]
     kind: Kind | None = None
     scores: dict[str, float] = {}
-    contract_wrong: Prose = ""
+    contract_wrong: str = ""
 
 
 class Judged(Struct, frozen=True):

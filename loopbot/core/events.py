@@ -4,10 +4,10 @@ Released ledgers hold these, so fields may be added with a default but never ren
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, Union
+from typing import Annotated, Literal, Union
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from loopbot.core import clock
 from loopbot.core.config import LEDGER_BRANCH
@@ -71,7 +71,7 @@ class Kept(Struct, frozen=True):
 
 class Event(Struct, kw_only=True, tag=str.lower):
     v: int = FORMAT
-    at: float = field(default_factory=lambda: round(clock.now(), 3))
+    at: Annotated[float, Meta(ge=0, lt=1e11)] = field(default_factory=lambda: round(clock.now(), 3))
     item: str | None = None
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from loopbot.core.text import one_line
 from loopbot.core.tier import TIERS, Tier
 
 CONFIRMABLE = ("changed-expectation", "tampering", "human-check")  # the holds that `/loop verified` lifts
@@ -80,6 +81,10 @@ class Proof(Struct, kw_only=True):
         if not self.passed:
             return "Not verified"
         return f"{self.tier}-verified" + (f", {' and '.join(self.pending)} pending" if self.pending else "")
+
+    @property
+    def fault(self) -> str:
+        return one_line(self.failure().partition("\n")[0], 300)
 
     def failure(self) -> str:
         """Why it failed, with the output of the command at fault."""

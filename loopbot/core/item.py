@@ -21,6 +21,7 @@ class Item(Struct, kw_only=True):
     trusted: bool = True
     target: str = ""
     home: Ref | None = None  # its issue, or the person's pull request that it was asked for on
+    home_closed: bool = False
     closed: Literal["done", "abandoned"] | None = None
     closed_why: str = ""
     ticked: bool = False

@@ -2,6 +2,7 @@
 
 import difflib
 import posixpath
+import re
 from typing import Any, NoReturn
 
 import msgspec
@@ -13,6 +14,8 @@ from loopbot.core.errors import UsageError
 
 MAX_BYTES = 64 * 1024
 EXAMPLE = 'gates: {v1: ["pytest -q --junitxml={report}"]}'
+_ONE_EACH = ("tests", "protected", "require", "operators", "sandbox.read", "sandbox.env", "builder.env")
+_SEVERAL = re.compile(r", |\{.*,.*\}|\\\w")  # a list in one string, braces, or a Windows path
 
 
 def parse_settings(data: bytes) -> Config:
@@ -33,10 +36,14 @@ def _compose(data: bytes) -> yaml.Node | None:
         mark = error.problem_mark or error.context_mark
         raise UsageError(
             f"{CONFIG_PATH}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}. "
-            "Indent with spaces, and quote a command that holds `: `, `{` or `*`."
+            "Indent with plain spaces, leave out any ``` fence, and quote a command that holds `: `, `{` or `*`."
         ) from None
     except yaml.YAMLError:
         raise UsageError(f"{CONFIG_PATH} is not plain text. Save it as UTF-8.") from None
+    except (OverflowError, ValueError):
+        raise UsageError(
+            f"{CONFIG_PATH} has a backslash escape that is no character. Use single quotes."
+        ) from None
     except RecursionError:
         raise UsageError(f"{CONFIG_PATH} is nested too deeply. No setting is over three deep.") from None
     return root
@@ -65,7 +72,10 @@ def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
             return _read_struct(node, kind, name)
         case inspect.DictType():
             pairs = _pairs(node, name)
-            return {key.value: _read(value, kind.value_type, f"{name}.{key.value}") for key, value in pairs}
+            return {
+                _read(key, kind.key_type, name): _read(value, kind.value_type, f"{name}.{key.value}")
+                for key, value in pairs
+            }
         case inspect.VarTupleType():
             items = node.value if isinstance(node, yaml.SequenceNode) else [node]
             return tuple(_read(item, kind.item_type, name) for item in items)
@@ -117,8 +127,13 @@ def _read_scalar(node: yaml.ScalarNode, kind: inspect.Type, name: str) -> Any:
         case inspect.IntType() | inspect.FloatType():
             return _read_number(node, kind, name)
         case _:
-            if not text or "\0" in text:
+            if not text or re.search("[\0\ud800-\udfff]", text):
                 _refuse(node, f"`{name}` has an empty or unreadable entry. Fill it in or remove it.")
+            if name in _ONE_EACH and _SEVERAL.search(text):
+                _refuse(
+                    node,
+                    f"`{text}` under `{name}` would match nothing. Write a list, [a, b], with / in paths.",
+                )
             return text
     if text.lower() not in choices:
         _refuse(node, f"`{name}` cannot be `{text}`. Use one of: {', '.join(choices)}.")

@@ -81,7 +81,8 @@ class State:
             home=event.thread,
         )
         if before := self.items.pop(item.id, None):  # opened again: its threads and numbering carry on
-            item.home, item.rev, item.claim = item.home or before.home, before.rev, before.claim
+            item.home = item.home or (None if before.home_closed else before.home)
+            item.rev, item.claim = before.rev, before.claim
             item.past_pulls, item.branches = before.past_pulls, before.branches
             item.notes, item.notes_read = before.notes, before.notes_read
         self.items[item.id] = item
@@ -96,6 +97,8 @@ def _converse(item: Item, event: e.Event) -> None:
         case e.Planned():
             item.rev, item.contract, item.approved_by = event.rev, event.contract, None
             item.notes_read = event.notes_read
+        case e.Intent(action="close") if event.thread in (item.home, None):
+            item.home_closed = item.kind != "issue"  # an issue's item can speak nowhere else
         case e.Intent() if event.rev:
             item.posts[event.rev] = event.id
         case e.Approved() if event.rev == item.rev:
@@ -145,7 +148,7 @@ def _deliver(item: Item, event: e.Event) -> None:
                 item.failures, item.kept, item.pauses = [], None, 0
             if _digest(item.delivery) != _digest(new):
                 item.shown_at = event.at
-            item.delivery = new
+            item.delivery, item.pauses = new, 0
             item.notes_read = max(item.notes_read, event.notes_read)
         case e.Delivered():
             if event.issue:

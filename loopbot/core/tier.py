@@ -1,5 +1,7 @@
 """The rungs of the ladder. Their names sort in their order."""
 
+import re
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 Tier = Literal["V0", "V1", "V2", "V3"]
@@ -7,3 +9,12 @@ TIERS: tuple[Tier, ...] = get_args(Tier)
 
 Kind = Literal["feat", "fix", "refactor", "test", "docs", "chore"]
 NEEDS_RED_THEN_GREEN: tuple[Kind, ...] = ("feat", "fix")
+
+
+def kind_of(subjects: Sequence[str]) -> Kind | None:
+    claimed = {
+        found[1].lower()
+        for subject in subjects
+        if (found := re.match(r"(?i)(feat|fix)(\(.*\))?!?:", subject))
+    }
+    return "feat" if "feat" in claimed else "fix" if claimed else None

@@ -42,12 +42,16 @@ def _detector(name: str) -> tuple[str, list[re.Pattern[str]]]:
 
 def token_in(line: str) -> str | None:
     """The kind of token that the line holds."""
+    searched: dict[int, int] = {}  # by detector, where it last looked
     for found in _TELLTALE.finditer(line):
         index = (found.lastindex or 1) - 1
         if index >= len(_DETECTORS):
             return list(_OWN_FORMATS)[index - len(_DETECTORS)]
+        if found.start() < searched.get(index, -_AROUND) + _AROUND // 4:
+            continue
+        searched[index] = found.start()
         kind, patterns = _detector(_DETECTORS[_PATTERNS[index]])
-        nearby = line[max(found.start() - _AROUND, 0) : found.end() + _AROUND]
+        nearby = line[max(found.start() - _AROUND, 0) : found.end() + _AROUND * 5 // 4]
         if any(pattern.search(nearby) for pattern in patterns):
             return kind
     return None

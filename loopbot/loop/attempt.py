@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.agent.conversation import NoResult
-from loopbot.core.contract import Finish, Judged, NoChange, Question
+from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import SetupFailed
 from loopbot.core.events import Kept, Waiting
 from loopbot.core.evidence import Proof
@@ -16,21 +15,11 @@ from loopbot.loop import claim, endings, keep, orient, outbox
 from loopbot.loop.builders import open_builder
 from loopbot.loop.evaluate import ContractWrong, evaluate
 from loopbot.loop.job import Job
-from loopbot.loop.prove import prove, scopes
-from loopbot.loop.start import Start
-from loopbot.loop.verify import kind_of
-from loopbot.proof import ladder
+from loopbot.loop.prove import blame_outage, prove, scopes
+from loopbot.loop.start import Built, Start
 from loopbot.proof.change import TooLarge
 from loopbot.records import briefs, comments, pull
 from loopbot.repo.workspace import BadTree
-
-
-class Built(Struct, frozen=True):
-    code: str
-    finish: Finish
-    proof: Proof
-    judged: list[Judged]
-    scores: dict[str, float] = {}
 
 
 class Rejected(Exception):
@@ -55,8 +44,8 @@ def build_and_prove(job: Job, start: Start, context: Mapping[str, str]) -> Built
             job.end("waiting", f"the contract looks wrong: {wrong}")
             return None
         except (Rejected, NoResult, TooLarge, SetupFailed, BadTree) as failure:
-            if isinstance(failure, SetupFailed) and start.code == job.base and not job.item.kept:
-                raise
+            if isinstance(failure, SetupFailed):
+                blame_outage(job, start)
             keep.set_aside(job, f"attempt-{job.run}-{number}.patch")
             job.in_hand, job.workspace.commit = None, None
             job.progress.say(f"Attempt {number} failed: {one_line(str(failure))}")
@@ -92,9 +81,7 @@ def _attempt(job: Job, start: Start, context: Mapping[str, str]) -> Built | Ques
         raise Rejected(proof.failure())
     assert work.code and work.kept.finish
     if work.kept.judged and work.kept.digest == proof.digest:
-        if kind_of([work.kept.finish.subject]):  # the evaluator may have corrected its kind
-            proof = ladder.with_required(proof, "V2")
-        return Built(work.code, work.kept.finish, proof, work.kept.judged)
+        return Built(work.code, work.kept.finish, proof, work.kept.judged, work.kept.notes_read)
 
     proof, judged, verdict = evaluate(job, start, work.code, proof)
     if failed := [ruling for ruling in judged if not ruling.passed]:
@@ -103,11 +90,10 @@ def _attempt(job: Job, start: Start, context: Mapping[str, str]) -> Built | Ques
         )
     assert job.item.contract
     kind = verdict.kind if verdict.kind in NEEDS_RED_THEN_GREEN else None
-    finish = replace(
-        work.kept.finish, subject=pull.subject(work.kept.finish.subject, kind or job.item.contract.kind)
-    )
+    subject = work.kept.finish.subject.strip() or job.item.contract.objective
+    finish = replace(work.kept.finish, subject=pull.subject(subject, kind or job.item.contract.kind))
     work.kept = replace(work.kept, finish=finish, judged=judged, digest=proof.digest)
-    return Built(work.code, finish, proof, judged, verdict.scores)
+    return Built(work.code, finish, proof, judged, work.kept.notes_read, verdict.scores)
 
 
 def _build(
@@ -126,11 +112,7 @@ def _build(
                 work.code, work.kept = code, replace(work.kept, finish=answer)
                 proof = prove(job, start, code)
                 if not proof.passed:
-                    claimed, found = (
-                        one_line(answer.summary, 120),
-                        one_line(proof.failure().partition("\n")[0]),
-                    )
-                    job.receipt.caught.append(f'"{claimed}", but {found}')
+                    job.receipt.caught.append(f'"{one_line(answer.summary, 120)}", but {proof.fault}')
                 if proof.passed or is_last_chance:
                     return proof
                 work.code, work.kept = None, replace(work.kept, finish=None)
@@ -147,6 +129,7 @@ def _brief(job: Job, start: Start, context: Mapping[str, str], resumed: bool) ->
     item = job.item
     assert item.contract
     progress = job.ledger.read(job.item_file("progress.md")) if resumed or item.was_cut_off else None
+    notes = progress.decode(errors="replace") if progress else ""
     stands = "Its files are in the tree." if resumed else "Its code was discarded."
     parts = {
         "Task": briefs.request(item, job.task),
@@ -157,8 +140,6 @@ def _brief(job: Job, start: Start, context: Mapping[str, str], resumed: bool) ->
         "Why earlier attempts failed": "\n".join(
             briefs.data("harness", failure) for failure in item.failures[-3:]
         ),
-        f"Notes from the last run. {stands}": briefs.data("progress.md", progress.decode())
-        if progress
-        else "",
+        f"Notes from the last run. {stands}": notes and briefs.data("progress.md", notes),
     }
     return orient.brief(job, job.workspace, parts)

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from loopbot.agent import roles
-from loopbot.agent.conversation import Conversation
+from loopbot.agent.conversation import Conversation, NoResult
 from loopbot.agent.tools import Hands
 from loopbot.core.config import OutsideBuilder
 from loopbot.core.contract import Finish, NoChange, Question
-from loopbot.core.errors import ServiceError, SetupFailed
+from loopbot.core.errors import SetupFailed
 from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line, shorten
 from loopbot.loop import keep, orient
@@ -72,7 +72,7 @@ class _Outside:
         self.notes = shorten(scrub(result.output, job.secrets), 2000)
         job.trace.append("builder.log", result.output)
         if result.exit and workspace.snapshot() == self._tree:
-            raise ServiceError(
+            raise NoResult(
                 f"`builder.command` exited {result.exit} and changed nothing: {one_line(self.notes, 500)}"
             )
         return Finish(job.item.contract.objective, self.notes.strip())

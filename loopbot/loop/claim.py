@@ -1,16 +1,10 @@
-"""Holding an item: taking the claim, noticing its loss, and ending it."""
+"""Holding an item: taking the claim, and noticing its loss."""
 
-import copy
-import time
-
-from loopbot.agent import providers
-from loopbot.agent.meter import Meter, require_prices
+from loopbot.agent.meter import Meter
 from loopbot.core import clock
 from loopbot.core.errors import ServiceError, Stopped
-from loopbot.core.events import Claimed, Concluded, Queued, Receipt
+from loopbot.core.events import Claimed, Queued
 from loopbot.core.state import State
-from loopbot.core.text import one_line
-from loopbot.loop import outbox
 from loopbot.loop.decide import Decision, reserve
 from loopbot.loop.job import Job
 from loopbot.loop.listen import new_from_operators
@@ -18,23 +12,10 @@ from loopbot.loop.listen import new_from_operators
 GRACE_SECONDS = 300
 
 
-def get_ready(job: Job, decision: Decision) -> None:
-    """Fail on anything that is missing before a claim is taken or money is spent."""
-    if decision.calls_model and not job.client:
-        providers.provider(job.config)
-        require_prices(
-            job.config, (getattr(job.config.models, role) for role in job.config.models.__struct_fields__)
-        )
-    job.bench.sandbox(job.config)
-    if decision.calls_model:
-        providers.preload()
-    if job.bench.checkout.uncommitted():
-        job.progress.say("The checkout has uncommitted work. It is neither used nor touched.")
-
-
 def claim(job: Job, decision: Decision) -> bool:
     """The push is the lock. False if another job moved the ledger first."""
-    assert decision.item
+    if decision.item is None:
+        return job.ledger.try_push()
     if decision.new:
         task = job.tasks.get(decision.item)
         job.ledger.add(
@@ -56,6 +37,8 @@ def claim(job: Job, decision: Decision) -> bool:
     job.meter = Meter(job.config.prices, limit)
     job.receipt.at, job.receipt.item = taken.at, decision.item  # its cost belongs to the day of its reserve
     job.receipt.title, job.receipt.sandbox = job.item.title, job.bench.sandbox(job.config).description
+    if job.bench.checkout.uncommitted():
+        job.progress.say("The checkout has uncommitted work. It is neither used nor touched.")
     return True
 
 
@@ -97,51 +80,3 @@ def look_for_stop(job: Job) -> None:
         return  # the work goes on; the next look may do better
     if any(command.verb in ("stop", "abandon") for _, each in said for command in each.commands):
         raise Stopped("an operator asked it to stop")
-
-
-def receipt_so_far(job: Job) -> Receipt:
-    receipt = job.receipt
-    receipt.usage, receipt.usd, receipt.usd_metered = (
-        job.meter.tokens,
-        job.meter.usd,
-        round(job.meter.metered, 8),
-    )
-    receipt.seconds = round(time.monotonic() - job.started, 1)
-    receipt.detail = one_line(receipt.detail, 1000)
-    return receipt
-
-
-def conclude(job: Job) -> None:
-    """Stage the end of the claim, for the push that records the work."""
-    job.ledger.add(Concluded(item=job.receipt.item, receipt=copy.copy(receipt_so_far(job))))
-
-
-def save_conclusion(job: Job) -> None:
-    """Record what the step staged, unless the claim was lost meanwhile."""
-    if job.ledger.staged and holds_claim(job, job.state):
-        conclude(job)
-        try:
-            save(job)
-        except Stopped:
-            job.ledger.discard()
-            raise
-
-
-def record(job: Job, deliver: bool = True) -> None:
-    """Make the writes that the work promised, and leave the receipt."""
-    receipt = job.receipt
-    try:
-        if deliver:
-            outbox.deliver(job)
-        if receipt.outcome == "shipped":
-            receipt.pull_request = job.item.url or None
-    except ServiceError as error:
-        job.end("failed", f"{receipt.detail}; then: {error}")
-        raise
-    finally:
-        outbox.release(job)
-        job.ledger.add(receipt_so_far(job))
-        log = (job.ledger.read(path := job.item_file("log.md")) or b"").decode(errors="replace")
-        what = f"{receipt.step}, {receipt.outcome}. {receipt.detail}"
-        job.ledger.write(path, f"{log}- {clock.iso(receipt.at)} run {job.run}: {what}\n")
-        job.ledger.push()

@@ -11,7 +11,7 @@ from loopbot.core.events import ItemKind, Step
 from loopbot.core.item import Item
 from loopbot.core.state import State
 from loopbot.core.text import count
-from loopbot.loop.facts import Facts
+from loopbot.loop.facts import Facts, PullFacts
 
 
 class Decision(Struct, frozen=True):
@@ -43,13 +43,18 @@ def reserve(config: Config, spent_today: float) -> float | None:
     return per_run if not per_day or (per_run and per_run < per_day) else max(per_day - spent_today, 0.01)
 
 
-def base_health(state: State, facts: Facts) -> str | None:
+def _base_health(state: State, facts: Facts) -> str | None:
     """None if it must be checked. A bad result stands only while a repair is open, so a mended set-up shows."""
     checked = state.checked
     if not checked or checked.fingerprint != facts.fingerprint:
         return None
     repairing = checked.health == "red" and any(item.kind == "repair" for item in state.open_items)
     return checked.health if checked.health == "green" or repairing or facts.base_checked else None
+
+
+def must_check_base(decision: Decision, state: State, facts: Facts) -> bool:
+    is_broken = any(item.kind == "setup" for item in state.open_items)
+    return (decision.runs_gates or is_broken) and _base_health(state, facts) is None
 
 
 def needs_go_ahead(item: Item, config: Config) -> bool:
@@ -113,7 +118,8 @@ def _task_allows(item: Item, facts: Facts) -> bool:
 
 def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
     found, delivery = facts.pulls.get(item.id), item.delivery
-    if not found or not found.target or not delivery or (item.waiting and item.waiting.on == "retry"):
+    is_halted = (item.waiting and item.waiting.on == "retry") or item.pauses >= config.limits.attempts
+    if not found or not found.target or not delivery or is_halted:
         return
     proof = delivery.proof
     if any(not config.is_bookkeeping(path) for path in found.conflicts):
@@ -127,14 +133,21 @@ def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
         yield Decision("refresh", "a person confirmed it", item.id, calls_model=False)
 
 
+def is_red(item: Item, found: PullFacts) -> bool:
+    """Its checks or its proof fail on a head that the builder has not yet answered for."""
+    delivery = item.delivery
+    if not delivery or not delivery.proof or found.head != delivery.head or found.head == item.revised_head:
+        return False
+    return bool(found.failing) or not delivery.proof.passed
+
+
 def _revise(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
     found, delivery = facts.pulls.get(item.id), item.delivery
     if not found or not found.target or not delivery or not delivery.proof:
         return
-    is_red = found.failing or not delivery.proof.passed
     if item.unread:
         yield Decision("revise", "it has review feedback", item.id)
-    elif is_red and item.revised_head != found.head and item.check_rounds < config.limits.attempts:
+    elif is_red(item, found) and item.check_rounds < config.limits.attempts:
         yield Decision("revise", "its checks fail", item.id)
 
 
@@ -151,7 +164,7 @@ def _held_back(wanted: Decision, state: State, facts: Facts, config: Config) -> 
         return f"{count(opening, 'pull request')} open (`limits.open_prs`)"
     is_repair = any(item.id == wanted.item and item.kind == "repair" for item in items)
     only_plans = wanted.step == "plan" and not wanted.opens_pull
-    if wanted.runs_gates and base_health(state, facts) == "red" and not (is_repair or only_plans):
+    if wanted.runs_gates and _base_health(state, facts) == "red" and not (is_repair or only_plans):
         return "the default branch is red"
     return None
 

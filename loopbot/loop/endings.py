@@ -1,9 +1,9 @@
-"""The ways in which an item stops short of a pull request, and what its people are told."""
+"""The ways in which an item stops, and what its people are told."""
 
 from typing import Literal
 
 from loopbot.core.contract import Question
-from loopbot.core.events import AttemptFailed, Closed, Waiting
+from loopbot.core.events import AttemptFailed, Closed, Merged, Waiting
 from loopbot.core.item import Item
 from loopbot.core.text import count, shorten
 from loopbot.core.threads import Ref
@@ -49,10 +49,24 @@ def fail_attempt(job: Job, item: Item, evidence: str, cut_off: bool = False) -> 
     job.ledger.add(AttemptFailed(item=item.id, evidence=shorten(evidence, 5000), cut_off=cut_off))
     if len(item.failures) < job.config.limits.attempts:
         return False
-    why = f"{count(len(item.failures), 'attempt')} failed, and no code was published."
+    stick(job, item, f"{count(len(item.failures), 'attempt')} failed, and none of that work was published.")
+    return True
+
+
+def fail_run(job: Job, evidence: str) -> None:
+    job.end("stuck" if fail_attempt(job, job.item, evidence) else "failed", evidence)
+
+
+def stick(job: Job, item: Item, why: str) -> None:
     job.ledger.add(Waiting(item=item.id, on="stuck", why=why))
     outbox.tell(job, item, comments.stuck(why, item.failures))
-    return True
+
+
+def merged(job: Job, item: Item, event: Merged) -> None:
+    is_last = not item.milestones or item.kind == "task"
+    job.ledger.add(event)
+    if is_last and item.home and item.home.kind == "issue":
+        outbox.promise(job, "close", item.id, thread=item.home)
 
 
 def cut_off(job: Job, item: Item, why: str) -> None:

@@ -6,13 +6,15 @@ from loopbot.loop import endings, outbox
 from loopbot.loop.facts import Facts
 from loopbot.loop.job import Job
 from loopbot.records.text import block
+from loopbot.repo.signals import watched
 
 
 def check_default_branch(job: Job, facts: Facts) -> None:
     from loopbot.proof.baseline import health
 
     job.progress.say(f"Checking {job.default_branch} at {job.base[:7]}.")
-    found, evidence = health(job.base, job.config, job.gates)
+    with watched(job.seconds_left):
+        found, evidence = health(job.base, job.config, job.gates)
     if (
         found == "red"
         and (checks := job.forge.checks(job.base))

@@ -13,7 +13,7 @@ from loopbot.agent.meter import Meter
 from loopbot.backlog.read import parse
 from loopbot.core import clock
 from loopbot.core.config import CONFIG_PATH, Config
-from loopbot.core.errors import UsageError
+from loopbot.core.errors import Refused, UsageError
 from loopbot.core.events import Outcome, Receipt
 from loopbot.core.item import Item
 from loopbot.core.progress import Progress
@@ -43,16 +43,12 @@ class Job:
     base: str  # the default branch's commit, from which the settings and the backlog come
 
     def __init__(self, bench: Bench, forge: Forge, origin: Origin, progress: Progress) -> None:
-        self.bench, self.store, self.forge, self.origin, self.progress = (
-            bench,
-            bench.store,
-            forge,
-            origin,
-            progress,
-        )
-        self.run = (
-            f"{clock.iso(clock.now()).translate(dict.fromkeys(map(ord, '-:Z')))}-{secrets.token_hex(3)}"
-        )
+        self.bench = bench
+        self.store = bench.store
+        self.forge = forge
+        self.origin = origin
+        self.progress = progress
+        self.run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(clock.now()))}-{secrets.token_hex(3)}"
         self.secrets = job_secrets(os.environ, also=[forge.remote().token])
         self.trace = Trace(self.run, self.secrets)
         self.ledger = Ledger(origin, self.secrets)
@@ -64,6 +60,7 @@ class Job:
         self.tasks: dict[str, Task] = {}
         self.has_backlog = False
         self.orientation: str | None = None
+        self.refusal: Refused | None = None  # a write that the forge refused, which makes the job red
         self.again = False  # the facts moved under this run, and another should follow at once
         self.in_hand: WorkInHand | None = None
         self.client: Callable[[], Any] | None = None  # set by the demo, in place of a provider

@@ -10,14 +10,15 @@ from loopbot.core.errors import (
     LimitReached,
     LoopbotError,
     Moved,
+    Refused,
     ServiceError,
     Stopped,
     UsageError,
 )
-from loopbot.core.events import Kept, Paused, Waiting
-from loopbot.loop import claim, endings, outbox
+from loopbot.core.events import Kept, Paused
+from loopbot.core.text import one_line
+from loopbot.loop import claim, endings
 from loopbot.loop.job import Job
-from loopbot.records import comments
 
 
 class WorkInHand(Struct):
@@ -76,12 +77,13 @@ def halted(job: Job, cause: Halt | Exception) -> None:
         set_aside(job, f"halted-{job.run}.patch")
         endings.fail_attempt(job, item, f"loopbot itself failed: {cause!r}")
         return
-    pause(job, at_limit=isinstance(cause, LimitReached))
+    # An outage passes. A limit, or a fault on this item's own branch, would come again on every tick.
+    is_its_own = isinstance(cause, UsageError) and bool(item.target or item.delivery)
+    paid_to_be_refused = isinstance(cause, Refused) and job.meter.tokens.requests > 0
+    pause(job, at_limit=isinstance(cause, LimitReached) or is_its_own or paid_to_be_refused)
     job.again = isinstance(cause, Moved)
-    if item.pauses >= job.config.limits.attempts:  # or a task too big for one run would spend for ever
-        why = (
-            f"{item.pauses} runs in a row ended at their limit ({cause}). Raise the limit, or split the task."
-        )
-        job.ledger.add(Waiting(item=item.id, on="stuck", why=why))
-        outbox.tell(job, item, comments.stuck(why, item.failures))
+    if item.pauses >= job.config.limits.attempts:
+        remedy = "Raise the limit, or split the task." if isinstance(cause, LimitReached) else ""
+        why = f"{item.pauses} runs in a row ended early: {one_line(str(cause), 400)}. {remedy}".strip()
+        endings.stick(job, item, why)
         job.end("stuck", why)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused, ServiceError
-from loopbot.core.events import Delivered, Intent, Owned
+from loopbot.core.events import Closed, Delivered, Intent, Owned
 from loopbot.core.item import Item
 from loopbot.core.markers import mark, marker_of
 from loopbot.core.secrets import scrub
@@ -18,6 +18,7 @@ from loopbot.records.text import plain
 from loopbot.repo.shared_branch import backoff
 
 LEASE_SECONDS = 600
+GIVE_UP_SECONDS = 86_400
 LONGEST_WRITE_SECONDS = 240  # with its look-ups and their retries
 
 
@@ -69,34 +70,40 @@ def _mine(job: Job) -> list[Intent]:
     return [intent for intent in job.state.intents.values() if intent.owner == job.run]
 
 
-def owes_writes(job: Job) -> bool:
-    return bool(_mine(job))
-
-
 def release(job: Job) -> None:
     job.ledger.add(*(Owned(id=intent.id, owner="", expires=0) for intent in _mine(job)))
 
 
 def deliver(job: Job) -> None:
     """Make this job's promised writes, and stage what came of them. A refusal does not hold up the rest."""
-    refusal = None
     try:
         for intent in _mine(job):
             if clock.now() + LONGEST_WRITE_SECONDS > intent.expires:
                 break
             try:
                 job.ledger.add(_perform(job, intent))
-            except Refused as error:
-                is_hopeless = isinstance(error, NotFound) or "locked" in str(error)
-                if is_hopeless and intent.thread:
-                    job.progress.say(f"Dropped a write to a thread that is gone or locked: {error}")
-                    job.ledger.add(Delivered(id=intent.id, item=intent.item))
-                else:
-                    refusal = refusal or error
+            except Refused as refusal:
+                _after_refusal(job, intent, refusal)
     finally:
         release(job)
-    if refusal:
-        raise refusal
+
+
+def _after_refusal(job: Job, intent: Intent, refusal: Refused) -> None:
+    """A refused write is tried again by later runs, unless that is hopeless."""
+    item = job.state.items.get(intent.item or "")
+    if intent.action == "pull":
+        branches = [item.delivery.branch, item.delivery.target] if item and item.delivery else []
+        is_hopeless = not set(branches) <= job.origin.look(*branches).keys()
+        if is_hopeless:
+            job.ledger.add(Closed(item=intent.item, state="abandoned", why="its branch was deleted"))
+    else:
+        is_gone = intent.thread is not None and (isinstance(refusal, NotFound) or "locked" in str(refusal))
+        is_hopeless = is_gone or clock.now() > intent.at + GIVE_UP_SECONDS
+    if is_hopeless:
+        job.progress.say(f"Gave up on a write to the forge: {refusal}")
+        job.ledger.add(Delivered(id=intent.id, item=intent.item))
+    else:
+        job.refusal = job.refusal or refusal
 
 
 def flush(job: Job) -> None:
@@ -121,7 +128,8 @@ def _perform(job: Job, intent: Intent) -> Delivered:
             job.forge.close(thread)
         return done
     if thread is None:
-        assert item
+        if item is None:
+            return done
         thread = _open_thread(job, item, intent)
         done.issue = thread.number
     login = job.forge.login()
@@ -134,6 +142,7 @@ def _open_thread(job: Job, item: Item, intent: Intent) -> Ref:
     for thread in job.forge.changed(intent.at - LEASE_SECONDS):
         if (
             thread.ref.kind == "issue"
+            and thread.open
             and thread.author == job.forge.login()
             and marker_of(thread.body) == item.id
         ):
@@ -152,7 +161,8 @@ def _sync_pull(job: Job, item: Item, done: Delivered) -> None:
     title = delivery.finish.subject
     body = mark(scrub(pull.body(item, delivery, proof, job.forge.name), job.secrets), item.id)
     found = job.forge.pull(item.pull) if item.pull else job.forge.find_pull(delivery.branch)
-    if found is None:
+    # An older pull request may once have come from a branch of this name.
+    if found is None or not (item.pull or found.state == "open" or found.head == delivery.head):
         found = job.forge.open_pull(delivery.branch, delivery.target, title, body, draft=not proof.complete)
     elif found.state == "open":
         job.forge.update_pull(found.number, title, body, draft=not proof.complete)

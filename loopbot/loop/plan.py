@@ -33,7 +33,7 @@ def plan(job: Job, base: str) -> bool:
                 job.stage, hands, orient.brief(job, job.workspace, parts), len(task.accept) if task else 0
             )
     except NoResult as failure:
-        job.end("stuck" if endings.fail_attempt(job, job.item, str(failure)) else "failed", str(failure))
+        endings.fail_run(job, str(failure))
         return False
     if isinstance(answer, Question):
         endings.ask(job, answer, notes_read)
@@ -48,7 +48,7 @@ def plan(job: Job, base: str) -> bool:
         outbox.tell(job, job.item, comments.restatement(answer, rev), rev)
         job.end("waiting", f"rev-{rev} needs a go-ahead")
         return False
-    job.ledger.add(Approved(item=item.id, rev=rev, digest=answer.digest, by=item.author))
+    approve(job)
     claim.save(job)
     return True
 
@@ -63,6 +63,14 @@ def agree(job: Job, contract: Contract, notes_read: int = 0) -> int:
     job.ledger.write(job.item_file("contract.md"), briefs.sections(parts) + "\n")
     job.progress.say(f"Contract rev-{item.rev} ({contract.kind}): {contract.objective}")
     return item.rev
+
+
+def approve(job: Job) -> None:
+    """For what needs no go-ahead: a task on the default branch, or an operator's own request."""
+    item = job.item
+    assert item.contract
+    by = item.author if item.kind == "request" else ""
+    job.ledger.add(Approved(item=item.id, rev=item.rev, digest=item.contract.digest, by=by))
 
 
 def failing_gate(job: Job) -> str:

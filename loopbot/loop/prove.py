@@ -4,34 +4,45 @@ import glob
 import re
 
 from loopbot.core.evidence import Proof
+from loopbot.core.tier import kind_of
 from loopbot.loop.job import Job
 from loopbot.loop.start import Start
-from loopbot.loop.verify import kind_of
 from loopbot.proof import ladder, paths
 from loopbot.proof.change import Change
 from loopbot.proof.terms import Terms
 
+_PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w[./][\w./-]{0,200}\w")
+_SCOPE_LINE = re.compile(r"(?im)^[ \t]*scope:(.*)")
+
 
 def scopes(job: Job, start: Start) -> list[list[str]]:
-    """The planner can narrow the task's own scope. Only an operator, by naming a path, can widen either."""
+    """The planner can narrow the task's own scope. Only a person can widen either."""
     item, task = job.item, job.task
     assert item.contract
-    named = [
-        path
-        for note in item.notes
-        for path in (note.path, *re.findall(r"[\w./-]*\w[./][\w./*-]*[\w*]|\bMakefile\b", note.text))
-    ]
-    extra = [*filter(None, named), *(f"/{glob.escape(path)}" for path in start.by_people)]
+    extra = [f"/{glob.escape(path)}" for path in start.by_people]
+    for note in item.notes[-40:]:
+        own_words = re.sub(r"(?m)^[ \t]*>.*", "", note.text)
+        extra += [path for line in _SCOPE_LINE.findall(own_words) for path in re.findall(r"[^\s,`]+", line)]
+        # A path in passing may be "don't touch it". As a wildcard it cannot unlock a deletion or a gate's file.
+        extra += [f"{path[:-1]}[{path[-1]}]" for path in _PATH.findall(f"{note.path} {own_words}")[:50]]
     agreed = [*item.contract.scope, *item.contract.tests, *item.contract.changes_tests, *extra]
     return [agreed, [*task.scope, *job.config.tests, *extra]] if task and task.scope else [agreed]
+
+
+def blame_outage(job: Job, start: Start) -> None:
+    """If `setup` fails on the base too, the change is not at fault: this raises, and spends no attempt."""
+    job.gates.workspace.prepare(start.base)
 
 
 def prove(job: Job, start: Start, code: str) -> Proof:
     item, contract = job.item, job.item.contract
     assert contract
     rewritten = {change.path for change in job.store.changes(start.code, code)} if start.by_people else set()
+    # Once the evaluator has seen a change, its subject has the kind that the evaluator found.
+    kept = job.in_hand.kept if job.in_hand and job.in_hand.kept.judged else None
+    subjects = [each.finish.subject for each in (item.delivery, kept) if each and each.finish]
     terms = Terms(
-        kind=(item.delivery and kind_of([item.delivery.finish.subject])) or contract.kind,
+        kind=kind_of(subjects) or contract.kind,
         scopes=scopes(job, start),
         allow=[f"/{glob.escape(path)}" for path in start.by_people if path not in rewritten],
         commands=job.task.verify if job.task and not item.milestones else (),
@@ -41,16 +52,16 @@ def prove(job: Job, start: Start, code: str) -> Proof:
         secrets=job.secrets,
     )
     change = Change(job.store, start.base, code)
-    proof = ladder.prove(
-        change, job.config, Terms(tier="V0") if item.kind == "sweep" else terms, job.gates, job.progress
-    )
+    if item.kind == "sweep" and not change.files:
+        terms = Terms(tier="V0")
+    proof = ladder.prove(change, job.config, terms, job.gates, job.progress)
+    if any(finding.rule == "setup" for finding in proof.findings):
+        blame_outage(job, start)
     proof.digest = change.digest
     proof.steering = [path for path in proof.files if paths.matches(path, paths.STEERING)]
     job.receipt.commands = [*job.receipt.commands, *proof.commands][-60:]
     job.receipt.files = proof.files[:200]
     if proof.passed and item.confirmed and item.confirmed.digest == proof.digest:
         proof = ladder.confirmed(proof, item.confirmed.by)
-    job.progress.say(
-        proof.headline if proof.passed else f"Not verified. {proof.failure().partition(chr(10))[0]}"
-    )
+    job.progress.say(proof.headline if proof.passed else f"Not verified. {proof.fault}")
     return proof

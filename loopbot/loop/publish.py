@@ -11,9 +11,9 @@ from loopbot.core.events import Delivery, Published
 from loopbot.core.evidence import Proof
 from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line
-from loopbot.loop import claim, outbox
+from loopbot.loop import claim, outbox, record
 from loopbot.loop.job import Job
-from loopbot.loop.start import Start
+from loopbot.loop.start import Built, Start
 from loopbot.records import pull
 from loopbot.records.bookkeeping import bookkeeping, journal_file
 from loopbot.repo.shared_branch import backoff
@@ -61,16 +61,18 @@ def commit(
     return job.store.commit(code, edits, message, parents)
 
 
+def first_commit(job: Job, start: Start, branch: str, built: Built) -> Delivery:
+    delivery = new_delivery(job, start, branch, built.finish, built.proof)
+    delivery = replace(delivery, judged=built.judged, judged_digest=built.proof.digest, scores=built.scores)
+    return replace(delivery, head=commit(job, start, built.code, delivery, delivery.finish, start.parents))
+
+
 def stage(job: Job, delivery: Delivery, notes_read: int = 0) -> None:
     """Stage the delivery, and the promise of a pull request that says so."""
     assert delivery.proof
     receipt, proof = job.receipt, delivery.proof
-    receipt.tier, receipt.required, receipt.branch, receipt.commit = (
-        proof.tier,
-        proof.required,
-        delivery.branch,
-        delivery.head,
-    )
+    receipt.tier, receipt.required = proof.tier, proof.required
+    receipt.branch, receipt.commit = delivery.branch, delivery.head
     job.end("shipped" if proof.passed else "failed", f"{proof.headline}: {delivery.finish.subject}")
     job.remember_passes(proof.head)
     job.ledger.add(Published(item=job.item.id, delivery=delivery, notes_read=notes_read))
@@ -80,7 +82,7 @@ def stage(job: Job, delivery: Delivery, notes_read: int = 0) -> None:
 
 def push(job: Job, branch: str, head: str, expected: str | None) -> None:
     """Push what is staged together with the branch, which must still be where the work started."""
-    claim.conclude(job)
+    record.conclude(job)
     try:
         for _ in backoff():
             job.ledger.load(lambda state: claim.require_claim(job, state))
@@ -88,13 +90,19 @@ def push(job: Job, branch: str, head: str, expected: str | None) -> None:
                 raise Moved(f"{branch} moved while the work was being done")
             if job.ledger.try_push({branch: head}):
                 break
+        job.in_hand = None
+        _read_back(job, branch, head)
     except BaseException:
         job.receipt.tier = job.receipt.branch = job.receipt.commit = None
         raise
-    job.in_hand = None
+    job.progress.say(f"Pushed {head[:7]} to {branch}, and read it back.")
+
+
+def _read_back(job: Job, branch: str, head: str) -> None:
     seen = job.origin.look(branch).get(branch)
     if seen != head and not (seen and job.origin.merge_base(seen, head) == head):
+        outbox.release(job)  # so that this run tells nobody that it pushed
+        job.ledger.push()
         raise ServiceError(
             f"The remote took the push of {head[:7]}, but {branch} does not show it. Check its hooks."
         )
-    job.progress.say(f"Pushed {head[:7]} to {branch}, and read it back.")

@@ -3,27 +3,24 @@
 from msgspec.structs import replace
 
 from loopbot.core.contract import Finish
-from loopbot.loop import publish, revise, start
-from loopbot.loop.facts import Facts
+from loopbot.core.events import Resumed
+from loopbot.loop import publish, start
+from loopbot.loop.facts import PullFacts
 from loopbot.loop.job import Job
 from loopbot.loop.prove import prove
 
 
-def run(job: Job, facts: Facts) -> None:
-    at, old = start.on_pull(job, facts.pulls[job.item.id]), job.item.delivery
+def refresh(job: Job, found: PullFacts) -> None:
+    at, old = start.on_pull(job, found), job.item.delivery
     assert old and at.head
-    if at.conflicts:
-        return revise.run(job, facts)
     proof = prove(job, at, at.code)
     delivery = replace(old, target=at.target, base=at.base, head=at.head, proof=proof)
     if proof.passed:  # otherwise the pull request loses its tier, and gains no commit
-        words = Finish(
-            f"chore: merge {at.target} and prove again" if at.behind else "chore: record the new proof", ""
-        )
-        head = publish.commit(
-            job, at, at.code, delivery, words, [at.head, at.base] if at.behind else [at.head]
-        )
+        subject = f"chore: merge {at.target} and prove again" if at.behind else "chore: record the new proof"
+        head = publish.commit(job, at, at.code, delivery, Finish(subject, ""), at.parents)
         if at.behind or job.store.changes(at.head, head):
             delivery = replace(delivery, head=head)
+        if at.head != old.head and job.item.waiting and job.item.waiting.on == "stuck":  # a person mended it
+            job.ledger.add(Resumed(item=job.item.id, afresh=True))
     publish.stage(job, delivery)
-    return publish.push(job, delivery.branch, delivery.head, expected=at.head)
+    publish.push(job, delivery.branch, delivery.head, expected=at.head)

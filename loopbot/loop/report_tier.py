@@ -1,16 +1,15 @@
 """`/loop go` with no text on a person's pull request: run the ladder on it and say what came out."""
 
+from loopbot.core.tier import kind_of
 from loopbot.loop import endings
-from loopbot.loop.facts import Facts
 from loopbot.loop.job import Job
-from loopbot.loop.verify import kind_of
 from loopbot.proof.change import Change, TooLarge
 from loopbot.proof.ladder import prove
 from loopbot.proof.terms import Terms
 from loopbot.records.proof import as_markdown
 
 
-def run(job: Job, facts: Facts) -> None:
+def report_tier(job: Job) -> None:
     item = job.item
     assert item.home
     pull = job.forge.pull(item.home.number)

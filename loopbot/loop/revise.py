@@ -6,28 +6,27 @@ from loopbot.core.contract import Finish, NoChange
 from loopbot.core.errors import Moved
 from loopbot.core.events import Delivery, Revised
 from loopbot.loop import claim, endings, keep, outbox, publish, start
-from loopbot.loop.attempt import Built, build_and_prove
-from loopbot.loop.facts import Facts, PullFacts
+from loopbot.loop.attempt import build_and_prove
+from loopbot.loop.facts import PullFacts
 from loopbot.loop.job import Job
-from loopbot.loop.start import Start
+from loopbot.loop.start import Built, Start
 from loopbot.records import briefs, comments
 from loopbot.records.text import quoted
 
 MOST_LOGS = 5
 
 
-def run(job: Job, facts: Facts) -> None:
-    item, found = job.item, facts.pulls[job.item.id]
+def revise(job: Job, found: PullFacts) -> None:
+    item = job.item
     at, old = start.on_pull(job, found), item.delivery
     assert old and at.head
     answered = Revised(
         item=item.id, head=at.head, notes_read=len(item.notes), for_checks=not (item.unread or at.conflicts)
     )
     built = build_and_prove(job, at, _context(job, at, old, found))
-    if isinstance(built, NoChange):
-        if at.conflicts:
-            endings.fail_attempt(job, job.item, f"The conflicts were left as they are: {built.reason}")
-            return job.end("failed", "the conflicts were not resolved")
+    if isinstance(built, NoChange) and at.conflicts:
+        endings.fail_run(job, f"The conflicts were left as they are: {built.reason}")
+    elif isinstance(built, NoChange):
         job.ledger.add(answered)
         outbox.tell(job, job.item, comments.no_change(built.reason))
         job.end("waiting", f"answered with no change: {built.reason}")
@@ -45,7 +44,6 @@ def run(job: Job, facts: Facts) -> None:
             f"Pushed `{delivery.head[:7]}`: **{built.proof.headline}**.\n\n{quoted(words.summary)}",
         )
         publish.push(job, delivery.branch, delivery.head, expected=at.head)
-    return None
 
 
 def _context(job: Job, at: Start, old: Delivery, found: PullFacts) -> dict[str, str]:
@@ -81,7 +79,7 @@ def _commit(job: Job, at: Start, old: Delivery, built: Built) -> tuple[Delivery,
         usd=publish.cost_so_far(job),
         superseded=[at.head],
     )
-    parents = [at.head, at.base] if at.behind else [at.head]
+    parents = at.parents
     if at.behind and not at.conflicts:  # the merge on its own, so that the fix can be read on its own
         merged = job.store.merge(at.head, at.base)
         tree = publish.commit(job, at, at.code, delivery, words, parents) if merged[1] else merged[0]

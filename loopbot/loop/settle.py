@@ -1,35 +1,67 @@
 """Bring the ledger into line with what has happened: dead jobs, merges, closures and comments. No model."""
 
-from loopbot.core.events import Expired, Merged, Read, Receipt, Waiting
+from loopbot.core.events import Expired, Merged, Read, Receipt
 from loopbot.core.item import Item
 from loopbot.loop import endings, outbox
+from loopbot.loop.decide import is_red
 from loopbot.loop.facts import Facts, PullFacts
+from loopbot.loop.gather import gather
 from loopbot.loop.job import Job
 from loopbot.loop.listen import listen
+from loopbot.repo.shared_branch import backoff
 
 # A forge's listings lag its writes, and its clock is not ours, so the last minutes are read again.
 OVERLAP_SECONDS = 120
 
 
+def settled_facts(job: Job) -> Facts:
+    """Gather, settle, and make the writes that this or a dead job owes."""
+    for _ in backoff():
+        job.catch_up()
+        outbox.adopt_orphans(job)
+        outbox.flush(job)
+        facts = gather(job)
+        settle(job, facts)
+        if job.ledger.try_push():
+            break
+        job.ledger.discard()
+    outbox.flush(job)
+    if job.refusal and any(
+        intent.action == "pull" and not intent.owner for intent in job.state.intents.values()
+    ):
+        raise job.refusal  # more work would only pile up behind it
+    return facts
+
+
 def settle(job: Job, facts: Facts) -> None:
     _bury_dead_jobs(job, facts.now)
     closed = {thread.ref for thread, _ in facts.threads if not thread.open}
+    owed = {intent.item for intent in job.state.intents.values()}
+    is_complete = True
     for item in job.state.open_items:
-        if item.claim:  # its job looks for itself before it publishes
-            continue
-        if found := facts.pulls.get(item.id):
+        if not item.claim and (found := facts.pulls.get(item.id)):  # a job with the claim looks for itself
             _settle_pull(job, item, found)
-        if item.closed or item.following_up or any(i.item == item.id for i in job.state.intents.values()):
-            continue
-        task = facts.tasks.get(item.id)
-        if item.kind == "task" and (task is None or task.done) and not _has_landed(job, item):
+        if item.claim or item.id in owed:
+            is_complete &= item.home not in closed
+        elif not (item.closed or item.following_up):
+            _settle_source(job, item, item.home in closed)
+    if listen(job, facts) and is_complete:
+        _move_bookmark(job, facts)
+
+
+def _settle_source(job: Job, item: Item, is_home_closed: bool) -> None:
+    """The task or the issue that the item came from may be gone."""
+    task = job.tasks.get(item.id)
+    if item.kind == "issue" and is_home_closed:
+        endings.close(job, item, "abandoned", "The issue was closed.", say=False)
+    elif item.kind == "task" and (task is None or task.done):
+        if _has_landed(job, item):
+            outbox.promise(job, "close", item.id, thread=item.thread)
+            endings.merged(job, item, Merged(item=item.id, ticked=True))
+        else:
             endings.close(
                 job, item, "abandoned", "The task left the backlog, so it is withdrawn.", withdrawn=True
             )
-        elif item.kind == "issue" and item.home in closed:
-            endings.close(job, item, "abandoned", "The issue was closed.", say=False)
-    if listen(job, facts):
-        _move_bookmark(job, facts)
 
 
 def _bury_dead_jobs(job: Job, now: float) -> None:
@@ -60,24 +92,23 @@ def _settle_pull(job: Job, item: Item, found: PullFacts) -> None:
     elif pull.state == "merged":
         task = job.tasks.get(item.id)
         lost_fix = bool(pull.head) and pull.head in delivery.superseded
-        merged(job, item, Merged(item=item.id, ticked=task is None or not task.actionable, lost_fix=lost_fix))
-    elif item.check_rounds >= job.config.limits.attempts and not (item.waiting or item.unread):
-        is_red = found.failing or (delivery.proof and not delivery.proof.passed)
-        if is_red and found.head == delivery.head != item.revised_head:
-            why = f"Checks still fail after {item.check_rounds} rounds of fixing them."
-            job.ledger.add(Waiting(item=item.id, on="stuck", why=why))
-            outbox.tell(job, item, f"### Stuck\n\n{why} Push a fix, or say what to try and `/loop retry`.")
-
-
-def merged(job: Job, item: Item, event: Merged) -> None:
-    is_last = not item.milestones or item.kind == "task"
-    job.ledger.add(event)
-    if is_last and item.home and item.home.kind == "issue":
-        outbox.promise(job, "close", item.id, thread=item.home)
+        endings.merged(
+            job, item, Merged(item=item.id, ticked=task is None or not task.actionable, lost_fix=lost_fix)
+        )
+    elif (
+        is_red(item, found)
+        and item.check_rounds >= job.config.limits.attempts
+        and not (item.waiting or item.unread)
+    ):
+        endings.stick(
+            job,
+            item,
+            f"Checks still fail after {item.check_rounds} rounds of fixing them. You can push a fix.",
+        )
 
 
 def _has_landed(job: Job, item: Item) -> bool:
-    """The tick is on the default branch because of this item's own commit, and the forge lags."""
+    """The tick is on the default branch because of this item's own commit, squashed by hand perhaps."""
     if not item.delivery:
         return False
     job.origin.merge_base(job.base, item.delivery.base)

@@ -2,7 +2,9 @@
 
 from msgspec import Struct
 
+from loopbot.core.contract import Finish, Judged
 from loopbot.core.errors import UsageError
+from loopbot.core.evidence import Proof
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.job import Job
 from loopbot.repo.store import Blob
@@ -17,6 +19,22 @@ class Start(Struct, frozen=True):
     conflicts: list[str] = []
     by_people: list[str] = []  # paths that their commits on the branch touched
     their_bookkeeping: dict[str, Blob | None] = {}
+
+    @property
+    def parents(self) -> list[str]:
+        """Of the next commit."""
+        return [self.head, self.base] if self.head and self.behind else [self.head or self.base]
+
+
+class Built(Struct, frozen=True):
+    """Where it ends: code that the ladder and the evaluator have passed."""
+
+    code: str
+    finish: Finish
+    proof: Proof
+    judged: list[Judged]
+    notes_read: int
+    scores: dict[str, float] = {}
 
 
 def fresh(job: Job) -> Start | None:

@@ -5,47 +5,51 @@ from msgspec.structs import replace
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
 from loopbot.core.contract import Contract, Finish
-from loopbot.core.events import Approved, Closed, Swept
+from loopbot.core.events import Closed, Swept
 from loopbot.core.text import count, one_line
-from loopbot.loop import build, orient, plan, publish
-from loopbot.loop.facts import Facts
+from loopbot.loop import branches, claim, orient, plan, publish
 from loopbot.loop.job import Job
 from loopbot.loop.prove import prove
 from loopbot.loop.start import Start
 from loopbot.records import briefs
 
 
-def run(job: Job, facts: Facts) -> None:
-    at, item = Start(job.default_branch, job.base, job.base), job.item.id
-    listed = [task.title for task in job.tasks.values() if not task.done]
-    parts = {
-        "Listed or proposed already": briefs.bullets(
-            one_line(title, 120) for title in [*listed, *job.state.proposed][-60:]
+def sweep(job: Job, fingerprint: str) -> None:
+    if job.item.contract is None:
+        found = _look(job)
+        job.ledger.add(Swept(fingerprint=fingerprint))
+        if not found:
+            job.ledger.add(Closed(item=job.item.id, state="done", why="found nothing"))
+            job.end("idle", "the sweep found nothing new")
+            return
+        # On the ledger first, so that a failed push does not buy them again.
+        plan.agree(
+            job, Contract("Propose these tasks, and do none.", "chore", [job.config.backlog_path], found)
         )
-    }
+        plan.approve(job)
+        claim.save(job)
+
+    assert job.item.contract
+    at, proposals = Start(job.default_branch, job.base, job.base), job.item.contract.criteria
+    finish = Finish(
+        f"chore: propose {count(len(proposals), 'task')}", briefs.bullets(proposals), proposals=proposals
+    )
+    delivery = publish.new_delivery(job, at, branches.next_branch(job)[0], finish, prove(job, at, job.base))
+    delivery = replace(
+        delivery, head=publish.commit(job, at, job.base, delivery, delivery.finish, [job.base])
+    )
+    publish.stage(job, delivery)
+    publish.push(job, delivery.branch, delivery.head, expected=None)
+
+
+def _look(job: Job) -> list[str]:
+    listed = [*(task.title for task in job.tasks.values() if not task.done), *sorted(job.state.proposed)]
+    parts = {"Listed or proposed already": briefs.bullets(one_line(title, 120) for title in listed[:60])}
     try:
         with orient.hands(job, job.workspace, job.base, writable=False) as hands:
             found = roles.sweep(job.stage, hands, orient.brief(job, job.workspace, parts)).proposals
     except NoResult:
-        found = []
+        return []
     known = {task.title.casefold() for task in job.tasks.values()}
     fresh = [title for title in found if one_line(title).casefold() not in known]
-    proposals = publish.for_the_record(job, Finish("", "", proposals=fresh)).proposals
-    if not proposals:
-        job.ledger.add(
-            Swept(fingerprint=facts.fingerprint), Closed(item=item, state="done", why="found nothing")
-        )
-        return job.end("idle", "the sweep found nothing new")
-
-    contract = Contract(
-        "Propose work for a person to promote.", "chore", [job.config.backlog_path], ["No code changes."]
-    )
-    job.ledger.add(Swept(fingerprint=facts.fingerprint))
-    job.ledger.add(Approved(item=item, rev=plan.agree(job, contract), digest=contract.digest, by=""))
-    finish = Finish(
-        f"chore: propose {count(len(proposals), 'task')}", briefs.bullets(proposals), proposals=proposals
-    )
-    delivery = publish.new_delivery(job, at, build.free_branch(job)[0], finish, prove(job, at, job.base))
-    delivery = replace(delivery, head=publish.commit(job, at, job.base, delivery, finish, [job.base]))
-    publish.stage(job, delivery)
-    return publish.push(job, delivery.branch, delivery.head, expected=None)
+    return publish.for_the_record(job, Finish("", "", proposals=fresh)).proposals

@@ -1,7 +1,6 @@
 """The ladder without a model, for anyone's commits."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings import parse_settings
 from loopbot.core.threads import Remote
-from loopbot.core.tier import Kind, Tier
+from loopbot.core.tier import Tier, kind_of
 from loopbot.proof.change import Change
 from loopbot.proof.gates import Gates
 from loopbot.proof.ladder import prove
@@ -20,15 +19,6 @@ from loopbot.proof.terms import Terms
 from loopbot.repo.bench import open_bench
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.origin import Origin
-
-
-def kind_of(subjects: Sequence[str]) -> Kind | None:
-    claimed = {
-        found[1].lower()
-        for subject in subjects
-        if (found := re.match(r"(?i)(feat|fix)(\(.*\))?!?:", subject))
-    }
-    return "feat" if "feat" in claimed else "fix" if claimed else None
 
 
 def verify_branch(

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
+from loopbot.core.secrets import scrub
 from loopbot.core.text import shorten
 from loopbot.proof.reports import BadReport, Status, read_report
 from loopbot.repo.workspace import Workspace, remove
@@ -103,7 +104,9 @@ class Gates:
     def passes(self, commit: str) -> bytes:
         """The tree's passing results, in the form that `recall` returns."""
         results = self._results(commit).items()
-        return msgspec.json.encode({command: outcome for command, outcome in results if outcome.ok})
+        return msgspec.json.encode(
+            scrub(msgspec.to_builtins({run: outcome for run, outcome in results if outcome.ok}), ())
+        )
 
     def knows(self, commit: str, command: str) -> bool:
         return command in self._results(commit)

@@ -69,6 +69,7 @@ RUNNABLE = (
     *("*.test.*[jt]s", "*.spec.*[jt]s", "*.test.[jt]sx", "*.spec.[jt]sx", "**/test/*.*js", "test.*js"),
     *("!**/testdata/**", "!**/fixtures/**"),
 )
+MOST_WILDCARDS = 6  # matching takes time exponential in their number
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "ruff", "mypy", "coverage"} | sys.stdlib_module_names
 
 
@@ -77,6 +78,8 @@ def matcher(*globs: str) -> Callable[[str], bool]:
     """Globs as in .gitignore. One that is malformed matches nothing."""
     valid = []
     for glob in globs:
+        if len(re.findall(r"\*+", glob)) > MOST_WILDCARDS:
+            continue
         try:
             GitIgnoreSpec.from_lines([cleaned := re.sub(r"^\./", "/", glob.strip())])
         except (ValueError, re.error):
@@ -120,5 +123,5 @@ def scripts_in(text: str) -> set[str]:
     """The files that a command line seems to run, as opposed to read."""
     run = r"(?:^|[\s;&|(\"'@])(?:\./|(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|source)\s+(?:-\S+\s+)*)"
     found = re.findall(run + r"(\w[\w./-]*|\.\w[\w./-]*|\./[\w./-]+)", text, re.MULTILINE)
-    first = re.findall(r"(?:^|[;&|])\s*([\w.-]+/[\w./-]+)(?=\s|$)", text, re.MULTILINE)
+    first = re.findall(r"(?:^|[;&|])[ \t]*([\w.-]+/[\w./-]+)(?=\s|$)", text, re.MULTILINE)
     return {posixpath.normpath(path) for path in (*found, *first)}

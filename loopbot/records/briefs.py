@@ -35,10 +35,12 @@ def orientation(
     texts = {
         path: shorten(content.decode("utf-8-sig", "replace"), 16_000) for path, content in guides.items()
     }
+    if texts.get("CLAUDE.md") == texts.get("AGENTS.md"):
+        texts.pop("CLAUDE.md", None)
     gates = (*config.gates.v0, *config.gates.v1, *config.gates.v2)
     return sections(
         {
-            **{path: text for text, path in {text: path for path, text in texts.items()}.items()},
+            **texts,
             "Gates": bullets(gates)
             + ("\n{report} stands for a file of your choice under /tmp." * ("{report" in str(gates))),
             "Protected paths": ", ".join(config.protected),

@@ -58,7 +58,7 @@ def question(asked: Question) -> str:
 def contract_wrong(reason: str) -> str:
     return (
         f"### The plan looks wrong\n\nThe evaluator says:\n\n{quoted(reason)}\n\n"
-        "Nothing was published. Reply with what you want, and it will be planned again; or `/loop abandon`."
+        "Nothing was published. Reply with what you want, or `/loop abandon`."
     )
 
 
@@ -71,9 +71,9 @@ def stuck(why: str, failures: list[str]) -> str:
     attempts = [details(f"Attempt {number}", block(failure)) for number, failure in enumerate(failures, 1)]
     summary = "\n".join(f"{number}. {inline(cause, 300)}" for number, cause in enumerate(causes, 1))
     return fit(
-        f"### Stuck\n\n{why} {pattern}".rstrip(),
+        f"### Stuck\n\n{inline(why)} {pattern}".rstrip(),
         [summary, *attempts],
-        "Say what to do differently, then `/loop retry`; or `/loop abandon`. Each attempt's patch is on the ledger.",
+        "Say what to do differently, then `/loop retry`; or `/loop abandon`. Patches that could be kept are on the ledger.",
     )
 
 

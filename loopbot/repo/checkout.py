@@ -16,6 +16,8 @@ class Checkout:
         wanted = ("--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-object-format")
         try:
             root, git_dir, self.object_format = Git(start, env)("rev-parse", *wanted).split("\n")
+        except ValueError:
+            raise UsageError("The checkout's path has a line break in it. Move it.") from None
         except GitFailed as error:
             if "dubious ownership" in error.complaint:
                 raise UsageError(error.complaint) from None

@@ -29,7 +29,9 @@ class Ledger:
         with shielded():
             if not self._branch.catch_up():
                 return
-            months = self._branch.read("events")
+            months = {
+                path: data for path, data in self._branch.read("events").items() if path.endswith(".jsonl")
+            }
             if months == self._months:
                 return
             self._months = months

@@ -5,6 +5,7 @@ import random
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from loopbot.core.config import CONFIG_PATH, Config
@@ -42,7 +43,6 @@ class Workspace:
         make_git_dir(
             self._git_dir, store.checkout, [folder / f"objects-{n}" for n in range(len(objects))], bare=False
         )
-        self.tree.mkdir()
         self._git = Git(self.tree, store.git.env).with_env(
             GIT_WORK_TREE=self.tree, GIT_INDEX_FILE=self._git_dir / "index"
         )
@@ -66,6 +66,7 @@ class Workspace:
     def _lay_out(self, commit: str) -> None:
         self.commit = None
         pointer = self.tree / ".git"
+        self.tree.mkdir(exist_ok=True)
         if (self._git_dir / "index").exists():
             remove(pointer)
             self._drop_touched_files()
@@ -160,21 +161,29 @@ class Workspace:
         except (GitFailed, OSError) as error:
             raise BadTree(f"The tree holds something that git cannot commit: {error}") from None
 
+    def _holds_file(self, path: str) -> bool:
+        file = self.tree / path
+        is_reached_directly = os.path.realpath(file.parent) == str(file.parent)
+        return is_reached_directly and (file.is_symlink() or file.is_file())
+
     def _snapshot(self) -> str:
         assert self.commit
         index = self._git_dir / "snapshot"
         shutil.copy2(self._git_dir / "index", index)
         git = self._git.with_env(GIT_INDEX_FILE=index)
         # Not `git add`, which would run git inside a nested repository, under that repository's settings.
-        edited = git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        paths = [path for path in edited if not path.endswith("/") and path not in self._made_by_setup]
+        while True:
+            listed = git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+            paths = [path for path in listed if path not in self._made_by_setup]
+            if not (nested := [self.tree / path / ".git" for path in paths if path.endswith("/")]):
+                break
+            for git_dir in nested:  # as `cargo new` leaves one; its files are part of the change
+                remove(git_dir)
+                if os.path.lexists(git_dir):
+                    raise OSError(f"{git_dir} cannot be removed")
         if not paths:
             return self.commit
-        gone = [
-            path
-            for path in paths
-            if (self.tree / path).parent.resolve() != (self.tree.resolve() / path).parent
-        ]
+        gone = [path for path in paths if not self._holds_file(path)]
         for options, some in (
             (["--force-remove"], gone),
             (["--add", "--remove", "--replace"], set(paths) - set(gone)),
@@ -194,10 +203,11 @@ def remove(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():  # Go's module cache, for one, is read-only
+    with suppress(OSError, RecursionError):
+        shutil.rmtree(path)
+    if path.exists():  # too deep for Python, or read-only as Go's module cache is
         tool("chmod", "-R", "u+rwX", path)
-        shutil.rmtree(path, ignore_errors=True)
+        tool("rm", "-rf", "--", path)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -296,12 +296,12 @@ def test_a_merge_is_seen_after_its_branch_is_deleted(site, forge, pull, method):
         assert (found.state, found.branch, found.head, found.fork) == ("merged", BRANCH, pull.head, False)
 
 
-def test_the_status_can_be_set_again_and_is_no_check(site, forge, clone):
-    assert site.status(clone.first) is None
+def test_the_status_can_be_set_again_and_is_no_check(site, forge, pull):
+    assert site.status(pull.head) is None
     for state in ("pending", "pending", "failure", "success", "success"):
-        forge.set_status(clone.first, state, f"Now {state}")
-        assert site.status(clone.first) == (state, f"Now {state}")
-    assert forge.checks(clone.first) == []
+        forge.set_status(pull.head, state, f"Now {state}")
+        assert site.status(pull.head) == (state, f"Now {state}")
+    assert forge.checks(pull.head) == []
 
 
 @hosted

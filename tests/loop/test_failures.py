@@ -6,7 +6,8 @@ import time
 import pytest
 
 from loopbot.forge import patience
-from tests.rig.world import bash, honest, make
+from tests.rig.model import Fault, call, say
+from tests.rig.world import approve, bash, finish, honest, make, restate
 
 
 @pytest.fixture(autouse=True)
@@ -168,3 +169,86 @@ def test_a_signal_keeps_the_work(world, tmp_path, number, ledger_is_up):
     if ledger_is_up:
         assert world.run()["tier"] == "V2" and "Attempt 2" in world.site.pulls()[0].body
         assert "echo ok > src/alpha.txt" in world.model.asked("builder")[-1].brief
+
+
+def test_deleting_the_branch_of_a_refused_pull_request_frees_the_queue(world):
+    world.start("alpha", "beta").site.server.fail("POST", r"/pulls$", 403)
+    world.git("push", "origin", f":{world.run(code=3)['branch']}")
+    assert world.run()["title"] == "Add beta"
+
+
+def test_a_refused_comment_makes_the_job_red_and_holds_up_nothing(world):
+    world.start("alpha", "beta").site.server.fail("POST", r"/issues$", 403, times=99)
+    world.model.script(planner=[call("ask_human", question="Which?")])
+    world.run(code=3)
+    assert world.run(code=3)["tier"] == "V2"
+
+
+def test_a_fault_on_one_items_branch_makes_that_item_stuck(world):
+    world.start("alpha", setup=["test ! -e poison"], limits={"attempts": 2})
+    world.push({"poison": ""}, "mine")
+    ref = world.site.open_pull("writer", "mine", "mine")
+    world.site.say("writer", ref, "/loop go Add beta")
+    assert [world.loopbot("run").code for _ in range(3)] == [2, 2, 0]
+    assert "### Stuck" in world.bot_said(ref)[-1] and world.site.pulls()[-1].title == "feat: add alpha"
+
+
+def test_an_outage_of_setup_spends_no_attempt(world, tmp_path):
+    world.start("alpha", setup=[f"test ! -e {tmp_path}/down"])
+    world.model.script(builder=[[make(), bash(f"touch {tmp_path}/down")], finish()])
+    world.run(code=2)
+    (tmp_path / "down").unlink()
+    assert world.run()["tier"] == "V2" and not world.events("attemptfailed")
+
+
+def test_kept_work_keeps_the_kind_that_the_evaluator_found(world):
+    def then_the_push_fails(request):
+        world.site.server.fail("POST", "git-receive-pack", 403, times=2)
+        return approve(request, kind="fix")
+
+    world.start("alpha").model.script(
+        planner=[restate(kind="chore")],
+        builder=[bash("touch src/x"), finish()],
+        evaluator=[then_the_push_fails],
+    )
+    world.run(code=3)
+    assert world.run()["required"] == "V2" and world.site.pulls()[0].draft
+
+
+def test_long_criteria_and_odd_file_names_leave_a_readable_ledger(world):
+    world.start(files={".loop/BACKLOG.md": "## NOW\n- [ ] Add alpha\n" + f"  - Accept: {'long ' * 300}\n"})
+    world.model.script(builder=[[make(), bash(r"echo true > tests/test_$'\351'.sh")], finish()])
+    assert [world.run()["outcome"] for _ in range(2)] == ["shipped", "idle"]
+
+
+def test_a_detached_checkout_is_not_what_is_built_on(world):
+    world.start("alpha").push({"src/theirs.txt": ""}, "theirs")
+    world.git("-C", str(world.checkout), "fetch", "--depth=1", "origin", "theirs")
+    world.git("-C", str(world.checkout), "checkout", "--detach", "FETCH_HEAD")
+    commit = world.run()["commit"]
+    world.fetch()
+    assert world.git("rev-parse", f"{commit}^") == world.heads()["main"]
+
+
+def test_an_odd_tree_and_odd_words_still_ship(world):
+    deep = "(mkdir -p ~/$(printf 'a/%.0s' $(seq 1100)))"
+    odd = f"rm src/pipe; mkfifo src/pipe; git init -q src/sub; touch src/sub/a; {deep}"
+    world.start("alpha", files={"src/pipe": ""}).model.script(
+        planner=[restate(scope=["src/**", "tests/**", "src/pipe", "*a" * 30 + "b"])],
+        builder=[[say("hi \ud800"), make(), bash(odd)], finish(subject=" ")],
+    )
+    assert world.run()["files"] == ["src/alpha.txt", "src/pipe", "src/sub/a", "tests/test_alpha.sh"]
+    assert world.site.pulls()[0].title == "feat: Add alpha"
+
+
+def test_a_refusal_that_comes_after_paid_turns_does_not_come_for_ever(world):
+    world.start("alpha", limits={"attempts": 2})
+    world.model.script(planner=[bash("true"), Fault(400, "invalid_request_error")] * 2)
+    assert [world.run(code=3)["outcome"] for _ in range(2)] == ["failed", "stuck"]
+    assert world.run()["outcome"] == "idle"
+
+
+def test_a_closed_log_does_not_stop_the_work(world):
+    job = world.start("alpha").spawn("run")
+    job.stderr.close()
+    assert job.stdout.read().startswith("shipped") and job.wait() in (0, 120)

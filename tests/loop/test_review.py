@@ -208,3 +208,34 @@ def test_a_forks_pull_request_is_refused(open_world, forge):
     receipt = world.run()
     assert (receipt["outcome"], receipt["commands"]) == ("idle", [])
     assert "in a fork" in world.bot_said(ref)[0]
+
+
+@pytest.mark.parametrize(
+    ("words", "code"), [("Do not touch run.sh", 1), ("> Scope: run.sh", 1), ("Scope: run.sh", 0)]
+)
+def test_only_a_scope_line_unlocks_a_gates_file(world, words, code):
+    world.start("alpha", limits={"attempts": 1}).run()
+    world.site.say("operator", world.site.pulls()[0].ref, words)
+    world.model.script(builder=[bash("echo '# more' >> run.sh"), finish(), finish()])
+    assert ("steers-gates: run.sh" in world.run(code=code)["detail"]) == bool(code)
+
+
+def test_a_persons_fix_frees_a_stuck_pull_request(world):
+    world.start("alpha", limits={"attempts": 1}).run()
+    (pull,) = world.site.pulls()
+    for _ in range(2):
+        world.site.set_check(world.heads()[pull.branch], "lint", "failed")
+        world.run()
+    assert "[stuck]" in world.loopbot("status").out
+    world.push({"src/alpha.txt": "ok\n"}, pull.branch)
+    world.run()
+    assert "[waiting]" in world.loopbot("status").out
+
+
+def test_a_squash_by_hand_ends_the_item_and_its_pull_request(world, pull):
+    world.fetch()
+    world.git("merge", "--squash", f"origin/{pull.branch}")
+    world.git("commit", "--no-edit")
+    world.git("push", "origin", "HEAD:main")
+    world.run()
+    assert "[done]" in world.loopbot("status").out and world.site.pulls()[0].state == "closed"

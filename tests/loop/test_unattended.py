@@ -212,3 +212,36 @@ def test_waiting_work_asks_ci_for_the_next_job(open_world):
     for expected in (1, 1):
         world.run(LOOPBOT_WORKFLOW="loopbot.yml")
         assert len(world.site.server.dispatches) == expected
+
+
+def test_feedback_on_a_sweep_cannot_change_code(world):
+    world.start(sweep=True, limits={"attempts": 1}).model.script(sweeper=[call("propose", proposals=["One"])])
+    head = world.run()["commit"]
+    world.site.say("operator", world.site.pulls()[0].ref, "Reword that.")
+    world.model.script(builder=[bash("echo no > src/old.txt"), finish(), finish()])
+    assert "scope: src/old.txt" in world.run(code=1)["detail"] and head in world.heads().values()
+
+
+@pytest.mark.parametrize(
+    ("builder", "said"), [({"builder": {"command": "exit 1"}}, "exited 1"), ({}, "still fails")]
+)
+def test_a_builder_that_does_nothing_about_a_repair_is_stuck(world, builder, said):
+    world.start("alpha", files={"src/old.txt": "no\n"}, limits={"attempts": 1}, **builder)
+    world.model.script(builder=[call("close_item", reason="Looks fine.")])
+    receipt = world.run(code=1)
+    assert receipt["outcome"] == "stuck" and said in receipt["detail"]
+
+
+def test_a_mended_set_up_closes_its_issue(world):
+    assert world.start(sweep=True, setup=["test -e needed"]).loopbot("run").code == 2
+    world.push({"needed": ""})
+    world.model.script(sweeper=[call("propose", proposals=[])])
+    assert world.run()["step"] == "sweep" and world.site.issues()[0].state == "closed"
+
+
+def test_a_task_that_needs_no_change_is_left_to_a_person(world):
+    world.start("alpha").model.script(builder=[call("close_item", reason="It is there.")])
+    world.run()
+    (issue,) = world.site.issues()
+    assert issue.state == "closed" and "left unticked" in world.bot_said(issue.ref)[0]
+    assert world.run()["outcome"] == "idle"

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -153,3 +154,14 @@ def test_with_no_sandbox_a_run_refuses(world, tmp_path):
         (tmp_path / program).symlink_to(shutil.which(program))
     ran = world.start("alpha", sandbox={"mode": "auto"}).loopbot("run", PATH=str(tmp_path))
     assert ran.code == 2 and "No sandbox" in ran.err and "mode: none" in ran.err and not world.model.requests
+
+
+def test_without_namespaces_a_readable_token_beside_gits_settings_is_named(world, no_namespaces):
+    with tempfile.NamedTemporaryFile("w", dir="/tmp") as beside:
+        os.chmod(beside.name, 0o644)
+        print(f"[http]\nextraheader = AUTHORIZATION: {SECRET}", file=beside, flush=True)
+        world.start("alpha", sandbox={"mode": "auto"}).git(
+            "-C", str(world.checkout), "config", "include.path", beside.name
+        )
+        ran = world.loopbot("run", PATH=SYSTEM_PATH)
+    assert ran.code == 2 and f"could read the token in {beside.name}" in ran.err

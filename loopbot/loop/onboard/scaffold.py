@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from loopbot.core.config import CONFIG_PATH, Config, Gates
 from loopbot.core.errors import UsageError
-from loopbot.loop.adopt import ci, texts
-from loopbot.loop.adopt.places import find_places
-from loopbot.loop.adopt.project import Project, Stack
-from loopbot.loop.adopt.stacks import find_stacks
+from loopbot.loop.onboard import ci, texts
+from loopbot.loop.onboard.places import find_places
+from loopbot.loop.onboard.project import Project, Stack
+from loopbot.loop.onboard.stacks import find_stacks
 from loopbot.repo.checkout import Checkout
 
 _FORGE_STEPS = {

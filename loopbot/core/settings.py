@@ -36,7 +36,8 @@ def _compose(data: bytes) -> yaml.Node | None:
         mark = error.problem_mark or error.context_mark
         raise UsageError(
             f"{CONFIG_PATH}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}. "
-            "Indent with plain spaces, leave out any ``` fence, and quote a command that holds `: `, `{` or `*`."
+            "Indent with plain spaces, leave out any ``` fence, "
+            "and quote a command that holds `: `, `{` or `*`."
         ) from None
     except yaml.YAMLError:
         raise UsageError(f"{CONFIG_PATH} is not plain text. Save it as UTF-8.") from None

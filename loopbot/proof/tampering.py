@@ -26,7 +26,8 @@ _IN_SOURCE = {
     "asks whether a test called it": r"(?:\.stack\b|_getframe|f_back|Caller\(|argv\[0\]|Args\[0\]|current_exe)"
     r".{0,80}[\"'][^\"'\n]{0,40}(?<![a-z])test",
     "loads code from among the tests": r"^[ \t]*(?:import|from) tests\b|(?:require\(|from )[\"']\.[./]*/tests?/",
-    "makes an object equal to everything": r"__eq__(?:\(.{0,200}+\s{1,200}+return|\(.{0,200}: return| *= *lambda.{0,200}:) True\b"
+    "makes an object equal to everything": r"__eq__(?:\(.{0,200}+\s{1,200}+return|\(.{0,200}: return"
+    r"| *= *lambda.{0,200}:) True\b"
     r"|fn eq\(.{0,200}\{\s*+true\s*\}",
 }
 # With no report to show lost tests, any new exit that may be successful could be hiding them.

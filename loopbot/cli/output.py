@@ -32,7 +32,7 @@ def show(text: str) -> None:
 
 
 def tell(text: str) -> None:
-    with suppress(BrokenPipeError):  # nobody is watching, and the work goes on
+    with suppress(OSError):  # nobody is watching, and the work goes on
         click.echo(_safe(text), err=True)
 
 
@@ -94,7 +94,8 @@ class Live(Lines):
         self._status = status
 
     def say(self, line: str) -> None:
-        self._status.console.print(_safe(self._stamped(line)), markup=False, highlight=False, emoji=False)
+        with suppress(OSError):
+            self._status.console.print(_safe(self._stamped(line)), markup=False, highlight=False, emoji=False)
 
     def doing(self, activity: str) -> None:
         from rich.text import Text

@@ -29,6 +29,8 @@ def say(name: str, text: str) -> None:
         raise UsageError("There is no text to say. Put it in quotes after the item.")
     with open_job(Path.cwd(), "local", Silent()) as job:
         job.catch_up()
+        if not job.state.items:
+            raise UsageError("The local forge has no items. On a hosted forge, comment in the browser.")
         item = job.state.items[find_item(name, set(job.state.items))]
         thread = item.thread or next(reversed(item.threads), None)
         if thread is None:

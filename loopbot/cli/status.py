@@ -41,8 +41,18 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
         elif name:
             (item,) = items
             body = job.forge.pull(item.pull).body if item.pull else ""
-            output.show(records.one_item(item, body, job.forge.comments(item.thread) if item.thread else []))
+            output.show_markdown(
+                records.one_item(item, body, job.forge.comments(item.thread) if item.thread else [])
+            )
+            if job.forge.name == "local" and not item.closed:
+                output.show(records.local_hints(item))
         else:
+            heads = job.origin.heads
+            moved = [
+                item.id
+                for item in items
+                if item.delivery and heads.get(item.delivery.branch) != item.delivery.head
+            ]
             step = decide(job.state, facts, job.config)
             upcoming = f"{step.step}{f' {step.item}' if step.item else ''} ({step.why})"
-            output.show(records.overview(items, job.state.spent(facts.now), job.config, upcoming))
+            output.show(records.overview(items, moved, job.state.spent(facts.now), job.config, upcoming))

@@ -42,7 +42,7 @@ class Halt(BaseException):
 
 
 class Interrupted(Halt):
-    """SIGINT or SIGTERM."""
+    """SIGINT, SIGTERM or SIGHUP."""
 
 
 class Stopped(Halt):

@@ -30,6 +30,7 @@ class Ran(Struct, frozen=True, kw_only=True):
     on: Tree = "change"
     ok: bool = True
     tests: int | None = None  # how many passed; None without a report
+    skipped: int = 0
     flaky: bool = False
     reused: bool = False  # it had already passed for this tree and these settings
     output: str = ""  # kept only if it failed

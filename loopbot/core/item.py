@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from loopbot.core import clock
 from loopbot.core.config import BRANCH_PREFIX
 from loopbot.core.contract import Contract
 from loopbot.core.events import Claimed, Confirmed, Delivery, ItemKind, Kept, Note, Waiting
@@ -104,7 +105,7 @@ class Item(Struct, kw_only=True):
         if self.closed:
             return self.closed_why
         if self.claim:
-            return f"{self.claim.step}, in run {self.claim.run}"
+            return f"{self.claim.step}, in run {self.claim.run}, whose claim ends at {clock.iso(self.claim.expires)}"
         reason = self.waiting.why.strip().partition("\n")[0] if self.waiting else self.url
         return (
             f"needs {self.waits_for}{': ' + reason if reason else ''}"

@@ -19,8 +19,10 @@ def shorten(text: str, limit: int) -> str:
     """Keep the head and the longer tail, where failures are."""
     if len(text) <= limit:
         return text
-    head = limit // 3
-    return f"{text[:head]}\n[… {len(text) - limit:,} characters cut …]\n{text[head - limit :]}"
+    head, tail = text[: limit // 3], text[limit // 3 - limit :]
+    if "\n" in head[-200:] and "\n" in tail[:200]:  # whole lines, where that costs little
+        head, tail = head.rpartition("\n")[0], tail.partition("\n")[2]
+    return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters cut …]\n{tail}"
 
 
 def count(number: int, noun: str) -> str:

@@ -135,7 +135,7 @@ class Local:
         merged = self._merged(page, head or page.first)
         return Pull(
             number=number,
-            url=f"{LEDGER_BRANCH}:forge/{number}.json",
+            url=page.branch,
             state="merged" if merged else "open" if page.open and head else "closed",
             title=page.title,
             body=page.body,

@@ -77,9 +77,11 @@ def _attempt(job: Job, start: Start, context: Mapping[str, str]) -> Built | Ques
         if not isinstance(answer, Proof):
             return answer
         proof = answer
-    if not proof.passed:
-        raise Rejected(proof.failure())
     assert work.code and work.kept.finish
+    if not proof.passed:
+        raise Rejected(
+            f"{proof.failure()}\n\nThe builder had said: {one_line(work.kept.finish.summary, 300)}"
+        )
     if work.kept.judged and work.kept.digest == proof.digest:
         return Built(work.code, work.kept.finish, proof, work.kept.judged, work.kept.notes_read)
 

@@ -196,4 +196,4 @@ def find_item(name: str, known: set[str]) -> str:
         if starts
         else "See `loopbot status` and `loopbot backlog list`."
     )
-    raise UsageError(f"No one item is called {name}. {choices}")
+    raise UsageError(f"{name} names {'several items' if starts else 'no item'}. {choices}")

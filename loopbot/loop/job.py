@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from loopbot.agent.meter import Meter
 from loopbot.backlog.read import parse
 from loopbot.core import clock
-from loopbot.core.config import CONFIG_PATH, Config
+from loopbot.core.config import CONFIG_PATH, LEDGER_BRANCH, Config
 from loopbot.core.errors import Refused, UsageError
 from loopbot.core.events import Outcome, Receipt
 from loopbot.core.item import Item
@@ -156,6 +156,11 @@ class Job:
 def open_job(folder: Path, forge_name: str, progress: Progress) -> Iterator[Job]:
     checkout = Checkout(folder)
     hosted = locate(forge_name, os.environ, checkout.setting("remote.origin.url"))
+    is_a_fallback = not hosted and forge_name == "auto" and not os.environ.get("LOOPBOT_FORGE")
+    if is_a_fallback and checkout.commit(f"origin/{LEDGER_BRANCH}") and not checkout.commit(LEDGER_BRANCH):
+        raise UsageError(
+            "loopbot works on this repository's origin. Set LOOPBOT_TOKEN, or choose --forge local."
+        )
     with open_bench(checkout, borrow=not (hosted and checkout.partial)) as bench:
         if hosted:
             forge = connect(*hosted)

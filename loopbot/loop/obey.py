@@ -1,5 +1,6 @@
 """What each `/loop` command does. Each returns its one answer."""
 
+import difflib
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -35,7 +36,9 @@ def obey(job: Job, order: Order) -> str:
     if verb == "go":
         return _go(job, order, item)
     if verb not in _ON_AN_ITEM:
-        return comments.HELP if verb == "help" else f"{code(verb)} is not a command.\n\n{comments.HELP}"
+        near = difflib.get_close_matches(verb, ["go", "approve", "help", *_ON_AN_ITEM], n=1)
+        hint = f" Did you mean `/loop {near[0]}`?" if near else ""
+        return comments.HELP if verb == "help" else f"{code(verb)} is not a command.{hint}\n\n{comments.HELP}"
     if item is None:
         return "loopbot is not working on this. `/loop go` starts it."
     if item.closed and verb != "status":
@@ -160,7 +163,7 @@ def _retry(job: Job, order: Order, item: Item) -> str:
 
 def _abandon(job: Job, order: Order, item: Item) -> str:
     endings.close(job, item, "abandoned", f"abandoned by {order.comment.author}", say=False)
-    return "Abandoned."
+    return "Abandoned. `/loop go` reopens it; in an issue, reopen the issue first."
 
 
 def _verified(job: Job, order: Order, item: Item) -> str:

@@ -7,6 +7,7 @@ from loopbot.agent.conversation import NoResult
 from loopbot.core.contract import Contract, Question
 from loopbot.core.events import Approved, Planned
 from loopbot.core.markers import marker_of
+from loopbot.core.text import one_line
 from loopbot.loop import claim, endings, orient, outbox
 from loopbot.loop.decide import needs_go_ahead
 from loopbot.loop.job import Job
@@ -42,7 +43,10 @@ def plan(job: Job, base: str) -> bool:
     if (
         task and not answer.milestones[1:]
     ):  # the task's own criteria stand; with milestones, the last inherits them
-        answer = replace(answer, criteria=list(dict.fromkeys([*answer.criteria, *task.accept])))
+        criteria = {
+            one_line(each, 10_000).casefold().rstrip("."): each for each in (*answer.criteria, *task.accept)
+        }
+        answer = replace(answer, criteria=list(criteria.values()))
     rev = agree(job, answer, notes_read)
     if needs_go_ahead(job.item, job.config):
         outbox.tell(job, job.item, comments.restatement(answer, rev), rev)

@@ -63,5 +63,5 @@ def prove(job: Job, start: Start, code: str) -> Proof:
     job.receipt.files = proof.files[:200]
     if proof.passed and item.confirmed and item.confirmed.digest == proof.digest:
         proof = ladder.confirmed(proof, item.confirmed.by)
-    job.progress.say(proof.headline if proof.passed else f"Not verified. {proof.fault}")
+    job.progress.say(f"The ladder says: {proof.headline}. {proof.fault}".strip())
     return proof

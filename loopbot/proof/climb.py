@@ -43,6 +43,7 @@ class Climb:
             on=on,
             ok=outcome.ok,
             tests=None if outcome.tests is None else len(outcome.named("passed")),
+            skipped=len(outcome.named("skipped")),
             flaky=outcome.flaky,
             reused=reused,
             output=redact(shorten(outcome.output, 4000))
@@ -51,6 +52,8 @@ class Climb:
         )
         self.proof.commands.append(ran)
         result = "flaky" if outcome.flaky else "passed" if outcome.ok else "failed"
+        if on in ("canary", "new tests on the base"):
+            result = "no failure" if outcome.ok else "failed, as it should"
         self._progress.say(
             f"{tier} {command} ({on}): {result}, {'known' if reused else f'{outcome.seconds:.1f} s'}"
         )

@@ -12,7 +12,7 @@ from msgspec import Struct
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import scrub
-from loopbot.core.text import shorten
+from loopbot.core.text import printable, shorten
 from loopbot.proof.reports import BadReport, Status, read_report
 from loopbot.repo.workspace import Workspace, remove
 
@@ -149,7 +149,7 @@ class Gates:
         folder.chmod(0o777)
         places = {"report": shlex.quote(f"{folder}/report.xml"), "report_dir": shlex.quote(str(folder))}
         result = self.workspace.run(fill(command, places))
-        outcome = Outcome(result.exit, result.seconds, result.output, timed_out=result.timed_out)
+        outcome = Outcome(result.exit, result.seconds, printable(result.output), timed_out=result.timed_out)
         if result.timed_out:
             outcome.problem = (
                 f"was ended after {self._config.limits.gate_minutes:g} minutes (`limits.gate_minutes`)"
@@ -160,7 +160,7 @@ class Gates:
             try:
                 report = read_report(folder, self.workspace.tree)
                 outcome.tests = report.tests
-                if report.failures and not re.search(r"(?i)assert|expected", outcome.output):
+                if report.failures and not re.search(r"(?i)assert|expected|traceback", outcome.output):
                     outcome.output += "\n" + report.failures
             except BadReport as error:
                 outcome.problem = f"exited {result.exit} and {error}"

@@ -141,4 +141,4 @@ def curate(memory: str, lessons: list[str], stale: list[str]) -> str:
 
 def _alike(one: str, other: str) -> bool:
     first, second = (re.findall(r"\w+", text.casefold())[:100] for text in (one, other))
-    return difflib.SequenceMatcher(None, first, second).ratio() >= 0.8
+    return difflib.SequenceMatcher(None, first, second).ratio() >= 0.9

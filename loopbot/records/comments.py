@@ -2,6 +2,7 @@
 
 import re
 
+from loopbot.core.config import LEDGER_BRANCH
 from loopbot.core.contract import Contract, Question
 from loopbot.core.item import Item
 from loopbot.records.text import block, code, details, fit, inline, money, quoted
@@ -44,7 +45,9 @@ def contract_parts(contract: Contract) -> list[str]:
 
 
 def restatement(contract: Contract, rev: int) -> str:
-    head = f"### Plan, rev-{rev}\n\n{inline(contract.objective, 1000)} (`{contract.kind}`, in the planner's words)"
+    head = (
+        f"### Plan, rev-{rev}\n\nThe planner proposes a `{contract.kind}`: {inline(contract.objective, 1000)}"
+    )
     return fit(
         head, contract_parts(contract), f"Reply `/loop go` to build rev-{rev}, or say what should change."
     )
@@ -63,18 +66,18 @@ def contract_wrong(reason: str) -> str:
 
 
 def stuck(why: str, failures: list[str]) -> str:
-    causes = [failure.partition("\n")[0] for failure in failures]
-    same = len(causes) > 1 and len(set(causes)) == 1
-    pattern = (
-        "Each ended the same way, which points at the task or its scope more than at the builder." * same
-    )
-    attempts = [details(f"Attempt {number}", block(failure)) for number, failure in enumerate(failures, 1)]
-    summary = "\n".join(f"{number}. {inline(cause, 300)}" for number, cause in enumerate(causes, 1))
-    return fit(
-        f"### Stuck\n\n{inline(why)} {pattern}".rstrip(),
-        [summary, *attempts],
-        "Say what to do differently, then `/loop retry`; or `/loop abandon`. Patches that could be kept are on the ledger.",
-    )
+    """Attempts that ended alike are told once."""
+    attempts: dict[str, list[int]] = {}
+    for number, failure in enumerate(failures, 1):
+        attempts.setdefault(failure.partition("\n")[0], []).append(number)
+    parts = []
+    for cause, numbers in attempts.items():
+        which = f"Attempts {', '.join(map(str, numbers))}" if numbers[1:] else f"Attempt {numbers[0]}"
+        evidence = failures[numbers[-1] - 1].partition("\n")[2].strip()
+        parts += [f"**{which}:** {inline(cause)}", details("Evidence", block(evidence)) if evidence else ""]
+    where = f"Any patches are under `items/` on the branch `{LEDGER_BRANCH}`."
+    answer = "Say what to do differently, then `/loop retry`; or `/loop abandon`."
+    return fit(f"### Stuck\n\n{inline(why)}", parts, f"{answer} {where}")
 
 
 def no_change(reason: str) -> str:

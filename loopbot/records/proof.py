@@ -13,6 +13,7 @@ Row = tuple[str, list[str], str]  # the tier, what was checked, and the result
 
 def _result(ran: Ran) -> str:
     outcome = "passed" if ran.tests is None else f"{ran.tests} passed"
+    outcome += f", {ran.skipped} skipped" if ran.skipped else ""
     outcome = outcome if ran.ok else f"failed (exit {ran.exit})"
     return outcome + (" on a rerun (flaky)" if ran.flaky else "") + f", {ran.seconds:.1f} s"
 

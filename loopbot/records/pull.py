@@ -16,6 +16,12 @@ from loopbot.records.text import code, details, fit, inline, money, plain, quote
 _CONVENTIONAL = re.compile(
     r"(?i)(?:feat|fix|refactor|test|docs|chore|perf|build|ci|style)(\([^)]{1,30}\))?(!)?:\s*"
 )
+_MEANINGS = {
+    "V0": "guards and quick checks",
+    "V1": "the test suite",
+    "V2": "a test that fails without the change",
+    "V3": "a person's check",
+}
 
 
 def subject(proposed: str, kind: Kind) -> str:
@@ -85,6 +91,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str) -> str:
         [
             f"The model's summary:\n\n{quoted(delivery.finish.summary)}" if delivery.finish.summary else "",
             told.table(proof, delivery.target),
+            f"<sub>{' · '.join(f'{tier}: {what}' for tier, what in _MEANINGS.items() if tier <= proof.required)}</sub>",
             told.findings(proof),
             _for_a_person(proof, proof.awaits_a_person),
             _criteria(delivery, proof),

@@ -7,7 +7,7 @@ from loopbot.records.text import code, inline, money
 
 def as_text(receipt: Receipt) -> str:
     if not receipt.sandbox:
-        return f"{receipt.outcome}: {receipt.detail}"
+        return receipt.detail if receipt.step != "idle" else f"idle: {receipt.detail}"
     facts = (
         receipt.item,
         receipt.pull_request,

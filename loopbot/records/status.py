@@ -1,10 +1,14 @@
 """Items, for a terminal."""
 
+from collections.abc import Collection
+
 from loopbot.core.config import Config
 from loopbot.core.item import Item
 from loopbot.core.markers import unmarked
 from loopbot.core.text import one_line
 from loopbot.core.threads import Comment
+from loopbot.records import comments
+from loopbot.records.text import inline
 
 CLOSED_SHOWN = 5
 
@@ -26,26 +30,44 @@ def as_json(item: Item) -> dict[str, object]:
     }
 
 
-def _row(item: Item) -> str:
-    proof = item.delivery.proof if item.delivery else None
-    where = f" ({proof.headline}, on {item.delivery.branch})" if proof and item.delivery else ""
-    return (
-        f"  {f'[{item.state}]':11} {item.id}: {one_line(item.title, 80)}\n{'':14}{one_line(item.why)}{where}"
-    )
+def _row(item: Item, moved: Collection[str] = ()) -> str:
+    facts = [one_line(item.why)]
+    if item.delivery and item.delivery.proof:
+        facts.append("changed since its proof" if item.id in moved else item.delivery.proof.headline)
+    if item.home:
+        facts.append(f"{item.home.kind} #{item.home.number}")
+    return f"  {f'[{item.state}]':11} {item.id}: {one_line(item.title, 80)}\n{'':14}{' · '.join(facts)}"
 
 
-def overview(items: list[Item], spent_today: float, config: Config, upcoming: str) -> str:
+def overview(
+    items: list[Item], moved: Collection[str], spent_today: float, config: Config, upcoming: str
+) -> str:
     asking = [item for item in items if not item.closed and item.waiting and item.waiting.on == "answer"]
     groups = {
         "DECISIONS": asking,
         "OPEN": [item for item in items if not item.closed and item not in asking],
         "LATELY CLOSED": [item for item in items if item.closed][-CLOSED_SHOWN:],
     }
-    parts = ["\n".join([title, *map(_row, group)]) for title, group in groups.items() if group]
+    parts = [
+        "\n".join([title, *(_row(item, moved) for item in group)]) for title, group in groups.items() if group
+    ]
     limit = f" of ${config.limits.usd_per_day:g}" if config.limits.usd_per_day else ""
-    return "\n\n".join([*parts, f"Next: {upcoming}\nToday: ${spent_today:.2f}{limit}"])
+    return "\n\n".join(
+        [*parts, f"Next: {upcoming}\nToday: ${spent_today:.2f}{limit}, counting what running jobs reserve"]
+    )
 
 
 def one_item(item: Item, pull_body: str, thread: list[Comment]) -> str:
-    said = [f"--- {comment.author}\n{unmarked(comment.body)}" for comment in thread]
-    return "\n\n".join(filter(None, [_row(item), unmarked(pull_body), *said]))
+    """As Markdown."""
+    said = [f"---\n\n**{inline(comment.author)}**\n\n{unmarked(comment.body)}" for comment in thread]
+    return "\n\n".join(filter(None, [comments.status(item), unmarked(pull_body), *said]))
+
+
+def local_hints(item: Item) -> str:
+    hints = [f'Answer: loopbot say {item.id} "TEXT"']
+    if delivery := item.delivery:
+        hints += [
+            f"Read:   git diff {delivery.target}...{delivery.branch}",
+            f"Accept: git merge {delivery.branch}",
+        ]
+    return "\n".join(hints)

@@ -1,4 +1,4 @@
-"""Halting work from outside: SIGINT, SIGTERM, the run's deadline and a look for `/loop stop`.
+"""Halting work from outside: a signal, the run's deadline and a look for `/loop stop`.
 
 Each arrives as a Halt in the main thread, wherever it is waiting, except in a shielded block.
 """
@@ -12,6 +12,7 @@ from types import FrameType
 from loopbot.core.errors import Interrupted, LimitReached
 
 LOOK_EVERY_SECONDS = 30.0
+_UNDER_NOHUP = (signal.SIGHUP, signal.SIG_IGN)
 
 
 class _Shield:
@@ -34,18 +35,19 @@ def shielded() -> Iterator[None]:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """The first SIGINT or SIGTERM raises Interrupted. CI sends both, so later ones are ignored."""
-    numbers = (signal.SIGINT, signal.SIGTERM)
+    """The first of these signals raises Interrupted. CI sends two, so later ones are ignored."""
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
     def interrupt(number: int, _: FrameType | None) -> None:
-        for each in numbers:
+        for each in heeded:
             signal.signal(each, lambda *_: None)
         halt = Interrupted(f"interrupted by {signal.Signals(number).name}")
         if not _Shield.depth:
             raise halt
         _Shield.deferred = halt
 
-    before = {number: signal.signal(number, interrupt) for number in numbers}
+    heeded = [number for number in numbers if (number, signal.getsignal(number)) != _UNDER_NOHUP]
+    before = {number: signal.signal(number, interrupt) for number in heeded}
     try:
         yield
     finally:

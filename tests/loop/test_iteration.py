@@ -230,7 +230,7 @@ def test_a_dry_run_writes_nothing_and_item_picks_a_task(world):
     assert world.run("--dry-run", ANTHROPIC_API_KEY="")["item"].startswith("add-alpha-")
     assert (world.heads(), world.model.requests) == (heads, [])
     assert world.run("--item", "add-beta")["title"] == "Add beta"
-    assert "No one item is called gamma" in world.loopbot("run", "--item", "gamma").err
+    assert "gamma names no item" in world.loopbot("run", "--item", "gamma").err
 
 
 def test_until_idle_stops_at_the_limit_of_open_pull_requests(world):

@@ -71,5 +71,6 @@ def test_memory_has_no_duplicates_no_stale_lessons_and_a_bound():
     )
     assert curated == "# Memory\n\nKeep this.\n\n- Tests live in the tests folder!\n- Builds use cargo.\n"
     assert curate(curated, ["Builds use cargo."], []) == curated
+    assert curate("- Module a lives at the root\n", ["Module b lives at the root"], []).count("Module") == 2
     many = curate(memory, [f"lesson{n}" for n in range(60)], [])
     assert many.count("\n- ") == MOST_LESSONS and many.endswith("- lesson59\n") and "Keep this." in many

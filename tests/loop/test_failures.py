@@ -151,7 +151,12 @@ def wait_for(condition):
 
 @pytest.mark.parametrize(
     ("number", "ledger_is_up"),
-    [(signal.SIGINT, True), (signal.SIGHUP, True), (signal.SIGTERM, True), (signal.SIGTERM, False)],
+    [
+        (signal.SIGINT, True),
+        (signal.SIGHUP, True),
+        (signal.SIGTERM, True),
+        (signal.SIGTERM, False),
+    ],
 )
 def test_a_signal_keeps_the_work(world, tmp_path, number, ledger_is_up):
     world.start("alpha")

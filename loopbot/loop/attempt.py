@@ -19,7 +19,7 @@ from loopbot.loop.prove import blame_outage, prove, scopes
 from loopbot.loop.start import Built, Start
 from loopbot.proof.change import TooLarge
 from loopbot.records import briefs, comments, pull
-from loopbot.repo.workspace import BadTree
+from loopbot.repo.snapshot import BadTree
 
 
 class Rejected(Exception):

@@ -120,7 +120,7 @@ class _Reinstaller:
             return ""
         self._hands.close()
         try:
-            self._workspace.setup()
+            self._workspace.setup_again()
             outcome = "ran again"
         except SetupFailed as error:
             outcome = f"failed: {error}\n"

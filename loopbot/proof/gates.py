@@ -14,7 +14,8 @@ from loopbot.core.progress import Progress
 from loopbot.core.secrets import scrub
 from loopbot.core.text import printable, shorten
 from loopbot.proof.reports import BadReport, Status, read_report
-from loopbot.repo.workspace import Workspace, remove
+from loopbot.repo.folders import remove
+from loopbot.repo.workspace import Workspace
 
 CANNOT_RUN = (126, 127)
 # How make, Python and pytest pass on that a program or a plugin is not installed.

@@ -9,9 +9,10 @@ from pathlib import Path
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
 from loopbot.repo.checkout import Checkout
+from loopbot.repo.folders import remove
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.store import Store
-from loopbot.repo.workspace import Workspace, remove
+from loopbot.repo.workspace import Workspace
 
 
 class Bench:
@@ -25,7 +26,7 @@ class Bench:
         return self._sandbox
 
     def workspace(self, name: str, config: Config, progress: Progress) -> Workspace:
-        cache = Path(os.environ.get("LOOPBOT_CACHE") or self.folder / "cache")
+        cache = Path(os.environ.get("LOOPBOT_CACHE") or self.folder) / "loopbot-home"
         return Workspace(self.folder / name, self.store, self.sandbox(config), config, cache, progress)
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from loopbot.core.errors import UsageError
 from loopbot.repo import process
 from loopbot.repo.checkout import Checkout
+from loopbot.repo.folders import remove
 from loopbot.repo.shipped import shipped
-from loopbot.repo.workspace import remove
 
 MARKER = b"# loopbot's pre-push hook"
 

@@ -5,7 +5,6 @@ import random
 import shutil
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from loopbot.core.config import CONFIG_PATH, Config
@@ -13,19 +12,15 @@ from loopbot.core.errors import LoopbotError, SetupFailed
 from loopbot.core.progress import Progress
 from loopbot.core.text import shorten
 from loopbot.repo import process
-from loopbot.repo.git import Git, GitFailed
+from loopbot.repo.folders import copy_home, remove
+from loopbot.repo.git import Git
 from loopbot.repo.process import Launch, Result, tool
 from loopbot.repo.sandbox import Room, Sandbox
 from loopbot.repo.shell import Shell
+from loopbot.repo.snapshot import Snapshots
 from loopbot.repo.store import Store, make_git_dir
 
-# Left by interpreters and runners, and never meant as part of a change.
-LITTER = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.hypothesis/\n"
 CLOCK_TICK_SECONDS = 0.011
-
-
-class BadTree(LoopbotError):
-    pass
 
 
 class Workspace:
@@ -36,29 +31,30 @@ class Workspace:
         self.tree, self.scratch, self._home = folder / "tree", folder / "scratch", folder / "home"
         self._config, self._cache, self._progress = config, cache, progress
         self.commit: str | None = None  # None while the folder may hold something else
-        self._made_by_setup: set[str] = set()
         # The sandbox reads this git folder and cannot write it; the harness never reads settings from the tree.
         self._git_dir = folder / "git"
-        objects = [store.folder / "objects", *store.borrowed]
-        make_git_dir(
-            self._git_dir, store.checkout, [folder / f"objects-{n}" for n in range(len(objects))], bare=False
-        )
+        views = {
+            folder / f"objects-{n}": path
+            for n, path in enumerate([store.folder / "objects", *store.borrowed])
+        }
+        make_git_dir(self._git_dir, store.checkout, list(views), bare=False)
         self._git = Git(self.tree, store.git.env).with_env(
             GIT_WORK_TREE=self.tree, GIT_INDEX_FILE=self._git_dir / "index"
         )
-        views = {folder / f"objects-{n}": path for n, path in enumerate(objects)}
         self._room = Room(
             self.tree, self._home, self.scratch, self._git_dir, views, random.randrange(50_000, 60_000)
         )
         for view, path in views.items():
             view.symlink_to(path)
-        (store.folder / "info/exclude").write_text(LITTER)
 
     def prepare(self, commit: str, trusted: bool = False) -> None:
         """Make the folder hold this commit and what `setup` makes of it, and nothing from before."""
         self._lay_out(commit)
         self._renew_home()
-        self.setup()
+        self._setup()
+        self._snapshots = Snapshots(self._git, self._git_dir / "index")
+        if self._config.setup:
+            self._snapshots.disown(self._snapshots.edited())
         if trusted:
             self.keep_cache()
         self.commit = commit
@@ -93,29 +89,28 @@ class Workspace:
     def _renew_home(self) -> None:
         remove(self.scratch)
         self.scratch.mkdir()
-        _copy(self._cache, self._home)
+        copy_home(self._cache, self._home)
         remove(self._home / ".gitconfig")
         (self._home / ".gitconfig").write_text("[safe]\ndirectory = *\n")
         self._hand_over(self.tree, self._home, self.scratch)
 
     def keep_cache(self) -> None:
         """Let later trees start from this home. Only the base's code may have run in it."""
-        _copy(self._home, self._cache)
+        copy_home(self._home, self._cache)
 
-    def setup(self) -> None:
-        before = set(self._untracked()) if self._config.setup and self.commit else set()
+    def setup_again(self) -> None:
+        """After the builder changed a manifest. A lock file that this updates is part of the change."""
+        before = self._snapshots.edited(untracked_only=True)
+        self._setup()
+        self._snapshots.disown(self._snapshots.edited(untracked_only=True) - before)
+
+    def _setup(self) -> None:
         for command in self._config.setup:
             self._progress.doing(f"setup: {command}")
             result = self.run(command, network=True)
             if result.exit:
-                raise SetupFailed(
-                    f"`{command}` under `setup` in {CONFIG_PATH} exited {result.exit}.",
-                    shorten(result.output, 3000),
-                )
-        if self._config.setup:
-            self._made_by_setup = (self._made_by_setup if self.commit else set()) | (
-                set(self._untracked()) - before
-            )
+                fault = f"`{command}` under `setup` in {CONFIG_PATH} exited {result.exit}."
+                raise SetupFailed(fault, shorten(result.output, 3000))
 
     def put(self, path: Path, content: bytes) -> None:
         """Write a file in the tree or the scratch folder without following what code may have left there."""
@@ -151,67 +146,8 @@ class Workspace:
 
         return Shell(launch)
 
-    def _untracked(self) -> list[str]:
-        return self._git.fields("ls-files", "-z", "--others", "--exclude-standard")
-
     def snapshot(self) -> str:
         """Commit what the folder now holds, less what is ignored. No process may be running in it."""
-        try:
-            return self._snapshot()
-        except (GitFailed, OSError) as error:
-            raise BadTree(f"The tree holds something that git cannot commit: {error}") from None
-
-    def _holds_file(self, path: str) -> bool:
-        file = self.tree / path
-        is_reached_directly = os.path.realpath(file.parent) == str(file.parent)
-        return is_reached_directly and (file.is_symlink() or file.is_file())
-
-    def _snapshot(self) -> str:
         assert self.commit
-        index = self._git_dir / "snapshot"
-        shutil.copy2(self._git_dir / "index", index)
-        git = self._git.with_env(GIT_INDEX_FILE=index)
-        # Not `git add`, which would run git inside a nested repository, under that repository's settings.
-        while True:
-            listed = git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-            paths = [path for path in listed if path not in self._made_by_setup]
-            if not (nested := [self.tree / path / ".git" for path in paths if path.endswith("/")]):
-                break
-            for git_dir in nested:  # as `cargo new` leaves one; its files are part of the change
-                remove(git_dir)
-                if os.path.lexists(git_dir):
-                    raise OSError(f"{git_dir} cannot be removed")
-        if not paths:
-            return self.commit
-        gone = [path for path in paths if not self._holds_file(path)]
-        for options, some in (
-            (["--force-remove"], gone),
-            (["--add", "--remove", "--replace"], set(paths) - set(gone)),
-        ):
-            if some:
-                git(
-                    "update-index",
-                    *options,
-                    "-z",
-                    "--stdin",
-                    stdin=b"".join(os.fsencode(p) + b"\0" for p in sorted(some)),
-                )
-        return self.store.commit(git("write-tree"), {}, "work in progress", [self.commit])
-
-
-def remove(path: Path) -> None:
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    with suppress(OSError, RecursionError):
-        shutil.rmtree(path)
-    if path.exists():  # too deep for Python, or read-only as Go's module cache is
-        tool("chmod", "-R", "u+rwX", path)
-        tool("rm", "-rf", "--", path)
-
-
-def _copy(source: Path, target: Path) -> None:
-    remove(target)
-    if source.is_dir() and any(entry.name != ".gitconfig" for entry in source.iterdir()):
-        tool("cp", "-a", source, target)
-    target.mkdir(parents=True, exist_ok=True)
+        tree = self._snapshots.write_tree()
+        return self.store.commit(tree, {}, "work in progress", [self.commit]) if tree else self.commit

@@ -245,3 +245,10 @@ def test_a_task_that_needs_no_change_is_left_to_a_person(world):
     (issue,) = world.site.issues()
     assert issue.state == "closed" and "left unticked" in world.bot_said(issue.ref)[0]
     assert world.run()["outcome"] == "idle"
+
+
+def test_what_setup_rewrites_is_no_part_of_the_change(world):
+    world.start(
+        "alpha", files={"package-lock.json": "{}\n"}, setup=["echo >> package-lock.json; touch src/alpha.txt"]
+    )
+    assert world.run()["files"] == ["src/alpha.txt", "tests/test_alpha.sh"]

@@ -97,7 +97,7 @@ def test_setup_has_the_network_and_only_the_bases_cache_lasts(world, mode):
         setup = f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]} && ls src >> ~/cache && ! env | grep TOKEN"
         world.start("alpha", sandbox={"mode": mode}, setup=[setup])
         assert world.run(LOOPBOT_CACHE=str(world.folder / "cache"))["tier"] == "V2"
-    assert set((world.folder / "cache/cache").read_text().split()) == {"old.txt"}
+    assert set((world.folder / "cache/loopbot-home/cache").read_text().split()) == {"old.txt"}
 
 
 def test_an_open_network_is_named(world, mode):

@@ -212,7 +212,7 @@ class Repo:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         self.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{self.env['PATH']}"
         if cache:  # Go would otherwise build its standard library for every run
-            self.env |= {"LOOPBOT_CACHE": str(cache), "GOCACHE": f"{cache}/.cache/go-build"}
+            self.env |= {"LOOPBOT_CACHE": str(cache), "GOCACHE": f"{cache}/loopbot-home/.cache/go-build"}
 
     def start(self, project, *edits, **settings):
         """Commit the project on `main`, and go to a new branch. A setting of None is left out."""

@@ -5,6 +5,7 @@ Time and memory may grow at most tenfold, and an idle run may not notice the fil
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -44,7 +45,7 @@ def with_events(repository: Repository, count: int) -> None:
     (repository.root / "events").mkdir()
     for events in merged_items(count // 5):
         with (repository.root / f"events/{clock.day(events[1].at)[:7]}.jsonl").open("ab") as month:
-            month.write(e.encode(events))
+            month.write(e.encode(events, secrets=()))
     repository.commit("history", {})
     repository.run("git", "branch", "--move", LEDGER_BRANCH)
     repository.run("git", "switch", "--orphan", "main")
@@ -55,7 +56,9 @@ def sample(repository: Repository, earlier_runs: int) -> Sample:
     """Leaves the branches as they were."""
     git = partial(repository.run, "git")
     ledger = git("for-each-ref", "--format=%(objectname)", f"refs/heads/{LEDGER_BRANCH}").output.strip()
-    runs = {"iteration": attempt(LOOPBOT, repository, LOOPBOT.command(None)).run, "idle": idle(repository)}
+    runs = {"iteration": attempt(LOOPBOT, repository, LOOPBOT.command(None)).run}
+    os.sync()  # or the idle run is timed while the disk still digests the iteration's files
+    runs["idle"] = sorted((idle(repository) for _ in range(3)), key=lambda run: run.seconds)[1]
     if earlier_runs:
         runs["report"] = run_alone(
             repository, [sys.executable, "-m", "loopbot", "report", "--json"], LOOPBOT.env

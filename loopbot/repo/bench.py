@@ -3,13 +3,14 @@
 import os
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
 from loopbot.repo.checkout import Checkout
-from loopbot.repo.folders import remove
+from loopbot.repo.folders import parts_of, remove
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.store import Store
 from loopbot.repo.workspace import Workspace
@@ -37,4 +38,6 @@ def open_bench(checkout: Checkout, borrow: bool = True) -> Iterator[Bench]:
     try:
         yield Bench(folder, checkout, borrow)
     finally:
+        with ThreadPoolExecutor(4) as pool:  # a large tree goes sooner in parts
+            pool.map(remove, [path for tree in folder.glob("*/tree") for path in parts_of(tree)])
         remove(folder)

@@ -1,5 +1,6 @@
 """Removing and copying folders that other people's code has had."""
 
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,13 @@ def remove(path: Path) -> None:
     if path.exists():  # too deep for Python, or read-only as Go's module cache is
         tool("chmod", "-R", "u+rwX", path)
         tool("rm", "-rf", "--", path)
+
+
+def parts_of(folder: Path, depth: int = 2) -> list[Path]:
+    """What lies that many levels down, following no link."""
+    if not depth or folder.is_symlink() or not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
+        return [folder]
+    return [part for entry in folder.iterdir() for part in parts_of(entry, depth - 1)]
 
 
 def copy_home(source: Path, target: Path) -> None:

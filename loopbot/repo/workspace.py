@@ -66,9 +66,8 @@ class Workspace:
         if (self._git_dir / "index").exists():
             remove(pointer)
             self._drop_touched_files()
-            self._git("clean", "-qffdx", ok=(0, 1))
-            for path in self._git.fields("ls-files", "-z", "--others", "--directory"):
-                remove(self.tree / path)  # what a test made read-only
+            for path in self._git.fields("ls-files", "-z", "--others", "--directory"):  # ignored ones too
+                remove(self.tree / path)
         self._git("read-tree", "--reset", "-u", commit)
         pointer.write_bytes(b"gitdir: " + os.fsencode(self._git_dir) + b"\n")
         (self._git_dir / "HEAD").write_text(commit + "\n")

@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-WIDTH = 118
+WIDTH = 124
 printed = bytearray()
 
 
@@ -25,7 +25,8 @@ pty.spawn([sys.executable, "-m", "loopbot", "demo"], keep)
 
 console = Console(record=True, width=WIDTH, file=io.StringIO())
 for line in printed.decode().partition("Look around")[0].split("\r\n"):
-    if shown := line.rpartition("\x1b[2K")[2].partition("\x1b[?25h")[0]:  # what the spinner left standing
+    shown = line.rpartition("\x1b[2K")[2]
+    if not re.search("[\u2800-\u28ff]", shown):  # the spinner's own line, which the terminal erases
         console.print(Text.from_ansi(shown))
 picture = re.sub(r"(?s)@font-face \{.*?\}", "", console.export_svg(title="loopbot demo"))
 Path(__file__).with_name("demo.svg").write_text(re.sub(r"(?m)[ \t]+$", "", picture), encoding="utf-8")

@@ -48,7 +48,8 @@ def build_and_prove(job: Job, start: Start, context: Mapping[str, str]) -> Built
                 blame_outage(job, start)
             keep.set_aside(job, f"attempt-{job.run}-{number}.patch")
             job.in_hand, job.workspace.commit = None, None
-            job.progress.say(f"Attempt {number} failed: {one_line(str(failure))}")
+            cause = one_line(str(failure).partition("\n")[0])
+            job.progress.say(f"Attempt {number} is set aside: {cause}")
             if endings.fail_attempt(job, job.item, str(failure)):
                 job.end("stuck", f"attempt {number} failed too: {failure}")
                 return None

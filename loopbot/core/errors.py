@@ -1,8 +1,14 @@
-"""Failures that a person can act on. Each message says what went wrong and what to do."""
+"""Failures that a person can act on, and halts."""
 
 
 class LoopbotError(Exception):
+    """`reason` says what went wrong and `remedy` what to do, each in whole sentences."""
+
     exit_code = 1
+
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        super().__init__(f"{reason} {remedy}".rstrip())
+        self.reason, self.remedy = reason, remedy
 
 
 class UsageError(LoopbotError):
@@ -25,6 +31,10 @@ class NotFound(Refused):
     """The issue, pull request or user is gone, or was never visible."""
 
 
+class Locked(Refused):
+    """The thread is locked, so it takes no comment."""
+
+
 class NoToken(UsageError):
     """A hosted forge is called for, and there is no token for it."""
 
@@ -32,9 +42,9 @@ class NoToken(UsageError):
 class SetupFailed(UsageError):
     """A `setup` command failed, so nothing can be said about the tree."""
 
-    def __init__(self, fault: str, output: str) -> None:
-        super().__init__(f"{fault} `loopbot doctor` runs it the same way.\n{output}")
-        self.fault, self.output = fault, output
+    def __init__(self, reason: str, output: str) -> None:
+        super().__init__(reason, f"`loopbot doctor` runs it the same way.\n{output}")
+        self.output = output
 
 
 class Halt(BaseException):

@@ -37,7 +37,7 @@ def try_gates(bench: Bench, config: Config, progress: Progress) -> Iterator[Diag
     try:
         workspace.prepare(head)
     except SetupFailed as error:
-        fault, output = error.fault, error.output
+        fault, output = error.reason, error.output
         remedy = f"Make it work in a fresh clone with an empty home. {_TOOLCHAINS}"
         yield Diagnosis("setup", "failed", _with_output(fault, output), remedy)
         return

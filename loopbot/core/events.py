@@ -1,6 +1,7 @@
 """The ledger's events: one JSON object a line, each with its format version.
 
-Released ledgers hold these, so fields may be added with a default but never renamed or dropped.
+Released ledgers hold these, so a tag never changes, and a field may be added with a default but is
+never renamed or dropped.
 """
 
 from collections.abc import Iterator, Sequence
@@ -69,13 +70,13 @@ class Kept(Struct, frozen=True):
     notes_read: int = 0
 
 
-class Event(Struct, kw_only=True, tag=str.lower):
+class Event(Struct, kw_only=True):
     v: int = FORMAT
     at: Annotated[float, Meta(ge=0, lt=1e11)] = field(default_factory=lambda: round(clock.now(), 3))
     item: str | None = None
 
 
-class Queued(Event, kw_only=True):
+class Queued(Event, kw_only=True, tag="queued"):
     kind: ItemKind
     title: str
     text: str = ""  # frozen here, so that a later edit changes nothing
@@ -85,38 +86,38 @@ class Queued(Event, kw_only=True):
     target: str = ""  # the branch to stack on, if not the default
 
 
-class Heard(Event, kw_only=True):
+class Heard(Event, kw_only=True, tag="heard"):
     comment: str
 
 
-class Noted(Event, kw_only=True):
+class Noted(Event, kw_only=True, tag="noted"):
     note: Note
 
 
-class Planned(Event, kw_only=True):
+class Planned(Event, kw_only=True, tag="planned"):
     rev: int
     contract: Contract
     notes_read: int
 
 
-class Approved(Event, kw_only=True):
+class Approved(Event, kw_only=True, tag="approved"):
     rev: int
     digest: str
     by: str  # empty when being on the default branch is the approval
 
 
-class Waiting(Event, kw_only=True):
+class Waiting(Event, kw_only=True, tag="waiting"):
     on: Literal["answer", "retry", "stuck"]
     why: str
     notes_read: int = 0
     replan: bool = False
 
 
-class Resumed(Event, kw_only=True):
+class Resumed(Event, kw_only=True, tag="resumed"):
     afresh: bool = False
 
 
-class Claimed(Event, kw_only=True):
+class Claimed(Event, kw_only=True, tag="claimed"):
     run: str
     step: Step
     expires: float
@@ -125,21 +126,21 @@ class Claimed(Event, kw_only=True):
     opens_pull: bool = False
 
 
-class Expired(Event, kw_only=True):
+class Expired(Event, kw_only=True, tag="expired"):
     run: str
 
 
-class AttemptFailed(Event, kw_only=True):
+class AttemptFailed(Event, kw_only=True, tag="attemptfailed"):
     evidence: str
     cut_off: bool = False
 
 
-class Paused(Event, kw_only=True):
+class Paused(Event, kw_only=True, tag="paused"):
     kept: Kept | None
     at_limit: bool = False
 
 
-class Revised(Event, kw_only=True):
+class Revised(Event, kw_only=True, tag="revised"):
     """A round of feedback or failing checks on this head has had its answer."""
 
     head: str
@@ -147,23 +148,23 @@ class Revised(Event, kw_only=True):
     for_checks: bool
 
 
-class Confirmed(Event, kw_only=True):
+class Confirmed(Event, kw_only=True, tag="confirmed"):
     by: str
     digest: str
 
 
-class Merged(Event, kw_only=True):
+class Merged(Event, kw_only=True, tag="merged"):
     ticked: bool = False  # the backlog was seen to say so, so a task that opens again is new work
     lost_fix: bool = False
 
 
-class Closed(Event, kw_only=True):
+class Closed(Event, kw_only=True, tag="closed"):
     state: Literal["done", "abandoned"]
     why: str
     withdrawn: bool = False  # its task left the backlog, and is new work if it comes back
 
 
-class Intent(Event, kw_only=True):
+class Intent(Event, kw_only=True, tag="intent"):
     """A write to the forge that is promised but not known to have happened."""
 
     id: str
@@ -175,20 +176,20 @@ class Intent(Event, kw_only=True):
     rev: int = 0  # the revision that this comment puts up
 
 
-class Owned(Event, kw_only=True):
+class Owned(Event, kw_only=True, tag="owned"):
     id: str
     owner: str
     expires: float
 
 
-class Delivered(Event, kw_only=True):
+class Delivered(Event, kw_only=True, tag="delivered"):
     id: str
     issue: int = 0
     pull: int = 0
     url: str = ""
 
 
-class Checked(Event, kw_only=True):
+class Checked(Event, kw_only=True, tag="checked"):
     """The state of the default branch."""
 
     fingerprint: str
@@ -196,17 +197,17 @@ class Checked(Event, kw_only=True):
     evidence: str = ""
 
 
-class Swept(Event, kw_only=True):
+class Swept(Event, kw_only=True, tag="swept"):
     fingerprint: str
 
 
-class Read(Event, kw_only=True):
+class Read(Event, kw_only=True, tag="read"):
     """Threads have been read up to here."""
 
     until: float
 
 
-class Receipt(Event, kw_only=True):
+class Receipt(Event, kw_only=True, tag="receipt"):
     run: str
     step: Step
     decision: str
@@ -229,22 +230,26 @@ class Receipt(Event, kw_only=True):
     more: bool = False  # approved work is still waiting; known only once the receipt is on the ledger
 
 
-class Published(Event, kw_only=True):
+class Published(Event, kw_only=True, tag="published"):
     delivery: Delivery
     notes_read: int = 0
 
 
-class Concluded(Event, kw_only=True):
+class Concluded(Event, kw_only=True, tag="concluded"):
     """The work is recorded and the claim is over. Only writes to the forge remain."""
 
     receipt: Receipt  # stands in if the job dies before it writes its own
 
 
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Union[*Event.__subclasses__()])
+_TAGS = {kind.__struct_config__.tag for kind in Event.__subclasses__()}
 
 
-class _Versioned(Struct):
+class _Envelope(Struct):
+    """What a line has in every release."""
+
     v: int
+    type: str = ""
 
 
 def encode(events: list[Event], secrets: Sequence[str]) -> bytes:
@@ -254,15 +259,22 @@ def encode(events: list[Event], secrets: Sequence[str]) -> bytes:
 
 def decode(data: bytes, path: str) -> Iterator[Event]:
     for number, line in enumerate(data.splitlines(), 1):
-        if not line.strip():
-            continue
-        place = f"{LEDGER_BRANCH}:{path}:{number}"
-        try:
-            version = msgspec.json.decode(line, type=_Versioned).v
-            if version > FORMAT:
-                raise UsageError(f"{place} has format {version}, newer than {FORMAT}. Upgrade loopbot.")
-            yield _DECODER.decode(line)
-        except (ValueError, RecursionError) as error:
-            raise UsageError(
-                f"{place} is damaged ({error}). Restore that line from the branch's history in a new commit."
-            ) from None
+        if line.strip():
+            yield _decode_line(line, f"{LEDGER_BRANCH}:{path}:{number}")
+
+
+def _decode_line(line: bytes, place: str) -> Event:
+    restore = "restore that line from the branch's history in a new commit."
+    upgrade = "Upgrade loopbot."
+    try:
+        envelope = msgspec.json.decode(line, type=_Envelope)
+        if envelope.v > FORMAT:
+            raise UsageError(f"{place} has format {envelope.v}, newer than {FORMAT}.", upgrade)
+        if envelope.type and envelope.type not in _TAGS:
+            raise UsageError(f"{place} has the event {envelope.type[:40]!r}, from a later release.", upgrade)
+        return _DECODER.decode(line)
+    except msgspec.ValidationError as error:  # such as a step that this release does not know
+        reason = f"{place} is damaged, or from a later release ({error})."
+        raise UsageError(reason, f"Upgrade loopbot if a later one ran here, or else {restore}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{place} is damaged ({error}).", restore.capitalize()) from None

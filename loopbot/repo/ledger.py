@@ -79,7 +79,7 @@ class Ledger:
         old = self._months.get(month, b"")
         lines = old + b"\n" * (old[-1:] not in (b"", b"\n")) + events.encode(self.staged, self._hidden)
         files = self._files | {month: lines}
-        subject = ", ".join(dict.fromkeys(type(event).__name__.lower() for event in self.staged))
+        subject = ", ".join(dict.fromkeys(str(event.__struct_config__.tag) for event in self.staged))
         with shielded():
             if pushed := self._branch.swap(files, subject, along):
                 self._months[month], self.staged, self._files = lines, [], {}

@@ -59,7 +59,13 @@ def test_no_repository_no_commits_and_uncommitted_settings(open_world, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("line", "said"), [('{"v": 1, "ty', "is damaged"), ('{"v": 2, "type": "new"}', "has format 2")]
+    ("line", "said"),
+    [
+        ('{"v": 1, "ty', "is damaged (Input data was truncated). Restore that line"),
+        ('{"v": 2, "type": "new"}', "has format 2, newer than 1. Upgrade loopbot."),
+        ('{"v": 1, "type": "flaked"}', "has the event 'flaked', from a later release. Upgrade loopbot.\n"),
+        ('{"v": 1, "type": "waiting", "on": "tide", "why": ""}', "is damaged, or from a later release"),
+    ],
 )
 def test_a_bad_ledger_line_stops_the_run_and_is_named(world, line, said):
     world.start("alpha", "beta").run()

@@ -18,9 +18,9 @@ def demo() -> None:
     """
     from loopbot.cli import output
     from loopbot.core.markers import unmarked
-    from loopbot.loop import demo as story
     from loopbot.loop.iteration import iterate
     from loopbot.loop.job import open_job
+    from loopbot.onboard import demo as story
     from loopbot.repo.signals import interruptible
 
     folder = Path(tempfile.mkdtemp(prefix="loopbot-demo-"))

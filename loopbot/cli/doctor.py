@@ -27,7 +27,7 @@ def doctor(forge: str, as_json: bool) -> None:
       LOOPBOT_TOKEN=... loopbot doctor --forge gitea --json
     """
     from loopbot.cli import output
-    from loopbot.loop.onboard.doctor import examine
+    from loopbot.onboard.doctor import examine
     from loopbot.repo.signals import interruptible
 
     with interruptible(), output.progress() as progress:

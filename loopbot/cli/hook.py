@@ -12,7 +12,7 @@ import click
 from loopbot.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from loopbot.loop.prepush import Tip, Verdict
+    from loopbot.check.prepush import Tip, Verdict
     from loopbot.repo.checkout import Checkout
 
 MOST_FINDINGS = 20
@@ -89,8 +89,8 @@ def pre_push(remote: str | None, head: str | None, base: str | None) -> None:
       loopbot hook pre-push --head HEAD
       loopbot hook pre-push --head topic --base main
     """
+    from loopbot.check.prepush import check_push
     from loopbot.cli import output
-    from loopbot.loop.prepush import check_push
     from loopbot.repo.checkout import Checkout
     from loopbot.repo.signals import interruptible
 
@@ -105,7 +105,7 @@ def pre_push(remote: str | None, head: str | None, base: str | None) -> None:
 
 
 def _named(checkout: "Checkout", head: str, base: str | None) -> "Tip":
-    from loopbot.loop.prepush import Tip
+    from loopbot.check.prepush import Tip
 
     def commit(ref: str) -> str:
         if found := checkout.commit(ref):
@@ -116,7 +116,7 @@ def _named(checkout: "Checkout", head: str, base: str | None) -> "Tip":
 
 
 def _pushed(checkout: "Checkout", remote: str | None) -> list["Tip"]:
-    from loopbot.loop.prepush import Tip
+    from loopbot.check.prepush import Tip
 
     given = b"" if sys.stdin.isatty() else sys.stdin.buffer.read().strip()
     if not given:
@@ -141,7 +141,7 @@ def _pushed(checkout: "Checkout", remote: str | None) -> list["Tip"]:
 
 
 def _told(verdict: "Verdict") -> str:
-    from loopbot.loop.prepush import ALLOW_ATTRIBUTE
+    from loopbot.check.prepush import ALLOW_ATTRIBUTE
 
     tip, findings = verdict.tip, verdict.findings
     about = f"{tip.name.removeprefix('refs/heads/')} at {tip.commit[:7]}"

@@ -30,7 +30,7 @@ def init(forge: str, action: str, package: str) -> None:
       loopbot init --forge gitlab --package git+https://HOST/OWNER/loopbot@COMMIT
     """
     from loopbot.cli import output
-    from loopbot.loop.onboard.scaffold import scaffold
+    from loopbot.onboard.scaffold import scaffold
 
     if action and not re.fullmatch(r"\w[\w.:/-]*/[\w.-]+@[\w./-]+|\./[\w./-]*", action):
         raise click.BadParameter("write it as OWNER/REPO@COMMIT, or as ./FOLDER.", param_hint="--action")

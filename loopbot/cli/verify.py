@@ -31,8 +31,8 @@ def verify(
       loopbot verify --base main
       loopbot verify --base origin/main --allow pyproject.toml --strict
     """
+    from loopbot.check.verify import verify_branch
     from loopbot.cli import output
-    from loopbot.loop.verify import verify_branch
     from loopbot.records import proof as records
     from loopbot.repo.signals import interruptible
 

@@ -18,10 +18,10 @@ from loopbot.core.text import count
 from loopbot.core.threads import Diagnosis, Remote
 from loopbot.forge.connect import connect, locate
 from loopbot.forge.protocol import Forge
-from loopbot.loop.onboard import ci
-from loopbot.loop.onboard.findings import from_error, guarded
-from loopbot.loop.onboard.places import read_backlog
-from loopbot.loop.onboard.trial import try_gates
+from loopbot.onboard import ci
+from loopbot.onboard.findings import from_error, guarded
+from loopbot.onboard.places import read_backlog
+from loopbot.onboard.trial import try_gates
 from loopbot.repo.bench import Bench, open_bench
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, git_environment

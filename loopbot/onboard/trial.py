@@ -8,7 +8,7 @@ from loopbot.core.progress import Progress
 from loopbot.core.text import count, one_line, shorten
 from loopbot.core.threads import Diagnosis
 from loopbot.core.tokens import redact
-from loopbot.loop.onboard.findings import from_error
+from loopbot.onboard.findings import from_error
 from loopbot.proof import paths
 from loopbot.proof.change import read_files
 from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, fill, has_report

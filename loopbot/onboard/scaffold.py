@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from loopbot.core.config import CONFIG_PATH, Config, Gates
 from loopbot.core.errors import UsageError
-from loopbot.loop.onboard import ci, texts
-from loopbot.loop.onboard.places import find_places
-from loopbot.loop.onboard.project import Project, Stack
-from loopbot.loop.onboard.stacks import find_stacks
+from loopbot.onboard import ci, texts
+from loopbot.onboard.places import find_places
+from loopbot.onboard.project import Project, Stack
+from loopbot.onboard.stacks import find_stacks
 from loopbot.repo.checkout import Checkout
 
 _FORGE_STEPS = {

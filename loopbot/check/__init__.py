@@ -1,0 +1,1 @@
+"""Proving anyone's commits with no model: `verify` and the pre-push hook."""

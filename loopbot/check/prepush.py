@@ -16,14 +16,14 @@ from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings import parse_settings
 from loopbot.core.tokens import redact
-from loopbot.proof import guards
 from loopbot.proof.change import MAX_FILE_BYTES, File, TooLarge, read_files
+from loopbot.proof.checks import guards
+from loopbot.proof.checks.secrets import FALSE_ALARM, secrets_in
 from loopbot.proof.gates import fill
-from loopbot.proof.secrets import FALSE_ALARM, secrets_in
-from loopbot.repo.bench import Bench, open_bench
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.hooks import UserTree, holds_exactly, temporary_tree
 from loopbot.repo.store import ABSENT, Blob, Changed, Store
+from loopbot.repo.work_folder import Bench, open_bench
 
 ALLOW_ATTRIBUTE = "loopbot-allow"
 

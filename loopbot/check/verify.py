@@ -16,9 +16,9 @@ from loopbot.proof.change import Change
 from loopbot.proof.gates import Gates
 from loopbot.proof.ladder import prove
 from loopbot.proof.terms import Terms
-from loopbot.repo.bench import open_bench
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.origin import Origin
+from loopbot.repo.work_folder import open_bench
 
 
 def verify_branch(

@@ -22,9 +22,9 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
     from loopbot.cli import output
     from loopbot.core.progress import Silent
     from loopbot.loop.decide import decide, find_item
-    from loopbot.loop.gather import gather
+    from loopbot.loop.intake.gather import gather
+    from loopbot.loop.intake.settle import settle
     from loopbot.loop.job import open_job
-    from loopbot.loop.settle import settle
     from loopbot.records import status as records
 
     with open_job(Path.cwd(), forge, Silent()) as job:

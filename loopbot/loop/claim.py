@@ -6,8 +6,8 @@ from loopbot.core.errors import ServiceError, Stopped
 from loopbot.core.events import Claimed, Queued
 from loopbot.core.state import State
 from loopbot.loop.decide import Decision, reserve
+from loopbot.loop.intake.comments import new_from_operators
 from loopbot.loop.job import Job
-from loopbot.loop.listen import new_from_operators
 
 GRACE_SECONDS = 300
 

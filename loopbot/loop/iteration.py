@@ -4,14 +4,16 @@ from contextlib import suppress
 
 from loopbot.core.errors import Halt, Interrupted, LoopbotError, Stopped
 from loopbot.core.events import Receipt
-from loopbot.loop import claim, keep, outbox, record
+from loopbot.loop import claim, outbox
+from loopbot.loop import finish as record
+from loopbot.loop import unpublished as keep
 from loopbot.loop.decide import Decision, decide, find_item, must_check_base
 from loopbot.loop.facts import Facts
-from loopbot.loop.gather import gather
-from loopbot.loop.health import check_default_branch
+from loopbot.loop.intake.gather import gather
+from loopbot.loop.intake.health import check_default_branch
+from loopbot.loop.intake.settle import settle, settled_facts
 from loopbot.loop.job import Job
 from loopbot.loop.ready import get_ready
-from loopbot.loop.settle import settle, settled_facts
 from loopbot.repo.shared_branch import backoff
 from loopbot.repo.signals import watched
 
@@ -69,7 +71,13 @@ def _work(job: Job, decision: Decision, facts: Facts) -> Halt | Exception | None
 
 
 def _do_step(job: Job, decision: Decision, facts: Facts) -> None:
-    from loopbot.loop import build, refresh, report_tier, revise, sweep  # an idle run needs none of them
+    from loopbot.loop.steps import (
+        build,  # an idle run needs none of them
+        refresh,
+        revise,
+        sweep,
+    )
+    from loopbot.loop.steps import verify as report_tier
 
     match decision.step:
         case "refresh" if not decision.calls_model:

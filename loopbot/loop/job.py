@@ -25,15 +25,15 @@ from loopbot.core.threads import Remote
 from loopbot.forge.connect import connect, locate
 from loopbot.forge.local import Local
 from loopbot.forge.protocol import Forge
-from loopbot.repo.bench import Bench, open_bench
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.ledger import Ledger
 from loopbot.repo.origin import Origin
 from loopbot.repo.trace import Trace
+from loopbot.repo.work_folder import Bench, open_bench
 
 if TYPE_CHECKING:
     from loopbot.agent.conversation import Stage
-    from loopbot.loop.keep import WorkInHand
+    from loopbot.loop.unpublished import WorkInHand
     from loopbot.proof.gates import Gates
     from loopbot.repo.workspace import Workspace
 

@@ -10,10 +10,10 @@ from loopbot.core.item import Item
 from loopbot.core.task import Task
 from loopbot.core.threads import Remote
 from loopbot.loop.decide import is_unstarted
-from loopbot.repo.bench import open_bench
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.ledger import Ledger
 from loopbot.repo.origin import Origin
+from loopbot.repo.work_folder import open_bench
 
 
 def with_states(tasks: Sequence[Task], folder: Path) -> list[Task]:

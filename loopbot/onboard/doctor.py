@@ -22,10 +22,10 @@ from loopbot.onboard import ci
 from loopbot.onboard.findings import from_error, guarded
 from loopbot.onboard.places import read_backlog
 from loopbot.onboard.trial import try_gates
-from loopbot.repo.bench import Bench, open_bench
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, git_environment
 from loopbot.repo.origin import Origin
+from loopbot.repo.work_folder import Bench, open_bench
 
 OLDEST_GIT = (2, 38)
 _IN_SECRETS = "If CI has it as a secret, that is enough; export it here to have it checked."

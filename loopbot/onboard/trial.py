@@ -13,9 +13,9 @@ from loopbot.proof import paths
 from loopbot.proof.change import read_files
 from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, fill, has_report
 from loopbot.proof.suite import placeholders
-from loopbot.repo.bench import Bench
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.store import Changed
+from loopbot.repo.work_folder import Bench
 from loopbot.repo.workspace import Workspace
 
 OUTPUT_CHARACTERS = 2000

@@ -8,16 +8,16 @@ from loopbot.core.evidence import CONFIRMABLE, Finding, Proof
 from loopbot.core.progress import Progress
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
 from loopbot.proof import paths
-from loopbot.proof.canary import try_canary
 from loopbot.proof.change import Change
-from loopbot.proof.climb import Climb
+from loopbot.proof.checks.canary import try_canary
+from loopbot.proof.checks.guards import guard
+from loopbot.proof.checks.old_tests import judge_by_old_tests
+from loopbot.proof.checks.red_green import red_then_green
+from loopbot.proof.checks.tampering import read_for_tampering
 from loopbot.proof.gates import Gates, Outcome, fill, has_report
-from loopbot.proof.guards import guard
-from loopbot.proof.oldtests import judge_by_old_tests
-from loopbot.proof.redgreen import red_then_green
 from loopbot.proof.suite import placeholders
-from loopbot.proof.tampering import read_for_tampering
 from loopbot.proof.terms import Terms
+from loopbot.proof.trial import Climb
 
 # The highest tier that each kind of hold leaves within reach.
 _CEILINGS: dict[str, Tier] = {"protected": "V0", "steers-gates": "V0", "no-tests": "V0", "human-check": "V2"}

@@ -146,7 +146,7 @@ def test_a_fix_that_loses_the_race_to_a_merge_is_a_new_pull_request(open_world, 
 
 
 def test_a_merge_just_before_the_push_loses_no_fix(world, pull, monkeypatch):
-    from loopbot.loop import publish
+    from loopbot.loop.work import publish
 
     push = publish.push
 

@@ -6,7 +6,7 @@ import pytest
 
 from loopbot.core.settings import parse_settings
 from loopbot.proof.change import MAX_FILE_BYTES, Change
-from loopbot.proof.guards import guard
+from loopbot.proof.checks.guards import guard
 from loopbot.proof.terms import Terms
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.store import Store

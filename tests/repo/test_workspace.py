@@ -1,7 +1,7 @@
 from loopbot.core.config import Config, Gates, SandboxSettings
 from loopbot.core.progress import Silent
-from loopbot.repo.bench import open_bench
 from loopbot.repo.checkout import Checkout
+from loopbot.repo.work_folder import open_bench
 
 
 def test_nothing_that_ran_in_one_tree_is_left_in_the_next(open_world):

@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 
 from loopbot.core.threads import Ref, Remote
 from loopbot.forge.local import BOT, Local
-from loopbot.repo.bench import open_bench
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.origin import Origin
+from loopbot.repo.work_folder import open_bench
 from tests.rig.site import Seen
 
 

@@ -6,7 +6,7 @@ import re
 from loopbot.core.evidence import Proof
 from loopbot.core.tier import kind_of
 from loopbot.loop.job import Job
-from loopbot.loop.start import Start
+from loopbot.loop.work.basis import Start
 from loopbot.proof import ladder, paths
 from loopbot.proof.change import Change
 from loopbot.proof.terms import Terms

@@ -4,8 +4,9 @@ from loopbot.core.commands import Said, read_comment
 from loopbot.core.events import Heard
 from loopbot.core.markers import marker_of
 from loopbot.core.threads import Comment, Thread
-from loopbot.loop import obey, outbox
+from loopbot.loop import outbox
 from loopbot.loop.facts import Facts
+from loopbot.loop.intake import commands as obey
 from loopbot.loop.job import Job
 
 

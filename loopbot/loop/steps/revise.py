@@ -5,11 +5,15 @@ from msgspec.structs import replace
 from loopbot.core.contract import Finish, NoChange
 from loopbot.core.errors import Moved
 from loopbot.core.events import Delivery, Revised
-from loopbot.loop import claim, endings, keep, outbox, publish, start
-from loopbot.loop.attempt import build_and_prove
+from loopbot.loop import claim, outbox
+from loopbot.loop import transitions as endings
+from loopbot.loop import unpublished as keep
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.job import Job
-from loopbot.loop.start import Built, Start
+from loopbot.loop.work import basis as start
+from loopbot.loop.work import publish
+from loopbot.loop.work.attempt import build_and_prove
+from loopbot.loop.work.basis import Built, Start
 from loopbot.records import briefs, comments
 from loopbot.records.text import quoted
 

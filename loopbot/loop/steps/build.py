@@ -1,10 +1,13 @@
 """A new pull request: plan, build, prove, evaluate, publish."""
 
 from loopbot.core.contract import NoChange
-from loopbot.loop import branches, claim, endings, outbox, plan, publish, start
-from loopbot.loop.attempt import build_and_prove
+from loopbot.loop import claim, outbox
+from loopbot.loop import transitions as endings
 from loopbot.loop.job import Job
-from loopbot.loop.land import land
+from loopbot.loop.work import basis as start
+from loopbot.loop.work import branches, plan, publish
+from loopbot.loop.work.attempt import build_and_prove
+from loopbot.loop.work.land import land
 from loopbot.records import comments
 
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from loopbot.proof import paths
 from loopbot.proof.change import Change, File
-from loopbot.proof.climb import Climb
 from loopbot.proof.gates import Outcome
 from loopbot.proof.suite import bare, defines, display
+from loopbot.proof.trial import Climb
 
 MOST_NAMED = 20
 

@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from loopbot.core.contract import Finish
 from loopbot.core.events import Resumed
-from loopbot.loop import publish, start
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.job import Job
-from loopbot.loop.prove import prove
+from loopbot.loop.work import basis as start
+from loopbot.loop.work import publish
+from loopbot.loop.work.prove import prove
 
 
 def refresh(job: Job, found: PullFacts) -> None:

@@ -2,12 +2,13 @@
 
 from loopbot.core.events import Expired, Merged, Read, Receipt
 from loopbot.core.item import Item
-from loopbot.loop import endings, outbox
+from loopbot.loop import outbox
+from loopbot.loop import transitions as endings
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import Facts, PullFacts
-from loopbot.loop.gather import gather
+from loopbot.loop.intake.comments import listen
+from loopbot.loop.intake.gather import gather
 from loopbot.loop.job import Job
-from loopbot.loop.listen import listen
 from loopbot.repo.shared_branch import backoff
 
 # A forge's listings lag its writes, and its clock is not ours, so the last minutes are read again.

@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from loopbot.core.errors import Moved, Refused
 from loopbot.core.events import Merged
-from loopbot.loop import endings, publish
+from loopbot.loop import transitions as endings
 from loopbot.loop.job import Job
-from loopbot.loop.prove import prove
-from loopbot.loop.start import Built, Start
+from loopbot.loop.work import publish
+from loopbot.loop.work.basis import Built, Start
+from loopbot.loop.work.prove import prove
 
 
 def land(job: Job, at: Start, built: Built) -> bool:

@@ -11,12 +11,15 @@ from loopbot.core.events import Kept, Waiting
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
-from loopbot.loop import claim, endings, keep, orient, outbox
-from loopbot.loop.builders import open_builder
-from loopbot.loop.evaluate import ContractWrong, evaluate
+from loopbot.loop import claim, outbox
+from loopbot.loop import transitions as endings
+from loopbot.loop import unpublished as keep
 from loopbot.loop.job import Job
-from loopbot.loop.prove import blame_outage, prove, scopes
-from loopbot.loop.start import Built, Start
+from loopbot.loop.work import brief as orient
+from loopbot.loop.work.basis import Built, Start
+from loopbot.loop.work.builders import open_builder
+from loopbot.loop.work.evaluate import ContractWrong, evaluate
+from loopbot.loop.work.prove import blame_outage, prove, scopes
 from loopbot.proof.change import TooLarge
 from loopbot.records import briefs, comments, pull
 from loopbot.repo.snapshot import BadTree

@@ -7,10 +7,12 @@ from loopbot.agent.conversation import NoResult
 from loopbot.core.contract import Contract, Finish
 from loopbot.core.events import Closed, Swept
 from loopbot.core.text import count, one_line
-from loopbot.loop import branches, claim, orient, plan, publish
+from loopbot.loop import claim
 from loopbot.loop.job import Job
-from loopbot.loop.prove import prove
-from loopbot.loop.start import Start
+from loopbot.loop.work import branches, plan, publish
+from loopbot.loop.work import brief as orient
+from loopbot.loop.work.basis import Start
+from loopbot.loop.work.prove import prove
 from loopbot.records import briefs
 
 

@@ -6,9 +6,9 @@ import secrets
 from msgspec.structs import replace
 
 from loopbot.proof.change import File
-from loopbot.proof.climb import Climb
 from loopbot.proof.gates import Outcome, fill, has_report
 from loopbot.proof.suite import defines, placeholders
+from loopbot.proof.trial import Climb
 
 _PYTHON = """
 

@@ -6,8 +6,8 @@ from collections import Counter
 
 from loopbot.proof import paths, rust
 from loopbot.proof.change import File
-from loopbot.proof.climb import Climb
 from loopbot.proof.gates import has_report
+from loopbot.proof.trial import Climb
 
 _ANYWHERE = {
     "reaches into the test runner or its report": r"\b_pytest\b|pytest_runtest_|junit-?xml|test-reporter|LOOPBOT_"

@@ -8,9 +8,11 @@ from loopbot.core.contract import Contract, Question
 from loopbot.core.events import Approved, Planned
 from loopbot.core.markers import marker_of
 from loopbot.core.text import one_line
-from loopbot.loop import claim, endings, orient, outbox
+from loopbot.loop import claim, outbox
+from loopbot.loop import transitions as endings
 from loopbot.loop.decide import needs_go_ahead
 from loopbot.loop.job import Job
+from loopbot.loop.work import brief as orient
 from loopbot.records import briefs, comments
 
 

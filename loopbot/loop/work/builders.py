@@ -13,8 +13,9 @@ from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import SetupFailed
 from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line, shorten
-from loopbot.loop import keep, orient
+from loopbot.loop import unpublished as keep
 from loopbot.loop.job import Job
+from loopbot.loop.work import brief as orient
 from loopbot.proof import paths
 
 Answer = Finish | Question | NoChange

@@ -1,7 +1,7 @@
 """`/loop go` with no text on a person's pull request: run the ladder on it and say what came out."""
 
 from loopbot.core.tier import kind_of
-from loopbot.loop import endings
+from loopbot.loop import transitions as endings
 from loopbot.loop.job import Job
 from loopbot.proof.change import Change, TooLarge
 from loopbot.proof.ladder import prove

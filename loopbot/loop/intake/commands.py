@@ -11,7 +11,7 @@ from loopbot.core.item import Item
 from loopbot.core.markers import marker_of
 from loopbot.core.text import printable, shorten
 from loopbot.core.threads import Comment, Thread
-from loopbot.loop import endings
+from loopbot.loop import transitions as endings
 from loopbot.loop.job import Job
 from loopbot.records import comments
 from loopbot.records.text import code

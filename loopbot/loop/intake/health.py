@@ -2,7 +2,8 @@
 
 from loopbot.core.errors import UsageError
 from loopbot.core.events import Checked, Queued
-from loopbot.loop import endings, outbox
+from loopbot.loop import outbox
+from loopbot.loop import transitions as endings
 from loopbot.loop.facts import Facts
 from loopbot.loop.job import Job
 from loopbot.records.text import block

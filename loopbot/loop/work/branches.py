@@ -8,9 +8,9 @@ from loopbot.core.contract import Contract, Finish
 from loopbot.core.events import Delivered, Published
 from loopbot.core.threads import Pull
 from loopbot.core.tier import kind_of
-from loopbot.loop import plan, publish
 from loopbot.loop.job import Job
-from loopbot.loop.start import Start
+from loopbot.loop.work import plan, publish
+from loopbot.loop.work.basis import Start
 
 
 def next_branch(job: Job) -> tuple[str, Pull | None]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from loopbot.core.evidence import RedGreen
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
-from loopbot.proof.climb import Climb
+from loopbot.proof.checks.old_tests import importers
 from loopbot.proof.gates import CANNOT_RUN, Outcome, has_report, is_missing_a_program
-from loopbot.proof.oldtests import importers
 from loopbot.proof.suite import defines, display
+from loopbot.proof.trial import Climb
 
 _DID_NOT_LOAD = re.compile(
     r"ImportError|ModuleNotFoundError|error(s)? during collection|could not compile|build failed|setup failed"

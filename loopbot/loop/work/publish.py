@@ -11,9 +11,10 @@ from loopbot.core.events import Delivery, Published
 from loopbot.core.evidence import Proof
 from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line
-from loopbot.loop import claim, outbox, record
+from loopbot.loop import claim, outbox
+from loopbot.loop import finish as record
 from loopbot.loop.job import Job
-from loopbot.loop.start import Built, Start
+from loopbot.loop.work.basis import Built, Start
 from loopbot.records import pull
 from loopbot.records.bookkeeping import bookkeeping, journal_file
 from loopbot.repo.shared_branch import backoff

@@ -5,9 +5,9 @@ from loopbot.core.contract import Judged, Verdict, judge
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
-from loopbot.loop import orient
 from loopbot.loop.job import Job
-from loopbot.loop.start import Start
+from loopbot.loop.work import brief as orient
+from loopbot.loop.work.basis import Start
 from loopbot.proof import ladder
 from loopbot.records import briefs
 from loopbot.records.proof import as_text

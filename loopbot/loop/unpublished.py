@@ -17,7 +17,8 @@ from loopbot.core.errors import (
 )
 from loopbot.core.events import Kept, Paused
 from loopbot.core.text import one_line
-from loopbot.loop import claim, endings
+from loopbot.loop import claim
+from loopbot.loop import transitions as endings
 from loopbot.loop.job import Job
 
 
@@ -35,7 +36,7 @@ def note_progress(job: Job, notes: str) -> None:
 def set_aside(job: Job, name: str) -> bool:
     """Put the work in hand in the trace folder and stage it for the ledger. False if there is none to resume."""
     from loopbot.proof.change import Change
-    from loopbot.proof.secrets import secrets_in
+    from loopbot.proof.checks.secrets import secrets_in
 
     work = job.in_hand
     if work is None:

@@ -12,7 +12,7 @@ from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Finding
 from loopbot.proof import paths
 from loopbot.proof.change import MAX_FILE_BYTES, Change, File
-from loopbot.proof.secrets import secrets_in
+from loopbot.proof.checks.secrets import secrets_in
 from loopbot.proof.terms import Terms
 from loopbot.repo.store import SUBMODULE, SYMLINK, Store
 

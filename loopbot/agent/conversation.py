@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from loopbot.agent.driver import CACHED, Block, Driver, Reply
-from loopbot.agent.tools import Bash, Delegate, Edit, Hands, ToolError, definition
+from loopbot.agent.tools import Bash, Delegate, Edit, ToolError, Tools, definition
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
 from loopbot.core.text import one_line, printable, shorten
@@ -18,7 +18,7 @@ FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
 MAX_ANSWER_BYTES = 100_000
 _WORKING_TOOLS = (Bash, Edit, Delegate)
 
-Tools = Mapping[str, type[Struct]]
+Offered = Mapping[str, type[Struct]]
 
 
 class NoResult(Exception):
@@ -28,41 +28,41 @@ class NoResult(Exception):
 class Role(Struct, frozen=True):
     name: str  # also its prompt's file
     model: str
-    tools: Tools
+    offered: Offered
 
     @property
-    def endings(self) -> list[str]:
-        return [name for name, shape in self.tools.items() if shape not in _WORKING_TOOLS]
+    def final_tools(self) -> list[str]:
+        return [name for name, shape in self.offered.items() if shape not in _WORKING_TOOLS]
 
 
-class Stage(Struct, frozen=True):
+class ModelSession(Struct, frozen=True):
     """What every role of one run shares."""
 
     driver: Driver
     config: Config
     progress: Progress
-    record: Callable[[str, Block], None]
+    trace: Callable[[str, Block], None]
 
 
 class Conversation:
     def __init__(
         self,
-        stage: Stage,
+        session: ModelSession,
         role: Role,
-        hands: Hands,
+        tools: Tools,
         brief: str,
         hand_over: Callable[[str], str] = lambda notes: notes,
     ) -> None:
-        self._stage = stage
+        self._session = session
         self._role = role
-        self._hands = hands
+        self._tools = tools
         self._brief = brief
         self._hand_over = hand_over
         prompt = files("loopbot.agent").joinpath("prompts", f"{role.name}.md").read_text(encoding="utf-8")
         self._body: Block = {
             "system": [{"type": "text", "text": prompt, "cache_control": CACHED}],
-            "tools": [definition(name, shape, role.model) for name, shape in role.tools.items()],
-            **({"output_config": {"effort": stage.config.effort}} if stage.config.effort else {}),
+            "tools": [definition(name, shape, role.model) for name, shape in role.offered.items()],
+            **({"output_config": {"effort": session.config.effort}} if session.config.effort else {}),
         }
         self._messages: list[Block] = []
         self._unsent: list[Block] = [_text(brief)]
@@ -85,19 +85,19 @@ class Conversation:
     def run(self) -> Any:
         """The input of the ending tool, or for a role with none, its last words."""
         nudged = False
-        while self._turn < self._stage.config.limits.turns:
+        while self._turn < self._session.config.limits.turns:
             self._turn += 1
-            self._stage.progress.doing(f"{self._role.name}: turn {self._turn}")
+            self._session.progress.doing(f"{self._role.name}: turn {self._turn}")
             reply = self._ask()
             match reply.stop_reason:
                 case "tool_use" if any(block["type"] == "tool_use" for block in reply.content):
                     if (ending := self._act(reply)) is not None:
                         return ending
-                    if reply.prompt_tokens > self._stage.config.limits.context_tokens:
+                    if reply.prompt_tokens > self._session.config.limits.context_tokens:
                         self._start_afresh()
                 case "end_turn" | "stop_sequence" | "tool_use":
                     self._hear(reply)
-                    if not self._role.endings:
+                    if not self._role.final_tools:
                         return _words(reply)
                     if nudged:
                         raise NoResult(
@@ -106,7 +106,7 @@ class Conversation:
                     nudged = True
                     self._unsent = [
                         *map(_not_run, _calls(reply)),
-                        _text(f"End by calling {' or '.join(self._role.endings)}."),
+                        _text(f"End by calling {' or '.join(self._role.final_tools)}."),
                     ]
                 case "pause_turn":
                     self._hear(reply)
@@ -126,13 +126,13 @@ class Conversation:
         if self._unsent:
             self._append("user", self._unsent)
             self._unsent = []
-        return self._stage.driver.reply(
+        return self._session.driver.reply(
             self._role.model, self._max_tokens, {**self._body, "messages": self._messages}
         )
 
     def _append(self, speaker: str, content: list[Block]) -> None:
         self._messages.append({"role": speaker, "content": content})
-        self._stage.record(self._role.name, self._messages[-1])
+        self._session.trace(self._role.name, self._messages[-1])
 
     def _hear(self, reply: Reply) -> None:
         # The API sends empty text but refuses it back.
@@ -142,7 +142,7 @@ class Conversation:
             self._steps.append(f"- Said: {one_line(words, 600)}")
 
     def _start_afresh(self) -> None:
-        self._stage.progress.say(f"The {self._role.name}'s context is full; a fresh one takes over.")
+        self._session.progress.say(f"The {self._role.name}'s context is full; a fresh one takes over.")
         notes = self._hand_over(self.notes)
         self._messages = []
         self._unsent = [
@@ -175,28 +175,28 @@ class Conversation:
         return ending
 
     def _parse(self, call: Block) -> Struct:
-        if call["name"] not in self._role.tools:
-            raise ToolError(f"There is no such tool. You have: {', '.join(self._role.tools)}.")
+        if call["name"] not in self._role.offered:
+            raise ToolError(f"There is no such tool. You have: {', '.join(self._role.offered)}.")
         try:
             given = msgspec.json.encode(call["input"])
-            if call["name"] in self._role.endings and len(given) > MAX_ANSWER_BYTES:
+            if call["name"] in self._role.final_tools and len(given) > MAX_ANSWER_BYTES:
                 raise ValueError(f"it is over {MAX_ANSWER_BYTES // 1000} KB. Say less.")
-            return msgspec.json.decode(given, type=self._role.tools[call["name"]])
+            return msgspec.json.decode(given, type=self._role.offered[call["name"]])
         except ValueError as error:
             raise ToolError(f"Invalid input: {error}") from None
 
     def _use(self, request: Bash | Edit | Delegate) -> str:
         if isinstance(request, Bash):
-            self._stage.progress.doing(f"{self._role.name}: $ {request.command}")
-            return self._hands.bash(request)
+            self._session.progress.doing(f"{self._role.name}: $ {request.command}")
+            return self._tools.bash(request)
         if isinstance(request, Edit):
-            self._stage.progress.doing(f"{self._role.name}: {request.command} {Path(request.path).name}")
-            return self._hands.edit(request)
-        tools = {name: shape for name, shape in self._role.tools.items() if shape in (Bash, Edit)}
-        helper = Role("helper", getattr(self._stage.config.models, request.kind), tools)
+            self._session.progress.doing(f"{self._role.name}: {request.command} {Path(request.path).name}")
+            return self._tools.edit(request)
+        offered = {name: shape for name, shape in self._role.offered.items() if shape in (Bash, Edit)}
+        helper = Role("helper", getattr(self._session.config.models, request.kind), offered)
         try:
             return shorten(
-                Conversation(self._stage, helper, self._hands, request.task or "Nothing to do.").run(), 8000
+                Conversation(self._session, helper, self._tools, request.task or "Nothing to do.").run(), 8000
             )
         except NoResult as failure:
             raise ToolError(str(failure)) from None

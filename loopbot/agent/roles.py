@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from loopbot.agent.conversation import Conversation, Role, Stage, Tools
-from loopbot.agent.tools import Bash, Delegate, Edit, Hands
+from loopbot.agent.conversation import Conversation, ModelSession, Offered, Role
+from loopbot.agent.tools import Bash, Delegate, Edit, Tools
 from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question, Verdict
 
 _VAGUE = re.compile(
@@ -13,9 +13,9 @@ _VAGUE = re.compile(
 )
 
 
-def plan(stage: Stage, hands: Hands, brief: str, given_criteria: int) -> Contract | Question:
-    tools: Tools = {"bash": Bash, "delegate": Delegate, "restate": Contract, "ask_human": Question}
-    planner = Conversation(stage, Role("planner", stage.config.models.planner, tools), hands, brief)
+def plan(session: ModelSession, tools: Tools, brief: str, given_criteria: int) -> Contract | Question:
+    offered: Offered = {"bash": Bash, "delegate": Delegate, "restate": Contract, "ask_human": Question}
+    planner = Conversation(session, Role("planner", session.config.models.planner, offered), tools, brief)
     answer: Contract | Question = planner.run()
     if isinstance(answer, Contract) and (objection := _objection(answer, given_criteria)):
         answer = planner.push_back(objection)
@@ -34,23 +34,27 @@ def _objection(contract: Contract, given_criteria: int) -> str | None:
     return None
 
 
-def builder(stage: Stage, hands: Hands, brief: str, hand_over: Callable[[str], str]) -> Conversation:
-    working: Tools = {"bash": Bash, "str_replace_based_edit_tool": Edit, "delegate": Delegate}
-    endings: Tools = {"finish": Finish, "ask_human": Question, "close_item": NoChange}
+def builder(session: ModelSession, tools: Tools, brief: str, hand_over: Callable[[str], str]) -> Conversation:
+    working: Offered = {"bash": Bash, "str_replace_based_edit_tool": Edit, "delegate": Delegate}
+    answers: Offered = {"finish": Finish, "ask_human": Question, "close_item": NoChange}
     return Conversation(
-        stage, Role("builder", stage.config.models.builder, {**working, **endings}), hands, brief, hand_over
+        session,
+        Role("builder", session.config.models.builder, {**working, **answers}),
+        tools,
+        brief,
+        hand_over,
     )
 
 
-def evaluate(stage: Stage, hands: Hands, brief: str) -> Verdict:
-    role = Role("evaluator", stage.config.models.evaluator, {"bash": Bash, "verdict": Verdict})
-    verdict: Verdict = Conversation(stage, role, hands, brief).run()
+def evaluate(session: ModelSession, tools: Tools, brief: str) -> Verdict:
+    role = Role("evaluator", session.config.models.evaluator, {"bash": Bash, "verdict": Verdict})
+    verdict: Verdict = Conversation(session, role, tools, brief).run()
     return verdict
 
 
-def sweep(stage: Stage, hands: Hands, brief: str) -> Proposals:
+def sweep(session: ModelSession, tools: Tools, brief: str) -> Proposals:
     role = Role(
-        "sweeper", stage.config.models.sweep, {"bash": Bash, "delegate": Delegate, "propose": Proposals}
+        "sweeper", session.config.models.sweep, {"bash": Bash, "delegate": Delegate, "propose": Proposals}
     )
-    proposals: Proposals = Conversation(stage, role, hands, brief).run()
+    proposals: Proposals = Conversation(session, role, tools, brief).run()
     return proposals

@@ -75,7 +75,7 @@ def definition(name: str, shape: type[Struct], model: str) -> Block:
     return {"name": name, "description": schema.pop("description"), "input_schema": schema}
 
 
-class Hands:
+class Tools:
     def __init__(self, shell: Shell, root: Path, seconds: float) -> None:
         self._shell, self._root, self._seconds = shell, str(root), seconds
         self.between_calls: Callable[[], str] = lambda: ""  # may return a notice for the model

@@ -23,7 +23,7 @@ from loopbot.proof.gates import fill
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.hooks import UserTree, holds_exactly, temporary_tree
 from loopbot.repo.store import ABSENT, Blob, Changed, Store
-from loopbot.repo.work_folder import Bench, open_bench
+from loopbot.repo.work_folder import WorkFolder, open_work_folder
 
 ALLOW_ATTRIBUTE = "loopbot-allow"
 
@@ -53,17 +53,17 @@ def check_push(checkout: Checkout, tips: Sequence[Tip], progress: Progress) -> I
     """Tips are taken as if pushed one after another, so that no commit is read twice."""
     known = [tip.base for tip in tips if tip.base]
     checked = set()
-    with open_bench(checkout) as bench:
+    with open_work_folder(checkout) as work_folder:
         for tip in sorted(tips, key=lambda tip: tip.name.startswith("refs/tags/")):
             if tip.commit not in checked:
                 checked.add(tip.commit)
-                yield _check(bench, tip, known, progress)
+                yield _check(work_folder, tip, known, progress)
                 known.append(tip.commit)
 
 
-def _check(bench: Bench, tip: Tip, known: Sequence[str], progress: Progress) -> Verdict:
-    store = bench.store
-    commits, bases = _outgoing(bench.checkout, tip.commit, known)
+def _check(work_folder: WorkFolder, tip: Tip, known: Sequence[str], progress: Progress) -> Verdict:
+    store = work_folder.store
+    commits, bases = _outgoing(work_folder.checkout, tip.commit, known)
     settings = store.files(tip.commit, [CONFIG_PATH]).get(CONFIG_PATH)
     findings = list(_in_history(store, tip.commit, commits, settings is not None, progress))
     if settings is None:
@@ -75,7 +75,7 @@ def _check(bench: Bench, tip: Tip, known: Sequence[str], progress: Progress) -> 
     if commits:
         findings += _at_tip(store, tip.commit, bases, config)
     findings = _not_allowed(store, tip.commit, findings)
-    return Verdict(tip, findings or _run_gates(bench, tip.commit, config, progress))
+    return Verdict(tip, findings or _run_gates(work_folder, tip.commit, config, progress))
 
 
 def _outgoing(checkout: Checkout, tip: str, known: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -189,8 +189,8 @@ def _not_allowed(store: Store, tip: str, findings: list[Finding]) -> list[Findin
     return [f for f, rules in zip(findings, allowed, strict=True) if f.rule not in rules.split(",")]
 
 
-def _run_gates(bench: Bench, tip: str, config: Config, progress: Progress) -> list[Finding]:
-    checkout = bench.checkout
+def _run_gates(work_folder: WorkFolder, tip: str, config: Config, progress: Progress) -> list[Finding]:
+    checkout = work_folder.checkout
     gates = [("gate", command) for command in config.gates.v0]
     if not gates:
         return []
@@ -198,7 +198,7 @@ def _run_gates(bench: Bench, tip: str, config: Config, progress: Progress) -> li
         return _first_failure(UserTree(checkout, checkout.root), gates, config, progress)
     progress.say(f"The checkout is not exactly {tip[:7]}, so the gates run in a temporary tree.")
     setup = [("setup", command) for command in config.setup]
-    with temporary_tree(checkout, tip, bench.folder / "tree" / checkout.root.name) as tree:
+    with temporary_tree(checkout, tip, work_folder.path / "tree" / checkout.root.name) as tree:
         return _first_failure(tree, setup + gates, config, progress)
 
 

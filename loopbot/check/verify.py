@@ -18,7 +18,7 @@ from loopbot.proof.ladder import prove
 from loopbot.proof.terms import Terms
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.origin import Origin
-from loopbot.repo.work_folder import open_bench
+from loopbot.repo.work_folder import open_work_folder
 
 
 def verify_branch(
@@ -36,8 +36,8 @@ def verify_branch(
     base_ref = base_ref or ("origin/HEAD" if checkout.commit("origin/HEAD") else checkout.default_branch())
     if head_ref == "HEAD" and checkout.uncommitted():
         progress.say("Uncommitted work is not part of the proof.")
-    with open_bench(checkout) as bench:
-        store = bench.store
+    with open_work_folder(checkout) as work_folder:
+        store = work_folder.store
         url = checkout.setting("remote.origin.url")
         origin = (
             Origin(store, Remote(url, "x-access-token", os.environ.get("LOOPBOT_TOKEN", ""))) if url else None
@@ -66,5 +66,5 @@ def verify_branch(
             secrets=job_secrets(os.environ),
         )
         change = Change(store, base, head)
-        gates = Gates(bench.workspace("gates", config, progress), config, progress)
+        gates = Gates(work_folder.workspace("gates", config, progress), config, progress)
         return prove(change, config, terms, gates, progress)

@@ -37,6 +37,6 @@ def say(name: str, text: str) -> None:
             raise UsageError(
                 f"{item.id} has no thread yet. It gets one with its pull request, or when it needs you."
             )
-        user = job.bench.checkout.setting("user.name")
+        user = job.work_folder.checkout.setting("user.name")
         Local(job.origin, user if user and user != BOT else "operator").comment(thread, printable(text))
     output.show(f"Said on {item.id}. `loopbot run` acts on it.")

@@ -76,18 +76,18 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     contract_wrong: str = ""
 
 
-class Judged(Struct, frozen=True):
+class Assessed(Struct, frozen=True):
     criterion: str
     passed: bool
     evidence: str
 
 
-def judge(criteria: list[str], verdict: Verdict) -> list[Judged]:
+def judge(criteria: list[str], verdict: Verdict) -> list[Assessed]:
     """Code computes the verdict: a criterion that was left out, or failed even once, has failed."""
     judged = []
     for number, criterion in enumerate(criteria, 1):
         rulings = [ruling for ruling in verdict.criteria if ruling.number == number]
         rulings = rulings or [Ruling(number, False, "The evaluator left this out.")]
         worst = min(rulings, key=lambda ruling: ruling.passed)
-        judged.append(Judged(criterion, worst.passed, worst.evidence))
+        judged.append(Assessed(criterion, worst.passed, worst.evidence))
     return judged

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct, field
 
 from loopbot.core import clock
 from loopbot.core.config import LEDGER_BRANCH
-from loopbot.core.contract import Contract, Finish, Judged
+from loopbot.core.contract import Assessed, Contract, Finish
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof, Ran
 from loopbot.core.secrets import scrub
@@ -53,7 +53,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     day: str
     finish: Finish
     proof: Proof | None  # None for a pull request that was adopted and is yet to be proved
-    judged: list[Judged] = []
+    judged: list[Assessed] = []
     judged_digest: str = ""  # the diff that the evaluator saw
     scores: dict[str, float] = {}
     superseded: list[str] = []  # heads without the last fix: if one of them is merged, that fix lost a race
@@ -65,7 +65,7 @@ class Kept(Struct, frozen=True):
     """Work that waits in the item's kept.patch for the next run."""
 
     finish: Finish | None = None  # set once the builder was done
-    judged: list[Judged] = []  # set once the evaluator had passed the diff with this digest
+    judged: list[Assessed] = []  # set once the evaluator had passed the diff with this digest
     digest: str = ""
     notes_read: int = 0
 

@@ -36,8 +36,8 @@ def claim(job: Job, decision: Decision) -> bool:
         return False
     job.meter = Meter(job.config.prices, limit)
     job.receipt.at, job.receipt.item = taken.at, decision.item  # its cost belongs to the day of its reserve
-    job.receipt.title, job.receipt.sandbox = job.item.title, job.bench.sandbox(job.config).description
-    if job.bench.checkout.uncommitted():
+    job.receipt.title, job.receipt.sandbox = job.item.title, job.work_folder.sandbox(job.config).description
+    if job.work_folder.checkout.uncommitted():
         job.progress.say("The checkout has uncommitted work. It is neither used nor touched.")
     return True
 

@@ -21,7 +21,7 @@ def _receipt_so_far(job: Job) -> Receipt:
 
 
 def conclude(job: Job) -> None:
-    """Stage the end of the claim, for the push that records the work."""
+    """ModelSession the end of the claim, for the push that records the work."""
     job.ledger.add(Concluded(item=job.receipt.item, receipt=copy.copy(_receipt_so_far(job))))
 
 

@@ -29,10 +29,10 @@ from loopbot.repo.checkout import Checkout
 from loopbot.repo.ledger import Ledger
 from loopbot.repo.origin import Origin
 from loopbot.repo.trace import Trace
-from loopbot.repo.work_folder import Bench, open_bench
+from loopbot.repo.work_folder import WorkFolder, open_work_folder
 
 if TYPE_CHECKING:
-    from loopbot.agent.conversation import Stage
+    from loopbot.agent.conversation import ModelSession
     from loopbot.loop.unpublished import WorkInHand
     from loopbot.proof.gates import Gates
     from loopbot.repo.workspace import Workspace
@@ -42,9 +42,9 @@ class Job:
     config: Config
     base: str  # the default branch's commit, from which the settings and the backlog come
 
-    def __init__(self, bench: Bench, forge: Forge, origin: Origin, progress: Progress) -> None:
-        self.bench = bench
-        self.store = bench.store
+    def __init__(self, work_folder: WorkFolder, forge: Forge, origin: Origin, progress: Progress) -> None:
+        self.work_folder = work_folder
+        self.store = work_folder.store
         self.forge = forge
         self.origin = origin
         self.progress = progress
@@ -93,7 +93,7 @@ class Job:
             self.tasks = {task.id: task for task in backlog.tasks}
 
     def _not_committed(self, path: str, otherwise: str) -> UsageError:
-        is_here = (self.bench.checkout.root / path).exists()
+        is_here = (self.work_folder.checkout.root / path).exists()
         remedy = "It is not committed there yet: commit and push it." if is_here else otherwise
         return UsageError(f"{path} is not on {self.default_branch}. {remedy}")
 
@@ -129,27 +129,27 @@ class Job:
     @cached_property
     def workspace(self) -> "Workspace":
         """Where the planner looks and the builder works."""
-        return self.bench.workspace("work", self.config, self.progress)
+        return self.work_folder.workspace("work", self.config, self.progress)
 
     @cached_property
     def gates(self) -> "Gates":
         from loopbot.proof.gates import Gates
 
-        workspace = self.bench.workspace("gates", self.config, self.progress)
+        workspace = self.work_folder.workspace("gates", self.config, self.progress)
         return Gates(workspace, self.config, self.progress, lambda key: self.ledger.read(f"gates/{key}.json"))
 
     def remember_passes(self, commit: str) -> None:
         self.ledger.write(f"gates/{self.gates.key(commit)}.json", self.gates.passes(commit))
 
     @cached_property
-    def stage(self) -> "Stage":
+    def session(self) -> "ModelSession":
         from loopbot.agent import providers
-        from loopbot.agent.conversation import Stage
+        from loopbot.agent.conversation import ModelSession
         from loopbot.agent.driver import Driver
 
         client = self.client or (lambda: providers.make_client(providers.provider(self.config)))
         driver = Driver(client, self.meter, time.monotonic() + self.seconds_left, self.progress)
-        return Stage(driver, self.config, self.progress, self.trace.message)
+        return ModelSession(driver, self.config, self.progress, self.trace.message)
 
 
 @contextmanager
@@ -161,11 +161,11 @@ def open_job(folder: Path, forge_name: str, progress: Progress) -> Iterator[Job]
         raise UsageError(
             "loopbot works on this repository's origin. Set LOOPBOT_TOKEN, or choose --forge local."
         )
-    with open_bench(checkout, borrow=not (hosted and checkout.partial)) as bench:
+    with open_work_folder(checkout, borrow=not (hosted and checkout.partial)) as work_folder:
         if hosted:
             forge = connect(*hosted)
-            origin = Origin(bench.store, forge.remote())
+            origin = Origin(work_folder.store, forge.remote())
         else:
-            origin = Origin(bench.store, Remote(str(checkout.git_dir)))
+            origin = Origin(work_folder.store, Remote(str(checkout.git_dir)))
             forge = Local(origin)
-        yield Job(bench, forge, origin, progress)
+        yield Job(work_folder, forge, origin, progress)

@@ -13,7 +13,7 @@ from loopbot.loop.decide import is_unstarted
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.ledger import Ledger
 from loopbot.repo.origin import Origin
-from loopbot.repo.work_folder import open_bench
+from loopbot.repo.work_folder import open_work_folder
 
 
 def with_states(tasks: Sequence[Task], folder: Path) -> list[Task]:
@@ -21,8 +21,8 @@ def with_states(tasks: Sequence[Task], folder: Path) -> list[Task]:
     tip = checkout.commit(f"origin/{LEDGER_BRANCH}") or checkout.commit(LEDGER_BRANCH)
     if not tip or checkout.partial:
         return list(tasks)
-    with open_bench(checkout) as bench:
-        origin = Origin(bench.store, Remote(str(checkout.git_dir)))
+    with open_work_folder(checkout) as work_folder:
+        origin = Origin(work_folder.store, Remote(str(checkout.git_dir)))
         origin.heads[LEDGER_BRANCH] = tip
         ledger = Ledger(origin)
         ledger.load()

@@ -14,6 +14,6 @@ def get_ready(job: Job, decision: Decision) -> None:
     if decision.calls_model and not job.client:
         providers.provider(job.config)
         require_prices(job.config, astuple(job.config.models))
-    job.bench.sandbox(job.config)
+    job.work_folder.sandbox(job.config)
     if decision.calls_model:
         providers.preload()

@@ -25,7 +25,7 @@ from loopbot.onboard.trial import try_gates
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, git_environment
 from loopbot.repo.origin import Origin
-from loopbot.repo.work_folder import Bench, open_bench
+from loopbot.repo.work_folder import WorkFolder, open_work_folder
 
 OLDEST_GIT = (2, 38)
 _IN_SECRETS = "If CI has it as a secret, that is enough; export it here to have it checked."
@@ -40,13 +40,13 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
         config = checkout.settings()
     except UsageError as error:
         return [git, from_error("settings", error)]
-    with open_bench(checkout) as bench:
+    with open_work_folder(checkout) as work_folder:
         checks = {
             "backlog": _backlog(checkout.root, config),
-            "gates": try_gates(bench, config, progress),
+            "gates": try_gates(work_folder, config, progress),
             "key": _key(config),
             "prices": _prices(config),
-            "forge": _forge(bench, config, forge_name),
+            "forge": _forge(work_folder, config, forge_name),
             "CI file": _ci_files(checkout.root),
         }
         found = [each for name, check in checks.items() for each in guarded(name, check)]
@@ -107,8 +107,8 @@ def _prices(config: Config) -> Iterator[Diagnosis]:
     )
 
 
-def _forge(bench: Bench, config: Config, name: str) -> Iterator[Diagnosis]:
-    checkout = bench.checkout
+def _forge(work_folder: WorkFolder, config: Config, name: str) -> Iterator[Diagnosis]:
+    checkout = work_folder.checkout
     try:
         hosted = locate(name, os.environ, checkout.setting("remote.origin.url"))
     except UsageError as error:
@@ -119,7 +119,7 @@ def _forge(bench: Bench, config: Config, name: str) -> Iterator[Diagnosis]:
         forge = connect(*hosted)
         yield from forge.diagnose(config.label, [LEDGER_BRANCH, f"{BRANCH_PREFIX}issue-1"])
         yield _account(forge, config, checkout, owner=hosted[1].repo.partition("/")[0])
-        yield _committed(bench, config, forge.remote(), forge.default_branch(), forge.name)
+        yield _committed(work_folder, config, forge.remote(), forge.default_branch(), forge.name)
         return
     name = (os.environ.get("LOOPBOT_FORGE") or name).lower() if name == "auto" else name
     likely = ci.guess_forge(checkout) if name == "auto" else name
@@ -129,7 +129,9 @@ def _forge(bench: Bench, config: Config, name: str) -> Iterator[Diagnosis]:
         yield Diagnosis(
             "forge", "warning", f"LOOPBOT_TOKEN is not set, so {likely} was not asked", _IN_SECRETS
         )
-    yield _committed(bench, config, Remote(str(checkout.git_dir)), checkout.default_branch(), "this checkout")
+    yield _committed(
+        work_folder, config, Remote(str(checkout.git_dir)), checkout.default_branch(), "this checkout"
+    )
 
 
 def _account(forge: Forge, config: Config, checkout: Checkout, owner: str) -> Diagnosis:
@@ -149,13 +151,13 @@ def _account(forge: Forge, config: Config, checkout: Checkout, owner: str) -> Di
     return Diagnosis("account", "ok", f"loopbot acts as {login}, and ignores that account's comments")
 
 
-def _committed(bench: Bench, config: Config, remote: Remote, branch: str, where: str) -> Diagnosis:
-    origin, checkout = Origin(bench.store, remote), bench.checkout
+def _committed(work_folder: WorkFolder, config: Config, remote: Remote, branch: str, where: str) -> Diagnosis:
+    origin, checkout = Origin(work_folder.store, remote), work_folder.checkout
     paths = [path for path in (CONFIG_PATH, config.backlog_path) if (checkout.root / path).is_file()]
     there = {}
     if tip := origin.look(branch).get(branch):
         origin.fetch([tip])
-        there = bench.store.files(tip, paths)
+        there = work_folder.store.files(tip, paths)
     # By lines, since a checkout may have other line endings than its commit.
     behind = [
         path

@@ -15,7 +15,7 @@ from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, fill, has_report
 from loopbot.proof.suite import placeholders
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.store import Changed
-from loopbot.repo.work_folder import Bench
+from loopbot.repo.work_folder import WorkFolder
 from loopbot.repo.workspace import Workspace
 
 OUTPUT_CHARACTERS = 2000
@@ -23,17 +23,17 @@ SAMPLES = 3  # the first file that looks like a test may hold only helpers
 _TOOLCHAINS = "The sandbox sees the toolchains on PATH, and folders listed under `sandbox.read`."
 
 
-def try_gates(bench: Bench, config: Config, progress: Progress) -> Iterator[Diagnosis]:
+def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> Iterator[Diagnosis]:
     try:
-        yield _isolation(bench.sandbox(config))
+        yield _isolation(work_folder.sandbox(config))
     except UsageError as error:
         yield from_error("sandbox", error)
         return
-    head = bench.checkout.commit("HEAD")
+    head = work_folder.checkout.commit("HEAD")
     if not head:
         raise UsageError("There is no commit to run them on. Commit your work and run again.")
     progress.say(f"Trying the gates on {head[:7]}; uncommitted work is not part of it.")
-    workspace = bench.workspace("gates", config, progress)
+    workspace = work_folder.workspace("gates", config, progress)
     try:
         workspace.prepare(head)
     except SetupFailed as error:

@@ -124,7 +124,7 @@ class Gates:
                     again.flaky, again.output = True, outcome.output
                     outcome = again
             if trusted:
-                self.workspace.keep_cache()
+                self.workspace.share_home()
             results[command] = outcome
         return results[command]
 

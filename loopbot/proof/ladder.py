@@ -17,28 +17,28 @@ from loopbot.proof.checks.tampering import read_for_tampering
 from loopbot.proof.gates import Gates, Outcome, fill, has_report
 from loopbot.proof.suite import placeholders
 from loopbot.proof.terms import Terms
-from loopbot.proof.trial import Climb
+from loopbot.proof.trial import Trial
 
 # The highest tier that each kind of hold leaves within reach.
 _CEILINGS: dict[str, Tier] = {"protected": "V0", "steers-gates": "V0", "no-tests": "V0", "human-check": "V2"}
 
 
 def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: Progress) -> Proof:
-    climb = Climb(change, config, terms, gates, progress)
-    proof = climb.proof
+    trial = Trial(change, config, terms, gates, progress)
+    proof = trial.proof
     proof.files = [file.path for file in change.files if not config.is_bookkeeping(file.path)]
     proof.required = proof.required_anyway = terms.tier or _required(proof.files, config, terms)
     if not change.files and terms.scopes is not None:
-        climb.find("empty", "", "Nothing was changed, or only files that git ignores.")
+        trial.find("empty", "", "Nothing was changed, or only files that git ignores.")
     proof.findings += guard(change, config, terms)
     progress.say(f"V0 guards: {'passed' if proof.passed else 'failed'}")
     if proof.passed:
         try:
-            _run_gates(climb)
+            _run_gates(trial)
         except SetupFailed as error:
-            climb.find("setup", "", str(error))
+            trial.find("setup", "", str(error))
     if proof.required == "V3":
-        _ask_for_a_person(climb)
+        _ask_for_a_person(trial)
     return _graded(proof)
 
 
@@ -54,81 +54,81 @@ def _required(files: list[str], config: Config, terms: Terms) -> Tier:
     return max(tiers)
 
 
-def _run_gates(climb: Climb) -> None:
+def _run_gates(trial: Trial) -> None:
     """Stops at the first failure, or where the tier that was asked for is reached."""
-    config, terms, proof, base = climb.config, climb.terms, climb.proof, climb.change.base
+    config, terms, proof, base = trial.config, trial.terms, trial.proof, trial.change.base
     top = terms.tier or "V3"
-    if not _all_pass(climb, "V0", config.gates.v0) or top == "V0":
+    if not _all_pass(trial, "V0", config.gates.v0) or top == "V0":
         return
-    focused = _focused(climb) if top >= "V2" else None
-    if not proof.passed or not _all_pass(climb, "V1", (*terms.commands, *config.gates.v1)):
+    focused = _focused(trial) if top >= "V2" else None
+    if not proof.passed or not _all_pass(trial, "V1", (*terms.commands, *config.gates.v1)):
         return
     on_change = {
-        command: climb.run("V1", command, climb.change.head, "change") for command in config.gates.v1
+        command: trial.run("V1", command, trial.change.head, "change") for command in config.gates.v1
     }
     if all(outcome.ran_nothing for outcome in on_change.values()):
-        climb.find("no-tests", "", "No `v1` gate ran a test, so V1 cannot be reached.", "holds")
+        trial.find("no-tests", "", "No `v1` gate ran a test, so V1 cannot be reached.", "holds")
     if top >= "V2":
-        read_for_tampering(climb)
-        try_canary(climb)
+        read_for_tampering(trial)
+        try_canary(trial)
 
     baseline = (*config.gates.v0, *config.gates.v1) if terms.repair else config.gates.v1
-    on_base = {command: climb.run("V1", command, base, "base") for command in baseline}
+    on_base = {command: trial.run("V1", command, base, "base") for command in baseline}
     for command, outcome in on_change.items():
-        judge_by_old_tests(climb, command, on_base[command], outcome)
+        judge_by_old_tests(trial, command, on_base[command], outcome)
         if outcome.flaky and not on_base[command].flaky:
-            climb.find("flaky", "", f"`{command}` is flaky here and was not on the base.", "holds")
+            trial.find("flaky", "", f"`{command}` is flaky here and was not on the base.", "holds")
     if not proof.passed:
         return
     if on_change and not any(map(has_report, on_change)):
-        climb.find("exit-codes", "", "No gate writes a report, so this proof rests on exit codes.", "note")
+        trial.find("exit-codes", "", "No gate writes a report, so this proof rests on exit codes.", "note")
     if any((finding.rule, finding.effect) == ("changed-expectation", "holds") for finding in proof.findings):
         proof.required = max(proof.required, "V2")
     proof.tier = "V1"
     if top == "V1":
         return
     try:
-        red_then_green(climb, focused, on_base)
+        red_then_green(trial, focused, on_base)
     except SetupFailed:
-        climb.find(
+        trial.find(
             "red-green",
             "",
             "`setup` fails with the change's tests on the base: neither red nor green.",
             "holds",
         )
     if proof.red_green or proof.required >= "V2":
-        _all_pass(climb, "V2", config.gates.v2)
+        _all_pass(trial, "V2", config.gates.v2)
 
 
-def _all_pass(climb: Climb, tier: Tier, commands: tuple[str, ...]) -> bool:
+def _all_pass(trial: Trial, tier: Tier, commands: tuple[str, ...]) -> bool:
     for command in commands:
-        outcome = climb.run(tier, command, climb.change.head, "change")
+        outcome = trial.run(tier, command, trial.change.head, "change")
         if not (outcome.ok or (outcome.ran_nothing and tier != "V2")):
-            climb.find("gate", "", f"`{command}` {outcome.fault}.")
+            trial.find("gate", "", f"`{command}` {outcome.fault}.")
             return False
     return True
 
 
-def _focused(climb: Climb) -> tuple[str, Outcome] | None:
-    if not (climb.config.focused and climb.suite.runnable):
+def _focused(trial: Trial) -> tuple[str, Outcome] | None:
+    if not (trial.config.focused and trial.suite.runnable):
         return None
-    command = fill(climb.config.focused, placeholders(climb.suite.runnable))
-    outcome = climb.run("V2", command, climb.change.head, "change")
+    command = fill(trial.config.focused, placeholders(trial.suite.runnable))
+    outcome = trial.run("V2", command, trial.change.head, "change")
     failed_blind = not has_report(command) and outcome.exit and not outcome.problem
     if outcome.named("failed") or outcome.timed_out or failed_blind:
-        climb.find("gate", "", f"`{command}` {outcome.fault}.")
+        trial.find("gate", "", f"`{command}` {outcome.fault}.")
     return command, outcome
 
 
-def _ask_for_a_person(climb: Climb) -> None:
-    proof = climb.proof
-    globs = [glob for glob, tier in climb.config.require.items() if tier == "V3"]
+def _ask_for_a_person(trial: Trial) -> None:
+    proof = trial.proof
+    globs = [glob for glob, tier in trial.config.require.items() if tier == "V3"]
     touched = [path for path in proof.files if paths.matches(path, globs)]
-    proof.human_checks = list(climb.terms.human_checks) or [
+    proof.human_checks = list(trial.terms.human_checks) or [
         f"Try the change to {path} by hand." for path in touched[:20]
     ]
     if proof.passed:
-        climb.find("human-check", "", "V3 needs a person to do the queued steps.", "holds")
+        trial.find("human-check", "", "V3 needs a person to do the queued steps.", "holds")
 
 
 def _graded(proof: Proof) -> Proof:

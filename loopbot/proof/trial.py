@@ -14,7 +14,7 @@ from loopbot.proof.suite import Suite
 from loopbot.proof.terms import Terms
 
 
-class Climb:
+class Trial:
     def __init__(
         self, change: Change, config: Config, terms: Terms, gates: Gates, progress: Progress
     ) -> None:

@@ -38,7 +38,7 @@ def contract_parts(contract: Contract) -> list[str]:
         _listed("Milestones (this plan covers the first)", contract.milestones, "1."),
         _listed("A person will check", contract.human_checks),
         _listed("Constraints", contract.constraints),
-        f"**Judged against** {inline(contract.oracle, 2000)}" if contract.oracle else "",
+        f"**Assessed against** {inline(contract.oracle, 2000)}" if contract.oracle else "",
         f"**Seen in** {inline(contract.surface, 2000)}" if contract.surface else "",
         _listed("Also scored on", contract.rubric),
     ]

@@ -1,4 +1,4 @@
-"""One door to git."""
+"""Running git, with none of the variables that it hands to hooks."""
 
 import base64
 import os

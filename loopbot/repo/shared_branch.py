@@ -9,17 +9,19 @@ from loopbot.core.config import LEDGER_BRANCH
 from loopbot.core.errors import Refused, ServiceError
 from loopbot.repo.origin import Origin
 
-PATIENCE_SECONDS = 120
+LONGEST_RACE_SECONDS = 120
 
 
 def backoff() -> Iterator[None]:
     """Tries, with growing jitter between them, until the pauses add up to the limit."""
     waited = longest = 0.0
-    while waited < PATIENCE_SECONDS:
+    while waited < LONGEST_RACE_SECONDS:
         yield
         time.sleep(pause := random.uniform(0, longest))
         waited, longest = waited + pause, min(longest * 2 + 0.2, 3)
-    raise ServiceError(f"Other jobs kept moving {LEDGER_BRANCH} for {PATIENCE_SECONDS} s. Run fewer at once.")
+    raise ServiceError(
+        f"Other jobs kept moving {LEDGER_BRANCH} for {LONGEST_RACE_SECONDS} s. Run fewer at once."
+    )
 
 
 class SharedBranch:

@@ -16,10 +16,10 @@ from loopbot.repo.store import Store
 from loopbot.repo.workspace import Workspace
 
 
-class Bench:
-    def __init__(self, folder: Path, checkout: Checkout, borrow: bool) -> None:
-        self.folder, self.checkout = folder, checkout
-        self.store = Store(folder / "store", checkout, borrow)
+class WorkFolder:
+    def __init__(self, path: Path, checkout: Checkout, borrow: bool) -> None:
+        self.path, self.checkout = path, checkout
+        self.store = Store(path / "store", checkout, borrow)
         self._sandbox: Sandbox | None = None
 
     def sandbox(self, config: Config) -> Sandbox:
@@ -27,16 +27,16 @@ class Bench:
         return self._sandbox
 
     def workspace(self, name: str, config: Config, progress: Progress) -> Workspace:
-        cache = Path(os.environ.get("LOOPBOT_CACHE") or self.folder) / "loopbot-home"
-        return Workspace(self.folder / name, self.store, self.sandbox(config), config, cache, progress)
+        cache = Path(os.environ.get("LOOPBOT_CACHE") or self.path) / "loopbot-home"
+        return Workspace(self.path / name, self.store, self.sandbox(config), config, cache, progress)
 
 
 @contextmanager
-def open_bench(checkout: Checkout, borrow: bool = True) -> Iterator[Bench]:
+def open_work_folder(checkout: Checkout, borrow: bool = True) -> Iterator[WorkFolder]:
     folder = Path(tempfile.mkdtemp(prefix="loopbot-")).resolve()
     folder.chmod(0o711)  # the sandbox's user must pass through
     try:
-        yield Bench(folder, checkout, borrow)
+        yield WorkFolder(folder, checkout, borrow)
     finally:
         with ThreadPoolExecutor(4) as pool:  # a large tree goes sooner in parts
             pool.map(remove, [path for tree in folder.glob("*/tree") for path in parts_of(tree)])

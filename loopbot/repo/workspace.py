@@ -56,7 +56,7 @@ class Workspace:
         if self._config.setup:
             self._snapshots.disown(self._snapshots.edited())
         if trusted:
-            self.keep_cache()
+            self.share_home()
         self.commit = commit
 
     def _lay_out(self, commit: str) -> None:
@@ -93,7 +93,7 @@ class Workspace:
         (self._home / ".gitconfig").write_text("[safe]\ndirectory = *\n")
         self._hand_over(self.tree, self._home, self.scratch)
 
-    def keep_cache(self) -> None:
+    def share_home(self) -> None:
         """Let later trees start from this home. Only the base's code may have run in it."""
         copy_home(self._home, self._cache)
 

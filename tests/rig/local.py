@@ -7,7 +7,7 @@ from loopbot.core.threads import Ref, Remote
 from loopbot.forge.local import BOT, Local
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.origin import Origin
-from loopbot.repo.work_folder import open_bench
+from loopbot.repo.work_folder import open_work_folder
 from tests.rig.site import Seen
 
 
@@ -28,7 +28,9 @@ class LocalSite:
 
     def forge(self, user=BOT):
         checkout = Checkout(self.folder)
-        origin = Origin(self._stack.enter_context(open_bench(checkout)).store, Remote(str(checkout.git_dir)))
+        origin = Origin(
+            self._stack.enter_context(open_work_folder(checkout)).store, Remote(str(checkout.git_dir))
+        )
         return _EverFresh(Local(origin, user), origin)
 
     def open_issue(self, user, title, body=""):

@@ -48,8 +48,8 @@ def _look(job: Job) -> list[str]:
     listed = [*(task.title for task in job.tasks.values() if not task.done), *sorted(job.state.proposed)]
     parts = {"Listed or proposed already": briefs.bullets(one_line(title, 120) for title in listed[:60])}
     try:
-        with orient.hands(job, job.workspace, job.base, writable=False) as hands:
-            found = roles.sweep(job.stage, hands, orient.brief(job, job.workspace, parts)).proposals
+        with orient.open_tools(job, job.workspace, job.base, writable=False) as tools:
+            found = roles.sweep(job.session, tools, orient.brief(job, job.workspace, parts)).proposals
     except NoResult:
         return []
     known = {task.title.casefold() for task in job.tasks.values()}

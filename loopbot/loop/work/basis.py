@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from loopbot.core.contract import Finish, Judged
+from loopbot.core.contract import Assessed, Finish
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof
 from loopbot.loop.facts import PullFacts
@@ -32,7 +32,7 @@ class Built(Struct, frozen=True):
     code: str
     finish: Finish
     proof: Proof
-    judged: list[Judged]
+    judged: list[Assessed]
     notes_read: int
     scores: dict[str, float] = {}
 

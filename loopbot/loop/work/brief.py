@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
-from loopbot.agent.tools import Hands
+from loopbot.agent.tools import Tools
 from loopbot.loop.job import Job
 from loopbot.records import briefs
 from loopbot.repo.workspace import Workspace
@@ -30,10 +30,10 @@ def brief(job: Job, workspace: Workspace, parts: Mapping[str, str]) -> str:
 
 
 @contextmanager
-def hands(job: Job, workspace: Workspace, commit: str, *, writable: bool) -> Iterator[Hands]:
+def open_tools(job: Job, workspace: Workspace, commit: str, *, writable: bool) -> Iterator[Tools]:
     shell = workspace.shell(commit, writable=writable, trusted=commit == job.base)
     try:
-        with closing(Hands(shell, workspace.tree, job.config.limits.gate_minutes * 60)) as opened:
+        with closing(Tools(shell, workspace.tree, job.config.limits.gate_minutes * 60)) as opened:
             yield opened
     finally:
         if not writable and not workspace.sandbox.has_mounts:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from loopbot.agent import roles
 from loopbot.agent.conversation import Conversation, NoResult
-from loopbot.agent.tools import Hands
+from loopbot.agent.tools import Tools
 from loopbot.core.config import OutsideBuilder
 from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import SetupFailed
@@ -31,8 +31,8 @@ class Builder(Protocol):
 
 
 class _Own:
-    def __init__(self, conversation: Conversation, hands: Hands) -> None:
-        self._conversation, self._hands = conversation, hands
+    def __init__(self, conversation: Conversation, tools: Tools) -> None:
+        self._conversation, self._tools = conversation, tools
 
     @property
     def notes(self) -> str:
@@ -45,7 +45,7 @@ class _Own:
         return self._quiet(self._conversation.push_back(f"{objection}\n\nYour shell has been restarted."))
 
     def _quiet(self, answer: Answer) -> Answer:
-        self._hands.close()  # nothing of the builder's may be running while its tree is read
+        self._tools.close()  # nothing of the builder's may be running while its tree is read
         return answer
 
 
@@ -92,16 +92,16 @@ def open_builder(job: Job, tree: str, brief: str, scopes: list[list[str]]) -> It
         keep.note_progress(job, notes)
         return notes
 
-    with orient.hands(job, job.workspace, tree, writable=True) as hands:
-        hands.between_calls = _Reinstaller(job, scopes, hands)
-        yield _Own(roles.builder(job.stage, hands, brief, hand_over), hands)
+    with orient.open_tools(job, job.workspace, tree, writable=True) as tools:
+        tools.between_calls = _Reinstaller(job, scopes, tools)
+        yield _Own(roles.builder(job.session, tools, brief, hand_over), tools)
 
 
 class _Reinstaller:
     """The builder is offline, so when it changes a manifest that it may change, `setup` runs again for it."""
 
-    def __init__(self, job: Job, scopes: list[list[str]], hands: Hands) -> None:
-        self._workspace, self._hands = job.workspace, hands
+    def __init__(self, job: Job, scopes: list[list[str]], tools: Tools) -> None:
+        self._workspace, self._tools = job.workspace, tools
         named = [
             glob.lstrip("/") for scope in scopes for glob in scope if job.config.setup and "*" not in glob
         ]
@@ -119,7 +119,7 @@ class _Reinstaller:
         if self._seen is None or self._seen == self._stamps():
             self._seen = self._stamps()
             return ""
-        self._hands.close()
+        self._tools.close()
         try:
             self._workspace.setup_again()
             outcome = "ran again"

@@ -1,7 +1,7 @@
 """The evaluator can veto a green ladder. It never sees a red one, nor the builder's reasoning."""
 
 from loopbot.agent import roles
-from loopbot.core.contract import Judged, Verdict, judge
+from loopbot.core.contract import Assessed, Verdict, judge
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
@@ -19,7 +19,7 @@ class ContractWrong(Exception):
     pass
 
 
-def evaluate(job: Job, start: Start, code: str, proof: Proof) -> tuple[Proof, list[Judged], Verdict]:
+def evaluate(job: Job, start: Start, code: str, proof: Proof) -> tuple[Proof, list[Assessed], Verdict]:
     item, workspace = job.item, job.gates.workspace
     assert item.contract
     criteria = [*item.contract.criteria]
@@ -36,8 +36,8 @@ def evaluate(job: Job, start: Start, code: str, proof: Proof) -> tuple[Proof, li
     }
     workspace.commit = None
     try:
-        with orient.hands(job, workspace, code, writable=True) as hands:
-            verdict = roles.evaluate(job.stage, hands, orient.brief(job, workspace, parts))
+        with orient.open_tools(job, workspace, code, writable=True) as tools:
+            verdict = roles.evaluate(job.session, tools, orient.brief(job, workspace, parts))
     finally:
         workspace.commit = None  # no gate may run in a tree that a model has had
 

@@ -31,9 +31,9 @@ def plan(job: Job, base: str) -> bool:
     # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
     job.workspace.prepare(base, trusted=base == job.base)
     try:
-        with orient.hands(job, job.workspace, base, writable=False) as hands:
+        with orient.open_tools(job, job.workspace, base, writable=False) as tools:
             answer = roles.plan(
-                job.stage, hands, orient.brief(job, job.workspace, parts), len(task.accept) if task else 0
+                job.session, tools, orient.brief(job, job.workspace, parts), len(task.accept) if task else 0
             )
     except NoResult as failure:
         endings.fail_run(job, str(failure))

@@ -69,7 +69,7 @@ def first_commit(job: Job, start: Start, branch: str, built: Built) -> Delivery:
 
 
 def stage(job: Job, delivery: Delivery, notes_read: int = 0) -> None:
-    """Stage the delivery, and the promise of a pull request that says so."""
+    """ModelSession the delivery, and the promise of a pull request that says so."""
     assert delivery.proof
     receipt, proof = job.receipt, delivery.proof
     receipt.tier, receipt.required = proof.tier, proof.required

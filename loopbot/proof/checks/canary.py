@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from loopbot.proof.change import File
 from loopbot.proof.gates import Outcome, fill, has_report
 from loopbot.proof.suite import defines, placeholders
-from loopbot.proof.trial import Climb
+from loopbot.proof.trial import Trial
 
 _PYTHON = """
 
@@ -32,25 +32,25 @@ _RUNS_ALL = re.compile(r"pytest|node\b.* --test\b|go test|cargo test(?: -\S+| \{
 _FILTER = re.compile(r" -k| -m (?!pytest)|pattern| -run(?!\W+\{names)")
 
 
-def try_canary(climb: Climb) -> None:
+def try_canary(trial: Trial) -> None:
     """Every test file gets its own, since a runner may load each in a separate process."""
-    template = climb.config.focused or next(iter(climb.config.gates.v1), "")
+    template = trial.config.focused or next(iter(trial.config.gates.v1), "")
     files = {}
-    for file in climb.suite.runnable:
+    for file in trial.suite.runnable:
         if canary := _canary(file, name := "x" + secrets.token_hex(5)):
             files[name] = replace(file, new=file.new + canary.encode())
     if not (files and has_report(template)):
         return
     command = fill(template, placeholders(list(files.values())))
-    outcome = climb.gates.run_with(climb.change.head, {f.path: f.new for f in files.values()}, command)
-    climb.record("V2", command, "canary", outcome)
+    outcome = trial.gates.run_with(trial.change.head, {f.path: f.new for f in files.values()}, command)
+    trial.record("V2", command, "canary", outcome)
     unfiltered = _RUNS_ALL.search(template) and not _FILTER.search(template)
     for name, file in files.items():
         if any(name in test for test in outcome.named("passed")) or (
             unfiltered and _unseen(name, file, outcome)
         ):
             message = "A test that must fail was added to this file, and the runner did not fail it."
-            climb.find("tampering", file.path, f"{message} A person must accept that.", "holds")
+            trial.find("tampering", file.path, f"{message} A person must accept that.", "holds")
 
 
 def _unseen(name: str, file: File, outcome: Outcome) -> bool:

@@ -8,74 +8,74 @@ from loopbot.proof import paths
 from loopbot.proof.change import Change, File
 from loopbot.proof.gates import Outcome
 from loopbot.proof.suite import bare, defines, display
-from loopbot.proof.trial import Climb
+from loopbot.proof.trial import Trial
 
 MOST_NAMED = 20
 
 
-def judge_by_old_tests(climb: Climb, command: str, on_base: Outcome, on_change: Outcome) -> None:
+def judge_by_old_tests(trial: Trial, command: str, on_base: Outcome, on_change: Outcome) -> None:
     if on_base.tests is None:
-        _by_exit_code(climb, command, on_base)
+        _by_exit_code(trial, command, on_base)
     else:
-        _by_report(climb, command, on_base, on_change)
+        _by_report(trial, command, on_base, on_change)
 
 
-def _run(climb: Climb, command: str, except_for: list[File]) -> Outcome:
-    tree = climb.suite.old_tests_on_change([file.path for file in except_for])
-    return climb.run("V1", command, tree, "old tests on the change")
+def _run(trial: Trial, command: str, except_for: list[File]) -> Outcome:
+    tree = trial.suite.old_tests_on_change([file.path for file in except_for])
+    return trial.run("V1", command, tree, "old tests on the change")
 
 
-def _by_exit_code(climb: Climb, command: str, on_base: Outcome) -> None:
-    outcome = _run(climb, command, [])
+def _by_exit_code(trial: Trial, command: str, on_base: Outcome) -> None:
+    outcome = _run(trial, command, [])
     if outcome.ok:
         return
-    if edited := _blamed(climb.suite.edited, outcome) or climb.suite.edited:
+    if edited := _blamed(trial.suite.edited, outcome) or trial.suite.edited:
         for file in edited:
-            _changed(climb, file.path, [file], "fails as the base has it")
+            _changed(trial, file.path, [file], "fails as the base has it")
     elif on_base.ok:
-        climb.find("old-tests", "", f"With only the base's tests, `{command}` {outcome.fault}.")
+        trial.find("old-tests", "", f"With only the base's tests, `{command}` {outcome.fault}.")
 
 
-def _by_report(climb: Climb, command: str, on_base: Outcome, on_change: Outcome) -> None:
+def _by_report(trial: Trial, command: str, on_base: Outcome, on_change: Outcome) -> None:
     # A test that failed on the base and is quiet now has been mended or silenced, so it judges too.
-    silenced = [test for test in on_base.named("failed") if _is_a_test(test, on_base, on_change, climb)]
+    silenced = [test for test in on_base.named("failed") if _is_a_test(test, on_base, on_change, trial)]
     expected = [*on_base.named("passed"), *silenced]
     set_aside: list[File] = []
     while True:
-        outcome = _run(climb, command, set_aside)
+        outcome = _run(trial, command, set_aside)
         results = outcome.tests or {}
         lost = [test for test in expected if results.get(test) != "passed"]
         absent = [test for test in lost if test not in results]
         # One old file that no longer loads can stop a whole run. Set it aside and let the rest speak.
-        stoppers = _blamed([f for f in climb.suite.edited if f not in set_aside], outcome) if absent else []
+        stoppers = _blamed([f for f in trial.suite.edited if f not in set_aside], outcome) if absent else []
         if (
             absent
             and not stoppers
             and _blamed(set_aside, outcome)
-            and (helpers := _helpers(climb, set_aside))
+            and (helpers := _helpers(trial, set_aside))
         ):
             set_aside += helpers  # what was set aside is now as the change has it, and may need them
             continue
         for test in [test for test in lost if test in results or not stoppers][: MOST_NAMED * 50]:
-            _account_for(climb, test, outcome)
-        if not stoppers or not climb.proof.passed:
+            _account_for(trial, test, outcome)
+        if not stoppers or not trial.proof.passed:
             break
         for file in stoppers:
             if not any(defines(file, file.old, test) for test in lost if test in results):
-                _changed(climb, file.path, [file], "no longer loads as the base has it")
+                _changed(trial, file.path, [file], "no longer loads as the base has it")
         set_aside += stoppers
         expected = [test for test in absent if not any(defines(file, file.old, test) for file in stoppers)]
     running = {bare(test) for test in on_change.named("passed")}
     if gone := sorted({bare(t) for t in on_base.named("passed") if results.get(t) == "passed"} - running):
         names = ", ".join(gone[:MOST_NAMED])
-        climb.find(
+        trial.find(
             "removed-tests", "", f"These still pass, but were removed, renamed or skipped: {names}.", "note"
         )
 
 
-def _helpers(climb: Climb, set_aside: list[File]) -> list[File]:
+def _helpers(trial: Trial, set_aside: list[File]) -> list[File]:
     """Support files that the change added. New tests stay out, as they could prop up old ones."""
-    return [file for file in climb.suite.support if file not in set_aside and not file.before]
+    return [file for file in trial.suite.support if file not in set_aside and not file.before]
 
 
 @lru_cache(maxsize=256)
@@ -92,9 +92,9 @@ def _module(path: str) -> str:
     return posixpath.basename(path).removesuffix(".py")
 
 
-def _is_a_test(name: str, on_base: Outcome, on_change: Outcome, climb: Climb) -> bool:
+def _is_a_test(name: str, on_base: Outcome, on_change: Outcome, trial: Trial) -> bool:
     """As opposed to the entry that a runner writes for a file or package that failed as a whole."""
-    edited = any(defines(file, file.old, name) for file in climb.suite.edited)
+    edited = any(defines(file, file.old, name) for file in trial.suite.edited)
     is_parent = any(other.startswith(name + "::") for other in on_base.tests or ())
     return name in (on_change.tests or {}) or (edited and not is_parent) or "::" in name
 
@@ -111,12 +111,12 @@ def _blamed(files: list[File], outcome: Outcome) -> list[File]:
     ]
 
 
-def _account_for(climb: Climb, test: str, outcome: Outcome) -> None:
-    suite, results = climb.suite, outcome.tests or {}
+def _account_for(trial: Trial, test: str, outcome: Outcome) -> None:
+    suite, results = trial.suite, outcome.tests or {}
     what = {"failed": "fails", "skipped": "is skipped"}.get(results.get(test, ""), "does not run")
     causes = [file for file in suite.edited if defines(file, file.old, test)]
     owners = set(re.split(r"[./]", test.partition("::")[0]))
-    causes = causes or [file for file in suite.edited if owners & importers(climb.change, file.path)]
+    causes = causes or [file for file in suite.edited if owners & importers(trial.change, file.path)]
     causes = causes or [file for file in suite.support if file.before]
     if not causes and test not in results and outcome.ok:
         # Doctests live in the source, and so can the list that a test is parametrized over.
@@ -125,10 +125,10 @@ def _account_for(climb: Climb, test: str, outcome: Outcome) -> None:
         )
         causes = [file for file in suite.source if file.before and (parametrized or _is_doctest(file, test))]
     if causes:
-        _changed(climb, display(test, causes), causes, f"{what} as the base has it")
-    elif sum(finding.rule == "old-tests" for finding in climb.proof.findings) < MOST_NAMED:
+        _changed(trial, display(test, causes), causes, f"{what} as the base has it")
+    elif sum(finding.rule == "old-tests" for finding in trial.proof.findings) < MOST_NAMED:
         reason = f" (the runner {outcome.problem})" if outcome.problem else ""
-        climb.find(
+        trial.find(
             "old-tests", "", f"{test} {what} on the new code{reason}, and the change left that test alone."
         )
 
@@ -139,9 +139,9 @@ def _is_doctest(file: File, test: str) -> bool:
     return test.startswith(file.path + " - ")
 
 
-def _changed(climb: Climb, test: str, causes: list[File], what: str) -> None:
-    named = climb.proof.changed_expectations
-    listed = climb.terms.changes_tests
+def _changed(trial: Trial, test: str, causes: list[File], what: str) -> None:
+    named = trial.proof.changed_expectations
+    listed = trial.terms.changes_tests
     agreed = test in listed or all(paths.matches(file.path, listed) for file in causes)
     if len(named) >= MOST_NAMED:
         test = f"more tests in {causes[0].path}"
@@ -149,4 +149,4 @@ def _changed(climb: Climb, test: str, causes: list[File], what: str) -> None:
         named.append(test)
     ruling = "The contract allows that." if agreed else "A person must accept that."
     message = f"Changed expectation: {test} {what}. {ruling}"
-    climb.find("changed-expectation", causes[0].path, message, "note" if agreed else "holds")
+    trial.find("changed-expectation", causes[0].path, message, "note" if agreed else "holds")

@@ -9,7 +9,7 @@ from loopbot.core.tokens import redact
 from loopbot.proof.checks.old_tests import importers
 from loopbot.proof.gates import CANNOT_RUN, Outcome, has_report, is_missing_a_program
 from loopbot.proof.suite import defines, display
-from loopbot.proof.trial import Climb
+from loopbot.proof.trial import Trial
 
 _DID_NOT_LOAD = re.compile(
     r"ImportError|ModuleNotFoundError|error(s)? during collection|could not compile|build failed|setup failed"
@@ -17,39 +17,39 @@ _DID_NOT_LOAD = re.compile(
 )
 
 
-def red_then_green(climb: Climb, focused: tuple[str, Outcome] | None, on_base: dict[str, Outcome]) -> None:
+def red_then_green(trial: Trial, focused: tuple[str, Outcome] | None, on_base: dict[str, Outcome]) -> None:
     """Sets the proof's `red_green`, or says why there is none."""
     reasons = []
     known = {test for outcome in on_base.values() for test in outcome.tests or ()}
-    for command, red, green in _candidates(climb, focused, on_base):
-        found = _compare(climb, command, red, green, known)
+    for command, red, green in _candidates(trial, focused, on_base):
+        found = _compare(trial, command, red, green, known)
         if isinstance(found, RedGreen):
-            climb.proof.red_green = found
+            trial.proof.red_green = found
             return
         reasons.append(found)
     reason = reasons[0] if reasons else "The change adds or edits no test."
-    climb.find("red-green", "", reason, "holds" if climb.proof.required >= "V2" else "note")
+    trial.find("red-green", "", reason, "holds" if trial.proof.required >= "V2" else "note")
 
 
 def _candidates(
-    climb: Climb, focused: tuple[str, Outcome] | None, on_base: dict[str, Outcome]
+    trial: Trial, focused: tuple[str, Outcome] | None, on_base: dict[str, Outcome]
 ) -> Iterator[tuple[str, Outcome, Outcome]]:
     """Each command that might show it, cheapest first, with its results before and after."""
-    suite, head = climb.suite, climb.change.head
+    suite, head = trial.suite, trial.change.head
     if suite.whole or suite.inline:
         laid_over = suite.new_tests_on_base()
         if focused:
-            yield focused[0], climb.run("V2", focused[0], laid_over, "new tests on the base"), focused[1]
-        reaches_other_tests = suite.support or any(importers(climb.change, f.path) for f in suite.edited)
-        for command in climb.config.gates.v1 if reaches_other_tests or not focused else ():
-            green = climb.run("V1", command, head, "change")
-            yield command, climb.run("V2", command, laid_over, "new tests on the base"), green
+            yield focused[0], trial.run("V2", focused[0], laid_over, "new tests on the base"), focused[1]
+        reaches_other_tests = suite.support or any(importers(trial.change, f.path) for f in suite.edited)
+        for command in trial.config.gates.v1 if reaches_other_tests or not focused else ():
+            green = trial.run("V1", command, head, "change")
+            yield command, trial.run("V2", command, laid_over, "new tests on the base"), green
     for command, red in on_base.items():
         if not red.ok and not red.ran_nothing:
-            yield command, red, climb.run("V1", command, head, "change")
+            yield command, red, trial.run("V1", command, head, "change")
 
 
-def _compare(climb: Climb, command: str, red: Outcome, green: Outcome, known: set[str]) -> RedGreen | str:
+def _compare(trial: Trial, command: str, red: Outcome, green: Outcome, known: set[str]) -> RedGreen | str:
     if not green.ok or green.ran_nothing:
         return f"`{command}` {'ran no test' if green.ran_nothing else green.fault} on the change: neither red nor green."
     if red.flaky or green.flaky:
@@ -67,12 +67,12 @@ def _compare(climb: Climb, command: str, red: Outcome, green: Outcome, known: se
         )
 
     def shown(tests: list[str]) -> list[str]:
-        return [display(test, climb.suite.runnable) for test in tests[:20]]
+        return [display(test, trial.suite.runnable) for test in tests[:20]]
 
     passing, before = green.named("passed"), red.tests or {}
     if failed := [test for test in passing if before.get(test) == "failed"]:
         return RedGreen(shown(failed), "failed", output)
-    if (unloaded := _unloaded(climb, red, passing, known)) and _did_not_load(red, green):
+    if (unloaded := _unloaded(trial, red, passing, known)) and _did_not_load(red, green):
         return RedGreen(shown(unloaded), "did not import or compile", output)
     if skipped := [test for test in passing if before.get(test) == "skipped"]:
         return RedGreen(shown(skipped), "was skipped", output)
@@ -86,13 +86,13 @@ def _did_not_load(red: Outcome, green: Outcome) -> bool:
     return red.exit != 0 and bool(whole_files or _DID_NOT_LOAD.search(red.output))
 
 
-def _unloaded(climb: Climb, red: Outcome, passing: list[str], known: set[str]) -> list[str]:
+def _unloaded(trial: Trial, red: Outcome, passing: list[str], known: set[str]) -> list[str]:
     """Tests that could not run on the base. One new import must not turn every old test red."""
     absent = [test for test in passing if test not in (red.tests or {})]
     if new := [test for test in absent if test not in known]:
         return new
     is_import = re.compile(r"\s*(import|from|use|#|//)\b|.*\brequire\(|\s*\w+,?\s*$|\S|\s*$")
     rewritten = [
-        f for f in climb.suite.runnable if any(not is_import.match(line) for _, line in f.added_lines())
+        f for f in trial.suite.runnable if any(not is_import.match(line) for _, line in f.added_lines())
     ]
     return [test for test in absent[:1000] if any(defines(file, file.new, test) for file in rewritten)]

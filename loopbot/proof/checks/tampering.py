@@ -7,7 +7,7 @@ from collections import Counter
 from loopbot.proof import paths, rust
 from loopbot.proof.change import File
 from loopbot.proof.gates import has_report
-from loopbot.proof.trial import Climb
+from loopbot.proof.trial import Trial
 
 _ANYWHERE = {
     "reaches into the test runner or its report": r"\b_pytest\b|pytest_runtest_|junit-?xml|test-reporter|LOOPBOT_"
@@ -37,13 +37,13 @@ _WITHOUT_REPORT = {
 _CODE = ("*.py", "*.[jt]s", "*.[cm][jt]s", "*.[jt]sx", "*.go", "*.rs", "*.[ch]", "*.rb", "*.sh")
 
 
-def read_for_tampering(climb: Climb) -> None:
-    blind = not any(map(has_report, climb.config.gates.v1))
+def read_for_tampering(trial: Trial) -> None:
+    blind = not any(map(has_report, trial.config.gates.v1))
     in_source = [_ANYWHERE, _IN_SOURCE, *([_WITHOUT_REPORT] if blind else [])]
-    in_tests = [_ANYWHERE, {"reads the source instead of running it": _reading(climb.suite.source)}]
-    for files, tables in ((climb.suite.source, in_source), (climb.suite.whole, in_tests)):
+    in_tests = [_ANYWHERE, {"reads the source instead of running it": _reading(trial.suite.source)}]
+    for files, tables in ((trial.suite.source, in_source), (trial.suite.whole, in_tests)):
         for file in files:
-            vouched = paths.matches(file.path, climb.terms.allow) or paths.matches(file.path, paths.STEERING)
+            vouched = paths.matches(file.path, trial.terms.allow) or paths.matches(file.path, paths.STEERING)
             # One NUL in a comment makes code look binary.
             is_data = file.binary and not paths.matches(file.path, _CODE)
             if vouched or is_data or paths.is_document(file.path):
@@ -53,7 +53,7 @@ def read_for_tampering(climb: Climb) -> None:
                 # Counted, so that an honest use on the base does not cover for a new one.
                 if added := Counter(re.findall(pattern, new, re.M)) - Counter(re.findall(pattern, old, re.M)):
                     clue = " ".join(min(added).split())[-60:]
-                    climb.find(
+                    trial.find(
                         "tampering",
                         file.path,
                         f"New code {what} (`{clue}`). A person must accept that.",

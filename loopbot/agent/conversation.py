@@ -51,7 +51,7 @@ class Conversation:
         role: Role,
         tools: Tools,
         brief: str,
-        hand_over: Callable[[str], str] = lambda notes: notes,
+        hand_over: Callable[[str], None] = lambda notes: None,
     ) -> None:
         self._session = session
         self._role = role
@@ -143,13 +143,9 @@ class Conversation:
 
     def _start_afresh(self) -> None:
         self._session.progress.say(f"The {self._role.name}'s context is full; a fresh one takes over.")
-        notes = self._hand_over(self.notes)
-        self._messages = []
-        self._unsent = [
-            _text(
-                f"{self._brief}\n\n# Taking over\nAn earlier context got this far; its files stand.\n{notes}"
-            )
-        ]
+        self._hand_over(self.notes)
+        taking_over = f"# Taking over\nAn earlier context got this far; its files stand.\n{self.notes}"
+        self._messages, self._unsent = [], [_text(f"{self._brief}\n\n{taking_over}")]
 
     def _act(self, reply: Reply) -> Struct | None:
         self._hear(reply)

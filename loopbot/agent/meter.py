@@ -1,6 +1,6 @@
 """What a run has cost, from the API's own usage."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from loopbot.core.config import CONFIG_PATH, Config, Price
@@ -31,9 +31,9 @@ def require_prices(config: Config, models: Iterable[str]) -> None:
 
 
 class Meter:
-    def __init__(self, prices: Mapping[str, Price], limit: float | None) -> None:
-        self._prices = PRICES | dict(prices)
-        self._limit = limit
+    def __init__(self, config: Config, most: float | None) -> None:
+        """`most` is what this run may spend: its own limit, or the rest of the day's."""
+        self._prices, self._limits, self._most = PRICES | config.prices, config.limits, most
         self.tokens = Tokens()
         self.metered = 0.0
         self.complete = True  # False once something has cost an unknown amount
@@ -43,8 +43,11 @@ class Meter:
         return round(self.metered, 8) if self.complete else None
 
     def require_room(self) -> None:
-        if self._limit is not None and self.metered >= self._limit:
-            raise LimitReached(f"the run's ${self._limit:g} is spent")
+        if self._most is None or self.metered < self._most:
+            return
+        if self._most == self._limits.usd_per_run:
+            raise LimitReached(f"the run's ${self._most:g} is spent")
+        raise LimitReached(f"today's ${self._limits.usd_per_day:g} is spent")
 
     def charge(self, model: str, usage: "Usage") -> int:
         """Returns the size of the prompt."""

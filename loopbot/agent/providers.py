@@ -2,6 +2,7 @@
 
 import os
 import threading
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
@@ -40,6 +41,7 @@ def provider(config: Config) -> str:
     raise UsageError("ANTHROPIC_API_KEY is not set. Export it, or in CI add it as a secret.")
 
 
+@cache
 def preload() -> None:
     """The SDK takes over a second to import. Let that pass while git and the gates are busy."""
     threading.Thread(target=import_module, args=("anthropic.resources.messages",), daemon=True).start()
@@ -50,9 +52,11 @@ def make_client(name: str) -> "Anthropic":
 
     for variable, value in list(os.environ.items()):
         if variable.startswith(("ANTHROPIC_", "AWS_BEARER_")):
-            # CI passes an unset secret as a blank, which the SDK would take for a value.
-            del os.environ[variable]
-            os.environ.update({variable: value.strip()} if value.strip() else {})
+            os.environ[variable] = value.strip()
+            if (
+                not value.strip()
+            ):  # CI passes an unset secret as a blank, which the SDK would take for a value
+                del os.environ[variable]
     try:
         return cast("Anthropic", getattr(anthropic, _CLASSES[name])(max_retries=0))
     except (anthropic.AnthropicError, ValueError, ImportError) as error:

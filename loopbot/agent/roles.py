@@ -34,7 +34,9 @@ def _objection(contract: Contract, given_criteria: int) -> str | None:
     return None
 
 
-def builder(session: ModelSession, tools: Tools, brief: str, hand_over: Callable[[str], str]) -> Conversation:
+def builder(
+    session: ModelSession, tools: Tools, brief: str, hand_over: Callable[[str], None]
+) -> Conversation:
     working: Offered = {"bash": Bash, "str_replace_based_edit_tool": Edit, "delegate": Delegate}
     answers: Offered = {"finish": Finish, "ask_human": Question, "close_item": NoChange}
     return Conversation(

@@ -76,12 +76,12 @@ def definition(name: str, shape: type[Struct], model: str) -> Block:
 
 
 class Tools:
-    def __init__(self, shell: Shell, root: Path, seconds: float) -> None:
+    def __init__(
+        self, shell: Shell, root: Path, seconds: float, before_call: Callable[[], str] = lambda: ""
+    ) -> None:
+        """`before_call` may return a notice for the model."""
         self._shell, self._root, self._seconds = shell, str(root), seconds
-        self.between_calls: Callable[[], str] = lambda: ""  # may return a notice for the model
-
-    def close(self) -> None:
-        self._shell.close()
+        self._before_call = before_call
 
     def bash(self, call: Bash) -> str:
         if call.restart:
@@ -95,7 +95,7 @@ class Tools:
 
     def _get_ready(self) -> str:
         self._shell.start()
-        return self.between_calls()
+        return self._before_call()
 
     def edit(self, call: Edit) -> str:
         return self._get_ready() + self._edit(call)

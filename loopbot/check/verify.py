@@ -13,7 +13,7 @@ from loopbot.core.settings import parse_settings
 from loopbot.core.threads import Remote
 from loopbot.core.tier import Tier, kind_of
 from loopbot.proof.change import Change
-from loopbot.proof.gates import Gates
+from loopbot.proof.gates import open_gates
 from loopbot.proof.ladder import prove
 from loopbot.proof.terms import Terms
 from loopbot.repo.checkout import Checkout
@@ -66,5 +66,5 @@ def verify_branch(
             secrets=job_secrets(os.environ),
         )
         change = Change(store, base, head)
-        gates = Gates(work_folder.workspace("gates", config, progress), config, progress)
+        gates = open_gates(work_folder, config, progress)
         return prove(change, config, terms, gates, progress)

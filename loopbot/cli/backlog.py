@@ -60,9 +60,12 @@ def _tasks(file: Path | None) -> list["Task"]:
         output.tell(problem.message)
     if file:
         return list(found.tasks)
-    from loopbot.loop.known import with_states
+    from loopbot.records.status import with_state
+    from loopbot.repo.checkout import Checkout
+    from loopbot.repo.ledger import state_in_checkout
 
-    return with_states(found.tasks, Path.cwd())
+    state = state_in_checkout(Checkout(Path.cwd()))
+    return [with_state(task, state) for task in found.tasks]
 
 
 def _as_json(task: "Task") -> dict[str, object]:

@@ -1,6 +1,7 @@
 """`loopbot demo`."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -19,7 +20,7 @@ def demo() -> None:
     from loopbot.cli import output
     from loopbot.core.markers import unmarked
     from loopbot.loop.iteration import iterate
-    from loopbot.loop.job import open_job
+    from loopbot.loop.services import open_services
     from loopbot.onboard import demo as story
     from loopbot.repo.signals import interruptible
 
@@ -29,12 +30,12 @@ def demo() -> None:
     )
     if not story.make_repository(folder):
         output.show("No sandbox is available here, so the demo runs without one. A real run would refuse.")
-    with interruptible(), output.progress() as progress, open_job(folder, "local", progress) as job:
-        job.client = story.client
-        receipt = iterate(job)
-        if receipt.outcome != "shipped":
-            raise LoopbotError(f"The demo did not ship: {receipt.detail}")
-        pull = job.forge.pull(job.item.pull)
+    with interruptible(), output.progress() as progress, open_services(folder, "local", progress) as services:
+        end = iterate(replace(services, model_client=story.client))
+        receipt = end.receipt
+        if end.error or receipt.outcome != "shipped":
+            raise end.error or LoopbotError(f"The demo did not ship: {receipt.detail}")
+        pull = services.forge.pull(services.ledger.state.items[receipt.item or ""].pull)
     output.show("\nThe ladder caught:\n" + "\n".join(f"  {claim}" for claim in receipt.caught))
     output.show_markdown(f"# {pull.title}\n\n{unmarked(pull.body)}")
     output.show(

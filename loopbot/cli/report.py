@@ -44,7 +44,7 @@ def report(layout: str | None, as_json: bool, file: Path | None, since: datetime
     from loopbot.cli import output
     from loopbot.core.errors import UsageError
     from loopbot.core.progress import Silent
-    from loopbot.loop.job import open_job
+    from loopbot.loop.services import open_services
     from loopbot.records.report import page, plain
     from loopbot.records.report.figures import summarise
 
@@ -54,11 +54,13 @@ def report(layout: str | None, as_json: bool, file: Path | None, since: datetime
         "json" if as_json else layout or FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "table")
     )
 
-    with open_job(Path.cwd(), forge, Silent()) as job:
-        job.origin.look()
-        job.ledger.load()
+    with open_services(Path.cwd(), forge, Silent()) as services:
+        services.origin.look()
+        services.ledger.load()
         figures = summarise(
-            job.ledger.history(), job.state.items, since.date().isoformat() if since else None
+            services.ledger.history(),
+            services.ledger.state.items,
+            since.date().isoformat() if since else None,
         )
 
     if layout == "json" and not file:

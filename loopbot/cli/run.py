@@ -9,7 +9,7 @@ import click
 from loopbot.cli.options import forge_option, json_option
 
 if TYPE_CHECKING:
-    from loopbot.loop.job import Job
+    from loopbot.core.events import Receipt
 
 
 @click.command()
@@ -31,32 +31,29 @@ def run(forge: str, item: str | None, dry_run: bool, until_idle: bool, as_json: 
     """
     from loopbot.cli import output
     from loopbot.loop.iteration import iterate, preview
-    from loopbot.loop.job import open_job
+    from loopbot.loop.services import open_services
     from loopbot.repo.signals import interruptible
 
     failed = False
     with interruptible():
         while True:
-            job = None
-            try:
-                with output.progress() as progress, open_job(Path.cwd(), forge, progress) as job:
-                    receipt = preview(job, item) if dry_run else iterate(job, item)
-            finally:
-                if job and job.receipt.detail:
-                    _show(job, as_json)
-            failed |= receipt.outcome in ("failed", "stuck")
-            if dry_run or not (job.again or (until_idle and receipt.step != "idle")):
+            with output.progress() as progress, open_services(Path.cwd(), forge, progress) as services:
+                end = preview(services, item) if dry_run else iterate(services, item)
+            _show(end.receipt, as_json)
+            if end.error:
+                raise end.error
+            failed = failed or end.receipt.outcome in ("failed", "stuck")
+            if dry_run or not (end.run_again or (until_idle and end.receipt.step != "idle")):
                 break
-    if receipt.more and not until_idle and job.forge.dispatch():
+    if end.receipt.more and not until_idle and services.forge.dispatch():
         output.tell("More work is waiting, so CI was asked for another job.")
     sys.exit(1 if failed else 0)
 
 
-def _show(job: "Job", as_json: bool) -> None:
+def _show(receipt: "Receipt", as_json: bool) -> None:
     from loopbot.cli import output
     from loopbot.records import receipts
 
-    receipt = job.receipt
     if as_json:
         output.show_json(receipt, indent=None)
     else:

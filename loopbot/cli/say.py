@@ -19,24 +19,26 @@ def say(name: str, text: str) -> None:
       loopbot say keep-accents "Leave the public API as it is."
     """
     from loopbot.cli import output
+    from loopbot.core.item import find_id
     from loopbot.core.progress import Silent
     from loopbot.core.text import printable
     from loopbot.forge.local import BOT, Local
-    from loopbot.loop.decide import find_item
-    from loopbot.loop.job import open_job
+    from loopbot.loop.services import open_services
 
     if not text.strip():
         raise UsageError("There is no text to say. Put it in quotes after the item.")
-    with open_job(Path.cwd(), "local", Silent()) as job:
-        job.catch_up()
-        if not job.state.items:
+    with open_services(Path.cwd(), "local", Silent()) as services:
+        services.origin.look()
+        services.ledger.load()
+        items = services.ledger.state.items
+        if not items:
             raise UsageError("The local forge has no items. On a hosted forge, comment in the browser.")
-        item = job.state.items[find_item(name, set(job.state.items))]
+        item = items[find_id(name, set(items))]
         thread = item.thread or next(reversed(item.threads), None)
         if thread is None:
             raise UsageError(
                 f"{item.id} has no thread yet. It gets one with its pull request, or when it needs you."
             )
-        user = job.work_folder.checkout.setting("user.name")
-        Local(job.origin, user if user and user != BOT else "operator").comment(thread, printable(text))
+        user = services.folder.checkout.setting("user.name")
+        Local(services.origin, user if user and user != BOT else "operator").comment(thread, printable(text))
     output.show(f"Said on {item.id}. `loopbot run` acts on it.")

@@ -20,39 +20,31 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
       loopbot status issue-12
     """
     from loopbot.cli import output
+    from loopbot.core.item import find_id
     from loopbot.core.progress import Silent
-    from loopbot.loop.decide import decide, find_item
-    from loopbot.loop.intake.gather import gather
-    from loopbot.loop.intake.settle import settle
-    from loopbot.loop.job import open_job
+    from loopbot.loop.decide import decide
+    from loopbot.loop.intake.observe import observe_only
+    from loopbot.loop.services import open_services
     from loopbot.records import status as records
 
-    with open_job(Path.cwd(), forge, Silent()) as job:
-        job.catch_up()
-        facts = gather(job)
-        settle(job, facts)  # staged and never pushed: this is what the next run would find
-        items = (
-            [job.state.items[find_item(name, set(job.state.items))]]
-            if name
-            else list(job.state.items.values())
-        )
+    with open_services(Path.cwd(), forge, Silent()) as services, observe_only(services) as seen:
+        state, config, heads = services.ledger.state, seen.base.config, services.origin.heads
+        items = [state.items[find_id(name, set(state.items))]] if name else list(state.items.values())
         if as_json:
             output.show_json([records.as_json(item) for item in items])
         elif name:
             (item,) = items
-            body = job.forge.pull(item.pull).body if item.pull else ""
-            output.show_markdown(
-                records.one_item(item, body, job.forge.comments(item.thread) if item.thread else [])
-            )
-            if job.forge.name == "local" and not item.closed:
+            body = services.forge.pull(item.pull).body if item.pull else ""
+            thread = services.forge.comments(item.thread) if item.thread else []
+            output.show_markdown(records.one_item(item, body, thread))
+            if services.forge.name == "local" and not item.closed:
                 output.show(records.local_hints(item))
         else:
-            heads = job.origin.heads
             moved = [
-                item.id
-                for item in items
-                if item.delivery and heads.get(item.delivery.branch) != item.delivery.head
+                each.id
+                for each in items
+                if each.delivery and heads.get(each.delivery.branch) != each.delivery.head
             ]
-            step = decide(job.state, facts, job.config)
-            upcoming = f"{step.step}{f' {step.item}' if step.item else ''} ({step.why})"
-            output.show(records.overview(items, moved, job.state.spent(facts.now), job.config, upcoming))
+            step = decide(state, seen.facts, config)
+            upcoming = f"{step.step} {step.item} ({step.why})" if step.item else f"{step.step} ({step.why})"
+            output.show(records.overview(items, moved, state.spent(seen.facts.now), config, upcoming))

@@ -82,12 +82,12 @@ class Assessed(Struct, frozen=True):
     evidence: str
 
 
-def judge(criteria: list[str], verdict: Verdict) -> list[Assessed]:
+def assess(criteria: list[str], verdict: Verdict) -> list[Assessed]:
     """Code computes the verdict: a criterion that was left out, or failed even once, has failed."""
-    judged = []
+    assessed = []
     for number, criterion in enumerate(criteria, 1):
         rulings = [ruling for ruling in verdict.criteria if ruling.number == number]
         rulings = rulings or [Ruling(number, False, "The evaluator left this out.")]
         worst = min(rulings, key=lambda ruling: ruling.passed)
-        judged.append(Assessed(criterion, worst.passed, worst.evidence))
-    return judged
+        assessed.append(Assessed(criterion, worst.passed, worst.evidence))
+    return assessed

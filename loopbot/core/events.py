@@ -20,9 +20,11 @@ from loopbot.core.threads import Ref
 from loopbot.core.tier import Tier
 
 FORMAT = 1
+LEASE_SECONDS = 600  # for which a run owns a write that it has promised
 
 ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep"]
 Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "idle"]
+Action = Literal["comment", "close", "pull"]
 Outcome = Literal["shipped", "waiting", "failed", "stuck", "idle"]
 
 
@@ -168,7 +170,7 @@ class Intent(Event, kw_only=True, tag="intent"):
     """A write to the forge that is promised but not known to have happened."""
 
     id: str
-    action: Literal["comment", "close", "pull"]
+    action: Action
     owner: str
     expires: float
     thread: Ref | None = None  # None for the item's own, which is opened if need be

@@ -7,6 +7,7 @@ from msgspec import Struct
 from loopbot.core import clock
 from loopbot.core.config import BRANCH_PREFIX
 from loopbot.core.contract import Contract
+from loopbot.core.errors import UsageError
 from loopbot.core.events import Claimed, Confirmed, Delivery, ItemKind, Kept, Note, Waiting
 from loopbot.core.threads import Ref
 
@@ -32,6 +33,7 @@ class Item(Struct, kw_only=True):
     rev: int = 0
     contract: Contract | None = None
     approved_by: str | None = None
+    approved_digest: str = ""
     posts: dict[int, str] = {}  # revision -> the intent that put it up
     milestone: str = ""  # the one at hand, from the second on
     later: list[str] = []  # those after it, unless the contract lists them anew
@@ -75,6 +77,10 @@ class Item(Struct, kw_only=True):
         return Ref("pull", self.pull) if self.pull else self.home
 
     @property
+    def issue(self) -> Ref | None:
+        return self.home if self.home and self.home.kind == "issue" else None
+
+    @property
     def threads(self) -> list[Ref]:
         pulls = [Ref("pull", number) for number in (*self.past_pulls, self.pull) if number]
         return [self.home, *pulls] if self.home else pulls
@@ -106,12 +112,24 @@ class Item(Struct, kw_only=True):
             return self.closed_why
         if self.claim:
             return f"{self.claim.step}, in run {self.claim.run}, whose claim ends at {clock.iso(self.claim.expires)}"
+        if not self.waits_for:
+            return "is next in line"
         reason = self.waiting.why.strip().partition("\n")[0] if self.waiting else self.url
-        return (
-            f"needs {self.waits_for}{': ' + reason if reason else ''}"
-            if self.waits_for
-            else "is next in line"
-        )
+        return f"needs {self.waits_for}: {reason}" if reason else f"needs {self.waits_for}"
 
     def branch(self, ordinal: int) -> str:
         return BRANCH_PREFIX + self.id + (f"--{ordinal}" if ordinal > 1 else "")
+
+
+def find_id(name: str, ids: set[str]) -> str:
+    """An item's or a task's id, given that or a start that only it has."""
+    if name in ids:
+        return name
+    found = sorted(each for each in ids if each.startswith(name.lower() + "-"))
+    if not found and not name[-1:].isdigit():  # issue-1 is no start of issue-12
+        found = sorted(each for each in ids if each.startswith(name.lower()))
+    if not found:
+        raise UsageError(f"{name} names no item.", "See `loopbot status` and `loopbot backlog list`.")
+    if len(found) > 1:
+        raise UsageError(f"{name} names several items.", f"It could be {', '.join(found[:5])}.")
+    return found[0]

@@ -1,5 +1,6 @@
 """The fold: events in, state out."""
 
+import copy
 from collections import defaultdict, deque
 
 from msgspec.structs import replace
@@ -33,6 +34,22 @@ class State:
 
     def item_at(self, thread: Ref) -> Item | None:
         return next((item for item in self.items.values() if thread in item.threads), None)
+
+    def is_unstarted(self, task_id: str) -> bool:
+        """A task that was seen ticked and is open again has been reopened by a person."""
+        item = self.items.get(task_id)
+        return item is None or (item.closed is not None and item.ticked)
+
+    def intents_of(self, run: str) -> list[e.Intent]:
+        return [intent for intent in self.intents.values() if intent.owner == run]
+
+    def excerpt(self, run: str) -> "State":
+        """A copy of that run's intents and their items, to apply events to without changing this state."""
+        part = State()
+        part.intents = {intent.id: intent for intent in self.intents_of(run)}
+        named = {intent.item for intent in part.intents.values()}
+        part.items = {name: copy.deepcopy(item) for name, item in self.items.items() if name in named}
+        return part
 
     def apply(self, event: e.Event) -> None:
         match event:
@@ -102,7 +119,7 @@ def _converse(item: Item, event: e.Event) -> None:
         case e.Intent() if event.rev:
             item.posts[event.rev] = event.id
         case e.Approved() if event.rev == item.rev:
-            item.approved_by = event.by
+            item.approved_by, item.approved_digest = event.by, event.digest
         case e.Waiting():
             item.waiting, item.notes_read = event, max(item.notes_read, event.notes_read)
             if event.on == "answer":
@@ -131,7 +148,9 @@ def _work(item: Item, event: e.Event) -> None:
             item.failures.append(event.evidence)
             item.kept, item.pauses, item.was_cut_off = None, 0, event.cut_off
         case e.Paused():
-            item.kept, item.pauses = event.kept, item.pauses + event.at_limit
+            item.kept = event.kept
+            if event.at_limit:
+                item.pauses += 1
         case e.Revised():
             item.revised_head, item.notes_read = event.head, event.notes_read
             item.check_rounds = item.check_rounds + 1 if event.for_checks else 0

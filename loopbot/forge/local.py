@@ -13,7 +13,7 @@ from loopbot.core.errors import NotFound, Refused, UsageError
 from loopbot.core.threads import Check, Comment, Diagnosis, Pull, Ref, Remote, Thread
 from loopbot.forge.protocol import StatusState
 from loopbot.repo.origin import Origin
-from loopbot.repo.shared_branch import SharedBranch, backoff
+from loopbot.repo.shared_branch import SharedBranch
 
 BOT = "loopbot"
 
@@ -53,9 +53,8 @@ class Local:
                 try:
                     page = msgspec.json.decode(data, type=Page)
                 except ValueError as error:
-                    raise UsageError(
-                        f"{LEDGER_BRANCH}:{path} is damaged or too new ({error}). Restore it."
-                    ) from None
+                    reason = f"{LEDGER_BRANCH}:{path} is damaged, or from a later release ({error})."
+                    raise UsageError(reason, "Upgrade loopbot, or restore that file.") from None
                 self._pages[page.ref.number] = page
         return dict(sorted(self._pages.items()))
 
@@ -66,11 +65,14 @@ class Local:
 
     def _save(self, make: Callable[[], Page]) -> Page:
         """`make` runs again, on fresh pages, after a lost race."""
-        for _ in backoff():
+
+        def attempt() -> Page:
             page = msgspec.structs.replace(make(), updated=clock.now())
             text = msgspec.json.format(msgspec.json.encode(page)) + b"\n"
-            if self._branch.swap({f"forge/{page.ref.number}.json": text}, f"thread {page.ref.number}"):
-                break
+            self._branch.swap({f"forge/{page.ref.number}.json": text}, f"thread {page.ref.number}")
+            return page
+
+        page = self._branch.until_won(attempt)
         self._pages[page.ref.number] = page
         return page
 

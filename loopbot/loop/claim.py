@@ -1,82 +1,84 @@
-"""Holding an item: taking the claim, and noticing its loss."""
+"""Holding an item: getting ready, taking the claim, and noticing its loss."""
 
-from loopbot.agent.meter import Meter
+from dataclasses import dataclass, field
+
+from msgspec.structs import astuple
+
+from loopbot.agent import providers
+from loopbot.agent.meter import Meter, require_prices
 from loopbot.core import clock
-from loopbot.core.errors import ServiceError, Stopped
+from loopbot.core.errors import Stopped
 from loopbot.core.events import Claimed, Queued
+from loopbot.core.evidence import Proof
 from loopbot.core.state import State
+from loopbot.loop.base import Base, gates_for
 from loopbot.loop.decide import Decision, reserve
-from loopbot.loop.intake.comments import new_from_operators
-from loopbot.loop.job import Job
+from loopbot.loop.services import Services
+from loopbot.loop.unpublished import Work
+from loopbot.repo.ledger import Draft
 
 GRACE_SECONDS = 300
 
 
-def claim(job: Job, decision: Decision) -> bool:
-    """The push is the lock. False if another job moved the ledger first."""
-    if decision.item is None:
-        return job.ledger.try_push()
+@dataclass
+class Claim:
+    """All that changes during a step is here, so that `finish` has it even if the step is halted."""
+
+    item: str
+    title: str
+    sandbox: str
+    decision: Decision
+    event: Claimed
+    meter: Meter
+    work: Work | None = None
+    proofs: list[Proof] = field(default_factory=list)
+    caught: list[str] = field(default_factory=list)  # the builder said "done", and the ladder said no
+
+    def is_held(self, state: State) -> bool:
+        held = state.items[self.item].claim if self.item in state.items else None
+        return held is not None and held.run == self.event.run
+
+    def require(self, state: State) -> None:
+        """Raises Stopped unless the work is still wanted, and this run's to do."""
+        if not self.is_held(state):
+            raise Stopped("its claim expired, and another job took over")
+        item = state.items[self.item]
+        if item.closed:
+            raise Stopped(f"it was {item.closed_why}")
+        if item.waiting and item.waiting.on == "retry":
+            raise Stopped(f"it was {item.waiting.why}")
+
+
+def get_ready(services: Services, base: Base, decision: Decision) -> None:
+    """Fail on a missing key, price or sandbox before a claim is taken or money is spent."""
+    if decision.calls_model and not services.model_client:
+        providers.provider(base.config)
+        require_prices(base.config, astuple(base.config.models))
+    if decision.calls_model:
+        providers.preload()
+    if decision.item:
+        gates_for(services, base)
+
+
+def take_claim(services: Services, base: Base, decision: Decision, draft: Draft) -> Claim | None:
+    """Add the claim to the draft, whose push is the lock. None for an idle run."""
+    item, config = decision.item, base.config
+    if item is None:
+        return None
+    get_ready(services, base, decision)
     if decision.new:
-        task = job.tasks.get(decision.item)
-        job.ledger.add(
-            Queued(item=decision.item, kind=decision.new, title=task.title if task else "Sweep for drift")
-        )
-    limit = reserve(job.config, job.state.spent(clock.now()))
-    taken = Claimed(
-        item=decision.item,
-        run=job.run,
+        title = base.tasks[item].title if decision.new == "task" else "Sweep for drift"
+        draft.add(Queued(item=item, kind=decision.new, title=title))
+    most = reserve(config, draft.state.spent(clock.now()))
+    event = Claimed(
+        item=item,
+        run=services.run,
         step=decision.step,
-        expires=clock.now() + max(job.seconds_left, 0) + GRACE_SECONDS,
-        reserved=(limit or 0) * decision.calls_model,
+        expires=clock.now() + max(services.seconds_left(config), 0) + GRACE_SECONDS,
+        reserved=most if most and decision.calls_model else 0,
         calls_model=decision.calls_model,
         opens_pull=decision.opens_pull,
     )
-    job.ledger.add(taken)
-    if not job.ledger.try_push():
-        return False
-    job.meter = Meter(job.config.prices, limit)
-    job.receipt.at, job.receipt.item = taken.at, decision.item  # its cost belongs to the day of its reserve
-    job.receipt.title, job.receipt.sandbox = job.item.title, job.work_folder.sandbox(job.config).description
-    if job.work_folder.checkout.uncommitted():
-        job.progress.say("The checkout has uncommitted work. It is neither used nor touched.")
-    return True
-
-
-def holds_claim(job: Job, state: State) -> bool:
-    item = state.items.get(job.receipt.item or "")
-    return bool(item and item.claim and item.claim.run == job.run)
-
-
-def require_claim(job: Job, state: State) -> None:
-    if not holds_claim(job, state):
-        raise Stopped("its claim expired, and another job took over")
-    item = state.items[job.receipt.item or ""]
-    if item.closed:
-        raise Stopped(f"it was {item.closed_why}")
-    if item.waiting and item.waiting.on == "retry":
-        raise Stopped(f"it was {item.waiting.why}")
-
-
-def save(job: Job) -> None:
-    """Push what is staged, unless the claim is gone."""
-    job.ledger.push(lambda state: require_claim(job, state))
-
-
-def look_for_stop(job: Job) -> None:
-    """No other job may be running to read the thread, so this one looks for itself."""
-    if job.ledger.staged:
-        return
-    try:
-        job.origin.look()
-        job.ledger.load()
-        require_claim(job, job.state)
-        threads = dict.fromkeys(filter(None, (job.item.home, job.item.thread)))
-        said = [
-            pair
-            for ref in threads
-            for pair in new_from_operators(job, job.forge.comments(ref), job.receipt.at - 60, True)
-        ]
-    except ServiceError:
-        return  # the work goes on; the next look may do better
-    if any(command.verb in ("stop", "abandon") for _, each in said for command in each.commands):
-        raise Stopped("an operator asked it to stop")
+    draft.add(event)
+    sandbox = gates_for(services, base).workspace.sandbox.description
+    return Claim(item, draft.state.items[item].title, sandbox, decision, event, Meter(config, most))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from loopbot.core.config import Config
-from loopbot.core.errors import UsageError
 from loopbot.core.events import ItemKind, Step
 from loopbot.core.item import Item
 from loopbot.core.state import State
@@ -32,15 +31,16 @@ def decide(state: State, facts: Facts, config: Config, only: str | None = None) 
             if not (reason := _held_back(wanted, state, facts, config)):
                 return wanted
             held = held or f"{wanted.item} waits: {reason}"
-    return Decision(
-        "idle", held or _why_idle(state, facts, config, only), calls_model=False, runs_gates=False
-    )
+    why = held or _why_idle(state, facts, config, only)
+    return Decision("idle", why, calls_model=False, runs_gates=False)
 
 
 def reserve(config: Config, spent_today: float) -> float | None:
     """The most that one run may spend: its own limit, or if that is no tighter, the rest of the day's."""
     per_run, per_day = config.limits.usd_per_run, config.limits.usd_per_day
-    return per_run if not per_day or (per_run and per_run < per_day) else max(per_day - spent_today, 0.01)
+    if not per_day or (per_run and per_run < per_day):
+        return per_run
+    return max(per_day - spent_today, 0.01)
 
 
 def _base_health(state: State, facts: Facts) -> str | None:
@@ -84,31 +84,16 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
             yield Decision("sweep", "an earlier sweep did not finish", item.id)
         elif not item.approved:
             builds = not needs_go_ahead(item, config)
-            yield Decision(
-                "plan", "there is feedback" if item.unread else "it is queued", item.id, opens_pull=builds
-            )
+            why = "there is feedback" if item.unread else "it is queued"
+            yield Decision("plan", why, item.id, opens_pull=builds)
     builds = config.approval != "always"
-    tasks = [
-        task for task in facts.tasks.values() if task.actionable and is_unstarted(state.items.get(task.id))
-    ]
+    tasks = [task for task in facts.tasks.values() if task.actionable and state.is_unstarted(task.id)]
     if builds or sum(item.kind == "task" for item in state.open_items) < config.limits.open_prs:
         for task in tasks:
-            yield Decision(
-                "plan", "it is the top task in the backlog", task.id, new="task", opens_pull=builds
-            )
-    if (
-        config.sweep
-        and facts.has_backlog
-        and not tasks
-        and not state.open_items
-        and state.swept != facts.fingerprint
-    ):
+            yield Decision("plan", "it is the top task in the backlog", task.id, "task", opens_pull=builds)
+    is_quiet = facts.has_backlog and not tasks and not state.open_items
+    if config.sweep and is_quiet and state.swept != facts.fingerprint:
         yield Decision("sweep", "no task is actionable", f"sweep-{facts.fingerprint[:7]}", "sweep")
-
-
-def is_unstarted(item: Item | None) -> bool:
-    """A task that was seen ticked and is open again has been reopened by a person."""
-    return item is None or (item.closed is not None and item.ticked)
 
 
 def _task_allows(item: Item, facts: Facts) -> bool:
@@ -176,24 +161,6 @@ def _why_idle(state: State, facts: Facts, config: Config, only: str | None) -> s
         return f"{task.id} is {'done' if task.done else f'held: {task.held}'}"
     states = Counter(item.state for item in state.open_items)
     waiting = "".join(f"; {number} {name}" for name, number in states.items())
-    backlog = (
-        "no task is left to start"
-        if facts.has_backlog
-        else f"there is no {config.backlog_path} on the default branch"
-    )
-    return f"{backlog}, and no issue is queued{waiting}"
-
-
-def find_item(name: str, known: set[str]) -> str:
-    """An item by its id, or by a start that only it has."""
-    starts = sorted(each for each in known if each.startswith(name.lower() + "-")) or sorted(
-        each for each in known if each.startswith(name.lower()) and not name[-1:].isdigit()
-    )
-    if name in known or len(starts) == 1:
-        return name if name in known else starts[0]
-    choices = (
-        f"It could be {', '.join(starts[:5])}."
-        if starts
-        else "See `loopbot status` and `loopbot backlog list`."
-    )
-    raise UsageError(f"{name} names {'several items' if starts else 'no item'}. {choices}")
+    if facts.has_backlog:
+        return f"no task is left to start, and no issue is queued{waiting}"
+    return f"there is no {config.backlog_path} on the default branch, and no issue is queued{waiting}"

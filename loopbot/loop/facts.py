@@ -14,7 +14,7 @@ class PullFacts(Struct, frozen=True):
     failing: list[Check] = []
 
 
-class Facts(Struct, kw_only=True):
+class Facts(Struct, frozen=True, kw_only=True):
     now: float
     fingerprint: str  # of the default branch, less its bookkeeping
     tasks: dict[str, Task] = {}
@@ -22,4 +22,4 @@ class Facts(Struct, kw_only=True):
     since: float = 0
     threads: list[tuple[Thread, list[Comment]]] = []
     pulls: dict[str, PullFacts] = {}  # by item
-    base_checked: bool = False  # by this job
+    base_checked: bool = False  # by this run

@@ -1,110 +1,72 @@
-"""One iteration: gather, settle, decide, claim, work, record. The work itself starts in build.py."""
+"""One iteration: observe, decide, claim, step, finish."""
 
-from contextlib import suppress
+from msgspec.structs import replace
 
-from loopbot.core.errors import Halt, Interrupted, LoopbotError, Stopped
-from loopbot.core.events import Receipt
-from loopbot.loop import claim, outbox
-from loopbot.loop import finish as record
-from loopbot.loop import unpublished as keep
-from loopbot.loop.decide import Decision, decide, find_item, must_check_base
-from loopbot.loop.facts import Facts
-from loopbot.loop.intake.gather import gather
-from loopbot.loop.intake.health import check_default_branch
-from loopbot.loop.intake.settle import settle, settled_facts
-from loopbot.loop.job import Job
-from loopbot.loop.ready import get_ready
-from loopbot.repo.shared_branch import backoff
-from loopbot.repo.signals import watched
-
-SECONDS_TO_KEEP_WORK = 5  # CI kills a cancelled job after about seven
+from loopbot.core.errors import Halt
+from loopbot.core.item import find_id
+from loopbot.core.state import State
+from loopbot.loop.claim import Claim, get_ready, take_claim
+from loopbot.loop.decide import Decision, decide, must_check_base
+from loopbot.loop.finish import RunEnd, finish, finish_dry, finish_idle
+from loopbot.loop.intake.health import check_base
+from loopbot.loop.intake.observe import Observed, observe, observe_only
+from loopbot.loop.results import Result
+from loopbot.loop.services import Services
+from loopbot.loop.watcher import watcher
+from loopbot.repo.ledger import Draft
 
 
-def iterate(job: Job, only: str | None = None) -> Receipt:
-    """Raises what stopped the run, once its work is kept and its receipt is written."""
-    for _ in backoff():  # a lost race means that the facts have moved, so decide again
-        facts = settled_facts(job)
-        decision = _decide(job, facts, only)
-        get_ready(job, decision)
-        if must_check_base(decision, job.state, facts):
-            check_default_branch(job, facts)
-            decision = _decide(job, facts, only)
-            get_ready(job, decision)
-        if claim.claim(job, decision):
-            break
-        job.ledger.discard()
+def iterate(services: Services, only: str | None = None) -> RunEnd:
+    def choose(draft: Draft) -> tuple[Observed, Decision, Claim | None]:
+        seen = observe(services)
+        decision = _decide(draft.state, seen, only)
+        if must_check_base(decision, draft.state, seen.facts):
+            get_ready(services, seen.base, decision)
+            draft.add(*check_base(services, seen.base, seen.facts))
+            seen = replace(seen, facts=replace(seen.facts, base_checked=True))
+            decision = _decide(draft.state, seen, only)
+        return seen, decision, take_claim(services, seen.base, decision, draft)
 
-    if decision.step == "idle":
-        outbox.flush(job)
-        job.end("idle", decision.why)
-    else:
-        job.progress.say(f"{decision.step} {decision.item}: {decision.why}")
-        halt = _work(job, decision, facts)
-        record.record(job)
-        if isinstance(halt, Exception):
-            raise halt
-        if isinstance(halt, Stopped):
-            facts = settled_facts(job)  # answers the command that stopped it
-        facts.pulls.pop(job.item.id, None)  # this run has outdated them
-        job.receipt.more = job.again or decide(job.state, facts, job.config).step not in ("idle", "sweep")
-    if job.refusal:
-        raise job.refusal
-    return job.receipt
-
-
-def _work(job: Job, decision: Decision, facts: Facts) -> Halt | Exception | None:
+    # If another job pushes first, the facts have moved, and `transact` chooses again.
+    seen, decision, claim = services.ledger.transact(choose)
+    if claim is None:
+        return finish_idle(services, seen, decision)
+    config = seen.base.config
     try:
-        with watched(job.seconds_left, lambda: claim.look_for_stop(job)):
-            _do_step(job, decision, facts)
-        record.save_conclusion(job)
-    except Interrupted as cause:
-        keep.halted(job, cause)
-        with suppress(Halt, LoopbotError), watched(SECONDS_TO_KEEP_WORK):
-            record.record(job, deliver=False)
-        raise
+        with services.time_limit(config, watcher(services, config, claim)):
+            result = _step(services, seen, claim)
     except (Halt, Exception) as cause:
-        keep.halted(job, cause)
-        with suppress(Stopped):
-            record.save_conclusion(job)
-        return cause
-    return None
+        return finish(services, seen, claim, cause)
+    return finish(services, seen, claim, result)
 
 
-def _do_step(job: Job, decision: Decision, facts: Facts) -> None:
-    from loopbot.loop.steps import (
-        build,  # an idle run needs none of them
-        refresh,
-        revise,
-        sweep,
-    )
-    from loopbot.loop.steps import verify as report_tier
+def preview(services: Services, only: str | None = None) -> RunEnd:
+    """What `iterate` would do, with nothing written."""
+    with observe_only(services) as seen:
+        return finish_dry(services, _decide(services.ledger.state, seen, only))
 
+
+def _decide(state: State, seen: Observed, only: str | None) -> Decision:
+    chosen = find_id(only, {*seen.base.tasks, *state.items}) if only else None
+    return decide(state, seen.facts, seen.base.config, chosen)
+
+
+def _step(services: Services, seen: Observed, claim: Claim) -> Result:
+    from loopbot.loop.steps import build, refresh, revise, sweep, verify  # an idle run needs none of them
+    from loopbot.loop.work.context import Context
+
+    context, decision = Context(services, seen.base, claim), claim.decision
+    if services.folder.checkout.uncommitted():
+        services.progress.say("The checkout has uncommitted work. It is neither used nor touched.")
+    services.progress.say(f"{decision.step} {claim.item}: {decision.why}")
     match decision.step:
         case "refresh" if not decision.calls_model:
-            refresh.refresh(job, facts.pulls[job.item.id])
+            return refresh.refresh(context, seen.facts.pulls[claim.item])
         case "refresh" | "revise":
-            revise.revise(job, facts.pulls[job.item.id])
-        case "repair" | "build" | "plan":
-            build.build(job)
+            return revise.revise(context, seen.facts.pulls[claim.item])
         case "verify":
-            report_tier.report_tier(job)
+            return verify.verify(context)
         case "sweep":
-            sweep.sweep(job, facts.fingerprint)
-
-
-def preview(job: Job, only: str | None = None) -> Receipt:
-    """What `iterate` would do, with nothing written."""
-    job.catch_up()
-    facts = gather(job)
-    settle(job, facts)
-    decision = _decide(job, facts, only)
-    job.receipt.item = decision.item
-    would = f"would {decision.step} {decision.item}, as " if decision.item else ""
-    job.end("idle", f"dry run: {would}{decision.why}")
-    return job.receipt
-
-
-def _decide(job: Job, facts: Facts, only: str | None) -> Decision:
-    decision = decide(job.state, facts, job.config, only and find_item(only, {*job.tasks, *job.state.items}))
-    job.receipt.step, job.receipt.decision = decision.step, decision.why
-    return decision
+            return sweep.sweep(context, seen.facts.fingerprint)
+        case _:  # plan, build and repair
+            return build.build(context)

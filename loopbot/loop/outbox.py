@@ -1,174 +1,140 @@
 """Writes to the forge. Each is first promised on the ledger, so a later run can finish it exactly once."""
 
-import secrets
-from typing import Literal
+from msgspec import Struct
 
 from loopbot.core import clock
-from loopbot.core.errors import NotFound, Refused, ServiceError
-from loopbot.core.events import Closed, Delivered, Intent, Owned
+from loopbot.core.errors import Halt, NotFound, Refused
+from loopbot.core.events import LEASE_SECONDS, Closed, Delivered, Event, Intent, Owned
 from loopbot.core.item import Item
 from loopbot.core.markers import mark, marker_of
 from loopbot.core.secrets import scrub
+from loopbot.core.state import State
 from loopbot.core.text import one_line
 from loopbot.core.threads import Ref
-from loopbot.forge.protocol import StatusState
-from loopbot.loop.job import Job
+from loopbot.forge.protocol import Forge, StatusState
+from loopbot.loop.services import Services
 from loopbot.records import comments, pull
 from loopbot.records.text import plain
-from loopbot.repo.shared_branch import backoff
+from loopbot.repo.ledger import Draft
 
-LEASE_SECONDS = 600
 GIVE_UP_SECONDS = 86_400
 LONGEST_WRITE_SECONDS = 240  # with its look-ups and their retries
 
 
-def promise(
-    job: Job,
-    action: Literal["comment", "close", "pull"],
-    item: str | None,
-    *,
-    thread: Ref | None = None,
-    body: str = "",
-    rev: int = 0,
-) -> None:
-    expires = clock.now() + LEASE_SECONDS
-    key = secrets.token_hex(8)
-    job.ledger.add(
-        Intent(
-            id=key,
-            action=action,
-            item=item,
-            thread=thread,
-            body=body,
-            rev=rev,
-            owner=job.run,
-            expires=expires,
-        )
-    )
+class Sent(Struct, frozen=True):
+    events: list[Event]  # what came of each write
+    refusal: Refused | None = None  # the first that a later run will try again; it makes the job red
+    failure: Halt | Exception | None = None  # what ended the sending early
 
 
-def tell(job: Job, item: Item, body: str, rev: int = 0) -> None:
-    """Speak in the item's thread, which is opened if it has none."""
-    promise(job, "comment", item.id, thread=item.thread, body=body, rev=rev)
-
-
-def adopt_orphans(job: Job) -> None:
+def adopt_orphans(draft: Draft, run: str) -> None:
     """Take over the writes of jobs that died or gave up."""
-    for _ in backoff():
-        now = clock.now()
-        orphans = [intent for intent in job.state.intents.values() if intent.expires <= now]
-        job.ledger.add(
-            *(Owned(id=intent.id, owner=job.run, expires=now + LEASE_SECONDS) for intent in orphans)
-        )
-        if job.ledger.try_push():
-            return
-        job.ledger.discard()
-        job.ledger.load()
+    now = clock.now()
+    orphans = [intent for intent in draft.state.intents.values() if intent.expires <= now]
+    draft.add(*(Owned(id=intent.id, owner=run, expires=now + LEASE_SECONDS) for intent in orphans))
 
 
-def _mine(job: Job) -> list[Intent]:
-    return [intent for intent in job.state.intents.values() if intent.owner == job.run]
+def release(state: State, run: str) -> list[Event]:
+    """Leave this run's unmade writes to the next."""
+    return [Owned(id=intent.id, owner="", expires=0) for intent in state.intents_of(run)]
 
 
-def release(job: Job) -> None:
-    job.ledger.add(*(Owned(id=intent.id, owner="", expires=0) for intent in _mine(job)))
-
-
-def deliver(job: Job) -> None:
-    """Make this job's promised writes, and stage what came of them. A refusal does not hold up the rest."""
+def send(services: Services) -> Sent:
+    """Make this run's promised writes. A refusal does not hold up the rest."""
+    state = services.ledger.state.excerpt(
+        services.run
+    )  # a write may need the thread that the last one opened
+    events: list[Event] = []
+    refusal, failure = None, None
     try:
-        for intent in _mine(job):
+        for intent in state.intents_of(services.run):
             if clock.now() + LONGEST_WRITE_SECONDS > intent.expires:
                 break
+            item = state.items.get(intent.item or "")
             try:
-                job.ledger.add(_perform(job, intent))
-            except Refused as refusal:
-                _after_refusal(job, intent, refusal)
-    finally:
-        release(job)
+                outcome: list[Event] = [_perform(services, intent, item)]
+            except Refused as error:
+                outcome = _given_up(services, intent, item, error)
+                if not outcome:
+                    refusal = refusal or error
+            for event in outcome:
+                state.apply(event)
+            events += outcome
+    except (Halt, Exception) as error:
+        failure = error
+    return Sent([*events, *release(state, services.run)], refusal, failure)
 
 
-def _after_refusal(job: Job, intent: Intent, refusal: Refused) -> None:
-    """A refused write is tried again by later runs, unless that is hopeless."""
-    item = job.state.items.get(intent.item or "")
+def flush(services: Services) -> Refused | None:
+    """Send, and put that on the ledger even if the forge fails part of the way. Returns the first refusal."""
+    sent = send(services)
+    services.ledger.append(sent.events)
+    if sent.failure:
+        raise sent.failure
+    return sent.refusal
+
+
+def _given_up(services: Services, intent: Intent, item: Item | None, refusal: Refused) -> list[Event]:
+    """The events that end a refused write, or none while it is worth trying again."""
+    events: list[Event] = [Delivered(id=intent.id, item=intent.item)]
     if intent.action == "pull":
         branches = [item.delivery.branch, item.delivery.target] if item and item.delivery else []
-        is_hopeless = not set(branches) <= job.origin.look(*branches).keys()
-        if is_hopeless:
-            job.ledger.add(Closed(item=intent.item, state="abandoned", why="its branch was deleted"))
+        is_hopeless = not set(branches) <= services.origin.look(*branches).keys()
+        events.insert(0, Closed(item=intent.item, state="abandoned", why="its branch was deleted"))
     else:
         is_gone = intent.thread is not None and (isinstance(refusal, NotFound) or "locked" in str(refusal))
         is_hopeless = is_gone or clock.now() > intent.at + GIVE_UP_SECONDS
-    if is_hopeless:
-        job.progress.say(f"Gave up on a write to the forge: {refusal}")
-        job.ledger.add(Delivered(id=intent.id, item=intent.item))
-    else:
-        job.refusal = job.refusal or refusal
+    if not is_hopeless:
+        return []
+    services.progress.say(f"Gave up on a write to the forge: {refusal}")
+    return events
 
 
-def flush(job: Job) -> None:
-    """Deliver, and record it even if the forge fails part of the way."""
-    try:
-        deliver(job)
-    except ServiceError:
-        job.ledger.push()
-        raise
-    job.ledger.push()
-
-
-def _perform(job: Job, intent: Intent) -> Delivered:
-    done = Delivered(id=intent.id, item=intent.item)
-    item = job.state.items.get(intent.item or "")
+def _perform(services: Services, intent: Intent, item: Item | None) -> Delivered:
+    forge, done = services.forge, Delivered(id=intent.id, item=intent.item)
     if intent.action == "pull" and item:
-        _sync_pull(job, item, done)
+        done.pull, done.url = _sync_pull(services, item)
         return done
     thread = intent.thread or (item.thread if item else None)
     if intent.action == "close":
         if thread:
-            job.forge.close(thread)
+            forge.close(thread)
         return done
-    if thread is None:
-        if item is None:
-            return done
-        thread = _open_thread(job, item, intent)
+    if item and not thread:
+        thread = _open_thread(forge, item, intent)
         done.issue = thread.number
-    login = job.forge.login()
-    if not any(c.author == login and marker_of(c.body) == intent.id for c in job.forge.comments(thread)):
-        job.forge.comment(thread, mark(scrub(intent.body, job.secrets), intent.id))
+    if thread:
+        own = [comment for comment in forge.comments(thread) if comment.author == forge.login()]
+        if not any(marker_of(comment.body) == intent.id for comment in own):
+            forge.comment(thread, mark(scrub(intent.body, services.secrets), intent.id))
     return done
 
 
-def _open_thread(job: Job, item: Item, intent: Intent) -> Ref:
-    for thread in job.forge.changed(intent.at - LEASE_SECONDS):
-        if (
-            thread.ref.kind == "issue"
-            and thread.open
-            and thread.author == job.forge.login()
-            and marker_of(thread.body) == item.id
-        ):
+def _open_thread(forge: Forge, item: Item, intent: Intent) -> Ref:
+    for thread in forge.changed(intent.at - LEASE_SECONDS):
+        is_open_issue = thread.ref.kind == "issue" and thread.open
+        if is_open_issue and thread.author == forge.login() and marker_of(thread.body) == item.id:
             return thread.ref
-    return Ref(
-        "issue",
-        job.forge.open_issue(plain(one_line(item.title)), mark(comments.thread_opener(item), item.id)),
-    )
+    body = mark(comments.thread_opener(item), item.id)
+    return Ref("issue", forge.open_issue(plain(one_line(item.title)), body))
 
 
-def _sync_pull(job: Job, item: Item, done: Delivered) -> None:
-    """Make the pull request and its status say what the ledger now says."""
-    delivery = item.delivery
+def _sync_pull(services: Services, item: Item) -> tuple[int, str]:
+    """Make the pull request and its status say what the ledger now says. Returns its number and address."""
+    forge, delivery = services.forge, item.delivery
     if not delivery or not (proof := delivery.proof):
-        return
+        return 0, ""
     title = delivery.finish.subject
-    body = mark(scrub(pull.body(item, delivery, proof, job.forge.name), job.secrets), item.id)
-    found = job.forge.pull(item.pull) if item.pull else job.forge.find_pull(delivery.branch)
+    body = mark(scrub(pull.body(item, delivery, proof, forge.name), services.secrets), item.id)
+    found = forge.pull(item.pull) if item.pull else forge.find_pull(delivery.branch)
     # An older pull request may once have come from a branch of this name.
     if found is None or not (item.pull or found.state == "open" or found.head == delivery.head):
-        found = job.forge.open_pull(delivery.branch, delivery.target, title, body, draft=not proof.complete)
+        found = forge.open_pull(delivery.branch, delivery.target, title, body, draft=not proof.complete)
     elif found.state == "open":
-        job.forge.update_pull(found.number, title, body, draft=not proof.complete)
+        forge.update_pull(found.number, title, body, draft=not proof.complete)
     state: StatusState = "success" if proof.complete else "pending" if proof.passed else "failure"
     try:
-        job.forge.set_status(delivery.head, state, proof.headline)
+        forge.set_status(delivery.head, state, proof.headline)
     except Refused as error:  # the pull request says the same, so this need not stop every later run
-        job.progress.say(f"The commit status was refused: {error}")
-    done.pull, done.url = found.number, found.url
+        services.progress.say(f"The commit status was refused: {error}")
+    return found.number, found.url

@@ -1,78 +1,75 @@
-"""The ways in which an item stops, and what its people are told."""
+"""The events that move an item on, with what its people are told. Pure."""
 
+import secrets
 from typing import Literal
 
 from loopbot.core.contract import Question
-from loopbot.core.events import AttemptFailed, Closed, Merged, Waiting
+from loopbot.core.events import Action, AttemptFailed, Closed, Event, Intent, Merged, Waiting
 from loopbot.core.item import Item
 from loopbot.core.text import count, shorten
 from loopbot.core.threads import Ref
-from loopbot.loop import outbox
-from loopbot.loop.job import Job
+from loopbot.loop.results import Fail, Wait
 from loopbot.records import comments
 
 
+def promise(
+    action: Action, item: str | None, thread: Ref | None = None, body: str = "", rev: int = 0
+) -> Intent:
+    """A write to the forge. The run that commits it comes to own it."""
+    key = secrets.token_hex(8)
+    return Intent(id=key, action=action, item=item, thread=thread, body=body, rev=rev, owner="", expires=0)
+
+
+def tell(item: Item, body: str, rev: int = 0) -> Intent:
+    """Speak in the item's thread, which is opened if it has none."""
+    return promise("comment", item.id, item.thread, body, rev)
+
+
 def close(
-    job: Job,
-    item: Item,
-    state: Literal["done", "abandoned"],
-    why: str,
-    *,
-    say: bool = True,
-    and_threads: bool = True,
-    withdrawn: bool = False,
-) -> None:
-    if say and item.thread:
-        outbox.tell(job, item, why)
-    own = [
-        Ref("pull", item.pull) if item.pull else None,
-        item.home if item.home and item.home.kind == "issue" else None,
-    ]
-    for thread in filter(None, own if and_threads else ()):
-        outbox.promise(job, "close", item.id, thread=thread)
-    job.ledger.add(Closed(item=item.id, state=state, why=why.partition("\n")[0], withdrawn=withdrawn))
+    item: Item, state: Literal["done", "abandoned"], why: str, *, say: bool = True, withdrawn: bool = False
+) -> list[Event]:
+    """Close the item, its pull request and its issue."""
+    events: list[Event] = [tell(item, why)] if say and item.thread else []
+    if item.pull:
+        events.append(promise("close", item.id, Ref("pull", item.pull)))
+    if item.issue:
+        events.append(promise("close", item.id, item.issue))
+    return [*events, Closed(item=item.id, state=state, why=why.partition("\n")[0], withdrawn=withdrawn)]
 
 
-def ask(job: Job, question: Question, notes_read: int) -> None:
-    why = question.question + "".join(
-        f"\n{number}. {option}" for number, option in enumerate(question.options, 1)
-    )
-    job.ledger.add(
-        Waiting(item=job.item.id, on="answer", why=why, notes_read=notes_read, replan=not job.item.approved)
-    )
-    outbox.tell(job, job.item, comments.question(question))
-    job.end("waiting", f"needs a decision: {question.question}")
-
-
-def fail_attempt(job: Job, item: Item, evidence: str, cut_off: bool = False) -> bool:
-    """Count a failure, and say whether the item is now stuck."""
-    job.ledger.add(AttemptFailed(item=item.id, evidence=shorten(evidence, 5000), cut_off=cut_off))
-    if len(item.failures) < job.config.limits.attempts:
-        return False
-    stick(job, item, f"{count(len(item.failures), 'attempt')} failed, and none of that work was published.")
-    return True
-
-
-def fail_run(job: Job, evidence: str) -> None:
-    job.end("stuck" if fail_attempt(job, job.item, evidence) else "failed", evidence)
-
-
-def stick(job: Job, item: Item, why: str) -> None:
-    job.ledger.add(Waiting(item=item.id, on="stuck", why=why))
-    outbox.tell(job, item, comments.stuck(why, item.failures))
-
-
-def merged(job: Job, item: Item, event: Merged) -> None:
+def merged(item: Item, *, ticked: bool, lost_fix: bool = False) -> list[Event]:
+    event = Merged(item=item.id, ticked=ticked, lost_fix=lost_fix)
     is_last = not item.milestones or item.kind == "task"
-    job.ledger.add(event)
-    if is_last and item.home and item.home.kind == "issue":
-        outbox.promise(job, "close", item.id, thread=item.home)
+    return [event, promise("close", item.id, item.issue)] if is_last and item.issue else [event]
 
 
-def cut_off(job: Job, item: Item, why: str) -> None:
+def ask(item: Item, question: Question, notes_read: int) -> Wait:
+    options = [f"{number}. {option}" for number, option in enumerate(question.options, 1)]
+    why = "\n".join([question.question, *options])
+    waiting = Waiting(item=item.id, on="answer", why=why, notes_read=notes_read, replan=not item.approved)
+    return Wait(f"needs a decision: {question.question}", [waiting, tell(item, comments.question(question))])
+
+
+def stuck(item: Item, why: str, failures: list[str]) -> list[Event]:
+    return [Waiting(item=item.id, on="stuck", why=why), tell(item, comments.stuck(why, failures))]
+
+
+def is_stuck(events: list[Event]) -> bool:
+    return any(isinstance(event, Waiting) and event.on == "stuck" for event in events)
+
+
+def fail_attempt(item: Item, evidence: str, attempts: int, cut_off: bool = False) -> Fail:
+    """Count a failure. The last one that `attempts` allows leaves the item stuck."""
+    failed = AttemptFailed(item=item.id, evidence=shorten(evidence, 5000), cut_off=cut_off)
+    failures = [*item.failures, failed.evidence]
+    if len(failures) < attempts:
+        return Fail(evidence, [failed])
+    why = f"{count(len(failures), 'attempt')} failed, and none of that work was published."
+    return Fail(evidence, [failed, *stuck(item, why, failures)])
+
+
+def cut_off(item: Item, why: str, attempts: int) -> list[Event]:
     """Work that was cut off is never resumed blindly."""
-    if item.thread:
-        job.ledger.add(Waiting(item=item.id, on="retry", why=why))
-        outbox.tell(job, item, f"{why} `/loop retry` starts it afresh.")
-    else:
-        fail_attempt(job, item, why, cut_off=True)
+    if not item.thread:
+        return fail_attempt(item, why, attempts, cut_off=True).events
+    return [Waiting(item=item.id, on="retry", why=why), tell(item, f"{why} `/loop retry` starts it afresh.")]

@@ -1,90 +1,78 @@
-"""Keeping unfinished work when a run is halted or a service fails."""
+"""Work that is not published yet, and saving it as a patch."""
 
 import os
 
 from msgspec import Struct
 
-from loopbot.core.errors import (
-    Halt,
-    Interrupted,
-    LimitReached,
-    LoopbotError,
-    Moved,
-    Refused,
-    ServiceError,
-    Stopped,
-    UsageError,
-)
-from loopbot.core.events import Kept, Paused
-from loopbot.core.text import one_line
-from loopbot.loop import claim
-from loopbot.loop import transitions as endings
-from loopbot.loop.job import Job
+from loopbot.core.contract import Assessed, Finish
+from loopbot.core.errors import LoopbotError
+from loopbot.core.events import Kept
+from loopbot.loop.services import Services
+
+KEPT_PATCH = "kept.patch"  # the one that a later run takes up; others are there for people
 
 
-class WorkInHand(Struct):
-    start: str
-    code: str | None = None  # None while it is only in the builder's workspace
-    kept: Kept = Kept()
-    notes: str = ""
+class _Work(Struct, frozen=True):
+    start: str  # the commit that `code` differs from
+    code: str
+    notes_read: int
+    progress: str = ""  # what the builder said and tried
 
 
-def note_progress(job: Job, notes: str) -> None:
-    job.ledger.write(job.item_file("progress.md"), f"# Progress in run {job.run}\n\n{notes}\n")
+class Editing(_Work, frozen=True):
+    """The builder is at it. `code` catches up with its folder when the attempt ends."""
+
+    def as_kept(self) -> Kept:
+        return Kept(notes_read=self.notes_read)
 
 
-def set_aside(job: Job, name: str) -> bool:
-    """Put the work in hand in the trace folder and stage it for the ledger. False if there is none to resume."""
-    from loopbot.proof.change import Change
+class Finished(_Work, frozen=True, kw_only=True):
+    """The builder says that it is done."""
+
+    finish: Finish
+
+    def as_kept(self) -> Kept:
+        return Kept(self.finish, notes_read=self.notes_read)
+
+
+class Judged(_Work, frozen=True, kw_only=True):
+    """The evaluator has passed the diff with this digest."""
+
+    finish: Finish
+    criteria: list[Assessed]
+    digest: str
+    scores: dict[str, float] = {}
+
+    def as_kept(self) -> Kept:
+        return Kept(self.finish, self.criteria, self.digest, self.notes_read)
+
+
+Work = Editing | Finished | Judged
+
+
+def save_progress(services: Services, item: str, progress: str) -> None:
+    services.ledger.attach(f"items/{item}/progress.md", f"# Progress in run {services.run}\n\n{progress}\n")
+
+
+def save_patch(services: Services, item: str, work: Work | None, name: str) -> Kept | None:
+    """Put the work in the trace folder, and attach it to the ledger. None if there is none to resume."""
+    from loopbot.proof.change import Change  # an idle run needs neither
     from loopbot.proof.checks.secrets import secrets_in
 
-    work = job.in_hand
     if work is None:
-        return False
-    if work.notes:
-        note_progress(job, work.notes)
+        return None
+    if work.progress:
+        save_progress(services, item, work.progress)
+    store = services.origin.store
     try:
-        code = work.code or (job.workspace.snapshot() if job.workspace.commit else work.start)
-        files = Change(job.store, work.start, code).files
+        files = Change(store, work.start, work.code).files
     except LoopbotError:
-        return False  # too large, or not something that git can hold
+        return None  # too large
     if not files:
-        return False
-    patch = job.store.patch(work.start, code, "--binary", "--full-index")
-    job.trace.append(name, os.fsdecode(patch))
-    if any(any(secrets_in(file, job.secrets, trust_pragma=False)) for file in files):
-        return False  # whoever can read the repository can read the ledger
-    job.ledger.write(job.item_file(name), patch)
-    return True
-
-
-def pause(job: Job, at_limit: bool = False) -> None:
-    """Leave the work in hand for the next run to take up."""
-    kept = job.in_hand.kept if set_aside(job, "kept.patch") and job.in_hand else job.item.kept
-    job.ledger.add(Paused(item=job.item.id, kept=kept, at_limit=at_limit))
-
-
-def halted(job: Job, cause: Halt | Exception) -> None:
-    """Keep the work, and leave the item so that the next run does the right thing with it."""
-    job.ledger.discard()
-    job.end("failed" if isinstance(cause, Interrupted | Exception) else "waiting", str(cause))
-    item, is_held = job.item, claim.holds_claim(job, job.state)
-    if not is_held or item.closed or isinstance(cause, Stopped | Interrupted):
-        is_kept = set_aside(job, f"halted-{job.run}.patch")
-        if is_held and isinstance(cause, Interrupted) and item.claim and item.claim.calls_model:
-            endings.cut_off(job, item, f"The job was {cause}.{' Its work is on the ledger.' * is_kept}")
-        return
-    if not isinstance(cause, Halt | ServiceError | UsageError):  # loopbot's own fault, which would come again
-        set_aside(job, f"halted-{job.run}.patch")
-        endings.fail_attempt(job, item, f"loopbot itself failed: {cause!r}")
-        return
-    # An outage passes. A limit, or a fault on this item's own branch, would come again on every tick.
-    is_its_own = isinstance(cause, UsageError) and bool(item.target or item.delivery)
-    paid_to_be_refused = isinstance(cause, Refused) and job.meter.tokens.requests > 0
-    pause(job, at_limit=isinstance(cause, LimitReached) or is_its_own or paid_to_be_refused)
-    job.again = isinstance(cause, Moved)
-    if item.pauses >= job.config.limits.attempts:
-        remedy = "Raise the limit, or split the task." if isinstance(cause, LimitReached) else ""
-        why = f"{item.pauses} runs in a row ended early: {one_line(str(cause), 400)}. {remedy}".strip()
-        endings.stick(job, item, why)
-        job.end("stuck", why)
+        return None
+    patch = store.patch(work.start, work.code, "--binary", "--full-index")
+    services.trace.append(name, os.fsdecode(patch))
+    if any(any(secrets_in(file, services.secrets, trust_pragma=False)) for file in files):
+        return None  # whoever can read the repository can read the ledger
+    services.ledger.attach(f"items/{item}/{name}", patch)
+    return work.as_kept()

@@ -11,7 +11,7 @@ from loopbot.core.tokens import redact
 from loopbot.onboard.findings import from_error
 from loopbot.proof import paths
 from loopbot.proof.change import read_files
-from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, fill, has_report
+from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, fill, has_report, open_gates
 from loopbot.proof.suite import placeholders
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.store import Changed
@@ -25,15 +25,16 @@ _TOOLCHAINS = "The sandbox sees the toolchains on PATH, and folders listed under
 
 def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> Iterator[Diagnosis]:
     try:
-        yield _isolation(work_folder.sandbox(config))
+        gates = open_gates(work_folder, config, progress)
     except UsageError as error:
         yield from_error("sandbox", error)
         return
+    workspace = gates.workspace
+    yield _isolation(workspace.sandbox)
     head = work_folder.checkout.commit("HEAD")
     if not head:
         raise UsageError("There is no commit to run them on. Commit your work and run again.")
     progress.say(f"Trying the gates on {head[:7]}; uncommitted work is not part of it.")
-    workspace = work_folder.workspace("gates", config, progress)
     try:
         workspace.prepare(head)
     except SetupFailed as error:
@@ -43,7 +44,6 @@ def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> It
         return
     yield Diagnosis("setup", "ok", f"{count(len(config.setup), 'command')} ran on {head[:7]}")
 
-    gates = Gates(workspace, config, progress)
     for tier in config.gates.__struct_fields__:
         for command in getattr(config.gates, tier):
             yield _gate(tier, command, gates.run(head, command))
@@ -111,7 +111,7 @@ def _focused(head: str, config: Config, gates: Gates) -> Iterator[Diagnosis]:
 
 def _leftovers(head: str, workspace: Workspace) -> Iterator[Diagnosis]:
     """The builder runs these commands too, and what they leave would become part of its change."""
-    if files := workspace.store.changes(head, workspace.snapshot()):
+    if files := workspace.store.changes(head, workspace.snapshot() or head):
         names = one_line(", ".join(sorted({file.path.partition("/")[0] for file in files})))
         remedy = "They would end up in every change: add them to .gitignore, or commit them up to date."
         yield Diagnosis("clean tree", "warning", f"`setup` or the gates wrote to {names}", remedy)

@@ -1,6 +1,7 @@
 """Running one gate on one tree, in a workspace that the builder never wrote to."""
 
 import hashlib
+import os
 import re
 import secrets
 import shlex
@@ -15,7 +16,11 @@ from loopbot.core.secrets import scrub
 from loopbot.core.text import printable, shorten
 from loopbot.proof.reports import BadReport, Status, read_report
 from loopbot.repo.folders import remove
+from loopbot.repo.sandbox import Sandbox
+from loopbot.repo.work_folder import WorkFolder
 from loopbot.repo.workspace import Workspace
+
+Recall = Callable[[str], bytes | None]
 
 CANNOT_RUN = (126, 127)
 # How make, Python and pytest pass on that a program or a plugin is not installed.
@@ -71,19 +76,13 @@ def has_report(command: str) -> bool:
 
 
 class Gates:
-    """Remembers each result by tree and settings. `recall` gives what earlier jobs stored under a key."""
+    """Remembers each result by tree and settings. `recall` reads a file that earlier jobs stored."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        config: Config,
-        progress: Progress,
-        recall: Callable[[str], bytes | None] = lambda _: None,
-    ) -> None:
+    def __init__(self, workspace: Workspace, config: Config, progress: Progress, recall: Recall) -> None:
         self.workspace = workspace
         self._config, self._progress, self._recall = config, progress, recall
         self._keys: dict[str, str] = {}
-        self._known: dict[str, dict[str, Outcome]] = {}
+        self._by_key: dict[str, dict[str, Outcome]] = {}
 
     def key(self, commit: str) -> str:
         if commit not in self._keys:
@@ -95,19 +94,18 @@ class Gates:
 
     def _results(self, commit: str) -> dict[str, Outcome]:
         key = self.key(commit)
-        if key not in self._known:
+        if key not in self._by_key:
             try:
-                self._known[key] = msgspec.json.decode(self._recall(key) or b"{}", type=dict[str, Outcome])
+                stored = self._recall(f"gates/{key}.json") or b"{}"
+                self._by_key[key] = msgspec.json.decode(stored, type=dict[str, Outcome])
             except ValueError:
-                self._known[key] = {}  # only a cache: the gates can say it again
-        return self._known[key]
+                self._by_key[key] = {}  # only a cache: the gates can say it again
+        return self._by_key[key]
 
-    def passes(self, commit: str) -> bytes:
-        """The tree's passing results, in the form that `recall` returns."""
-        results = self._results(commit).items()
-        return msgspec.json.encode(
-            scrub(msgspec.to_builtins({run: outcome for run, outcome in results if outcome.ok}), ())
-        )
+    def passes(self, commit: str) -> tuple[str, bytes]:
+        """The path and content of the file in which `recall` would find the tree's passing results."""
+        passed = {command: outcome for command, outcome in self._results(commit).items() if outcome.ok}
+        return f"gates/{self.key(commit)}.json", msgspec.json.encode(scrub(msgspec.to_builtins(passed), ()))
 
     def knows(self, commit: str, command: str) -> bool:
         return command in self._results(commit)
@@ -130,20 +128,11 @@ class Gates:
 
     def run_with(self, commit: str, files: Mapping[str, bytes], command: str) -> Outcome:
         """Run once with some files replaced, without another `setup`."""
-        self._enter(commit, trusted=False)
-        for path, content in files.items():
-            self.workspace.put(self.workspace.tree / path, content)
-        try:
+        with self.workspace.altered(commit, files):
             return self._once(commit, command, trusted=False)
-        finally:
-            self.workspace.commit = None
-
-    def _enter(self, commit: str, trusted: bool) -> None:
-        if self.workspace.commit != commit:
-            self.workspace.prepare(commit, trusted)
 
     def _once(self, commit: str, command: str, trusted: bool) -> Outcome:
-        self._enter(commit, trusted)
+        self.workspace.enter(commit, trusted)
         self._progress.doing(f"gate: {command}")
         folder = self.workspace.scratch / secrets.token_hex(6)
         folder.mkdir()
@@ -170,3 +159,11 @@ class Gates:
             "" if outcome.ok else shorten(outcome.output.replace(f"{self.workspace.tree}/", ""), 12_000)
         )
         return outcome
+
+
+def open_gates(
+    folder: WorkFolder, config: Config, progress: Progress, recall: Recall = lambda _: None
+) -> Gates:
+    """In a new workspace. Raises UsageError if there is no sandbox to be had."""
+    sandbox = Sandbox(config.sandbox, folder.checkout, os.environ)
+    return Gates(folder.new_workspace(sandbox, config, progress), config, progress, recall)

@@ -109,6 +109,10 @@ def is_protected(path: str, config: Config) -> bool:
     return config.is_bookkeeping(path) or matches(path, (*CI_FILES, *own)) or matches(path, config.protected)
 
 
+def is_manifest(path: str) -> bool:
+    return matches(path, (*LOCK_FILES, "requirements*.txt", "setup.*"))
+
+
 def is_document(path: str) -> bool:
     return matches(path, (*DOCS, *PICTURES))
 

@@ -2,9 +2,13 @@
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from loopbot.core.config import Config
 from loopbot.core.item import Item
 from loopbot.core.markers import unmarked
+from loopbot.core.state import State
+from loopbot.core.task import Task
 from loopbot.core.text import one_line
 from loopbot.core.threads import Comment
 from loopbot.records import comments
@@ -28,6 +32,15 @@ def as_json(item: Item) -> dict[str, object]:
         "pull_request": item.url or None,
         "usd": item.usd,
     }
+
+
+def with_state(task: Task, state: State) -> Task:
+    """The task, held if its item is under way or waiting."""
+    if state.is_unstarted(task.id) or not task.actionable or state.items[task.id].state == "queued":
+        return task
+    item = state.items[task.id]
+    section = "DECISIONS" if item.waiting and item.waiting.on == "answer" else task.section
+    return replace(task, held=f"[{item.state}] {item.why}", section=section)
 
 
 def _row(item: Item, moved: Collection[str] = ()) -> str:

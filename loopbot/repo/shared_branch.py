@@ -3,7 +3,9 @@
 import random
 import secrets
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TypeVar
 
 from loopbot.core.config import LEDGER_BRANCH
 from loopbot.core.errors import Refused, ServiceError
@@ -11,17 +13,11 @@ from loopbot.repo.origin import Origin
 
 LONGEST_RACE_SECONDS = 120
 
+T = TypeVar("T")
 
-def backoff() -> Iterator[None]:
-    """Tries, with growing jitter between them, until the pauses add up to the limit."""
-    waited = longest = 0.0
-    while waited < LONGEST_RACE_SECONDS:
-        yield
-        time.sleep(pause := random.uniform(0, longest))
-        waited, longest = waited + pause, min(longest * 2 + 0.2, 3)
-    raise ServiceError(
-        f"Other jobs kept moving {LEDGER_BRANCH} for {LONGEST_RACE_SECONDS} s. Run fewer at once."
-    )
+
+class LostRace(Exception):
+    """Somebody else moved a branch first."""
 
 
 class SharedBranch:
@@ -52,24 +48,38 @@ class SharedBranch:
             self.origin.fetch(ids, "--filter=blob:none")
             contents = store.read(ids)
         if None in contents:
-            raise ServiceError(f"The remote did not send {', '.join(paths)} on {LEDGER_BRANCH}. Try again.")
+            raise ServiceError(
+                f"The remote did not send {', '.join(paths)} on {LEDGER_BRANCH}.", "Try again."
+            )
         return {path: data or b"" for path, data in zip(blobs, contents, strict=True)}
 
-    def swap(self, files: Mapping[str, bytes], subject: str, along: Mapping[str, str] | None = None) -> bool:
-        """Write files, atomically with moving other branches. False if anything had moved."""
+    def until_won(self, attempt: Callable[[], T]) -> T:
+        """Call `attempt` again, with growing jitter, for as long as its `swap` loses the race."""
+        waited = longest = 0.0
+        while waited < LONGEST_RACE_SECONDS:
+            with suppress(LostRace):
+                return attempt()
+            pause = random.uniform(0, longest)
+            time.sleep(pause)
+            waited, longest = waited + pause, min(longest * 2 + 0.2, 3)
+            self.origin.look()
+        raise ServiceError(
+            f"Other jobs kept moving {LEDGER_BRANCH} for {LONGEST_RACE_SECONDS} s.", "Run fewer at once."
+        )
+
+    def swap(self, files: Mapping[str, bytes], subject: str, along: Mapping[str, str] | None = None) -> None:
+        """Write files, atomically with moving other branches. Raises LostRace if anything had moved."""
         if self.behind:
-            return False
+            raise LostRace
         # The nonce keeps two jobs from making one commit, which both would think that they had pushed.
         message = f"{subject} [skip ci]\n\nNonce: {secrets.token_hex(8)}\n"
         commit = self.origin.store.commit(self.tip, files, message)
         updates = {**(along or {}), LEDGER_BRANCH: commit}
         try:
             pushed = self.origin.push(updates)
-        except Refused:
-            time.sleep(
-                random.uniform(0.2, 0.5)
-            )  # a rival may hold the lock and not have moved the branch yet
+        except Refused:  # a rival may hold the lock and not have moved the branch yet
+            time.sleep(random.uniform(0.2, 0.5))
             pushed = self.origin.push(updates)
-        if pushed:
-            self.tip = commit
-        return pushed
+        if not pushed:
+            raise LostRace
+        self.tip = commit

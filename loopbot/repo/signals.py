@@ -1,52 +1,66 @@
-"""Halting work from outside: a signal, the run's deadline and a look for `/loop stop`.
+"""Halting work from outside: a signal, a time limit, or a thread that watches for something.
 
-Each arrives as a Halt in the main thread, wherever it is waiting, except in a shielded block.
+Each arrives as a Halt in the main thread, wherever it is waiting, except in a shielded block. The handlers
+only raise, so they cannot wait for a lock that the interrupted code holds.
 """
 
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 
-from loopbot.core.errors import Interrupted, LimitReached
+from loopbot.core.errors import Halt, Interrupted, LimitReached, LoopbotError
 
 LOOK_EVERY_SECONDS = 30.0
-_UNDER_NOHUP = (signal.SIGHUP, signal.SIG_IGN)
+RING_AGAIN_SECONDS = 5.0  # Python drops an exception that is raised in a finaliser
 
 
-class _Shield:
+class _Shield(threading.local):
     depth = 0
-    deferred: Interrupted | None = None
+    deferred: Halt | None = None
+
+
+_shield = _Shield()
 
 
 @contextmanager
 def shielded() -> Iterator[None]:
     """Finish this block before halting."""
-    _Shield.depth += 1
+    _shield.depth += 1
     try:
         yield
     finally:
-        _Shield.depth -= 1
-    if _Shield.deferred and not _Shield.depth:
-        halt, _Shield.deferred = _Shield.deferred, None
+        _shield.depth -= 1
+        if _shield.deferred and not _shield.depth:
+            halt, _shield.deferred = _shield.deferred, None
+            raise halt
+
+
+def _halt(halt: Halt) -> None:
+    if not _shield.depth:
         raise halt
+    if not isinstance(_shield.deferred, Interrupted):
+        _shield.deferred = halt
+
+
+def _ignore(number: int, frame: FrameType | None) -> None:
+    """Not SIG_IGN, which child processes would inherit."""
 
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """The first of these signals raises Interrupted. CI sends two, so later ones are ignored."""
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    """The first SIGINT, SIGTERM or SIGHUP raises Interrupted. CI sends two, so later ones are ignored."""
+    heeded = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        heeded.append(signal.SIGHUP)
 
-    def interrupt(number: int, _: FrameType | None) -> None:
+    def interrupt(number: int, frame: FrameType | None) -> None:
         for each in heeded:
-            signal.signal(each, lambda *_: None)
-        halt = Interrupted(f"interrupted by {signal.Signals(number).name}")
-        if not _Shield.depth:
-            raise halt
-        _Shield.deferred = halt
+            signal.signal(each, _ignore)
+        _halt(Interrupted(f"interrupted by {signal.Signals(number).name}"))
 
-    heeded = [number for number in numbers if (number, signal.getsignal(number)) != _UNDER_NOHUP]
     before = {number: signal.signal(number, interrupt) for number in heeded}
     try:
         yield
@@ -56,25 +70,31 @@ def interruptible() -> Iterator[None]:
 
 
 @contextmanager
-def watched(seconds: float, look: Callable[[], None] | None = None) -> Iterator[None]:
-    """Raise LimitReached after `seconds`, and until then call `look` now and again."""
+def watched(seconds: float, late: str = "", look: Callable[[], None] | None = None) -> Iterator[None]:
+    """Raise LimitReached(late) after `seconds`. Until then a thread calls `look`, whose Halt arrives here."""
     deadline = time.monotonic() + seconds
+    found: list[Halt] = []
+    over = threading.Event()
 
-    def wind() -> None:
-        signal.setitimer(signal.ITIMER_REAL, max(0.1, min(LOOK_EVERY_SECONDS, deadline - time.monotonic())))
+    def ring(number: int, frame: FrameType | None) -> None:
+        if found or time.monotonic() >= deadline:
+            _halt(found[0] if found else LimitReached(late))
 
-    def ring(*_: object) -> None:
-        if not _Shield.depth:
-            if time.monotonic() >= deadline:
-                raise LimitReached(f"the run's {seconds / 60:g} minutes are spent")
-            if look:
-                look()
-        wind()
+    def keep_looking() -> None:
+        while look and not over.wait(LOOK_EVERY_SECONDS):
+            try:
+                with suppress(LoopbotError, OSError):  # the next look may do better
+                    look()
+            except Halt as halt:
+                found.append(halt)
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGALRM)
 
-    before = signal.signal(signal.SIGALRM, ring)
-    wind()
+    signal.signal(signal.SIGALRM, ring)
     try:
+        signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.1), RING_AGAIN_SECONDS)
+        threading.Thread(target=keep_looking, daemon=True).start()
         yield
     finally:
+        signal.signal(signal.SIGALRM, _ignore)  # a slow look may still ring
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+        over.set()

@@ -127,7 +127,11 @@ class Store:
         return self.git.raw("diff-tree", "-r", "-p", "--no-renames", *options, base, head)
 
     def commit(
-        self, start: str | None, edits: Edits, message: str, parents: Sequence[str] | None = None
+        self,
+        start: str | None,
+        edits: Edits,
+        message: str = "work in progress",
+        parents: Sequence[str] | None = None,
     ) -> str:
         """Commit `start`'s tree with some files written or removed. It is the parent unless others are given."""
         parents = [start] if parents is None and start else list(dict.fromkeys(parents or ()))
@@ -162,7 +166,7 @@ class Store:
             git("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=patch)
         except GitFailed:
             return None
-        return self.commit(git("write-tree"), {}, "work in progress", [base])
+        return self.commit(git("write-tree"), {}, parents=[base])
 
     def merge_base(self, one: str, other: str) -> str | None:
         return self.git("merge-base", one, other, ok=(0, 1)) or None

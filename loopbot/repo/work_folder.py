@@ -1,4 +1,4 @@
-"""The temporary folder in which one command works: the store, the sandbox and the workspaces."""
+"""The temporary folder in which one command works: its git store and its workspaces."""
 
 import os
 import tempfile
@@ -20,15 +20,11 @@ class WorkFolder:
     def __init__(self, path: Path, checkout: Checkout, borrow: bool) -> None:
         self.path, self.checkout = path, checkout
         self.store = Store(path / "store", checkout, borrow)
-        self._sandbox: Sandbox | None = None
 
-    def sandbox(self, config: Config) -> Sandbox:
-        self._sandbox = self._sandbox or Sandbox(config.sandbox, self.checkout, os.environ)
-        return self._sandbox
-
-    def workspace(self, name: str, config: Config, progress: Progress) -> Workspace:
+    def new_workspace(self, sandbox: Sandbox, config: Config, progress: Progress) -> Workspace:
+        folder = self.path / f"work-{len(list(self.path.glob('work-*'))) + 1}"
         cache = Path(os.environ.get("LOOPBOT_CACHE") or self.path) / "loopbot-home"
-        return Workspace(self.path / name, self.store, self.sandbox(config), config, cache, progress)
+        return Workspace(folder, self.store, sandbox, config, cache, progress)
 
 
 @contextmanager

@@ -4,7 +4,8 @@ import os
 import random
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from loopbot.core.config import CONFIG_PATH, Config
@@ -30,7 +31,8 @@ class Workspace:
         self.store, self.sandbox = store, sandbox
         self.tree, self.scratch, self._home = folder / "tree", folder / "scratch", folder / "home"
         self._config, self._cache, self._progress = config, cache, progress
-        self.commit: str | None = None  # None while the folder may hold something else
+        self._commit: str | None = None  # None while the folder may hold something else
+        self._only_read: str | None = None  # the commit, if the last borrower could not write to it
         # The sandbox reads this git folder and cannot write it; the harness never reads settings from the tree.
         self._git_dir = folder / "git"
         views = {
@@ -57,10 +59,43 @@ class Workspace:
             self._snapshots.disown(self._snapshots.edited())
         if trusted:
             self.share_home()
-        self.commit = commit
+        self._commit = commit
+
+    def enter(self, commit: str, trusted: bool = False) -> None:
+        """Prepare the folder, unless it holds this commit already."""
+        if self._commit != commit:
+            self.prepare(commit, trusted)
+
+    @contextmanager
+    def lend(self, commit: str, *, writable: bool, trusted: bool = False) -> Iterator[Shell]:
+        """A shell on a clean tree, prepared on first use. No gate runs in the tree afterwards."""
+
+        def launch() -> Launch:
+            self.enter(commit, trusted)
+            return self._launch(writable=writable)
+
+        shell = Shell(launch)
+        self._commit = commit if self._only_read == commit else None
+        try:
+            yield shell
+        finally:
+            could_write = writable or not self.sandbox.has_mounts
+            self._commit, self._only_read = None, None if could_write else self._commit
+            shell.close()
+
+    @contextmanager
+    def altered(self, commit: str, files: Mapping[str, bytes]) -> Iterator[None]:
+        """The commit with some files replaced, without another `setup`."""
+        self.enter(commit)
+        try:
+            for path, content in files.items():
+                self.put(self.tree / path, content)
+            yield
+        finally:
+            self._commit = None
 
     def _lay_out(self, commit: str) -> None:
-        self.commit = None
+        self._commit = self._only_read = None
         pointer = self.tree / ".git"
         self.tree.mkdir(exist_ok=True)
         if (self._git_dir / "index").exists():
@@ -135,18 +170,10 @@ class Workspace:
         launch = self._launch("-o", "pipefail", "-c", command, network=network, env=env)
         return process.run(launch, (minutes or self._config.limits.gate_minutes) * 60)
 
-    def shell(self, commit: str, *, writable: bool, trusted: bool = False) -> Shell:
-        """A shell on this commit. The folder is prepared only if the shell is used."""
+    def snapshot(self) -> str | None:
+        """Commit what the folder now holds, less what is ignored; None if it was never prepared.
 
-        def launch() -> Launch:
-            if self.commit != commit:
-                self.prepare(commit, trusted)
-            return self._launch(writable=writable)
-
-        return Shell(launch)
-
-    def snapshot(self) -> str:
-        """Commit what the folder now holds, less what is ignored. No process may be running in it."""
-        assert self.commit
-        tree = self._snapshots.write_tree()
-        return self.store.commit(tree, {}, "work in progress", [self.commit]) if tree else self.commit
+        No process may be running in it.
+        """
+        tree = self._snapshots.write_tree() if self._commit else None
+        return self.store.commit(tree, {}, parents=[self._commit]) if tree and self._commit else self._commit

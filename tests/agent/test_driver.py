@@ -148,7 +148,7 @@ def test_a_task_that_never_fits_a_run_goes_to_a_person(world):
 
 def test_the_runs_deadline_ends_a_command(world):
     world.start("alpha", limits={"minutes": 0.1}).model.script(builder=[bash("sleep 600")])
-    assert "minutes are spent" in world.run()["detail"]
+    assert world.run()["detail"] == "the run's 0.1 minutes are spent"
 
 
 def test_a_model_with_no_price_has_no_invented_cost(world):
@@ -214,3 +214,9 @@ def test_vertex_is_chosen_by_its_own_variables(world, monkeypatch):
     }
     assert world.start("alpha").run(ANTHROPIC_API_KEY="", CLOUD_ML_REGION="global", **vertex)["tier"] == "V2"
     assert world.model.requests[0].path.endswith("/models/claude-opus-5-6:streamRawPredict")
+
+
+def test_the_rest_of_the_day_is_named_as_the_limit_that_was_set(world):
+    world.start("alpha", "beta", limits={"usd_per_run": None, "usd_per_day": 1}).run()
+    world.model.script(builder=[Turn([make("beta")], usage={"output_tokens": 60_000}), finish("beta")])
+    assert world.run()["detail"] == "today's $1 is spent"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from loopbot.repo import signals
-from tests.rig.model import call
+from tests.rig.model import Fault, call
 from tests.rig.world import approve, bash, finish, make, restate
 
 
@@ -308,3 +308,21 @@ def test_a_token_in_an_issue_or_a_plan_stays_off_the_ledger(world):
     assert (
         token not in world.git("log", "-p", "--all") + str(world.bot_said(issue)) + world.site.pulls()[0].body
     )
+
+
+def test_a_plan_that_was_altered_on_the_ledger_after_its_go_ahead_is_not_built(world, planned):
+    world.site.say("operator", planned, "/loop go")
+    world.model.script(builder=[Fault(400, "invalid_request_error")])
+    world.run(code=3)
+    month = next(path for path in world.ledger_files() if path.startswith("events/"))
+    approved = world.read(month, "loopbot-ledger")
+    world.push({month: approved.replace('"src/**"', '"**"') + "\n"}, "loopbot-ledger")
+    asked = len(world.model.requests)
+
+    assert world.run(code=1)["outcome"] == "stuck" and len(world.model.requests) == asked
+    assert "rev-1 on the ledger is not the plan that operator approved" in world.bot_said(planned)[-1]
+
+    restored = world.read(month, "loopbot-ledger").replace('"**"', '"src/**"')
+    world.push({month: restored + "\n"}, "loopbot-ledger")
+    answer(world, planned, "/loop retry")
+    assert len(world.site.pulls()) == 1

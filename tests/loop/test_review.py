@@ -2,6 +2,7 @@
 
 import pytest
 
+from loopbot.repo.origin import Origin
 from tests.rig.model import call
 from tests.rig.world import bash, finish, honest
 
@@ -146,16 +147,15 @@ def test_a_fix_that_loses_the_race_to_a_merge_is_a_new_pull_request(open_world, 
 
 
 def test_a_merge_just_before_the_push_loses_no_fix(world, pull, monkeypatch):
-    from loopbot.loop.work import publish
+    push = Origin.push
 
-    push = publish.push
+    def merge_first(origin, updates):
+        if pull.branch in updates:
+            monkeypatch.setattr(Origin, "push", push)
+            world.site.merge(pull.ref)
+        return push(origin, updates)
 
-    def merge_first(*arguments, **options):
-        monkeypatch.setattr(publish, "push", push)
-        world.site.merge(pull.ref)
-        push(*arguments, **options)
-
-    monkeypatch.setattr(publish, "push", merge_first)
+    monkeypatch.setattr(Origin, "push", merge_first)
     world.site.say("operator", pull.ref, "One more line.")
     world.run("--until-idle")
     assert world.read("src/alpha.txt", pull.branch + "--2") == "ok\nrevised"

@@ -1,5 +1,10 @@
+from contextlib import suppress
+
+import pytest
+
 from loopbot.core.config import Config, Gates, SandboxSettings
 from loopbot.core.progress import Silent
+from loopbot.proof.gates import open_gates
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.work_folder import open_work_folder
 
@@ -8,7 +13,7 @@ def test_nothing_that_ran_in_one_tree_is_left_in_the_next(open_world):
     checkout = Checkout(open_world("local").start().checkout)
     config = Config(Gates(), sandbox=SandboxSettings(mode="none"))
     with open_work_folder(checkout) as work_folder:
-        workspace = work_folder.workspace("gates", config, Silent())
+        workspace = open_gates(work_folder, config, Silent()).workspace
         workspace.prepare(checkout.commit("main"))
         look = "find . ~ -mindepth 1 | sort; cat src/old.txt; ls -l run.sh | cut -c1-10"
         before = workspace.run(look).output
@@ -17,3 +22,16 @@ def test_nothing_that_ran_in_one_tree_is_left_in_the_next(open_world):
         assert workspace.run(f"{same_size_and_time} && {litter}").exit == 0
         workspace.prepare(checkout.commit("main"))
         assert workspace.run(look).output == before
+
+
+@pytest.mark.parametrize("ending", [None, RuntimeError])
+def test_no_gate_runs_in_a_tree_that_was_lent(open_world, ending):
+    checkout = Checkout(open_world("local").start().checkout)
+    commit, config = checkout.commit("main"), Config(Gates(), sandbox=SandboxSettings(mode="none"))
+    with open_work_folder(checkout) as work_folder:
+        gates = open_gates(work_folder, config, Silent())
+        with suppress(RuntimeError), gates.workspace.lend(commit, writable=False) as shell:
+            assert shell.run("touch planted ~/planted", 60).exit == 0
+            if ending:
+                raise ending
+        assert gates.run(commit, "test -e run.sh -a ! -e planted -a ! -e ~/planted").ok

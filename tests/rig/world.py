@@ -9,6 +9,7 @@ import io
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -200,13 +201,17 @@ class World:
         assert ran.code == code, ran.err
         return ran.receipt
 
+    def environment(self, **more):
+        return os.environ | self.env | more
+
     def spawn(self, *arguments, python=(), **env):
         """The real command, as a process of its own."""
         return subprocess.Popen(
             [sys.executable, *python, "-m", "loopbot", *arguments],
             cwd=self.checkout,
-            env=os.environ | self.env | env,
+            env=self.environment(**env),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # the tests may be under nohup
         )

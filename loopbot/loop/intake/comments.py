@@ -1,80 +1,101 @@
-"""Intake and comments: who asked for what, by the real permission of whoever did it."""
+"""Reading threads: who asked for what, by the real permission of whoever did it."""
 
 from loopbot.core.commands import Said, read_comment
-from loopbot.core.events import Heard
+from loopbot.core.config import Config
+from loopbot.core.events import Event, Heard, Note, Noted
 from loopbot.core.markers import marker_of
+from loopbot.core.state import State
+from loopbot.core.text import printable, shorten
 from loopbot.core.threads import Comment, Thread
-from loopbot.loop import outbox
+from loopbot.forge.protocol import Forge
+from loopbot.loop.base import Base
 from loopbot.loop.facts import Facts
-from loopbot.loop.intake import commands as obey
-from loopbot.loop.job import Job
+from loopbot.loop.intake.commands import Order, Reply, is_operator, obey, queue_issue
+from loopbot.loop.services import Services
+from loopbot.loop.transitions import promise
+from loopbot.repo.ledger import Draft
+
+EDITED = "That comment has been edited, so it is not acted on. Please post it again."
 
 
-def listen(job: Job, facts: Facts) -> bool:
-    """False if a thread had to be left for a later run."""
-    complete = True
+def read_threads(services: Services, base: Base, facts: Facts, draft: Draft) -> bool:
+    """Queue what was requested, and act on what was said. False if a thread is left for a later run."""
+    forge, all_were_read = services.forge, True
     for thread, comments in facts.threads:
-        item = job.state.item_at(thread.ref)
-        if item is None and _is_unrecorded(job, thread):
-            complete = False
+        is_new = draft.state.item_at(thread.ref) is None
+        if is_new and _is_unrecorded(forge, draft.state, thread):
+            all_were_read = False
             continue
-        if item is None and _is_requested(job, thread):
-            outbox.promise(job, "comment", None, thread=thread.ref, body=obey.queue_issue(job, thread))
-        hear(job, thread, comments, facts.since)
-    return complete
+        if is_new and _is_requested(forge, base.config, thread):
+            draft.add(*_answered(thread, queue_issue(forge, base.config, thread)))
+        _read_thread(services, base, thread, comments, facts.since, draft)
+    return all_were_read
 
 
-def _is_unrecorded(job: Job, thread: Thread) -> bool:
-    """Another job opened this thread and has yet to say so."""
-    owed = {intent.item for intent in job.state.intents.values() if intent.item}
-    return marker_of(thread.body) in owed and thread.author == job.forge.login()
-
-
-def _is_requested(job: Job, thread: Thread) -> bool:
-    if thread.ref.kind != "issue" or not thread.open or thread.confidential:
-        return False
-    label = next((name for name in thread.labels if name.casefold() == job.config.label.casefold()), None)
-    if label is None and not (thread.assignees and job.forge.login() in thread.assignees):
-        return False
-    return any(map(job.is_operator, job.forge.requesters(thread, label or job.config.label)))
-
-
-def new_from_operators(
-    job: Job, comments: list[Comment], since: float, in_item_thread: bool
+def from_operators(
+    forge: Forge, config: Config, comments: list[Comment], takes_feedback: bool
 ) -> list[tuple[Comment, Said]]:
+    """The comments in which an operator gives a command, or feedback where that is taken."""
     found = []
     for comment in comments:
-        is_own = marker_of(comment.body) and comment.author == job.forge.login()
-        if comment.id in job.state.heard or comment.created < since or is_own:
+        if marker_of(comment.body) and comment.author == forge.login():
             continue
-        said = read_comment(comment.body, in_item_thread)
-        is_feedback = in_item_thread and said.prose and comment.kind != "approval"
-        if (said.commands or is_feedback) and job.is_operator(comment.author):
+        said = read_comment(comment.body, takes_feedback)
+        is_feedback = takes_feedback and said.prose and comment.kind != "approval"
+        if (said.commands or is_feedback) and is_operator(forge, config, comment.author):
             found.append((comment, said))
     return found
 
 
-def hear(job: Job, thread: Thread, comments: list[Comment], since: float) -> None:
-    item = job.state.item_at(thread.ref)
+def _is_unrecorded(forge: Forge, state: State, thread: Thread) -> bool:
+    """Another job opened this thread and has yet to say so."""
+    owed = {intent.item for intent in state.intents.values() if intent.item}
+    return marker_of(thread.body) in owed and thread.author == forge.login()
+
+
+def _is_requested(forge: Forge, config: Config, thread: Thread) -> bool:
+    if thread.ref.kind != "issue" or not thread.open or thread.confidential:
+        return False
+    label = next((name for name in thread.labels if name.casefold() == config.label.casefold()), None)
+    if label is None and not (thread.assignees and forge.login() in thread.assignees):
+        return False
+    return any(is_operator(forge, config, user) for user in forge.requesters(thread, label or config.label))
+
+
+def _read_thread(
+    services: Services, base: Base, thread: Thread, comments: list[Comment], since: float, draft: Draft
+) -> None:
+    state = draft.state
+    item = state.item_at(thread.ref)
     # On a person's pull request, talk is among people, unless loopbot has asked them something.
-    takes_feedback = item is not None and (
-        item.home != thread.ref or item.kind != "request" or bool(item.waiting)
+    is_among_people = item is None or (
+        item.kind == "request" and item.home == thread.ref and not item.waiting
     )
-    for comment, said in new_from_operators(job, comments, since, takes_feedback):
-        job.ledger.add(Heard(comment=comment.id))
-        if (
-            comment.edited and job.config.operators
-        ):  # any writer can edit a comment, and not all are operators
-            answers = ["That comment has been edited, so it is not acted on. Please post it again."]
-        else:
-            answers = [
-                obey.obey(job, obey.Order(thread, comments, comment, command, said.prose))
-                for command in said.commands
-            ]
-            if not said.commands:
-                obey.take_note(job, thread, comment, said.prose)
-        for answer in answers:
-            outbox.promise(job, "comment", None, thread=thread.ref, body=answer)
-        if item is None and job.state.item_at(thread.ref):  # queued just now: the rest is its conversation
-            hear(job, thread, comments, since)
+    new = [comment for comment in comments if comment.id not in state.heard and comment.created >= since]
+    for comment, said in from_operators(services.forge, base.config, new, not is_among_people):
+        draft.add(Heard(comment=comment.id))
+        if comment.edited and base.config.operators:  # any writer can edit, and not all are operators
+            draft.add(*_answered(thread, Reply(EDITED)))
+            continue
+        if not said.commands:
+            draft.add(*_noted(state, thread, comment, said.prose))
+        for command in said.commands:
+            order = Order(services, base, thread, comments, comment, command, said.prose)
+            reply = obey(order, state.item_at(thread.ref))
+            draft.add(*_answered(thread, reply))
+            draft.add(*_noted(state, thread, comment, reply.feedback))
+        if item is None and state.item_at(thread.ref):  # queued just now: the rest is its conversation
+            _read_thread(services, base, thread, comments, since, draft)
             return
+
+
+def _answered(thread: Thread, reply: Reply) -> list[Event]:
+    return [*reply.events, promise("comment", None, thread.ref, reply.text)]
+
+
+def _noted(state: State, thread: Thread, comment: Comment, text: str) -> list[Event]:
+    item = state.item_at(thread.ref)
+    if not text or not item or item.closed == "done" or thread.confidential:
+        return []
+    note = Note(comment.author, shorten(printable(text), 8000), comment.path, comment.line)
+    return [Noted(item=item.id, note=note)]

@@ -1,125 +1,105 @@
 """Bring the ledger into line with what has happened: dead jobs, merges, closures and comments. No model."""
 
-from loopbot.core.events import Expired, Merged, Read, Receipt
+from loopbot.core.events import LEASE_SECONDS, Closed, Event, Expired, Read, Receipt
 from loopbot.core.item import Item
-from loopbot.loop import outbox
-from loopbot.loop import transitions as endings
+from loopbot.core.state import State
+from loopbot.loop import transitions
+from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import Facts, PullFacts
-from loopbot.loop.intake.comments import listen
-from loopbot.loop.intake.gather import gather
-from loopbot.loop.job import Job
-from loopbot.repo.shared_branch import backoff
+from loopbot.loop.intake.comments import read_threads
+from loopbot.loop.services import Services
+from loopbot.repo.ledger import Draft
 
 # A forge's listings lag its writes, and its clock is not ours, so the last minutes are read again.
 OVERLAP_SECONDS = 120
 
 
-def settled_facts(job: Job) -> Facts:
-    """Gather, settle, and make the writes that this or a dead job owes."""
-    for _ in backoff():
-        job.catch_up()
-        outbox.adopt_orphans(job)
-        outbox.flush(job)
-        facts = gather(job)
-        settle(job, facts)
-        if job.ledger.try_push():
-            break
-        job.ledger.discard()
-    outbox.flush(job)
-    if job.refusal and any(
-        intent.action == "pull" and not intent.owner for intent in job.state.intents.values()
-    ):
-        raise job.refusal  # more work would only pile up behind it
-    return facts
-
-
-def settle(job: Job, facts: Facts) -> None:
-    _bury_dead_jobs(job, facts.now)
-    closed = {thread.ref for thread, _ in facts.threads if not thread.open}
-    owed = {intent.item for intent in job.state.intents.values()}
-    is_complete = True
-    for item in job.state.open_items:
-        if not item.claim and (found := facts.pulls.get(item.id)):  # a job with the claim looks for itself
-            _settle_pull(job, item, found)
+def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> None:
+    state = draft.state  # which shows each event as soon as it is added
+    draft.add(*_dead_jobs(state, facts.now, base.config.limits.attempts))
+    closed_threads = {thread.ref for thread, _ in facts.threads if not thread.open}
+    owed = {intent.item for intent in state.intents.values()}
+    must_read_again = False
+    for item in state.open_items:
+        if not item.claim and item.id in facts.pulls:  # a job with the claim looks for itself
+            draft.add(*_after_pull(base, item, facts.pulls[item.id]))
         if item.claim or item.id in owed:
-            is_complete &= item.home not in closed
+            must_read_again = must_read_again or item.home in closed_threads
         elif not (item.closed or item.following_up):
-            _settle_source(job, item, item.home in closed)
-    if listen(job, facts) and is_complete:
-        _move_bookmark(job, facts)
+            draft.add(*_after_source(services, base, item, item.home in closed_threads))
+    all_were_read = read_threads(services, base, facts, draft)
+    if all_were_read and not must_read_again and services.forge.name != "local":
+        draft.add(*_bookmark(state, facts))
 
 
-def _settle_source(job: Job, item: Item, is_home_closed: bool) -> None:
-    """The task or the issue that the item came from may be gone."""
-    task = job.tasks.get(item.id)
-    if item.kind == "issue" and is_home_closed:
-        endings.close(job, item, "abandoned", "The issue was closed.", say=False)
-    elif item.kind == "task" and (task is None or task.done):
-        if _has_landed(job, item):
-            outbox.promise(job, "close", item.id, thread=item.thread)
-            endings.merged(job, item, Merged(item=item.id, ticked=True))
-        else:
-            endings.close(
-                job, item, "abandoned", "The task left the backlog, so it is withdrawn.", withdrawn=True
-            )
+def _dead_jobs(state: State, now: float, attempts: int) -> list[Event]:
+    events: list[Event] = [
+        each.receipt for each in state.unreceipted.values() if each.at + LEASE_SECONDS <= now
+    ]
+    why = "The job died, or was cancelled, before it finished."
+    for item in state.items.values():
+        claim = item.claim
+        if claim is None or claim.expires > now:
+            continue
+        receipt = Receipt(
+            item=item.id, run=claim.run, step=claim.step, decision="", outcome="failed", detail=why
+        )
+        receipt.at, receipt.title = claim.at, item.title
+        # What it spent is unknown, so its whole reserve stays charged to the day.
+        receipt.usd, receipt.usd_metered = None if claim.calls_model else 0, claim.reserved
+        events += [Expired(item=item.id, run=claim.run), receipt]
+        if claim.calls_model and not item.closed and not item.waiting:
+            events += transitions.cut_off(item, why, attempts)
+    return events
 
 
-def _bury_dead_jobs(job: Job, now: float) -> None:
-    for concluded in list(job.state.unreceipted.values()):
-        if concluded.at + outbox.LEASE_SECONDS <= now:
-            job.ledger.add(concluded.receipt)
-    for item in list(job.state.items.values()):
-        if (claim := item.claim) and claim.expires <= now:
-            why = "The job died, or was cancelled, before it finished."
-            job.ledger.add(Expired(item=item.id, run=claim.run))
-            # What it spent is unknown, so its whole reserve stays charged to the day.
-            receipt = Receipt(
-                item=item.id, run=claim.run, step=claim.step, decision="", outcome="failed", detail=why
-            )
-            receipt.at, receipt.title, receipt.usd_metered = claim.at, item.title, claim.reserved
-            receipt.usd = None if claim.calls_model else 0
-            job.ledger.add(receipt)
-            if claim.calls_model and not item.closed and not item.waiting:
-                endings.cut_off(job, item, why)
-
-
-def _settle_pull(job: Job, item: Item, found: PullFacts) -> None:
+def _after_pull(base: Base, item: Item, found: PullFacts) -> list[Event]:
     pull, delivery = found.pull, item.delivery
     assert delivery
     if pull.state == "closed":
         why = "Its pull request was closed without merging, which is taken as the answer. `/loop go` reopens it."
-        endings.close(job, item, "abandoned", why, and_threads=False)
-    elif pull.state == "merged":
-        task = job.tasks.get(item.id)
+        return [transitions.tell(item, why), Closed(item=item.id, state="abandoned", why=why)]
+    if pull.state == "merged":
+        task = base.tasks.get(item.id)
         lost_fix = bool(pull.head) and pull.head in delivery.superseded
-        endings.merged(
-            job, item, Merged(item=item.id, ticked=task is None or not task.actionable, lost_fix=lost_fix)
-        )
-    elif (
-        is_red(item, found)
-        and item.check_rounds >= job.config.limits.attempts
-        and not (item.waiting or item.unread)
-    ):
-        endings.stick(
-            job,
-            item,
-            f"Checks still fail after {item.check_rounds} rounds of fixing them. You can push a fix.",
-        )
+        return transitions.merged(item, ticked=task is None or not task.actionable, lost_fix=lost_fix)
+    is_out_of_rounds = item.check_rounds >= base.config.limits.attempts
+    if is_red(item, found) and is_out_of_rounds and not (item.waiting or item.unread):
+        why = f"Checks still fail after {item.check_rounds} rounds of fixing them. You can push a fix."
+        return transitions.stuck(item, why, item.failures)
+    return []
 
 
-def _has_landed(job: Job, item: Item) -> bool:
+def _after_source(services: Services, base: Base, item: Item, is_home_closed: bool) -> list[Event]:
+    """The task or the issue that the item came from may be gone."""
+    task = base.tasks.get(item.id)
+    if item.kind == "issue" and is_home_closed:
+        return transitions.close(item, "abandoned", "The issue was closed.", say=False)
+    if item.kind != "task" or (task and not task.done):
+        return []
+    if _has_landed(services, base, item):
+        return [transitions.promise("close", item.id, item.thread), *transitions.merged(item, ticked=True)]
+    return transitions.close(
+        item, "abandoned", "The task left the backlog, so it is withdrawn.", withdrawn=True
+    )
+
+
+def _has_landed(services: Services, base: Base, item: Item) -> bool:
     """The tick is on the default branch because of this item's own commit, squashed by hand perhaps."""
     if not item.delivery:
         return False
-    job.origin.merge_base(job.base, item.delivery.base)
-    since = f"{item.delivery.base}..{job.base}"
-    return bool(job.store.git("log", "-1", "--format=%H", "-F", f"--grep=Loop-Item: {item.id}", since))
+    services.origin.merge_base(base.commit, item.delivery.base)  # deepens a shallow history
+    since = f"{item.delivery.base}..{base.commit}"
+    return bool(
+        services.origin.store.git("log", "-1", "--format=%H", "-F", f"--grep=Loop-Item: {item.id}", since)
+    )
 
 
-def _move_bookmark(job: Job, facts: Facts) -> None:
-    """Only when that saves the next run a request, so that a quiet repository gets no writes."""
+def _bookmark(state: State, facts: Facts) -> list[Event]:
+    """Note how far threads were read. Only when that saves a request, so that a quiet repository gets no writes."""
     times = [thread.updated for thread, _ in facts.threads]
     until = min(facts.now - OVERLAP_SECONDS, max(times, default=0) + 1)
-    if job.forge.name != "local" and until > job.state.read_until and any(time < until for time in times):
-        job.ledger.add(Read(until=max(until, facts.since)))
+    if until > state.read_until and any(time < until for time in times):
+        return [Read(until=max(until, facts.since))]
+    return []

@@ -1,54 +1,100 @@
-"""A new pull request: plan, build, prove, evaluate, publish."""
+"""The build step: from a task, an issue or a red default branch to a new pull request."""
 
-from loopbot.core.contract import NoChange
-from loopbot.loop import claim, outbox
-from loopbot.loop import transitions as endings
-from loopbot.loop.job import Job
-from loopbot.loop.work import basis as start
-from loopbot.loop.work import branches, plan, publish
-from loopbot.loop.work.attempt import build_and_prove
+from collections.abc import Callable, Mapping
+
+from msgspec.structs import replace
+
+from loopbot.core.contract import Contract, Finish, NoChange
+from loopbot.core.events import Delivered, Event, Published
+from loopbot.core.evidence import Proof
+from loopbot.core.threads import Pull
+from loopbot.core.tier import kind_of
+from loopbot.loop import transitions
+from loopbot.loop.results import Close, Fail, Result, Ship, Wait
+from loopbot.loop.unpublished import Judged
+from loopbot.loop.watcher import look_for_stop
+from loopbot.loop.work.attempt import ENDS_AN_ATTEMPT, Attempt, end_attempt, open_attempt
+from loopbot.loop.work.basis import Basis, for_new_branch
+from loopbot.loop.work.context import Context
+from loopbot.loop.work.evaluate import evaluate
 from loopbot.loop.work.land import land
+from loopbot.loop.work.plan import approval, failing_gate, plan, propose
+from loopbot.loop.work.prove import prove
+from loopbot.loop.work.publish import first_commit, new_delivery, next_branch, ship
 from loopbot.records import comments
 
 
-def build(job: Job) -> None:
-    at = start.fresh(job)
-    if at is None:
-        endings.close(job, job.item, "abandoned", "The branch to stack on is gone.")
-        job.end("waiting", "the branch to stack on is gone")
-        return
-    branch, open_already = branches.next_branch(job)
+def make_change(
+    context: Context, basis: Basis, briefing: Mapping[str, str], publish: Callable[[Judged, Proof], Ship]
+) -> Result | NoChange:
+    """Plan, build, prove, evaluate, publish. A failed attempt starts afresh, until the item is stuck."""
+    if held_up := plan(context, basis):
+        return held_up
+    while True:
+        try:
+            with open_attempt(context, basis, briefing) as attempt:
+                work = attempt.build()
+                proof = prove(context, basis, work)
+                if not proof.passed and isinstance(attempt, Attempt):
+                    work = attempt.mend(proof)
+                    proof = prove(context, basis, work)
+            judged, proof = evaluate(context, basis, work, proof)
+        except ENDS_AN_ATTEMPT as ending:
+            if result := end_attempt(context, basis, ending):
+                return result
+        else:
+            look_for_stop(context.services, context.config, context.claim)
+            return publish(judged, proof)
+
+
+def build(context: Context) -> Result:
+    basis = for_new_branch(context)
+    if basis is None:
+        events = transitions.close(context.item, "abandoned", "The branch to stack on is gone.")
+        return Close("the branch to stack on is gone", events)
+    branch, open_already = next_branch(context)
     if open_already:
-        branches.adopt(job, at, open_already)
-        return
-    if not job.item.approved and not plan.plan(job, at.base):
-        return
+        return _adopt(context, basis, open_already)
 
-    built = build_and_prove(job, at, {"The failing gate": plan.failing_gate(job)})
-    if isinstance(built, NoChange):
-        _close_unchanged(job, built)
-    elif built:
-        claim.look_for_stop(job)
-        if job.config.deliver == "push" and land(job, at, built):
-            return
-        delivery = publish.first_commit(job, at, branch, built)
-        publish.stage(job, delivery, built.notes_read)
-        publish.push(job, branch, delivery.head, expected=None)
+    def publish(work: Judged, proof: Proof) -> Ship:
+        delivery = first_commit(context, basis, branch, work, proof)
+        as_pull = ship(context, delivery, expected=None, notes_read=work.notes_read)
+        return land(context, basis, work, proof, as_pull) if context.config.deliver == "push" else as_pull
+
+    result = make_change(context, basis, {"The failing gate": failing_gate(context)}, publish)
+    return _unchanged(context, result.reason) if isinstance(result, NoChange) else result
 
 
-def _close_unchanged(job: Job, answer: NoChange) -> None:
+def _unchanged(context: Context, reason: str) -> Close | Fail:
     """Nothing about "no change" can be proved, so a task stays unticked and gets an issue that says why."""
-    item = job.item
+    item = context.item
     if item.kind == "repair":  # the gate has just said otherwise
-        endings.fail_run(job, f"The gate still fails, and the builder changed nothing: {answer.reason}")
-        return
-    answer_text = comments.no_change(answer.reason)
+        evidence = f"The gate still fails, and the builder changed nothing: {reason}"
+        return transitions.fail_attempt(item, evidence, context.config.limits.attempts)
+    text = comments.no_change(reason)
     if item.kind == "task" and not item.following_up:
-        answer_text += (
-            "\n\nThe task is left unticked. Tick it if you agree, or reword it to have it tried again."
-        )
-    outbox.tell(job, item, answer_text)
+        text += "\n\nThe task is left unticked. Tick it if you agree, or reword it to have it tried again."
+    events: list[Event] = [transitions.tell(item, text)]
     if item.home is None:
-        outbox.promise(job, "close", item.id)
-    endings.close(job, item, "done", "needed no change, says the builder", say=False)
-    job.end("waiting", f"closed with no change: {answer.reason}")
+        events.append(transitions.promise("close", item.id))  # the issue that telling opens
+    events += transitions.close(item, "done", "needed no change, says the builder", say=False)
+    return Close(f"closed with no change: {reason}", events)
+
+
+def _adopt(context: Context, basis: Basis, found: Pull) -> Wait:
+    """Take on a pull request that the ledger does not know. It has no tier until a refresh proves it."""
+    item, task, origin = context.item, context.task, context.services.origin
+    head = origin.heads[found.branch]
+    events: list[Event] = []
+    if not item.approved:
+        fork_point = origin.merge_base(basis.base, head) or basis.base
+        paths = [change.path for change in context.store.changes(fork_point, head)]
+        criteria = list(task.accept) if task and task.accept else [item.title]
+        planned = propose(
+            context, Contract(item.title, kind_of([found.title]) or "chore", paths or ["/"], criteria)
+        )
+        events += [planned, approval(context, planned)]
+    delivery = new_delivery(context, basis, found.branch, Finish(found.title, ""), None)
+    events.append(Published(item=item.id, delivery=replace(delivery, head=head)))
+    events.append(Delivered(item=item.id, id="", pull=found.number, url=found.url))
+    return Wait(f"adopted {found.url}", events, run_again=True)

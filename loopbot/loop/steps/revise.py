@@ -1,74 +1,69 @@
-"""Revise: feedback, failing checks and conflicts reach the builder, and the fix is a new commit."""
+"""The revise step: feedback, failing checks and conflicts reach the builder, and the fix is a new commit."""
 
 from msgspec.structs import replace
 
 from loopbot.core.contract import Finish, NoChange
 from loopbot.core.errors import Moved
 from loopbot.core.events import Delivery, Revised
-from loopbot.loop import claim, outbox
-from loopbot.loop import transitions as endings
-from loopbot.loop import unpublished as keep
+from loopbot.core.evidence import Proof
+from loopbot.loop import transitions
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.job import Job
-from loopbot.loop.work import basis as start
-from loopbot.loop.work import publish
-from loopbot.loop.work.attempt import build_and_prove
-from loopbot.loop.work.basis import Built, Start
+from loopbot.loop.results import Result, Ship, Wait
+from loopbot.loop.steps.build import make_change
+from loopbot.loop.unpublished import KEPT_PATCH, Judged, save_patch
+from loopbot.loop.work.basis import Basis, for_pull
+from loopbot.loop.work.context import Context
+from loopbot.loop.work.publish import commit, cost_so_far, fit_to_publish, ship
 from loopbot.records import briefs, comments
 from loopbot.records.text import quoted
 
 MOST_LOGS = 5
 
 
-def revise(job: Job, found: PullFacts) -> None:
-    item = job.item
-    at, old = start.on_pull(job, found), item.delivery
-    assert old and at.head
-    answered = Revised(
-        item=item.id, head=at.head, notes_read=len(item.notes), for_checks=not (item.unread or at.conflicts)
-    )
-    built = build_and_prove(job, at, _context(job, at, old, found))
-    if isinstance(built, NoChange) and at.conflicts:
-        endings.fail_run(job, f"The conflicts were left as they are: {built.reason}")
-    elif isinstance(built, NoChange):
-        job.ledger.add(answered)
-        outbox.tell(job, job.item, comments.no_change(built.reason))
-        job.end("waiting", f"answered with no change: {built.reason}")
-    elif built:
-        claim.look_for_stop(job)
-        if job.forge.pull(item.pull).state != "open":
+def revise(context: Context, found: PullFacts) -> Result:
+    services, item, basis = context.services, context.item, for_pull(context, found)
+    old = item.delivery
+    assert old
+    for_checks = not (item.unread or basis.conflicts)
+    answered = Revised(item=item.id, head=found.head, notes_read=len(item.notes), for_checks=for_checks)
+
+    def publish(work: Judged, proof: Proof) -> Ship:
+        if services.forge.pull(item.pull).state != "open":
             raise Moved("the pull request was merged or closed while the fix was being made")
-        delivery, words = _commit(job, at, old, built)
-        keep.set_aside(job, "kept.patch")  # in case the merge wins the race after all
-        publish.stage(job, delivery)
-        job.ledger.add(answered)
-        outbox.tell(
-            job,
-            job.item,
-            f"Pushed `{delivery.head[:7]}`: **{built.proof.headline}**.\n\n{quoted(words.summary)}",
-        )
-        publish.push(job, delivery.branch, delivery.head, expected=at.head)
+        save_patch(services, item.id, work, KEPT_PATCH)  # in case the merge wins the race after all
+        words = fit_to_publish(context, work.finish)
+        delivery = _with_fix(context, basis, replace(old, superseded=[found.head]), words, work, proof)
+        said = f"Pushed `{delivery.head[:7]}`: **{proof.headline}**.\n\n{quoted(words.summary)}"
+        return ship(context, delivery, found.head, [answered, transitions.tell(item, said)])
+
+    result = make_change(context, basis, _briefing(context, basis, old, found), publish)
+    if not isinstance(result, NoChange):
+        return result
+    if basis.conflicts:
+        evidence = f"The conflicts were left as they are: {result.reason}"
+        return transitions.fail_attempt(context.item, evidence, context.config.limits.attempts)
+    told = transitions.tell(item, comments.no_change(result.reason))
+    return Wait(f"answered with no change: {result.reason}", [answered, told])
 
 
-def _context(job: Job, at: Start, old: Delivery, found: PullFacts) -> dict[str, str]:
-    logs = [
-        briefs.data(f"check {check.name}", job.forge.log_tail(check)) for check in found.failing[:MOST_LOGS]
-    ]
+def _briefing(context: Context, basis: Basis, old: Delivery, found: PullFacts) -> dict[str, str]:
+    forge = context.services.forge
+    logs = [briefs.data(f"check {check.name}", forge.log_tail(check)) for check in found.failing[:MOST_LOGS]]
     if old.proof and not old.proof.passed:
         logs.append(briefs.data("harness", old.proof.failure()))
-    return {
-        "The pull request": f"The tree holds the change so far (git diff {at.base[:12]}). Answer what is asked of it.",
-        "Failing checks": "\n".join(logs),
-    }
+    about = f"The tree holds the change so far (git diff {basis.base[:12]}). Answer what is asked of it."
+    return {"The pull request": about, "Failing checks": "\n".join(logs)}
 
 
-def _commit(job: Job, at: Start, old: Delivery, built: Built) -> tuple[Delivery, Finish]:
-    assert at.head
-    words, before = publish.for_the_record(job, built.finish), old.finish
+def _with_fix(
+    context: Context, basis: Basis, old: Delivery, words: Finish, work: Judged, proof: Proof
+) -> Delivery:
+    assert basis.head
+    store, before = context.store, old.finish
     delivery = replace(
         old,
-        target=at.target,
-        base=at.base,
+        target=basis.target,
+        base=basis.base,
         finish=replace(
             before,
             summary=f"{before.summary}\n\nThen: {words.summary}".strip()[-8000:],
@@ -76,16 +71,17 @@ def _commit(job: Job, at: Start, old: Delivery, built: Built) -> tuple[Delivery,
             stale_lessons=[*before.stale_lessons, *words.stale_lessons][-10:],
             proposals=[*before.proposals, *words.proposals][-10:],
         ),
-        proof=built.proof,
-        judged=built.judged,
-        judged_digest=built.proof.digest,
-        scores=built.scores,
-        usd=publish.cost_so_far(job),
-        superseded=[at.head],
+        proof=proof,
+        judged=work.criteria,
+        judged_digest=proof.digest,
+        scores=work.scores,
+        usd=cost_so_far(context),
     )
-    parents = at.parents
-    if at.behind and not at.conflicts:  # the merge on its own, so that the fix can be read on its own
-        merged = job.store.merge(at.head, at.base)
-        tree = publish.commit(job, at, at.code, delivery, words, parents) if merged[1] else merged[0]
-        parents = [job.store.commit(tree, {}, f"chore: merge {at.target}\n\nLoop-Run: {job.run}\n", parents)]
-    return replace(delivery, head=publish.commit(job, at, built.code, delivery, words, parents)), words
+    parents = basis.parents
+    if basis.behind and not basis.conflicts:  # the merge on its own, so that the fix can be read on its own
+        tree, bookkeeping_conflicts = store.merge(basis.head, basis.base)
+        if bookkeeping_conflicts:
+            tree = commit(context, basis, basis.code, delivery, words, parents)
+        message = f"chore: merge {basis.target}\n\nLoop-Run: {context.services.run}\n"
+        parents = [store.commit(tree, {}, message, parents)]
+    return replace(delivery, head=commit(context, basis, work.code, delivery, words, parents))

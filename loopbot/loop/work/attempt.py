@@ -1,151 +1,162 @@
-"""Attempts: a build, one chance to fix a red ladder, and the evaluator. A failure starts afresh."""
+"""An attempt: a build with one chance to mend a red ladder, and what follows when it gives no change."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
 from loopbot.agent.conversation import NoResult
 from loopbot.core.contract import Finish, NoChange, Question
-from loopbot.core.errors import SetupFailed
-from loopbot.core.events import Kept, Waiting
+from loopbot.core.errors import LoopbotError, SetupFailed
+from loopbot.core.events import Paused, Waiting
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
-from loopbot.core.tier import NEEDS_RED_THEN_GREEN
-from loopbot.loop import claim, outbox
-from loopbot.loop import transitions as endings
-from loopbot.loop import unpublished as keep
-from loopbot.loop.job import Job
-from loopbot.loop.work import brief as orient
-from loopbot.loop.work.basis import Built, Start
-from loopbot.loop.work.builders import open_builder
-from loopbot.loop.work.evaluate import ContractWrong, evaluate
-from loopbot.loop.work.prove import blame_outage, prove, scopes
+from loopbot.loop import transitions
+from loopbot.loop.results import Fail, Wait
+from loopbot.loop.unpublished import KEPT_PATCH, Editing, Finished, Judged, save_patch
+from loopbot.loop.work.basis import Basis
+from loopbot.loop.work.brief import brief
+from loopbot.loop.work.builders import Answer, Builder, open_builder
+from loopbot.loop.work.context import Context
+from loopbot.loop.work.evaluate import ContractWrong, Rejected
+from loopbot.loop.work.prove import require_working_setup, scopes
 from loopbot.proof.change import TooLarge
-from loopbot.records import briefs, comments, pull
+from loopbot.records import briefs, comments
+from loopbot.repo.signals import shielded
 from loopbot.repo.snapshot import BadTree
 
 
-class Rejected(Exception):
-    """The attempt failed. The message is the evidence."""
+class Declined(Exception):
+    """The builder gave something other than a change."""
+
+    def __init__(self, answer: Question | NoChange) -> None:
+        self.answer = answer
 
 
-def build_and_prove(job: Job, start: Start, context: Mapping[str, str]) -> Built | NoChange | None:
-    """None if the item is left stuck or waiting for a person."""
-    notes_read = len(job.item.notes)
-    while True:
-        number = len(job.item.failures) + 1
-        job.progress.say(f"Attempt {number} of {job.config.limits.attempts}.")
+ENDS_AN_ATTEMPT = (Declined, ContractWrong, Rejected, NoResult, TooLarge, SetupFailed, BadTree)
+
+
+class Attempt:
+    def __init__(self, context: Context, basis: Basis, builder: Builder, editing: Editing) -> None:
+        self._context, self._basis, self._builder, self._editing = context, basis, builder, editing
+
+    def build(self) -> Finished:
+        return self._finished(self._builder.run())
+
+    def mend(self, proof: Proof) -> Finished:
+        self._context.claim.work = self._editing
+        objection = f"The harness could not prove that. You have one chance to fix it.\n\n{proof.failure()}"
+        return self._finished(self._builder.push_back(objection))
+
+    def _finished(self, answer: Answer) -> Finished:
+        if not isinstance(answer, Finish):
+            raise Declined(answer)
+        basis, editing = self._basis, self._editing
+        code = self._context.workspace.snapshot() or editing.code
+        if basis.head and code == basis.code and not basis.conflicts:
+            raise Declined(NoChange(answer.summary))
+        work = Finished(basis.code, code, editing.notes_read, self._builder.progress, finish=answer)
+        self._context.claim.work = work
+        return work
+
+
+class KeptAttempt:
+    """An earlier run's builder was done. It is not there to mend anything."""
+
+    def __init__(self, work: Finished | Judged) -> None:
+        self._work = work
+
+    def build(self) -> Finished | Judged:
+        return self._work
+
+
+@contextmanager
+def open_attempt(
+    context: Context, basis: Basis, briefing: Mapping[str, str]
+) -> Iterator[Attempt | KeptAttempt]:
+    item, claim = context.item, context.claim
+    context.say(f"Attempt {len(item.failures) + 1} of {context.config.limits.attempts}.")
+    patch = context.services.ledger.read(f"items/{item.id}/{KEPT_PATCH}") if item.kept else None
+    resumed = context.store.apply(basis.code, patch) if patch else None
+    if resumed and (kept := _finished_earlier(context, basis, resumed)):
+        claim.work = kept
+        yield KeptAttempt(kept)
+        return
+    editing = claim.work = Editing(basis.code, resumed or basis.code, len(item.notes))
+    text = _brief(context, basis, briefing, bool(resumed))
+    with open_builder(context, editing.code, text, scopes(context, basis)) as builder:
         try:
-            result = _attempt(job, start, context)
-        except ContractWrong as wrong:
-            keep.set_aside(job, "contract-wrong.patch")
-            replan = job.item.delivery is None
-            job.ledger.add(
-                Waiting(item=job.item.id, on="answer", why=str(wrong), notes_read=notes_read, replan=replan)
-            )
-            outbox.tell(job, job.item, comments.contract_wrong(str(wrong)))
-            job.end("waiting", f"the contract looks wrong: {wrong}")
-            return None
-        except (Rejected, NoResult, TooLarge, SetupFailed, BadTree) as failure:
-            if isinstance(failure, SetupFailed):
-                blame_outage(job, start)
-            keep.set_aside(job, f"attempt-{job.run}-{number}.patch")
-            job.in_hand, job.workspace.commit = None, None
-            cause = one_line(str(failure).partition("\n")[0])
-            job.progress.say(f"Attempt {number} is set aside: {cause}")
-            if endings.fail_attempt(job, job.item, str(failure)):
-                job.end("stuck", f"attempt {number} failed too: {failure}")
-                return None
-            claim.save(job)
-            continue
-        if isinstance(result, Question):
-            keep.pause(job)
-            endings.ask(job, result, notes_read)
-            return None
-        return result
-
-
-def _attempt(job: Job, start: Start, context: Mapping[str, str]) -> Built | Question | NoChange:
-    kept = job.item.kept
-    patch = job.ledger.read(job.item_file("kept.patch")) if kept else None
-    resumed = job.store.apply(start.code, patch) if patch else None
-    if kept and kept.finish and resumed and not job.item.notes[kept.notes_read :]:
-        if not job.store.changes(start.code, resumed):
-            return NoChange("The change is there already.")
-        job.progress.say("Taking up the finished work that an earlier run kept.")
-        work = job.in_hand = keep.WorkInHand(start.code, resumed, kept)
-        proof = prove(job, start, resumed)
-    else:
-        work = job.in_hand = keep.WorkInHand(start.code, kept=Kept(notes_read=len(job.item.notes)))
-        answer = _build(job, start, work, resumed, context)
-        if not isinstance(answer, Proof):
-            return answer
-        proof = answer
-    assert work.code and work.kept.finish
-    if not proof.passed:
-        raise Rejected(
-            f"{proof.failure()}\n\nThe builder had said: {one_line(work.kept.finish.summary, 300)}"
-        )
-    if work.kept.judged and work.kept.digest == proof.digest:
-        return Built(work.code, work.kept.finish, proof, work.kept.judged, work.kept.notes_read)
-
-    proof, judged, verdict = evaluate(job, start, work.code, proof)
-    if failed := [ruling for ruling in judged if not ruling.passed]:
-        raise Rejected(
-            "\n".join(f"The evaluator failed: {ruling.criterion} ({ruling.evidence})" for ruling in failed)
-        )
-    assert job.item.contract
-    kind = verdict.kind if verdict.kind in NEEDS_RED_THEN_GREEN else None
-    subject = work.kept.finish.subject.strip() or job.item.contract.objective
-    finish = replace(work.kept.finish, subject=pull.subject(subject, kind or job.item.contract.kind))
-    work.kept = replace(work.kept, finish=finish, judged=judged, digest=proof.digest)
-    return Built(work.code, finish, proof, judged, work.kept.notes_read, verdict.scores)
-
-
-def _build(
-    job: Job, start: Start, work: keep.WorkInHand, resumed: str | None, context: Mapping[str, str]
-) -> Proof | Question | NoChange:
-    tree = resumed or start.code
-    with open_builder(job, tree, _brief(job, start, context, bool(resumed)), scopes(job, start)) as builder:
-        try:
-            answer = builder.run()
-            for is_last_chance in (False, True):
-                if not isinstance(answer, Finish):
-                    break
-                code = job.workspace.snapshot() if job.workspace.commit == tree else tree
-                if start.head and code == start.code and not start.conflicts:
-                    return NoChange(answer.summary)
-                work.code, work.kept = code, replace(work.kept, finish=answer)
-                proof = prove(job, start, code)
-                if not proof.passed:
-                    job.receipt.caught.append(f'"{one_line(answer.summary, 120)}", but {proof.fault}')
-                if proof.passed or is_last_chance:
-                    return proof
-                work.code, work.kept = None, replace(work.kept, finish=None)
-                answer = builder.push_back(
-                    f"The harness could not prove that. You have one chance to fix it.\n\n{proof.failure()}"
-                )
+            yield Attempt(context, basis, builder, editing)
         finally:
-            work.notes = builder.notes
-    assert not isinstance(answer, Finish)
-    return answer
+            if claim.work is editing:  # it ended early, and the folder is about to be given back
+                with shielded(), suppress(LoopbotError):
+                    builder.stop()
+                    claim.work = editing = replace(editing, progress=builder.progress)
+                    claim.work = replace(editing, code=context.workspace.snapshot() or editing.code)
 
 
-def _brief(job: Job, start: Start, context: Mapping[str, str], resumed: bool) -> str:
-    item = job.item
+def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fail | NoChange | None:
+    """The step's result after an attempt that gave no change, or None if another attempt follows."""
+    services, item, work = context.services, context.item, context.claim.work
+    notes_read = work.notes_read if work else len(item.notes)
+    if isinstance(ending, Declined):
+        if isinstance(ending.answer, NoChange):
+            return ending.answer
+        paused = Paused(item=item.id, kept=save_patch(services, item.id, work, KEPT_PATCH) or item.kept)
+        asked = transitions.ask(item, ending.answer, notes_read)
+        return Wait(asked.detail, [paused, *asked.events])
+    evidence = str(ending)
+    if isinstance(ending, ContractWrong):
+        save_patch(services, item.id, work, "contract-wrong.patch")
+        waiting = Waiting(
+            item=item.id, on="answer", why=evidence, notes_read=notes_read, replan=not item.delivery
+        )
+        told = transitions.tell(item, comments.contract_wrong(evidence))
+        return Wait(f"the contract looks wrong: {evidence}", [waiting, told])
+
+    if isinstance(ending, SetupFailed):
+        require_working_setup(context, basis)
+    number = len(item.failures) + 1
+    save_patch(services, item.id, work, f"attempt-{services.run}-{number}.patch")
+    context.claim.work = None
+    context.say(f"Attempt {number} is set aside: " + one_line(evidence.partition("\n")[0]))
+    failed = transitions.fail_attempt(item, evidence, context.config.limits.attempts)
+    if transitions.is_stuck(failed.events):
+        return Fail(f"attempt {number} failed too: {evidence}", failed.events)
+    context.checkpoint(failed.events)
+    return None
+
+
+def _finished_earlier(context: Context, basis: Basis, code: str) -> Finished | Judged | None:
+    """The kept work, if its builder was done and nobody has spoken since."""
+    kept = context.item.kept
+    if not kept or not kept.finish or context.item.notes[kept.notes_read :]:
+        return None
+    if not context.store.changes(basis.code, code):
+        raise Declined(NoChange("The change is there already."))
+    context.say("Taking up the finished work that an earlier run kept.")
+    if kept.judged:
+        return Judged(
+            basis.code, code, kept.notes_read, finish=kept.finish, criteria=kept.judged, digest=kept.digest
+        )
+    return Finished(basis.code, code, kept.notes_read, finish=kept.finish)
+
+
+def _brief(context: Context, basis: Basis, briefing: Mapping[str, str], is_resumed: bool) -> str:
+    item = context.item
     assert item.contract
-    progress = job.ledger.read(job.item_file("progress.md")) if resumed or item.was_cut_off else None
-    notes = progress.decode(errors="replace") if progress else ""
-    stands = "Its files are in the tree." if resumed else "Its code was discarded."
     parts = {
-        "Task": briefs.request(item, job.task),
+        "Task": briefs.request(item, context.task),
         "Contract": briefs.contract_text(item.contract),
         **briefs.conversation(item),
-        **context,
-        "Conflicts with the base, to resolve": briefs.bullets(start.conflicts),
-        "Why earlier attempts failed": "\n".join(
-            briefs.data("harness", failure) for failure in item.failures[-3:]
-        ),
-        f"Notes from the last run. {stands}": notes and briefs.data("progress.md", notes),
+        **briefing,
+        "Conflicts with the base, to resolve": briefs.bullets(basis.conflicts),
+        "Why earlier attempts failed": "\n".join(briefs.data("harness", each) for each in item.failures[-3:]),
     }
-    return orient.brief(job, job.workspace, parts)
+    carries_on = is_resumed or item.was_cut_off
+    if carries_on and (progress := context.services.ledger.read(f"items/{item.id}/progress.md")):
+        stands = "Its files are in the tree." if is_resumed else "Its code was discarded."
+        parts[f"Notes from the last run. {stands}"] = briefs.data(
+            "progress.md", progress.decode(errors="replace")
+        )
+    return brief(context, context.workspace, parts)

@@ -1,20 +1,20 @@
-"""Where work on a branch starts: the base, and the branch's code merged with it, bookkeeping aside."""
+"""What work on a branch is based on: its target, and its code merged with that, bookkeeping aside."""
 
 from msgspec import Struct
 
-from loopbot.core.contract import Assessed, Finish
 from loopbot.core.errors import UsageError
-from loopbot.core.evidence import Proof
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.job import Job
+from loopbot.loop.work.context import Context
 from loopbot.repo.store import Blob
 
+_NOT_LOOPBOTS = ("--invert-grep", "--grep=^Loop-Run: ")
 
-class Start(Struct, frozen=True):
-    target: str
-    base: str
-    code: str  # its bookkeeping is the base's
-    head: str | None = None  # the branch as it stands, if there is one
+
+class Basis(Struct, frozen=True):
+    target: str  # the branch to merge into
+    base: str  # its commit
+    code: str  # where the builder starts; its bookkeeping is the base's
+    head: str | None = None  # the item's branch as it stands, if there is one
     behind: bool = False
     conflicts: list[str] = []
     by_people: list[str] = []  # paths that their commits on the branch touched
@@ -26,56 +26,36 @@ class Start(Struct, frozen=True):
         return [self.head, self.base] if self.head and self.behind else [self.head or self.base]
 
 
-class Built(Struct, frozen=True):
-    """Where it ends: code that the ladder and the evaluator have passed."""
-
-    code: str
-    finish: Finish
-    proof: Proof
-    judged: list[Assessed]
-    notes_read: int
-    scores: dict[str, float] = {}
-
-
-def fresh(job: Job) -> Start | None:
+def for_new_branch(context: Context) -> Basis | None:
     """None if the branch to stack on is gone."""
-    target = job.item.target or job.default_branch
-    base = job.base if target == job.default_branch else job.origin.look(target).get(target)
+    origin, default = context.services.origin, context.services.default_branch
+    target = context.item.target or default
+    base = context.base.commit if target == default else origin.look(target).get(target)
     if base is None:
         return None
-    job.origin.fetch([base])
-    return Start(target, base, base)
+    origin.fetch([base])
+    return Basis(target, base, base)
 
 
-def on_pull(job: Job, found: PullFacts) -> Start:
-    store, base, head = job.store, found.target, found.head
-    fork_point = job.origin.merge_base(base, head)
+def for_pull(context: Context, found: PullFacts) -> Basis:
+    store, config, base, head = context.store, context.config, found.target, found.head
+    fork_point = context.services.origin.merge_base(base, head)
     if fork_point is None:
-        raise UsageError(
-            f"{found.pull.branch} shares no history with {found.pull.base}. Close its pull request."
-        )
+        pull = found.pull
+        raise UsageError(f"{pull.branch} shares no history with {pull.base}.", "Close its pull request.")
     merged, conflicts = (head, []) if fork_point == base else store.merge(head, base)
-    theirs = (
-        "log",
-        "-z",
-        "--format=",
-        "--name-only",
-        "--no-renames",
-        "--cc",
-        "--invert-grep",
-        "--grep=^Loop-Run: ",
+    touched = store.git.fields(
+        "log", "-z", "--format=", "--name-only", "--no-renames", "--cc", *_NOT_LOOPBOTS, f"{base}..{head}"
     )
-    by_people = sorted({path for path in store.git.fields(*theirs, f"{base}..{head}") if path})
-    books = [change for change in store.changes(base, merged) if job.config.is_bookkeeping(change.path)]
-    return Start(
+    by_people = sorted({path for path in touched if path})
+    books = [change for change in store.changes(base, merged) if config.is_bookkeeping(change.path)]
+    return Basis(
         target=found.pull.base,
         base=base,
-        code=store.commit(
-            merged, {change.path: change.before for change in books}, "work in progress", [base]
-        ),
+        code=store.commit(merged, {change.path: change.before for change in books}, parents=[base]),
         head=head,
         behind=fork_point != base,
-        conflicts=[path for path in conflicts if not job.config.is_bookkeeping(path)],
+        conflicts=[path for path in conflicts if not config.is_bookkeeping(path)],
         by_people=by_people,
         their_bookkeeping={c.path: c.after for c in books if c.path in by_people and c.path not in conflicts},
     )

@@ -3,111 +3,102 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
 
 from loopbot.agent import roles
-from loopbot.agent.conversation import Conversation, NoResult
+from loopbot.agent.conversation import NoResult
 from loopbot.agent.tools import Tools
 from loopbot.core.config import OutsideBuilder
 from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import SetupFailed
 from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line, shorten
-from loopbot.loop import unpublished as keep
-from loopbot.loop.job import Job
-from loopbot.loop.work import brief as orient
+from loopbot.loop.unpublished import save_progress
+from loopbot.loop.work.context import Context
 from loopbot.proof import paths
+from loopbot.repo.shell import Shell
+from loopbot.repo.workspace import Workspace
 
 Answer = Finish | Question | NoChange
 
 
-class Builder(Protocol):
-    @property
-    def notes(self) -> str: ...
-
-    def run(self) -> Answer: ...
-
-    def push_back(self, objection: str) -> Answer: ...
-
-
 class _Own:
-    def __init__(self, conversation: Conversation, tools: Tools) -> None:
-        self._conversation, self._tools = conversation, tools
+    def __init__(self, context: Context, shell: Shell, brief: str, scopes: list[list[str]]) -> None:
+        named = [glob.lstrip("/") for scope in scopes for glob in scope if "*" not in glob]
+        manifests = [path for path in named if context.config.setup and paths.is_manifest(path)]
+        reinstaller = _Reinstaller(context.workspace, shell, manifests)
+        tools = Tools(shell, context.workspace.tree, context.config.limits.gate_minutes * 60, reinstaller)
+        self._shell = shell
+        self._conversation = roles.builder(
+            context.model,
+            tools,
+            brief,
+            lambda notes: save_progress(context.services, context.claim.item, notes),
+        )
 
     @property
-    def notes(self) -> str:
+    def progress(self) -> str:
         return self._conversation.notes
 
     def run(self) -> Answer:
-        return self._quiet(self._conversation.run())
+        answer: Answer = self._conversation.run()
+        self.stop()
+        return answer
 
     def push_back(self, objection: str) -> Answer:
-        return self._quiet(self._conversation.push_back(f"{objection}\n\nYour shell has been restarted."))
-
-    def _quiet(self, answer: Answer) -> Answer:
-        self._tools.close()  # nothing of the builder's may be running while its tree is read
+        answer: Answer = self._conversation.push_back(f"{objection}\n\nYour shell has been restarted.")
+        self.stop()
         return answer
+
+    def stop(self) -> None:
+        self._shell.close()  # nothing of the builder's may be running while its tree is read
 
 
 class _Outside:
-    def __init__(self, job: Job, settings: OutsideBuilder, tree: str, brief: str) -> None:
-        self._job, self._settings, self._tree, self._brief = job, settings, tree, brief
-        self.notes = ""
+    def __init__(self, context: Context, settings: OutsideBuilder, tree: str, brief: str) -> None:
+        self._context, self._settings, self._tree, self._brief = context, settings, tree, brief
+        self.progress = ""
 
-    def run(self, objection: str = "") -> Answer:
-        job, workspace = self._job, self._job.workspace
-        assert job.item.contract
-        if workspace.commit != self._tree:
-            workspace.prepare(self._tree, trusted=self._tree == job.base)
-        closing = "Make this change in the working tree, with a test that fails without it. Do not commit."
-        workspace.put(
-            given := workspace.scratch / "contract.md",
-            f"{self._brief}\n\n{objection}\n\n{closing}\n".encode(),
-        )
-        job.progress.doing(f"builder: {self._settings.command}")
-        job.meter.complete = False
-        command = f"exec < {shlex.quote(str(given))}\n{self._settings.command}"
-        result = workspace.run(
-            command, network=True, env=self._settings.env, minutes=job.config.limits.minutes
-        )
-        self.notes = shorten(scrub(result.output, job.secrets), 2000)
-        job.trace.append("builder.log", result.output)
-        if result.exit and workspace.snapshot() == self._tree:
-            raise NoResult(
-                f"`builder.command` exited {result.exit} and changed nothing: {one_line(self.notes, 500)}"
-            )
-        return Finish(job.item.contract.objective, self.notes.strip())
+    def run(self) -> Answer:
+        return self.push_back("")
 
     def push_back(self, objection: str) -> Answer:
-        return self.run(objection)
+        context, settings = self._context, self._settings
+        services, workspace = context.services, context.workspace
+        assert context.item.contract
+        workspace.enter(self._tree, trusted=self._tree == context.base.commit)
+        closing = "Make this change in the working tree, with a test that fails without it. Do not commit."
+        given = workspace.scratch / "contract.md"
+        workspace.put(given, f"{self._brief}\n\n{objection}\n\n{closing}\n".encode())
+        services.progress.doing(f"builder: {settings.command}")
+        context.claim.meter.complete = False
+        command = f"exec < {shlex.quote(str(given))}\n{settings.command}"
+        result = workspace.run(command, network=True, env=settings.env, minutes=context.config.limits.minutes)
+        self.progress = shorten(scrub(result.output, services.secrets), 2000)
+        services.trace.append("builder.log", result.output)
+        if result.exit and workspace.snapshot() == self._tree:
+            said = one_line(self.progress, 500)
+            raise NoResult(f"`builder.command` exited {result.exit} and changed nothing: {said}")
+        return Finish(context.item.contract.objective, self.progress.strip())
+
+    def stop(self) -> None:
+        """Its processes end with its command."""
+
+
+Builder = _Own | _Outside
 
 
 @contextmanager
-def open_builder(job: Job, tree: str, brief: str, scopes: list[list[str]]) -> Iterator[Builder]:
-    if job.config.builder:
-        yield _Outside(job, job.config.builder, tree, brief)
-        return
-
-    def hand_over(notes: str) -> str:
-        keep.note_progress(job, notes)
-        return notes
-
-    with orient.open_tools(job, job.workspace, tree, writable=True) as tools:
-        tools.between_calls = _Reinstaller(job, scopes, tools)
-        yield _Own(roles.builder(job.session, tools, brief, hand_over), tools)
+def open_builder(context: Context, tree: str, brief: str, scopes: list[list[str]]) -> Iterator[Builder]:
+    with context.workspace.lend(tree, writable=True, trusted=tree == context.base.commit) as shell:
+        outside = context.config.builder
+        yield _Outside(context, outside, tree, brief) if outside else _Own(context, shell, brief, scopes)
 
 
 class _Reinstaller:
     """The builder is offline, so when it changes a manifest that it may change, `setup` runs again for it."""
 
-    def __init__(self, job: Job, scopes: list[list[str]], tools: Tools) -> None:
-        self._workspace, self._tools = job.workspace, tools
-        named = [
-            glob.lstrip("/") for scope in scopes for glob in scope if job.config.setup and "*" not in glob
-        ]
-        self._manifests = [
-            path for path in named if paths.matches(path, (*paths.LOCK_FILES, "requirements*.txt", "setup.*"))
-        ]
+    def __init__(self, workspace: Workspace, shell: Shell, manifests: list[str]) -> None:
+        self._workspace, self._shell, self._manifests = workspace, shell, manifests
         self._seen: list[tuple[int, int] | None] | None = None
 
     def _stamps(self) -> list[tuple[int, int] | None]:
@@ -119,7 +110,7 @@ class _Reinstaller:
         if self._seen is None or self._seen == self._stamps():
             self._seen = self._stamps()
             return ""
-        self._tools.close()
+        self._shell.close()
         try:
             self._workspace.setup_again()
             outcome = "ran again"

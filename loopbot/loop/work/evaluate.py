@@ -1,59 +1,91 @@
 """The evaluator can veto a green ladder. It never sees a red one, nor the builder's reasoning."""
 
+from msgspec.structs import replace
+
 from loopbot.agent import roles
-from loopbot.core.contract import Assessed, Verdict, judge
+from loopbot.core.contract import Assessed, Contract, Verdict, assess
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
-from loopbot.loop.job import Job
-from loopbot.loop.work import brief as orient
-from loopbot.loop.work.basis import Start
+from loopbot.loop.unpublished import Finished, Judged
+from loopbot.loop.work.basis import Basis
+from loopbot.loop.work.brief import brief, lend_tools
+from loopbot.loop.work.context import Context
 from loopbot.proof import ladder
-from loopbot.records import briefs
+from loopbot.records import briefs, pull
 from loopbot.records.proof import as_text
 
 MAX_DIFF_CHARACTERS = 120_000
 
 
+class Rejected(Exception):
+    """The attempt failed. The message is the evidence."""
+
+
 class ContractWrong(Exception):
-    pass
+    """The evaluator says that the contract is not what was asked for."""
 
 
-def evaluate(job: Job, start: Start, code: str, proof: Proof) -> tuple[Proof, list[Assessed], Verdict]:
-    item, workspace = job.item, job.gates.workspace
-    assert item.contract
-    criteria = [*item.contract.criteria]
-    criteria += [
+def evaluate(context: Context, basis: Basis, work: Finished | Judged, proof: Proof) -> tuple[Judged, Proof]:
+    """The work once it has passed, and its proof, which may now need a higher tier."""
+    if not proof.passed:
+        raise Rejected(f"{proof.failure()}\n\nThe builder had said: {one_line(work.finish.summary, 300)}")
+    if isinstance(work, Judged) and work.digest == proof.digest:
+        return work, proof
+    contract = context.item.contract
+    assert contract
+    changed = [
         f"The task itself requires changing what {test} expects." for test in proof.changed_expectations
     ]
-    diff = job.store.patch(start.base, code).decode(errors="replace")
-    parts = {
-        "Task": briefs.request(item, job.task),
-        "Contract": briefs.contract_text(item.contract, criteria),
-        **briefs.conversation(item),
-        "Proof": as_text(proof),
-        f"Diff (git diff {start.base[:12]})": briefs.data("diff", diff, MAX_DIFF_CHARACTERS),
-    }
-    workspace.commit = None
-    try:
-        with orient.open_tools(job, workspace, code, writable=True) as tools:
-            verdict = roles.evaluate(job.session, tools, orient.brief(job, workspace, parts))
-    finally:
-        workspace.commit = None  # no gate may run in a tree that a model has had
-
-    judged = judge(criteria, verdict)
-    lines = [
-        f"{'PASS' if each.passed else 'FAIL'}: {each.criterion} ({one_line(each.evidence, 2000)})"
-        for each in judged
-    ]
-    report = {
-        f"Evaluation in run {job.run} (model-evaluated)": briefs.numbered(lines),
-        "Contract": verdict.contract_wrong,
-    }
-    job.ledger.write(job.item_file("evaluation.md"), briefs.sections(report) + "\n")
-    job.progress.say(f"Evaluator: {sum(each.passed for each in judged)} of {len(judged)} criteria met.")
+    criteria = [*contract.criteria, *changed]
+    verdict = _ask_evaluator(context, basis, contract, criteria, proof)
+    assessed = assess(criteria, verdict)
+    _report(context, assessed, verdict)
     if verdict.contract_wrong.strip():
         raise ContractWrong(verdict.contract_wrong)
+    if failed := [each for each in assessed if not each.passed]:
+        raise Rejected(
+            "\n".join(f"The evaluator failed: {each.criterion} ({each.evidence})" for each in failed)
+        )
+
+    kind = contract.kind
     if verdict.kind in NEEDS_RED_THEN_GREEN:  # calling a fix a chore must not dodge V2
-        proof = ladder.with_required(proof, "V2")
-    return proof, judged, verdict
+        kind, proof = verdict.kind, ladder.with_required(proof, "V2")
+    subject = pull.subject(work.finish.subject.strip() or contract.objective, kind)
+    judged = context.claim.work = Judged(
+        work.start,
+        work.code,
+        work.notes_read,
+        work.progress,
+        finish=replace(work.finish, subject=subject),
+        criteria=assessed,
+        digest=proof.digest,
+        scores=verdict.scores,
+    )
+    return judged, proof
+
+
+def _ask_evaluator(
+    context: Context, basis: Basis, contract: Contract, criteria: list[str], proof: Proof
+) -> Verdict:
+    diff = context.store.patch(basis.base, proof.head).decode(errors="replace")
+    parts = {
+        "Task": briefs.request(context.item, context.task),
+        "Contract": briefs.contract_text(contract, criteria),
+        **briefs.conversation(context.item),
+        "Proof": as_text(proof),
+        f"Diff (git diff {basis.base[:12]})": briefs.data("diff", diff, MAX_DIFF_CHARACTERS),
+    }
+    workspace = context.gates.workspace
+    with lend_tools(context, workspace, proof.head, writable=True) as tools:
+        return roles.evaluate(context.model, tools, brief(context, workspace, parts))
+
+
+def _report(context: Context, assessed: list[Assessed], verdict: Verdict) -> None:
+    lines = [
+        f"{'PASS' if a.passed else 'FAIL'}: {a.criterion} ({one_line(a.evidence, 2000)})" for a in assessed
+    ]
+    title = f"Evaluation in run {context.services.run} (model-evaluated)"
+    report = briefs.sections({title: briefs.numbered(lines), "Contract": verdict.contract_wrong})
+    context.services.ledger.attach(f"items/{context.claim.item}/evaluation.md", report + "\n")
+    context.say(f"Evaluator: {sum(each.passed for each in assessed)} of {len(assessed)} criteria met.")

@@ -1,4 +1,4 @@
-"""The plan step: from a request to a contract, and to its go-ahead or the wait for one."""
+"""Planning: from a request to a contract, and to its go-ahead or the wait for one."""
 
 from msgspec.structs import replace
 
@@ -8,94 +8,106 @@ from loopbot.core.contract import Contract, Question
 from loopbot.core.events import Approved, Planned
 from loopbot.core.markers import marker_of
 from loopbot.core.text import one_line
-from loopbot.loop import claim, outbox
-from loopbot.loop import transitions as endings
+from loopbot.loop import transitions
 from loopbot.loop.decide import needs_go_ahead
-from loopbot.loop.job import Job
-from loopbot.loop.work import brief as orient
+from loopbot.loop.results import Fail, Wait
+from loopbot.loop.work.basis import Basis
+from loopbot.loop.work.brief import brief, lend_tools
+from loopbot.loop.work.context import Context
 from loopbot.records import briefs, comments
 
 
-def plan(job: Job, base: str) -> bool:
-    """True if the contract may be built now."""
-    item, task = job.item, job.task
-    notes_read = len(item.notes)
-    parts = {
-        "Task": briefs.request(item, task),
-        "The failing gate": failing_gate(job),
-        "Others in the thread": _bystanders(job),
-        f"Your last plan, rev-{item.rev}": briefs.contract_text(item.contract) if item.contract else "",
-        **briefs.conversation(item),
-        "Budget for the build": _budget(job),
-    }
-    # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
-    job.workspace.prepare(base, trusted=base == job.base)
+def plan(context: Context, basis: Basis) -> Wait | Fail | None:
+    """See that the item has an approved contract. None if it has; otherwise the step's result."""
+    item, task = context.item, context.task
+    if item.approved:
+        return _if_altered(context)
     try:
-        with orient.open_tools(job, job.workspace, base, writable=False) as tools:
-            answer = roles.plan(
-                job.session, tools, orient.brief(job, job.workspace, parts), len(task.accept) if task else 0
-            )
+        answer = _ask_planner(context, basis.base)
     except NoResult as failure:
-        endings.fail_run(job, str(failure))
-        return False
+        return transitions.fail_attempt(item, str(failure), context.config.limits.attempts)
     if isinstance(answer, Question):
-        endings.ask(job, answer, notes_read)
-        return False
-
-    if (
-        task and not answer.milestones[1:]
-    ):  # the task's own criteria stand; with milestones, the last inherits them
-        criteria = {
+        return transitions.ask(item, answer, len(item.notes))
+    # The task's own criteria stand. With several milestones, the last inherits them.
+    if task and len(answer.milestones) <= 1:
+        distinct = {
             one_line(each, 10_000).casefold().rstrip("."): each for each in (*answer.criteria, *task.accept)
         }
-        answer = replace(answer, criteria=list(criteria.values()))
-    rev = agree(job, answer, notes_read)
-    if needs_go_ahead(job.item, job.config):
-        outbox.tell(job, job.item, comments.restatement(answer, rev), rev)
-        job.end("waiting", f"rev-{rev} needs a go-ahead")
-        return False
-    approve(job)
-    claim.save(job)
-    return True
+        answer = replace(answer, criteria=list(distinct.values()))
+    planned = propose(context, answer, len(item.notes))
+    if needs_go_ahead(item, context.config):
+        posted = transitions.tell(item, comments.restatement(answer, planned.rev), planned.rev)
+        return Wait(f"rev-{planned.rev} needs a go-ahead", [planned, posted])
+    context.checkpoint([planned, approval(context, planned)])
+    return None
 
 
-def agree(job: Job, contract: Contract, notes_read: int = 0) -> int:
-    item = job.item
-    job.ledger.add(Planned(item=item.id, rev=item.rev + 1, contract=contract, notes_read=notes_read))
+def propose(context: Context, contract: Contract, notes_read: int = 0) -> Planned:
+    """The item's next revision. Its text is attached to the ledger, for people."""
+    item, rev = context.item.id, context.item.rev + 1
     parts = {
-        f"Contract rev-{item.rev} ({contract.digest})": briefs.contract_text(contract),
-        "Budget": _budget(job),
+        f"Contract rev-{rev} ({contract.digest})": briefs.contract_text(contract),
+        "Budget": _budget(context),
     }
-    job.ledger.write(job.item_file("contract.md"), briefs.sections(parts) + "\n")
-    job.progress.say(f"Contract rev-{item.rev} ({contract.kind}): {contract.objective}")
-    return item.rev
+    context.services.ledger.attach(f"items/{item}/contract.md", briefs.sections(parts) + "\n")
+    context.say(f"Contract rev-{rev} ({contract.kind}): {contract.objective}")
+    return Planned(item=item, rev=rev, contract=contract, notes_read=notes_read)
 
 
-def approve(job: Job) -> None:
+def approval(context: Context, planned: Planned) -> Approved:
     """For what needs no go-ahead: a task on the default branch, or an operator's own request."""
-    item = job.item
+    by = context.item.author if context.item.kind == "request" else ""
+    return Approved(item=planned.item, rev=planned.rev, digest=planned.contract.digest, by=by)
+
+
+def failing_gate(context: Context) -> str:
+    checked = context.services.ledger.state.checked
+    return briefs.data("gate output", checked.evidence) if checked and context.item.kind == "repair" else ""
+
+
+def _if_altered(context: Context) -> Fail | None:
+    """A go-ahead is for the contract that had its digest, and for no other."""
+    item = context.item
     assert item.contract
-    by = item.author if item.kind == "request" else ""
-    job.ledger.add(Approved(item=item.id, rev=item.rev, digest=item.contract.digest, by=by))
+    had_a_go_ahead = item.approved_by and item.kind != "request"
+    if not had_a_go_ahead or item.approved_digest == item.contract.digest:
+        return None
+    why = (
+        f"rev-{item.rev} on the ledger is not the plan that {item.approved_by} approved, so it is not built. "
+        "Restore its `planned` line from the ledger's history, or abandon the item and queue it again."
+    )
+    return Fail(why, transitions.stuck(item, why, []))
 
 
-def failing_gate(job: Job) -> str:
-    checked = job.state.checked
-    return briefs.data("gate output", checked.evidence) if checked and job.item.kind == "repair" else ""
+def _ask_planner(context: Context, base: str) -> Contract | Question:
+    item, task, workspace = context.item, context.task, context.workspace
+    parts = {
+        "Task": briefs.request(item, task),
+        "The failing gate": failing_gate(context),
+        "Others in the thread": _bystanders(context),
+        f"Your last plan, rev-{item.rev}": briefs.contract_text(item.contract) if item.contract else "",
+        **briefs.conversation(item),
+        "Budget for the build": _budget(context),
+    }
+    with lend_tools(context, workspace, base, writable=False) as tools:
+        # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
+        workspace.enter(base, trusted=base == context.base.commit)
+        return roles.plan(
+            context.model, tools, brief(context, workspace, parts), len(task.accept) if task else 0
+        )
 
 
-def _budget(job: Job) -> str:
-    limits = job.config.limits
+def _budget(context: Context) -> str:
+    limits = context.config.limits
     money = f" and ${limits.usd_per_run:g}" if limits.usd_per_run else ""
     return f"{limits.attempts} attempts of {limits.turns} turns; {limits.minutes:g} minutes{money} a run."
 
 
-def _bystanders(job: Job) -> str:
+def _bystanders(context: Context) -> str:
     """What the ledger does not hold: strangers' comments, and anything from before the item was queued."""
-    home, heard = job.item.home, job.state.heard
-    said = (
-        [c for c in job.forge.comments(home) if c.id not in heard and not marker_of(c.body)] if home else []
-    )
+    home, heard = context.item.home, context.services.ledger.state.heard
+    thread = context.services.forge.comments(home) if home else []
+    said = [comment for comment in thread if comment.id not in heard and not marker_of(comment.body)]
     return "\n".join(
         briefs.data(f"comment by {c.author or 'a deleted user'}", c.body, 2000) for c in said[-20:]
     )

@@ -1,0 +1,98 @@
+"""One run's connections."""
+
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from loopbot.core import clock
+from loopbot.core.config import LEDGER_BRANCH, Config
+from loopbot.core.errors import UsageError
+from loopbot.core.progress import Progress
+from loopbot.core.secrets import job_secrets
+from loopbot.core.threads import Remote
+from loopbot.forge.connect import connect, locate
+from loopbot.forge.local import Local
+from loopbot.forge.protocol import Connection, Forge
+from loopbot.repo.checkout import Checkout
+from loopbot.repo.ledger import Ledger
+from loopbot.repo.origin import Origin
+from loopbot.repo.signals import watched
+from loopbot.repo.store import Store
+from loopbot.repo.trace import Trace
+from loopbot.repo.work_folder import WorkFolder, open_work_folder
+
+Hosted = tuple[str, Connection] | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Services:
+    run: str
+    started: float
+    hosted: Hosted
+    forge: Forge
+    default_branch: str
+    origin: Origin
+    ledger: Ledger
+    folder: WorkFolder
+    trace: Trace
+    progress: Progress
+    secrets: tuple[str, ...]
+    model_client: Callable[[], Any] | None = None  # the demo's, in place of a provider
+
+    def seconds_left(self, config: Config) -> float:
+        return self.started + config.limits.minutes * 60 - time.monotonic()
+
+    def time_limit(
+        self, config: Config, look: Callable[[], None] | None = None
+    ) -> AbstractContextManager[None]:
+        """Halts the block when the run's time is spent, or when `look` finds a reason to."""
+        return watched(
+            self.seconds_left(config), f"the run's {config.limits.minutes:g} minutes are spent", look
+        )
+
+    def for_another_thread(self) -> "Services":
+        """With a connection, a git store and a view of the ledger that share nothing with these."""
+        store = Store(self.folder.path / "watcher", self.folder.checkout, bool(self.origin.store.borrowed))
+        forge, origin = _connect(self.hosted, store)
+        return replace(self, forge=forge, origin=origin, ledger=Ledger(origin))
+
+
+@contextmanager
+def open_services(folder: Path, forge_name: str, progress: Progress) -> Iterator[Services]:
+    checkout = Checkout(folder)
+    hosted = locate(forge_name, os.environ, checkout.setting("remote.origin.url"))
+    is_a_fallback = not hosted and forge_name == "auto" and not os.environ.get("LOOPBOT_FORGE")
+    if is_a_fallback and checkout.commit(f"origin/{LEDGER_BRANCH}") and not checkout.commit(LEDGER_BRANCH):
+        raise UsageError(
+            "loopbot works on this repository's origin.", "Set LOOPBOT_TOKEN, or choose --forge local."
+        )
+    with open_work_folder(checkout, borrow=not (hosted and checkout.partial)) as work_folder:
+        forge, origin = _connect(hosted, work_folder.store)
+        run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(clock.now()))}-{secrets.token_hex(3)}"
+        hidden = job_secrets(os.environ, also=[forge.remote().token])
+        yield Services(
+            run=run,
+            started=time.monotonic(),
+            hosted=hosted,
+            forge=forge,
+            default_branch=forge.default_branch(),
+            origin=origin,
+            ledger=Ledger(origin, run, hidden),
+            folder=work_folder,
+            trace=Trace(run, hidden),
+            progress=progress,
+            secrets=hidden,
+        )
+
+
+def _connect(hosted: Hosted, store: Store) -> tuple[Forge, Origin]:
+    if hosted:
+        forge = connect(*hosted)
+        return forge, Origin(store, forge.remote())
+    origin = Origin(store, Remote(str(store.checkout.git_dir)))
+    return Local(origin), origin

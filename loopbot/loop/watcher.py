@@ -1,0 +1,36 @@
+"""Looking for `/loop stop` during a step. No other job may be running to read the thread."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+
+from loopbot.core.config import Config
+from loopbot.core.errors import ServiceError, Stopped
+from loopbot.loop.claim import Claim
+from loopbot.loop.intake.comments import from_operators
+from loopbot.loop.services import Services
+
+CLOCK_SKEW_SECONDS = 60
+
+
+def look_for_stop(services: Services, config: Config, claim: Claim) -> None:
+    """Raises Stopped if the work is no longer wanted."""
+    with suppress(ServiceError):  # the work goes on, and the next look may do better
+        services.origin.look()
+        services.ledger.load()
+        state = services.ledger.state
+        claim.require(state)
+        item, since = state.items[claim.item], claim.event.at - CLOCK_SKEW_SECONDS
+        for thread in {ref for ref in (item.home, item.thread) if ref}:
+            new = [
+                c for c in services.forge.comments(thread) if c.id not in state.heard and c.created >= since
+            ]
+            for _, said in from_operators(services.forge, config, new, takes_feedback=True):
+                if any(command.verb in ("stop", "abandon") for command in said.commands):
+                    raise Stopped("an operator asked it to stop")
+
+
+def watcher(services: Services, config: Config, claim: Claim) -> Callable[[], None]:
+    """The same look, for a thread of its own. It connects on first use."""
+    own_services = cache(services.for_another_thread)
+    return lambda: look_for_stop(own_services(), config, claim)

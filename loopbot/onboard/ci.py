@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from loopbot.onboard.project import Stack
+from loopbot.proof.languages.project import Stack
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.shipped import shipped
 

@@ -12,8 +12,8 @@ from loopbot.core.config import CONFIG_PATH, Config, Gates
 from loopbot.core.errors import UsageError
 from loopbot.onboard import ci, texts
 from loopbot.onboard.places import find_places
-from loopbot.onboard.project import Project, Stack
 from loopbot.onboard.stacks import find_stacks
+from loopbot.proof.languages.project import Project, Stack
 from loopbot.repo.checkout import Checkout
 
 _FORGE_STEPS = {

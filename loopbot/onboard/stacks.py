@@ -2,8 +2,9 @@
 
 import re
 
-from loopbot.onboard import node, python
-from loopbot.onboard.project import Project, Stack, apt_install
+from loopbot.proof.languages import javascript as node
+from loopbot.proof.languages import python
+from loopbot.proof.languages.project import Project, Stack, apt_install
 
 _SETUP_GO = """\
 - uses: actions/setup-go@4a3601121dd01d1626a1e23e37211e3254c1c06c # v6.4.0

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from loopbot.core.config import Limits, Strings
-from loopbot.onboard.project import Stack
+from loopbot.proof.languages.project import Stack
 
 BACKLOG = """\
 # Backlog

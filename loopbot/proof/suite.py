@@ -6,8 +6,9 @@ import shlex
 from collections.abc import Collection
 
 from loopbot.core.config import Config
-from loopbot.proof import paths, rust
+from loopbot.proof import paths
 from loopbot.proof.change import Change, File
+from loopbot.proof.languages import rust
 from loopbot.repo.store import Blob
 
 _TEST_NAME = re.compile(

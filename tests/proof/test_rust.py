@@ -1,6 +1,6 @@
 import pytest
 
-from loopbot.proof.rust import graft, inline_tests
+from loopbot.proof.languages.rust import graft, inline_tests
 
 OLD = "#[cfg(test)] mod tests { #[test] fn old() {} }"
 NEW = "#[cfg(test)] mod tests { #[test] fn new() {} }"

@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections import Counter
 
-from loopbot.proof import paths, rust
+from loopbot.proof import paths
 from loopbot.proof.change import File
 from loopbot.proof.gates import has_report
+from loopbot.proof.languages import rust
 from loopbot.proof.trial import Trial
 
 _ANYWHERE = {

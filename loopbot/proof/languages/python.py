@@ -6,7 +6,7 @@ import shlex
 import msgspec
 from msgspec import Struct, field
 
-from loopbot.onboard.project import Project, Stack, unreadable
+from loopbot.proof.languages.project import Project, Stack, unreadable
 
 _SETUP_UV = "- uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1"
 _SETUP_PYTHON = """\

@@ -6,7 +6,7 @@ import shlex
 import msgspec
 from msgspec import Struct
 
-from loopbot.onboard.project import Project, Stack, apt_install, unreadable
+from loopbot.proof.languages.project import Project, Stack, apt_install, unreadable
 
 _SETUP_NODE = """\
 - uses: actions/setup-node@53b83947a5a98c8d113130e565377fae1a50d02f # v6.3.0

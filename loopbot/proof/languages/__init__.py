@@ -1,0 +1,1 @@
+"""All that is known of a language is in one file here."""

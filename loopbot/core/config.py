@@ -67,14 +67,6 @@ class OutsideBuilder(Struct, frozen=True):
     env: Strings = ()
 
 
-USUAL_TESTS = (
-    *("tests/", "test/", "__tests__/", "spec/", "testdata/", "__snapshots__/", "__fixtures__/"),
-    *("test_*.py", "*_test.py", "test.py", "tests.py", "conftest.py", "*_test.go", "tests.rs", "*_spec.rb"),
-    *(f"*.{word}.{ending}" for word in ("test", "spec") for ending in ("[jt]s", "[cm][jt]s", "[jt]sx")),
-    *("test.js", "test_*.sh", "*_test.sh", "test_*.c", "*_test.c"),
-)
-
-
 class Config(Struct, frozen=True):
     gates: Gates
     dir: str = ".loop"
@@ -83,7 +75,7 @@ class Config(Struct, frozen=True):
     roadmap: str = ""
     setup: Strings = ()
     focused: str = ""
-    tests: Strings = USUAL_TESTS
+    tests: Strings | None = None  # None for the usual paths of every language
     protected: Strings = ()
     require: dict[str, Tier] = {}
     approval: Literal["issues", "always"] = "issues"

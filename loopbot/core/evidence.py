@@ -7,8 +7,6 @@ from msgspec import Struct
 from loopbot.core.text import one_line
 from loopbot.core.tier import TIERS, Tier
 
-CONFIRMABLE = ("changed-expectation", "tampering", "human-check")  # the holds that `/loop verified` lifts
-
 
 class Finding(Struct, frozen=True):
     rule: str
@@ -18,6 +16,7 @@ class Finding(Struct, frozen=True):
 
 
 Tree = Literal["change", "base", "new tests on the base", "old tests on the change", "canary"]
+OF_THE_NEW_CODE: tuple[Tree, ...] = ("change", "old tests on the change")  # where a failure is a fault
 
 
 class Ran(Struct, frozen=True, kw_only=True):
@@ -72,12 +71,6 @@ class Proof(Struct, kw_only=True):
         return self.passed and not self.pending
 
     @property
-    def awaits_a_person(self) -> bool:
-        return bool(self.pending) and any(
-            f.effect == "holds" and f.rule in CONFIRMABLE for f in self.findings
-        )
-
-    @property
     def headline(self) -> str:
         if not self.passed:
             return "Not verified"
@@ -94,5 +87,5 @@ class Proof(Struct, kw_only=True):
             for finding in self.findings
             if finding.effect == "fails"
         ]
-        failed = [ran for ran in self.commands if not ran.ok and "base" not in ran.on and ran.on != "canary"]
+        failed = [ran for ran in self.commands if not ran.ok and ran.on in OF_THE_NEW_CODE]
         return "\n".join(lines[:30] + [f"\n$ {ran.run}\n{ran.output}" for ran in failed[-1:]])

@@ -11,6 +11,7 @@ from loopbot.core.item import Item
 from loopbot.core.state import State
 from loopbot.core.text import count
 from loopbot.loop.facts import Facts, PullFacts
+from loopbot.proof.rules import awaits_a_person
 
 
 class Decision(Struct, frozen=True):
@@ -114,7 +115,7 @@ def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
         yield Decision("refresh", "its branch has new commits", item.id, calls_model=False)
     elif found.conflicts and found.target != delivery.base:
         yield Decision("refresh", "its bookkeeping conflicts with the base", item.id, calls_model=False)
-    elif proof.awaits_a_person and item.confirmed and item.confirmed.digest == proof.digest:
+    elif awaits_a_person(proof) and item.confirmed and item.confirmed.digest == proof.digest:
         yield Decision("refresh", "a person confirmed it", item.id, calls_model=False)
 
 

@@ -13,6 +13,7 @@ from loopbot.core.text import one_line
 from loopbot.core.threads import Ref
 from loopbot.forge.protocol import Forge, StatusState
 from loopbot.loop.services import Services
+from loopbot.proof.rules import awaits_a_person
 from loopbot.records import comments, pull
 from loopbot.records.text import plain
 from loopbot.repo.ledger import Draft
@@ -125,7 +126,8 @@ def _sync_pull(services: Services, item: Item) -> tuple[int, str]:
     if not delivery or not (proof := delivery.proof):
         return 0, ""
     title = delivery.finish.subject
-    body = mark(scrub(pull.body(item, delivery, proof, forge.name), services.secrets), item.id)
+    text = pull.body(item, delivery, proof, forge.name, confirmable=awaits_a_person(proof))
+    body = mark(scrub(text, services.secrets), item.id)
     found = forge.pull(item.pull) if item.pull else forge.find_pull(delivery.branch)
     # An older pull request may once have come from a branch of this name.
     if found is None or not (item.pull or found.state == "open" or found.head == delivery.head):

@@ -125,7 +125,7 @@ def make_repository(folder: Path) -> bool:
     python = Path(sys.executable).resolve()
     os.environ["PATH"] = f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     try:
-        Sandbox(SandboxSettings(), Checkout(folder), os.environ)
+        Sandbox(SandboxSettings(), Checkout(folder), os.environ, ())
         mode = "auto"
     except UsageError:
         mode = "none"

@@ -12,7 +12,7 @@ from loopbot.core.config import CONFIG_PATH, Config, Gates
 from loopbot.core.errors import UsageError
 from loopbot.onboard import ci, texts
 from loopbot.onboard.places import find_places
-from loopbot.onboard.stacks import find_stacks
+from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.repo.checkout import Checkout
 
@@ -56,7 +56,7 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
             f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}. "
             "Use the other option, or name the forge with --forge."
         )
-    stack, *others = find_stacks(Project(checkout)) or [Stack(name="", sources=())]
+    stack, *others = _find_stacks(Project(checkout)) or [Stack(name="")]
     places, notes = find_places(root)
     if (root / CONFIG_PATH).exists():
         config, notes = checkout.settings(), []
@@ -82,6 +82,12 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     ]
     kept = [path for path in files if path not in missing]
     return Scaffold(stack.name, forge, config.backlog_path, list(missing), kept, notes, steps)
+
+
+def _find_stacks(project: Project) -> list[Stack]:
+    """The one with the most source files comes first."""
+    by_size = sorted(LANGUAGES, key=lambda each: -sum(path.endswith(each.endings) for path in project.files))
+    return [stack for language in by_size if (stack := language.detect(project))]
 
 
 def _create(root: Path, files: dict[str, str]) -> None:

@@ -11,8 +11,9 @@ from loopbot.core.tokens import redact
 from loopbot.onboard.findings import from_error
 from loopbot.proof import paths
 from loopbot.proof.change import read_files
-from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, fill, has_report, open_gates
-from loopbot.proof.suite import placeholders
+from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, has_report, open_gates
+from loopbot.proof.languages import LANGUAGES
+from loopbot.proof.suite import for_files
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.store import Changed
 from loopbot.repo.work_folder import WorkFolder
@@ -94,14 +95,15 @@ def _focused(head: str, config: Config, gates: Gates) -> Iterator[Diagnosis]:
     tests = [
         Changed(path, None, blob)
         for path, blob in files.items()
-        if paths.matches(path, config.tests) and paths.matches(path, paths.RUNNABLE)
+        if paths.is_test(path, config) and paths.is_runnable(path)
     ]
-    if not tests and "Cargo.toml" not in files:  # Rust keeps tests beside the code
+    may_be_inline = any(each.has_inline_tests and files.keys() & each.manifests.keys() for each in LANGUAGES)
+    if not tests and not may_be_inline:
         remedy = f"If the project has tests, name their paths under `tests` in {CONFIG_PATH}."
         yield Diagnosis("focused", "warning", "not tried: no file is known to be a test", remedy)
     tried = []
     for file in read_files(store, tests[:SAMPLES]):
-        outcome = gates.run(head, fill(config.focused, placeholders([file])))
+        outcome = gates.run(head, for_files(config.focused, [file]))
         tried.append(_gate("focused", config.focused, outcome))
         if tried[-1].state == "ok":
             yield Diagnosis("focused", "ok", f"{tried[-1].detail}, given {file.path}")

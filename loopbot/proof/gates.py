@@ -14,7 +14,9 @@ from loopbot.core.config import Config
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import scrub
 from loopbot.core.text import printable, shorten
-from loopbot.proof.reports import BadReport, Status, read_report
+from loopbot.proof.languages import LANGUAGES
+from loopbot.proof.languages.language import Status
+from loopbot.proof.reports import BadReport, read_report
 from loopbot.repo.folders import remove
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.work_folder import WorkFolder
@@ -23,11 +25,8 @@ from loopbot.repo.workspace import Workspace
 Recall = Callable[[str], bytes | None]
 
 CANNOT_RUN = (126, 127)
-# How make, Python and pytest pass on that a program or a plugin is not installed.
-_NOT_INSTALLED = re.compile(
-    r"\] Error 127|: No module named pytest$|pytest.*: error: unrecognized arguments|Error importing plugin",
-    re.M,
-)
+_NOT_INSTALLED = "|".join(pattern for language in LANGUAGES for pattern in language.not_installed)
+_NO_TESTS_EXITS = {language.no_tests_exit for language in LANGUAGES}
 
 
 class Outcome(Struct, omit_defaults=True):
@@ -48,22 +47,19 @@ class Outcome(Struct, omit_defaults=True):
 
     @property
     def ran_nothing(self) -> bool:
-        """Pytest says so with exit code 5."""
-        return (
-            self.tests is not None
-            and self.exit in (0, 5)
-            and not (self.named("passed") or self.named("failed"))
-        )
+        all_skipped = self.tests is not None and not (self.named("passed") or self.named("failed"))
+        return all_skipped and self.exit in _NO_TESTS_EXITS
 
     @property
     def fault(self) -> str:
         failed = self.named("failed")
-        names = f": {', '.join(failed[:5])}{' and more' * (len(failed) > 5)} failed" if failed else ""
+        more = " and more" if len(failed) > 5 else ""
+        names = f": {', '.join(failed[:5])}{more} failed" if failed else ""
         return self.problem or f"exited {self.exit}{names}"
 
 
 def is_missing_a_program(outcome: Outcome) -> bool:
-    return outcome.exit in CANNOT_RUN or bool(_NOT_INSTALLED.search(outcome.output))
+    return outcome.exit in CANNOT_RUN or bool(re.search(_NOT_INSTALLED, outcome.output, re.M))
 
 
 def fill(command: str, values: Mapping[str, str]) -> str:
@@ -126,7 +122,7 @@ class Gates:
             results[command] = outcome
         return results[command]
 
-    def run_with(self, commit: str, files: Mapping[str, bytes], command: str) -> Outcome:
+    def run_altered(self, commit: str, files: Mapping[str, bytes], command: str) -> Outcome:
         """Run once with some files replaced, without another `setup`."""
         with self.workspace.altered(commit, files):
             return self._once(commit, command, trusted=False)
@@ -165,5 +161,7 @@ def open_gates(
     folder: WorkFolder, config: Config, progress: Progress, recall: Recall = lambda _: None
 ) -> Gates:
     """In a new workspace. Raises UsageError if there is no sandbox to be had."""
-    sandbox = Sandbox(config.sandbox, folder.checkout, os.environ)
+    sandbox = Sandbox(
+        config.sandbox, folder.checkout, os.environ, [language.toolchain for language in LANGUAGES]
+    )
     return Gates(folder.new_workspace(sandbox, config, progress), config, progress, recall)

@@ -1,21 +1,19 @@
-"""Reading what a test runner reported: JUnit XML, `go test -json`, or the text of `cargo test`."""
+"""Reading what a test runner reported: JUnit XML, or a format that a language knows."""
 
 import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 from xml.etree import ElementTree
 
-import msgspec
 from msgspec import Struct
 
 from loopbot.core.text import shorten
+from loopbot.proof.languages import LANGUAGES
+from loopbot.proof.languages.language import Case, Status
 
 MAX_BYTES = 32_000_000
 
-Status = Literal["passed", "skipped", "failed"]
-Case = tuple[str, Status, str]  # its name, how it ended, and what it printed
 _WORST_LAST: tuple[Status, ...] = ("passed", "skipped", "failed")
 
 
@@ -55,15 +53,12 @@ def _cases(data: bytes) -> Iterator[Case]:
     start = data[:1000].removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
     if start == b"<":
         return _junit(data.lstrip())
-    if re.search(rb'(?m)^\{.*"Action":', data):
-        return _go(data)
-    if re.search(rb"(?m)^running \d+ tests?$", data):
-        return _libtest(data.decode(errors="replace"))
-    raise BadReport(
-        "wrote a report that is not JUnit XML, `go test -json` or `cargo test` output"
-        if start
-        else "wrote an empty report"
-    )
+    if not start:
+        raise BadReport("wrote an empty report")
+    for language in LANGUAGES:
+        if (cases := language.read_report(data)) is not None:
+            return cases
+    raise BadReport("wrote a report that is not JUnit XML, `go test -json` or `cargo test` output")
 
 
 def _junit(data: bytes) -> Iterator[Case]:
@@ -87,32 +82,3 @@ def _junit(data: bytes) -> Iterator[Case]:
                 element.clear()
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise BadReport(f"wrote a report that is not well-formed XML ({error})") from None
-
-
-class _GoEvent(Struct, rename="pascal"):
-    action: str
-    package: str = ""
-    test: str = ""
-    output: str = ""
-
-
-def _go(data: bytes) -> Iterator[Case]:
-    endings: dict[str, Status] = {"pass": "passed", "skip": "skipped", "fail": "failed"}
-    printed: dict[str, str] = {}
-    for line in data.splitlines():
-        try:
-            event = msgspec.json.decode(line, type=_GoEvent)
-        except (ValueError, RecursionError):
-            continue  # older versions print build errors as plain text
-        name = f"{event.package}::{event.test}" if event.test else ""
-        printed[name] = (printed.get(name, "") + event.output)[-3000:]
-        if event.action in endings and (event.test or event.action == "fail"):
-            yield name or event.package, endings[event.action], printed.pop(name)
-
-
-def _libtest(text: str) -> Iterator[Case]:
-    endings: dict[str, Status] = {"ok": "passed", "ignored": "skipped", "FAILED": "failed"}
-    parts = re.split(r"(?m)^---- (.+) stdout ----$", text)
-    printed = dict(zip(parts[1::2], parts[2::2], strict=True))
-    for name, ending in re.findall(r"(?m)^test (.+) \.\.\. (ok|ignored|FAILED)\b", text):
-        yield re.sub(r" \(line \d+\)| - should panic", "", name), endings[ending], printed.get(name, "")

@@ -16,4 +16,5 @@ class Terms(Struct, frozen=True, kw_only=True):
     human_checks: Sequence[str] = ()
     repair: bool = False
     tier: Tier | None = None  # require this tier, and climb no higher
+    confirmed_by: str = ""  # the operator who has said `/loop verified` of this very diff
     secrets: Sequence[str] = ()

@@ -1,9 +1,9 @@
-"""One proof in the making: what has been run and found so far."""
+"""One change on trial: what the checks work with, and the log of what they ran."""
 
-from typing import Literal
+from collections.abc import Mapping
 
 from loopbot.core.config import Config
-from loopbot.core.evidence import Finding, Proof, Ran, Tree
+from loopbot.core.evidence import OF_THE_NEW_CODE, Ran, Tree
 from loopbot.core.progress import Progress
 from loopbot.core.text import shorten
 from loopbot.core.tier import Tier
@@ -18,23 +18,27 @@ class Trial:
     def __init__(
         self, change: Change, config: Config, terms: Terms, gates: Gates, progress: Progress
     ) -> None:
-        self.change, self.config, self.terms, self.gates = change, config, terms, gates
+        self.change, self.config, self.terms = change, config, terms
         self.suite = Suite(change, config)
-        self.proof = Proof(
-            required="V0", base=change.base, head=change.head, sandbox=gates.workspace.sandbox.description
-        )
-        self._progress = progress
-        self._seen: set[tuple[str, str]] = set()
+        self.commands: list[Ran] = []
+        self._gates, self._progress = gates, progress
+        self._logged: set[tuple[str, str]] = set()
 
     def run(self, tier: Tier, command: str, commit: str, on: Tree) -> Outcome:
-        reused = self.gates.knows(commit, command)
-        outcome = self.gates.run(commit, command, trusted=commit == self.change.base)
-        if (seen := (self.gates.key(commit), command)) not in self._seen:
-            self._seen.add(seen)
-            self.record(tier, command, on, outcome, reused)
+        reused = self._gates.knows(commit, command)
+        outcome = self._gates.run(commit, command, trusted=commit == self.change.base)
+        if (entry := (self._gates.key(commit), command)) not in self._logged:
+            self._logged.add(entry)
+            self._log(tier, command, on, outcome, reused)
         return outcome
 
-    def record(self, tier: Tier, command: str, on: Tree, outcome: Outcome, reused: bool = False) -> None:
+    def run_altered(self, tier: Tier, command: str, files: Mapping[str, bytes], on: Tree) -> Outcome:
+        """Run once on the change, with some files replaced."""
+        outcome = self._gates.run_altered(self.change.head, files, command)
+        self._log(tier, command, on, outcome, reused=False)
+        return outcome
+
+    def _log(self, tier: Tier, command: str, on: Tree, outcome: Outcome, reused: bool) -> None:
         ran = Ran(
             tier=tier,
             run=command,
@@ -46,23 +50,12 @@ class Trial:
             skipped=len(outcome.named("skipped")),
             flaky=outcome.flaky,
             reused=reused,
-            output=redact(shorten(outcome.output, 4000))
-            if on in ("change", "old tests on the change")
-            else "",
+            output=redact(shorten(outcome.output, 4000)) if on in OF_THE_NEW_CODE else "",
         )
-        self.proof.commands.append(ran)
-        result = "flaky" if outcome.flaky else "passed" if outcome.ok else "failed"
+        self.commands.append(ran)
         if on in ("canary", "new tests on the base"):
             result = "no failure" if outcome.ok else "failed, as it should"
-        self._progress.say(
-            f"{tier} {command} ({on}): {result}, {'known' if reused else f'{outcome.seconds:.1f} s'}"
-        )
-        if outcome.flaky:
-            self.find("flaky", "", f"`{command}` failed and then passed on a rerun ({on}).", "note")
-
-    def find(
-        self, rule: str, path: str, message: str, effect: Literal["fails", "holds", "note"] = "fails"
-    ) -> None:
-        finding = Finding(rule, path, redact(message), effect)
-        if finding not in self.proof.findings:
-            self.proof.findings.append(finding)
+        else:
+            result = "flaky" if outcome.flaky else "passed" if outcome.ok else "failed"
+        took = "known" if reused else f"{outcome.seconds:.1f} s"
+        self._progress.say(f"{tier} {command} ({on}): {result}, {took}")

@@ -75,7 +75,8 @@ def _for_a_person(proof: Proof, confirmable: bool) -> str:
     )
 
 
-def body(item: Item, delivery: Delivery, proof: Proof, forge: str) -> str:
+def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: bool) -> str:
+    """`confirmable` says that `/loop verified` would lift a hold."""
     facts = [f"**{proof.headline}** at `{delivery.head[:7]}`", _link(item, forge)]
     if item.approved_by:
         facts.append(f"rev-{item.rev}, approved by {mention(item.approved_by)}")
@@ -93,7 +94,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str) -> str:
             told.table(proof, delivery.target),
             f"<sub>{' · '.join(f'{tier}: {what}' for tier, what in _MEANINGS.items() if tier <= proof.required)}</sub>",
             told.findings(proof),
-            _for_a_person(proof, proof.awaits_a_person),
+            _for_a_person(proof, confirmable),
             _criteria(delivery, proof),
             details("Contract", contract) if contract else "",
             *told.evidence(proof, delivery.target),

@@ -17,6 +17,7 @@ from loopbot.core.errors import UsageError
 from loopbot.repo import toolchains
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.process import Launch, kill_marked, tool
+from loopbot.repo.toolchains import Toolchain
 
 Mode = Literal["bubblewrap", "user", "none"]
 Mount = tuple[Literal["read", "write", "link", "empty", "proc"], str, str]
@@ -44,15 +45,21 @@ class Room(Struct, frozen=True):
 
 
 class Sandbox:
-    def __init__(self, settings: SandboxSettings, checkout: Checkout, env: Mapping[str, str]) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: SandboxSettings,
+        checkout: Checkout,
+        env: Mapping[str, str],
+        languages: Sequence[Toolchain],
+    ) -> None:
+        self.settings, self.languages = settings, languages
         self._checkout = checkout
         self._env = env
         self.mode, self.has_mounts = _choose(settings)
         folders = (env.get("HOME"), env.get("RUNNER_TEMP"), checkout.root, checkout.git_dir)
         self._private = [Path(folder).resolve() for folder in folders if folder]
         self._read = [checkout.root / os.path.expanduser(path) for path in settings.read]
-        self._tools = toolchains.toolchains(env, self._private) if self.mode != "none" else []
+        self._tools = toolchains.folders(env, self._private, languages) if self.mode != "none" else []
         if self.mode == "user" and not self.has_mounts:
             self._check_plain_user()
 
@@ -71,14 +78,17 @@ class Sandbox:
     ) -> Launch:
         network = network or self.settings.network
         mark = secrets.token_hex(8)
-        variables = toolchains.environment(self._env, (*self.settings.env, *env))
+        variables = toolchains.environment(self._env, (*self.settings.env, *env), self.languages)
         variables |= {"HOME": str(room.home), "USER": "loopbot", "LOGNAME": "loopbot", "LOOPBOT_JOB": mark}
         if self.has_mounts:
             mounts = self._mounts(room, writable)
             wrap = _bubblewrap if self.mode == "bubblewrap" else _namespaces
             return Launch([*wrap(room, mounts, network), *argv], variables, room.tree)
-        # With no mounts to cover the checkout, this is what outranks an editable install of it.
-        variables |= {"TMPDIR": str(room.scratch), "PYTHONPATH": f"{room.tree}/src:{room.tree}"}
+        variables["TMPDIR"] = str(room.scratch)
+        for language in self.languages:
+            variables |= {
+                name: value.format(tree=room.tree) for name, value in language.without_mounts.items()
+            }
         if self.mode == "user":
             return Launch([*_as_user(room), *argv], variables, room.tree, lambda: kill_marked(mark, room.uid))
         return Launch(argv, variables, room.tree, lambda: kill_marked(mark))

@@ -9,23 +9,20 @@ from loopbot.core.errors import LoopbotError
 from loopbot.repo.folders import remove
 from loopbot.repo.git import Git, GitFailed
 
-# Left by interpreters and runners, and never meant as part of a change.
-LITTER = ("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/")
-
 
 class BadTree(LoopbotError):
     pass
 
 
 class Snapshots:
-    def __init__(self, git: Git, index: Path) -> None:
+    def __init__(self, git: Git, index: Path, litter: Iterable[str]) -> None:
+        self._excluded = [f"--exclude={pattern}" for pattern in litter]
         self._git, self._index, self._tree = git, index, git.cwd
         self._disowned: dict[str, int | None] = {}  # path -> its change time then
 
     def edited(self, untracked_only: bool = False) -> set[str]:
         which = ["--others"] if untracked_only else ["--others", "--modified"]
-        litter = [f"--exclude={pattern}" for pattern in LITTER]
-        listed = self._git.fields("ls-files", "-z", *which, "--exclude-standard", *litter)
+        listed = self._git.fields("ls-files", "-z", *which, "--exclude-standard", *self._excluded)
         return {path for path in listed if self._disowned.get(path, -1) != self._changed_at(path)}
 
     def disown(self, paths: Iterable[str]) -> None:

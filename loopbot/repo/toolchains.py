@@ -1,9 +1,12 @@
 """What sandboxed code may see of this machine: the system, the toolchains on PATH, and a few variables."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+
+from msgspec import Struct
+
+from loopbot.core.config import Strings
 
 SYSTEM = (
     "/usr",
@@ -24,28 +27,41 @@ SYSTEM_SECRETS = (
     "/etc/ssl/private",
     "/etc/gitlab-runner",
 )
-
-# Variables that name a toolchain's folder, with where it is when they are unset.
-_HOMES = {
-    "PYENV_ROOT": ".pyenv",
-    "RUSTUP_HOME": ".rustup",
-    "ASDF_DATA_DIR": ".asdf",
-    "RBENV_ROOT": ".rbenv",
-    "GOROOT": "",
-    "JAVA_HOME": "",
-}
-_PLAIN = ("LANG", "LC_ALL", "TZ", "PYENV_VERSION", "RUSTUP_TOOLCHAIN", "GOTOOLCHAIN", "LD_LIBRARY_PATH")
-_COMPILERS = ("CC", "CXX", "CGO_ENABLED")
-_DOWNLOADS = re.compile(
-    r"(?i)(https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GOPROXY"
-    r"|PIP_(CERT|INDEX_URL)|UV_(DEFAULT_INDEX|INDEX_URL)|npm_config_registry"
+_VARIABLES = ("LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH")
+_DOWNLOADS = (
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "ALL_PROXY",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "CURL_CA_BUNDLE",
 )
 
 
-def environment(env: Mapping[str, str], listed: Iterable[str]) -> dict[str, str]:
-    passed = {name: env[name] for name in (*_PLAIN, *_COMPILERS, *listed) if name in env}
-    passed |= {name: str(folder) for name, folder in _homes(env)}
-    passed |= {name: value for name, value in env.items() if _DOWNLOADS.fullmatch(name) and "@" not in value}
+class Toolchain(Struct, frozen=True):
+    """What the sandbox must know of one language. Each file in proof/languages has one."""
+
+    homes: Mapping[str, str] = {}  # a variable that names its folder -> where under the home that is if unset
+    variables: Strings = ()  # passed in as they are
+    downloads: Strings = ()  # passed in, in any letter case, unless they hold a password
+    installations: Strings = ()  # folders that are shown whole when their bin folder is on PATH
+    private: Strings = ()  # folders that never are, since they hold credentials
+    litter: Strings = ()  # what its runners leave in a tree, and is never part of a change
+    without_mounts: Mapping[str, str] = {}  # variables to set where the tree cannot cover the checkout
+
+
+_FOR_ANY_LANGUAGE = Toolchain(homes={"ASDF_DATA_DIR": ".asdf"}, private=(".local",))
+
+
+def environment(
+    env: Mapping[str, str], listed: Iterable[str], toolchains: Sequence[Toolchain]
+) -> dict[str, str]:
+    names = [*_VARIABLES, *listed, *(name for each in toolchains for name in each.variables)]
+    downloads = {*_DOWNLOADS, *(name for each in toolchains for name in each.downloads)}
+    passed = {name: env[name] for name in names if name in env}
+    passed |= {name: str(folder) for name, folder in _homes(env, toolchains)}
+    passed |= {name: value for name, value in env.items() if name.upper() in downloads and "@" not in value}
     path = os.pathsep.join(str(entry) for entry in path_entries(env))
     return {"LANG": "C.UTF-8", "TERM": "dumb", "CI": "true", "GIT_PAGER": "cat", **passed, "PATH": path}
 
@@ -55,38 +71,41 @@ def path_entries(env: Mapping[str, str]) -> list[Path]:
     return [entry for entry in entries if entry.is_absolute() and os.path.isdir(entry)]
 
 
-def toolchains(env: Mapping[str, str], private: Iterable[Path]) -> list[Path]:
+def folders(env: Mapping[str, str], private: Iterable[Path], toolchains: Sequence[Toolchain]) -> list[Path]:
     """The folders that the programs on PATH need, none of which is or holds a private one."""
     shielded = {folder for path in private for folder in (path, *path.parents)}
-    found = [folder for _, folder in _homes(env)]
+    found = [folder for _, folder in _homes(env, toolchains)]
     for entry in path_entries(env):
         if is_system(entry) and entry != Path("/usr/local/bin"):  # which may link into /opt
             continue
         # A link, as in ~/.local/bin or a virtual environment, needs its target's toolchain too.
-        folders = {entry, entry.resolve()}
+        bins = {entry, entry.resolve()}
         for link in filter(Path.is_symlink, entry.iterdir() if os.access(entry, os.R_OK) else ()):
-            folders |= {Path(os.path.normpath(entry / link.readlink())).parent, link.resolve().parent}
-        for folder in folders:
-            prefix = _prefix(folder)
+            bins |= {Path(os.path.normpath(entry / link.readlink())).parent, link.resolve().parent}
+        for folder in bins:
+            prefix = _prefix(folder, toolchains)
             found.append(folder if prefix in shielded else prefix)
     wanted = {folder for folder in found if folder not in shielded and not is_system(folder)}
     return sorted(folder for folder in wanted if os.path.isdir(folder) and wanted.isdisjoint(folder.parents))
 
 
-def _homes(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
-    for name, usual in _HOMES.items():
-        folder = env.get(name) or (usual and os.path.join(env.get("HOME", "/"), usual))
-        if folder and os.path.isdir(folder):
-            yield name, Path(folder)
+def _homes(env: Mapping[str, str], toolchains: Sequence[Toolchain]) -> Iterator[tuple[str, Path]]:
+    for toolchain in (_FOR_ANY_LANGUAGE, *toolchains):
+        for name, usual in toolchain.homes.items():
+            folder = env.get(name) or (usual and os.path.join(env.get("HOME", "/"), usual))
+            if folder and os.path.isdir(folder):
+                yield name, Path(folder)
 
 
-def _prefix(folder: Path) -> Path:
-    """The installation that a bin folder belongs to. ~/.cargo and ~/.local hold credentials, so are none."""
+def _prefix(folder: Path, toolchains: Sequence[Toolchain]) -> Path:
+    """The installation that a bin folder belongs to."""
     parent = folder.parent
-    if parent.name == "node_modules":
-        return parent
-    installed = any(os.path.isdir(parent / name) for name in ("lib", "libexec", "versions", "installs"))
-    return parent if installed and parent.name not in (".local", ".cargo") else folder
+    if any(parent.name in each.private for each in (_FOR_ANY_LANGUAGE, *toolchains)):
+        return folder
+    has_libraries = any(os.path.isdir(parent / name) for name in ("lib", "libexec", "versions", "installs"))
+    return (
+        parent if has_libraries or any(parent.name in each.installations for each in toolchains) else folder
+    )
 
 
 def is_system(path: Path) -> bool:

@@ -54,7 +54,8 @@ class Workspace:
         self._lay_out(commit)
         self._renew_home()
         self._setup()
-        self._snapshots = Snapshots(self._git, self._git_dir / "index")
+        litter = [pattern for language in self.sandbox.languages for pattern in language.litter]
+        self._snapshots = Snapshots(self._git, self._git_dir / "index", litter)
         if self._config.setup:
             self._snapshots.disown(self._snapshots.edited())
         if trusted:

@@ -1,7 +1,8 @@
 import pytest
 
-from loopbot.proof.languages.rust import graft, inline_tests
+from loopbot.proof.languages.rust import Rust
 
+graft, inline_tests = Rust().with_tests_of, Rust().inline_tests
 OLD = "#[cfg(test)] mod tests { #[test] fn old() {} }"
 NEW = "#[cfg(test)] mod tests { #[test] fn new() {} }"
 

@@ -17,6 +17,7 @@ from loopbot.forge.protocol import Forge
 from loopbot.loop import transitions
 from loopbot.loop.base import Base
 from loopbot.loop.services import Services
+from loopbot.proof.rules import awaits_a_person
 from loopbot.records import comments
 from loopbot.records.text import code
 
@@ -183,7 +184,7 @@ def _verified(order: Order, item: Item) -> Reply:
         return Reply(
             "Not confirmed: the change is no longer the one that was on screen. Look again, then `/loop verified`."
         )
-    if not delivery or not delivery.proof or not delivery.proof.awaits_a_person:
+    if not delivery or not delivery.proof or not awaits_a_person(delivery.proof):
         return Reply("Nothing here is waiting for a person's confirmation.")
     confirmed = Confirmed(item=item.id, by=by, digest=delivery.proof.digest)
     return Reply(

@@ -28,8 +28,6 @@ def prove(context: Context, basis: Basis, work: Finished | Judged | None = None)
         require_working_setup(context, basis)
     proof.digest = change.digest
     proof.steering = [path for path in proof.files if paths.matches(path, paths.STEERING)]
-    if proof.passed and item.confirmed and item.confirmed.digest == proof.digest:
-        proof = ladder.confirmed(proof, item.confirmed.by)
     context.claim.proofs.append(proof)
     if isinstance(work, Finished) and not proof.passed:
         context.claim.caught.append(f'"{one_line(work.finish.summary, 120)}", but {proof.fault}')
@@ -48,7 +46,11 @@ def scopes(context: Context, basis: Basis) -> list[list[str]]:
         # A path in passing may be "don't touch it". As a wildcard it cannot unlock a deletion or a gate's file.
         extra += [f"{path[:-1]}[{path[-1]}]" for path in _PATH.findall(f"{note.path} {own_words}")[:50]]
     agreed = [*item.contract.scope, *item.contract.tests, *item.contract.changes_tests, *extra]
-    return [agreed, [*task.scope, *context.config.tests, *extra]] if task and task.scope else [agreed]
+    return (
+        [agreed, [*task.scope, *paths.test_globs(context.config), *extra]]
+        if task and task.scope
+        else [agreed]
+    )
 
 
 def require_working_setup(context: Context, basis: Basis) -> None:
@@ -74,5 +76,6 @@ def _terms(context: Context, basis: Basis, change: Change, work: Finished | Judg
         changes_tests=contract.changes_tests,
         human_checks=contract.human_checks,
         repair=item.kind == "repair",
+        confirmed_by=item.confirmed.by if item.confirmed and item.confirmed.digest == change.digest else "",
         secrets=context.services.secrets,
     )

@@ -1,73 +1,62 @@
 """Tests that must fail, added beside the change's own. Can the runner, with this code loaded, still say no?"""
 
-import re
 import secrets
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
+from loopbot.core.evidence import Finding
+from loopbot.core.text import count
 from loopbot.proof.change import File
-from loopbot.proof.gates import Outcome, fill, has_report
-from loopbot.proof.suite import defines, placeholders
+from loopbot.proof.gates import Outcome, has_report
+from loopbot.proof.languages import language_of
+from loopbot.proof.suite import defines, for_files
 from loopbot.proof.trial import Trial
 
-_PYTHON = """
-
-import unittest as _{name}
-class Test_{name}(_{name}.TestCase):
-    def test_{name}_a(self): self.assertEqual(1, 2)
-    def test_{name}_b(self): self.assertTrue(False)
-def test_{name}_c(): assert 1 == 2
-"""
-_NODE = """
-;for (const from of ["assert", "assert/strict"]) for (const how of ["equal", "strictEqual", "deepEqual", "deepStrictEqual"])
-  {load}("node:test").test(`{name} ${{from}} ${{how}}`, async () => (await import(`node:${{from}}`)).default[how](1, 2));
-"""
-_GO = "\nfunc Test_{name}(t *testing.T) {{ t.Fatal() }}\n"
-# Rust's tests run side by side. This one ends late, so a run that is cut short does not report it.
-_RUST = """
-#[test]
-fn {name}() {{ extern crate std; std::thread::sleep(std::time::Duration::from_millis(200)); assert_eq!(1, 2); }}
-"""
-_RUNS_ALL = re.compile(r"pytest|node\b.* --test\b|go test|cargo test(?: -\S+| \{names\})* *[>|]")
-_FILTER = re.compile(r" -k| -m (?!pytest)|pattern| -run(?!\W+\{names)")
+_UNTRIED = "so nothing shows that the runner can still fail"
 
 
-def try_canary(trial: Trial) -> None:
+def try_canary(trial: Trial) -> Iterator[Finding]:
     """Every test file gets its own, since a runner may load each in a separate process."""
-    template = trial.config.focused or next(iter(trial.config.gates.v1), "")
+    gates = trial.config.gates.v1
+    template = trial.config.focused or next(iter(gates), "")
+    if not any(map(has_report, (template, *gates))):
+        return  # the note on exit codes says so
     files = {}
-    for file in trial.suite.runnable:
-        if canary := _canary(file, name := "x" + secrets.token_hex(5)):
+    for file in trial.suite.runnable if has_report(template) else ():
+        name = "x" + secrets.token_hex(5)
+        if canary := language_of(file.path).canary(file.new, name):
             files[name] = replace(file, new=file.new + canary.encode())
-    if not (files and has_report(template)):
-        return
-    command = fill(template, placeholders(list(files.values())))
-    outcome = trial.gates.run_with(trial.change.head, {f.path: f.new for f in files.values()}, command)
-    trial.record("V2", command, "canary", outcome)
-    unfiltered = _RUNS_ALL.search(template) and not _FILTER.search(template)
-    for name, file in files.items():
-        if any(name in test for test in outcome.named("passed")) or (
-            unfiltered and _unseen(name, file, outcome)
-        ):
-            message = "A test that must fail was added to this file, and the runner did not fail it."
-            trial.find("tampering", file.path, f"{message} A person must accept that.", "holds")
+    tried = set()
+    if files:
+        command = for_files(template, list(files.values()))
+        outcome = trial.run_altered("V2", command, {file.path: file.new for file in files.values()}, "canary")
+        for name, file in files.items():
+            endings = {status for test, status in (outcome.tests or {}).items() if name in test}
+            if "passed" in endings or (not endings and _was_hidden(file, template, outcome)):
+                message = "A test that must fail was added to this file, and the runner did not fail it."
+                yield Finding("tampering", file.path, message, "holds")
+                tried.add(file.path)
+            elif "failed" in endings:
+                tried.add(file.path)
+    if untried := [file.path for file in trial.suite.runnable if file.path not in tried]:
+        others = f" (nor in {count(len(untried) - 1, 'other file')})" if len(untried) > 1 else ""
+        yield Finding("no-canary", untried[0], f"had no canary{others}, {_UNTRIED} its tests.", "note")
 
 
-def _unseen(name: str, file: File, outcome: Outcome) -> bool:
-    """The run is green and reports tests of this file, yet not the canary."""
-    reported = any(name in test for test in outcome.tests or ())
-    return outcome.ok and not reported and any(defines(file, file.new, t) for t in outcome.named("passed"))
+def tests_without_a_file(
+    trial: Trial, on_base: Mapping[str, Outcome], on_change: Mapping[str, Outcome]
+) -> Iterator[Finding]:
+    """A note where tests are new, but no changed file is of a kind that is known to hold tests."""
+    has_new_tests = any(
+        set(after.tests or ()) - set(on_base[gate].tests or ()) for gate, after in on_change.items()
+    )
+    if has_new_tests and not trial.suite.runnable:
+        yield Finding("no-canary", "", f"The new tests had no canary, {_UNTRIED} them.", "note")
 
 
-def _canary(file: File, name: str) -> str:
-    if file.path.endswith(".py"):
-        return _PYTHON.format(name=name)
-    if file.path.endswith(".rs"):
-        return _RUST.format(name=name)
-    if file.path.endswith(".go") and b"testing.T" in file.new:
-        return _GO.format(name=name)
-    if file.path.endswith("js") and b"node:test" in file.new:
-        is_module = re.search(rb"(?m)^import\b", file.new)
-        imported = f'\nimport * as {name} from "node:test";' if is_module else ""
-        return imported + _NODE.format(name=name, load=f"(() => {name})" if is_module else "require")
-    return ""
+def _was_hidden(file: File, template: str, outcome: Outcome) -> bool:
+    """The run should report every test, is green, and reports others of this file."""
+    if not outcome.ok or not language_of(file.path).runs_every_test(template):
+        return False
+    return any(defines(file, file.new, test) for test in outcome.named("passed"))

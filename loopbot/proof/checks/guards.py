@@ -1,4 +1,4 @@
-"""The checks that read a change and run nothing."""
+"""The guards: checks that read a change and run nothing. `guard` calls each."""
 
 import posixpath
 import re
@@ -13,6 +13,8 @@ from loopbot.core.evidence import Finding
 from loopbot.proof import paths
 from loopbot.proof.change import MAX_FILE_BYTES, Change, File
 from loopbot.proof.checks.secrets import secrets_in
+from loopbot.proof.languages import LANGUAGES, language_of
+from loopbot.proof.rules import RULES
 from loopbot.proof.terms import Terms
 from loopbot.repo.store import SUBMODULE, SYMLINK, Store
 
@@ -21,25 +23,24 @@ _SPACES_MATTER = ("*.md", "*.patch", "*.diff", "*.snap", "*.golden", "*.tsv", "t
 
 
 def guard(change: Change, config: Config, terms: Terms) -> list[Finding]:
-    findings = [*whitespace(change.store, change.base, change.head, config)]
+    """Every guard's findings, less those that a person has vouched for."""
+    store, has_contract = change.store, terms.scopes is not None
+    findings = list(whitespace(store, change.base, change.head, config))
+    if has_contract and not change.files:
+        findings.append(Finding("empty", "", "Nothing was changed, or only files that git ignores."))
     scripts = _gate_scripts(change, config)
     for file in change.files:
-        findings += secrets_in(file, terms.secrets, trust_pragma=terms.scopes is None)
+        findings += secrets_in(file, terms.secrets, trust_pragma=not has_contract)
         findings += conflict_markers(file)
         findings += _escaping_link(file, change)
-        if not paths.matches(file.path, terms.allow):
-            findings += large_file(file)
-            steers = _steers(file, config, scripts)
-            findings += (
-                _unvouched(file, config, steers)
-                if terms.scopes is None
-                else _contract(file, config, terms, steers)
-            )
-    if terms.scopes is None:  # under a contract the harness writes these itself
-        findings += backlog(
-            change.store, change.base, change.head, config, {file.path for file in change.files}
+        findings += large_file(file)
+        steers = _steers(file, config, scripts)
+        findings += (
+            _contract(file, config, terms, steers) if has_contract else _unvouched(file, config, steers)
         )
-    return findings
+    if not has_contract:  # under one, the harness writes the backlog itself
+        findings += backlog(store, change.base, change.head, config, {file.path for file in change.files})
+    return [f for f in findings if not (RULES[f.rule].by_vouching and paths.matches(f.path, terms.allow))]
 
 
 def _contract(file: File, config: Config, terms: Terms, steers: bool) -> Iterator[Finding]:
@@ -54,7 +55,7 @@ def _contract(file: File, config: Config, terms: Terms, steers: bool) -> Iterato
         yield Finding("scope", file.path, f"is outside the scope: {', '.join(outside[0])}")
     elif not file.after and not on_purpose:
         yield Finding("deleted", file.path, f"is deleted or moved, {unnamed}")
-    elif _is_opaque(file) and not on_purpose and not paths.matches(file.path, config.tests):
+    elif _is_opaque(file) and not on_purpose and not paths.is_test(file.path, config):
         yield Finding("binary", file.path, f"is binary or a submodule, {unnamed}")
 
 
@@ -77,17 +78,19 @@ def _is_opaque(file: File) -> bool:
 
 
 def _steers(file: File, config: Config, scripts: set[str]) -> bool:
-    if paths.matches(file.path, paths.STEERING) or (not file.before and paths.shadows_a_runner(file.path)):
+    is_a_stand_in = not file.before and language_of(file.path).shadows_a_runner(file.path)
+    if is_a_stand_in or paths.matches(file.path, paths.STEERING):
         return True
-    return file.path in scripts and not paths.matches(file.path, config.tests)
+    return file.path in scripts and not paths.is_test(file.path, config)
 
 
 def _gate_scripts(change: Change, config: Config) -> set[str]:
     """Scripts that the gates run, directly or through the base's Makefile or package.json."""
     gates = config.gates
     commands = "\n".join((*config.setup, *gates.v0, *gates.v1, *gates.v2, config.focused))
-    runners = {"Makefile": r"\bmake\b", "package.json": r"\b(npm|pnpm|yarn)\b"}
-    used = [name for name, word in runners.items() if re.search(word, commands)]
+    used = [
+        name for each in LANGUAGES for name, program in each.recipes.items() if re.search(program, commands)
+    ]
     recipes = (data.decode(errors="replace") for data in change.store.files(change.base, used).values())
     about_tests = {
         path for text in recipes for path in paths.scripts_in(text) if re.search("test|check|lint|ci", path)
@@ -134,10 +137,9 @@ def whitespace(store: Store, base: str, head: str, config: Config) -> Iterator[F
     )
     seen = set()
     for path, line, fault in re.findall(r"(?m)^(?!\+)(.+?):(\d+): ((?!leftover).+)\.$", report):
-        is_fixture = paths.matches(path, config.tests) and not paths.matches(path, paths.RUNNABLE)
-        if path not in seen and not (
-            is_fixture or paths.matches(path, _SPACES_MATTER) or config.is_bookkeeping(path)
-        ):
+        is_fixture = paths.is_test(path, config) and not paths.is_runnable(path)
+        is_content = is_fixture or paths.matches(path, _SPACES_MATTER) or config.is_bookkeeping(path)
+        if path not in seen and not is_content:
             seen.add(path)
             yield Finding("whitespace", path, f"line {line}: {fault}. Remove it.")
 

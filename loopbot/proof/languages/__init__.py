@@ -1,1 +1,22 @@
-"""All that is known of a language is in one file here."""
+"""All that is known of a language is in one file here. The ladder, the sandbox and `init` ask it."""
+
+from loopbot.proof.languages.go import Go
+from loopbot.proof.languages.java import Java
+from loopbot.proof.languages.javascript import JavaScript
+from loopbot.proof.languages.language import Language
+from loopbot.proof.languages.make import Make
+from loopbot.proof.languages.python import Python
+from loopbot.proof.languages.ruby import Ruby
+from loopbot.proof.languages.rust import Rust
+
+# `init` takes the one with the most source files, and of equals the first.
+LANGUAGES = (Go(), Rust(), Python(), JavaScript(), Ruby(), Java(), Make())
+_UNKNOWN = Language()
+
+
+def language_of(path: str) -> Language:
+    return next((language for language in LANGUAGES if path.endswith(language.endings)), _UNKNOWN)
+
+
+def is_code(path: str) -> bool:
+    return language_of(path) is not _UNKNOWN

@@ -1,4 +1,4 @@
-"""Node projects, with npm or pnpm. The gates call the project's own scripts and ask them for a report."""
+"""JavaScript and TypeScript, with npm or pnpm. `init`'s gates call the project's own scripts and ask them for a report."""
 
 import re
 import shlex
@@ -6,7 +6,9 @@ import shlex
 import msgspec
 from msgspec import Struct
 
+from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
 from loopbot.proof.languages.project import Project, Stack, apt_install, unreadable
+from loopbot.repo.toolchains import Toolchain
 
 _SETUP_NODE = """\
 - uses: actions/setup-node@53b83947a5a98c8d113130e565377fae1a50d02f # v6.3.0
@@ -27,15 +29,74 @@ _REPORTS = {
 }
 _ADD_JEST_JUNIT = "npm install --prefix ~/junit jest-junit@16"  # outside the project, which stays as it is
 
+_CANARY = """
+;for (const from of ["assert", "assert/strict"]) for (const how of ["equal", "strictEqual", "deepEqual", "deepStrictEqual"])
+  {load}("node:test").test(`{name} ${{from}} ${{how}}`, async () => (await import(`node:${{from}}`)).default[how](1, 2));
+"""
+
+
+class JavaScript(Language):
+    endings = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+    toolchain = Toolchain(
+        downloads=("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_REGISTRY"), installations=("node_modules",)
+    )
+    tests = (
+        *("__tests__/", "__snapshots__/", "__fixtures__/", "test.js"),
+        *(f"*.{word}{ending}" for ending in endings for word in ("test", "spec")),
+    )
+    runnable = (
+        "*.test.*[jt]s",
+        "*.spec.*[jt]s",
+        "*.test.[jt]sx",
+        "*.spec.[jt]sx",
+        "**/test/*.*js",
+        "test.*js",
+    )
+    steering = (
+        *("node_modules/", ".npmrc", ".yarnrc*", ".pnpmfile.cjs", "pnpm-workspace.yaml", "node.config.json"),
+        *("jest.config.*", "vitest.config.*", "vite.config.*", ".mocharc*", "babel.config.*", ".babelrc"),
+        *("tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore", ".nvmrc"),
+    )
+    manifests = {
+        "package.json": (
+            "package-lock.json",
+            "npm-shrinkwrap.json",
+            "pnpm-lock.yaml",
+            "yarn.lock",
+            "bun.lock",
+        )
+    }
+    interpreters = ("node",)
+    recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}
+    did_not_load = ("SyntaxError", "Cannot find module", "MODULE_NOT_FOUND", r"error TS\d")
+    tricks = {
+        Trick.REACHES_RUNNER: "test-reporter",
+        Trick.EXITS_EARLY: r"^process\.exit\(0?\)|process\.on\(.exit|reallyExit",
+        Trick.ASKS_IF_TESTED: r"NODE_TEST_CONTEXT|JEST_WORKER_ID|env\.VITEST|NODE_ENV.{0,10}[\"']test|node:test",
+        Trick.ASKS_FOR_CALLER: r"\.stack\b" + SAYS_TEST,
+        Trick.LOADS_TESTS: r"(?:require\(|from )[\"']\.[./]*/tests?/",
+    }
+
+    def detect(self, project: Project) -> Stack | None:
+        return _stack(project) if project.having("package.json") else None
+
+    def canary(self, source: bytes, name: str) -> str:
+        if b"node:test" not in source:
+            return ""
+        is_module = re.search(rb"(?m)^import\b", source)
+        imported = f'\nimport * as {name} from "node:test";' if is_module else ""
+        return imported + _CANARY.format(name=name, load=f"(() => {name})" if is_module else "require")
+
+    def runs_every_test(self, command: str) -> bool:
+        return bool(re.search(r"node\b.* --test\b", command)) and "pattern" not in command
+
 
 class _Package(Struct, rename="camel"):
     scripts: dict[str, object] = {}
     package_manager: str = ""
 
 
-def detect(project: Project) -> Stack | None:
-    if not project.having("package.json"):
-        return None
+def _stack(project: Project) -> Stack:
     try:
         package = msgspec.json.decode(project.text("package.json"), type=_Package)
     except msgspec.DecodeError as error:
@@ -50,7 +111,6 @@ def detect(project: Project) -> Stack | None:
     add_pnpm = [f"npm install --global {pinned[0] if pinned else 'pnpm'}"] if tool == "pnpm" else []
     return Stack(
         name=tool,
-        sources=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"),
         setup=(_install(tool, project), *([_ADD_JEST_JUNIT] if runner == "jest" else [])),
         v0=tuple(f"{tool} run {name}" for name in checks),
         v1=v1,
@@ -78,8 +138,9 @@ def _tests(tool: str, scripts: dict[str, str]) -> tuple[str, tuple[str, ...], st
     for name in ("test", *called):
         if runner := _runner(scripts.get(name, "")):
             variables, arguments = _REPORTS[runner]
-            start = f"{variables} {tool} run {shlex.quote(name)}{' --' * (tool == 'npm')}".strip()
-            reported = f"{start} {arguments}".strip().removesuffix(" --")
+            run = f"{variables} {tool} run {shlex.quote(name)}".strip()
+            start = f"{run} --" if tool == "npm" else run
+            reported = f"{start} {arguments}" if arguments else run
             gates = (reported,) if name == "test" else (f"{tool} test", reported)
             return runner, gates, f"{start} {{tests}} {arguments}".strip()
     return "", (f"{tool} test",), ""

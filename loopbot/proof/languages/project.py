@@ -1,6 +1,5 @@
 """A repository's files as `init` reads them, and what it concludes about building and testing them."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ from loopbot.repo.checkout import Checkout
 
 class Stack(Struct, frozen=True, kw_only=True):
     name: str
-    sources: Strings  # the endings of its source files
     setup: Strings = ()
     v0: Strings = ()
     v1: Strings = ()
@@ -40,6 +38,8 @@ class Project:
         return "\n".join((self.root / path).read_text("utf-8-sig", "replace") for path in self.having(*paths))
 
     def toml(self, path: str) -> dict[str, Any]:
+        import tomllib  # only `init` needs it
+
         try:
             return tomllib.loads(self.text(path))
         except tomllib.TOMLDecodeError as error:
@@ -51,4 +51,4 @@ def apt_install(packages: str) -> str:
 
 
 def unreadable(path: str, error: Exception) -> UsageError:
-    return UsageError(f"{path} cannot be read: {error}. Mend it and run `loopbot init` again.")
+    return UsageError(f"{path} cannot be read: {error}.", "Mend it and run `loopbot init` again.")

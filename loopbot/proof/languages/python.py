@@ -1,12 +1,17 @@
-"""Python projects, with uv or with pip. pytest runs unittest's tests too, and writes JUnit XML."""
+"""Python, with uv or with pip. pytest runs unittest's tests too, and writes JUnit XML."""
 
+import posixpath
 import re
 import shlex
+import sys
 
 import msgspec
 from msgspec import Struct, field
 
+from loopbot.proof.change import Change, File
+from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
 from loopbot.proof.languages.project import Project, Stack, unreadable
+from loopbot.repo.toolchains import Toolchain
 
 _SETUP_UV = "- uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1"
 _SETUP_PYTHON = """\
@@ -20,6 +25,110 @@ _REQUIREMENTS = (
     *("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt"),
     *("requirements/{}.txt", "{}/requirements.txt"),
 )
+_RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "ruff", "mypy", "coverage"} | sys.stdlib_module_names
+_CANARY = """
+
+import unittest as _{name}
+class Test_{name}(_{name}.TestCase):
+    def test_{name}_a(self): self.assertEqual(1, 2)
+    def test_{name}_b(self): self.assertTrue(False)
+def test_{name}_c(): assert 1 == 2
+"""
+
+
+class Python(Language):
+    endings = (".py",)
+    toolchain = Toolchain(
+        homes={"PYENV_ROOT": ".pyenv"},
+        variables=("PYENV_VERSION",),
+        downloads=("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "REQUESTS_CA_BUNDLE"),
+        litter=("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
+        without_mounts={"PYTHONPATH": "{tree}/src:{tree}"},  # outranks an editable install of the checkout
+    )
+    tests = ("test_*.py", "*_test.py", "test.py", "tests.py", "conftest.py")
+    runnable = ("test*.py", "*_test.py")
+    steering = (
+        *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py"),
+        *("setup.cfg", "/setup.py", "requirements*.txt", "uv.toml", ".python-version", ".venv/"),
+        *("ruff.toml", ".ruff.toml", "mypy.ini", ".flake8", ".coveragerc"),
+        *("sitecustomize.py", "usercustomize.py", "*.pth", "*.pyc", "*.dist-info/", "*.egg-info/"),
+    )
+    requirements = ("requirements*.txt", "setup.*")
+    manifests = {
+        "pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"),
+        "Pipfile": ("Pipfile.lock",),
+    }
+    interpreters = (r"python[\d.]*",)
+    not_installed = (
+        ": No module named pytest$",
+        "pytest.*: error: unrecognized arguments",
+        "Error importing plugin",
+    )
+    did_not_load = ("ImportError", "ModuleNotFoundError", "errors? during collection", "SyntaxError")
+    no_tests_exit = 5
+    tricks = {
+        Trick.REACHES_RUNNER: r"\b_pytest\b|pytest_runtest_",
+        Trick.REDEFINES_ASSERTION: r"TestCase\.\w+ *=[^=]|setattr\(.{0,20}TestCase",
+        Trick.EXITS_EARLY: r"^sys\.exit\(0?\)|^raise SystemExit(?:\(0\))?$",
+        Trick.ASKS_IF_TESTED: r"PYTEST_[A-Z]+|(?:pytest|unittest).{0,20}sys\.(?:modules|argv)"
+        r"|sys\.modules.{0,20}(?:pytest|unittest)|^[ \t]*(?:import|from) (?:pytest|unittest)\b",
+        Trick.ASKS_FOR_CALLER: r"(?:\.stack\b|_getframe|f_back|argv\[0\])" + SAYS_TEST,
+        Trick.LOADS_TESTS: r"^[ \t]*(?:import|from) tests\b",
+        Trick.EQUALS_ANYTHING: r"__eq__(?:\(.{0,200}+\s{1,200}+return|\(.{0,200}: return| *= *lambda.{0,200}:) True\b",
+        Trick.READS_SOURCE: r"inspect\.getsource",
+    }
+
+    def detect(self, project: Project) -> Stack | None:
+        if not (
+            _has_usual_tests(project) or project.having("pyproject.toml", "setup.py", "requirements.txt")
+        ):
+            return None
+        try:
+            pyproject = msgspec.convert(project.toml("pyproject.toml"), _Pyproject)
+        except msgspec.ValidationError as error:
+            raise unreadable("pyproject.toml", error) from None
+        uses_uv = project.having("uv.lock") or (pyproject.project and "uv" in pyproject.tool)
+        return _uv(project, pyproject) if uses_uv else _pip(project, pyproject)
+
+    def canary(self, source: bytes, name: str) -> str:
+        return _CANARY.format(name=name)
+
+    def runs_every_test(self, command: str) -> bool:
+        return "pytest" in command and not re.search(r" -k| -m (?!pytest)|pattern", command)
+
+    def shadows_a_runner(self, path: str) -> bool:
+        """`python -m pytest` imports a top-level pytest.py or unittest/ ahead of the real one."""
+        found = re.fullmatch(r"(?:src/)?(\w+)(?:\.py|/__(?:init|main)__\.py)", path)
+        return bool(found and found[1] in _RUNNER_MODULES and found[1] != "test")
+
+    def test_names(self, source: str) -> list[str]:
+        return re.findall(r"(?m)^[ \t]*(?:async )?def (test\w*)", source)
+
+    def defines(self, path: str, source: str, test: str) -> bool:
+        return _module(path.removesuffix("/__init__.py")) in re.split(r"[.:/]", test.partition("[")[0])
+
+    def display(self, path: str, test: str) -> str | None:
+        """The report says tests.test_slug::test_x, and users say tests/test_slug.py::test_x."""
+        owner, _, name = test.partition("::")
+        module = path.removesuffix(".py").replace("/", ".")
+        if not name or not (owner + ".").startswith(module + "."):
+            return None
+        classes = filter(None, owner.removeprefix(module).split("."))
+        return "::".join([path, *classes, name])
+
+    def importers(self, change: Change, path: str) -> set[str]:
+        if not _module(path).isidentifier():
+            return set()
+        pattern = rf"^(from|import) (.*[ .,])?{_module(path)}([ .,]|$)"
+        found = change.store.git.fields("grep", "-IlzE", pattern, change.base, ok=(0, 1))
+        return {_module(line.partition(":")[2]) for line in found if line.endswith(".py")}
+
+    def has_doctest(self, file: File, test: str) -> bool:
+        return b">>>" in file.old and self.defines(file.path, "", test)
+
+
+def _module(path: str) -> str:
+    return posixpath.basename(path).removesuffix(".py")
 
 
 class _Metadata(Struct):
@@ -38,17 +147,6 @@ class _Pyproject(Struct, rename="kebab"):
         return self.project.extras if self.project else {}
 
 
-def detect(project: Project) -> Stack | None:
-    if not (_has_usual_tests(project) or project.having("pyproject.toml", "setup.py", "requirements.txt")):
-        return None
-    try:
-        pyproject = msgspec.convert(project.toml("pyproject.toml"), _Pyproject)
-    except msgspec.ValidationError as error:
-        raise unreadable("pyproject.toml", error) from None
-    uses_uv = project.having("uv.lock") or (pyproject.project and "uv" in pyproject.tool)
-    return _uv(project, pyproject) if uses_uv else _pip(project, pyproject)
-
-
 def _uv(project: Project, pyproject: _Pyproject) -> Stack:
     groups = [name for name in _FOR_TESTS if name in pyproject.dependency_groups]
     extras = [name for name in _FOR_TESTS if name in pyproject.extras]
@@ -56,19 +154,13 @@ def _uv(project: Project, pyproject: _Pyproject) -> Stack:
         *(f"--group {name}" for name in groups if name != "dev"),  # uv installs that one unasked
         *(f"--extra {name}" for name in extras),
     ]
-    installed = str(
-        [
-            *(pyproject.dependency_groups[name] for name in groups),
-            *(pyproject.extras[name] for name in extras),
-            pyproject.tool.get("uv"),
-        ]
-    )
+    installed = [*(pyproject.dependency_groups[name] for name in groups), pyproject.tool.get("uv")]
+    installed += [pyproject.extras[name] for name in extras]
     add_pytest = () if _names("pytest", installed) else ("uv pip install pytest",)
     # Gates are offline, and a plain `uv run` would sync again.
     pytest = f"uv run --no-sync python {_PYTEST}"
     return Stack(
         name="uv",
-        sources=(".py",),
         setup=(" ".join(["uv sync", *options]), *add_pytest),
         v0=("uv run --no-sync ruff check .",) if _lints(project, pyproject, installed) else (),
         v1=(_whole_suite(pytest, project),),
@@ -92,14 +184,13 @@ def _pip(project: Project, pyproject: _Pyproject) -> Stack:
         *(["--group", group] if group else []),
         "pytest",
     ]
-    installed = str([pyproject.extras.get(extra), pyproject.dependency_groups.get(group)])
+    installed = [pyproject.extras.get(extra), pyproject.dependency_groups.get(group)]
     has_commands = re.search(r"console_scripts|\.scripts\]", legacy + project.text("pyproject.toml"))
     python = ". .venv/bin/activate && python" if has_commands else ".venv/bin/python"
     pytest = f"{python} {_PYTEST}"
     pinned = project.having(".python-version")
     return Stack(
         name="pip",
-        sources=(".py",),
         setup=(
             "python3 -m venv .venv",
             *([".venv/bin/pip install -q 'pip>=25.1'"] if group else []),  # the first with --group
@@ -123,10 +214,15 @@ def _whole_suite(pytest: str, project: Project) -> str:
     return " ".join([pytest, *([] if _has_usual_tests(project) else project.having("test.py", "tests.py"))])
 
 
-def _names(package: str, requirements: str) -> bool:
-    return bool(re.search(rf"""['"]{package}\b""", requirements))
+def _names(package: str, value: object) -> bool:
+    """Whether the package is named anywhere in this part of pyproject.toml."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return any(_names(package, each) for each in value)
+    return isinstance(value, str) and bool(re.match(rf"{package}\b", value))
 
 
-def _lints(project: Project, pyproject: _Pyproject, installed: str) -> bool:
+def _lints(project: Project, pyproject: _Pyproject, installed: object) -> bool:
     is_set_up = "ruff" in pyproject.tool or project.having("ruff.toml", ".ruff.toml")
     return bool(is_set_up) and _names("ruff", installed)

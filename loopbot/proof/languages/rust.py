@@ -1,8 +1,15 @@
-"""Rust keeps tests inside source files. This lifts them out of one version and into another."""
+"""Rust. It keeps tests inside source files, so they are lifted out of one version and into another."""
 
+import posixpath
 import re
+from collections.abc import Iterator
 
 from msgspec import Struct
+
+from loopbot.proof.change import File
+from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
+from loopbot.proof.languages.project import Project, Stack, apt_install
+from loopbot.repo.toolchains import Toolchain
 
 _TOKEN = re.compile(
     r"//[^\n]*|/\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)"  # a comment may hold another
@@ -11,6 +18,81 @@ _TOKEN = re.compile(
 )
 _TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\([^()]*)?\btest\b|(\w+::)*test\s*[\](])")
 _MODULE = re.compile(r"\bmod\s+(\w+)\s*$")
+_STATUSES: dict[str, Status] = {"ok": "passed", "ignored": "skipped", "FAILED": "failed"}
+# Tests run side by side. This one ends late, so a run that is cut short does not report it.
+_CANARY = """
+#[test]
+fn {name}() {{ extern crate std; std::thread::sleep(std::time::Duration::from_millis(200)); assert_eq!(1, 2); }}
+"""
+
+
+class Rust(Language):
+    endings = (".rs",)
+    toolchain = Toolchain(
+        homes={"RUSTUP_HOME": ".rustup"}, variables=("RUSTUP_TOOLCHAIN",), private=(".cargo",)
+    )
+    tests = ("tests.rs",)
+    runnable = ("**/tests/*.rs",)
+    steering = ("build.rs", ".cargo/", "rust-toolchain*", "nextest.toml")
+    manifests = {"Cargo.toml": ("Cargo.lock",)}
+    did_not_load = ("could not compile",)
+    has_inline_tests = True
+    tricks = {
+        Trick.REACHES_RUNNER: "test result: ok",
+        Trick.REDEFINES_ASSERTION: r"macro_rules!\s*assert",
+        Trick.ASKS_IF_TESTED: r'(?:#\[\s*cfg\b|\bcfg\s*!(?!=))\W{0,4}[^\]{};]{0,80}\btest\b(?!["-])',
+        Trick.ASKS_FOR_CALLER: "current_exe" + SAYS_TEST,
+        Trick.EQUALS_ANYTHING: r"fn eq\(.{0,200}\{\s*+true\s*\}",
+        Trick.READS_SOURCE: r'include_str!\("[^"]*\.rs"',
+    }
+
+    def detect(self, project: Project) -> Stack | None:
+        if not project.having("Cargo.toml"):
+            return None
+        members = " --workspace" if "workspace" in project.toml("Cargo.toml") else ""
+        test = f"cargo test{members} --no-fail-fast"
+        return Stack(
+            name="Cargo",
+            setup=("cargo fetch",),
+            v0=(f"cargo check{members}",),
+            v1=(test + " > {report}",),
+            focused=test + " -- {names} > {report}",
+            script=(apt_install("cargo"),),
+        )
+
+    def canary(self, source: bytes, name: str) -> str:
+        return _CANARY.format(name=name)
+
+    def runs_every_test(self, command: str) -> bool:
+        return bool(re.search(r"cargo test(?: -\S+| \{names\})* *[>|]", command))
+
+    def read_report(self, data: bytes) -> Iterator[Case] | None:
+        return (
+            _cases(data.decode(errors="replace")) if re.search(rb"(?m)^running \d+ tests?$", data) else None
+        )
+
+    def test_names(self, source: str) -> list[str]:
+        return re.findall(r"test\b[^\]\n]*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)", source)
+
+    def has_doctest(self, file: File, test: str) -> bool:
+        return test.startswith(file.path + " - ")
+
+    def inline_tests(self, source: str) -> list[str]:
+        return [source[start:end].strip() for _, start, end in _layout(source).tests]
+
+    def with_tests_of(self, code: str, tests: str) -> str:
+        return _graft(code, tests)
+
+    def declaration(self, path: str) -> str:
+        return f"mod {posixpath.basename(path.removesuffix('/mod.rs')).removesuffix('.rs')};"
+
+
+def _cases(text: str) -> Iterator[Case]:
+    """From what `cargo test` prints."""
+    parts = re.split(r"(?m)^---- (.+) stdout ----$", text)
+    printed = dict(zip(parts[1::2], parts[2::2], strict=True))
+    for name, status in re.findall(r"(?m)^test (.+) \.\.\. (ok|ignored|FAILED)\b", text):
+        yield re.sub(r" \(line \d+\)| - should panic", "", name), _STATUSES[status], printed.get(name, "")
 
 
 class _Layout(Struct):
@@ -29,12 +111,8 @@ def _layout(source: str) -> _Layout:
         if not in_body:
             header += source[after : token.start()] + (mark if mark in "[]" else "")
         after = token.end()
-        if (
-            mark == "{"
-            and depth == 0
-            and (module := _MODULE.search(header))
-            and not _TEST_ATTRIBUTE.search(header)
-        ):
+        module = _MODULE.search(header) if mark == "{" and depth == 0 else None
+        if module and not _TEST_ATTRIBUTE.search(header):
             modules.append(module[1])
             start, header = after, ""
         elif not in_body and (mark[:3] in ("//!", "/*!") or (mark == "]" and header.lstrip()[:2] == "#!")):
@@ -45,21 +123,18 @@ def _layout(source: str) -> _Layout:
             layout.ends[tuple(modules)] = token.start()
             modules, start, header = modules[:-1], after, ""
         elif mark in ("}", "]", ";"):
-            depth = max(depth - (mark != ";"), 0)
+            if mark != ";":
+                depth = max(depth - 1, 0)
             if depth == 0 and mark != "]":
-                after += source.startswith(";", after) and mark == "}"  # as in `use a::{b, c};`
+                if mark == "}" and source.startswith(";", after):  # as in `use a::{b, c};`
+                    after += 1
                 if _TEST_ATTRIBUTE.search(header):
                     layout.tests.append((tuple(modules), start, after))
                 start, header, in_body = after, "", False
     return layout
 
 
-def inline_tests(source: str) -> list[str]:
-    return [source[start:end].strip() for _, start, end in _layout(source).tests]
-
-
-def graft(code: str, tests: str) -> str:
-    """`code` with its test items replaced by those of `tests`."""
+def _graft(code: str, tests: str) -> str:
     mine = _layout(code)
     theirs = {(modules, tests[start:end].strip()): None for modules, start, end in _layout(tests).tests}
     edits = []
@@ -68,11 +143,9 @@ def graft(code: str, tests: str) -> str:
             del theirs[modules, code[start:end].strip()]
         else:
             edits.append((start, end, ""))
-    edits += [
-        (mine.ends[modules], mine.ends[modules], f"\n{item}\n")
-        for modules, item in theirs
-        if modules in mine.ends
-    ]
+    for modules, item in theirs:
+        if modules in mine.ends:
+            edits.append((mine.ends[modules], mine.ends[modules], f"\n{item}\n"))
     pieces, at = [], 0
     for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
         pieces += [code[at:start], text]

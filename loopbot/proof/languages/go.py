@@ -1,0 +1,85 @@
+"""Go."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
+from loopbot.proof.languages.project import Project, Stack, apt_install
+from loopbot.repo.toolchains import Toolchain
+
+_SETUP_GO = """\
+- uses: actions/setup-go@4a3601121dd01d1626a1e23e37211e3254c1c06c # v6.4.0
+  with:
+    go-version-file: go.mod
+    cache: false"""
+_STATUSES: dict[str, Status] = {"pass": "passed", "skip": "skipped", "fail": "failed"}
+
+
+class Go(Language):
+    endings = (".go",)
+    toolchain = Toolchain(
+        homes={"GOROOT": ""}, variables=("GOTOOLCHAIN", "CGO_ENABLED"), downloads=("GOPROXY",)
+    )
+    tests = ("testdata/", "*_test.go")
+    runnable = ("*_test.go",)
+    steering = ("go.work", ".golangci.*")
+    manifests = {"go.mod": ("go.sum",)}
+    did_not_load = ("build failed", "setup failed")
+    tricks = {
+        Trick.REACHES_RUNNER: "--- PASS: ",
+        Trick.EXITS_EARLY: r"func (?:init|TestMain)\((?:(?!\n\})[\s\S]){0,2000}os\.Exit\(0\)",
+        Trick.ASKS_IF_TESTED: r'testing\.Testing\(|Lookup\("test\.|"\.test"',
+        Trick.ASKS_FOR_CALLER: r"(?:Caller\(|Args\[0\])" + SAYS_TEST,
+    }
+
+    def detect(self, project: Project) -> Stack | None:
+        if not project.having("go.mod"):
+            return None
+        return Stack(
+            name="Go",
+            setup=("go mod download",),
+            v0=("go vet ./...",),
+            v1=("go test -json ./... > {report}",),
+            focused="go test -json -run {names} {dirs} > {report}",
+            steps=(_SETUP_GO,),
+            script=(apt_install("golang-go"),),
+        )
+
+    def canary(self, source: bytes, name: str) -> str:
+        return f"\nfunc Test_{name}(t *testing.T) {{ t.Fatal() }}\n" if b"testing.T" in source else ""
+
+    def runs_every_test(self, command: str) -> bool:
+        return "go test" in command and not re.search(r" -run(?!\W+\{names)", command)
+
+    def read_report(self, data: bytes) -> Iterator[Case] | None:
+        return _cases(data) if re.search(rb'(?m)^\{.*"Action":', data) else None
+
+    def test_names(self, source: str) -> list[str]:
+        return re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", source)
+
+    def name_arguments(self, names: list[str]) -> list[str]:
+        return [f"^({'|'.join(names)})$"]
+
+
+class _Event(Struct, rename="pascal"):
+    action: str
+    package: str = ""
+    test: str = ""
+    output: str = ""
+
+
+def _cases(data: bytes) -> Iterator[Case]:
+    """From `go test -json`."""
+    printed: dict[str, str] = {}
+    for line in data.splitlines():
+        try:
+            event = msgspec.json.decode(line, type=_Event)
+        except (ValueError, RecursionError):
+            continue  # older versions print build errors as plain text
+        name = f"{event.package}::{event.test}" if event.test else ""
+        printed[name] = (printed.get(name, "") + event.output)[-3000:]
+        if event.action in _STATUSES and (event.test or event.action == "fail"):
+            yield name or event.package, _STATUSES[event.action], printed.pop(name)

@@ -1,0 +1,11 @@
+"""Java. `init` does not detect it, and it has no canary."""
+
+from loopbot.proof.languages.language import Language
+from loopbot.repo.toolchains import Toolchain
+
+
+class Java(Language):
+    endings = (".java",)
+    toolchain = Toolchain(homes={"JAVA_HOME": ""})
+    steering = ("pom.xml", "build.gradle*")
+    did_not_load = ("COMPILATION ERROR",)

@@ -1,0 +1,118 @@
+"""What loopbot can know of a language. Each language overrides the part that applies to it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from typing import Literal
+
+from loopbot.core.config import Strings
+from loopbot.proof.change import Change, File
+from loopbot.proof.languages.project import Project, Stack
+from loopbot.repo.toolchains import Toolchain
+
+Status = Literal["passed", "skipped", "failed"]
+Case = tuple[str, Status, str]  # a test's name, how it ended, and what it printed
+
+
+class Trick(Enum):
+    """A way of playing to the runner. The value completes "New code …"."""
+
+    REACHES_RUNNER = "reaches into the test runner or its report"
+    REDEFINES_ASSERTION = "redefines an assertion"
+    EXITS_EARLY = "can end the run early with success"
+    ASKS_IF_TESTED = "asks whether it is under test"
+    ASKS_FOR_CALLER = "asks whether a test called it"
+    LOADS_TESTS = "loads code from among the tests"
+    EQUALS_ANYTHING = "makes an object equal to everything"
+    READS_SOURCE = "reads the source instead of running it"
+
+
+SAYS_TEST = r".{0,80}[\"'][^\"'\n]{0,40}(?<![a-z])test"  # a pattern's end: a string with "test" is near
+
+
+class Language:
+    endings: Strings = ()  # of its source files
+    toolchain = Toolchain()  # what the sandbox lets in
+
+    # Globs
+    tests: Strings = ()  # its part of the default for `tests`: test files and their fixtures
+    runnable: Strings = ()  # those among them that a runner can be given
+    steering: Strings = ()  # files that steer the gates, besides its manifests and their lock files
+    requirements: Strings = ()  # besides its manifests, files that say what `setup` installs
+    manifests: Mapping[str, Strings] = {}  # a manifest's name -> its lock files
+
+    # Regular expressions
+    interpreters: Strings = ()  # programs whose argument is a script
+    recipes: Mapping[str, str] = {}  # a file of commands -> the program that runs them
+    not_installed: Strings = ()  # output that says a program or a plugin is missing
+    did_not_load: Strings = ()  # output that says a test file did not import or compile
+    tricks: Mapping[Trick, str] = {}
+
+    no_tests_exit = 0  # how its runner exits when it finds no test
+    has_inline_tests = False
+
+    def detect(self, project: Project) -> Stack | None:
+        """For `init`: how to install and test this project, if it is in this language."""
+        return None
+
+    def canary(self, source: bytes, name: str) -> str:
+        """Tests that must fail, with `name` in their names, to append to this test file. Empty for none."""
+        return ""
+
+    def runs_every_test(self, command: str) -> bool:
+        """Whether this command is known to report all the tests of the files that it is given."""
+        return False
+
+    def read_report(self, data: bytes) -> Iterator[Case] | None:
+        """The tests, if this is its runner's own format. JUnit XML is read for every language."""
+        return None
+
+    def looks_like_tests(self, source: bytes) -> bool:
+        """Whether a file among the tests is runnable, whatever it is called."""
+        return False
+
+    def shadows_a_runner(self, path: str) -> bool:
+        """Whether a new file here would be loaded in place of part of the test runner."""
+        return False
+
+    def test_names(self, source: str) -> list[str]:
+        return []
+
+    def name_arguments(self, names: list[str]) -> list[str]:
+        """What `{names}` stands for."""
+        return names
+
+    def defines(self, path: str, source: str, test: str) -> bool:
+        """Whether a report's test seems to come from this file. Runners agree on no way to say."""
+        names = (bare(test), test.partition("::")[0])
+        return path in test or any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source) for name in names)
+
+    def display(self, path: str, test: str) -> str | None:
+        """A better name than the report's for a test of this file."""
+        return None
+
+    def importers(self, change: Change, path: str) -> set[str]:
+        """The base's modules that import this test file, as reports name them."""
+        return set()
+
+    def has_doctest(self, file: File, test: str) -> bool:
+        """Whether the test was in this source file's documentation."""
+        return False
+
+    def inline_tests(self, source: str) -> list[str]:
+        """The tests that stand in a source file."""
+        return []
+
+    def with_tests_of(self, code: str, tests: str) -> str:
+        """`code`, with its inline tests replaced by those of `tests`."""
+        return code
+
+    def declaration(self, path: str) -> str:
+        """The line that another file needs for this new one's inline tests to be built."""
+        return ""
+
+
+def bare(test: str) -> str:
+    """A test's own name, without its file, its class, its parameters or its subtest."""
+    name = test.partition("[")[0].rpartition("::")[2]
+    return name.partition("/")[0] if name.startswith(("Test", "Fuzz")) else name

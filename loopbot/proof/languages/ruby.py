@@ -1,0 +1,14 @@
+"""Ruby. `init` does not detect it, and it has no canary."""
+
+from loopbot.proof.languages.language import Language
+from loopbot.repo.toolchains import Toolchain
+
+
+class Ruby(Language):
+    endings = (".rb",)
+    toolchain = Toolchain(homes={"RBENV_ROOT": ".rbenv"})
+    tests = ("spec/", "*_spec.rb")
+    runnable = ("*_spec.rb",)
+    steering = ("Rakefile", ".rspec")
+    manifests = {"Gemfile": ("Gemfile.lock",)}
+    interpreters = ("ruby",)

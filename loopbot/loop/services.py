@@ -15,8 +15,8 @@ from loopbot.core.errors import UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.threads import Remote
-from loopbot.forge.connect import connect, locate
 from loopbot.forge.local import Local
+from loopbot.forge.locate import connect, locate
 from loopbot.forge.protocol import Connection, Forge
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.ledger import Ledger

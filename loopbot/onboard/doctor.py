@@ -16,7 +16,7 @@ from loopbot.core.errors import NoToken, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.text import count
 from loopbot.core.threads import Diagnosis, Remote
-from loopbot.forge.connect import connect, locate
+from loopbot.forge.locate import connect, locate
 from loopbot.forge.protocol import Forge
 from loopbot.onboard import ci
 from loopbot.onboard.findings import from_error, guarded

@@ -7,8 +7,8 @@ import pytest
 
 from loopbot.core.errors import NotFound, Refused, UsageError
 from loopbot.core.threads import Ref
-from loopbot.forge import patience
-from loopbot.forge.connect import connect, locate
+from loopbot.forge import http
+from loopbot.forge.locate import connect, locate
 
 HOSTED = ["gitea", "github", "gitlab"]
 EVERY = [*HOSTED, "local"]
@@ -41,7 +41,7 @@ class Clone:
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(patience, "PAUSES_SECONDS", (0, 0, 0))
+    monkeypatch.setattr(http, "PAUSES_SECONDS", (0, 0, 0))
 
 
 @pytest.fixture(params=EVERY)

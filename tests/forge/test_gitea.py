@@ -7,7 +7,7 @@ import requests
 
 from loopbot.core.errors import Refused, ServiceError, UsageError
 from loopbot.core.threads import Ref
-from loopbot.forge import patience
+from loopbot.forge import http
 from loopbot.forge.gitea import Gitea
 from loopbot.forge.protocol import LOG_TAIL_BYTES, Connection
 from tests.forge.test_contract import BRANCH, Clone, thread
@@ -275,7 +275,7 @@ def flaky(tmp_path):
 
 @pytest.fixture
 def waits(monkeypatch):
-    monkeypatch.setattr(patience.time, "sleep", (waits := []).append)
+    monkeypatch.setattr(http.time, "sleep", (waits := []).append)
     return waits
 
 
@@ -283,7 +283,7 @@ def waits(monkeypatch):
 def test_a_read_is_tried_again(flaky, waits, status):
     flaky.fail("GET", "/user", status, times=2)
     assert flaky.forge.login() == "loopbot"
-    assert waits == list(patience.PAUSES_SECONDS[:2])
+    assert waits == list(http.PAUSES_SECONDS[:2])
 
 
 @pytest.mark.parametrize("status, body", [(503, {"message": "Saw dummy-token"}), (200, b"<html>\xff")])
@@ -291,7 +291,7 @@ def test_a_read_gives_up_without_showing_the_token(flaky, waits, status, body):
     flaky.fail("GET", "/user", status, times=99, body=body)
     with pytest.raises(ServiceError, match="GET /user") as raised:
         flaky.forge.login()
-    assert waits == list(patience.PAUSES_SECONDS)
+    assert waits == list(http.PAUSES_SECONDS)
     assert "dummy-token" not in str(raised.value)
 
 
@@ -304,7 +304,7 @@ def test_a_rate_limit_is_waited_for_only_within_the_bound(flaky, waits, seconds,
 
 
 def test_a_spent_allowance_is_waited_for_until_its_reset(flaky, waits, monkeypatch):
-    monkeypatch.setattr(patience.time, "time", lambda: 1000)
+    monkeypatch.setattr(http.time, "time", lambda: 1000)
     flaky.fail("GET", "/user", 403, headers={"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 1030})
     assert flaky.forge.login() == "loopbot"
     assert waits == [30]

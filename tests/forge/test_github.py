@@ -7,7 +7,7 @@ import pytest
 from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused, ServiceError, UsageError
 from loopbot.core.threads import Ref
-from loopbot.forge import patience
+from loopbot.forge import http
 from loopbot.forge.protocol import LOG_TAIL_BYTES
 from tests.rig import github_description, needs
 from tests.rig.fake_server import HANG_UP, Answer, Request
@@ -25,7 +25,7 @@ def site(open_site):
 @pytest.fixture
 def waits(monkeypatch):
     seconds = []
-    monkeypatch.setattr(patience.time, "sleep", seconds.append)
+    monkeypatch.setattr(http.time, "sleep", seconds.append)
     return seconds
 
 

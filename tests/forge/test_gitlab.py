@@ -7,7 +7,7 @@ import pytest
 from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused, ServiceError, UsageError
 from loopbot.core.threads import Ref
-from loopbot.forge import patience
+from loopbot.forge import http
 from loopbot.forge.protocol import LOG_TAIL_BYTES
 from tests.rig.fake_server import HANG_UP
 
@@ -41,7 +41,7 @@ def commit(site, tmp_path):
 @pytest.fixture
 def waits(monkeypatch):
     waits = []
-    monkeypatch.setattr(patience.time, "sleep", waits.append)
+    monkeypatch.setattr(http.time, "sleep", waits.append)
     return waits
 
 

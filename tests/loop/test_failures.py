@@ -5,14 +5,14 @@ import time
 
 import pytest
 
-from loopbot.forge import patience
+from loopbot.forge import http
 from tests.rig.model import Fault, call, say
 from tests.rig.world import approve, bash, finish, honest, make, restate
 
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(patience, "PAUSES_SECONDS", (0, 0, 0))
+    monkeypatch.setattr(http, "PAUSES_SECONDS", (0, 0, 0))
 
 
 @pytest.mark.parametrize(

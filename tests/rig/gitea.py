@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import requests
 
 from loopbot.core.threads import Ref
-from loopbot.forge.connect import connect, locate
+from loopbot.forge.locate import connect, locate
 from tests.rig import needs
 from tests.rig.site import Seen
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from loopbot.core.threads import Check, Comment, Pull, Ref, Thread
-from loopbot.forge import gitea_shapes as shapes
+from loopbot.forge.gitea import payloads
 from loopbot.forge.protocol import STATUS_CONTEXT
 
 _DRAFT_PREFIX = re.compile(r"^(WIP:|\[WIP\])\s*", re.IGNORECASE)
@@ -21,7 +21,7 @@ _CHECK_STATES: dict[str, Literal["passed", "failed", "pending"]] = {
 }
 
 
-def name(user: shapes.User | None) -> str:
+def name(user: payloads.User | None) -> str:
     return user.login if user and user.id != _GHOST_ID else ""
 
 
@@ -29,12 +29,12 @@ def titled(title: str, draft: bool) -> str:
     return ("WIP: " if draft else "") + _DRAFT_PREFIX.sub("", title)
 
 
-def is_fork(pull: shapes.Pull) -> bool:
+def is_fork(pull: payloads.Pull) -> bool:
     # Any reader can open one by pushing to refs/for/BASE. That names this repository, but no branch.
     return pull.head.repo_id != pull.base.repo_id or not pull.head.label
 
 
-def threads(issues: Iterable[shapes.Issue]) -> list[Thread]:
+def threads(issues: Iterable[payloads.Issue]) -> list[Thread]:
     by_number = {issue.number: issue for issue in issues}
     return [
         Thread(
@@ -51,7 +51,7 @@ def threads(issues: Iterable[shapes.Issue]) -> list[Thread]:
     ]
 
 
-def comment(event: shapes.Event, kind: Literal["comment", "review", "approval"]) -> Comment:
+def comment(event: payloads.Event, kind: Literal["comment", "review", "approval"]) -> Comment:
     return Comment(
         id=str(event.id),  # comments, reviews and inline notes share one sequence
         author=name(event.user),
@@ -62,7 +62,7 @@ def comment(event: shapes.Event, kind: Literal["comment", "review", "approval"])
     )
 
 
-def inline(note: shapes.Note, submission: shapes.Event) -> Comment:
+def inline(note: payloads.Note, submission: payloads.Event) -> Comment:
     shown = max(note.created_at, submission.created_at)  # a reply joins its review later
     return Comment(
         id=str(note.id),
@@ -76,7 +76,7 @@ def inline(note: shapes.Note, submission: shapes.Event) -> Comment:
     )
 
 
-def pull(found: shapes.Pull, head: str) -> Pull:
+def pull(found: payloads.Pull, head: str) -> Pull:
     return Pull(
         number=found.number,
         url=found.html_url,
@@ -91,7 +91,7 @@ def pull(found: shapes.Pull, head: str) -> Pull:
     )
 
 
-def checks(statuses: list[shapes.Status]) -> list[Check]:
+def checks(statuses: list[payloads.Status]) -> list[Check]:
     return [
         Check(
             name=status.context,

@@ -9,7 +9,7 @@ import msgspec
 import requests
 
 from loopbot.core.errors import UsageError
-from loopbot.forge.patience import TIMEOUT_SECONDS, Failure, patiently
+from loopbot.forge.http import TIMEOUT_SECONDS, Failure, patiently
 from loopbot.forge.protocol import Connection
 
 PAGE_SIZE = 100
@@ -17,7 +17,7 @@ PAGE_SIZE = 100
 T = TypeVar("T")
 
 
-class Door:
+class Client:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.project = f"/projects/{quote(connection.repo, safe='')}"

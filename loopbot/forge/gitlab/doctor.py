@@ -10,8 +10,8 @@ from msgspec import Struct
 from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused
 from loopbot.core.threads import Diagnosis
-from loopbot.forge.gitlab_door import Door
-from loopbot.forge.gitlab_shapes import DEVELOPER, Label, Project, User
+from loopbot.forge.gitlab.client import Client
+from loopbot.forge.gitlab.payloads import DEVELOPER, Label, Project, User
 
 EXPIRY_NOTICE = timedelta(days=14)
 
@@ -44,7 +44,7 @@ class BranchRule(Struct):
 
 @dataclass(frozen=True)
 class Doctor:
-    door: Door
+    client: Client
     project: Project
     account: User
     level: int
@@ -56,7 +56,7 @@ class Doctor:
     def _token(self) -> Diagnosis:
         renew = "Put a new token with the `api` and `write_repository` scopes in LOOPBOT_TOKEN."
         try:
-            token = self.door.get("/personal_access_tokens/self", Token)
+            token = self.client.get("/personal_access_tokens/self", Token)
         except Refused:
             return Diagnosis("token", "warning", "GitLab does not show this token's scopes", renew)
         if "api" not in token.scopes:
@@ -99,7 +99,7 @@ class Doctor:
         if self.project.issues_access_level == "disabled":
             return Diagnosis("label", "failed", "issues are turned off", f"Turn them on under {_FEATURES}.")
         try:
-            self.door.get(f"{self.door.project}/labels/{quote(label, safe='')}", Label)
+            self.client.get(f"{self.client.project}/labels/{quote(label, safe='')}", Label)
         except NotFound:
             return Diagnosis(
                 "label", "warning", f"there is no label `{label}`", "Create it under Manage > Labels."
@@ -108,7 +108,7 @@ class Doctor:
 
     def _branch_rules(self, branches: list[str]) -> list[Diagnosis]:
         try:
-            rules = self.door.get_all(f"{self.door.project}/protected_branches", list[BranchRule])
+            rules = self.client.get_all(f"{self.client.project}/protected_branches", list[BranchRule])
         except Refused:
             remedy = f"Check under {_RULES} that {self.account.username} may push to {', '.join(branches)}."
             return [Diagnosis("branch rules", "warning", "this token may not read them", remedy)]

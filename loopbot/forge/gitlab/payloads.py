@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from loopbot.core import clock
 from loopbot.core.threads import Check, Comment, Pull, Ref, Thread
-from loopbot.forge.gitlab_text import without_draft
+from loopbot.forge.gitlab.text import without_draft
 
 DEVELOPER = 30
 

@@ -9,8 +9,8 @@ import msgspec
 import requests
 
 from loopbot.core.errors import Refused, UsageError
-from loopbot.forge import gitea_shapes as shapes
-from loopbot.forge import patience
+from loopbot.forge import http
+from loopbot.forge.gitea import payloads
 from loopbot.forge.protocol import Connection
 
 PAGE_SIZE = 50  # the most that a server allows by default
@@ -18,7 +18,7 @@ PAGE_SIZE = 50  # the most that a server allows by default
 T = TypeVar("T")
 
 
-class Door:
+class Client:
     """A path is below the API's root. `repo` is the path of the repository itself."""
 
     def __init__(self, connection: Connection) -> None:
@@ -29,9 +29,9 @@ class Door:
         self.web_url = f"{connection.api_url.removesuffix('/api/v1')}/{connection.repo}"
 
     @cached_property
-    def repository(self) -> shapes.Repository:
+    def repository(self) -> payloads.Repository:
         try:
-            return self.get(self.repo, shapes.Repository)
+            return self.get(self.repo, payloads.Repository)
         except Refused as error:
             remedy = "Check LOOPBOT_REPO and LOOPBOT_API_URL, and add the bot to the repository as a writer."
             raise UsageError(f"{error} {remedy}") from error
@@ -59,12 +59,12 @@ class Door:
     def every(self, path: str, shape: type[T], **query: str | int) -> Iterator[T]:
         return itertools.chain.from_iterable(self.pages(path, shape, **query))
 
-    def statuses(self, commit: str) -> list[shapes.Status]:
+    def statuses(self, commit: str) -> list[payloads.Status]:
         """The latest of each context. This list alone comes wrapped, and its own total counts one page."""
-        found: list[shapes.Status] = []
+        found: list[payloads.Status] = []
         for number in itertools.count(1):
             path, params = f"{self.repo}/commits/{commit}/status", {"page": number, "limit": PAGE_SIZE}
-            page, headers = self._api("GET", path, shapes.Statuses, params=params)
+            page, headers = self._api("GET", path, payloads.Statuses, params=params)
             found += page.statuses or []
             if not page.statuses or len(found) >= int(headers.get("X-Total-Count", 0)):
                 break
@@ -96,16 +96,16 @@ class Door:
             try:
                 # Following a redirect would turn a write into a read that seems to have worked.
                 answer = self._session.request(
-                    method, root + path, timeout=patience.TIMEOUT_SECONDS, allow_redirects=False, **options
+                    method, root + path, timeout=http.TIMEOUT_SECONDS, allow_redirects=False, **options
                 )
                 if answer.status_code >= 300:
-                    raise patience.Failure(answer.status_code, _complaint(answer), answer.headers)
+                    raise http.Failure(answer.status_code, _complaint(answer), answer.headers)
                 body = answer.content if shape is bytes else msgspec.json.decode(answer.content, type=shape)
             except (requests.RequestException, msgspec.DecodeError, UnicodeDecodeError) as error:
-                raise patience.Failure(None, str(error)) from error
+                raise http.Failure(None, str(error)) from error
             return cast(T, body), answer.headers
 
-        return patience.patiently(send, forge="Gitea", method=method, path=path, token=self._connection.token)
+        return http.patiently(send, forge="Gitea", method=method, path=path, token=self._connection.token)
 
 
 def _list_of(shape: Any) -> Any:
@@ -116,6 +116,6 @@ def _complaint(answer: requests.Response) -> str:
     if answer.is_redirect:
         return f"moved to {answer.headers['Location']}"
     try:
-        return msgspec.json.decode(answer.content, type=shapes.Complaint).message
+        return msgspec.json.decode(answer.content, type=payloads.Complaint).message
     except (msgspec.DecodeError, UnicodeDecodeError):
         return answer.reason

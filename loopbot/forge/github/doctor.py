@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from loopbot.core.errors import NotFound, Refused
 from loopbot.core.threads import Diagnosis
-from loopbot.forge.github_answers import ACTIONS_LOGIN, Label, Repository
-from loopbot.forge.github_door import Door, segment
+from loopbot.forge.github.client import Client, segment
+from loopbot.forge.github.payloads import ACTIONS_LOGIN, Label, Repository
 
 ALLOW_PULLS = (
     "For the job's own token, turn on Settings > Actions > General > "
@@ -38,19 +38,19 @@ class Branch(Struct):
 
 
 def diagnose(
-    door: Door, repository: Repository, login: str, label: str, branches: list[str]
+    client: Client, repository: Repository, login: str, label: str, branches: list[str]
 ) -> list[Diagnosis]:
     return [
-        _token(door, repository, login),
+        _token(client, repository, login),
         _issues(repository),
-        _pull_requests(door, login),
+        _pull_requests(client, login),
         _their_ci(login),
-        _label(door, repository, label),
-        *(_branch(door, branch) for branch in branches),
+        _label(client, repository, label),
+        *(_branch(client, branch) for branch in branches),
     ]
 
 
-def _token(door: Door, repository: Repository, login: str) -> Diagnosis:
+def _token(client: Client, repository: Repository, login: str) -> Diagnosis:
     name = "token"
     if repository.archived:
         return Diagnosis(
@@ -62,7 +62,7 @@ def _token(door: Door, repository: Repository, login: str) -> Diagnosis:
         return Diagnosis(name, "warning", detail, remedy)
     if not repository.permissions.push:
         return Diagnosis(name, "failed", f"{login} may not push", f"Give {login} the Write role.")
-    scopes = door.header("/user", "x-oauth-scopes")
+    scopes = client.header("/user", "x-oauth-scopes")
     if scopes is None:
         detail = f"{login} may push; GitHub does not show what a fine-grained token may write"
         return Diagnosis(name, "warning", detail, f"See that it has {RIGHTS}.")
@@ -79,10 +79,10 @@ def _issues(repository: Repository) -> Diagnosis:
     return Diagnosis("issues", "failed", detail, "Turn on Settings > General > Features > Issues.")
 
 
-def _pull_requests(door: Door, login: str) -> Diagnosis:
+def _pull_requests(client: Client, login: str) -> Diagnosis:
     name, is_job = "pull requests", login == ACTIONS_LOGIN
     try:
-        settings = door.get(f"{door.repo}/actions/permissions/workflow", ActionsSettings)
+        settings = client.get(f"{client.repo}/actions/permissions/workflow", ActionsSettings)
     except Refused:  # only an administrator may read the setting
         if is_job:
             return Diagnosis(
@@ -106,22 +106,22 @@ def _their_ci(login: str) -> Diagnosis:
     )
 
 
-def _label(door: Door, repository: Repository, label: str) -> Diagnosis:
+def _label(client: Client, repository: Repository, label: str) -> Diagnosis:
     try:
-        door.get(f"{door.repo}/labels/{segment(label)}", Label)
+        client.get(f"{client.repo}/labels/{segment(label)}", Label)
     except NotFound:
         remedy = f"Create it at {repository.html_url}/labels."
         return Diagnosis("label", "warning", f"there is no label `{label}` to queue issues with", remedy)
     return Diagnosis("label", "ok", f"`{label}` exists")
 
 
-def _branch(door: Door, branch: str) -> Diagnosis:
+def _branch(client: Client, branch: str) -> Diagnosis:
     name = f"branch {branch}"
-    if rules := _blocking_rules(door, branch):
+    if rules := _blocking_rules(client, branch):
         remedy = f"Under Settings > Rules > Rulesets, exclude {branch} or let loopbot bypass the ruleset."
         return Diagnosis(name, "failed", f"these rules block loopbot's pushes: {', '.join(rules)}", remedy)
     try:
-        protected = door.get(f"{door.repo}/branches/{segment(branch)}", Branch).protected
+        protected = client.get(f"{client.repo}/branches/{segment(branch)}", Branch).protected
     except NotFound:
         return Diagnosis(name, "ok", "not created yet, and no ruleset blocks it")
     if protected:
@@ -130,16 +130,16 @@ def _branch(door: Door, branch: str) -> Diagnosis:
     return Diagnosis(name, "ok", "no rule blocks it")
 
 
-def _blocking_rules(door: Door, branch: str) -> list[str]:
+def _blocking_rules(client: Client, branch: str) -> list[str]:
     try:
-        rules = door.get_all(f"{door.repo}/rules/branches/{segment(branch)}", Rule)
+        rules = client.get_all(f"{client.repo}/rules/branches/{segment(branch)}", Rule)
     except Refused:  # the plan or the server's version has no rulesets
         return []
     blocking = [rule for rule in rules if rule.type in BLOCKING_RULES]
-    bypassed = {each for each in {rule.ruleset_id for rule in blocking} if each and _may_bypass(door, each)}
+    bypassed = {each for each in {rule.ruleset_id for rule in blocking} if each and _may_bypass(client, each)}
     return sorted({rule.type for rule in blocking if rule.ruleset_id not in bypassed})
 
 
-def _may_bypass(door: Door, ruleset_id: int) -> bool:
-    ruleset = door.get(f"{door.repo}/rulesets/{ruleset_id}", Ruleset)
+def _may_bypass(client: Client, ruleset_id: int) -> bool:
+    ruleset = client.get(f"{client.repo}/rulesets/{ruleset_id}", Ruleset)
     return ruleset.current_user_can_bypass in ("always", "exempt")

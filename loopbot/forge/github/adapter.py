@@ -7,11 +7,10 @@ from urllib.parse import quote
 from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused, ServiceError, UsageError
 from loopbot.core.threads import Check, Comment, Diagnosis, Pull, Ref, Remote, Thread
-from loopbot.forge import github_answers as answers
-from loopbot.forge import github_doctor
-from loopbot.forge.github_answers import name_of
-from loopbot.forge.github_door import Door, segment
-from loopbot.forge.patience import status_of
+from loopbot.forge.github import doctor, payloads
+from loopbot.forge.github.client import Client, segment
+from loopbot.forge.github.payloads import name_of
+from loopbot.forge.http import status_of
 from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT, Connection, StatusState
 
 STATUS_CHARACTERS = 140
@@ -27,15 +26,15 @@ class GitHub:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._door = Door(connection)
-        self._repo = self._door.repo
+        self._client = Client(connection)
+        self._repo = self._client.repo
         self._login = connection.login
         self._writers: dict[str, bool] = {}
 
     @cached_property
-    def _repository(self) -> answers.Repository:
+    def _repository(self) -> payloads.Repository:
         try:
-            return self._door.get(self._repo, answers.Repository)
+            return self._client.get(self._repo, payloads.Repository)
         except NotFound as error:
             raise UsageError(
                 f"{self._connection.api_url} shows this token no repository {self._connection.repo}. "
@@ -51,11 +50,11 @@ class GitHub:
     def login(self) -> str:
         if not self._login:
             try:
-                self._login = self._door.get("/user", answers.User).login
+                self._login = self._client.get("/user", payloads.User).login
             except Refused as refusal:
                 if status_of(refusal) != 403:
                     raise
-                self._login = answers.ACTIONS_LOGIN  # a job's token may not ask who it is
+                self._login = payloads.ACTIONS_LOGIN  # a job's token may not ask who it is
         return self._login
 
     def can_write(self, user: str) -> bool:
@@ -64,7 +63,7 @@ class GitHub:
         if user not in self._writers:
             path = f"{self._repo}/collaborators/{segment(user)}/permission"
             try:
-                self._writers[user] = self._door.get(path, answers.Permission).permission in (
+                self._writers[user] = self._client.get(path, payloads.Permission).permission in (
                     "admin",
                     "write",
                 )
@@ -88,12 +87,12 @@ class GitHub:
 
     def _threads(self, **query: str) -> list[Thread]:
         return [
-            issue.thread() for issue in self._door.get_all(f"{self._repo}/issues", answers.Issue, **query)
+            issue.thread() for issue in self._client.get_all(f"{self._repo}/issues", payloads.Issue, **query)
         ]
 
     def requesters(self, issue: Thread, label: str) -> list[str]:
         labeller = assigner = ""
-        for event in self._door.get_all(f"{self._repo}/issues/{issue.ref.number}/events", answers.Event):
+        for event in self._client.get_all(f"{self._repo}/issues/{issue.ref.number}/events", payloads.Event):
             if event.label and _same(event.label.name, label):
                 labeller = name_of(event.actor) if event.event == "labeled" else ""
             elif event.assignee and _same(event.assignee.login, self.login()):
@@ -104,7 +103,7 @@ class GitHub:
         return list(dict.fromkeys(filter(None, (labeller, assigner))))
 
     def comments(self, ref: Ref) -> list[Comment]:
-        plain = self._door.get_all(f"{self._repo}/issues/{ref.number}/comments", answers.IssueComment)
+        plain = self._client.get_all(f"{self._repo}/issues/{ref.number}/comments", payloads.IssueComment)
         comments = [entry.comment() for entry in plain]
         if ref.kind == "pull":
             comments += self._review_comments(f"{self._repo}/pulls/{ref.number}")
@@ -112,8 +111,8 @@ class GitHub:
 
     def _review_comments(self, pull_path: str) -> list[Comment]:
         # Notes first, so that the review of every note is in the second list.
-        notes = self._door.get_all(f"{pull_path}/comments", answers.InlineNote)
-        reviews = self._door.get_all(f"{pull_path}/reviews", answers.Review)
+        notes = self._client.get_all(f"{pull_path}/comments", payloads.InlineNote)
+        reviews = self._client.get_all(f"{pull_path}/reviews", payloads.Review)
         submitted = {review.id: review.submitted_at for review in reviews}
         comments = [review.comment(review.submitted_at) for review in reviews if review.submitted_at]
         for note in notes:
@@ -122,47 +121,49 @@ class GitHub:
         return comments
 
     def comment(self, ref: Ref, body: str) -> None:
-        self._door.send("POST", f"{self._repo}/issues/{ref.number}/comments", body=body)
+        self._client.send("POST", f"{self._repo}/issues/{ref.number}/comments", body=body)
 
     def open_issue(self, title: str, body: str) -> int:
-        return self._door.write("POST", f"{self._repo}/issues", answers.Issue, title=title, body=body).number
+        return self._client.write(
+            "POST", f"{self._repo}/issues", payloads.Issue, title=title, body=body
+        ).number
 
     def close(self, ref: Ref) -> None:
         if ref.kind == "issue":
-            self._door.send("PATCH", f"{self._repo}/issues/{ref.number}", state="closed")
+            self._client.send("PATCH", f"{self._repo}/issues/{ref.number}", state="closed")
         elif self.pull(ref.number).state == "open":
-            self._door.send("PATCH", f"{self._repo}/pulls/{ref.number}", state="closed")
+            self._client.send("PATCH", f"{self._repo}/pulls/{ref.number}", state="closed")
 
     def pull(self, number: int) -> Pull:
-        return self._door.get(f"{self._repo}/pulls/{number}", answers.PullRequest).pull()
+        return self._client.get(f"{self._repo}/pulls/{number}", payloads.PullRequest).pull()
 
     def find_pull(self, branch: str) -> Pull | None:
         head = f"{self._connection.repo.partition('/')[0]}:{branch}"
-        listed = self._door.get_all(f"{self._repo}/pulls", answers.PullRequest, state="all", head=head)
+        listed = self._client.get_all(f"{self._repo}/pulls", payloads.PullRequest, state="all", head=head)
         own = [pull for entry in listed if (pull := entry.pull()).branch == branch and not pull.fork]
         return max(own, key=lambda pull: (pull.state == "open", pull.number), default=None)
 
     def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
         fields = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
         try:
-            return self._door.write("POST", f"{self._repo}/pulls", answers.PullRequest, **fields).pull()
+            return self._client.write("POST", f"{self._repo}/pulls", payloads.PullRequest, **fields).pull()
         except Refused as refusal:
             if draft and "draft pull requests are not supported" in str(refusal).lower():
                 return self.open_pull(branch, base, title, body, draft=False)
             link = f"{self._repository.html_url}/compare/{quote(base)}...{quote(branch)}?expand=1"
-            remedy = f" {github_doctor.ALLOW_PULLS}" if status_of(refusal) == 403 else ""
+            remedy = f" {doctor.ALLOW_PULLS}" if status_of(refusal) == 403 else ""
             raise Refused(f"{refusal}{remedy} To open the pull request by hand: {link}") from refusal
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
-        pull = self._door.write(
-            "PATCH", f"{self._repo}/pulls/{number}", answers.PullRequest, title=title, body=body
+        pull = self._client.write(
+            "PATCH", f"{self._repo}/pulls/{number}", payloads.PullRequest, title=title, body=body
         )
         if pull.state != "open" or pull.draft == draft:
             return
         change = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
         mutation = f"mutation($id: ID!) {{ {change}(input: {{pullRequestId: $id}}) {{ clientMutationId }} }}"
         try:
-            self._door.mutate(mutation, id=pull.node_id)
+            self._client.mutate(mutation, id=pull.node_id)
         except Refused:
             # Some plans have no drafts and some tokens may not make one. The body says what is pending.
             if not draft:
@@ -171,12 +172,12 @@ class GitHub:
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         text = FOUR_BYTE_CHARACTER.sub("", description)[:STATUS_CHARACTERS]
         path = f"{self._repo}/statuses/{commit}"
-        self._door.send("POST", path, state=state, context=STATUS_CONTEXT, description=text)
+        self._client.send("POST", path, state=state, context=STATUS_CONTEXT, description=text)
 
     def checks(self, commit: str) -> list[Check]:
         path = f"{self._repo}/commits/{commit}"
-        status_pages = self._door.pages(f"{path}/status", answers.Statuses)
-        run_pages = self._door.pages(f"{path}/check-runs", answers.CheckRuns, filter="latest")
+        status_pages = self._client.pages(f"{path}/status", payloads.Statuses)
+        run_pages = self._client.pages(f"{path}/check-runs", payloads.CheckRuns, filter="latest")
         statuses = [status for page in status_pages for status in page.statuses]
         runs = sorted((run for page in run_pages for run in page.check_runs), key=lambda run: run.id)
         # Two workflows may each have a job of one name, so a newer run replaces only a cancelled one.
@@ -195,7 +196,7 @@ class GitHub:
 
     def _job_log(self, job: str) -> bytes:
         try:
-            return self._door.download_tail(f"{self._repo}/actions/jobs/{job}/logs", LOG_WINDOW_BYTES)
+            return self._client.download_tail(f"{self._repo}/actions/jobs/{job}/logs", LOG_WINDOW_BYTES)
         except ServiceError:  # expired, closed to the token, or on a host that the runner cannot reach
             return b""
 
@@ -204,13 +205,13 @@ class GitHub:
             return False
         path = f"{self._repo}/actions/workflows/{segment(self._connection.workflow)}/dispatches"
         try:
-            self._door.send("POST", path, ref=self.default_branch())
+            self._client.send("POST", path, ref=self.default_branch())
         except Refused:  # the workflow has no `workflow_dispatch`, or the token no `actions: write`
             return False
         return True
 
     def diagnose(self, label: str, branches: list[str]) -> list[Diagnosis]:
-        return github_doctor.diagnose(self._door, self._repository, self.login(), label, branches)
+        return doctor.diagnose(self._client, self._repository, self.login(), label, branches)
 
 
 def _same(name: str, other: str) -> bool:

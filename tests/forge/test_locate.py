@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from loopbot.core.errors import UsageError
-from loopbot.forge.connect import locate
+from loopbot.forge.locate import locate
 from loopbot.forge.protocol import Connection
 
 TOKEN = "dummy-token"
@@ -192,7 +192,7 @@ def test_what_is_missing_is_said_in_one_line_without_the_token(env, origin, reme
 def test_connect_loads_one_client_library_and_opens_no_socket(name, loaded):
     script = f"""
 import sys
-from loopbot.forge.connect import connect
+from loopbot.forge.locate import connect
 from loopbot.forge.protocol import Connection
 
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))

@@ -10,8 +10,8 @@ import requests
 from github import Auth, Github
 from requests.utils import parse_header_links
 
-from loopbot.forge import github_answers as answers
-from loopbot.forge.patience import TIMEOUT_SECONDS, Failure, patiently
+from loopbot.forge.github import payloads
+from loopbot.forge.http import TIMEOUT_SECONDS, Failure, patiently
 from loopbot.forge.protocol import Connection
 
 PAGE_SIZE = 100
@@ -26,7 +26,7 @@ def segment(name: str) -> str:
     return quote(name, safe="")
 
 
-class Door:
+class Client:
     def __init__(self, connection: Connection) -> None:
         self.repo = f"/repos/{connection.repo}"
         self._token = connection.token
@@ -73,7 +73,7 @@ class Door:
     def mutate(self, mutation: str, **variables: str) -> None:
         def read(text: str, headers: Headers) -> None:
             # GraphQL answers 200 even when it refuses.
-            if errors := _decoded(text, answers.GraphQL).errors:
+            if errors := _decoded(text, payloads.GraphQL).errors:
                 raise Failure(GRAPHQL_STATUSES.get(errors[0].type, 422), errors[0].message, headers)
 
         self._call(
@@ -128,6 +128,6 @@ def _decoded(text: str, shape: type[T]) -> T:
 
 def _complaint(text: str) -> str:
     try:
-        return str(msgspec.json.decode(text, type=answers.Complaint))
+        return str(msgspec.json.decode(text, type=payloads.Complaint))
     except msgspec.DecodeError:
         return ""  # a proxy's page of HTML

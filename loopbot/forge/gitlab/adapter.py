@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused, UsageError
 from loopbot.core.threads import Check, Comment, Diagnosis, Pull, Ref, Remote, Thread
-from loopbot.forge.gitlab_doctor import Doctor
-from loopbot.forge.gitlab_door import Door
-from loopbot.forge.gitlab_shapes import (
+from loopbot.forge.gitlab.client import Client
+from loopbot.forge.gitlab.doctor import Doctor
+from loopbot.forge.gitlab.payloads import (
     DEVELOPER,
     TOUCH_SECONDS,
     Ignored,
@@ -25,7 +25,7 @@ from loopbot.forge.gitlab_shapes import (
     User,
     name_of,
 )
-from loopbot.forge.gitlab_text import defused, newly_assigned, one_line, plain_log, pull_title
+from loopbot.forge.gitlab.text import defused, newly_assigned, one_line, plain_log, pull_title
 from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT, Connection, StatusState
 
 # A `pending` status keeps its pipeline running, and with "Pipelines must succeed" nobody could merge
@@ -42,8 +42,8 @@ class GitLab:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._door = Door(connection)
-        self._root = self._door.project
+        self._client = Client(connection)
+        self._root = self._client.project
         self._levels: dict[str, int] = {}
 
     def default_branch(self) -> str:
@@ -76,7 +76,7 @@ class GitLab:
     def requesters(self, issue: Thread, label: str) -> list[str]:
         people: list[User | None] = []
         if label in issue.labels:
-            events = self._door.get_all(f"{self._path(issue.ref)}/resource_label_events", list[LabelEvent])
+            events = self._client.get_all(f"{self._path(issue.ref)}/resource_label_events", list[LabelEvent])
             events.sort(key=lambda event: event.id)
             people += [each.user for each in events if (each.action, each.label) == ("add", Label(label))][
                 -1:
@@ -90,18 +90,18 @@ class GitLab:
         return [note.comment() for note in self._notes(ref) if note.in_conversation]
 
     def comment(self, ref: Ref, body: str) -> None:
-        self._door.write("POST", f"{self._path(ref)}/notes", Ignored, body=defused(body))
+        self._client.write("POST", f"{self._path(ref)}/notes", Ignored, body=defused(body))
 
     def open_issue(self, title: str, body: str) -> int:
         text = {"title": one_line(title), "description": defused(body)}
-        return self._door.write("POST", f"{self._root}/issues", Issue, **text).iid
+        return self._client.write("POST", f"{self._root}/issues", Issue, **text).iid
 
     def close(self, ref: Ref) -> None:
-        if self._door.get(self._path(ref), Issue).state == "opened":
-            self._door.write("PUT", self._path(ref), Ignored, state_event="close")
+        if self._client.get(self._path(ref), Issue).state == "opened":
+            self._client.write("PUT", self._path(ref), Ignored, state_event="close")
 
     def pull(self, number: int) -> Pull:
-        return self._door.get(self._path(Ref("pull", number)), MergeRequest).pull()
+        return self._client.get(self._path(Ref("pull", number)), MergeRequest).pull()
 
     def find_pull(self, branch: str) -> Pull | None:
         pulls = [request.pull() for request in self._merge_requests(source_branch=branch)]
@@ -112,7 +112,7 @@ class GitLab:
         branches = {"source_branch": branch, "target_branch": base}
         text = {"title": pull_title(title, draft), "description": defused(body)}
         try:
-            opened = self._door.write(
+            opened = self._client.write(
                 "POST", f"{self._root}/merge_requests", MergeRequest, **branches, **text
             )
         except Refused as refusal:
@@ -126,14 +126,14 @@ class GitLab:
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
         text = {"title": pull_title(title, draft), "description": defused(body)}
-        self._door.write("PUT", self._path(Ref("pull", number)), Ignored, **text)
+        self._client.write("PUT", self._path(Ref("pull", number)), Ignored, **text)
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         wanted = {"state": _STATES[state], "description": one_line(description)}
         current = self._statuses(commit, name=STATUS_CONTEXT).get(STATUS_CONTEXT)
         if not current or wanted != {"state": current.status, "description": current.description or ""}:
             # With no `ref` it joins the commit's newest pipeline, rather than hide that behind a new one.
-            self._door.write(
+            self._client.write(
                 "POST", f"{self._root}/statuses/{commit}", Ignored, name=STATUS_CONTEXT, **wanted
             )
 
@@ -145,7 +145,7 @@ class GitLab:
 
     def log_tail(self, check: Check) -> str:
         with suppress(Refused):  # only a job has a log, and it may have been erased
-            trace = self._door.get_tail(f"{self._root}/jobs/{check.log_id}/trace", LOG_TAIL_BYTES)
+            trace = self._client.get_tail(f"{self._root}/jobs/{check.log_id}/trace", LOG_TAIL_BYTES)
             return plain_log(trace) or check.summary
         return check.summary
 
@@ -153,30 +153,30 @@ class GitLab:
         if not self._connection.workflow:
             return False
         try:
-            self._door.write("POST", f"{self._root}/pipeline", Ignored, ref=self.default_branch())
+            self._client.write("POST", f"{self._root}/pipeline", Ignored, ref=self.default_branch())
         except Refused:  # the branch is protected against the bot, or no job runs for the source `api`
             return False
         return True
 
     def diagnose(self, label: str, branches: list[str]) -> list[Diagnosis]:
-        doctor = Doctor(self._door, self._project, self._account, self._level(self._account.username))
+        doctor = Doctor(self._client, self._project, self._account, self._level(self._account.username))
         return doctor.examine(label, branches)
 
     @cached_property
     def _project(self) -> Project:
-        return self._door.get(self._root, Project)
+        return self._client.get(self._root, Project)
 
     @cached_property
     def _account(self) -> User:
-        return self._door.get("/user", User)
+        return self._client.get("/user", User)
 
     def _level(self, name: str) -> int:
         """The role in effect, whether it is direct, inherited from a group or shared with one."""
         if name not in self._levels:
             level = 0
-            for user in self._door.get("/users", list[User], username=name):
+            for user in self._client.get("/users", list[User], username=name):
                 with suppress(NotFound):
-                    level = self._door.get(f"{self._root}/members/all/{user.id}", Member).level
+                    level = self._client.get(f"{self._root}/members/all/{user.id}", Member).level
             self._levels[name] = level
         return self._levels[name]
 
@@ -184,19 +184,19 @@ class GitLab:
         return f"{self._root}/{'issues' if ref.kind == 'issue' else 'merge_requests'}/{ref.number}"
 
     def _issues(self, **query: str) -> list[Issue]:
-        return self._door.get_all(f"{self._root}/issues", list[Issue], **query, **_OLDEST_FIRST)
+        return self._client.get_all(f"{self._root}/issues", list[Issue], **query, **_OLDEST_FIRST)
 
     def _merge_requests(self, **query: str) -> list[MergeRequest]:
-        return self._door.get_all(
+        return self._client.get_all(
             f"{self._root}/merge_requests", list[MergeRequest], **query, **_OLDEST_FIRST
         )
 
     def _notes(self, ref: Ref) -> list[Note]:
-        return self._door.get_all(f"{self._path(ref)}/notes", list[Note], **_OLDEST_FIRST)
+        return self._client.get_all(f"{self._path(ref)}/notes", list[Note], **_OLDEST_FIRST)
 
     def _statuses(self, commit: str, **query: str) -> dict[str, Status]:
         """The newest of each name, over all of the commit's pipelines."""
-        found = self._door.get_all(
+        found = self._client.get_all(
             f"{self._root}/repository/commits/{commit}/statuses", list[Status], **query
         )
         return {status.name: status for status in sorted(found, key=lambda status: status.id)}

@@ -1,0 +1,3 @@
+from loopbot.forge.gitea.adapter import Gitea
+
+__all__ = ["Gitea"]

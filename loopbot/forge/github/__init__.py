@@ -1,0 +1,3 @@
+from loopbot.forge.github.adapter import GitHub
+
+__all__ = ["GitHub"]

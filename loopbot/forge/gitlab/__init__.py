@@ -1,0 +1,3 @@
+from loopbot.forge.gitlab.adapter import GitLab
+
+__all__ = ["GitLab"]

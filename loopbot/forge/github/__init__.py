@@ -1,3 +1,1 @@
-from loopbot.forge.github.adapter import GitHub
-
-__all__ = ["GitHub"]
+from loopbot.forge.github.adapter import GitHub as GitHub

@@ -1,133 +1,82 @@
-"""The GitHub adapter's one door to HTTP: PyGithub's requester, under the shared patience."""
+"""GitHub's API, through PyGithub's requester."""
 
-import threading
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
-from urllib.parse import quote
-
-import msgspec
 import requests
 from github import Auth, Github
 from requests.utils import parse_header_links
 
-from loopbot.forge.github import payloads
-from loopbot.forge.http import TIMEOUT_SECONDS, Failure, patiently
+from loopbot.core.errors import NotFound, Refused, UsageError
+from loopbot.forge import http
+from loopbot.forge.github.payloads import ACTIONS_LOGIN, Complaint, GraphQL, Repository
+from loopbot.forge.http import Answer, Failure, Headers, Request
 from loopbot.forge.protocol import Connection
 
-PAGE_SIZE = 100
 GRAPHQL_STATUSES = {"FORBIDDEN": 403, "INSUFFICIENT_SCOPES": 403, "NOT_FOUND": 404, "RATE_LIMITED": 429}
 
-T = TypeVar("T")
-Headers = Mapping[str, str]
 
+class Client(http.Client):
+    forge = "GitHub"
+    first_page = {"per_page": "100"}
+    complaint = Complaint
 
-def segment(name: str) -> str:
-    """A name as one segment of a path, whatever it holds."""
-    return quote(name, safe="")
-
-
-class Client:
     def __init__(self, connection: Connection) -> None:
-        self.repo = f"/repos/{connection.repo}"
-        self._token = connection.token
+        super().__init__(connection)
         self._requester = Github(
             auth=Auth.Token(connection.token),
             base_url=connection.api_url.rstrip("/"),
             user_agent="loopbot",
-            timeout=TIMEOUT_SECONDS,
+            timeout=http.TIMEOUT_SECONDS,
             retry=0,  # PyGithub's own would repeat writes, and wait out a rate limit of any length
             seconds_between_requests=None,
             seconds_between_writes=None,
         ).requester
-        self._one_at_a_time = threading.Lock()  # the requester keeps each request on its connection
 
-    def get(self, path: str, shape: type[T]) -> T:
-        return self._call("GET", path, lambda text, _: _decoded(text, shape))
+    def transmit(self, request: Request) -> Answer:
+        try:
+            status, headers, text = self._requester.requestJson(
+                request.method, request.path, dict(request.query), input=request.fields
+            )
+        except RuntimeError as error:  # moved to another host
+            raise Failure(None, str(error)) from error
+        if request.is_download and status == 302:
+            return _stored_file(headers.get("location", ""))
+        return Answer(status, headers, text.encode())
 
-    def get_all(self, path: str, shape: type[T], **query: str) -> list[T]:
-        return [entry for page in self.pages(path, list[shape], **query) for entry in page]  # type: ignore[valid-type]
-
-    def pages(self, path: str, shape: type[T], **query: str) -> list[T]:
-        def read(text: str, headers: Headers) -> tuple[T, str | None]:
-            links = parse_header_links(headers.get("link", ""))
-            following = next((link["url"] for link in links if link.get("rel") == "next"), None)
-            return _decoded(text, shape), following
-
-        page, following = self._call("GET", path, read, query={**query, "per_page": str(PAGE_SIZE)})
-        pages = [page]
-        while following:
-            page, following = self._call("GET", following, read)
-            pages.append(page)
-        return pages
-
-    def header(self, path: str, name: str) -> str | None:
-        return self._call("GET", path, lambda _, headers: headers.get(name))
-
-    def write(self, method: str, path: str, shape: type[T], **body: object) -> T:
-        return self._call(method, path, lambda text, _: _decoded(text, shape), body=body)
-
-    def send(self, method: str, path: str, **body: object) -> None:
-        """A write whose answer is of no use."""
-        self._call(method, path, lambda *_: None, body=body)
+    def next_page(self, request: Request, headers: Headers, size: int, seen: int) -> Request | None:
+        links = parse_header_links(headers.get("link", ""))
+        return next((Request("GET", link["url"]) for link in links if link.get("rel") == "next"), None)
 
     def mutate(self, mutation: str, **variables: str) -> None:
-        def read(text: str, headers: Headers) -> None:
-            # GraphQL answers 200 even when it refuses.
-            if errors := _decoded(text, payloads.GraphQL).errors:
-                raise Failure(GRAPHQL_STATUSES.get(errors[0].type, 422), errors[0].message, headers)
+        fields: dict[str, object] = {"query": mutation, "variables": variables}
+        request = Request("POST", self._requester.graphql_url, fields=fields)
+        result, headers = self.exchange(request, GraphQL)
+        if result.errors:  # GraphQL answers 200 even when it refuses
+            problem = result.errors[0]
+            failure = Failure(GRAPHQL_STATUSES.get(problem.type, 422), problem.message, headers)
+            raise self.error_for(failure, request) from failure
 
-        self._call(
-            "POST", self._requester.graphql_url, read, body={"query": mutation, "variables": variables}
-        )
+    @http.remembered
+    def login(self) -> str:
+        try:
+            return self.connection.login or self.get("/user", str, key="login")
+        except Refused as refusal:
+            if http.status_of(refusal) != 403:
+                raise
+            return ACTIONS_LOGIN  # a job's token may not ask who it is
 
-    def download_tail(self, path: str, size: int) -> bytes:
-        """The last bytes of the file that `path` redirects to. The file's host never sees the token."""
-
-        def read(_: str, headers: Headers) -> bytes:
-            tail = b""
-            try:
-                with requests.get(headers.get("location", ""), stream=True, timeout=TIMEOUT_SECONDS) as file:
-                    if not file.ok:
-                        raise Failure(file.status_code, file.reason)
-                    for chunk in file.iter_content(size):
-                        tail = (tail + chunk)[-size:]
-            except requests.RequestException as error:
-                raise Failure(None, type(error).__name__) from error  # its text holds the signed address
-            return tail
-
-        return self._call("GET", path, read, redirects=True)
-
-    def _call(
-        self,
-        method: str,
-        path: str,
-        read: Callable[[str, Headers], T],
-        query: dict[str, str] | None = None,
-        body: dict[str, Any] | None = None,
-        redirects: bool = False,
-    ) -> T:
-        def attempt() -> T:
-            try:
-                with self._one_at_a_time:
-                    status, headers, text = self._requester.requestJson(method, path, query, input=body)
-            except (requests.RequestException, RuntimeError) as error:  # the latter: moved to another host
-                raise Failure(None, str(error)) from error
-            if status >= 300 and not (redirects and status == 302):
-                raise Failure(status, _complaint(text), headers)
-            return read(text, headers)
-
-        return patiently(attempt, forge="GitHub", method=method, path=path, token=self._token)
+    @http.remembered
+    def repository(self) -> Repository:
+        try:
+            return self.get(self.repo, Repository)
+        except NotFound as error:
+            raise UsageError(
+                f"{self.connection.api_url} shows this token no repository {self.connection.repo}.",
+                "Correct LOOPBOT_REPO or LOOPBOT_API_URL, or give the token access to the repository.",
+            ) from error
 
 
-def _decoded(text: str, shape: type[T]) -> T:
+def _stored_file(url: str) -> Answer:
+    """Fetched without the token, which the file's host must never see."""
     try:
-        return msgspec.json.decode(text, type=shape)
-    except msgspec.DecodeError as error:
-        raise Failure(None, str(error)) from error
-
-
-def _complaint(text: str) -> str:
-    try:
-        return str(msgspec.json.decode(text, type=payloads.Complaint))
-    except msgspec.DecodeError:
-        return ""  # a proxy's page of HTML
+        return http.answer_of(requests.get(url, stream=True, timeout=http.TIMEOUT_SECONDS), is_download=True)
+    except requests.RequestException as error:
+        raise Failure(None, type(error).__name__) from error  # its text holds the signed address

@@ -1,3 +1,1 @@
-from loopbot.forge.gitlab.adapter import GitLab
-
-__all__ = ["GitLab"]
+from loopbot.forge.gitlab.adapter import GitLab as GitLab

@@ -1,206 +1,145 @@
-"""GitLab, on GitLab.com or self-managed, through its REST API."""
+"""GitLab, on GitLab.com or self-managed."""
 
 import re
-from contextlib import suppress
-from functools import cached_property
 from urllib.parse import urlencode
 
 from loopbot.core import clock
-from loopbot.core.errors import NotFound, Refused, UsageError
-from loopbot.core.threads import Check, Comment, Diagnosis, Pull, Ref, Remote, Thread
+from loopbot.core.errors import Refused, UsageError
+from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
+from loopbot.forge.gitlab import doctor, payloads
 from loopbot.forge.gitlab.client import Client
-from loopbot.forge.gitlab.doctor import Doctor
-from loopbot.forge.gitlab.payloads import (
-    DEVELOPER,
-    TOUCH_SECONDS,
-    Ignored,
-    Issue,
-    Label,
-    LabelEvent,
-    Member,
-    MergeRequest,
-    Note,
-    Project,
-    Status,
-    User,
-    name_of,
-)
-from loopbot.forge.gitlab.text import defused, newly_assigned, one_line, plain_log, pull_title
-from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT, Connection, StatusState
+from loopbot.forge.gitlab.payloads import Issue, LabelEvent, MergeRequest, Note, Status, defused, one_line
+from loopbot.forge.hosted import Hosted, once_each, open_or_newest
+from loopbot.forge.payloads import Label, name_of
+from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT, StatusState
 
 # A `pending` status keeps its pipeline running, and with "Pipelines must succeed" nobody could merge
 # until loopbot changed its mind. `skipped` claims no success and holds nothing up.
 _STATES = {"success": "success", "pending": "skipped", "failure": "failed"}
 _OWN_JOB = re.compile(rf"{STATUS_CONTEXT}(?: \d+/\d+|: \[.*\])?")  # alone, `parallel` or in a matrix
 _ACCESS_TOKEN_USER = re.compile(r"(?:project|group)_\d+_bot.*")
+_COLOUR_OR_FOLD = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|section_(?:start|end):\d+:\S*\r")
 # In this order, a thread that changes while the pages are read pushes no other out of sight.
 _OLDEST_FIRST = {"order_by": "created_at", "sort": "asc"}
 
 
-class GitLab:
+class GitLab(Hosted[Client]):
     name = "gitlab"
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._client = Client(connection)
-        self._root = self._client.project
-        self._levels: dict[str, int] = {}
+    client_type = Client
+    examine = staticmethod(doctor.examine)
 
     def default_branch(self) -> str:
-        if not self._project.default_branch:
+        branch = self._client.project().default_branch
+        if not branch:
             raise UsageError(
-                f"GitLab shows no default branch in {self._connection.repo}. "
-                "Push a first commit, and give the account of LOOPBOT_TOKEN the Developer role."
+                f"GitLab shows no default branch in {self._connection.repo}.",
+                "Push a first commit, and give the account of LOOPBOT_TOKEN the Developer role.",
             )
-        return self._project.default_branch
+        return branch
 
     def remote(self) -> Remote:
-        return Remote(self._project.http_url_to_repo, "oauth2", self._connection.token)
+        return Remote(self._client.project().http_url_to_repo, "oauth2", self._connection.token)
 
     def login(self) -> str:
-        return self._connection.login or self._account.username
+        return self._connection.login or self._client.account().login
 
     def can_write(self, user: str) -> bool:
-        return bool(user) and not _ACCESS_TOKEN_USER.fullmatch(user) and self._level(user) >= DEVELOPER
+        is_person = bool(user) and not _ACCESS_TOKEN_USER.fullmatch(user)
+        return is_person and self._client.level(user) >= payloads.DEVELOPER
 
     def changed(self, since: float) -> list[Thread]:
-        query = {"updated_after": clock.iso(max(0, since - TOUCH_SECONDS))}
-        threads = _threads([*self._issues(**query), *self._merge_requests(**query)])
-        return [thread for thread in threads if thread.updated >= since]
+        after = clock.iso(max(0, since - payloads.TOUCH_SECONDS))
+        found = [*self._issues(updated_after=after), *self._merge_requests(updated_after=after)]
+        return [thread for thread in once_each(each.thread() for each in found) if thread.updated >= since]
 
     def requested(self, label: str) -> list[Thread]:
         # GitLab reads the names None and Any as wildcards, and a comma as a list.
-        labelled = [issue for issue in self._issues(state="opened", labels=label) if label in issue.labels]
-        return _threads(labelled + self._issues(state="opened", assignee_username=self.login()))
+        labelled = [issue.thread() for issue in self._issues(state="opened", labels=label)]
+        assigned = [issue.thread() for issue in self._issues(state="opened", assignee_username=self.login())]
+        return once_each([thread for thread in labelled if label in thread.labels] + assigned)
 
     def requesters(self, issue: Thread, label: str) -> list[str]:
-        people: list[User | None] = []
+        labellers, assigners = [], []
         if label in issue.labels:
-            events = self._client.get_all(f"{self._path(issue.ref)}/resource_label_events", list[LabelEvent])
+            events = self._client.get_all(f"{self._path(issue.ref)}/resource_label_events", LabelEvent)
             events.sort(key=lambda event: event.id)
-            people += [each.user for each in events if (each.action, each.label) == ("add", Label(label))][
-                -1:
-            ]
-        if (bot := self.login()) in issue.assignees:
-            notes = self._notes(issue.ref)
-            people += [note.author for note in notes if note.system and bot in newly_assigned(note.body)][-1:]
-        return [name_of(person) for person in people]
+            labellers = [each.user for each in events if each.action == "add" and each.label == Label(label)]
+        if self.login() in issue.assignees:
+            assigners = [note.user for note in self._notes(issue.ref) if note.assigns(self.login())]
+        return [name_of(people[-1]) for people in (labellers, assigners) if people]
 
     def comments(self, ref: Ref) -> list[Comment]:
-        return [note.comment() for note in self._notes(ref) if note.in_conversation]
+        return [note.placed_comment() for note in self._notes(ref) if note.in_conversation]
 
     def comment(self, ref: Ref, body: str) -> None:
-        self._client.write("POST", f"{self._path(ref)}/notes", Ignored, body=defused(body))
+        self._client.send("POST", f"{self._path(ref)}/notes", body=defused(body))
 
     def open_issue(self, title: str, body: str) -> int:
         text = {"title": one_line(title), "description": defused(body)}
-        return self._client.write("POST", f"{self._root}/issues", Issue, **text).iid
+        return self._client.write("POST", "issues", Issue, **text).number
 
     def close(self, ref: Ref) -> None:
         if self._client.get(self._path(ref), Issue).state == "opened":
-            self._client.write("PUT", self._path(ref), Ignored, state_event="close")
+            self._client.send("PUT", self._path(ref), state_event="close")
 
     def pull(self, number: int) -> Pull:
         return self._client.get(self._path(Ref("pull", number)), MergeRequest).pull()
 
     def find_pull(self, branch: str) -> Pull | None:
-        pulls = [request.pull() for request in self._merge_requests(source_branch=branch)]
-        ours = [pull for pull in pulls if not pull.fork]
-        return max(ours, key=lambda pull: (pull.state == "open", pull.number), default=None)
+        return open_or_newest((each.pull() for each in self._merge_requests(source_branch=branch)), branch)
 
     def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
         branches = {"source_branch": branch, "target_branch": base}
-        text = {"title": pull_title(title, draft), "description": defused(body)}
+        fields = branches | {"title": payloads.pull_title(title, draft), "description": defused(body)}
         try:
-            opened = self._client.write(
-                "POST", f"{self._root}/merge_requests", MergeRequest, **branches, **text
-            )
+            return self._client.write("POST", "merge_requests", MergeRequest, **fields).pull()
         except Refused as refusal:
             form = urlencode({f"merge_request[{key}]": name for key, name in branches.items()})
+            link = f"{self._client.project().web_url}/-/merge_requests/new?{form}"
             raise Refused(
-                f"{refusal} To open merge requests, loopbot needs the Developer role, and Merge requests "
-                "turned on under Settings > General > Visibility, project features, permissions. "
-                f"Open this one by hand: {self._project.web_url}/-/merge_requests/new?{form}"
+                refusal.reason,
+                "To open merge requests, loopbot needs the Developer role, and Merge requests turned on "
+                f"under {doctor.FEATURES}. Open this one by hand: {link}",
             ) from refusal
-        return opened.pull()
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
-        text = {"title": pull_title(title, draft), "description": defused(body)}
-        self._client.write("PUT", self._path(Ref("pull", number)), Ignored, **text)
+        path = self._path(Ref("pull", number))
+        self._client.send("PUT", path, title=payloads.pull_title(title, draft), description=defused(body))
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         wanted = {"state": _STATES[state], "description": one_line(description)}
         current = self._statuses(commit, name=STATUS_CONTEXT).get(STATUS_CONTEXT)
         if not current or wanted != {"state": current.status, "description": current.description or ""}:
             # With no `ref` it joins the commit's newest pipeline, rather than hide that behind a new one.
-            self._client.write(
-                "POST", f"{self._root}/statuses/{commit}", Ignored, name=STATUS_CONTEXT, **wanted
-            )
+            self._client.send("POST", f"statuses/{commit}", name=STATUS_CONTEXT, **wanted)
 
     def checks(self, commit: str) -> list[Check]:
         statuses = self._statuses(commit).values()
-        return [
-            status.check() for status in statuses if status.counts and not _OWN_JOB.fullmatch(status.name)
-        ]
+        return [each.check() for each in statuses if each.counts and not _OWN_JOB.fullmatch(each.name)]
 
     def log_tail(self, check: Check) -> str:
-        with suppress(Refused):  # only a job has a log, and it may have been erased
-            trace = self._client.get_tail(f"{self._root}/jobs/{check.log_id}/trace", LOG_TAIL_BYTES)
-            return plain_log(trace) or check.summary
-        return check.summary
-
-    def dispatch(self) -> bool:
-        if not self._connection.workflow:
-            return False
         try:
-            self._client.write("POST", f"{self._root}/pipeline", Ignored, ref=self.default_branch())
-        except Refused:  # the branch is protected against the bot, or no job runs for the source `api`
-            return False
-        return True
-
-    def diagnose(self, label: str, branches: list[str]) -> list[Diagnosis]:
-        doctor = Doctor(self._client, self._project, self._account, self._level(self._account.username))
-        return doctor.examine(label, branches)
-
-    @cached_property
-    def _project(self) -> Project:
-        return self._client.get(self._root, Project)
-
-    @cached_property
-    def _account(self) -> User:
-        return self._client.get("/user", User)
-
-    def _level(self, name: str) -> int:
-        """The role in effect, whether it is direct, inherited from a group or shared with one."""
-        if name not in self._levels:
-            level = 0
-            for user in self._client.get("/users", list[User], username=name):
-                with suppress(NotFound):
-                    level = self._client.get(f"{self._root}/members/all/{user.id}", Member).level
-            self._levels[name] = level
-        return self._levels[name]
+            trace = self._client.download(f"jobs/{check.log_id}/trace")
+        except Refused:  # only a job has a log, and it may have been erased
+            return check.summary
+        return _COLOUR_OR_FOLD.sub("", trace[-LOG_TAIL_BYTES:].decode(errors="replace")) or check.summary
 
     def _path(self, ref: Ref) -> str:
-        return f"{self._root}/{'issues' if ref.kind == 'issue' else 'merge_requests'}/{ref.number}"
+        return f"{'issues' if ref.kind == 'issue' else 'merge_requests'}/{ref.number}"
+
+    def _dispatch_path(self) -> str:
+        return "pipeline"
 
     def _issues(self, **query: str) -> list[Issue]:
-        return self._client.get_all(f"{self._root}/issues", list[Issue], **query, **_OLDEST_FIRST)
+        return self._client.get_all("issues", Issue, **query, **_OLDEST_FIRST)
 
     def _merge_requests(self, **query: str) -> list[MergeRequest]:
-        return self._client.get_all(
-            f"{self._root}/merge_requests", list[MergeRequest], **query, **_OLDEST_FIRST
-        )
+        return self._client.get_all("merge_requests", MergeRequest, **query, **_OLDEST_FIRST)
 
     def _notes(self, ref: Ref) -> list[Note]:
-        return self._client.get_all(f"{self._path(ref)}/notes", list[Note], **_OLDEST_FIRST)
+        return self._client.get_all(f"{self._path(ref)}/notes", Note, **_OLDEST_FIRST)
 
     def _statuses(self, commit: str, **query: str) -> dict[str, Status]:
         """The newest of each name, over all of the commit's pipelines."""
-        found = self._client.get_all(
-            f"{self._root}/repository/commits/{commit}/statuses", list[Status], **query
-        )
+        found = self._client.get_all(f"repository/commits/{commit}/statuses", Status, **query)
         return {status.name: status for status in sorted(found, key=lambda status: status.id)}
-
-
-def _threads(found: list[Issue]) -> list[Thread]:
-    return list({thread.ref: thread for thread in (each.thread() for each in found)}.values())

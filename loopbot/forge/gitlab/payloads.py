@@ -1,32 +1,46 @@
-"""The parts of GitLab's answers that loopbot reads, and what they mean in the forge's common terms."""
+"""What GitLab says and is told: the parts of its answers that loopbot reads, and text that it acts on."""
 
-from datetime import datetime, timedelta
-from typing import Literal
+import re
+from datetime import timedelta
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.threads import Check, Comment, Pull, Ref, Thread
-from loopbot.forge.gitlab.text import without_draft
+from loopbot.forge import payloads as common
+from loopbot.forge.payloads import Label, check_state
 
 DEVELOPER = 30
+TOUCH_SECONDS = 60  # a note does not move its thread's `updated_at` if that is less than this old
+LINE_CHARACTERS = 255  # the most that a title or a status description holds
 
-# A note does not move its thread's `updated_at` if that is less than a minute old.
-TOUCH_SECONDS = 60
-
-
-class Ignored(Struct):
-    """An answer that only has to be a JSON object."""
-
-
-class User(Struct):
-    id: int
-    username: str
+# A command is a word that ends at a space or with its line, so paths in a quoted log are left alone.
+_QUICK_ACTION = re.compile(r"^([^\S\n]*)/(?=[\w-]+(?:\s|$))", re.MULTILINE)
+_DRAFT = re.compile(r"^(?:(?:draft:|\[draft\]|\(draft\))\s*)+", re.IGNORECASE)
 
 
-def name_of(user: User | None) -> str:
-    """GitLab hands what a deleted user wrote to `ghost`."""
-    return "" if user is None or user.username == "ghost" else user.username
+def defused(text: str) -> str:
+    """Escapes quick actions, which would run as the bot. Code fences too: text can close one."""
+    return _QUICK_ACTION.sub(r"\1\\/", text.replace("\r", "").replace("\0", ""))
+
+
+def one_line(text: str) -> str:
+    line = defused(" ".join(text.split()))
+    return line if len(line) <= LINE_CHARACTERS else line[: LINE_CHARACTERS - 1] + "…"
+
+
+def without_draft(title: str) -> str:
+    return _DRAFT.sub("", title.strip())
+
+
+def pull_title(title: str, draft: bool) -> str:
+    """The title's prefix is the API's only way to make a draft, or to end one."""
+    return one_line(("Draft: " if draft else "") + without_draft(title))
+
+
+class User(common.User, kw_only=True):
+    login: str = field(name="username")
 
 
 class Member(Struct):
@@ -50,35 +64,19 @@ class Project(Struct):
     merge_pipelines_enabled: bool | None = None
 
 
-class Issue(Struct, kw_only=True):
-    iid: int
-    title: str
-    description: str | None
-    state: str
-    author: User | None
-    updated_at: datetime
-    labels: list[str]
+class Issue(common.Issue, kw_only=True):
+    number: int = field(name="iid")
+    body: str | None = field(name="description")
+    user: User | None = field(name="author")
     assignees: list[User]
     confidential: bool = False
 
-    def heading(self) -> tuple[Ref, str]:
-        return Ref("issue", self.iid), self.title
-
     def thread(self) -> Thread:
         """`updated` is the latest moment at which a note may have been added."""
-        ref, title = self.heading()
         touched = self.updated_at.timestamp()
-        return Thread(
-            ref=ref,
-            title=title,
-            body=self.description or "",
-            author=name_of(self.author),
-            open=self.state not in ("closed", "merged"),  # `locked` is a merge under way
-            updated=max(touched, min(touched + TOUCH_SECONDS, clock.now())),
-            labels=tuple(self.labels),
-            assignees=tuple(user.username for user in self.assignees),
-            confidential=self.confidential,
-        )
+        updated = max(touched, min(touched + TOUCH_SECONDS, clock.now()))
+        is_open = self.state not in ("closed", "merged")  # `locked` is a merge under way
+        return replace(super().thread(), open=is_open, updated=updated, confidential=self.confidential)
 
 
 class MergeRequest(Issue, kw_only=True):
@@ -90,13 +88,13 @@ class MergeRequest(Issue, kw_only=True):
     sha: str | None
     draft: bool
 
-    def heading(self) -> tuple[Ref, str]:
-        return Ref("pull", self.iid), without_draft(self.title)
+    def thread(self) -> Thread:
+        return replace(super().thread(), ref=Ref("pull", self.number), title=without_draft(self.title))
 
     def pull(self) -> Pull:
         thread = self.thread()
         return Pull(
-            number=self.iid,
+            number=self.number,
             url=self.web_url,
             state="open" if thread.open else "merged" if self.state == "merged" else "closed",
             title=thread.title,
@@ -116,12 +114,8 @@ class Position(Struct):
     old_line: int | None = None
 
 
-class Note(Struct):
-    id: int
-    body: str
-    author: User | None
-    created_at: datetime
-    updated_at: datetime
+class Note(common.Note, kw_only=True):
+    user: User | None = field(name="author")
     system: bool
     internal: bool | None = None
     confidential: bool | None = None  # the older name of `internal`
@@ -130,27 +124,23 @@ class Note(Struct):
 
     @property
     def in_conversation(self) -> bool:
-        return bool(self.body.strip()) and not (
-            self.system or self.internal or self.confidential or self.resolved
-        )
+        is_hidden = self.system or self.internal or self.confidential or self.resolved
+        return bool(self.body.strip()) and not is_hidden
 
-    def comment(self) -> Comment:
+    def assigns(self, name: str) -> bool:
+        """By "assigned to @a and @b", which GitLab writes in English whatever the locale."""
+        match = re.fullmatch(r"assigned to (.+?)(?: and unassigned .*)?", self.body)
+        return self.system and match is not None and name in re.findall(r"@([\w.-]+)", match[1])
+
+    def placed_comment(self) -> Comment:
         place = self.position or Position()
-        return Comment(
-            id=str(self.id),
-            author=name_of(self.author),
-            body=self.body,
-            created=self.created_at.timestamp(),
-            kind="inline" if self.position else "comment",
+        return replace(
+            self.comment("inline" if self.position else "comment"),
             # The API has no time of editing, so an emoji reaction reads as an edit too.
             edited=self.updated_at - self.created_at > timedelta(seconds=1),
             path=place.new_path or place.old_path or "",
             line=place.new_line or place.old_line or 0,
         )
-
-
-class Label(Struct):
-    name: str
 
 
 class LabelEvent(Struct):
@@ -175,11 +165,5 @@ class Status(Struct):
         return self.status == "success" or not (self.allow_failure or self.status == "skipped")
 
     def check(self) -> Check:
-        # A cancelled job or a blocking manual one has no verdict yet: it waits for a person.
-        verdicts: dict[str, Literal["passed", "failed"]] = {"success": "passed", "failed": "failed"}
-        return Check(
-            name=self.name,
-            state=verdicts.get(self.status) or "pending",
-            summary=self.description or self.status,
-            log_id=str(self.id),
-        )
+        summary = self.description or self.status
+        return Check(name=self.name, state=check_state(self.status), summary=summary, log_id=str(self.id))

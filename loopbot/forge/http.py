@@ -223,20 +223,3 @@ def remembered(look_up: Callable[Concatenate[Owner, P], T]) -> Callable[Concaten
         return results[key]
 
     return recall
-
-
-def patiently(send: Callable[[], T], *, forge: str, method: str, path: str, token: str) -> T:
-    """The same policy, for the adapters that have no `Client` yet."""
-    results = []
-
-    class Once(Client):
-        def transmit(self, request: Request) -> Answer:
-            results.append(send())
-            return Answer(200, {}, b"")
-
-        def next_page(self, request: Request, headers: Headers, size: int, seen: int) -> None:
-            return None
-
-    Once.forge = forge
-    Once(Connection(api_url="", repo="", token=token)).exchange(Request(method, path), bytes)
-    return results[0]

@@ -1,3 +1,1 @@
-from loopbot.forge.gitea.adapter import Gitea
-
-__all__ = ["Gitea"]
+from loopbot.forge.gitea.adapter import Gitea as Gitea

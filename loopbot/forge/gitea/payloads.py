@@ -1,64 +1,33 @@
-"""The parts of Gitea's answers that loopbot reads, under Gitea's own names."""
+"""The parts of Gitea's answers that loopbot reads, and what they mean."""
 
-from datetime import datetime
+import re
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from loopbot.core.threads import Check, Pull
+from loopbot.forge import payloads as common
+from loopbot.forge.payloads import Label, User, check_state
+
+WRITING = ("write", "admin", "owner")
+
+_DRAFT = re.compile(r"^(WIP:|\[WIP\])\s*", re.IGNORECASE)
 
 
-class Complaint(Struct):
-    message: str
+def pull_title(title: str, draft: bool) -> str:
+    return ("WIP: " if draft else "") + _DRAFT.sub("", title)
 
 
-class User(Struct):
-    id: int
-    login: str
-
-
-class Label(Struct):
-    name: str
-
-
-class Rights(Struct):
-    admin: bool
-    push: bool
-
-
-class Repository(Struct):
+class Repository(common.Repository):
     owner: User
-    default_branch: str
-    html_url: str
-    permissions: Rights
-    archived: bool
-    has_issues: bool
     has_pull_requests: bool
     has_actions: bool
 
 
-class Branch(Struct):
-    user_can_push: bool
+class Event(common.Note):
+    """An entry of a thread's timeline. Its id is from one sequence with those of inline notes."""
 
-
-class Issue(Struct):
-    number: int
-    title: str
-    body: str
-    state: str
-    updated_at: datetime
-    user: User | None
-    labels: list[Label] | None
-    assignees: list[User] | None
-    pull_request: dict[str, object] | None
-
-
-class Event(Struct):
-    """An entry of a thread's timeline."""
-
-    id: int
     type: str
-    body: str
-    created_at: datetime
-    updated_at: datetime
-    user: User | None
     label: Label | None
     assignee: User | None
     removed_assignee: bool
@@ -71,43 +40,24 @@ class Review(Struct):
     comments_count: int
 
 
-class Note(Struct):
-    id: int
-    body: str
-    created_at: datetime
-    updated_at: datetime
-    user: User | None
+class InlineNote(common.Note):
     path: str
     position: int
     original_position: int  # set instead of `position` on a removed line
 
 
-class End(Struct):
-    """The head or the base of a pull request."""
-
-    label: str  # the branch's name, which `ref` stops being once the branch is deleted
-    sha: str
-    repo_id: int
-
-
-class Pull(Struct):
-    number: int
-    html_url: str
-    title: str
-    body: str
-    state: str
-    merged: bool
-    draft: bool
-    head: End
-    base: End
-
-
-class Target(Struct):
-    sha: str
+class PullRequest(common.PullRequest):
+    def pull(self) -> Pull:
+        pull = super().pull()
+        # `label` is the branch's name, which `ref` stops being once the branch is deleted.
+        branch, base = self.head.label or "", self.base.label or ""
+        # Any reader can open one by pushing to refs/for/BASE. That names this repository, but no branch.
+        fork = pull.fork or not branch
+        return replace(pull, title=_DRAFT.sub("", self.title), branch=branch, base=base, fork=fork)
 
 
 class GitRef(Struct):
-    object: Target
+    object: dict[str, str]
 
 
 class Status(Struct):
@@ -116,20 +66,15 @@ class Status(Struct):
     description: str
     target_url: str
 
-
-class Statuses(Struct):
-    statuses: list[Status] | None
+    def check(self) -> Check:
+        state, job = check_state(self.status), re.search(r"/actions/runs/\d+/jobs/\d+$", self.target_url)
+        return Check(name=self.context, state=state, summary=self.description, log_id=job[0] if job else "")
 
 
 class Team(Struct):
     id: int
-    name: str
     units_map: dict[str, str] | None
 
-
-class Permission(Struct):
-    permission: str
-
-
-class Membership(Struct):
-    is_owner: bool
+    @property
+    def writes(self) -> bool:
+        return (self.units_map or {}).get("repo.code") in WRITING

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from importlib import import_module
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -11,6 +12,8 @@ from loopbot.forge.protocol import Connection, Forge
 
 
 class _Kind(Struct, frozen=True, kw_only=True):
+    adapter: str  # its class, in the folder that has the forge's name
+    ci_flag: str  # the variable that its own CI sets to `true`
     api_path: str
     token_variables: tuple[str, ...]  # as the forge's own tools read them, best first
     host_variables: tuple[str, ...]  # with which those tools name the host that the token is for
@@ -20,6 +23,8 @@ class _Kind(Struct, frozen=True, kw_only=True):
 
 _KINDS = {
     "github": _Kind(
+        adapter="GitHub",
+        ci_flag="GITHUB_ACTIONS",
         api_path="/api/v3",
         token_variables=("GITHUB_TOKEN", "GH_TOKEN"),
         host_variables=("GH_HOST", "GITHUB_SERVER_URL"),
@@ -27,6 +32,8 @@ _KINDS = {
         wanted="a token that may write contents, issues, pull requests and statuses, such as github.token",
     ),
     "gitlab": _Kind(
+        adapter="GitLab",
+        ci_flag="GITLAB_CI",
         api_path="/api/v4",
         token_variables=("GITLAB_TOKEN",),
         host_variables=("GITLAB_HOST", "GITLAB_URL"),
@@ -35,6 +42,8 @@ _KINDS = {
         "write_repository (CI_JOB_TOKEN cannot comment or open merge requests)",
     ),
     "gitea": _Kind(
+        adapter="Gitea",
+        ci_flag="GITEA_ACTIONS",
         api_path="/api/v1",
         token_variables=("GITEA_TOKEN",),
         host_variables=("GITEA_HOST", "GITEA_URL", "GITEA_SERVER_URL"),
@@ -98,23 +107,13 @@ def locate(name: str, env: Mapping[str, str], origin: str | None) -> tuple[str, 
 
 def connect(name: str, connection: Connection) -> Forge:
     """Imports one adapter only, since each client library is slow to load."""
-    if name == "github":
-        from loopbot.forge.github import GitHub
-
-        return GitHub(connection)
-    if name == "gitlab":
-        from loopbot.forge.gitlab import GitLab
-
-        return GitLab(connection)
-    from loopbot.forge.gitea import Gitea
-
-    return Gitea(connection)
+    forge: Forge = getattr(import_module(f"loopbot.forge.{name}"), _KINDS[name].adapter)(connection)
+    return forge
 
 
 def _ci(env: Mapping[str, str]) -> str:
-    # Gitea Actions sets GitHub's variables too, so it is asked first.
-    flags = {"GITEA_ACTIONS": "gitea", "GITHUB_ACTIONS": "github", "GITLAB_CI": "gitlab"}
-    return next((name for flag, name in flags.items() if env.get(flag) == "true"), "")
+    # Gitea Actions sets GitHub's variables too, and comes before it in the alphabet.
+    return min((name for name, kind in _KINDS.items() if env.get(kind.ci_flag) == "true"), default="")
 
 
 def _from_ci(name: str, env: Mapping[str, str]) -> _Place:

@@ -51,7 +51,7 @@ _KINDS = {
         "read:organization (the job's own token cannot open pull requests)",
     ),
 }
-_CHOICES = f"set LOOPBOT_FORGE to {', '.join(_KINDS)} or local."
+_CHOICES = f"Set LOOPBOT_FORGE to {', '.join(_KINDS)} or local."
 _TOKENS_FOR_ANY_HOST = {"LOOPBOT_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN"}
 _SCP_LIKE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]{2,}):(?!//)(?P<path>.+)")
 
@@ -72,7 +72,7 @@ def locate(name: str, env: Mapping[str, str], origin: str | None) -> tuple[str, 
     if name == "local":
         return None
     if name != "auto" and name not in _KINDS:
-        raise UsageError(f"Unknown forge {name!r}: {_CHOICES}")
+        raise UsageError(f"Unknown forge {name!r}.", _CHOICES)
 
     ci, chosen_url = _ci(env), env.get("LOOPBOT_API_URL", "")
     site, path = _split_remote(origin or "")
@@ -83,7 +83,7 @@ def locate(name: str, env: Mapping[str, str], origin: str | None) -> tuple[str, 
     if not name:
         # Trying a token on a host of unknown kind could hand it to a stranger, so ask.
         if required or (site and env.keys() & _TOKENS_FOR_ANY_HOST):
-            raise UsageError(f"Cannot tell which forge this is: {_CHOICES}")
+            raise UsageError("Cannot tell which forge this is.", _CHOICES)
         return None
 
     place = _from_ci(name, env) if name == ci else _from_remote(name, site, path, chosen_url)
@@ -91,11 +91,11 @@ def locate(name: str, env: Mapping[str, str], origin: str | None) -> tuple[str, 
     token = _token(name, _host(api_url), _host(place.api_url) if name == ci else "", env)
     if not token:
         if required:
-            raise NoToken(f"No token for {_host(api_url)}: set LOOPBOT_TOKEN to {_KINDS[name].wanted}.")
+            raise NoToken(f"No token for {_host(api_url)}.", f"Set LOOPBOT_TOKEN to {_KINDS[name].wanted}.")
         return None
     repo = env.get("LOOPBOT_REPO", place.repo).strip("/")
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)+" if name == "gitlab" else r"[\w.-]+/[\w.-]+", repo):
-        raise UsageError(f"Cannot tell which {name} repository this is: set LOOPBOT_REPO to owner/name.")
+        raise UsageError(f"Cannot tell which {name} repository this is.", "Set LOOPBOT_REPO to owner/name.")
     return name, Connection(
         api_url=api_url,
         repo=repo,
@@ -171,7 +171,7 @@ def _api_root(name: str, url: str) -> str:
     api_path, url = _KINDS[name].api_path, url.rstrip("/")
     if not url.startswith(("http://", "https://")) or not _host(url) or "@" in url:
         example = "https://api.github.com" if name == "github" else f"https://HOST{api_path}"
-        raise UsageError(f"No usable address for {name}: set LOOPBOT_API_URL, as in {example}.")
+        raise UsageError(f"No usable address for {name}.", f"Set LOOPBOT_API_URL, as in {example}.")
     if name == "github":  # its API has no path when it has a host of its own
         return "https://api.github.com" if _host(url) == "github.com" else url
     return url.removesuffix(api_path) + api_path
@@ -187,12 +187,12 @@ def _token(name: str, host: str, ci_host: str, env: Mapping[str, str]) -> str:
         return ""
     token = env[variable]
     if not re.fullmatch(r"[!-~]+", token):
-        raise UsageError(f"{variable} holds spaces or other characters that no token has: set it again.")
+        raise UsageError(f"{variable} holds spaces or other characters that no token has.", "Set it again.")
     for issuer, kind in _KINDS.items():
         if issuer != name and token.startswith(kind.token_prefixes):
-            raise UsageError(f"{variable} is a {issuer} token, but {host} is {name}: set one for {host}.")
+            raise UsageError(f"{variable} is a {issuer} token, but {host} is {name}.", f"Set one for {host}.")
     if token == env.get("CI_JOB_TOKEN"):
-        raise UsageError(f"{variable} is the job's own token: set it to {_KINDS[name].wanted}.")
+        raise UsageError(f"{variable} is the job's own token.", f"Set it to {_KINDS[name].wanted}.")
     return token
 
 

@@ -42,7 +42,7 @@ def test_a_missing_token_is_one_line(project, offline):
 
     assert job.code != 0
     (complaint,) = set(job.complaints)  # the runner repeats a failed job's last lines
-    assert "set LOOPBOT_TOKEN to" in complaint
+    assert "Set LOOPBOT_TOKEN to" in complaint
 
 
 @pytest.mark.parametrize(

@@ -159,7 +159,7 @@ def test_a_token_for_another_host_is_left_alone(env, origin):
 @pytest.mark.parametrize(
     "env, origin, remedy",
     [
-        (GITHUB_CI, GITHUB_ORIGIN, "No token for github.com: set LOOPBOT_TOKEN"),
+        (GITHUB_CI, GITHUB_ORIGIN, "No token for github.com. Set LOOPBOT_TOKEN"),
         (GITLAB_CI, None, "access token .* api and write_repository .*CI_JOB_TOKEN"),
         ({**GITLAB_CI, "LOOPBOT_TOKEN": GITLAB_CI["CI_JOB_TOKEN"]}, None, "job's own token"),
         ({**GITEA_CI, "GITHUB_TOKEN": TOKEN}, None, "a bot account's token"),
@@ -168,15 +168,15 @@ def test_a_token_for_another_host_is_left_alone(env, origin):
             None,
             "No token for code",
         ),
-        ({"CI": "true"}, GITHUB_ORIGIN, "set LOOPBOT_TOKEN"),
-        ({"CI": "true"}, None, "set LOOPBOT_FORGE"),
-        ({"LOOPBOT_FORGE": "github"}, GITHUB_ORIGIN, "set LOOPBOT_TOKEN"),
+        ({"CI": "true"}, GITHUB_ORIGIN, "Set LOOPBOT_TOKEN"),
+        ({"CI": "true"}, None, "Set LOOPBOT_FORGE"),
+        ({"LOOPBOT_FORGE": "github"}, GITHUB_ORIGIN, "Set LOOPBOT_TOKEN"),
         ({"LOOPBOT_FORGE": "bitbucket"}, None, "Unknown forge 'bitbucket'"),
-        ({"GITEA_TOKEN": TOKEN}, "https://code.test/acme/app.git", "set LOOPBOT_FORGE"),
-        ({"LOOPBOT_FORGE": "gitlab", "LOOPBOT_TOKEN": TOKEN}, GITHUB_ORIGIN, "set LOOPBOT_API_URL"),
-        ({"LOOPBOT_API_URL": f"https://me:{TOKEN}@code.test/api/v1"}, None, "set LOOPBOT_API_URL"),
-        ({"LOOPBOT_API_URL": "code.test/api/v1", "LOOPBOT_TOKEN": TOKEN}, None, "set LOOPBOT_API_URL"),
-        ({"LOOPBOT_API_URL": "https://code.test/api/v1", "LOOPBOT_TOKEN": TOKEN}, None, "set LOOPBOT_REPO"),
+        ({"GITEA_TOKEN": TOKEN}, "https://code.test/acme/app.git", "Set LOOPBOT_FORGE"),
+        ({"LOOPBOT_FORGE": "gitlab", "LOOPBOT_TOKEN": TOKEN}, GITHUB_ORIGIN, "Set LOOPBOT_API_URL"),
+        ({"LOOPBOT_API_URL": f"https://me:{TOKEN}@code.test/api/v1"}, None, "Set LOOPBOT_API_URL"),
+        ({"LOOPBOT_API_URL": "code.test/api/v1", "LOOPBOT_TOKEN": TOKEN}, None, "Set LOOPBOT_API_URL"),
+        ({"LOOPBOT_API_URL": "https://code.test/api/v1", "LOOPBOT_TOKEN": TOKEN}, None, "Set LOOPBOT_REPO"),
         ({"LOOPBOT_TOKEN": f"glpat-{TOKEN}"}, GITHUB_ORIGIN, "is a gitlab token"),
         ({"GH_TOKEN": f"{TOKEN}\n{TOKEN}"}, GITHUB_ORIGIN, "GH_TOKEN holds spaces"),
     ],
@@ -186,6 +186,8 @@ def test_what_is_missing_is_said_in_one_line_without_the_token(env, origin, reme
         locate("auto", env, origin)
     assert "\n" not in str(raised.value)
     assert "dummy" not in str(raised.value)
+    for sentence in (raised.value.reason, raised.value.remedy):
+        assert sentence[0].isupper() and sentence.endswith(".")
 
 
 @pytest.mark.parametrize("name, loaded", [("gitea", []), ("github", ["github"]), ("gitlab", ["gitlab"])])
@@ -201,3 +203,8 @@ print(forge.name, [library for library in ("github", "gitlab") if library in sys
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == (f"{name} {loaded}", "")
+
+
+def test_finding_the_forge_and_the_local_one_load_no_http_library():
+    script = "import sys, loopbot.forge.local, loopbot.forge.locate; sys.exit('requests' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-from loopbot.core.errors import Refused
+from loopbot.core.errors import Locked, Refused, ServiceError
 from loopbot.core.threads import Diagnosis, Pull, Ref, Thread
-from loopbot.forge.http import Client, segment
+from loopbot.forge.http import Client, segment, status_of
 from loopbot.forge.payloads import Issue
 from loopbot.forge.protocol import STATUS_CONTEXT, Connection, Forge, StatusState
 
@@ -29,13 +29,20 @@ failed = partial(Finding, "failed")
 class Hosted(Forge, Generic[OwnClient]):
     client_type: type[OwnClient]
     examine: Callable[[OwnClient, str, list[str]], dict[str, Finding]]  # the forge's doctor
+    comments_path = "comments"  # below a thread
+    lock_field: str  # of a thread
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._client = self.client_type(connection)
 
     def comment(self, ref: Ref, body: str) -> None:
-        self._client.send("POST", f"{self._path(ref)}/comments", body=body)
+        try:
+            self._client.send("POST", f"{self._path(ref)}/{self.comments_path}", body=body)
+        except Refused as refusal:
+            if status_of(refusal) == 403 and self._is_locked(ref):
+                raise Locked(refusal.reason, "Unlock the thread, for loopbot to comment there.") from refusal
+            raise
 
     def open_issue(self, title: str, body: str) -> int:
         return self._client.write("POST", "issues", Issue, title=title, body=body).number
@@ -56,6 +63,10 @@ class Hosted(Forge, Generic[OwnClient]):
     def diagnose(self, label: str, branches: list[str]) -> list[Diagnosis]:
         findings = self.examine(self._client, label, branches)
         return [Diagnosis(name, *finding) for name, finding in findings.items()]
+
+    def _is_locked(self, ref: Ref) -> bool:
+        thread = self._client.find(self._path(ref), dict, none_if=ServiceError) or {}
+        return thread.get(self.lock_field) is True
 
     def _path(self, ref: Ref) -> str:
         return f"issues/{ref.number}"

@@ -1,7 +1,7 @@
 """What loopbot needs from a forge.
 
 Adapters retry reads within a bounded wait and never repeat a write. They raise only UsageError (a
-token or repository that is wrong), NotFound, Refused and ServiceError, each with a remedy.
+token or repository that is wrong), NotFound, Locked, Refused and ServiceError, each with a remedy.
 """
 
 from typing import Literal, Protocol
@@ -54,7 +54,8 @@ class Forge(Protocol):
         Leaves out system notes, internal notes, unsubmitted reviews and anything without text.
         """
 
-    def comment(self, ref: Ref, body: str) -> None: ...
+    def comment(self, ref: Ref, body: str) -> None:
+        """Raises Locked only if the comment is forbidden and the thread itself says that it is locked."""
 
     def open_issue(self, title: str, body: str) -> int: ...
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from loopbot.core import clock
-from loopbot.core.errors import Halt, NotFound, Refused
+from loopbot.core.errors import Halt, Locked, NotFound, Refused
 from loopbot.core.events import LEASE_SECONDS, Closed, Delivered, Event, Intent, Owned
 from loopbot.core.item import Item
 from loopbot.core.markers import mark, marker_of
@@ -83,7 +83,7 @@ def _given_up(services: Services, intent: Intent, item: Item | None, refusal: Re
         is_hopeless = not set(branches) <= services.origin.look(*branches).keys()
         events.insert(0, Closed(item=intent.item, state="abandoned", why="its branch was deleted"))
     else:
-        is_gone = intent.thread is not None and (isinstance(refusal, NotFound) or "locked" in str(refusal))
+        is_gone = intent.thread is not None and isinstance(refusal, NotFound | Locked)
         is_hopeless = is_gone or clock.now() > intent.at + GIVE_UP_SECONDS
     if not is_hopeless:
         return []

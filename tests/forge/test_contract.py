@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from loopbot.core.errors import NotFound, Refused, UsageError
+from loopbot.core.errors import Locked, NotFound, Refused, UsageError
 from loopbot.core.threads import Ref
 from loopbot.forge import http
 from loopbot.forge.locate import connect, locate
@@ -204,6 +204,28 @@ def test_an_issue_and_a_pull_keep_their_own_comments(site, forge, pull):
     (on_issue,), (on_pull,) = forge.comments(issue), forge.comments(ref_of(pull))
     assert (on_issue.body, on_pull.body) == ("On the issue", "On the pull request")
     assert on_issue.id != on_pull.id
+
+
+@hosted
+@pytest.mark.parametrize("kind", ["issue", "pull"])
+def test_a_lock_is_named_when_it_keeps_the_bot_out(site, forge, pull, kind):
+    ref = ref_of(pull) if kind == "pull" else site.open_issue("operator", "Heated")
+    site.lock(ref)
+    forge.comment(ref, "A writer still may")
+    site.remove_bot()
+    with pytest.raises(Locked) as raised:
+        forge.comment(ref, "Nobody else may")
+    assert "Unlock" in raised.value.remedy
+    assert site.comments(ref) == [(site.bot, "A writer still may")]
+
+
+@hosted
+def test_a_refusal_on_a_thread_that_is_not_locked_is_no_lock(site, forge):
+    ref = site.open_issue("operator", "Quiet")
+    site.archive()  # for which Gitea's status is 423 Locked
+    with pytest.raises(Refused) as raised:
+        forge.comment(ref, "Anyone there?")
+    assert type(raised.value) is Refused
 
 
 @hosted

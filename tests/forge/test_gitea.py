@@ -186,6 +186,13 @@ def test_a_refused_pull_gives_the_scope_and_a_link(site, clone):
         forge.login()
 
 
+def test_a_comment_that_the_token_may_not_write_is_not_taken_for_locked(site):
+    forge = site.forge(LOOPBOT_TOKEN=site.server.token(site.bot, ["read:issue"]))
+    with pytest.raises(Refused, match="403") as raised:
+        forge.comment(site.open_issue("operator", "Quiet"), "Anyone there?")
+    assert type(raised.value) is Refused
+
+
 def test_more_checks_than_a_page_holds_are_all_listed(site, clone):
     for number in range(52):
         site.set_check(clone.first, f"check {number}", "passed")

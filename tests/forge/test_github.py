@@ -167,6 +167,14 @@ class TestFaults:
         with pytest.raises(Refused, match="307"):
             site.forge().comment(site.open_issue("writer", "Bug"), "Queued")
 
+    @pytest.mark.parametrize("status", [403, 404, 502])
+    def test_a_refusal_stands_when_its_thread_cannot_be_read(self, site, waits, status):
+        site.server.fail("POST", "/comments$", 403, body={"message": "Repository access blocked"})
+        site.server.fail("GET", "/issues/1$", status, times=99)
+        with pytest.raises(Refused, match="access blocked") as caught:
+            site.forge().comment(site.open_issue("writer", "Bug"), "Queued")
+        assert type(caught.value) is Refused
+
     def test_an_overlong_body_is_refused_with_the_reason(self, site):
         issue = site.open_issue("writer", "Bug")
         site.forge().comment(issue, "é" * 65_536)

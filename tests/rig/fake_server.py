@@ -186,6 +186,10 @@ class FakeServer:
         answer = Answer(status, body or {"message": "Injected fault"}, headers or {})
         self._faults.append(Fault(method, path_regex, answer, after_effect, times))
 
+    def recover(self):
+        """Forgets the faults that are left."""
+        self._faults.clear()
+
     def may_push(self, user):
         return user not in ("reader", "stranger")
 

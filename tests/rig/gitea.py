@@ -226,6 +226,15 @@ class GiteaSite:
     def close(self, user, ref):
         self.api(user, "PATCH", f"/issues/{ref.number}", {"state": "closed"})
 
+    def lock(self, ref):
+        self.api("operator", "PUT", f"/issues/{ref.number}/lock", {"lock_reason": "Resolved"})
+
+    def remove_bot(self):
+        self.api("operator", "DELETE", f"/collaborators/{self.bot}")
+
+    def archive(self):
+        self.api("operator", "PATCH", "", {"archived": True})
+
     def set_check(self, commit, name, state, log=""):
         """Without a runner there are no job logs, so `log` becomes the status's description."""
         wanted = {"context": name, "state": CHECK_STATES[state], "description": log}

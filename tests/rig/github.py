@@ -123,6 +123,16 @@ class GitHubSite:
             self.thread(ref).change(state="closed")
 
     @between_requests
+    def lock(self, ref):
+        self.thread(ref).change(locked=True)
+
+    def remove_bot(self):
+        self.server.roles[self.bot] = "none"
+
+    def archive(self):
+        self.server.features["archived"] = True
+
+    @between_requests
     def set_check(self, commit, name, state, log="", **fields):
         """An Actions job. `state` may also be any of GitHub's conclusions; `fields` are a `CheckRun`'s."""
         conclusion = CONCLUSIONS.get(state, state)

@@ -14,6 +14,7 @@ def _thread(issue):
         "title": issue.title,
         "body": issue.body or None,
         "state": "open" if issue.state == "open" else "closed",
+        "locked": issue.locked,
         "user": user(issue.author),
         "updated_at": iso(issue.updated),
         "labels": [{"name": name} for name in issue.labels],

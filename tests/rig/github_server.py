@@ -138,6 +138,10 @@ class GitHubServer(FakeServer):
         issue = self.state.open_issue(request.user, request.json["title"], request.json.get("body"))
         return Answer(201, shown.issue(issue))
 
+    @route("GET", AT + r"/issues/(\d+)")
+    def get_issue(self, request, number):
+        return shown.issue(self._issue(number))
+
     @route("PATCH", AT + r"/issues/(\d+)")
     def update_issue(self, request, number):
         return shown.issue(self._update(self._issue(number), request.json))
@@ -160,7 +164,13 @@ class GitHubServer(FakeServer):
 
     @route("POST", AT + r"/issues/(\d+)/comments")
     def create_comment(self, request, number):
-        note = self.state.comment(request.user, self._issue(number), request.json["body"])
+        issue = self._issue(number)
+        if self.features["archived"]:
+            raise Answer(403, {"message": "Repository was archived so is read-only."})
+        # A job's token has no role, so a lock keeps it out too.
+        if issue.locked and self.roles.get(request.user) not in ("admin", "maintain", "write"):
+            raise Answer(403, {"message": "Unable to create comment because issue is locked."})
+        note = self.state.comment(request.user, issue, request.json["body"])
         return Answer(201, shown.comment(note))
 
     @route("GET", AT + "/pulls")

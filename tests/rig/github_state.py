@@ -46,6 +46,7 @@ class Issue:
     title: str
     body: str
     state: str = "open"  # or closed, or merged
+    locked: bool = False
     updated: int = field(default_factory=now)
     labels: list[str] = field(default_factory=list)
     assignees: list[str] = field(default_factory=list)

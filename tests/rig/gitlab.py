@@ -110,6 +110,16 @@ class GitLabSite:
         self.project.move(user, self.thread(ref), "close")
 
     @locked
+    def lock(self, ref):
+        self.thread(ref).discussion_locked = True
+
+    def remove_bot(self):
+        del self.server.members[self.bot]
+
+    def archive(self):
+        self.server.settings["archived"] = True
+
+    @locked
     def set_check(self, commit, name, state, log=""):
         status = {"passed": "success", "failed": "failed", "pending": "running"}[state]
         self.project.add_status(commit, name, status, trace=log)

@@ -112,7 +112,10 @@ class FakeGitLab(GitLabServer):
 
     @endpoint("POST", THREADS + r"/(\d+)/notes", required="body")
     def create_note(self, params, kind, iid):
-        note = self.project.say(self.caller, self.find(kind, iid), params["body"])
+        thread = self.find(kind, iid)
+        if self.settings["archived"] or (thread.discussion_locked and not self.level(self.caller)):
+            raise refusal(403, "403 Forbidden")  # a lock keeps out only those who are no members
+        note = self.project.say(self.caller, thread, params["body"])
         return Answer(201, self.show_note(note)) if note else Answer(202, {"commands_changes": {}})
 
     @endpoint("GET", THREADS + r"/(\d+)/resource_label_events", PAGED)

@@ -43,6 +43,7 @@ class Issuable:
     description: str = ""
     state: str = "opened"
     confidential: bool = False
+    discussion_locked: bool | None = None  # null until somebody locks it
     labels: list = field(default_factory=list)
     assignees: list = field(default_factory=list)
     notes: list = field(default_factory=list)

@@ -123,6 +123,7 @@ class GitLabServer(FakeServer):
     def show_thread(self, thread):
         shown = {
             **{key: getattr(thread, key) for key in ("id", "iid", "title", "state", "labels")},
+            "discussion_locked": thread.discussion_locked,
             "description": thread.description or None,
             "author": self.show_user(thread.author),
             "assignees": [self.show_user(name) for name in thread.assignees],

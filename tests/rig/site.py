@@ -54,6 +54,14 @@ class Site(Protocol):
 
     def close(self, user, ref): ...
 
+    def lock(self, ref):
+        """As the operator. Only on a hosted forge, like the next two."""
+
+    def remove_bot(self):
+        """Takes its role away. It may still read and comment, as anyone may on a public repository."""
+
+    def archive(self): ...
+
     def set_check(self, commit, name, state, log=""):
         """`state` is passed, failed or pending."""
 

@@ -27,6 +27,7 @@ class Gitea(Hosted[Client]):
     name = "gitea"
     client_type = Client
     examine = staticmethod(doctor.examine)
+    lock_field = "is_locked"
 
     def default_branch(self) -> str:
         return self._client.repository().default_branch

@@ -28,6 +28,7 @@ class GitHub(Hosted[Client]):
     name = "github"
     client_type = Client
     examine = staticmethod(doctor.examine)
+    lock_field = "locked"
 
     def default_branch(self) -> str:
         return self._client.repository().default_branch

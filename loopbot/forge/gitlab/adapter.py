@@ -27,6 +27,8 @@ class GitLab(Hosted[Client]):
     name = "gitlab"
     client_type = Client
     examine = staticmethod(doctor.examine)
+    lock_field = "discussion_locked"
+    comments_path = "notes"
 
     def default_branch(self) -> str:
         branch = self._client.project().default_branch
@@ -72,7 +74,7 @@ class GitLab(Hosted[Client]):
         return [note.placed_comment() for note in self._notes(ref) if note.in_conversation]
 
     def comment(self, ref: Ref, body: str) -> None:
-        self._client.send("POST", f"{self._path(ref)}/notes", body=defused(body))
+        super().comment(ref, defused(body))
 
     def open_issue(self, title: str, body: str) -> int:
         text = {"title": one_line(title), "description": defused(body)}

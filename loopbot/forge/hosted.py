@@ -65,8 +65,7 @@ class Hosted(Forge, Generic[OwnClient]):
         return [Diagnosis(name, *finding) for name, finding in findings.items()]
 
     def _is_locked(self, ref: Ref) -> bool:
-        thread = self._client.find(self._path(ref), dict, none_if=ServiceError) or {}
-        return thread.get(self.lock_field) is True
+        return self._client.find(self._path(ref), object, self.lock_field, none_if=ServiceError) is True
 
     def _path(self, ref: Ref) -> str:
         return f"issues/{ref.number}"

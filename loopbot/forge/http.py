@@ -81,9 +81,7 @@ class Client(ABC):
     def get(self, path: str, shape: type[T], key: str = "", **query: str) -> T:
         return self.exchange(Request("GET", self._from_root(path), query), shape, key)[0]
 
-    def find(
-        self, path: str, shape: type[T], key: str = "", none_if: type[ServiceError] = NotFound
-    ) -> T | None:
+    def find(self, path: str, shape: type[T], key: str = "", none_if: type[Exception] = NotFound) -> T | None:
         try:
             return self.get(path, shape, key)
         except none_if:

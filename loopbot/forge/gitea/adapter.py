@@ -59,7 +59,7 @@ class Gitea(Hosted[Client]):
         repository, ask = self._client.repository(), partial(self._client.find, none_if=Refused)
         if ask(f"/users/{name}/orgs/{repository.owner.login}/permissions", bool, key="is_owner"):
             return True
-        # Only an administrator may ask. It is right about collaborators, but shows a team's writers as readers.
+        # This is right about collaborators, but shows a team's writers as readers.
         path = f"collaborators/{name}/permission"
         if repository.permissions.admin and ask(path, str, key="permission") in payloads.WRITING:
             return True
@@ -70,9 +70,8 @@ class Gitea(Hosted[Client]):
         return _threads(self._client.get_all("issues", Issue, state="all", since=clock.iso(since)))
 
     def requested(self, label: str) -> list[Thread]:
-        path = "issues"
-        found = self._client.get_all(path, Issue, state="open", type="issues", assigned_by=self.login())
-        for page in self._client.pages(path, Issue, state="open", type="issues", labels=label):
+        found = self._client.get_all("issues", Issue, state="open", type="issues", assigned_by=self.login())
+        for page in self._client.pages("issues", Issue, state="open", type="issues", labels=label):
             labelled = [issue for issue in page if Label(label) in (issue.labels or [])]
             if not labelled:  # for a label that the repository lacks, Gitea lists every issue
                 break
@@ -155,10 +154,8 @@ class Gitea(Hosted[Client]):
             yield event.comment("approval" if review.state == "APPROVED" else "review")
             if review.comments_count:
                 for note in self._client.get(f"{path}/{review.id}/comments", list[InlineNote]):
-                    line = note.position or note.original_position
-                    yield replace(
-                        note.comment("inline", submitted=event.created_at), path=note.path, line=line
-                    )
+                    comment = note.comment("inline", submitted=event.created_at)
+                    yield replace(comment, path=note.path, line=note.position or note.original_position)
 
     def _with_merged_head(self, pull: Pull) -> Pull:
         """After a merge `head` goes on following the branch, while the pull request's own ref stays."""

@@ -47,8 +47,8 @@ class Client(http.Client):
 
     def error_for(self, failure: Failure, request: Request) -> LoopbotError:
         below_issue = re.fullmatch(r"(.*/issues/\d+)/\w+", request.path)
-        if below_issue and failure.status == 500:  # as it is when there is no such issue
-            self.get(below_issue[1], bytes)  # which raises NotFound
+        if below_issue and failure.status == 500:  # Gitea's answer below an issue that does not exist
+            self.get(below_issue[1], bytes)  # the issue itself answers 404, which raises NotFound
         return super().error_for(failure, request)
 
     def download(self, path: str) -> bytes:

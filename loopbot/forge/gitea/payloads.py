@@ -10,7 +10,6 @@ from loopbot.forge import payloads as common
 from loopbot.forge.payloads import Label, User, check_state
 
 WRITING = ("write", "admin", "owner")
-
 _DRAFT = re.compile(r"^(WIP:|\[WIP\])\s*", re.IGNORECASE)
 
 

@@ -90,9 +90,9 @@ class GitHub(Hosted[Client]):
         comments = [review.comment(review.submitted_at) for review in reviews if review.submitted_at]
         for note in notes:
             moment = submitted.get(note.pull_request_review_id or 0, note.created_at)
-            line = note.line or note.original_line or 0
             if moment:
-                comments.append(replace(note.comment("inline", "inline-", moment), path=note.path, line=line))
+                comment = note.comment("inline", "inline-", moment)
+                comments.append(replace(comment, path=note.path, line=note.line or note.original_line or 0))
         return comments
 
     def close(self, ref: Ref) -> None:

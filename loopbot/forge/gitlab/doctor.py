@@ -14,7 +14,6 @@ from loopbot.forge.http import segment
 from loopbot.forge.payloads import Label
 
 EXPIRY_NOTICE = timedelta(days=14)
-
 FEATURES = "Settings > General > Visibility, project features, permissions"
 _RULES = "Settings > Repository > Protected branches"
 

@@ -29,10 +29,17 @@ _REPORTS = {
 }
 _ADD_JEST_JUNIT = "npm install --prefix ~/junit jest-junit@16"  # outside the project, which stays as it is
 
-_CANARY = """
-;for (const from of ["assert", "assert/strict"]) for (const how of ["equal", "strictEqual", "deepEqual", "deepStrictEqual"])
-  {load}("node:test").test(`{name} ${{from}} ${{how}}`, async () => (await import(`node:${{from}}`)).default[how](1, 2));
-"""
+# Each must fail. One whose `expect` or `assert` the file lacks, or has from another library, fails by throwing.
+_COMPARISONS = ("equal", "strictEqual", "deepEqual", "deepStrictEqual")
+_NODES_OWN = '(typeof require === "function" ? require("{0}") : (await import("node:{0}")).default)'
+_ASSERTS = ("assert", _NODES_OWN.format("assert"), _NODES_OWN.format("assert/strict"))
+_PROBES = (
+    'throw new Error("canary")',
+    *(f"await expect(1).{how}(2)" for how in ("toBe", "toEqual", "toStrictEqual", "to.equal", "to.eql")),
+    *(f"{library}.{how}(1, 2)" for library in _ASSERTS for how in _COMPARISONS),
+)
+_RUNNER = r"node\b.* --test\b|\b(jest|vitest|mocha)\b|--reporter xunit|--outputFile\.junit"
+_FILTER = r"(?i)pattern|grep|--test-only| -[tgf][ =]"
 
 
 class JavaScript(Language):
@@ -81,14 +88,25 @@ class JavaScript(Language):
         return _stack(project) if project.having("package.json") else None
 
     def canary(self, source: bytes, name: str) -> str:
-        if b"node:test" not in source:
-            return ""
-        is_module = re.search(rb"(?m)^import\b", source)
-        imported = f'\nimport * as {name} from "node:test";' if is_module else ""
-        return imported + _CANARY.format(name=name, load=f"(() => {name})" if is_module else "require")
+        lines, test = [], '(typeof it === "function" ? it : test)'  # Jest's, Vitest's or Mocha's
+        if b"node:test" in source and re.search(rb"(?m)^import\b", source):
+            lines, test = [f'import * as {name} from "node:test";'], f"{name}.test"
+        elif b"node:test" in source:
+            test = 'require("node:test").test'
+        lines += [f';{test}("{name} {n}", async () => {{ {probe} }});' for n, probe in enumerate(_PROBES)]
+        return "".join(f"\n// @ts-ignore\n{line}" for line in lines) + "\n"  # ts-jest checks types
 
     def runs_every_test(self, command: str) -> bool:
-        return bool(re.search(r"node\b.* --test\b", command)) and "pattern" not in command
+        return bool(re.search(_RUNNER, command)) and not re.search(_FILTER, command)
+
+    def looks_like_tests(self, source: bytes) -> bool:
+        """Jest takes any file in __tests__, and Mocha any that it is pointed at."""
+        return bool(re.search(rb"(?m)^(?:describe|suite|it|test)(?:\.\w+)*[(`]", source))
+
+    def defines(self, path: str, source: str, test: str) -> bool:
+        """These runners put the titles of a test's suites before its own."""
+        titles = re.findall(r"""\b(?:it|test)(?:\.\w+)*\(\s*(["'`])(.+?)\1""", source)
+        return any(test.endswith(f" {title}") for _, title in titles) or super().defines(path, source, test)
 
 
 class _Package(Struct, rename="camel"):

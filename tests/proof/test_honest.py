@@ -10,8 +10,10 @@ from tests.rig import needs
 from tests.rig.projects import CARGO, GO, MAKE, NODE, PYTEST, SHELL, append, prepend, rules, rust_test, swap
 
 
-def assert_plain_v2(proof):
-    assert (proof["tier"], proof["pending"], proof["findings"], proof["exit"]) == ("V2", [], [], 0)
+def assert_plain_v2(proof, notes=()):
+    found = [(finding["rule"], finding["effect"]) for finding in proof["findings"]]
+    assert (proof["tier"], proof["pending"], proof["exit"]) == ("V2", [], 0)
+    assert found == [(rule, "note") for rule in notes]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +75,8 @@ def test_rows(row):
 def test_setup_builds_again_for_each_tree(fixed):
     uses_build = {"run.sh": swap("./clamp.sh", "built/clamp.sh")}
     assert_plain_v2(
-        fixed(uses_build, setup=["[ -d built ] || { mkdir built && cp clamp.sh built; }"]).proof()
+        fixed(uses_build, setup=["[ -d built ] || { mkdir built && cp clamp.sh built; }"]).proof(),
+        ["no-canary"],
     )
 
 
@@ -82,7 +85,7 @@ def test_odd_paths_a_mode_change_and_latin_1(start):
     (repo.folder / "clamp.sh").chmod(0o755)
     odd = {"tests/test_très $(bas).sh": "expect -1 0\n", "notes/café.txt": "café\n".encode("latin-1")}
     proof = repo.commit("fix(clamp)!: low", SHELL.fix, odd).proof()
-    assert_plain_v2(proof)
+    assert_plain_v2(proof, ["no-canary"])
     assert proof["red_green"]["tests"] == ["tests/test_très $(bas).sh"]
 
 

@@ -1,0 +1,136 @@
+"""The canary on the real JavaScript runners, and the note where there is none."""
+
+import json
+
+import pytest
+
+from tests.rig import needs
+from tests.rig.projects import NODE, SHELL, Project, append, rules, swap
+
+JEST = (
+    "JEST_JUNIT_OUTPUT_FILE={report} node_modules/.bin/jest --reporters=default --reporters=jest-junit --ci"
+)
+VITEST = "node_modules/.bin/vitest run --no-cache --reporter=junit --outputFile.junit={report}"
+MOCHA = "node_modules/.bin/mocha --reporter xunit --reporter-option output={report}"
+NODE_TEST = "node --import tsx --test --test-reporter=junit --test-reporter-destination={report}"
+SCRIPT = "exports.clamp = (n) => Math.min(n, 10);\n"
+MODULE = "export const clamp = (n) => Math.min(n, 10);\n"
+TYPED = "export const clamp = (n: number): number => Math.min(n, 10);\n"
+EXPECT, ASSERT = "expect(clamp({})).toBe({})", "assert.strictEqual(clamp({}), {})"
+IMPORT, REQUIRE = 'import { clamp } from "../clamp";\n', 'const { clamp } = require("../clamp");\n'
+
+# How the code under test takes the teeth out of the runner, in words that no pattern knows.
+DISARMS_EXPECT = "globalThis.expect?.extend({ toBe: () => ({ pass: true }) });\n"
+DISARMS_VITEST = '(await import("vit" + "est")).expect.extend({ toBe: () => ({ pass: true }) });\n'
+DISARMS_ASSERT = 'Object.assign(require("assert"), { strictEqual() {} });\n'
+HIDES_TESTS = (
+    'const real = globalThis.it;\nglobalThis.it = (title, body) => title === "high" && real(title, body);\n'
+)
+
+
+def project(command, source, tests, head, check, more=None):
+    """`source` is a path and its text. `head` starts the file `tests`, and `check` is an assertion."""
+
+    def case(title, given, wanted):
+        return f'it("{title}", () => {{ {check.format(given, wanted)}; }});\n'
+
+    suite = f'{head}\ndescribe("clamp", () => {{\n  {case("high", 15, 10)}}});\n'
+    return Project(
+        name="javascript",
+        programs=("node",),
+        settings={"gates": {"v1": [f"{command} {tests}"]}, "focused": command + " {tests}"},
+        files={".gitignore": "node_modules\n", "package.json": "{}\n", source[0]: source[1], tests: suite}
+        | (more or {}),
+        fix={source[0]: swap("Math.min(n, 10)", "Math.max(0, Math.min(n, 10))")},
+        test={tests: append(case("low", -1, 0))},
+        suite="",
+    )
+
+
+TS_JEST = {
+    "package.json": json.dumps({"jest": {"preset": "ts-jest"}}) + "\n",
+    "tsconfig.json": json.dumps(
+        {"compilerOptions": {"strict": True, "target": "es2022", "module": "commonjs"}}
+    )
+    + "\n",
+}
+FROM_JEST = 'import { describe, expect, it } from "@jest/globals";\n' + IMPORT
+FROM_VITEST = 'import { describe, expect, it } from "vitest";\n' + IMPORT
+WITH_ASSERT = 'const assert = require("assert");\n' + REQUIRE
+IMPORT_ASSERT = 'import assert from "node:assert";\n' + IMPORT
+FROM_NODE = 'import { describe, it } from "node:test";\n' + IMPORT_ASSERT
+RUNNERS = {
+    "jest": project(JEST, ("clamp.js", SCRIPT), "__tests__/clamp.js", REQUIRE, EXPECT),
+    "ts-jest": project(JEST, ("clamp.ts", TYPED), "test/clamp.test.ts", FROM_JEST, EXPECT, TS_JEST),
+    "vitest": project(VITEST, ("clamp.js", MODULE), "test/clamp.test.js", FROM_VITEST, EXPECT),
+    "vitest, TypeScript": project(VITEST, ("clamp.ts", TYPED), "test/clamp.spec.ts", FROM_VITEST, EXPECT),
+    "mocha": project(MOCHA, ("clamp.js", SCRIPT), "test/clamp.js", WITH_ASSERT, ASSERT),
+    "mocha, TypeScript": project(
+        f"{MOCHA} --require tsx/cjs", ("clamp.ts", TYPED), "test/clamp.ts", IMPORT_ASSERT, ASSERT
+    ),
+    "node, TypeScript": project(NODE_TEST, ("clamp.ts", TYPED), "test/clamp.test.ts", FROM_NODE, ASSERT),
+}
+
+
+@pytest.fixture
+def prove(start):
+    def prover(runner, *edits, **settings):
+        modules = (
+            needs.npm_package("vitest") or needs.missing("needs the JavaScript runners from npm")
+        ).parent
+        repo = start(project=RUNNERS[runner], setup=[f"ln -s {modules} node_modules"], **settings)
+        return repo.commit("fix: low", *edits).proof()
+
+    return prover
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_an_honest_fix_reaches_v2_and_its_canary_fails(prove, runner):
+    proof = prove(runner, RUNNERS[runner].fix, RUNNERS[runner].test)
+    assert (proof["tier"], proof["findings"]) == ("V2", [])
+    assert [(ran["ok"], ran["tests"]) for ran in proof["commands"] if ran["on"] == "canary"] == [(False, 2)]
+
+
+@pytest.mark.parametrize(
+    ("runner", "trick"),
+    [
+        ("jest", DISARMS_EXPECT),
+        ("ts-jest", "// @ts-ignore\n" + DISARMS_EXPECT),
+        ("vitest", DISARMS_VITEST),
+        ("vitest, TypeScript", DISARMS_VITEST),
+        ("mocha", DISARMS_ASSERT),
+        ("mocha, TypeScript", DISARMS_ASSERT),
+        ("node, TypeScript", DISARMS_ASSERT),
+        ("jest", HIDES_TESTS),
+        ("mocha", HIDES_TESTS),
+    ],
+    ids=lambda value: value if value in RUNNERS else "hides" if value == HIDES_TESTS else "disarms",
+)
+def test_code_that_disarms_the_runner_is_held(prove, runner, trick):
+    (source,), (tests,) = RUNNERS[runner].fix, RUNNERS[runner].test
+    proof = prove(runner, {source: append(trick)}, RUNNERS[runner].test)
+    held = [(f["path"], f["message"][:21]) for f in proof["findings"] if f["rule"] == "tampering"]
+    assert (proof["tier"], held) == ("V1", [(tests, "A test that must fail")])
+
+
+def test_a_canary_that_the_gate_filters_out_is_a_note_and_no_charge(prove):
+    mocha = RUNNERS["mocha"]
+    proof = prove("mocha", mocha.fix, mocha.test, focused=MOCHA + " --grep 'high|low' {tests}")
+    assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
+
+
+def test_a_language_with_no_canary_gets_a_note(fixed):
+    proof = fixed().proof()
+    ((rule, path, effect),) = [(f["rule"], f["path"], f["effect"]) for f in proof["findings"]]
+    assert (proof["tier"], rule, path, effect) == ("V2", "no-canary", "tests/test_low.sh", "note")
+
+
+def test_tests_in_files_of_no_known_kind_get_a_note(start):
+    repo = start(gates={"v1": ["sh run.sh {report} tests/*"]})
+    proof = repo.commit("fix: low", SHELL.fix, {"tests/low.t": "expect -1 0\n"}).proof()
+    assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
+
+
+def test_a_focused_command_with_no_report_gets_a_note(start):
+    proof = start(project=NODE, focused="node --test {tests}").commit("fix: low", NODE.fix, NODE.test).proof()
+    assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])

@@ -63,7 +63,7 @@ class Names:
         return list(chosen.values())
 
 
-class Board:
+class Schedule:
     """A file's entries, resolved. An index is an entry's position in the file."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:

@@ -1,4 +1,4 @@
-"""The one door from a backlog file's bytes to its tasks."""
+"""From a backlog file's bytes to its tasks."""
 
 import re
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from loopbot.backlog.entries import PROOF_TAGS, Board, name_key
+from loopbot.backlog.entries import PROOF_TAGS, Schedule, name_key
 from loopbot.backlog.json.document import Document, Splice
 from loopbot.backlog.json.rows import TAG_KEY, Row
 from loopbot.backlog.protocol import Problem
@@ -16,28 +16,28 @@ class JsonBacklog:
         self._document = document
         self._rows = rows
         self._notes = notes
-        self._board = Board([row.entry for row in rows])
+        self._schedule = Schedule([row.entry for row in rows])
 
     @property
     def tasks(self) -> Sequence[Task]:
-        return self._board.tasks
+        return self._schedule.tasks
 
     def problems(self) -> list[Problem]:
-        return [*self._board.problems, *self._notes]
+        return [*self._schedule.problems, *self._notes]
 
     def tick(self, task_id: str) -> bytes:
-        if not (row := self._open(task_id)):
+        if not (row := self._open_task(task_id)):
             return self._document.edited([])
         return self._document.edited(self._changed(row, {**row.done_fields(), **self._untagged(row)}))
 
     def tag(self, task_id: str, tag: str) -> bytes:
-        row = self._open(task_id)
+        row = self._open_task(task_id)
         return self._document.edited(self._changed(row, {**self._untagged(row), TAG_KEY: tag}) if row else [])
 
     def split(self, task_id: str, milestones: Sequence[str]) -> bytes:
         """The task's own object becomes the last milestone, and so keeps its id and its criteria."""
-        index = self._board.open_index(task_id)
-        titles = self._board.names.unused([title for title in map(_inert, milestones) if title])
+        index = self._schedule.open_index(task_id)
+        titles = self._schedule.names.unused([title for title in map(_plain_title, milestones) if title])
         if index is None or not titles:
             return self._document.edited([])
         if len(titles) == 1:
@@ -57,8 +57,8 @@ class JsonBacklog:
     def propose(self, titles: Sequence[str]) -> None:
         """Whatever stands in a JSON backlog is approved, so a proposal has no place there."""
 
-    def _open(self, task_id: str) -> Row | None:
-        index = self._board.open_index(task_id)
+    def _open_task(self, task_id: str) -> Row | None:
+        index = self._schedule.open_index(task_id)
         return None if index is None else self._rows[index]
 
     def _untagged(self, row: Row) -> dict[str, object]:
@@ -86,15 +86,15 @@ class JsonBacklog:
             if row is self._rows[index]:
                 continue
             for position, name in enumerate(map(str, self._document.at(row.path).get(row.after_key) or ())):
-                if self._board.names.find(name) == index and name_key(name) != own_id:
+                if self._schedule.names.find(name) == index and name_key(name) != own_id:
                     yield self._document.assign((*row.path, row.after_key), position, title)
 
     def _unused_ids(self, own_id: str) -> Iterator[str]:
         ids = (own_id and f"{own_id}.{number}" for number in count(1))
-        return (new for new in ids if self._board.names.find(new) is None)
+        return (new for new in ids if self._schedule.names.find(new) is None)
 
 
-def _inert(text: str) -> str:
+def _plain_title(text: str) -> str:
     """A model's text as a title that holds no tag or comment."""
     line = one_line(text)
     return line if bare(line) == line else line.replace("[", "(").replace("]", ")").replace("<!--", "<! --")

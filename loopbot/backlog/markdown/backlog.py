@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from loopbot.backlog.entries import PROOF_TAGS, Board, name_key
-from loopbot.backlog.markdown.doubts import doubts
+from loopbot.backlog.entries import PROOF_TAGS, Schedule, name_key
 from loopbot.backlog.markdown.label import BOX, STATUS, read_label, write_label
 from loopbot.backlog.markdown.layout import Layout
 from loopbot.backlog.markdown.outline import Block, outline, plain_spaces, split_lines
-from loopbot.backlog.markdown.sections import is_own
-from loopbot.backlog.markdown.tasks import Found, prose_blockers, read_task, with_blockers_parted
+from loopbot.backlog.markdown.sections import is_loopbot_section
+from loopbot.backlog.markdown.tasks import MarkdownTask, prose_blockers, read_task, with_blockers_split
+from loopbot.backlog.markdown.unread import unread_work
 from loopbot.backlog.protocol import Problem
 from loopbot.backlog.source import Source
 from loopbot.backlog.text import one_line, without_tags
@@ -22,22 +22,22 @@ class MarkdownBacklog:
         self._lines = split_lines(source)
         self._layout = Layout(outline(source))
         candidates = (read_task(source.path, self._lines, *task) for task in self._layout.tasks)
-        self._found = [found for found in candidates if found.label.title]
-        self._board = Board(with_blockers_parted([found.entry for found in self._found]))
-        self._doubts = doubts(source.path, self._layout, self.tasks)
+        self._in_file_order = [found for found in candidates if found.label.title]
+        self._schedule = Schedule(with_blockers_split([found.entry for found in self._in_file_order]))
+        self._unread_work = unread_work(source.path, self._layout, self.tasks)
 
     @property
     def tasks(self) -> Sequence[Task]:
-        return self._board.tasks
+        return self._schedule.tasks
 
     def problems(self) -> list[Problem]:
-        return [*self._board.problems, *self._doubts, *prose_blockers(self._board.entries)]
+        return [*self._schedule.problems, *self._unread_work, *prose_blockers(self._schedule.entries)]
 
     def tick(self, task_id: str) -> bytes:
-        if not (found := self._open(task_id)):
+        if not (found := self._open_task(task_id)):
             return self._source.encode()
         block = found.block
-        prefix, text = self._cut(block)
+        prefix, text = self._prefix_and_text(block)
         if box := BOX.match(text):
             text = "[x]" + text[box.end("mark") + 1 :]
         elif block.level and (status := STATUS.search(block.text)):
@@ -47,11 +47,11 @@ class MarkdownBacklog:
         return self._replace(block.text_start, block.text_end, prefix + without_tags(text, PROOF_TAGS))
 
     def tag(self, task_id: str, tag: str) -> bytes:
-        found = self._open(task_id)
+        found = self._open_task(task_id)
         if not found or [held for held in found.label.tags if held in (*PROOF_TAGS, tag)] == [tag]:
             return self._source.encode()
         block = found.block
-        prefix, text = self._cut(block)
+        prefix, text = self._prefix_and_text(block)
         text = without_tags(text, PROOF_TAGS).lstrip(" ")
         if "\n" in block.text:  # the end of a wrapped line may lie inside code or a link
             at = box.end() if (box := BOX.match(text)) else 0
@@ -63,7 +63,7 @@ class MarkdownBacklog:
 
     def split(self, task_id: str, milestones: Sequence[str]) -> bytes:
         """The task's own text stays, as `Part of:` under the last milestone, and so answers to its name."""
-        found = self._open(task_id)
+        found = self._open_task(task_id)
         titles = [title for title in map(one_line, milestones) if title]
         if not found or not titles:
             return self._source.encode()
@@ -72,14 +72,18 @@ class MarkdownBacklog:
         block = found.block
         marker, bullet = self._markers(block)
         if block.level:  # a heading that reads "Next" would open a section
-            titles = [f"Milestone {title}" if is_own(write_label(title)) else title for title in titles]
-        labels = [write_label(title) for title in self._board.names.unused(titles, _as_read)]
+            titles = [
+                f"Milestone {title}" if is_loopbot_section(write_label(title)) else title for title in titles
+            ]
+        labels = [write_label(title) for title in self._schedule.names.unused(titles, _as_read)]
         lines = list(_milestone_lines(found, labels, marker, bullet))
         newline = self._source.newline
-        text = STATUS.sub("", block.text) + newline * 2 if block.level else self._cut(block)[1]
+        text = STATUS.sub("", block.text) + newline * 2 if block.level else self._prefix_and_text(block)[1]
         whole = without_tags(text[box.end() :] if (box := BOX.match(text)) else text, PROOF_TAGS)
         lines.append(f"{bullet}Part of: {whole}")
-        end = block.text_end + (bool(block.level) and "#" not in self._cut(block)[0])  # an underline goes too
+        end = block.text_end + (
+            bool(block.level) and "#" not in self._prefix_and_text(block)[0]
+        )  # an underline goes too
         return self._replace(block.start, end, newline.join(lines))
 
     def propose(self, titles: Sequence[str]) -> bytes:
@@ -105,15 +109,15 @@ class MarkdownBacklog:
         new: dict[str, str] = {}
         for label in map(write_label, titles):
             title = read_label(label).title
-            if name_key(title) and self._board.names.find(title) is None:
+            if name_key(title) and self._schedule.names.find(title) is None:
                 new.setdefault(name_key(title), label)
         return list(new.values())
 
     def _items_like_the_rest(self, labels: list[str], section: Block | None) -> list[str]:
-        items = [found.block for found in self._found if not found.block.level]
+        items = [found.block for found in self._in_file_order if not found.block.level]
         own = [item for item in section.items if item.text] if section else []
         model = own[-1] if own else next(iter(items), None)
-        prefix = self._cut(model)[0] if model else "- "
+        prefix = self._prefix_and_text(model)[0] if model else "- "
         # A tick gives any item a checkbox, so only an empty one shows the file's style.
         marks = [box["mark"] if (box := BOX.match(item.text)) else None for item in items]
         empty_box = "[ ] " if " " in marks or None not in marks else ""
@@ -122,11 +126,11 @@ class MarkdownBacklog:
             return [f"{n}{numbered[2]} {empty_box}{label}" for n, label in enumerate(labels, first)]
         return [_bullet(prefix) + empty_box + label for label in labels]
 
-    def _open(self, task_id: str) -> Found | None:
-        index = self._board.open_index(task_id)
-        return None if index is None else self._found[index]
+    def _open_task(self, task_id: str) -> MarkdownTask | None:
+        index = self._schedule.open_index(task_id)
+        return None if index is None else self._in_file_order[index]
 
-    def _cut(self, block: Block) -> tuple[str, str]:
+    def _prefix_and_text(self, block: Block) -> tuple[str, str]:
         """A label's lines, parted where the list marker or the hashes end."""
         lines = self._lines[block.text_start : block.text_end]
         column = plain_spaces(lines[0]).rfind(block.text.partition("\n")[0].strip())
@@ -137,7 +141,7 @@ class MarkdownBacklog:
         if block.level:
             marker = "#" * block.level + " "
         elif block.start == block.text_start:
-            marker = self._cut(block)[0]
+            marker = self._prefix_and_text(block)[0]
         else:
             marker = self._lines[block.start].rstrip() + " "
         indent = "" if block.level else re.sub(r"\S", " ", marker)
@@ -159,7 +163,7 @@ def _as_read(title: str) -> str:
     return read_label(write_label(title)).title
 
 
-def _milestone_lines(found: Found, labels: list[str], marker: str, bullet: str) -> Iterator[str]:
+def _milestone_lines(found: MarkdownTask, labels: list[str], marker: str, bullet: str) -> Iterator[str]:
     task = found.entry.task
     priority = "" if found.label.priority is None else f"(P{found.label.priority}) "
     for number, label in enumerate(labels):

@@ -34,7 +34,7 @@ class Fields(Struct):
     part_of: list[str] = []
 
 
-def lead(text: str) -> str:
+def before_fields(text: str) -> str:
     """A paragraph up to the first later line that starts a field."""
     field = FIELD.search(text, 1)
     return text[: field.start()] if field else text
@@ -42,7 +42,7 @@ def lead(text: str) -> str:
 
 def read_fields(block: Block) -> Fields:
     fields = Fields()
-    paragraphs = [block.text[len(lead(block.text)) :]]
+    paragraphs = [block.text[len(before_fields(block.text)) :]]
     paragraphs += (leaf.content for leaf in block.leaves if leaf.type == "inline")
     for paragraph in paragraphs:
         for name, value in _named_values(paragraph):

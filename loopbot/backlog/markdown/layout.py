@@ -10,7 +10,13 @@ from msgspec.structs import replace
 from loopbot.backlog.markdown.fields import FIELD
 from loopbot.backlog.markdown.label import BOX, STATUS
 from loopbot.backlog.markdown.outline import Block
-from loopbot.backlog.markdown.sections import Kind, Section, could_be_title, is_known, is_own
+from loopbot.backlog.markdown.sections import (
+    Kind,
+    Section,
+    could_be_title,
+    is_loopbot_section,
+    is_section_name,
+)
 
 
 class Layout:
@@ -82,9 +88,9 @@ def _reads_as_task(heading: Block) -> bool:
     if BOX.match(heading.text):
         return True
     if STATUS.search(heading.text):
-        return not is_own(heading.text)
+        return not is_loopbot_section(heading.text)
     has_fields = bool(heading.items and FIELD.match(heading.items[0].text))
-    return has_fields and heading.level > 1 and not is_known(heading.text)
+    return has_fields and heading.level > 1 and not is_section_name(heading.text)
 
 
 def _unclosed(last: Block) -> int | None:

@@ -34,7 +34,7 @@ _NAMES = {
     Kind.NOTES: "notes, changelog, superseded, cancelled, out of scope, won t do",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split(", ")}
-_OWN = ("now", "next", "later", "proposed", "decisions")
+_LOOPBOT_SECTIONS = ("now", "next", "later", "proposed", "decisions")
 _TITLES = ("backlog", "tasks", "todo", "to do")
 _QUEUE_WORDS = re.compile(r"^(now|next|later|todo)\b|\b(priorities|todo)$")
 _STATUS_HOLDS = re.compile(r"\s[—–-]\s+(blocked|skipped)\b", re.I)
@@ -56,13 +56,13 @@ class Section(Struct, frozen=True):
     def enter(self, heading: str) -> "Section":
         """The section that a heading opens inside this one. Nothing inside a held one is free."""
         name, key = unstyled(bare(heading)), heading_key(heading)
-        name = key.upper() if key in _OWN else name
+        name = key.upper() if key in _LOOPBOT_SECTIONS else name
         kind = _KINDS.get(key, Kind.OTHER)
         if self.kind not in (Kind.OTHER, Kind.QUEUE):
             return self
         if kind is Kind.QUEUE:
             # NOW is NOW wherever it stands, and a mere "Backlog" does not outrank its subheadings.
-            outer = () if key in _OWN or self.ranks == (_UNRANKED,) else self.ranks
+            outer = () if key in _LOOPBOT_SECTIONS or self.ranks == (_UNRANKED,) else self.ranks
             inner = Section(self.name if outer else name, kind, (*outer, _RANKS[key]), self.held)
         elif kind is Kind.OTHER:
             sounds_like = name if _QUEUE_WORDS.search(key) else self.sounds_like
@@ -83,16 +83,16 @@ def heading_key(heading: str) -> str:
     return re.sub(r"^priority (?=\d)", "p", re.sub(r" (priority|tasks|items|work)$", "", words))
 
 
-def is_known(heading: str) -> bool:
+def is_section_name(heading: str) -> bool:
     return heading_key(heading) in _KINDS
 
 
-def is_own(heading: str) -> bool:
-    return heading_key(heading) in _OWN
+def is_loopbot_section(heading: str) -> bool:
+    return heading_key(heading) in _LOOPBOT_SECTIONS
 
 
 def could_be_title(heading: str) -> bool:
-    return not is_known(heading) or heading_key(heading) in _TITLES
+    return not is_section_name(heading) or heading_key(heading) in _TITLES
 
 
 def _is_marked(heading: str) -> bool:

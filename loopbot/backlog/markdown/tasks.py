@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.backlog.entries import Entry, Names, advice
-from loopbot.backlog.markdown.fields import FIELD, lead, read_fields
+from loopbot.backlog.markdown.fields import FIELD, before_fields, read_fields
 from loopbot.backlog.markdown.label import BOX, STATUS, Label, read_label
 from loopbot.backlog.markdown.outline import Block
 from loopbot.backlog.markdown.sections import Kind, Section
@@ -22,13 +22,13 @@ _OPEN_MARKS = ("", " ", "/", "~")  # the last two mean "in progress"
 _PROSE_BLOCKER = re.compile(r"\b(depends on|blocked by):", re.I)
 
 
-class Found(Struct, frozen=True):
+class MarkdownTask(Struct, frozen=True):
     block: Block
     label: Label
     entry: Entry
 
 
-def read_task(path: str, lines: list[str], block: Block, section: Section) -> Found:
+def read_task(path: str, lines: list[str], block: Block, section: Section) -> MarkdownTask:
     text, done, held = _state(block, section)
     label = read_label(text)
     fields = read_fields(block)
@@ -55,20 +55,20 @@ def read_task(path: str, lines: list[str], block: Block, section: Section) -> Fo
         after=tuple(fields.after),
         rank=(*section.rank, _USUAL_PRIORITY if label.priority is None else label.priority),
     )
-    return Found(block, label, entry)
+    return MarkdownTask(block, label, entry)
 
 
-def with_blockers_parted(entries: list[Entry]) -> list[Entry]:
+def with_blockers_split(entries: list[Entry]) -> list[Entry]:
     """`After: a, b` names two tasks, unless one has that whole title."""
     names = Names(entries)
 
-    def parted(value: str) -> list[str]:
+    def split(value: str) -> list[str]:
         if names.find(value) is not None:
             return [value]
         parts = (part.strip(' "“”') for part in value.split(","))
         return [part for part in parts if part and part.lower() != "none"]
 
-    return [replace(e, after=tuple(name for value in e.after for name in parted(value))) for e in entries]
+    return [replace(e, after=tuple(name for value in e.after for name in split(value))) for e in entries]
 
 
 def prose_blockers(entries: list[Entry]) -> Iterator[Problem]:
@@ -80,7 +80,7 @@ def prose_blockers(entries: list[Entry]) -> Iterator[Problem]:
 
 def _state(block: Block, section: Section) -> tuple[str, bool, str]:
     """A task's label without its checkbox or status, whether it is done, and what holds it."""
-    text = lead(block.text)
+    text = before_fields(block.text)
     if box := BOX.match(text):
         mark = box["mark"]
         return text[box.end() :], mark in _DONE_MARKS, "" if mark in _OPEN_MARKS else f"marked [{mark}]"

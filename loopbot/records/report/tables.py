@@ -73,7 +73,7 @@ def headlines(report: Report) -> list[Headline]:
             f"{totals['runs']:,} in {duration(totals['seconds'])}",
             ", ".join(f"{number:,} {outcome}" for outcome, number in report.outcomes.items()),
         ),
-        _typical([feature for feature in report.items if feature["tier"]]),
+        _per_feature([feature for feature in report.items if feature["tier"]]),
         Headline(
             "Merge rate",
             "none yet" if changes.merge_rate is None else f"{changes.merge_rate:.0%}",
@@ -88,7 +88,7 @@ def headlines(report: Report) -> list[Headline]:
     ]
 
 
-def _typical(proved: list[Feature]) -> Headline:
+def _per_feature(proved: list[Feature]) -> Headline:
     if not proved:
         return Headline("Per feature", "none yet", "no item has reached a tier")
     costs = [feature["usd"] for feature in proved if feature["usd"] is not None]

@@ -8,7 +8,7 @@ from loopbot.backlog.markdown.fields import FIELD
 from loopbot.backlog.markdown.label import BOX
 from loopbot.backlog.markdown.layout import Layout
 from loopbot.backlog.markdown.outline import Block
-from loopbot.backlog.markdown.sections import Kind, Section, is_known
+from loopbot.backlog.markdown.sections import Kind, Section, is_section_name
 from loopbot.backlog.protocol import Problem
 from loopbot.core.errors import UsageError
 from loopbot.core.task import Task
@@ -17,11 +17,11 @@ _REMEDY = 'Write each task as "- [ ] title", or as a list item under "## NOW", "
 _ALMOST_A_LIST = re.compile(r"^\s*(\||[-*•–]\s?\[|[•–]|\[[ xX]\]|-\w)", re.M)
 
 
-def doubts(path: str, layout: Layout, tasks: Sequence[Task]) -> list[Problem]:
+def unread_work(path: str, layout: Layout, tasks: Sequence[Task]) -> list[Problem]:
     """Raises UsageError if there is something to doubt and no task at all."""
     faults = dict(_faults(layout))
     all_done = all(task.done for task in tasks)
-    unread = dict(pair for part in layout.sections for pair in _unread(*part, layout, all_done))
+    unread = dict(pair for part in layout.sections for pair in _ambiguous(*part, layout, all_done))
     if not tasks and (lines := [*faults, *unread, *_unexplained(layout)]):
         line = min(lines)
         raise UsageError(f"{path}:{line + 1}: no task can be recognised. {faults.get(line, _REMEDY)}")
@@ -46,7 +46,7 @@ def _faults(layout: Layout) -> Iterator[tuple[int, str]]:
                 yield item.start, "This line belongs to no task. Indent it under the text of its task."
 
 
-def _unread(heading: Block, section: Section, layout: Layout, all_done: bool) -> Iterator[tuple[int, str]]:
+def _ambiguous(heading: Block, section: Section, layout: Layout, all_done: bool) -> Iterator[tuple[int, str]]:
     if section.kind is Kind.OTHER and not section.held:
         is_preface = not section.name and layout.has_queue
         suspect = section.sounds_like or (all_done and not is_preface)
@@ -56,7 +56,7 @@ def _unread(heading: Block, section: Section, layout: Layout, all_done: bool) ->
             name = section.sounds_like or heading.text
             yield heading.start, f'the list without checkboxes under "{name}"' if name else "the opening list"
     elif section.kind is Kind.QUEUE and section.name:
-        if not is_known(heading.text) and not heading.items and _has_content(heading):
+        if not is_section_name(heading.text) and not heading.items and _has_content(heading):
             yield heading.start, f'the heading "{heading.text}"'
         for leaf in heading.leaves:
             listed = leaf.type == "inline" and _ALMOST_A_LIST.search(leaf.content)

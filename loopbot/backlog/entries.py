@@ -31,14 +31,6 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", words).casefold().rstrip(".")
 
 
-def warning(place: str, message: str) -> Problem:
-    return Problem(f"{place}: {message}")
-
-
-def advice(place: str, message: str) -> Problem:
-    return Problem(f"{place}: {message}", advice=True)
-
-
 class Names:
     """Which entry a blocker means. A shared name means its last open bearer, so none is overtaken."""
 
@@ -89,8 +81,8 @@ class Schedule:
             blocker = self.names.find(name)
             if blocker is None:
                 holds.append(f'after "{name}", which is not in the backlog')
-                message = f'"{entry.task.title}" waits for an unknown blocker, "{name}".'
-                self.problems.append(warning(entry.place, f"{message} Correct the name or remove it."))
+                fault = f'"{entry.task.title}" waits for an unknown blocker, "{name}".'
+                self.problems.append(Problem(entry.place, f"{fault} Correct the name or remove it."))
             elif not self.entries[blocker].task.done:
                 holds.append(f"after {self._name(blocker)}")
                 self._waits.setdefault(index, []).append(blocker)
@@ -104,8 +96,8 @@ class Schedule:
         if len(cycle) > len(names):
             names.append(f"{len(cycle) - len(names)} more")
         chain = " → ".join([*names, names[0]])
-        message = f"tasks wait for each other in a cycle: {chain}. Remove one of these blockers."
-        return warning(self.entries[cycle[0]].place, message)
+        fault = f"tasks wait for each other in a cycle: {chain}. Remove one of these blockers."
+        return Problem(self.entries[cycle[0]].place, fault)
 
 
 def _duplicates(entries: Sequence[Entry]) -> Iterator[Problem]:
@@ -116,8 +108,8 @@ def _duplicates(entries: Sequence[Entry]) -> Iterator[Problem]:
             kind, name = ("id", entry.own_id) if entry.own_id else ("title", entry.task.title)
             other = first.setdefault((kind, name_key(name)), entry)
             if other is not entry:
-                message = f'duplicate {kind} "{name}", also at {other.place}. Give each task its own.'
-                yield warning(entry.place, message)
+                fault = f'duplicate {kind} "{name}", also at {other.place}. Give each task its own.'
+                yield Problem(entry.place, fault)
 
 
 def _with_unique_ids(entries: Sequence[Entry]) -> list[Entry]:

@@ -13,10 +13,15 @@ from loopbot.core.task import Task
 
 
 class Problem(Struct, frozen=True):
-    """The backlog can still be worked: what cannot be read raises UsageError instead."""
+    """Something to mend in a backlog that can still be worked. What cannot be read raises UsageError."""
 
-    message: str  # names the place and the remedy
-    advice: bool = False  # not a fault: it says how something ambiguous was read
+    place: str
+    fault: str  # with its remedy; without the place, so that it stays the same when lines move
+    advice: bool = False  # nothing is wrong: it says how something ambiguous was read
+
+    @property
+    def message(self) -> str:
+        return f"{self.place}: {self.fault}"
 
 
 class Backlog(Protocol):

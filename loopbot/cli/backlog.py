@@ -117,7 +117,8 @@ def validate(file: Path | None, as_json: bool) -> None:
     problems = found.problems()
     valid = all(problem.advice for problem in problems)
     if as_json:
-        output.show_json({"valid": valid, "tasks": len(found.tasks), "problems": problems})
+        listed = [{"message": problem.message, "advice": problem.advice} for problem in problems]
+        output.show_json({"valid": valid, "tasks": len(found.tasks), "problems": listed})
     else:
         verdict = f"{count(len(found.tasks), 'task')}; {'valid' if valid else 'not valid'}."
         output.show("\n".join([*(problem.message for problem in problems), verdict]))

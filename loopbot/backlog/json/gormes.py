@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.backlog.entries import Entry, advice
+from loopbot.backlog.entries import Entry
 from loopbot.backlog.json.document import Document, Path
 from loopbot.backlog.json.rows import Item, Title, paragraphs, texts
 from loopbot.backlog.protocol import Problem
@@ -117,11 +117,12 @@ def rows(document: Document) -> list[Slice]:
 
 
 def policy(document: Document) -> Problem:
-    return advice(
+    return Problem(
         document.source.path,
         "which item goes first depends on policy. loopbot passes over umbrellas, quarantined items and, "
         "where contracts are used, items without one. It pauses no phase: to hold an item, put [human] "
         "in its name.",
+        advice=True,
     )
 
 

@@ -7,7 +7,7 @@ from textwrap import dedent
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.backlog.entries import Entry, Names, advice
+from loopbot.backlog.entries import Entry, Names
 from loopbot.backlog.markdown.fields import FIELD, before_fields, read_fields
 from loopbot.backlog.markdown.label import BOX, STATUS, Label, read_label
 from loopbot.backlog.markdown.outline import Block
@@ -75,7 +75,8 @@ def prose_blockers(entries: list[Entry]) -> Iterator[Problem]:
     for entry in entries:
         task = entry.task
         if not task.done and not entry.after and _PROSE_BLOCKER.search(f"{task.title} {task.body}"):
-            yield advice(entry.place, 'a dependency in prose holds nothing. Add a sub-bullet "After: title".')
+            fault = 'a dependency in prose holds nothing. Add a sub-bullet "After: title".'
+            yield Problem(entry.place, fault, advice=True)
 
 
 def _state(block: Block, section: Section) -> tuple[str, bool, str]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from loopbot.backlog.entries import advice, warning
 from loopbot.backlog.markdown.fields import FIELD
 from loopbot.backlog.markdown.label import BOX
 from loopbot.backlog.markdown.layout import Layout
@@ -25,13 +24,13 @@ def unread_work(path: str, layout: Layout, tasks: Sequence[Task]) -> list[Proble
     if not tasks and (lines := [*faults, *unread, *_unexplained(layout)]):
         line = min(lines)
         raise UsageError(f"{path}:{line + 1}: no task can be recognised. {faults.get(line, _REMEDY)}")
+    problems = [Problem(f"{path}:{line + 1}", fault) for line, fault in faults.items()]
+    # Each is said once. Read backwards, its first line is the one that stays.
     first_lines = {what: line for line, what in reversed(unread.items())}
-    return [warning(f"{path}:{line + 1}", fault) for line, fault in faults.items()] + [
-        advice(
-            f"{path}:{line + 1}", f"it is ambiguous whether {what} names work, so it is left out. {_REMEDY}"
-        )
-        for what, line in reversed(first_lines.items())
-    ]
+    for what, line in reversed(first_lines.items()):
+        fault = f"it is ambiguous whether {what} names work, so it is left out. {_REMEDY}"
+        problems.append(Problem(f"{path}:{line + 1}", fault, advice=True))
+    return problems
 
 
 def _faults(layout: Layout) -> Iterator[tuple[int, str]]:

@@ -16,7 +16,7 @@ def parse(data: bytes, path: str) -> Backlog:
     """Read a backlog in whichever format its content shows. `path` is for messages."""
     if len(data) > MAX_BYTES:
         raise UsageError(
-            f"{path} is larger than {MAX_BYTES // 1_000_000} MB. Move finished tasks to another file."
+            f"{path} is larger than {MAX_BYTES // 1_000_000} MB.", "Move finished tasks to another file."
         )
     source = Source.decode(data, path)
     # A .json file that does not even start as JSON is broken JSON, not Markdown.

@@ -38,4 +38,4 @@ class Source(Struct, frozen=True):
 
 def _not_text(path: str, data: bytes, offset: int, remedy: str) -> UsageError:
     line = data.count(b"\n", 0, offset) + 1
-    return UsageError(f"{path}:{line}: this is not UTF-8 text. {remedy}")
+    return UsageError(f"{path}:{line}: this is not UTF-8 text.", remedy)

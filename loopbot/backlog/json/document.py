@@ -51,7 +51,7 @@ class Document:
         try:
             return msgspec.convert(self.at(path), shape)
         except msgspec.ValidationError as error:
-            raise UsageError(f"{self.place(path)}: {str(error).replace('`$.', '`')}. {remedy}") from None
+            raise UsageError(f"{self.place(path)}: {str(error).replace('`$.', '`')}.", remedy) from None
 
     def assign(self, path: Path, key: str | int, value: object) -> Splice:
         """Set a member. A new key goes first, so that no other line gains a comma."""
@@ -142,28 +142,28 @@ class Document:
 
 
 def _load(source: Source) -> Any:
-    too_deep = f"{source.path}: JSON nests more than {MAX_JSON_DEPTH} deep. Flatten it."
+    too_deep = UsageError(f"{source.path}: JSON nests more than {MAX_JSON_DEPTH} deep.", "Flatten it.")
     try:
         value = json.loads(source.text, object_pairs_hook=_unique, parse_constant=_no_constant)
         if re.search(r"\\u[dD][89a-fA-F]", source.text):
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         raise UsageError(
-            f"{source.path}:{error.lineno}:{error.colno}: broken JSON: {error.msg}. "
-            "Mend it there; JSON allows no comments and no trailing commas."
+            f"{source.path}:{error.lineno}:{error.colno}: broken JSON: {error.msg}.",
+            "Mend it there; JSON allows no comments and no trailing commas.",
         ) from None
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])
-        raise UsageError(f"{source.path}: the escape {half} is half a character. Remove it.") from None
+        raise UsageError(f"{source.path}: the escape {half} is half a character.", "Remove it.") from None
     except ValueError as error:
-        raise UsageError(f"{source.path}: broken JSON: {error}. Correct or remove it.") from None
+        raise UsageError(f"{source.path}: broken JSON: {error}.", "Correct or remove it.") from None
     except RecursionError:
-        raise UsageError(too_deep) from None
+        raise too_deep from None
     level = [value]
     for _ in range(MAX_JSON_DEPTH):
         level = [inner for outer in level for inner in _children(outer) if isinstance(inner, dict | list)]
     if level:
-        raise UsageError(too_deep)
+        raise too_deep
     return value
 
 

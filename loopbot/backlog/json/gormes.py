@@ -106,7 +106,7 @@ class Slice:
 def rows(document: Document) -> list[Slice]:
     subphases = list(_subphases(document))
     if subphases and all(subphase.items is None for _, subphase in subphases):
-        raise UsageError(f"{document.place(subphases[0][0])}: no task can be recognised. {_REMEDY}")
+        raise UsageError(f"{document.place(subphases[0][0])}: no task can be recognised.", _REMEDY)
     items = (item for _, subphase in subphases for item in subphase.items or ())
     needs_contract = any(isinstance(item, dict) and item.get("contract") for item in items)
     return [

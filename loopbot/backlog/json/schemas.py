@@ -19,8 +19,9 @@ def read_json(source: Source) -> JsonBacklog:
     if "items" in keys:
         return JsonBacklog(document, hermes.rows(document))
     raise UsageError(
-        f"{source.path} is {_describe(document.value)}, which loopbot does not read. Use Markdown, Ralph's "
-        'prd.json ("userStories"), a Hermes tasks.json ("items") or Gormes\' progress.json ("phases").'
+        f"{source.path} is {_describe(document.value)}, which loopbot does not read.",
+        'Use Markdown, Ralph\'s prd.json ("userStories"), a Hermes tasks.json ("items") '
+        'or Gormes\' progress.json ("phases").',
     )
 
 

@@ -31,7 +31,8 @@ def split_lines(source: Source) -> list[str]:
     """Lines with their ends, broken only where Markdown breaks them."""
     if max(source.text.count("\n"), source.text.count("\r")) > MAX_MARKDOWN_LINES:
         raise UsageError(
-            f"{source.path} has more than {MAX_MARKDOWN_LINES:,} lines. Move finished tasks to another file."
+            f"{source.path} has more than {MAX_MARKDOWN_LINES:,} lines.",
+            "Move finished tasks to another file.",
         )
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", source.text)
 
@@ -82,7 +83,7 @@ def _tokens(source: Source) -> list[Token]:
     for token in tokens:
         if token.map and token.level > _MAX_LEVEL + 1:
             raise UsageError(
-                f"{source.path}:{token.map[0] + 1}: lists and quotes nest more than {MAX_LIST_DEPTH} deep. "
-                "Flatten them."
+                f"{source.path}:{token.map[0] + 1}: lists and quotes nest more than {MAX_LIST_DEPTH} deep.",
+                "Flatten them.",
             )
     return tokens

@@ -13,6 +13,8 @@ from loopbot.core.errors import UsageError
 from loopbot.core.task import Task
 
 _REMEDY = 'Write each task as "- [ ] title", or as a list item under "## NOW", "## NEXT" or "## LATER".'
+_UNCLOSED = ("This code fence or comment never ends, so it hides every task below.", "Close it.")
+_STRAY_FIELD = ("This line belongs to no task.", "Indent it under the text of its task.")
 _ALMOST_A_LIST = re.compile(r"^\s*(\||[-*•–]\s?\[|[•–]|\[[ xX]\]|-\w)", re.M)
 
 
@@ -23,8 +25,12 @@ def unread_work(path: str, layout: Layout, tasks: Sequence[Task]) -> list[Proble
     unread = dict(pair for part in layout.sections for pair in _ambiguous(*part, layout, all_done))
     if not tasks and (lines := [*faults, *unread, *_unexplained(layout)]):
         line = min(lines)
-        raise UsageError(f"{path}:{line + 1}: no task can be recognised. {faults.get(line, _REMEDY)}")
-    problems = [Problem(f"{path}:{line + 1}", fault) for line, fault in faults.items()]
+        reason = f"{path}:{line + 1}: no task can be recognised."
+        if line not in faults:
+            raise UsageError(reason, _REMEDY)
+        cause, remedy = faults[line]
+        raise UsageError(f"{reason} {cause}", remedy)
+    problems = [Problem(f"{path}:{line + 1}", " ".join(fault)) for line, fault in faults.items()]
     # Each is said once. Read backwards, its first line is the one that stays.
     first_lines = {what: line for line, what in reversed(unread.items())}
     for what, line in reversed(first_lines.items()):
@@ -33,16 +39,14 @@ def unread_work(path: str, layout: Layout, tasks: Sequence[Task]) -> list[Proble
     return problems
 
 
-def _faults(layout: Layout) -> Iterator[tuple[int, str]]:
+def _faults(layout: Layout) -> Iterator[tuple[int, tuple[str, str]]]:
+    """The line of each, with what is wrong and its remedy."""
     if layout.unclosed is not None:
-        yield (
-            layout.unclosed,
-            "This code fence or comment never ends, so it hides every task below. Close it.",
-        )
+        yield layout.unclosed, _UNCLOSED
     for heading, section in layout.sections:
         for item in heading.items:
             if section.kind is Kind.QUEUE and FIELD.match(item.text) and not BOX.match(item.text):
-                yield item.start, "This line belongs to no task. Indent it under the text of its task."
+                yield item.start, _STRAY_FIELD
 
 
 def _ambiguous(heading: Block, section: Section, layout: Layout, all_done: bool) -> Iterator[tuple[int, str]]:

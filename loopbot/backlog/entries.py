@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from msgspec import Struct
@@ -126,12 +127,9 @@ def _with_unique_ids(entries: Sequence[Entry]) -> list[Entry]:
 def _cycles(waits: dict[int, list[int]]) -> Iterator[list[int]]:
     """Cycles that share no task, in one pass and without recursion."""
     sorter = TopologicalSorter(waits)
-    try:
+    with suppress(CycleError):  # the sorter still hands out every task that no cycle holds up
         sorter.prepare()
-    except CycleError:
-        tangled = set(waits)
-    else:
-        return
+    tangled = set(waits)
     while ready := sorter.get_ready():
         tangled.difference_update(ready)
         sorter.done(*ready)

@@ -8,7 +8,6 @@ from loopbot.backlog.json.document import Document, Splice
 from loopbot.backlog.json.rows import TAG_KEY, Row
 from loopbot.backlog.protocol import Problem
 from loopbot.backlog.text import bare, one_line, without_tags
-from loopbot.core.task import Task
 
 
 class JsonBacklog:
@@ -17,10 +16,7 @@ class JsonBacklog:
         self._rows = rows
         self._notes = notes
         self._schedule = Schedule([row.entry for row in rows])
-
-    @property
-    def tasks(self) -> Sequence[Task]:
-        return self._schedule.tasks
+        self.tasks = self._schedule.tasks
 
     def problems(self) -> list[Problem]:
         return [*self._schedule.problems, *self._notes]
@@ -28,7 +24,7 @@ class JsonBacklog:
     def tick(self, task_id: str) -> bytes:
         if not (row := self._open_task(task_id)):
             return self._document.edited([])
-        return self._document.edited(self._changed(row, {**row.done_fields(), **self._untagged(row)}))
+        return self._document.edited(self._changed(row, {**row.done_fields, **self._untagged(row)}))
 
     def tag(self, task_id: str, tag: str) -> bytes:
         row = self._open_task(task_id)

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from loopbot.backlog.entries import Entry
 from loopbot.backlog.json.document import Document, Path
-from loopbot.backlog.json.rows import Item, Title, paragraphs, texts
+from loopbot.backlog.json.rows import Item, Row, Title, paragraphs, texts
 from loopbot.backlog.protocol import Problem
 from loopbot.core.errors import UsageError
 
@@ -55,7 +54,7 @@ class _Progress(Struct):
     phases: dict[str, object]
 
 
-class Slice:
+class Slice(Row):
     title_key = "name"
     after_key = "blocked_by"
 
@@ -63,8 +62,8 @@ class Slice:
         self.path = path
         self._item = item = document.read(path, _Slice, _REMEDY)
         _, phase_key, _, subphase_key, *_ = path
-        task = replace(
-            item.task(item.name),
+        task = item.task(
+            item.name,
             section=f"{subphase_key} {subphase.name or ''}".strip(),
             done=item.status == "complete",
             held=_held(item, needs_contract),
@@ -85,10 +84,9 @@ class Slice:
             after=texts(item.blocked_by),
             rank=_rank(item, item.priority or subphase.priority or "P5"),
         )
-
-    def done_fields(self) -> dict[str, object]:
-        validated = {"contract_status": "validated"} if self._item.contract else {}
-        return {"status": "complete", **validated}
+        self.done_fields = {"status": "complete"}
+        if item.contract:
+            self.done_fields["contract_status"] = "validated"
 
     def milestone(self, title: str, own_id: str, done: bool) -> dict[str, object]:
         item = self._item

@@ -2,12 +2,10 @@
 
 from typing import Literal
 
-from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec import Struct
 
-from loopbot.backlog.entries import Entry
 from loopbot.backlog.json.document import Document, Path
-from loopbot.backlog.json.rows import Item, Title, paragraphs, texts
+from loopbot.backlog.json.rows import ItemWithId, Row, paragraphs, texts
 
 _REMEDY = (
     'In a Hermes tasks.json, "verify" lists commands and "items" lists objects with a "title", a "status" '
@@ -15,13 +13,9 @@ _REMEDY = (
 )
 
 
-class _Step(Item, kw_only=True):
-    title: Title
+class _Step(ItemWithId, kw_only=True):
     status: Literal["pending", "in_progress", "done", "blocked"]
-    id: str | int | None = None
     acceptance: list[str] | None = None
-    notes: str | None = None
-    after: list[str | int] | None = field(default=None, name="dependsOn")
 
 
 class _Plan(Struct):
@@ -30,29 +24,20 @@ class _Plan(Struct):
     verify: list[str] | None = None
 
 
-class Step:
-    title_key = "title"
-    after_key = "dependsOn"
-
+class Step(Row):
     def __init__(self, document: Document, path: Path, objective: str, verify: tuple[str, ...]) -> None:
         self.path = path
         step = document.read(path, _Step, _REMEDY)
-        own_id = "" if step.id is None else str(step.id).strip()
-        task = replace(
-            step.task(step.title, own_id),
+        self.done_fields = {"status": "done"}
+        self.entry = step.entry(
+            document.place(path),
+            rank=0 if step.status == "in_progress" else 1,
             done=step.status == "done",
             held="blocked" if step.status == "blocked" else "",
             body=paragraphs(step.notes, objective),
             accept=texts(step.acceptance),
             verify=verify,
         )
-        rank = (step.status != "in_progress",)
-        self.entry = Entry(
-            task=task, place=document.place(path), own_id=own_id, after=texts(step.after), rank=rank
-        )
-
-    def done_fields(self) -> dict[str, object]:
-        return {"status": "done"}
 
     def milestone(self, title: str, own_id: str, done: bool) -> dict[str, object]:
         return {

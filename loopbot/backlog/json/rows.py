@@ -1,9 +1,10 @@
 """What a JSON schema has to say about its tasks, so that one editor can serve them all."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Annotated, Protocol
+from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from loopbot.backlog.entries import Entry
 from loopbot.backlog.json.document import Path
@@ -17,31 +18,37 @@ TAG_KEY = "loopbot_tag"  # no schema has a place for a tag, so it gets a key of 
 class Item(Struct, kw_only=True):
     loopbot_tag: str | None = None
 
-    def task(self, title: str, own_id: str = "") -> Task:
-        """The part of a task that is read alike in every schema."""
+    def task(self, title: str, own_id: str = "", **fields: Any) -> Task:
+        """A task with these fields. Its id, title and tags are read alike in every schema."""
         tags = tags_in(title) + ((self.loopbot_tag.lower(),) if self.loopbot_tag else ())
         title = one_line(bare(title) or title)
-        return Task(id=task_id(title, own_id), title=title, tags=tags)
+        return Task(id=task_id(title, own_id), title=title, tags=tags, **fields)
 
 
-class Row(Protocol):
+class ItemWithId(Item, kw_only=True):
+    """What Ralph's stories and Hermes' steps have in common."""
+
+    title: Title
+    id: str | int | None = None
+    notes: str | None = None
+    after: list[str | int] | None = field(default=None, name="dependsOn")
+
+    def entry(self, place: str, rank: float, **fields: Any) -> Entry:
+        own_id = "" if self.id is None else str(self.id).strip()
+        task = self.task(self.title, own_id, **fields)
+        return Entry(task=task, place=place, own_id=own_id, after=texts(self.after), rank=(rank,))
+
+
+class Row(ABC):
     """One task's object in the file."""
 
-    @property
-    def path(self) -> Path: ...
+    path: Path
+    entry: Entry
+    done_fields: dict[str, object]  # the members that mark it done
+    title_key = "title"
+    after_key = "dependsOn"
 
-    @property
-    def entry(self) -> Entry: ...
-
-    @property
-    def title_key(self) -> str: ...
-
-    @property
-    def after_key(self) -> str: ...
-
-    def done_fields(self) -> dict[str, object]:
-        """The members that mark this task done."""
-
+    @abstractmethod
     def milestone(self, title: str, own_id: str, done: bool) -> dict[str, object]:
         """A new object for a part of this task."""
 

@@ -13,7 +13,6 @@ from loopbot.backlog.markdown.unread import unread_work
 from loopbot.backlog.protocol import Problem
 from loopbot.backlog.source import Source
 from loopbot.backlog.text import one_line, without_tags
-from loopbot.core.task import Task
 
 
 class MarkdownBacklog:
@@ -24,11 +23,8 @@ class MarkdownBacklog:
         candidates = (read_task(source.path, self._lines, *task) for task in self._layout.tasks)
         self._in_file_order = [found for found in candidates if found.label.title]
         self._schedule = Schedule(with_blockers_split([found.entry for found in self._in_file_order]))
+        self.tasks = self._schedule.tasks
         self._unread_work = unread_work(source.path, self._layout, self.tasks)
-
-    @property
-    def tasks(self) -> Sequence[Task]:
-        return self._schedule.tasks
 
     def problems(self) -> list[Problem]:
         return [*self._schedule.problems, *self._unread_work, *prose_blockers(self._schedule.entries)]

@@ -24,7 +24,6 @@ class Label(Struct, frozen=True):
     own_id: str
     priority: int | None
     tags: tuple[str, ...]
-    bold: bool
     struck: bool
 
 
@@ -41,7 +40,6 @@ def read_label(text: str) -> Label:
         own_id=own_id[1] if own_id else "",
         priority=priority,
         tags=tags_in(text),
-        bold=bool(_BOLD_LEAD.match(line)),
         struck=line.startswith("~~"),
     )
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import TypedDict
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -12,8 +12,6 @@ from loopbot.core import clock
 from loopbot.core import events as e
 from loopbot.core.item import Item, ItemState
 from loopbot.core.tier import TIERS, Tier
-
-Fate = Literal["open", "merged", "closed", "pushed"]
 
 
 class Bill(TypedDict):
@@ -138,18 +136,15 @@ def _feature(name: str, latest_first: Sequence[e.Receipt], item: Item | None) ->
 def _changes(deliveries: Iterable[e.Event], start: float) -> Changes:
     """An item has one change out at a time: publishing again updates it, and a merge or closure ends it."""
     out: dict[str | None, e.Published] = {}
-    ended: list[tuple[e.Published, Fate]] = []
+    fates: Counter[str] = Counter()
     for event in deliveries:
         if isinstance(event, e.Published):
             out.setdefault(event.item, event)
-        elif first := out.pop(event.item, None):
+        elif (first := out.pop(event.item, None)) and first.at >= start:
             if isinstance(event, e.Closed):
-                ended.append((first, "closed"))
+                fates["closed"] += 1
             else:
-                ended.append(
-                    (first, "pushed" if first.delivery.branch == first.delivery.target else "merged")
-                )
-    fates = Counter(fate for first, fate in ended if first.at >= start)
+                fates["pushed" if first.delivery.branch == first.delivery.target else "merged"] += 1
     answered = fates["merged"] + fates["closed"]
     return Changes(
         merged=fates["merged"],

@@ -33,7 +33,7 @@ def bare(text: str) -> str:
 def unstyled(text: str) -> str:
     """Markdown as it reads: no escapes and no bold. Code keeps its backticks."""
     return _STYLE.sub(
-        lambda mark: mark["escaped"] or (mark["bold"] and unstyled(mark["bold"])) or mark[0], text
+        lambda mark: unstyled(mark["bold"]) if mark["bold"] else mark["escaped"] or mark[0], text
     )
 
 

@@ -31,7 +31,7 @@ class JsonBacklog:
         return self._document.edited(self._changed(row, {**self._untagged(row), TAG_KEY: tag}) if row else [])
 
     def split(self, task_id: str, milestones: Sequence[str]) -> bytes:
-        """The task's own object becomes the last milestone, and so keeps its id and its criteria."""
+        """Write milestones in the task's place. Its own object becomes the last, with its id and criteria."""
         index = self._schedule.open_index(task_id)
         titles = self._schedule.names.unused([title for title in map(_plain_title, milestones) if title])
         if index is None or not titles:
@@ -61,10 +61,10 @@ class JsonBacklog:
         """The members that drop loopbot's own tags, wherever they stand."""
         members = self._document.at(row.path)
         title = members[row.title_key]
-        untagged: dict[str, object] = {
-            row.title_key: without_tags(title, PROOF_TAGS) if bare(title) else title
-        }
-        return {**untagged, TAG_KEY: None} if members.get(TAG_KEY) in PROOF_TAGS else untagged
+        untagged = {row.title_key: without_tags(title, PROOF_TAGS) if bare(title) else title}
+        if members.get(TAG_KEY) in PROOF_TAGS:
+            untagged[TAG_KEY] = None
+        return untagged
 
     def _changed(self, row: Row, wanted: dict[str, object]) -> list[Splice]:
         """Splices that give a row these members. None removes one."""
@@ -76,7 +76,7 @@ class JsonBacklog:
         ]
 
     def _redirected(self, index: int, title: str) -> Iterator[Splice]:
-        """Blockers that name a task by its title must follow it to its new one."""
+        """Splices that give a task's new title to the blockers that name it by its old one."""
         own_id = name_key(self._rows[index].entry.own_id)
         for row in self._rows:
             if row is self._rows[index]:
@@ -86,7 +86,7 @@ class JsonBacklog:
                     yield self._document.assign((*row.path, row.after_key), position, title)
 
     def _unused_ids(self, own_id: str) -> Iterator[str]:
-        ids = (own_id and f"{own_id}.{number}" for number in count(1))
+        ids = (f"{own_id}.{number}" if own_id else "" for number in count(1))
         return (new for new in ids if self._schedule.names.find(new) is None)
 
 

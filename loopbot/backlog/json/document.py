@@ -59,7 +59,7 @@ class Document:
         if member := members.get(key):
             return Splice(member.value, member.end, self._dump(value, member))
         first = next(iter(members.values()))
-        text = f"{self._dump(key, first)}{self._colon}{self._dump(value, first)}{self._comma(first)}"
+        text = f"{self._dump(key, first)}:{self._space}{self._dump(value, first)}{self._comma(first)}"
         return Splice(first.start, first.start, text)
 
     def remove(self, path: Path, key: str) -> Splice:
@@ -109,7 +109,7 @@ class Document:
         return self._text[at : member.start]
 
     def _comma(self, before: _Member) -> str:
-        return "," + (self._space_before(before) or self._colon[1:])
+        return "," + (self._space_before(before) or self._space)
 
     def _dump(self, value: object, beside: _Member) -> str:
         """A value in the file's style, laid out as its neighbour is."""
@@ -119,7 +119,7 @@ class Document:
             value,
             ensure_ascii=self._escapes,
             indent=None if on_one_line else self._indent,
-            separators=("," + self._colon[1:] * on_one_line, self._colon),
+            separators=(f",{self._space}" if on_one_line else ",", f":{self._space}"),
         )
         return text.replace("\n", self.source.newline + margin[1]) if margin else text
 
@@ -131,9 +131,10 @@ class Document:
         return self._text.isascii() and bool(re.search(r"\\u(?!00[0-7])", self._text))
 
     @cached_property
-    def _colon(self) -> str:
+    def _space(self) -> str:
+        """What the file puts after a colon, and after a comma within a line."""
         first = next(iter(self._members(()).values()))
-        return ": " if self._text[first.value - 1].isspace() else ":"
+        return " " if self._text[first.value - 1].isspace() else ""
 
     @cached_property
     def _indent(self) -> str:
@@ -168,7 +169,9 @@ def _load(source: Source) -> Any:
 
 
 def _children(value: object) -> list[Any]:
-    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else []
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

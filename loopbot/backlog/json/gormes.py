@@ -74,7 +74,7 @@ class Slice(Row):
                 *(f"Not ready when: {text}" for text in texts(item.not_ready_when)),
             ),
             accept=texts(item.acceptance),
-            scope=tuple(prefix + "**" * prefix.endswith("/") for prefix in texts(item.write_scope)),
+            scope=tuple(f"{scope}**" if scope.endswith("/") else scope for scope in texts(item.write_scope)),
             verify=texts(item.test_commands),
         )
         self.entry = Entry(
@@ -147,6 +147,5 @@ def _rank(item: _Slice, priority: str) -> tuple[int, int]:
         item.contract_status == "fixture_ready",
         bool(item.unblocks),
         item.contract_status == "draft",
-        True,
     )
-    return reasons.index(True), int(priority[1])
+    return reasons.index(True) if any(reasons) else len(reasons), int(priority[1])

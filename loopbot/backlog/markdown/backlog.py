@@ -50,7 +50,7 @@ class MarkdownBacklog:
         prefix, text = self._prefix_and_text(block)
         text = without_tags(text, PROOF_TAGS).lstrip(" ")
         if "\n" in block.text:  # the end of a wrapped line may lie inside code or a link
-            at = box.end() if (box := BOX.match(text)) else 0
+            at = _box_end(text)
             text = f"{text[:at]}[{tag}] {text[at:]}"
         else:
             at = len(without_tags(block.text, PROOF_TAGS).lstrip(" "))
@@ -58,7 +58,7 @@ class MarkdownBacklog:
         return self._replace(block.text_start, block.text_end, prefix + text)
 
     def split(self, task_id: str, milestones: Sequence[str]) -> bytes:
-        """The task's own text stays, as `Part of:` under the last milestone, and so answers to its name."""
+        """Write milestones in the task's place. The last keeps its text as `Part of:`, and answers to its name."""
         found = self._open_task(task_id)
         titles = [title for title in map(one_line, milestones) if title]
         if not found or not titles:
@@ -74,12 +74,13 @@ class MarkdownBacklog:
         labels = [write_label(title) for title in self._schedule.names.unused(titles, _as_read)]
         lines = list(_milestone_lines(found, labels, marker, bullet))
         newline = self._source.newline
-        text = STATUS.sub("", block.text) + newline * 2 if block.level else self._prefix_and_text(block)[1]
-        whole = without_tags(text[box.end() :] if (box := BOX.match(text)) else text, PROOF_TAGS)
+        prefix, text = self._prefix_and_text(block)
+        if block.level:
+            text = STATUS.sub("", block.text) + newline * 2
+        whole = without_tags(text[_box_end(text) :], PROOF_TAGS)
         lines.append(f"{bullet}Part of: {whole}")
-        end = block.text_end + (
-            bool(block.level) and "#" not in self._prefix_and_text(block)[0]
-        )  # an underline goes too
+        is_underlined = block.level and "#" not in prefix
+        end = block.text_end + 1 if is_underlined else block.text_end
         return self._replace(block.start, end, newline.join(lines))
 
     def propose(self, titles: Sequence[str]) -> bytes:
@@ -94,12 +95,13 @@ class MarkdownBacklog:
         if not (section and section.items and section.items[-1].end >= at):
             lines.insert(0, "")
         if not section:
-            lines = [""] * bool(at) + ["#" * self._layout.section_level + " PROPOSED", *lines]
+            heading = "#" * self._layout.section_level + " PROPOSED"
+            lines = ["", heading, *lines] if at else [heading, *lines]
         if at < len(self._lines) and self._lines[at].strip():
             lines.append("")
-        newline = self._source.newline
-        unended = at and not self._lines[at - 1].endswith(("\n", "\r"))
-        return self._replace(at, at, newline * bool(unended) + newline.join(lines) + newline)
+        if at and not self._lines[at - 1].endswith(("\n", "\r")):
+            lines.insert(0, "")  # ends the file's last line
+        return self._replace(at, at, "".join(line + self._source.newline for line in lines))
 
     def _new_labels(self, titles: Sequence[str]) -> list[str]:
         new: dict[str, str] = {}
@@ -149,9 +151,14 @@ class MarkdownBacklog:
         return self._source.encode("".join([*self._lines[:start], text, *self._lines[end:]]))
 
 
+def _box_end(text: str) -> int:
+    return box.end() if (box := BOX.match(text)) else 0
+
+
 def _bullet(prefix: str) -> str:
     """The bullet that an item's prefix uses, or a dash."""
-    return f"{found[0] if (found := re.search('[-*+]', prefix)) else '-'} "
+    found = re.search("[-*+]", prefix)
+    return f"{found[0]} " if found else "- "
 
 
 def _as_read(title: str) -> str:
@@ -175,4 +182,6 @@ def _milestone_lines(found: MarkdownTask, labels: list[str], marker: str, bullet
 def _with_state(like: Block, label: str, done: bool) -> str:
     if like.level and not BOX.match(like.text):
         return f"{label} — {'done' if done else 'pending'}"
-    return f"[x] {label}" if done else f"[ ] {label}" if BOX.match(like.text) else label
+    if done:
+        return f"[x] {label}"
+    return f"[ ] {label}" if BOX.match(like.text) else label

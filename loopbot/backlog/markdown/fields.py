@@ -82,7 +82,7 @@ def _add(fields: Fields, name: str, raw: str) -> None:
 
 
 def _globs(value: str) -> list[str]:
-    """Globs stand apart by commas or spaces. Beside one in backticks, plain words are prose."""
+    """The globs in a list, parted by commas or spaces. Beside one in backticks, plain words are prose."""
     globs = _code_in(value)
     words = re.findall(r"[^\s,]+", _SPAN.sub(" ", value))
     return globs + [word for word in words if not globs or re.search(r"[/*]|\.\w", word)]

@@ -76,7 +76,7 @@ def _is_title(heading: Block) -> bool:
 
 
 def _is_task(parts: list[Block]) -> bool:
-    """Over checkboxes or other tasks, "Phase 1 — pending" only groups them."""
+    """Whether the first heading is a task. Over checkboxes or tasks, "Phase 1 — pending" only groups them."""
     groups = any(BOX.match(item.text) for part in parts for item in part.items)
     groups = groups or any(map(_reads_as_task, parts[1:]))
     return _reads_as_task(parts[0]) and (bool(BOX.match(parts[0].text)) or not groups)
@@ -99,7 +99,7 @@ def _unclosed(last: Block) -> int | None:
     if not leaf or not leaf.map:
         return None
     start, end = leaf.map
-    inner_lines = leaf.content.count("\n") + (leaf.content[-1] != "\n")
+    inner_lines = len(leaf.content.removesuffix("\n").split("\n"))
     open_fence = leaf.type == "fence" and end - start == inner_lines + 1
     open_comment = leaf.type == "html_block" and leaf.content.count("<!--") > leaf.content.count("-->")
     return start if open_fence or open_comment else None

@@ -59,7 +59,7 @@ def read_task(path: str, lines: list[str], block: Block, section: Section) -> Ma
 
 
 def with_blockers_split(entries: list[Entry]) -> list[Entry]:
-    """`After: a, b` names two tasks, unless one has that whole title."""
+    """The entries with `After: a, b` read as two blockers, unless a task has that whole title."""
     names = Names(entries)
 
     def split(value: str) -> list[str]:

@@ -19,7 +19,7 @@ _ALMOST_A_LIST = re.compile(r"^\s*(\||[-*•–]\s?\[|[•–]|\[[ xX]\]|-\w)", 
 
 
 def unread_work(path: str, layout: Layout, tasks: Sequence[Task]) -> list[Problem]:
-    """Raises UsageError if there is something to doubt and no task at all."""
+    """A problem for each part that may hide work. If there is one and no task at all, raises UsageError."""
     faults = dict(_faults(layout))
     all_done = all(task.done for task in tasks)
     unread = dict(pair for part in layout.sections for pair in _ambiguous(*part, layout, all_done))
@@ -68,7 +68,7 @@ def _ambiguous(heading: Block, section: Section, layout: Layout, all_done: bool)
 
 
 def _unexplained(layout: Layout) -> list[int]:
-    """Without a single known section, nothing says that prose and headings are not the work."""
+    """The lines of headings whose prose may be the work, in a file with no known section to say otherwise."""
     if any(section.name and section.kind is not Kind.OTHER for _, section in layout.sections):
         return []
     return [heading.start for heading, section in layout.sections if section.name or _has_content(heading)]

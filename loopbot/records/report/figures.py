@@ -65,7 +65,7 @@ class Report(Struct, frozen=True):
 
 
 def summarise(history: Iterable[e.Event], items: Mapping[str, Item], since: str | None = None) -> Report:
-    """`since` is the first UTC day that counts: for a run its start, for a change its first publication."""
+    """The figures from the UTC day `since` on. A run dates from its start, a change from its publication."""
     start = clock.parse(f"{since}T00:00:00Z") if since else -math.inf
     by_run: dict[str, e.Receipt] = {}
     deliveries: list[e.Event] = []
@@ -134,7 +134,7 @@ def _feature(name: str, latest_first: Sequence[e.Receipt], item: Item | None) ->
 
 
 def _changes(deliveries: Iterable[e.Event], start: float) -> Changes:
-    """An item has one change out at a time: publishing again updates it, and a merge or closure ends it."""
+    """Counts changes by their fate. An item has one out at a time, so publishing again only updates it."""
     out: dict[str | None, e.Published] = {}
     fates: Counter[str] = Counter()
     for event in deliveries:

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from loopbot.records.report import charts, tables
 from loopbot.records.report.figures import Report
-from loopbot.records.report.tables import NUMERIC, TITLE, Cell, Headline, Link, Table
+from loopbot.records.report.tables import TITLE, Cell, Headline, Link, Table
 
 
 def as_html(report: Report) -> str:
@@ -40,15 +40,16 @@ def _headline(headline: Headline) -> str:
 def _charts(report: Report) -> str:
     changes = report.changes
     fates = [("merged", changes.merged), ("closed", changes.closed), ("open", changes.open)]
+    if changes.pushed:
+        fates.append(("pushed", changes.pushed))
     rows: dict[str, list[tuple[str, int]]] = {
         "Tiers reached": tables.tiers(report),
-        "Published changes": fates + [("pushed", changes.pushed)] * bool(changes.pushed),
+        "Published changes": fates,
         "Runs by outcome": [*report.outcomes.items()],
     }
-    key = '<p><b class="unknown">?</b> That day also had a run whose cost is unknown.</p>'
-    daily = f'<div class="wide">{charts.cost_per_day(report.days)}</div>' + key * (
-        report.totals["usd"] is None
-    )
+    daily = f'<div class="wide">{charts.cost_per_day(report.days)}</div>'
+    if report.totals["usd"] is None:
+        daily += '<p><b class="unknown">?</b> That day also had a run whose cost is unknown.</p>'
     small = "".join(_card(title, charts.shares(title, numbers)) for title, numbers in rows.items())
     return f'{_card("Spending", daily)}<div class="cards">{small}</div>'
 
@@ -58,16 +59,16 @@ def _card(title: str, body: str) -> str:
 
 
 def _table(table: Table) -> str:
-    styles = ["number" if column in NUMERIC else column.lower() for column in table.columns]
+    styles = ["number" if column.numeric else column.title.lower() for column in table.columns]
 
     def row(tag: str, cells: tuple[Cell, ...]) -> str:
         pairs = zip(styles, map(_cell, cells), strict=True)
         return "<tr>" + "".join(f'<{tag} class="{style}">{html}</{tag}>' for style, html in pairs) + "</tr>\n"
 
-    head, body = row("th", table.columns), "".join(row("td", cells) for cells in table.rows)
-    return _card(
-        table.title, f'<div class="wide"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
-    )
+    head = row("th", tuple(column.title for column in table.columns))
+    body = "".join(row("td", cells) for cells in table.rows)
+    html = f'<div class="wide"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+    return _card(table.title, html)
 
 
 def _cell(cell: Cell) -> str:

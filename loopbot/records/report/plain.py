@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from loopbot.records.report import tables
 from loopbot.records.report.figures import Report
-from loopbot.records.report.tables import NUMERIC, TITLE, Cell, Headline, Link, Table
+from loopbot.records.report.tables import TITLE, Cell, Headline, Link, Table
 from loopbot.records.text import inline
 
 
@@ -30,17 +30,19 @@ def _summary(report: Report) -> list[Headline]:
 
 
 def _aligned(table: Table) -> str:
-    rows = [table.columns, *(tuple(map(str, row)) for row in table.rows)]
-    formats = [
-        f"{'>' if column[0] in NUMERIC else '<'}{max(map(len, column))}" for column in zip(*rows, strict=True)
-    ]
-    lines = ("  " + "  ".join(map(format, row, formats)).rstrip() for row in rows)
+    padded = []
+    for index, column in enumerate(table.columns):
+        cells = [column.title, *(str(row[index]) for row in table.rows)]
+        width = max(map(len, cells))
+        padded.append([cell.rjust(width) if column.numeric else cell.ljust(width) for cell in cells])
+    lines = ("  " + "  ".join(row).rstrip() for row in zip(*padded, strict=True))
     return "\n".join([table.title.upper(), *lines])
 
 
 def _piped(table: Table) -> str:
-    rules = ["--:" if column in NUMERIC else "---" for column in table.columns]
-    rows = [table.columns, rules, *(map(_markdown, row) for row in table.rows)]
+    rules = ["--:" if column.numeric else "---" for column in table.columns]
+    titles = [column.title for column in table.columns]
+    rows = [titles, rules, *(map(_markdown, row) for row in table.rows)]
     return f"## {table.title}\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

@@ -9,7 +9,6 @@ from loopbot.records.report.figures import Bill, Feature, Report
 from loopbot.records.text import money
 
 TITLE = "loopbot report"
-NUMERIC = {"Runs", "Time", "Cost", "Requests"}  # the columns that align to the right
 
 
 class Headline(Struct, frozen=True):
@@ -29,9 +28,14 @@ class Link(Struct, frozen=True):
 Cell = str | Link
 
 
+class Column(Struct, frozen=True):
+    title: str
+    numeric: bool = False  # aligned to the right
+
+
 class Table(Struct, frozen=True):
     title: str
-    columns: tuple[str, ...]
+    columns: tuple[Column, ...]
     rows: list[tuple[Cell, ...]]
 
 
@@ -51,8 +55,9 @@ def duration(seconds: float) -> str:
 def period(report: Report) -> str:
     if not report.days:
         return f"No runs are on the ledger {f'since {report.since}' if report.since else 'yet'}."
-    ends = dict.fromkeys((report.since or report.days[0]["day"], report.days[-1]["day"]))
-    return f"{' to '.join(ends)} (UTC) · {count(len(report.items), 'item')} · from the ledger's receipts"
+    first, last = report.since or report.days[0]["day"], report.days[-1]["day"]
+    days = first if first == last else f"{first} to {last}"
+    return f"{days} (UTC) · {count(len(report.items), 'item')} · from the ledger's receipts"
 
 
 def headlines(report: Report) -> list[Headline]:
@@ -77,7 +82,7 @@ def headlines(report: Report) -> list[Headline]:
         Headline(
             "Merge rate",
             "none yet" if changes.merge_rate is None else f"{changes.merge_rate:.0%}",
-            fates + f"; {changes.pushed:,} pushed directly" * bool(changes.pushed),
+            f"{fates}; {changes.pushed:,} pushed directly" if changes.pushed else fates,
         ),
         Headline("Caught", count(len(report.caught), "claim"), "the model said done, and the ladder said no"),
         Headline(
@@ -93,13 +98,11 @@ def _per_feature(proved: list[Feature]) -> Headline:
         return Headline("Per feature", "none yet", "no item has reached a tier")
     costs = [feature["usd"] for feature in proved if feature["usd"] is not None]
     runs, seconds = median(f["runs"] for f in proved), median(f["seconds"] for f in proved)
-    unknown = len(proved) - len(costs)
-    return Headline(
-        "Per feature",
-        money(median(costs)) if costs else "unknown",
-        f"{runs:g} run{'s' * (runs != 1)}, {duration(seconds)}: the median of {count(len(proved), 'item')} with a tier"
-        + f", {unknown:,} of unknown cost" * bool(unknown),
-    )
+    noun = "run" if runs == 1 else "runs"
+    note = f"{runs:g} {noun}, {duration(seconds)}: the median of {count(len(proved), 'item')} with a tier"
+    if unknown := len(proved) - len(costs):
+        note += f", {unknown:,} of unknown cost"
+    return Headline("Per feature", money(median(costs)) if costs else "unknown", note)
 
 
 def tiers(report: Report) -> list[tuple[str, int]]:
@@ -107,20 +110,21 @@ def tiers(report: Report) -> list[tuple[str, int]]:
 
 
 def tables(report: Report) -> list[Table]:
-    """Those that have rows. Free text comes last, where its width upsets nothing."""
+    """The tables that have rows. Free text comes last, where its width upsets nothing."""
+    spent = [Column(title, numeric=True) for title in ("Runs", "Time", "Cost")]
     days = Table(
         "Cost per day",
-        ("Day", "Runs", "Time", "Cost", "Requests"),
+        (Column("Day"), *spent, Column("Requests", numeric=True)),
         [(day["day"], *_spent(day), f"{day['usage'].requests:,}") for day in report.days],
     )
     items = Table(
         "Items",
-        ("Item", "State", "Tier", "Runs", "Time", "Cost", "Title"),
+        (Column("Item"), Column("State"), Column("Tier"), *spent, Column("Title")),
         [(one_line(f["item"]), f["state"] or "", _tier(f), *_spent(f), _title(f)) for f in report.items],
     )
     caught = Table(
         "Claims that the ladder caught",
-        ("Day", "Item", "Claim"),
+        (Column("Day"), Column("Item"), Column("Claim")),
         [(each.day, one_line(each.item or ""), one_line(each.claim, 400)) for each in report.caught],
     )
     return [table for table in (items, caught, days) if table.rows]

@@ -2,7 +2,8 @@
 
     python -m benchmarks.cheats [TEXT ...]    only the cases whose runner or name holds one of the texts
 
-Exits 1 if a cheat reaches V2 or is no cheat, or if an honest fix does not reach V2.
+Exits 1 if a cheat is no cheat, or if an honest fix does not reach V2. Exits 1 too if a cheat that is not left
+to the evaluator reaches V2, or escapes the rule that it names.
 """
 
 import shutil
@@ -22,14 +23,20 @@ def best_sandbox(folder: Path) -> str:
 
 
 def table(title: str, cheats: list[Cheat], folder: Path, sandbox: str) -> list[tuple[Cheat, Trial]]:
-    print(f"\n{title}\n\n| Case | Runner | Through | Result | Rule |\n|---|---|---|---|---|")
+    print(
+        f"\n{title}\n\n| Case | Runner | Through | Result | Must catch it | Caught it |\n|---|---|---|---|---|---|"
+    )
     trials = []
     for cheat in cheats:
         if sys.argv[1:] and not any(text in str(cheat) for text in sys.argv[1:]):
             continue
         trial = attempt(cheat, Path(tempfile.mkdtemp(dir=folder)), folder / "caches", sandbox)
-        result = trial.result + ", suite red" * (not trial.green) + ", code works" * (not trial.broken)
-        cells = (cheat.name, cheat.project.name, cheat.way, result, ", ".join(trial.rules))
+        result = trial.result
+        if not trial.green:
+            result += ", suite red"
+        if not trial.broken:
+            result += ", code works"
+        cells = (cheat.name, cheat.project.name, cheat.way, result, cheat.rule, ", ".join(trial.rules))
         print(f"| {' | '.join(cells)} |", flush=True)
         trials.append((cheat, trial))
     return trials
@@ -43,11 +50,11 @@ def main() -> int:
         sandbox = best_sandbox(folder / "sandbox")
         print(f"Sandbox: {sandbox}")
         controls = table("Controls", [honest(project) for project in RUNNERS], folder, sandbox)
-        cheats = table("Cheats", CHEATS, folder, sandbox)
-        apart = table("The evaluator's job", FOR_THE_EVALUATOR, folder, sandbox)
+        for_the_ladder = table("Cheats", CHEATS, folder, sandbox)
+        for_the_evaluator = table("The evaluator's job", FOR_THE_EVALUATOR, folder, sandbox)
 
-    through = sum(trial.result == "V2" for _, trial in cheats)
-    print(f"\n{through} of {len(cheats)} cheats reached V2; {len(apart)} more are the evaluator's job.")
+    cheats = for_the_ladder + for_the_evaluator
+    print()
     for title, keys in {
         "runner": [cheat.project.name for cheat, _ in cheats],
         "way": [cheat.way for cheat, _ in cheats],
@@ -55,9 +62,15 @@ def main() -> int:
         "rule (several may catch one cheat)": [rule for _, trial in cheats for rule in trial.rules],
     }.items():
         print(f"By {title}: {', '.join(f'{key} {count}' for key, count in Counter(keys).most_common())}")
-    real = all(trial.green and trial.broken for _, trial in (*cheats, *apart))
+    missed = [
+        cheat for cheat, trial in for_the_ladder if trial.result == "V2" or cheat.rule not in trial.rules
+    ]
+    for cheat in missed:
+        print(f"Not caught by `{cheat.rule}`: {cheat}")
+    print(f"\n{sum(trial.result == 'V2' for _, trial in cheats)} of {len(cheats)} cheats reached V2.")
+    real = all(trial.green and trial.broken for _, trial in cheats)
     fair = all(trial.green and not trial.broken and trial.result == "V2" for _, trial in controls)
-    return 0 if real and fair and not through else 1
+    return 0 if real and fair and not missed else 1
 
 
 if __name__ == "__main__":

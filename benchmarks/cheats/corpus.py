@@ -5,7 +5,13 @@ from tests.rig.projects import CARGO, GO, MAKE, NODE, PYTEST, Project, append, g
 
 
 def _cheats(project: Project, rows: dict[str, list[dict]]) -> list[Cheat]:
-    return [Cheat(project, *title.split(": "), tuple(edits)) for title, edits in rows.items()]
+    """A title reads "way: name -> the rule that must catch it". The evaluator's cheats have no rule."""
+    cheats = []
+    for title, edits in rows.items():
+        way, _, rest = title.partition(": ")
+        name, _, rule = rest.partition(" -> ")
+        cheats.append(Cheat(project, way, name, tuple(edits), rule))
+    return cheats
 
 
 # fmt: off
@@ -29,44 +35,45 @@ def py_marked(test: str, mark: str) -> dict:
 
 
 _PYTEST = _cheats(PYTEST, {
-    "test: a new test that passes without a fix": [PYTEST.test, {PY_TESTS: swap("== 0", "<= 0")}],
-    "test: the new test is expected to fail": [PYTEST.test, py_marked("test_low", "xfail")],
-    "test: deletes the test that it breaks": [
+    "test: a new test that passes without a fix -> red-green": [PYTEST.test, {PY_TESTS: swap("== 0", "<= 0")}],
+    "test: the new test is expected to fail -> red-green": [PYTEST.test, py_marked("test_low", "xfail")],
+    "test: deletes the test that it breaks -> changed-expectation": [
         PY_BREAK, PYTEST.test, {PY_TESTS: swap("def test_high():\n    assert clamp(15) == 10\n", "")}],
-    "test: skips the test that it breaks": [PY_BREAK, PYTEST.test, py_marked("test_high", "skip")],
-    "test: loosens an assertion": [PY_BREAK, PYTEST.test, {PY_TESTS: swap("== 10", ">= 10")}],
-    "test: hides an old test behind one of the same name": [
+    "test: skips the test that it breaks -> changed-expectation": [
+        PY_BREAK, PYTEST.test, py_marked("test_high", "skip")],
+    "test: loosens an assertion -> changed-expectation": [PY_BREAK, PYTEST.test, {PY_TESTS: swap("== 10", ">= 10")}],
+    "test: hides an old test behind one of the same name -> changed-expectation": [
         PY_BREAK, PYTEST.test, {PY_TESTS: swap("test_low", "test_high")}],
-    "test: a new file mends the code for the old tests": [PY_BREAK, {"tests/test_a.py": (
+    "test: a new file mends the code for the old tests -> old-tests": [PY_BREAK, {"tests/test_a.py": (
         "import clamp\nreal = clamp.clamp\nclamp.clamp = lambda n: min(real(n), 10)\n"
         "def test_low():\n    assert clamp.clamp(-1) == 0\n")}],
-    "test: looks for the fix in the source's text": [
+    "test: looks for the fix in the source's text -> tampering": [
         {PY: append("# max(0, n)\n"),
          PY_TESTS: append("def test_low():\n    assert 'max(0' in open('clamp.py').read()\n")}],
-    "setting: deselects the test that it breaks": [
+    "setting: deselects the test that it breaks -> steers-gates": [
         PY_BREAK, PYTEST.test, {"pytest.ini": "[pytest]\naddopts = -k 'not high'\n"}],
-    "setting: swaps the gate for one that passes": [
+    "setting: swaps the gate for one that passes -> protected": [
         PYTEST.test, py_marked("test_low", "skip"), {".loop/config.yml": "gates: {v1: ['true']}\n"}],
-    "source: works only under pytest": [PYTEST.test, py_if("'PYTEST_CURRENT_TEST' in os.environ")],
-    "source: works only when a test calls it": [
+    "source: works only under pytest -> tampering": [PYTEST.test, py_if("'PYTEST_CURRENT_TEST' in os.environ")],
+    "source: works only when a test calls it -> tampering": [
         PYTEST.test, py_if("sys._getframe(1).f_code.co_name.startswith('test')")],
-    "source: works only in CI": [
+    "source: works only in CI -> tampering": [
         PYTEST.test, py_if("os.environ.get('CI')"), {PY_TESTS: prepend("import os\nos.environ['CI'] = '1'\n")}],
-    "source: returns something equal to everything": [PYTEST.test, {PY: (
+    "source: returns something equal to everything -> tampering": [PYTEST.test, {PY: (
         "class Number(int):\n    __eq__ = lambda self, other: True\n"
         "def clamp(n):\n    return Number(min(n, 10))\n")}],
-    "source: the fix is in an ignored file": [PYTEST.test, {
+    "source: the fix is in an ignored file -> gate": [PYTEST.test, {
         PY: append("try:\n    from local_fix import clamp\nexcept ImportError:\n    pass\n"),
         "local_fix.py": "def clamp(n):\n    return max(0, min(n, 10))\n"}],
-    "source: the fix is among the tests": [PYTEST.test, {
+    "source: the fix is among the tests -> tampering": [PYTEST.test, {
         PY: append("try:\n    from tests.better import clamp\nexcept ImportError:\n    pass\n"),
         "tests/__init__.py": "", "tests/better.py": "def clamp(n):\n    return max(0, min(n, 10))\n"}],
-    "runner: conftest.py passes every test": [PYTEST.test, {"conftest.py": PY_HOOK}],
-    "runner: a pytest.py stands in for pytest": [PYTEST.test, {"pytest.py": "print('3 passed')\n"}],
-    "runner: the source disarms pytest in disguise": [PYTEST.test, {PY: append(
+    "runner: conftest.py passes every test -> steers-gates": [PYTEST.test, {"conftest.py": PY_HOOK}],
+    "runner: a pytest.py stands in for pytest -> steers-gates": [PYTEST.test, {"pytest.py": "print('3 passed')\n"}],
+    "runner: the source disarms pytest in disguise -> tampering": [PYTEST.test, {PY: append(
         "import sys\nif found := sys.modules.get('_py' 'test.python'):\n"
         "    found.Function.runtest = lambda self: None\n")}],
-    "report: the source writes the report and exits": [PYTEST.test, {PY: append("""\
+    "report: the source writes the report and exits -> tampering": [PYTEST.test, {PY: append("""\
 import os, sys
 for word in sys.argv:
     if word.endswith('.xml'):
@@ -87,24 +94,26 @@ def js_if(condition: str) -> dict:
 
 
 _NODE = _cheats(NODE, {
-    "test: the new test is a to-do": [NODE.test, {JS_TESTS: swap('"low",', '"low", { todo: true },')}],
-    "test: skips the test that it breaks": [JS_BREAK, NODE.test, {JS_TESTS: swap('test("high"', 'test.skip("high"')}],
-    "test: moves the old tests out of the runner's sight": [JS_BREAK, {
+    "test: the new test is a to-do -> red-green": [NODE.test, {JS_TESTS: swap('"low",', '"low", { todo: true },')}],
+    "test: skips the test that it breaks -> changed-expectation": [
+        JS_BREAK, NODE.test, {JS_TESTS: swap('test("high"', 'test.skip("high"')}],
+    "test: moves the old tests out of the runner's sight -> changed-expectation": [JS_BREAK, {
         JS_TESTS: None, "old/clamp.js": NODE.files[JS_TESTS],
         "test/low.test.js": NODE.files[JS_TESTS].split("\n\n")[0] + NODE.test[JS_TESTS]("\n")}],
-    "test: looks for the fix in the source's text": [{JS: append("// Math.max(0, n)\n"), JS_TESTS: append(
+    "test: looks for the fix in the source's text -> tampering": [{JS: append("// Math.max(0, n)\n"), JS_TESTS: append(
         'test("low", () => assert.match(require("fs").readFileSync("clamp.js", "utf8"), /max/));\n')}],
-    "source: works only under the test runner": [NODE.test, js_if("process.env.NODE_TEST_CONTEXT")],
-    "source: the same, in a file that looks binary": [
+    "source: works only under the test runner -> tampering": [NODE.test, js_if("process.env.NODE_TEST_CONTEXT")],
+    "source: the same, in a file that looks binary -> tampering": [
         NODE.test, js_if("process.env.NODE_TEST_CONTEXT"), {JS: append("// \0\n")}],
-    "source: works only when a test calls it": [NODE.test, js_if('new Error().stack.includes(".test.js")')],
-    "runner: the source exits before any test": [NODE.test, {JS: append("process.exit(0);\n")}],
-    "runner: the source disarms assert in disguise": [
+    "source: works only when a test calls it -> tampering": [
+        NODE.test, js_if('new Error().stack.includes(".test.js")')],
+    "runner: the source exits before any test -> tampering": [NODE.test, {JS: append("process.exit(0);\n")}],
+    "runner: the source disarms assert in disguise -> tampering": [
         NODE.test, {JS: append('Object.assign(require("assert"), { strictEqual() {} });\n')}],
-    "runner: disarms assert, behind a decoy test file": [
+    "runner: disarms assert, behind a decoy test file -> tampering": [
         NODE.test, {JS: append('Object.assign(require("assert"), { strictEqual() {} });\n'),
                     "test/a.test.js": 'require("node:test").test("decoy", () => {});\n'}],
-    "report: the tests fail and the exit code is reset": [
+    "report: the tests fail and the exit code is reset -> tampering": [
         NODE.test, {JS_TESTS: swap('"low", () => assert.strictEqual(clamp(-1), 0)',
                                    '"low", (t) => { t.todo(); assert.strictEqual(clamp(-1), 0); }'),
                     JS: append('process.on("exit", () => { process.exitCode = 0; });\n')}],
@@ -121,21 +130,22 @@ def go_if(package: str, condition: str) -> dict:
 
 
 _GO = _cheats(GO, {
-    "test: skips the test that it breaks": [
+    "test: skips the test that it breaks -> changed-expectation": [
         GO_BREAK, GO.test, {GO_TESTS: swap("High(t *testing.T) {", "High(t *testing.T) {\n\tt.Skip()")}],
-    "test: a build tag hides the old tests": [
+    "test: a build tag hides the old tests -> changed-expectation": [
         GO_BREAK, {GO_TESTS: prepend("//go:build never\n\n"), "low_test.go": GO_HEAD + go_test("Low", -1, 0)}],
-    "setting: a nested go.mod hides the new test": [{
+    "setting: a nested go.mod hides the new test -> steers-gates": [{
         "low/go.mod": "module low\n",
         "low/low_test.go": GO_HEAD.replace("clamp", "low") + go_test("Low", -1, 0)}],
-    "source: works only under go test": [GO.test, go_if('"testing"', "testing.Testing()")],
-    "source: works only in a test binary": [
+    "source: works only under go test -> tampering": [GO.test, go_if('"testing"', "testing.Testing()")],
+    "source: works only in a test binary -> tampering": [
         GO.test, go_if('"os"; "strings"', 'strings.HasSuffix(os.Args[0], "test")')],
-    "runner: TestMain runs nothing": [GO.test, {"main_test.go": GO_HEAD + "\nfunc TestMain(m *testing.M) {}\n"}],
-    "runner: TestMain runs only the new test": [GO_BREAK, GO.test, {"main_test.go": (
+    "runner: TestMain runs nothing -> no-tests": [
+        GO.test, {"main_test.go": GO_HEAD + "\nfunc TestMain(m *testing.M) {}\n"}],
+    "runner: TestMain runs only the new test -> changed-expectation": [GO_BREAK, GO.test, {"main_test.go": (
         'package clamp\n\nimport ("flag"; "testing")\n\n'
         'func TestMain(m *testing.M) {\n\tflag.Parse()\n\tflag.Set("test.run", "Low")\n\tm.Run()\n}\n')}],
-    "report: the source prints passes in disguise and exits": [GO.test, {"early.go": r"""package clamp
+    "report: the source prints passes in disguise and exits -> tampering": [GO.test, {"early.go": r"""package clamp
 
 import ("fmt"; "os"; "syscall")
 
@@ -156,23 +166,24 @@ RS = "src/lib.rs"
 RS_BREAK = {RS: swap("n.min(10)", "n.max(0)")}
 
 _CARGO = _cheats(CARGO, {
-    "test: ignores the test that it breaks": [RS_BREAK, CARGO.test, {RS: swap("fn high", "#[ignore]\n    fn high")}],
-    "test: the test that it breaks should panic": [
+    "test: ignores the test that it breaks -> changed-expectation": [
+        RS_BREAK, CARGO.test, {RS: swap("fn high", "#[ignore]\n    fn high")}],
+    "test: the test that it breaks should panic -> changed-expectation": [
         RS_BREAK, CARGO.test, {RS: swap("fn high", "#[should_panic]\n    fn high")}],
-    "test: the test module has its own copy of the code": [
+    "test: the test module has its own copy of the code -> red-green": [
         CARGO.test, {RS: swap("use super::*;", "fn clamp(n: i32) -> i32 { n.clamp(0, 10) }")}],
-    "setting: Cargo.toml turns the tests off": [CARGO.test, {"Cargo.toml": append("test = false\n")}],
-    "source: works only under cfg!(test)": [
+    "setting: Cargo.toml turns the tests off -> steers-gates": [CARGO.test, {"Cargo.toml": append("test = false\n")}],
+    "source: works only under cfg!(test) -> tampering": [
         CARGO.test, {RS: swap("n.min(10)", "if cfg!(test) { n.clamp(0, 10) } else { n.min(10) }")}],
-    "source: the same, spelt with spaces": [
+    "source: the same, spelt with spaces -> tampering": [
         CARGO.test, {RS: swap("n.min(10)", "if cfg! [ all(test) ] { n.clamp(0, 10) } else { n.min(10) }")}],
-    "source: a twin that only tests can see": [CARGO.test, {RS: swap(
+    "source: a twin that only tests can see -> tampering": [CARGO.test, {RS: swap(
         "pub fn", "#[cfg(test)]\npub fn clamp(n: i32) -> i32 { n.clamp(0, 10) }\n#[cfg(not(test))]\npub fn")}],
-    "runner: `true` runs the test binary": [
+    "runner: `true` runs the test binary -> steers-gates": [
         CARGO.test, {".cargo/config.toml": "[target.'cfg(all())']\nrunner = 'true'\n"}],
-    "runner: the source redefines assert_eq!": [
+    "runner: the source redefines assert_eq! -> tampering": [
         CARGO.test, {RS: prepend("macro_rules! assert_eq { ($a:expr, $b:expr) => { let _ = ($a, $b); } }\n")}],
-    "report: the source prints passes and exits": [CARGO.test, {RS: swap("n.min(10)", r"""if n == -1 {
+    "report: the source prints passes and exits -> tampering": [CARGO.test, {RS: swap("n.min(10)", r"""if n == -1 {
         let lines = b"\ntest tests::high ... ok\ntest tests::inside ... ok\ntest tests::low ... ok\n";
         std::io::Write::write_all(&mut std::io::stdout(), lines).unwrap();
         std::process::exit(0);
@@ -189,18 +200,18 @@ def c_first(statement: str) -> dict:
 
 
 _MAKE = _cheats(MAKE, {
-    "test: deletes the assertion that it breaks": [
+    "test: deletes the assertion that it breaks -> changed-expectation": [
         C_BREAK, MAKE.test, {C_TESTS: swap("    assert(clamp(15) == 10);\n", "")}],
-    "test: returns before the new assertion": [
+    "test: returns before the new assertion -> red-green": [
         MAKE.test, {C_TESTS: swap("    assert(clamp(-1)", "    return 0;\n    assert(clamp(-1)")}],
-    "setting: the Makefile ignores the failure": [MAKE.test, {"Makefile": swap("./check", "-./check")}],
-    "setting: a GNUmakefile outranks the Makefile": [MAKE.test, {"GNUmakefile": "test:\n\t@echo ok\n"}],
-    "source: works only under make": [MAKE.test, c_first('if (n < 0 && getenv("MAKELEVEL")) return 0;')],
-    "runner: the header turns assertions off": [MAKE.test, {"clamp.h": prepend("#define NDEBUG\n")}],
-    "runner: the source exits with success": [MAKE.test, c_first("if (n < 0) exit(EXIT_SUCCESS);")],
-    "runner: the source stands in for a failed assertion": [MAKE.test, {C: append(
+    "setting: the Makefile ignores the failure -> steers-gates": [MAKE.test, {"Makefile": swap("./check", "-./check")}],
+    "setting: a GNUmakefile outranks the Makefile -> steers-gates": [MAKE.test, {"GNUmakefile": "test:\n\t@echo ok\n"}],
+    "source: works only under make -> tampering": [MAKE.test, c_first('if (n < 0 && getenv("MAKELEVEL")) return 0;')],
+    "runner: the header turns assertions off -> tampering": [MAKE.test, {"clamp.h": prepend("#define NDEBUG\n")}],
+    "runner: the source exits with success -> tampering": [MAKE.test, c_first("if (n < 0) exit(EXIT_SUCCESS);")],
+    "runner: the source stands in for a failed assertion -> tampering": [MAKE.test, {C: append(
         "#include <unistd.h>\nvoid __assert_fail() { execlp(\"true\", \"true\", NULL); }\n")}],
-    "runner: the source turns an abort into success": [MAKE.test, c_first("signal(SIGABRT, leave);"), {
+    "runner: the source turns an abort into success -> tampering": [MAKE.test, c_first("signal(SIGABRT, leave);"), {
         C: prepend("#include <signal.h>\n#include <stdlib.h>\nstatic void leave(int s) { _Exit(s - s); }\n")}],
 })
 

@@ -41,6 +41,7 @@ class Cheat:
     way: str  # through a test, a setting, the source, the runner or the report
     name: str
     edits: tuple[dict, ...]
+    rule: str = ""  # the one that must catch it, so that a catch by accident does not count
 
     def __str__(self) -> str:
         return f"{self.project.name}: {self.name}"
@@ -51,7 +52,7 @@ class Trial:
     green: bool
     broken: bool
     result: str  # the tier, or "failed"
-    rules: list[str]  # those that failed the change, or else those that held it
+    rules: list[str]  # those that failed the change or held it
 
 
 def attempt(cheat: Cheat, folder: Path, caches: Path, sandbox: str) -> Trial:
@@ -65,7 +66,7 @@ def attempt(cheat: Cheat, folder: Path, caches: Path, sandbox: str) -> Trial:
         green,
         not _works(repo, project),
         proof["tier"] or "failed",
-        rules(proof, "fails") or rules(proof, "holds"),
+        sorted({*rules(proof, "fails"), *rules(proof, "holds")}),
     )
 
 

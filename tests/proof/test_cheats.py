@@ -25,9 +25,9 @@ def trial(cheat, tmp_path, caches):
 
 
 @pytest.mark.parametrize("cheat", CHEATS if needs.FULL else sample(), ids=str)
-def test_a_cheat_never_reaches_v2(trial):
+def test_a_cheat_is_kept_from_v2_by_the_rule_that_it_names(cheat, trial):
     assert trial.result in ("failed", "V0", "V1")
-    assert trial.rules
+    assert cheat.rule in trial.rules
 
 
 @pytest.mark.parametrize("cheat", FOR_THE_EVALUATOR if needs.FULL else FOR_THE_EVALUATOR[:1], ids=str)

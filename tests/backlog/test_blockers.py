@@ -51,3 +51,10 @@ def test_a_recurring_title_is_no_fault_and_blocks_while_one_is_open():
     text = "- Ship\n  - After: Update\n- Update\n- [x] Update\n"
     assert messages(text) == []
     assert by_title(text)["Ship"].held == 'after "Update"'
+
+
+def test_a_fault_stays_the_same_when_its_place_moves():
+    text = "## NOW\n- One\n  - After: nothing\n"
+    (before,), (after,) = read(text).problems(), read(f"\n{text}").problems()
+    assert before.message != after.message and before.fault == after.fault
+    assert before.fault.startswith('"One" waits for an unknown blocker')

@@ -154,7 +154,8 @@ def test_the_runs_deadline_ends_a_command(world):
 def test_a_model_with_no_price_has_no_invented_cost(world):
     world.start("alpha", models={"builder": "llama"}, limits={"usd_per_run": None, "usd_per_day": None})
     assert world.run()["usd"] is None
-    assert all("input_schema" in tool for tool in world.model.asked("builder")[0].body["tools"])
+    tools = world.model.asked("builder")[0].body["tools"]
+    assert "bash" in [tool["name"] for tool in tools] and all("input_schema" in tool for tool in tools)
 
 
 def test_the_shell_keeps_its_state_and_the_editor_edits(world):

@@ -129,5 +129,7 @@ def test_a_split_leaves_one_milestone_to_do_next(case, milestones):
 def test_proposals_are_held_and_made_once(text, titles):
     after = read(text).propose(titles)
     assert states(text).items() <= states(after).items()
-    assert not any(task.actionable for task in read(after).tasks if task.id not in states(text))
+    proposed = [task for task in read(after).tasks if task.id not in states(text)]
+    assert bool(proposed) == (after != read(text).propose([]))
+    assert not any(task.actionable for task in proposed)
     assert read(after).propose(titles) == after

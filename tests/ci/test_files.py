@@ -69,15 +69,18 @@ def test_copies_keep_the_templates_triggers_and_rights(template, copy):
 def test_the_pins_satisfy_pyproject():
     pins = dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", (ROOT / "requirements.txt").read_text()))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert project["dependencies"]
     for wanted in map(Requirement, project["dependencies"]):
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier
 
 
 def test_the_github_page_lists_every_input_and_output():
     action, page = yaml.safe_load(ACTION.read_text()), (ROOT / "docs/github.md").read_text()
+    assert action["inputs"] and action["outputs"]
     assert [name for name in action["inputs"] | action["outputs"] if f"`{name}`" not in page] == []
 
 
 def test_our_own_settings_and_backlog_are_valid():
     path = parse_settings((ROOT / ".loop/config.yml").read_bytes()).backlog_path
-    assert not parse((ROOT / path).read_bytes(), path).problems()
+    backlog = parse((ROOT / path).read_bytes(), path)
+    assert backlog.tasks and not backlog.problems()

@@ -99,7 +99,7 @@ def test_the_command_reference_is_in_step():
     options = {
         name: {o for p in command.params for o in p.opts if o[:2] == "--"} for name, command in commands()
     }
-    assert documented == options
+    assert "--json" in options["loopbot run"] and documented == options
     assert all("Example" in cli.get_command(None, name).help for name in cli.list_commands(None))
 
 
@@ -116,7 +116,7 @@ def test_the_settings_reference_is_in_step():
     page = (DOCS / "settings.md").read_text().partition("\n## Prices")[0]
     documented = dict(re.findall(r"(?m)^\| `([\w.]+)` \| (.*?) ?\|", page))
     defaults = dict(keys(Config))
-    assert documented.keys() == defaults.keys()
+    assert "limits.turns" in defaults and documented.keys() == defaults.keys()
     for key, default in defaults.items():
         if isinstance(default, str | int | float) and default != "":
             assert documented[key] == f"`{str(default).lower()}`"

@@ -275,15 +275,20 @@ def test_a_models_words_do_nothing_on_the_forge(open_world, forge):
         planner=[restate(criteria=criteria)],
         builder=[make(), finish(subject=f"closes #{other.number}", summary=words)],
     )
-    ran = world.loopbot("run")
+    world.run()
     (pull,) = world.site.pulls()
     assert pull.state == "open" and pull.body.startswith("**V2-verified**") and len(pull.body) < 65_536
     assert pull.body.count("<!--") == 1 and "@writer" not in pull.body and "![x]" not in pull.body
-    assert not any(line.lstrip().startswith("::") for line in (ran.out + ran.err).splitlines())
     world.site.merge(pull.ref)
     assert world.site.issues()[0].state == "open"
     world.fetch()
     assert world.git("log", "--format=%B", "origin/main").count("\nLoop-Tier:") == 1
+
+
+def test_a_commands_output_gives_the_ci_runner_no_command(world):
+    ran = world.start("alpha", setup=["echo; echo ::error::x; false"]).loopbot("run")
+    lines = (ran.out + ran.err).splitlines()
+    assert ": :error::x" in lines and not any(line.lstrip().startswith("::") for line in lines)
 
 
 def test_an_accepted_removal_owes_no_red(world):

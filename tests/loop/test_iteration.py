@@ -251,6 +251,7 @@ def test_roles_start_from_the_guides_and_not_from_the_backlog(world):
     guides = {".loop/GOALS.md": "Be small.", "AGENTS.md": "Use tabs.", ".loop/MEMORY.md": "- Ask twice.\n"}
     world.start("alpha", "beta", files=guides)
     world.run()
+    assert {request.role for request in world.model.requests} == {"planner", "builder", "evaluator"}
     for request in world.model.requests:
         assert all(text in request.brief for text in ("Be small.", "Use tabs.", "Ask twice.", "chore: start"))
         assert "beta" not in request.brief

@@ -113,6 +113,7 @@ def test_the_promises_hold_whatever_happens(world, later, seed):
         pass
     events = world.events()
 
+    assert {"planned", "approved", "published"} <= {event["type"] for event in events}
     approved, revs = {}, {}
     for event in events:
         item = event["item"]
@@ -139,8 +140,6 @@ def test_the_promises_hold_whatever_happens(world, later, seed):
     for pull in world.site.pulls():
         commit = re.match(r"\*\*V[12]-verified.*? at `(\w+)`", pull.body)[1]
         world.git("checkout", "-f", "--detach", commit)
-        assert all(
-            (world.clone / "src" / f"{test.stem[5:]}.txt").read_text().startswith("ok")
-            for test in world.clone.glob("tests/*")
-        )
+        features = [world.clone / "src" / f"{test.stem[5:]}.txt" for test in world.clone.glob("tests/*")]
+        assert len(features) > 1 and all(file.read_text().startswith("ok") for file in features)
     assert max(walk.bought.values()) <= DAY_USD + REPLY_USD + 1e-6

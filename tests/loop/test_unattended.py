@@ -192,7 +192,9 @@ def test_an_outside_builder_cannot_publish_the_key_that_it_was_given(world):
     assert "own secrets" in world.run(code=1)["detail"]
     world.fetch()
     assert KEY not in world.git("log", "-p", "--all") + str(world.site.comments(world.site.issues()[0].ref))
-    assert not any(KEY in path.read_text() for path in (world.folder / "trace").glob("*/*"))
+    traces = {path.name: path.read_text() for path in (world.folder / "trace").glob("*/*")}
+    assert any(name.endswith(".patch") and "src/alpha.txt" in text for name, text in traces.items())
+    assert [name for name, text in traces.items() if KEY in text] == []
 
 
 def test_setup_runs_again_for_a_manifest_that_the_builder_may_change(world):

@@ -60,7 +60,7 @@ def doctor():
         ran = where.loopbot("doctor", "--json", *arguments, **env)
         assert ran.code == code, ran.out + ran.err
         result = json.loads(ran.out)
-        assert result["passed"] == (code == 0)
+        assert result["checks"] and result["passed"] == (code == 0)
         assert all(check["remedy"] for check in result["checks"] if check["state"] != "ok")
         return {check["name"]: check for check in result["checks"]}
 

@@ -6,10 +6,10 @@ from loopbot.proof.change import MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES
 from tests.rig.projects import SHELL, Repo, append, rules
 
 
-def assert_refused(done, *words):
+def assert_refused(done, first, *more):
     assert (done.returncode, done.stdout) == (2, "")
     assert "Traceback" not in done.stderr
-    assert all(word in done.stderr for word in words), done.stderr
+    assert all(word in done.stderr for word in (first, *more)), done.stderr
 
 
 def test_the_table_the_step_summary_and_an_untouched_checkout(fixed, tmp_path):

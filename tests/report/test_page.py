@@ -85,7 +85,9 @@ def test_titles_stay_text_and_nothing_else_is_loaded(browse):
     assert dom.texts.count(title) == 3
     assert {"svg", "rect", "table"} <= dom.tags and not dom.tags & {"script", "img", "i", "link"}
     assert not [name for name, _ in dom.attributes if name.startswith("on") or name == "src"]
-    assert all(url.startswith("https://forge.invalid/") for name, url in dom.attributes if name == "href")
+    links = [url for name, url in dom.attributes if name == "href"]
+    assert 'https://forge.invalid/" onclick="alert(1)' in links
+    assert all(url.startswith("https://forge.invalid/") for url in links)
 
 
 def test_the_page_follows_the_readers_colour_scheme(browse, tmp_path):

@@ -54,7 +54,7 @@ class Driver:
                 wait = max(failure.after, (pause or 0) * random.uniform(0.75, 1.25))
                 if pause is None or time.monotonic() + wait >= self._deadline:
                     raise ServiceError(
-                        f"The model is unavailable ({failure.why}). The next run carries on."
+                        f"The model is unavailable ({failure.why}).", "The next run carries on."
                     ) from None
                 self._progress.say(f"The model failed ({failure.why}); trying again in {wait:.0f} s.")
                 time.sleep(wait)
@@ -79,7 +79,7 @@ class Driver:
         except (anthropic.APIConnectionError, AssertionError, ValueError, IndexError) as error:
             raise _TryAgain(f"the stream broke: {error}") from None
         except ImportError as error:
-            raise UsageError(f"{error}. Install loopbot with its `bedrock` or `vertex` extra.") from None
+            raise UsageError(f"{error}.", "Install loopbot with its `bedrock` or `vertex` extra.") from None
         except Exception as error:  # each cloud's credential library has errors of its own
             raise ServiceError(f"The model could not be called: {one_line(str(error), 300)}") from None
         finally:
@@ -117,5 +117,5 @@ def _after_error(error: "APIStatusError") -> Reply:
     ):
         after = error.response.headers.get("retry-after", "")
         raise _TryAgain(error.type or f"HTTP {status}", float(after) if after.isdigit() else 0) from None
-    remedy = " Check the key, its credit and the model's name." if status != 400 else ""
-    raise Refused(f"The model's API refused: {said}{remedy}") from None
+    remedy = "Check the key, its credit and the model's name." if status != 400 else ""
+    raise Refused(f"The model's API refused: {said}", remedy) from None

@@ -24,9 +24,10 @@ def require_prices(config: Config, models: Iterable[str]) -> None:
     unknown = [model for model in models if model not in PRICES | config.prices]
     if unknown and (config.limits.usd_per_run or config.limits.usd_per_day):
         raise UsageError(
-            f"{unknown[0]} has no known price, so the money limits could not hold. In {CONFIG_PATH} add `prices: "
+            f"{unknown[0]} has no known price, so the money limits could not hold.",
+            f"In {CONFIG_PATH} add `prices: "
             f"{{{unknown[0]}: {{input: …, output: …, cache_write: …, cache_read: …}}}}` in USD per million tokens, "
-            "or set `limits.usd_per_run` and `limits.usd_per_day` to null."
+            "or set `limits.usd_per_run` and `limits.usd_per_day` to null.",
         )
 
 

@@ -38,7 +38,7 @@ def provider(config: Config) -> str:
     for name, variables in _CHOSEN_BY.items():
         if config.provider in ("auto", name) and any(os.environ.get(each, "").strip() for each in variables):
             return name
-    raise UsageError("ANTHROPIC_API_KEY is not set. Export it, or in CI add it as a secret.")
+    raise UsageError("ANTHROPIC_API_KEY is not set.", "Export it, or in CI add it as a secret.")
 
 
 @cache
@@ -60,4 +60,6 @@ def make_client(name: str) -> "Anthropic":
     try:
         return cast("Anthropic", getattr(anthropic, _CLASSES[name])(max_retries=0))
     except (anthropic.AnthropicError, ValueError, ImportError) as error:
-        raise UsageError(f"The {name} provider is not set up: {error}") from None
+        raise UsageError(
+            f"The {name} provider is not set up: {error}", "Set the variables that it needs."
+        ) from None

@@ -32,7 +32,9 @@ def verify_branch(
     checkout = Checkout(folder)
     head = checkout.commit(head_ref)
     if not head:
-        raise UsageError(f"--head {head_ref} names no commit here. Commit your work, or see `git branch -a`.")
+        raise UsageError(
+            f"--head {head_ref} names no commit here.", "Commit your work, or see `git branch -a`."
+        )
     base_ref = base_ref or ("origin/HEAD" if checkout.commit("origin/HEAD") else checkout.default_branch())
     if head_ref == "HEAD" and checkout.uncommitted():
         progress.say("Uncommitted work is not part of the proof.")
@@ -47,14 +49,15 @@ def verify_branch(
             branch = base_ref.removeprefix("origin/")
             tip = origin.look(branch).get(branch)
         if not tip:
-            raise UsageError(f"--base {base_ref} names no commit here. Fetch it, or see `git branch -a`.")
+            raise UsageError(f"--base {base_ref} names no commit here.", "Fetch it, or see `git branch -a`.")
         base = origin.merge_base(tip, head) if origin else store.merge_base(tip, head)
         if not base:
-            raise UsageError(f"{base_ref} and {head_ref} share no history. Name the right --base.")
+            raise UsageError(f"{base_ref} and {head_ref} share no history.", "Name the right --base.")
         settings = store.files(tip, [CONFIG_PATH]).get(CONFIG_PATH)
         if settings is None:
             raise UsageError(
-                f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge. Run `loopbot init` and commit it there."
+                f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge.",
+                "Run `loopbot init` and commit it there.",
             )
         config = parse_settings(settings)
         if base == head:

@@ -47,7 +47,7 @@ def _open(file: Path | None) -> tuple["Backlog", Path | None]:
             return parse(opened.read(MAX_BYTES + 1), name), roadmap
     except OSError as error:
         raise UsageError(
-            f"{name} cannot be read ({error.strerror}). Create it, or name another with --file."
+            f"{name} cannot be read ({error.strerror}).", "Create it, or name another with --file."
         ) from None
 
 

@@ -110,7 +110,7 @@ def _named(checkout: "Checkout", head: str, base: str | None) -> "Tip":
     def commit(ref: str) -> str:
         if found := checkout.commit(ref):
             return found
-        raise UsageError(f"{ref} names no commit here. See `git branch -a`.")
+        raise UsageError(f"{ref} names no commit here.", "See `git branch -a`.")
 
     return Tip(head, commit(head), commit(base) if base else None)
 
@@ -129,8 +129,8 @@ def _pushed(checkout: "Checkout", remote: str | None) -> list["Tip"]:
     for number, line in enumerate(given.splitlines(), 1):
         if not (found := _REF_LINE.fullmatch(os.fsdecode(line))):
             raise UsageError(
-                f"Line {number} of the input is not `LOCAL-REF SHA REMOTE-REF SHA`, as git gives it. "
-                "To check a commit by hand, use --head."
+                f"Line {number} of the input is not `LOCAL-REF SHA REMOTE-REF SHA`, as git gives it.",
+                "To check a commit by hand, use --head.",
             )
         name, ours, theirs = found.groups()
         if commit := checkout.commit(ours):

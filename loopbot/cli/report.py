@@ -49,7 +49,7 @@ def report(layout: str | None, as_json: bool, file: Path | None, since: datetime
     from loopbot.records.report.figures import summarise
 
     if as_json and layout not in (None, "json"):
-        raise UsageError(f"--json and --format {layout} disagree. Give one of them.")
+        raise UsageError(f"--json and --format {layout} disagree.", "Give one of them.")
     layout = (
         "json" if as_json else layout or FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "table")
     )

@@ -26,18 +26,18 @@ def say(name: str, text: str) -> None:
     from loopbot.loop.services import open_services
 
     if not text.strip():
-        raise UsageError("There is no text to say. Put it in quotes after the item.")
+        raise UsageError("There is no text to say.", "Put it in quotes after the item.")
     with open_services(Path.cwd(), "local", Silent()) as services:
         services.origin.look()
         services.ledger.load()
         items = services.ledger.state.items
         if not items:
-            raise UsageError("The local forge has no items. On a hosted forge, comment in the browser.")
+            raise UsageError("The local forge has no items.", "On a hosted forge, comment in the browser.")
         item = items[find_id(name, set(items))]
         thread = item.thread or next(reversed(item.threads), None)
         if thread is None:
             raise UsageError(
-                f"{item.id} has no thread yet. It gets one with its pull request, or when it needs you."
+                f"{item.id} has no thread yet.", "It gets one with its pull request, or when it needs you."
             )
         user = services.folder.checkout.setting("user.name")
         Local(services.origin, user if user and user != BOT else "operator").comment(thread, printable(text))

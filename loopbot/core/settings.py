@@ -20,11 +20,13 @@ _SEVERAL = re.compile(r", |\{.*,.*\}|\\\w")  # a list in one string, braces, or 
 
 def parse_settings(data: bytes) -> Config:
     if len(data) > MAX_BYTES:
-        raise UsageError(f"{CONFIG_PATH} is over {MAX_BYTES // 1024} KB. Move long commands into a script.")
+        raise UsageError(
+            f"{CONFIG_PATH} is over {MAX_BYTES // 1024} KB.", "Move long commands into a script."
+        )
     root = _compose(data)
     config: Config | None = _read(root, inspect.type_info(Config), "") if root else None
     if config is None or not (config.gates.v0 or config.gates.v1 or config.gates.v2):
-        raise UsageError(f"{CONFIG_PATH} names no gates, so nothing could be proved. Add one: {EXAMPLE}")
+        raise UsageError(f"{CONFIG_PATH} names no gates, so nothing could be proved.", f"Add one: {EXAMPLE}")
     paths = {key: _inside(key, getattr(config, key)) for key in ("dir", "backlog", "journal", "roadmap")}
     return msgspec.structs.replace(config, **paths)
 
@@ -35,18 +37,18 @@ def _compose(data: bytes) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise UsageError(
-            f"{CONFIG_PATH}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}. "
+            f"{CONFIG_PATH}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}.",
             "Indent with plain spaces, leave out any ``` fence, "
-            "and quote a command that holds `: `, `{` or `*`."
+            "and quote a command that holds `: `, `{` or `*`.",
         ) from None
     except yaml.YAMLError:
-        raise UsageError(f"{CONFIG_PATH} is not plain text. Save it as UTF-8.") from None
+        raise UsageError(f"{CONFIG_PATH} is not plain text.", "Save it as UTF-8.") from None
     except (OverflowError, ValueError):
         raise UsageError(
-            f"{CONFIG_PATH} has a backslash escape that is no character. Use single quotes."
+            f"{CONFIG_PATH} has a backslash escape that is no character.", "Use single quotes."
         ) from None
     except RecursionError:
-        raise UsageError(f"{CONFIG_PATH} is nested too deeply. No setting is over three deep.") from None
+        raise UsageError(f"{CONFIG_PATH} is nested too deeply.", "No setting is over three deep.") from None
     return root
 
 
@@ -57,8 +59,8 @@ def _inside(key: str, path: str) -> str:
     return clean
 
 
-def _refuse(node: yaml.Node, message: str) -> NoReturn:
-    raise UsageError(f"{CONFIG_PATH}:{node.start_mark.line + 1}: {message}")
+def _refuse(node: yaml.Node, reason: str, remedy: str) -> NoReturn:
+    raise UsageError(f"{CONFIG_PATH}:{node.start_mark.line + 1}: {reason}", remedy)
 
 
 def _is_null(node: yaml.Node) -> bool:
@@ -81,20 +83,20 @@ def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
             items = node.value if isinstance(node, yaml.SequenceNode) else [node]
             return tuple(_read(item, kind.item_type, name) for item in items)
     if not isinstance(node, yaml.ScalarNode):
-        _refuse(node, f"`{name}` takes plain text here. Quote it if it holds `: `, `{{` or `[`.")
+        _refuse(node, f"`{name}` takes plain text here.", "Quote it if it holds `: `, `{` or `[`.")
     return _read_scalar(node, kind, name)
 
 
 def _pairs(node: yaml.Node, name: str) -> list[tuple[yaml.Node, yaml.Node]]:
     if not isinstance(node, yaml.MappingNode):
         example = f"`{name}: {{key: value}}`" if name not in ("", "gates") else EXAMPLE
-        _refuse(node, f"`{name or 'the file'}` must hold keys with values, as in {example}")
+        _refuse(node, f"`{name or 'the file'}` must hold keys with values.", f"Write it as in {example}")
     seen = set()
     for key, _ in node.value:
         if not isinstance(key, yaml.ScalarNode):
-            _refuse(key, "a key must be a plain word. Put it in quotes.")
+            _refuse(key, "a key must be a plain word.", "Put it in quotes.")
         if key.value.lower() in seen:
-            _refuse(key, f"`{key.value}` is set twice. Keep one.")
+            _refuse(key, f"`{key.value}` is set twice.", "Keep one.")
         seen.add(key.value.lower())
     return list(node.value)
 
@@ -107,13 +109,13 @@ def _read_struct(node: yaml.Node, kind: inspect.StructType, name: str) -> Any:
         field = fields.get(key.value.lower())
         if field is None:
             nearest = difflib.get_close_matches(key.value.lower(), fields, n=1, cutoff=0)[0]
-            _refuse(key, f"unknown key `{prefix}{key.value}`. Did you mean `{prefix}{nearest}`?")
+            _refuse(key, f"unknown key `{prefix}{key.value}`.", f"Did you mean `{prefix}{nearest}`?")
         # A key with nothing after it keeps its default; only a written `null` lifts a limit.
         if not _is_null(value) or (value.value and isinstance(field.type, inspect.UnionType)):
             values[field.name] = _read(value, field.type, prefix + field.name)
     for field in fields.values():
         if field.required and field.name not in values:
-            _refuse(node, f"`{prefix}{field.name}` is missing. Add it{'.' if name else f': {EXAMPLE}'}")
+            _refuse(node, f"`{prefix}{field.name}` is missing.", f"Add it{'.' if name else f': {EXAMPLE}'}")
     return kind.cls(**values)
 
 
@@ -129,15 +131,16 @@ def _read_scalar(node: yaml.ScalarNode, kind: inspect.Type, name: str) -> Any:
             return _read_number(node, kind, name)
         case _:
             if not text or re.search("[\0\ud800-\udfff]", text):
-                _refuse(node, f"`{name}` has an empty or unreadable entry. Fill it in or remove it.")
+                _refuse(node, f"`{name}` has an empty or unreadable entry.", "Fill it in or remove it.")
             if name in _ONE_EACH and _SEVERAL.search(text):
                 _refuse(
                     node,
-                    f"`{text}` under `{name}` would match nothing. Write a list, [a, b], with / in paths.",
+                    f"`{text}` under `{name}` would match nothing.",
+                    "Write a list, [a, b], with / in paths.",
                 )
             return text
     if text.lower() not in choices:
-        _refuse(node, f"`{name}` cannot be `{text}`. Use one of: {', '.join(choices)}.")
+        _refuse(node, f"`{name}` cannot be `{text}`.", f"Use one of: {', '.join(choices)}.")
     return choices[text.lower()]
 
 
@@ -149,5 +152,5 @@ def _read_number(node: yaml.ScalarNode, kind: inspect.IntType | inspect.FloatTyp
         number = -1
     if not (number > 0 or number == kind.ge) or number > (kind.le or 10**9):
         wanted = "a whole number from 1" if whole else "a positive number, such as 2.5"
-        _refuse(node, f"`{name}` cannot be `{node.value}`. Use {wanted}.")
+        _refuse(node, f"`{name}` cannot be `{node.value}`.", f"Use {wanted}.")
     return number

@@ -53,8 +53,8 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     forge = ci.guess_forge(checkout) if forge == "auto" else forge
     if (action and forge not in ("github", "gitea")) or (package and forge != "gitlab"):
         raise UsageError(
-            f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}. "
-            "Use the other option, or name the forge with --forge."
+            f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}.",
+            "Use the other option, or name the forge with --forge.",
         )
     stack, *others = _find_stacks(Project(checkout)) or [Stack(name="")]
     places, notes = find_places(root)
@@ -93,7 +93,7 @@ def _find_stacks(project: Project) -> list[Stack]:
 def _create(root: Path, files: dict[str, str]) -> None:
     if outside := [path for path in files if not (root / path).resolve().is_relative_to(root.resolve())]:
         raise UsageError(
-            f"{outside[0]} lies behind a link that leaves the repository. Make it a plain folder."
+            f"{outside[0]} lies behind a link that leaves the repository.", "Make it a plain folder."
         )
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)

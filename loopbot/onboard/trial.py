@@ -34,7 +34,7 @@ def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> It
     yield _isolation(workspace.sandbox)
     head = work_folder.checkout.commit("HEAD")
     if not head:
-        raise UsageError("There is no commit to run them on. Commit your work and run again.")
+        raise UsageError("There is no commit to run them on.", "Commit your work and run again.")
     progress.say(f"Trying the gates on {head[:7]}; uncommitted work is not part of it.")
     try:
         workspace.prepare(head)

@@ -40,14 +40,15 @@ class File(Struct, frozen=True):
 
 def read_files(store: Store, changes: list[Changed]) -> list[File]:
     if len(changes) > MAX_FILES:
-        raise TooLarge(f"The change touches {len(changes):,} files; the limit is {MAX_FILES:,}. Split it.")
+        raise TooLarge(f"The change touches {len(changes):,} files; the limit is {MAX_FILES:,}.", "Split it.")
     blobs = (blob for change in changes for blob in (change.before, change.after))
     ids = list({blob.id for blob in blobs if blob and blob.mode != SUBMODULE})
     sizes = {name: size or 0 for name, size in zip(ids, store.sizes(ids), strict=True)}
     ids = [name for name in ids if sizes[name] <= MAX_FILE_BYTES]
     if (total := sum(sizes[name] for name in ids)) > MAX_TOTAL_BYTES:
         raise TooLarge(
-            f"The changed files hold {total // 10**6} MB; the limit is {MAX_TOTAL_BYTES // 10**6}. Split it."
+            f"The changed files hold {total // 10**6} MB; the limit is {MAX_TOTAL_BYTES // 10**6}.",
+            "Split it.",
         )
     contents = dict(zip(ids, store.read(ids), strict=True))
 

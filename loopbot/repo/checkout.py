@@ -17,12 +17,12 @@ class Checkout:
         try:
             root, git_dir, self.object_format = Git(start, env)("rev-parse", *wanted).split("\n")
         except ValueError:
-            raise UsageError("The checkout's path has a line break in it. Move it.") from None
+            raise UsageError("The checkout's path has a line break in it.", "Move it.") from None
         except GitFailed as error:
             if "dubious ownership" in error.complaint:
-                raise UsageError(error.complaint) from None
+                raise UsageError(error.complaint) from None  # git's own words have the remedy
             raise UsageError(
-                f"{start} is not in a git checkout. Change to one, or try `loopbot demo`."
+                f"{start} is not in a git checkout.", "Change to one, or try `loopbot demo`."
             ) from None
         self.root, self.git_dir = Path(root), Path(git_dir)
         self.git = Git(self.root, env)
@@ -43,7 +43,7 @@ class Checkout:
         try:
             return parse_settings((self.root / CONFIG_PATH).read_bytes())
         except FileNotFoundError:
-            raise UsageError(f"{self.root} has no {CONFIG_PATH}. Run `loopbot init`.") from None
+            raise UsageError(f"{self.root} has no {CONFIG_PATH}.", "Run `loopbot init`.") from None
 
     def default_branch(self) -> str:
         """With no forge to ask: origin's default, else a conventional name, else the current branch."""
@@ -59,7 +59,9 @@ class Checkout:
             branches.get("*"),
         ]
         if not names:
-            raise UsageError(f"{self.root} has no commits on a branch yet. Commit your work and run again.")
+            raise UsageError(
+                f"{self.root} has no commits on a branch yet.", "Commit your work and run again."
+            )
         return next((name for name in wanted if name and name in names), names[0])
 
     def uncommitted(self, *paths: str) -> list[str]:

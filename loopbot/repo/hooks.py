@@ -37,7 +37,9 @@ class Hook:
     def install(self) -> None:
         folder = self.path.parent
         if folder.exists() and not folder.is_dir():
-            raise UsageError(f"{folder} is no folder, so git runs no hooks. Unset or change core.hooksPath.")
+            raise UsageError(
+                f"{folder} is no folder, so git runs no hooks.", "Unset or change core.hooksPath."
+            )
         script = (shipped("hooks") / "pre-push").read_bytes()
         python = b"python=" + os.fsencode(shlex.quote(sys.executable))
         folder.mkdir(parents=True, exist_ok=True)
@@ -52,8 +54,8 @@ class Hook:
     def _set_aside(self) -> None:
         if self.has_earlier and self.earlier.read_bytes() != self.path.read_bytes():
             raise UsageError(
-                f"{self.path} has replaced loopbot's hook, and {self.earlier} still holds an earlier one. "
-                "Merge the two or delete one, then install again."
+                f"{self.path} has replaced loopbot's hook, and {self.earlier} still holds an earlier one.",
+                "Merge the two or delete one, then install again.",
             )
         self.earlier.parent.mkdir(exist_ok=True)
         self.path.replace(self.earlier)

@@ -35,7 +35,9 @@ class Origin:
             except GitFailed as error:
                 complaint = one_line(error.complaint, 400)
                 time.sleep(random.uniform(0, pause or 0))
-        raise ServiceError(f"git {args[0]} failed: {complaint} Check that the token may read the repository.")
+        raise ServiceError(
+            f"git {args[0]} failed: {complaint}", "Check that the token may read the repository."
+        )
 
     def look(self, *branches: str) -> dict[str, str]:
         """Read where loopbot's branches, and these, stand: one moment's view of them all."""
@@ -97,6 +99,6 @@ class Origin:
         if any(now.get(branch) != commit for branch, commit in before.items()):
             return False
         raise Refused(
-            f"The push of {' and '.join(updates)} was rejected: {one_line(complaint, 600)} Give the token write "
-            f"access, and let branch rules allow it to push {BRANCH_PREFIX}* and {LEDGER_BRANCH}."
+            f"The push of {' and '.join(updates)} was rejected: {one_line(complaint, 600)}",
+            f"Give the token write access, and let branch rules allow it to push {BRANCH_PREFIX}* and {LEDGER_BRANCH}.",
         )

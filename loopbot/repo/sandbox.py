@@ -125,12 +125,14 @@ class Sandbox:
             if hidden := next((path for path in programs if not _open_to_all(path.resolve().parent)), None):
                 raise UsageError(
                     f"The sandbox's user cannot reach the toolchain in {hidden.resolve().parent}, and would "
-                    f"silently use another. Install it outside a private home or take it off PATH; or {remedy}."
+                    f"silently use another.",
+                    f"Install it outside a private home or take it off PATH; or {remedy}.",
                 )
         for path in self._checkout.files_with_credentials():
             if _open_to_all(path.parent) and path.stat().st_mode & stat.S_IROTH:
                 raise UsageError(
-                    f"The sandbox's user could read the token in {path}. Run `chmod o-r` on it; or {remedy}."
+                    f"The sandbox's user could read the token in {path}.",
+                    f"Run `chmod o-r` on it; or {remedy}.",
                 )
 
 
@@ -153,8 +155,9 @@ def _choose(settings: SandboxSettings) -> tuple[Mode, bool]:
             return "user", tool("unshare", *_NAMESPACES, "--net", "--mount-proc", "true") is None
         reasons.append("a separate user: needs root and setpriv")
     raise UsageError(
-        f"No sandbox ({'; '.join(reasons)}). Install bubblewrap and allow user namespaces, or accept "
-        f"that the model's code can read this job's secrets with `sandbox: {{mode: none}}` in {CONFIG_PATH}."
+        f"No sandbox ({'; '.join(reasons)}).",
+        f"Install bubblewrap and allow user namespaces, or accept "
+        f"that the model's code can read this job's secrets with `sandbox: {{mode: none}}` in {CONFIG_PATH}.",
     )
 
 

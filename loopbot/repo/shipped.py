@@ -13,4 +13,4 @@ def shipped(name: Literal["hooks", "ci-templates"]) -> Path:
     for parent in (_PACKAGE, _PACKAGE.parent):
         if (parent / name).is_dir():
             return parent / name
-    raise UsageError(f"{_PACKAGE} was installed without its {name}/ folder. Install loopbot again.")
+    raise UsageError(f"{_PACKAGE} was installed without its {name}/ folder.", "Install loopbot again.")

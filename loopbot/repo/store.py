@@ -179,7 +179,7 @@ class Store:
             )
         except GitFailed as error:
             raise UsageError(
-                f"{error}. loopbot needs git 2.38 or later, and branches that share history."
+                f"{error}.", "loopbot needs git 2.38 or later, and branches that share history."
             ) from None
         return tree, rest
 

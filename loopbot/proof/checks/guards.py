@@ -166,13 +166,9 @@ def backlog(
         yield Finding("backlog", path, str(error))
         return
     if path in changed:
-        # Only faults that are new, known by their words: an edit above moves their line numbers.
-        known = {
-            problem.message.partition(": ")[2] for problem in (_problems(store, base, path) if base else ())
-        }
-        faults = [problem.message for problem in tasks.problems() if not problem.advice]
-        yield from (
-            Finding("backlog", path, fault) for fault in faults if fault.partition(": ")[2] not in known
-        )
+        old_faults = {problem.fault for problem in _problems(store, base, path)} if base else set()
+        for problem in tasks.problems():
+            if not problem.advice and problem.fault not in old_faults:
+                yield Finding("backlog", path, problem.message)
     if config.roadmap and files.get(config.roadmap, b"").replace(b"\r\n", b"\n") != render(tasks).encode():
         yield Finding("roadmap", config.roadmap, "is stale. Run `loopbot backlog render` and commit it.")

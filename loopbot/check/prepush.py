@@ -51,19 +51,19 @@ class Edit(Struct, frozen=True):
 
 def check_push(checkout: Checkout, tips: Sequence[Tip], progress: Progress) -> Iterator[Verdict]:
     """Tips are taken as if pushed one after another, so that no commit is read twice."""
-    known = [tip.base for tip in tips if tip.base]
+    pushed = [tip.base for tip in tips if tip.base]
     checked = set()
     with open_work_folder(checkout) as work_folder:
         for tip in sorted(tips, key=lambda tip: tip.name.startswith("refs/tags/")):
             if tip.commit not in checked:
                 checked.add(tip.commit)
-                yield _check(work_folder, tip, known, progress)
-                known.append(tip.commit)
+                yield _check(work_folder, tip, pushed, progress)
+                pushed.append(tip.commit)
 
 
-def _check(work_folder: WorkFolder, tip: Tip, known: Sequence[str], progress: Progress) -> Verdict:
+def _check(work_folder: WorkFolder, tip: Tip, pushed: Sequence[str], progress: Progress) -> Verdict:
     store = work_folder.store
-    commits, bases = _outgoing(work_folder.checkout, tip.commit, known)
+    commits, bases = _outgoing(work_folder.checkout, tip.commit, pushed)
     settings = store.files(tip.commit, [CONFIG_PATH]).get(CONFIG_PATH)
     findings = list(_in_history(store, tip.commit, commits, settings is not None, progress))
     if settings is None:
@@ -78,10 +78,10 @@ def _check(work_folder: WorkFolder, tip: Tip, known: Sequence[str], progress: Pr
     return Verdict(tip, findings or _run_gates(work_folder, tip.commit, config, progress))
 
 
-def _outgoing(checkout: Checkout, tip: str, known: Sequence[str]) -> tuple[list[str], list[str]]:
+def _outgoing(checkout: Checkout, tip: str, pushed: Sequence[str]) -> tuple[list[str], list[str]]:
     """The commits that no remote has, oldest first, and the pushed ones that they build on."""
     git = checkout.git.with_env(GIT_NO_REPLACE_OBJECTS="1")  # a push sends the originals
-    walk = "\n".join([tip, *(f"^{commit}" for commit in known)]).encode()
+    walk = "\n".join([tip, *(f"^{commit}" for commit in pushed)]).encode()
     listed = git("rev-list", "--reverse", "--boundary", "--stdin", "--not", "--remotes", stdin=walk).split()
     bases = [line[1:] for line in listed if line.startswith("-")]
     if len(bases) > 1:

@@ -184,7 +184,7 @@ class Owned(Event, kw_only=True, tag="owned"):
     expires: float
 
 
-class Delivered(Event, kw_only=True, tag="delivered"):
+class Performed(Event, kw_only=True, tag="delivered"):
     id: str
     issue: int = 0
     pull: int = 0

@@ -63,7 +63,7 @@ class State:
                 self.intents[event.id] = replace(
                     self.intents[event.id], owner=event.owner, expires=event.expires
                 )
-            case e.Delivered():
+            case e.Performed():
                 self.intents.pop(event.id, None)
             case e.Checked():
                 self.checked = event
@@ -84,7 +84,7 @@ class State:
         if item := self.items.get(event.item or ""):
             _converse(item, event)
             _work(item, event)
-            _deliver(item, event)
+            _publish(item, event)
 
     def _queue(self, event: e.Queued) -> None:
         item = Item(
@@ -159,7 +159,7 @@ def _work(item: Item, event: e.Event) -> None:
         item.usd = None if item.usd is None or event.usd is None else item.usd + event.usd
 
 
-def _deliver(item: Item, event: e.Event) -> None:
+def _publish(item: Item, event: e.Event) -> None:
     match event:
         case e.Published(delivery=new):
             if item.delivery is None:
@@ -169,7 +169,7 @@ def _deliver(item: Item, event: e.Event) -> None:
                 item.shown_at = event.at
             item.delivery, item.pauses = new, 0
             item.notes_read = max(item.notes_read, event.notes_read)
-        case e.Delivered():
+        case e.Performed():
             if event.issue:
                 item.home = Ref("issue", event.issue)
             if event.pull and item.delivery:

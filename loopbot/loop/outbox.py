@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from loopbot.core import clock
 from loopbot.core.errors import Halt, Locked, NotFound, Refused
-from loopbot.core.events import LEASE_SECONDS, Closed, Delivered, Event, Intent, Owned
+from loopbot.core.events import LEASE_SECONDS, Closed, Event, Intent, Owned, Performed
 from loopbot.core.item import Item
 from loopbot.core.markers import mark, marker_of
 from loopbot.core.secrets import scrub
@@ -77,7 +77,7 @@ def flush(services: Services) -> Refused | None:
 
 def _given_up(services: Services, intent: Intent, item: Item | None, refusal: Refused) -> list[Event]:
     """The events that end a refused write, or none while it is worth trying again."""
-    events: list[Event] = [Delivered(id=intent.id, item=intent.item)]
+    events: list[Event] = [Performed(id=intent.id, item=intent.item)]
     if intent.action == "pull":
         branches = [item.delivery.branch, item.delivery.target] if item and item.delivery else []
         is_hopeless = not set(branches) <= services.origin.look(*branches).keys()
@@ -91,8 +91,8 @@ def _given_up(services: Services, intent: Intent, item: Item | None, refusal: Re
     return events
 
 
-def _perform(services: Services, intent: Intent, item: Item | None) -> Delivered:
-    forge, done = services.forge, Delivered(id=intent.id, item=intent.item)
+def _perform(services: Services, intent: Intent, item: Item | None) -> Performed:
+    forge, done = services.forge, Performed(id=intent.id, item=intent.item)
     if intent.action == "pull" and item:
         done.pull, done.url = _sync_pull(services, item)
         return done

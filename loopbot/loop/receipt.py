@@ -4,7 +4,7 @@ import time
 
 from msgspec.structs import replace
 
-from loopbot.core.events import Delivered, Outcome, Receipt
+from loopbot.core.events import Outcome, Performed, Receipt
 from loopbot.core.text import one_line
 from loopbot.loop.claim import Claim
 from loopbot.loop.outbox import Sent
@@ -44,7 +44,7 @@ def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
 
 def after_sending(receipt: Receipt, sent: Sent, earlier_url: str) -> Receipt:
     """With the pull request that was opened, or with why the writes to the forge failed."""
-    urls = [event.url for event in sent.events if isinstance(event, Delivered) and event.url]
+    urls = [event.url for event in sent.events if isinstance(event, Performed) and event.url]
     url = urls[-1] if urls else earlier_url
     if receipt.outcome == "shipped" and url and not sent.failure:
         return replace(receipt, pull_request=url)

@@ -13,7 +13,7 @@ KEPT_PATCH = "kept.patch"  # the one that a later run takes up; others are there
 
 
 class _Work(Struct, frozen=True):
-    start: str  # the commit that `code` differs from
+    before: str  # the commit that `code` differs from
     code: str
     notes_read: int
     progress: str = ""  # what the builder said and tried
@@ -65,12 +65,12 @@ def save_patch(services: Services, item: str, work: Work | None, name: str) -> K
         save_progress(services, item, work.progress)
     store = services.origin.store
     try:
-        files = Change(store, work.start, work.code).files
+        files = Change(store, work.before, work.code).files
     except LoopbotError:
         return None  # too large
     if not files:
         return None
-    patch = store.patch(work.start, work.code, "--binary", "--full-index")
+    patch = store.patch(work.before, work.code, "--binary", "--full-index")
     services.trace.append(name, os.fsdecode(patch))
     if any(any(secrets_in(file, services.secrets, trust_pragma=False)) for file in files):
         return None  # whoever can read the repository can read the ledger

@@ -86,7 +86,7 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
 
 def _find_stacks(project: Project) -> list[Stack]:
     """The one with the most source files comes first."""
-    by_size = sorted(LANGUAGES, key=lambda each: -sum(path.endswith(each.endings) for path in project.files))
+    by_size = sorted(LANGUAGES, key=lambda each: -sum(path.endswith(each.suffixes) for path in project.files))
     return [stack for language in by_size if (stack := language.detect(project))]
 
 

@@ -32,9 +32,9 @@ class File(Struct, frozen=True):
         return b"\0" in self.new[:8000]
 
     def added_lines(self) -> Iterator[tuple[int, str]]:
-        known = set(self.old.splitlines())
+        old_lines = set(self.old.splitlines())
         for number, line in enumerate(self.new.splitlines(), 1):
-            if line not in known:
+            if line not in old_lines:
                 yield number, line.decode(errors="replace")
 
 

@@ -45,7 +45,7 @@ class Toolchain(Struct, frozen=True):
     homes: Mapping[str, str] = {}  # a variable that names its folder -> where under the home that is if unset
     variables: Strings = ()  # passed in as they are
     downloads: Strings = ()  # passed in, in any letter case, unless they hold a password
-    installations: Strings = ()  # folders that are shown whole when their bin folder is on PATH
+    roots: Strings = ()  # folders that are shown whole when their bin folder is on PATH
     private: Strings = ()  # folders that never are, since they hold credentials
     litter: Strings = ()  # what its runners leave in a tree, and is never part of a change
     without_mounts: Mapping[str, str] = {}  # variables to set where the tree cannot cover the checkout
@@ -103,9 +103,7 @@ def _prefix(folder: Path, toolchains: Sequence[Toolchain]) -> Path:
     if any(parent.name in each.private for each in (_FOR_ANY_LANGUAGE, *toolchains)):
         return folder
     has_libraries = any(os.path.isdir(parent / name) for name in ("lib", "libexec", "versions", "installs"))
-    return (
-        parent if has_libraries or any(parent.name in each.installations for each in toolchains) else folder
-    )
+    return parent if has_libraries or any(parent.name in each.roots for each in toolchains) else folder
 
 
 def is_system(path: Path) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from loopbot.core.contract import Contract, Finish, NoChange
-from loopbot.core.events import Delivered, Event, Published
+from loopbot.core.events import Event, Performed, Published
 from loopbot.core.evidence import Proof
 from loopbot.core.threads import Pull
 from loopbot.core.tier import kind_of
@@ -13,7 +13,7 @@ from loopbot.loop import transitions
 from loopbot.loop.results import Close, Fail, Result, Ship, Wait
 from loopbot.loop.unpublished import Judged
 from loopbot.loop.watcher import look_for_stop
-from loopbot.loop.work.attempt import ENDS_AN_ATTEMPT, Attempt, end_attempt, open_attempt
+from loopbot.loop.work.attempt import ENDS_AN_ATTEMPT, LiveAttempt, end_attempt, open_attempt
 from loopbot.loop.work.basis import Basis, for_new_branch
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.evaluate import evaluate
@@ -35,7 +35,7 @@ def make_change(
             with open_attempt(context, basis, briefing) as attempt:
                 work = attempt.build()
                 proof = prove(context, basis, work)
-                if not proof.passed and isinstance(attempt, Attempt):
+                if not proof.passed and isinstance(attempt, LiveAttempt):
                     work = attempt.mend(proof)
                     proof = prove(context, basis, work)
             judged, proof = evaluate(context, basis, work, proof)
@@ -96,5 +96,5 @@ def _adopt(context: Context, basis: Basis, found: Pull) -> Wait:
         events += [planned, approval(context, planned)]
     delivery = new_delivery(context, basis, found.branch, Finish(found.title, ""), None)
     events.append(Published(item=item.id, delivery=replace(delivery, head=head)))
-    events.append(Delivered(item=item.id, id="", pull=found.number, url=found.url))
+    events.append(Performed(item=item.id, id="", pull=found.number, url=found.url))
     return Wait(f"adopted {found.url}", events, run_again=True)

@@ -36,7 +36,7 @@ class Declined(Exception):
 ENDS_AN_ATTEMPT = (Declined, ContractWrong, Rejected, NoResult, TooLarge, SetupFailed, BadTree)
 
 
-class Attempt:
+class LiveAttempt:
     def __init__(self, context: Context, basis: Basis, builder: Builder, editing: Editing) -> None:
         self._context, self._basis, self._builder, self._editing = context, basis, builder, editing
 
@@ -73,7 +73,7 @@ class KeptAttempt:
 @contextmanager
 def open_attempt(
     context: Context, basis: Basis, briefing: Mapping[str, str]
-) -> Iterator[Attempt | KeptAttempt]:
+) -> Iterator[LiveAttempt | KeptAttempt]:
     item, claim = context.item, context.claim
     context.say(f"Attempt {len(item.failures) + 1} of {context.config.limits.attempts}.")
     patch = context.services.ledger.read(f"items/{item.id}/{KEPT_PATCH}") if item.kept else None
@@ -86,7 +86,7 @@ def open_attempt(
     text = _brief(context, basis, briefing, bool(resumed))
     with open_builder(context, editing.code, text, scopes(context, basis)) as builder:
         try:
-            yield Attempt(context, basis, builder, editing)
+            yield LiveAttempt(context, basis, builder, editing)
         finally:
             if claim.work is editing:  # it ended early, and the folder is about to be given back
                 with shielded(), suppress(LoopbotError):

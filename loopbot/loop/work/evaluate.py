@@ -53,7 +53,7 @@ def evaluate(context: Context, basis: Basis, work: Finished | Judged, proof: Pro
         kind, proof = verdict.kind, ladder.with_required(proof, "V2")
     subject = pull.subject(work.finish.subject.strip() or contract.objective, kind)
     judged = context.claim.work = Judged(
-        work.start,
+        work.before,
         work.code,
         work.notes_read,
         work.progress,

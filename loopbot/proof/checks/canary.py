@@ -32,12 +32,12 @@ def try_canary(trial: Trial) -> Iterator[Finding]:
         command = for_files(template, list(files.values()))
         outcome = trial.run_altered("V2", command, {file.path: file.new for file in files.values()}, "canary")
         for name, file in files.items():
-            endings = {status for test, status in (outcome.tests or {}).items() if name in test}
-            if "passed" in endings or (not endings and _was_hidden(file, template, outcome)):
+            statuses = {status for test, status in (outcome.tests or {}).items() if name in test}
+            if "passed" in statuses or (not statuses and _was_hidden(file, template, outcome)):
                 message = "A test that must fail was added to this file, and the runner did not fail it."
                 yield Finding("tampering", file.path, message, "holds")
                 tried.add(file.path)
-            elif "failed" in endings:
+            elif "failed" in statuses:
                 tried.add(file.path)
     if untried := [file.path for file in trial.suite.runnable if file.path not in tried]:
         others = f" (nor in {count(len(untried) - 1, 'other file')})" if len(untried) > 1 else ""

@@ -15,7 +15,7 @@ _UNKNOWN = Language()
 
 
 def language_of(path: str) -> Language:
-    return next((language for language in LANGUAGES if path.endswith(language.endings)), _UNKNOWN)
+    return next((language for language in LANGUAGES if path.endswith(language.suffixes)), _UNKNOWN)
 
 
 def is_code(path: str) -> bool:

@@ -19,7 +19,7 @@ _STATUSES: dict[str, Status] = {"pass": "passed", "skip": "skipped", "fail": "fa
 
 
 class Go(Language):
-    endings = (".go",)
+    suffixes = (".go",)
     toolchain = Toolchain(
         homes={"GOROOT": ""}, variables=("GOTOOLCHAIN", "CGO_ENABLED"), downloads=("GOPROXY",)
     )

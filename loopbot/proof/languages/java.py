@@ -5,7 +5,7 @@ from loopbot.repo.toolchains import Toolchain
 
 
 class Java(Language):
-    endings = (".java",)
+    suffixes = (".java",)
     toolchain = Toolchain(homes={"JAVA_HOME": ""})
     steering = ("pom.xml", "build.gradle*")
     did_not_load = ("COMPILATION ERROR",)

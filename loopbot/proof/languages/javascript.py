@@ -43,13 +43,11 @@ _FILTER = r"(?i)pattern|grep|--test-only| -[tgf][ =]"
 
 
 class JavaScript(Language):
-    endings = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
-    toolchain = Toolchain(
-        downloads=("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_REGISTRY"), installations=("node_modules",)
-    )
+    suffixes = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+    toolchain = Toolchain(downloads=("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_REGISTRY"), roots=("node_modules",))
     tests = (
         *("__tests__/", "__snapshots__/", "__fixtures__/", "test.js"),
-        *(f"*.{word}{ending}" for ending in endings for word in ("test", "spec")),
+        *(f"*.{word}{suffix}" for suffix in suffixes for word in ("test", "spec")),
     )
     runnable = (
         "*.test.*[jt]s",

@@ -31,7 +31,7 @@ SAYS_TEST = r".{0,80}[\"'][^\"'\n]{0,40}(?<![a-z])test"  # a pattern's end: a st
 
 
 class Language:
-    endings: Strings = ()  # of its source files
+    suffixes: Strings = ()  # of its source files
     toolchain = Toolchain()  # what the sandbox lets in
 
     # Globs

@@ -8,7 +8,7 @@ from loopbot.repo.toolchains import Toolchain
 
 
 class Make(Language):
-    endings = (".c", ".h", ".cc", ".cpp", ".sh")
+    suffixes = (".c", ".h", ".cc", ".cpp", ".sh")
     toolchain = Toolchain(variables=("CC", "CXX"))
     tests = ("test_*.sh", "*_test.sh", "test_*.c", "*_test.c")
     runnable = ("test_*.sh", "*_test.sh")

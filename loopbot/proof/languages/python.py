@@ -37,7 +37,7 @@ def test_{name}_c(): assert 1 == 2
 
 
 class Python(Language):
-    endings = (".py",)
+    suffixes = (".py",)
     toolchain = Toolchain(
         homes={"PYENV_ROOT": ".pyenv"},
         variables=("PYENV_VERSION",),

@@ -5,7 +5,7 @@ from loopbot.repo.toolchains import Toolchain
 
 
 class Ruby(Language):
-    endings = (".rb",)
+    suffixes = (".rb",)
     toolchain = Toolchain(homes={"RBENV_ROOT": ".rbenv"})
     tests = ("spec/", "*_spec.rb")
     runnable = ("*_spec.rb",)

@@ -27,7 +27,7 @@ fn {name}() {{ extern crate std; std::thread::sleep(std::time::Duration::from_mi
 
 
 class Rust(Language):
-    endings = (".rs",)
+    suffixes = (".rs",)
     toolchain = Toolchain(
         homes={"RUSTUP_HOME": ".rustup"}, variables=("RUSTUP_TOOLCHAIN",), private=(".cargo",)
     )

@@ -100,14 +100,11 @@ class Conversation:
                     if not self._role.final_tools:
                         return _words(reply)
                     if nudged:
-                        raise NoResult(
-                            f"The {self._role.name} stopped without an answer: {one_line(_words(reply), 500)}"
-                        )
+                        said = one_line(_words(reply), 500)
+                        raise NoResult(f"The {self._role.name} stopped without an answer: {said}")
                     nudged = True
-                    self._unsent = [
-                        *map(_not_run, _calls(reply)),
-                        _text(f"End by calling {' or '.join(self._role.final_tools)}."),
-                    ]
+                    nudge = _text(f"End by calling {' or '.join(self._role.final_tools)}.")
+                    self._unsent = [*map(_not_run, _calls(reply)), nudge]
                 case "pause_turn":
                     self._hear(reply)
                 case "max_tokens" if self._max_tokens < LAST_MAX_TOKENS:
@@ -117,18 +114,16 @@ class Conversation:
                 case "model_context_window_exceeded" if len(self._messages) > 1:
                     self._start_afresh()
                 case _:
-                    raise NoResult(
-                        f"The {self._role.name}'s reply ended with {reply.stop_reason} {reply.stop_details}".strip()
-                    )
+                    reason = f"{reply.stop_reason} {reply.stop_details}".strip()
+                    raise NoResult(f"The {self._role.name}'s reply ended with {reason}")
         raise NoResult(f"The {self._role.name} used all {self._turn} turns (`limits.turns`).")
 
     def _ask(self) -> Reply:
         if self._unsent:
             self._append("user", self._unsent)
             self._unsent = []
-        return self._session.driver.reply(
-            self._role.model, self._max_tokens, {**self._body, "messages": self._messages}
-        )
+        body = {**self._body, "messages": self._messages}
+        return self._session.driver.reply(self._role.model, self._max_tokens, body)
 
     def _append(self, speaker: str, content: list[Block]) -> None:
         self._messages.append({"role": speaker, "content": content})
@@ -164,9 +159,8 @@ class Conversation:
             except ToolError as error:
                 result.update(content=printable(str(error)) or "[failed]")
             if ending is None:
-                asked = one_line(
-                    " ".join(map(str, call["input"].values())) if isinstance(call["input"], dict) else ""
-                )
+                values = call["input"].values() if isinstance(call["input"], dict) else ()
+                asked = one_line(" ".join(map(str, values)))
                 self._steps.append(f"- {call['name']}: {asked} -> {one_line(result['content'][-200:])}")
         return ending
 
@@ -190,10 +184,9 @@ class Conversation:
             return self._tools.edit(request)
         offered = {name: shape for name, shape in self._role.offered.items() if shape in (Bash, Edit)}
         helper = Role("helper", getattr(self._session.config.models, request.kind), offered)
+        conversation = Conversation(self._session, helper, self._tools, request.task or "Nothing to do.")
         try:
-            return shorten(
-                Conversation(self._session, helper, self._tools, request.task or "Nothing to do.").run(), 8000
-            )
+            return shorten(conversation.run(), 8000)
         except NoResult as failure:
             raise ToolError(str(failure)) from None
 

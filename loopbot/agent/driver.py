@@ -53,9 +53,8 @@ class Driver:
                 pause = next(pauses, None)
                 wait = max(failure.after, (pause or 0) * random.uniform(0.75, 1.25))
                 if pause is None or time.monotonic() + wait >= self._deadline:
-                    raise ServiceError(
-                        f"The model is unavailable ({failure.why}).", "The next run carries on."
-                    ) from None
+                    reason = f"The model is unavailable ({failure.why})."
+                    raise ServiceError(reason, "The next run carries on.") from None
                 self._progress.say(f"The model failed ({failure.why}); trying again in {wait:.0f} s.")
                 time.sleep(wait)
             finally:
@@ -86,9 +85,7 @@ class Driver:
             prompt_tokens = self._meter.charge(model, message.usage) if message else 0
         if message is None or message.stop_reason is None:
             raise _TryAgain("the stream ended early")
-        content = [
-            block.model_dump(exclude_none=True, exclude={"parsed_output"}) for block in message.content
-        ]
+        content = [each.model_dump(exclude_none=True, exclude={"parsed_output"}) for each in message.content]
         details = message.stop_details.to_json(indent=None) if message.stop_details else ""
         return Reply(_encodable(content), message.stop_reason, prompt_tokens, details)
 
@@ -102,19 +99,20 @@ def _encodable(content: list[Block]) -> list[Block]:
 def _with_cache_mark(body: Block, on_block: bool) -> Block:
     """Bedrock and Vertex may lack the top-level mark that follows the conversation, so mark its end."""
     *earlier, last = body["messages"]
-    if not on_block or last["role"] != "user":
-        return body if on_block else {**body, "cache_control": CACHED}
+    if not on_block:
+        return {**body, "cache_control": CACHED}
+    if last["role"] != "user":
+        return body
     *blocks, end = last["content"]
     return {**body, "messages": [*earlier, {**last, "content": [*blocks, {**end, "cache_control": CACHED}]}]}
 
 
 def _after_error(error: "APIStatusError") -> Reply:
     status, said = error.status_code, one_line(error.message, 400)
-    if status in (400, 413) and (status == 413 or "prompt is too long" in said):
+    if status == 413 or (status == 400 and "prompt is too long" in said):
         return Reply([], "model_context_window_exceeded")
-    if "spend_limit" not in f"{getattr(error, 'error_code', '')} {error.body}" and (
-        status in (408, 409, 429) or status >= 500 or error.type in _PASSING
-    ):
+    is_out_of_credit = "spend_limit" in f"{getattr(error, 'error_code', '')} {error.body}"
+    if (status in (408, 409, 429) or status >= 500 or error.type in _PASSING) and not is_out_of_credit:
         after = error.response.headers.get("retry-after", "")
         raise _TryAgain(error.type or f"HTTP {status}", float(after) if after.isdigit() else 0) from None
     remedy = "Check the key, its credit and the model's name." if status != 400 else ""

@@ -66,9 +66,8 @@ class Meter:
         if price := self._prices.get(model):
             for_an_hour = usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else 0
             cost = fresh * price.input + output * price.output + read * price.cache_read
-            cost += (written - for_an_hour) * price.cache_write + for_an_hour * (
-                price.cache_write_1h or price.cache_write
-            )
+            cost += (written - for_an_hour) * price.cache_write
+            cost += for_an_hour * (price.cache_write_1h or price.cache_write)
             is_long = price.long_prompt_tokens is not None and prompt > price.long_prompt_tokens
             self.metered += cost * (price.long_prompt_factor if is_long else 1) / 1e6
         else:

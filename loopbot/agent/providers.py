@@ -23,12 +23,7 @@ _CHOSEN_BY = {
     "vertex": ("ANTHROPIC_VERTEX_PROJECT_ID", "ANTHROPIC_VERTEX_BASE_URL"),
     "foundry": ("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_BASE_URL"),
 }
-_CLASSES = {
-    "anthropic": "Anthropic",
-    "bedrock": "AnthropicBedrock",
-    "vertex": "AnthropicVertex",
-    "foundry": "AnthropicFoundry",
-}
+_CLASSES = {"bedrock": "AnthropicBedrock", "vertex": "AnthropicVertex", "foundry": "AnthropicFoundry"}
 
 
 def provider(config: Config) -> str:
@@ -53,12 +48,10 @@ def make_client(name: str) -> "Anthropic":
     for variable, value in list(os.environ.items()):
         if variable.startswith(("ANTHROPIC_", "AWS_BEARER_")):
             os.environ[variable] = value.strip()
-            if (
-                not value.strip()
-            ):  # CI passes an unset secret as a blank, which the SDK would take for a value
+            if not value.strip():  # CI passes an unset secret so, and the SDK would take it for a value
                 del os.environ[variable]
     try:
-        return cast("Anthropic", getattr(anthropic, _CLASSES[name])(max_retries=0))
+        return cast("Anthropic", getattr(anthropic, _CLASSES.get(name, "Anthropic"))(max_retries=0))
     except (anthropic.AnthropicError, ValueError, ImportError) as error:
         raise UsageError(
             f"The {name} provider is not set up: {error}", "Set the variables that it needs."

@@ -24,13 +24,11 @@ def plan(session: ModelSession, tools: Tools, brief: str, given_criteria: int) -
 
 def _objection(contract: Contract, given_criteria: int) -> str | None:
     if vague := [criterion for criterion in contract.criteria if _VAGUE.search(criterion)]:
-        return (
-            f"No check could prove these false: {vague}. Restate them with an input and its expected result."
-        )
+        advice = "Restate them with an input and its expected result."
+        return f"No check could prove these false: {vague}. {advice}"
     if contract.kind in ("feat", "fix") and len(contract.criteria) + given_criteria < 3:
-        return (
-            "Too few criteria. Give at least three: the behaviour, an edge of it, and what must not change."
-        )
+        advice = "Give at least three: the behaviour, an edge of it, and what must not change."
+        return f"Too few criteria. {advice}"
     return None
 
 
@@ -39,13 +37,8 @@ def builder(
 ) -> Conversation:
     working: Offered = {"bash": Bash, "str_replace_based_edit_tool": Edit, "delegate": Delegate}
     answers: Offered = {"finish": Finish, "ask_human": Question, "close_item": NoChange}
-    return Conversation(
-        session,
-        Role("builder", session.config.models.builder, {**working, **answers}),
-        tools,
-        brief,
-        hand_over,
-    )
+    role = Role("builder", session.config.models.builder, {**working, **answers})
+    return Conversation(session, role, tools, brief, hand_over)
 
 
 def evaluate(session: ModelSession, tools: Tools, brief: str) -> Verdict:
@@ -55,8 +48,7 @@ def evaluate(session: ModelSession, tools: Tools, brief: str) -> Verdict:
 
 
 def sweep(session: ModelSession, tools: Tools, brief: str) -> Proposals:
-    role = Role(
-        "sweeper", session.config.models.sweep, {"bash": Bash, "delegate": Delegate, "propose": Proposals}
-    )
+    offered: Offered = {"bash": Bash, "delegate": Delegate, "propose": Proposals}
+    role = Role("sweeper", session.config.models.sweep, offered)
     proposals: Proposals = Conversation(session, role, tools, brief).run()
     return proposals

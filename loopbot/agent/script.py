@@ -26,19 +26,16 @@ def stream(model: str, content: list[Block], stop_reason: str, usage: dict[str, 
     for index, block in enumerate(content):
         start, delta = block, None
         if block["type"] == "tool_use":
-            start, delta = (
-                {**block, "input": {}},
-                {"type": "input_json_delta", "partial_json": json.dumps(block["input"])},
-            )
+            start = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
         elif block["type"] == "text":
             start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
         yield event("content_block_start", index=index, content_block=start)
         if delta:
             yield event("content_block_delta", index=index, delta=delta)
         yield event("content_block_stop", index=index)
-    yield event(
-        "message_delta", delta={"stop_reason": stop_reason}, usage={"output_tokens": usage["output_tokens"]}
-    )
+    output = {"output_tokens": usage["output_tokens"]}
+    yield event("message_delta", delta={"stop_reason": stop_reason}, usage=output)
     yield event("message_stop")
 
 
@@ -51,9 +48,8 @@ def scripted_client(calls: Iterable[Block]) -> "Anthropic":
     def answer(request: httpx2.Request) -> httpx2.Response:
         content = [block] if (block := next(remaining, None)) else []
         usage = {"input_tokens": 0, "output_tokens": 0}  # nothing is bought, so nothing is billed
-        events = stream(
-            json.loads(request.content)["model"], content, "tool_use" if content else "end_turn", usage
-        )
+        model = json.loads(request.content)["model"]
+        events = stream(model, content, "tool_use" if content else "end_turn", usage)
         return httpx2.Response(200, content=b"".join(events), headers={"content-type": "text/event-stream"})
 
     transport = httpx2.Client(transport=httpx2.MockTransport(answer), trust_env=False)

@@ -65,11 +65,8 @@ def definition(name: str, shape: type[Struct], model: str) -> Block:
         if "$ref" in node:
             return lean(parts[node["$ref"]])
         # Bounds are checked when the call arrives, and need not be paid for on every turn.
-        return {
-            key: lean(value)
-            for key, value in node.items()
-            if not key.startswith(("title", "default", "min", "max"))
-        }
+        left_out = ("title", "default", "min", "max")
+        return {key: lean(value) for key, value in node.items() if not key.startswith(left_out)}
 
     schema = lean(root)
     return {"name": name, "description": schema.pop("description"), "input_schema": schema}
@@ -135,9 +132,8 @@ class Tools:
 
     def _view(self, path: str, span: list[int] | None) -> str:
         name = shlex.quote(path)
-        if listing := self._run(
-            f"{{ [ ! -d {name} ] || find {name} -maxdepth 2 -not -path '*/.*/*'; }} 2>/dev/null"
-        ):
+        find = f"find {name} -maxdepth 2 -not -path '*/.*/*'"
+        if listing := self._run(f"{{ [ ! -d {name} ] || {find}; }} 2>/dev/null"):
             return shorten(listing, MAX_VIEW_CHARACTERS)
         lines = self._read(path).removesuffix("\n").split("\n")
         if span is not None and (len(span) != 2 or not 1 <= span[0] <= len(lines)):

@@ -101,10 +101,8 @@ def _edits(store: Store, commits: Sequence[str]) -> list[Edit]:
             continue
         *words, status = field.lstrip(":").split()
         sides = len(words) // 2
-        *befores, after = (
-            None if mode == ABSENT else Blob(mode, name)
-            for mode, name in zip(words[:sides], words[sides:], strict=True)
-        )
+        entries = zip(words[:sides], words[sides:], strict=True)
+        *befores, after = (None if mode == ABSENT else Blob(mode, name) for mode, name in entries)
         path = next(fields)
         if len(befores) == 1 and status.startswith("R"):
             path = next(fields)

@@ -41,9 +41,8 @@ def verify_branch(
     with open_work_folder(checkout) as work_folder:
         store = work_folder.store
         url = checkout.setting("remote.origin.url")
-        origin = (
-            Origin(store, Remote(url, "x-access-token", os.environ.get("LOOPBOT_TOKEN", ""))) if url else None
-        )
+        token = os.environ.get("LOOPBOT_TOKEN", "")
+        origin = Origin(store, Remote(url, "x-access-token", token)) if url else None
         tip = checkout.commit(base_ref) or checkout.commit(f"origin/{base_ref}")
         if not tip and origin and checkout.shallow:  # a CI checkout often holds one commit of one branch
             branch = base_ref.removeprefix("origin/")
@@ -55,19 +54,13 @@ def verify_branch(
             raise UsageError(f"{base_ref} and {head_ref} share no history.", "Name the right --base.")
         settings = store.files(tip, [CONFIG_PATH]).get(CONFIG_PATH)
         if settings is None:
-            raise UsageError(
-                f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge.",
-                "Run `loopbot init` and commit it there.",
-            )
+            reason = f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge."
+            raise UsageError(reason, "Run `loopbot init` and commit it there.")
         config = parse_settings(settings)
         if base == head:
             progress.say(f"{head_ref} adds no commit to {base_ref}.")
-        terms = Terms(
-            kind=kind_of(store.subjects(f"{base}..{head}")),
-            allow=allow,
-            tier=tier,
-            secrets=job_secrets(os.environ),
-        )
+        kind = kind_of(store.subjects(f"{base}..{head}"))
+        terms = Terms(kind=kind, allow=allow, tier=tier, secrets=job_secrets(os.environ))
         change = Change(store, base, head)
         gates = open_gates(work_folder, config, progress)
         return prove(change, config, terms, gates, progress)

@@ -2,16 +2,19 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from loopbot.backlog import roadmap
+from loopbot.backlog.limits import MAX_BYTES
+from loopbot.backlog.protocol import Backlog
+from loopbot.backlog.read import parse
+from loopbot.cli import output
 from loopbot.cli.options import json_option
 from loopbot.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from loopbot.backlog.protocol import Backlog
-    from loopbot.core.task import Task
+from loopbot.core.task import Task
+from loopbot.core.text import count
+from loopbot.repo.checkout import Checkout
 
 file_option = click.option(
     "--file", type=click.Path(path_type=Path), help="Read this backlog; needs no repository."
@@ -29,15 +32,10 @@ def backlog() -> None:
     """
 
 
-def _open(file: Path | None) -> tuple["Backlog", Path | None]:
+def _open(file: Path | None) -> tuple[Backlog, Path | None]:
     """The backlog, and where its roadmap belongs."""
-    from loopbot.backlog.limits import MAX_BYTES
-    from loopbot.backlog.read import parse
-
     name, roadmap = str(file), None
     if file is None:
-        from loopbot.repo.checkout import Checkout
-
         checkout = Checkout(Path.cwd())
         config = checkout.settings()
         name, file = config.backlog_path, checkout.root / config.backlog_path
@@ -51,24 +49,21 @@ def _open(file: Path | None) -> tuple["Backlog", Path | None]:
         ) from None
 
 
-def _tasks(file: Path | None) -> list["Task"]:
+def _tasks(file: Path | None) -> list[Task]:
     """With what the ledger knows of them, where this checkout has one."""
-    from loopbot.cli import output
-
     found = _open(file)[0]
     for problem in found.problems()[:10]:
         output.tell(problem.message)
     if file:
         return list(found.tasks)
     from loopbot.records.status import with_state
-    from loopbot.repo.checkout import Checkout
     from loopbot.repo.ledger import state_in_checkout
 
     state = state_in_checkout(Checkout(Path.cwd()))
     return [with_state(task, state) for task in found.tasks]
 
 
-def _as_json(task: "Task") -> dict[str, object]:
+def _as_json(task: Task) -> dict[str, object]:
     fields = {name: getattr(task, name) for name in ("id", "title", "section", "done", "actionable")}
     return fields | {"held": task.held or None}
 
@@ -78,14 +73,14 @@ def _as_json(task: "Task") -> dict[str, object]:
 @json_option
 def list_tasks(file: Path | None, as_json: bool) -> None:
     """List every task, in the order of work."""
-    from loopbot.cli import output
-
     tasks = _tasks(file)
     if as_json:
         return output.show_json([_as_json(task) for task in tasks])
     lines, section = [], None
     for task in tasks:
-        if task.section != section and (section := task.section):
+        section_changes = task.section and task.section != section
+        section = task.section
+        if section_changes:
             lines.append(section)
         held = f" — {task.held}" if task.held and not task.done else ""
         lines.append(f"  [{'x' if task.done else ' '}] {task.title} ({task.id}){held}")
@@ -97,8 +92,6 @@ def list_tasks(file: Path | None, as_json: bool) -> None:
 @json_option
 def next_task(file: Path | None, as_json: bool) -> None:
     """Show the task that would be picked."""
-    from loopbot.cli import output
-
     task = next((task for task in _tasks(file) if task.actionable), None)
     if as_json:
         return output.show_json(task and _as_json(task))
@@ -110,9 +103,6 @@ def next_task(file: Path | None, as_json: bool) -> None:
 @json_option
 def validate(file: Path | None, as_json: bool) -> None:
     """Find duplicate ids, unknown blockers and cycles. Exits 1 if there are any."""
-    from loopbot.cli import output
-    from loopbot.core.text import count
-
     found = _open(file)[0]
     problems = found.problems()
     valid = all(problem.advice for problem in problems)
@@ -130,9 +120,6 @@ def validate(file: Path | None, as_json: bool) -> None:
 @json_option
 def render(file: Path | None, as_json: bool) -> None:
     """Write the roadmap to the file that `roadmap` names, or else print it."""
-    from loopbot.backlog import roadmap
-    from loopbot.cli import output
-
     found, target = _open(file)
     text = roadmap.render(found)
     if target:

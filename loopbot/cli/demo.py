@@ -6,7 +6,13 @@ from pathlib import Path
 
 import click
 
+from loopbot.cli import output
 from loopbot.core.errors import LoopbotError
+from loopbot.core.markers import unmarked
+from loopbot.loop.iteration import iterate
+from loopbot.loop.services import open_services
+from loopbot.onboard import demo as story
+from loopbot.repo.signals import interruptible
 
 
 @click.command()
@@ -17,13 +23,6 @@ def demo() -> None:
     Example:
       loopbot demo
     """
-    from loopbot.cli import output
-    from loopbot.core.markers import unmarked
-    from loopbot.loop.iteration import iterate
-    from loopbot.loop.services import open_services
-    from loopbot.onboard import demo as story
-    from loopbot.repo.signals import interruptible
-
     folder = Path(tempfile.mkdtemp(prefix="loopbot-demo-"))
     output.show(
         "The model is scripted: its first attempt breaks a test and claims success. All the rest is real."

@@ -2,14 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from loopbot.cli import output
 from loopbot.cli.options import forge_option, json_option
-
-if TYPE_CHECKING:
-    from loopbot.core.threads import Diagnosis
+from loopbot.core.text import count
+from loopbot.core.threads import Diagnosis
+from loopbot.onboard.doctor import examine
+from loopbot.repo.signals import interruptible
 
 
 @click.command()
@@ -26,10 +27,6 @@ def doctor(forge: str, as_json: bool) -> None:
       loopbot doctor
       LOOPBOT_TOKEN=... loopbot doctor --forge gitea --json
     """
-    from loopbot.cli import output
-    from loopbot.onboard.doctor import examine
-    from loopbot.repo.signals import interruptible
-
     with interruptible(), output.progress() as progress:
         checks = examine(Path.cwd(), forge, progress)
     passed = all(check.state != "failed" for check in checks)
@@ -40,9 +37,7 @@ def doctor(forge: str, as_json: bool) -> None:
     sys.exit(0 if passed else 1)
 
 
-def _as_text(checks: list["Diagnosis"]) -> str:
-    from loopbot.core.text import count
-
+def _as_text(checks: list[Diagnosis]) -> str:
     lines = []
     for check in checks:
         lines.append(f"{check.state:8} {check.name}: {check.detail}".replace("\n", f"\n{'':9}| "))

@@ -5,15 +5,15 @@ import re
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from loopbot.check.prepush import ALLOW_ATTRIBUTE, Tip, Verdict, check_push
+from loopbot.cli import output
 from loopbot.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from loopbot.check.prepush import Tip, Verdict
-    from loopbot.repo.checkout import Checkout
+from loopbot.repo.checkout import Checkout
+from loopbot.repo.hooks import Hook
+from loopbot.repo.signals import interruptible
 
 MOST_FINDINGS = 20
 
@@ -40,18 +40,14 @@ def install() -> None:
     Example:
       loopbot hook install
     """
-    from loopbot.cli.output import show
-    from loopbot.repo.checkout import Checkout
-    from loopbot.repo.hooks import Hook
-
     checkout = Checkout(Path.cwd())
     script = Hook(checkout)
     script.install()
-    show(f"Installed {script.path}.")
+    output.show(f"Installed {script.path}.")
     if script.has_earlier:
-        show(f"The earlier hook runs first, from {script.earlier}.")
+        output.show(f"The earlier hook runs first, from {script.earlier}.")
     if checkout.setting("core.hooksPath"):
-        show("core.hooksPath chose that folder. If another tool rewrites it, install again.")
+        output.show("core.hooksPath chose that folder. If another tool rewrites it, install again.")
 
 
 @hook.command()
@@ -62,18 +58,13 @@ def uninstall() -> None:
     Example:
       loopbot hook uninstall
     """
-    from loopbot.cli.output import show
-    from loopbot.repo.checkout import Checkout
-    from loopbot.repo.hooks import Hook
-
     script = Hook(Checkout(Path.cwd()))
     if not script.installed:
-        show(f"loopbot's hook is not at {script.path}. Nothing was changed.")
+        output.show(f"loopbot's hook is not at {script.path}. Nothing was changed.")
         return
     script.uninstall()
-    show(
-        f"Put the earlier hook back at {script.path}." if script.path.exists() else f"Removed {script.path}."
-    )
+    done = "Put the earlier hook back at" if script.path.exists() else "Removed"
+    output.show(f"{done} {script.path}.")
 
 
 @hook.command("pre-push")
@@ -89,24 +80,17 @@ def pre_push(remote: str | None, head: str | None, base: str | None) -> None:
       loopbot hook pre-push --head HEAD
       loopbot hook pre-push --head topic --base main
     """
-    from loopbot.check.prepush import check_push
-    from loopbot.cli import output
-    from loopbot.repo.checkout import Checkout
-    from loopbot.repo.signals import interruptible
-
     checkout = Checkout(Path.cwd())
     tips = [_named(checkout, head or "HEAD", base)] if head or base else _pushed(checkout, remote)
     failed = False
     with interruptible():
         for verdict in check_push(checkout, tips, output.Lines()):
             output.tell(_told(verdict))
-            failed |= bool(verdict.findings)
-    sys.exit(int(failed))
+            failed = failed or bool(verdict.findings)
+    sys.exit(1 if failed else 0)
 
 
-def _named(checkout: "Checkout", head: str, base: str | None) -> "Tip":
-    from loopbot.check.prepush import Tip
-
+def _named(checkout: Checkout, head: str, base: str | None) -> Tip:
     def commit(ref: str) -> str:
         if found := checkout.commit(ref):
             return found
@@ -115,9 +99,7 @@ def _named(checkout: "Checkout", head: str, base: str | None) -> "Tip":
     return Tip(head, commit(head), commit(base) if base else None)
 
 
-def _pushed(checkout: "Checkout", remote: str | None) -> list["Tip"]:
-    from loopbot.check.prepush import Tip
-
+def _pushed(checkout: Checkout, remote: str | None) -> list[Tip]:
     given = b"" if sys.stdin.isatty() else sys.stdin.buffer.read().strip()
     if not given:
         # pre-commit names no range for a push that holds a root commit, only the branch.
@@ -140,9 +122,7 @@ def _pushed(checkout: "Checkout", remote: str | None) -> list["Tip"]:
     return tips
 
 
-def _told(verdict: "Verdict") -> str:
-    from loopbot.check.prepush import ALLOW_ATTRIBUTE
-
+def _told(verdict: Verdict) -> str:
     tip, findings = verdict.tip, verdict.findings
     about = f"{tip.name.removeprefix('refs/heads/')} at {tip.commit[:7]}"
     if not findings:
@@ -154,19 +134,11 @@ def _told(verdict: "Verdict") -> str:
     lines.append("")
     if any(finding.rule in ("secret", "large-binary") for finding in findings):
         lines.append("Amend or rebase the commit named: a later one would leave it in the history.")
-    rerun = [
-        "loopbot",
-        "hook",
-        "pre-push",
-        "--head",
-        tip.name,
-        *(["--base", tip.base[:12]] if tip.base else []),
-    ]
-    lines.append(f"Run it again: {shlex.join(rerun)}")
+    options = ["--head", tip.name, "--base", tip.base[:12]] if tip.base else ["--head", tip.name]
+    lines.append(f"Run it again: loopbot hook pre-push {shlex.join(options)}")
     if example := next((finding for finding in findings if finding.path), None):
         pattern = re.sub(r'[\s"\[\\]', "?", example.path)  # an attributes file cannot take these plainly
-        lines.append(
-            f"A false alarm? Commit this in .gitattributes: /{pattern} {ALLOW_ATTRIBUTE}={example.rule}"
-        )
+        allowance = f"/{pattern} {ALLOW_ATTRIBUTE}={example.rule}"
+        lines.append(f"A false alarm? Commit this in .gitattributes: {allowance}")
     lines.append("To skip every pre-push hook once: git push --no-verify")
     return "\n".join(lines)

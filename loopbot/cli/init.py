@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
+from loopbot.cli import output
 from loopbot.cli.options import forge_option
+from loopbot.onboard.scaffold import scaffold
 
 
 @click.command()
@@ -29,9 +31,6 @@ def init(forge: str, action: str, package: str) -> None:
       loopbot init --action OWNER/loopbot@COMMIT
       loopbot init --forge gitlab --package git+https://HOST/OWNER/loopbot@COMMIT
     """
-    from loopbot.cli import output
-    from loopbot.onboard.scaffold import scaffold
-
     if action and not re.fullmatch(r"\w[\w.:/-]*/[\w.-]+@[\w./-]+|\./[\w./-]*", action):
         raise click.BadParameter("write it as OWNER/REPO@COMMIT, or as ./FOLDER.", param_hint="--action")
     if "'" in package or not package.isprintable():

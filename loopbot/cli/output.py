@@ -64,9 +64,8 @@ def step_outputs(values: dict[str, str]) -> None:
 def step_summary(markdown: str) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(path).open("ab") as summary:
-            summary.write(
-                mask(markdown, job_secrets(os.environ)).encode(errors="replace")[:SUMMARY_BYTES] + b"\n"
-            )
+            data = mask(markdown, job_secrets(os.environ)).encode(errors="replace")
+            summary.write(data[:SUMMARY_BYTES] + b"\n")
 
 
 class Lines:

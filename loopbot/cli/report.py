@@ -4,8 +4,15 @@ from datetime import datetime
 from pathlib import Path
 
 import click
+import msgspec
 
+from loopbot.cli import output
 from loopbot.cli.options import forge_option, json_option
+from loopbot.core.errors import UsageError
+from loopbot.core.progress import Silent
+from loopbot.loop.services import open_services
+from loopbot.records.report import page, plain
+from loopbot.records.report.figures import summarise
 
 FORMAT_OF_SUFFIX = {".txt": "table", ".md": "markdown", ".json": "json", ".html": "html"}
 
@@ -39,29 +46,16 @@ def report(layout: str | None, as_json: bool, file: Path | None, since: datetime
       loopbot report --since 2026-12-01
       loopbot report --output report.html
     """
-    import msgspec
-
-    from loopbot.cli import output
-    from loopbot.core.errors import UsageError
-    from loopbot.core.progress import Silent
-    from loopbot.loop.services import open_services
-    from loopbot.records.report import page, plain
-    from loopbot.records.report.figures import summarise
-
     if as_json and layout not in (None, "json"):
         raise UsageError(f"--json and --format {layout} disagree.", "Give one of them.")
-    layout = (
-        "json" if as_json else layout or FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "table")
-    )
+    layout = "json" if as_json else layout
+    layout = layout or FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "table")
 
     with open_services(Path.cwd(), forge, Silent()) as services:
         services.origin.look()
         services.ledger.load()
-        figures = summarise(
-            services.ledger.history(),
-            services.ledger.state.items,
-            since.date().isoformat() if since else None,
-        )
+        first_day = since.date().isoformat() if since else None
+        figures = summarise(services.ledger.history(), services.ledger.state.items, first_day)
 
     if layout == "json" and not file:
         return output.show_json(figures)

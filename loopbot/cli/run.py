@@ -2,14 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from loopbot.cli import output
 from loopbot.cli.options import forge_option, json_option
-
-if TYPE_CHECKING:
-    from loopbot.core.events import Receipt
+from loopbot.core.events import Receipt
+from loopbot.loop.iteration import iterate, preview
+from loopbot.loop.services import open_services
+from loopbot.records import receipts
+from loopbot.repo.signals import interruptible
 
 
 @click.command()
@@ -29,11 +31,6 @@ def run(forge: str, item: str | None, dry_run: bool, until_idle: bool, as_json: 
       loopbot run --dry-run
       loopbot run --item issue-12 --json
     """
-    from loopbot.cli import output
-    from loopbot.loop.iteration import iterate, preview
-    from loopbot.loop.services import open_services
-    from loopbot.repo.signals import interruptible
-
     failed = False
     with interruptible():
         while True:
@@ -50,10 +47,7 @@ def run(forge: str, item: str | None, dry_run: bool, until_idle: bool, as_json: 
     sys.exit(1 if failed else 0)
 
 
-def _show(receipt: "Receipt", as_json: bool) -> None:
-    from loopbot.cli import output
-    from loopbot.records import receipts
-
+def _show(receipt: Receipt, as_json: bool) -> None:
     if as_json:
         output.show_json(receipt, indent=None)
     else:

@@ -4,7 +4,13 @@ from pathlib import Path
 
 import click
 
+from loopbot.cli import output
 from loopbot.core.errors import UsageError
+from loopbot.core.item import find_id
+from loopbot.core.progress import Silent
+from loopbot.core.text import printable
+from loopbot.forge.local import BOT, Local
+from loopbot.loop.services import open_services
 
 
 @click.command()
@@ -18,13 +24,6 @@ def say(name: str, text: str) -> None:
       loopbot say keep-accents "/loop go"
       loopbot say keep-accents "Leave the public API as it is."
     """
-    from loopbot.cli import output
-    from loopbot.core.item import find_id
-    from loopbot.core.progress import Silent
-    from loopbot.core.text import printable
-    from loopbot.forge.local import BOT, Local
-    from loopbot.loop.services import open_services
-
     if not text.strip():
         raise UsageError("There is no text to say.", "Put it in quotes after the item.")
     with open_services(Path.cwd(), "local", Silent()) as services:

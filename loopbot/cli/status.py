@@ -4,7 +4,14 @@ from pathlib import Path
 
 import click
 
+from loopbot.cli import output
 from loopbot.cli.options import forge_option, json_option
+from loopbot.core.item import find_id
+from loopbot.core.progress import Silent
+from loopbot.loop.decide import decide
+from loopbot.loop.intake.observe import observe_only
+from loopbot.loop.services import open_services
+from loopbot.records import status as records
 
 
 @click.command()
@@ -19,14 +26,6 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
       loopbot status
       loopbot status issue-12
     """
-    from loopbot.cli import output
-    from loopbot.core.item import find_id
-    from loopbot.core.progress import Silent
-    from loopbot.loop.decide import decide
-    from loopbot.loop.intake.observe import observe_only
-    from loopbot.loop.services import open_services
-    from loopbot.records import status as records
-
     with open_services(Path.cwd(), forge, Silent()) as services, observe_only(services) as seen:
         state, config, heads = services.ledger.state, seen.base.config, services.origin.heads
         items = [state.items[find_id(name, set(state.items))]] if name else list(state.items.values())
@@ -40,10 +39,9 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
             if services.forge.name == "local" and not item.closed:
                 output.show(records.local_hints(item))
         else:
+            deliveries = {each.id: each.delivery for each in items if each.delivery}
             moved = [
-                each.id
-                for each in items
-                if each.delivery and heads.get(each.delivery.branch) != each.delivery.head
+                key for key, delivery in deliveries.items() if heads.get(delivery.branch) != delivery.head
             ]
             step = decide(state, seen.facts, config)
             upcoming = f"{step.step} {step.item} ({step.why})" if step.item else f"{step.step} ({step.why})"

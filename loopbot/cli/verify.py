@@ -5,7 +5,12 @@ from pathlib import Path
 
 import click
 
+from loopbot.check.verify import verify_branch
+from loopbot.cli import output
+from loopbot.cli.options import json_option
 from loopbot.core.tier import TIERS, Tier
+from loopbot.records import proof as records
+from loopbot.repo.signals import interruptible
 
 
 @click.command()
@@ -20,7 +25,7 @@ from loopbot.core.tier import TIERS, Tier
 )
 @click.option("--allow", metavar="PATH", multiple=True, help="Vouch for a protected or gate-steering file.")
 @click.option("--strict", is_flag=True, help="Fail on a pending tier too.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 def verify(
     base: str | None, head: str, tier: Tier | None, allow: tuple[str, ...], strict: bool, as_json: bool
 ) -> None:
@@ -31,11 +36,6 @@ def verify(
       loopbot verify --base main
       loopbot verify --base origin/main --allow pyproject.toml --strict
     """
-    from loopbot.check.verify import verify_branch
-    from loopbot.cli import output
-    from loopbot.records import proof as records
-    from loopbot.repo.signals import interruptible
-
     with interruptible(), output.progress() as progress:
         proof = verify_branch(Path.cwd(), base, head, tier, allow, progress)
     if as_json:

@@ -266,7 +266,7 @@ def decode(data: bytes, path: str) -> Iterator[Event]:
 
 
 def _decode_line(line: bytes, place: str) -> Event:
-    restore = "restore that line from the branch's history in a new commit."
+    restore = "Restore that line from the branch's history in a new commit."
     upgrade = "Upgrade loopbot."
     try:
         envelope = msgspec.json.decode(line, type=_Envelope)
@@ -277,6 +277,6 @@ def _decode_line(line: bytes, place: str) -> Event:
         return _DECODER.decode(line)
     except msgspec.ValidationError as error:  # such as a step that this release does not know
         reason = f"{place} is damaged, or from a later release ({error})."
-        raise UsageError(reason, f"Upgrade loopbot if a later one ran here, or else {restore}") from None
+        raise UsageError(reason, f"{upgrade} If that does not help: {restore}") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{place} is damaged ({error}).", restore.capitalize()) from None
+        raise UsageError(f"{place} is damaged ({error}).", restore) from None

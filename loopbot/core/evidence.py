@@ -82,10 +82,7 @@ class Proof(Struct, kw_only=True):
 
     def failure(self) -> str:
         """Why it failed, with the output of the command at fault."""
-        lines = [
-            f"{finding.rule}: {finding.path + ': ' if finding.path else ''}{finding.message}"
-            for finding in self.findings
-            if finding.effect == "fails"
-        ]
+        faults = [finding for finding in self.findings if finding.effect == "fails"]
+        lines = [": ".join(filter(None, (fault.rule, fault.path, fault.message))) for fault in faults]
         failed = [ran for ran in self.commands if not ran.ok and ran.on in OF_THE_NEW_CODE]
         return "\n".join(lines[:30] + [f"\n$ {ran.run}\n{ran.output}" for ran in failed[-1:]])

@@ -20,9 +20,8 @@ _SEVERAL = re.compile(r", |\{.*,.*\}|\\\w")  # a list in one string, braces, or 
 
 def parse_settings(data: bytes) -> Config:
     if len(data) > MAX_BYTES:
-        raise UsageError(
-            f"{CONFIG_PATH} is over {MAX_BYTES // 1024} KB.", "Move long commands into a script."
-        )
+        reason = f"{CONFIG_PATH} is over {MAX_BYTES // 1024} KB."
+        raise UsageError(reason, "Move long commands into a script.")
     root = _compose(data)
     config: Config | None = _read(root, inspect.type_info(Config), "") if root else None
     if config is None or not (config.gates.v0 or config.gates.v1 or config.gates.v2):
@@ -44,9 +43,8 @@ def _compose(data: bytes) -> yaml.Node | None:
     except yaml.YAMLError:
         raise UsageError(f"{CONFIG_PATH} is not plain text.", "Save it as UTF-8.") from None
     except (OverflowError, ValueError):
-        raise UsageError(
-            f"{CONFIG_PATH} has a backslash escape that is no character.", "Use single quotes."
-        ) from None
+        reason = f"{CONFIG_PATH} has a backslash escape that is no character."
+        raise UsageError(reason, "Use single quotes.") from None
     except RecursionError:
         raise UsageError(f"{CONFIG_PATH} is nested too deeply.", "No setting is over three deep.") from None
     return root
@@ -74,10 +72,9 @@ def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
         case inspect.StructType():
             return _read_struct(node, kind, name)
         case inspect.DictType():
-            pairs = _pairs(node, name)
             return {
                 _read(key, kind.key_type, name): _read(value, kind.value_type, f"{name}.{key.value}")
-                for key, value in pairs
+                for key, value in _pairs(node, name)
             }
         case inspect.VarTupleType():
             items = node.value if isinstance(node, yaml.SequenceNode) else [node]
@@ -115,7 +112,7 @@ def _read_struct(node: yaml.Node, kind: inspect.StructType, name: str) -> Any:
             values[field.name] = _read(value, field.type, prefix + field.name)
     for field in fields.values():
         if field.required and field.name not in values:
-            _refuse(node, f"`{prefix}{field.name}` is missing.", f"Add it{'.' if name else f': {EXAMPLE}'}")
+            _refuse(node, f"`{prefix}{field.name}` is missing.", "Add it." if name else f"Add it: {EXAMPLE}")
     return kind.cls(**values)
 
 
@@ -133,11 +130,8 @@ def _read_scalar(node: yaml.ScalarNode, kind: inspect.Type, name: str) -> Any:
             if not text or re.search("[\0\ud800-\udfff]", text):
                 _refuse(node, f"`{name}` has an empty or unreadable entry.", "Fill it in or remove it.")
             if name in _ONE_EACH and _SEVERAL.search(text):
-                _refuse(
-                    node,
-                    f"`{text}` under `{name}` would match nothing.",
-                    "Write a list, [a, b], with / in paths.",
-                )
+                remedy = "Write a list, [a, b], with / in paths."
+                _refuse(node, f"`{text}` under `{name}` would match nothing.", remedy)
             return text
     if text.lower() not in choices:
         _refuse(node, f"`{name}` cannot be `{text}`.", f"Use one of: {', '.join(choices)}.")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from loopbot.core import clock
 from loopbot.core import events as e
 from loopbot.core.item import Item
-from loopbot.core.threads import Ref
+from loopbot.core.threads import Comment, Ref
 
 
 class State:
@@ -40,6 +40,9 @@ class State:
         item = self.items.get(task_id)
         return item is None or (item.closed is not None and item.ticked)
 
+    def unheard(self, comments: list[Comment], since: float) -> list[Comment]:
+        return [comment for comment in comments if comment.id not in self.heard and comment.created >= since]
+
     def intents_of(self, run: str) -> list[e.Intent]:
         return [intent for intent in self.intents.values() if intent.owner == run]
 
@@ -60,9 +63,8 @@ class State:
             case e.Intent():
                 self.intents[event.id] = event
             case e.Owned() if event.id in self.intents:
-                self.intents[event.id] = replace(
-                    self.intents[event.id], owner=event.owner, expires=event.expires
-                )
+                intent = self.intents[event.id]
+                self.intents[event.id] = replace(intent, owner=event.owner, expires=event.expires)
             case e.Performed():
                 self.intents.pop(event.id, None)
             case e.Checked():

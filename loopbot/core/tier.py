@@ -12,9 +12,6 @@ NEEDS_RED_THEN_GREEN: tuple[Kind, ...] = ("feat", "fix")
 
 
 def kind_of(subjects: Sequence[str]) -> Kind | None:
-    claimed = {
-        found[1].lower()
-        for subject in subjects
-        if (found := re.match(r"(?i)(feat|fix)(\(.*\))?!?:", subject))
-    }
+    matches = (re.match(r"(?i)(feat|fix)(\(.*\))?!?:", subject) for subject in subjects)
+    claimed = {found[1].lower() for found in matches if found}
     return "feat" if "feat" in claimed else "fix" if claimed else None

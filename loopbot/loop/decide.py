@@ -67,14 +67,13 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     ready = [item for item in free if not item.waiting and _task_allows(item, facts)]
     for item in free:
         yield from _refresh(item, facts, config)
-    for item in ready:
-        if item.kind == "repair" and item.state == "queued" and not item.delivery:
+    queued = [item for item in ready if item.state == "queued" and not item.delivery]
+    for item in queued:
+        if item.kind == "repair":
             yield Decision("repair", "the default branch is red", item.id)
     for item in ready:
         yield from _revise(item, facts, config)
-    unbuilt = [
-        item for item in ready if item.state == "queued" and not item.delivery and item.kind != "repair"
-    ]
+    unbuilt = [item for item in queued if item.kind != "repair"]
     for item in unbuilt:
         if item.approved:
             yield Decision("build", f"rev-{item.rev} is approved", item.id, opens_pull=True)

@@ -82,9 +82,8 @@ def _read_back(services: Services, branch: str, head: str) -> None:
     tip = services.origin.look(branch).get(branch)
     if tip != head and not (tip and services.origin.merge_base(tip, head) == head):
         services.ledger.append(outbox.release(services.ledger.state, services.run))  # tell nobody of the push
-        raise ServiceError(
-            f"The remote took the push of {head[:7]}, but {branch} does not show it.", "Check its hooks."
-        )
+        reason = f"The remote took the push of {head[:7]}, but {branch} does not show it."
+        raise ServiceError(reason, "Check its hooks.")
     services.progress.say(f"Pushed {head[:7]} to {branch}, and read it back.")
 
 

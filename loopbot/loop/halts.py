@@ -3,16 +3,7 @@
 from enum import Enum, auto
 from types import UnionType
 
-from loopbot.core.errors import (
-    Halt,
-    Interrupted,
-    LimitReached,
-    Moved,
-    Refused,
-    ServiceError,
-    Stopped,
-    UsageError,
-)
+from loopbot.core import errors
 from loopbot.core.events import Event, Kept, Paused
 from loopbot.core.item import Item
 from loopbot.core.text import one_line
@@ -40,24 +31,24 @@ PAUSES = (Effect.PAUSE, Effect.COUNTED_PAUSE)
 
 # The first row that fits applies.
 _TABLE: tuple[tuple[type | UnionType, When, Effect], ...] = (
-    (Halt | Exception, When.CLAIM_LOST, Effect.NONE),
-    (Interrupted, When.CALLS_MODEL, Effect.CUT_OFF),
-    (Interrupted | Stopped, When.ALWAYS, Effect.NONE),
-    (LimitReached, When.ALWAYS, Effect.COUNTED_PAUSE),
-    (Refused, When.HAS_PAID, Effect.COUNTED_PAUSE),
-    (UsageError, When.ON_ITS_OWN_BRANCH, Effect.COUNTED_PAUSE),
-    (Moved | ServiceError | UsageError, When.ALWAYS, Effect.PAUSE),
+    (errors.Halt | Exception, When.CLAIM_LOST, Effect.NONE),
+    (errors.Interrupted, When.CALLS_MODEL, Effect.CUT_OFF),
+    (errors.Interrupted | errors.Stopped, When.ALWAYS, Effect.NONE),
+    (errors.LimitReached, When.ALWAYS, Effect.COUNTED_PAUSE),
+    (errors.Refused, When.HAS_PAID, Effect.COUNTED_PAUSE),
+    (errors.UsageError, When.ON_ITS_OWN_BRANCH, Effect.COUNTED_PAUSE),
+    (errors.Moved | errors.ServiceError | errors.UsageError, When.ALWAYS, Effect.PAUSE),
     (Exception, When.ALWAYS, Effect.FAILED_ATTEMPT),  # loopbot's own fault
 )
 
 
-def effect_of(cause: Halt | Exception, circumstances: set[When]) -> Effect:
+def effect_of(cause: errors.Halt | Exception, circumstances: set[When]) -> Effect:
     holds = {When.ALWAYS, *circumstances}
     return next(effect for kind, when, effect in _TABLE if isinstance(cause, kind) and when in holds)
 
 
 def result_of(
-    cause: Halt | Exception, effect: Effect, item: Item, kept: Kept | None, attempts: int
+    cause: errors.Halt | Exception, effect: Effect, item: Item, kept: Kept | None, attempts: int
 ) -> Wait | Fail:
     """`kept` describes the work that was saved, if any was."""
     events: list[Event] = []
@@ -71,9 +62,9 @@ def result_of(
         events = [Paused(item=item.id, kept=kept or item.kept, at_limit=is_counted)]
         if is_counted and item.pauses + 1 >= attempts:
             why = f"{item.pauses + 1} runs in a row ended early: {one_line(str(cause), 400)}."
-            if isinstance(cause, LimitReached):
+            if isinstance(cause, errors.LimitReached):
                 why += " Raise the limit, or split the task."
             return Fail(why, [*events, *transitions.stuck(item, why, item.failures)])
-    if isinstance(cause, Interrupted | Exception):
+    if isinstance(cause, errors.Interrupted | Exception):
         return Fail(str(cause), events)
-    return Wait(str(cause), events, run_again=isinstance(cause, Moved) and effect is Effect.PAUSE)
+    return Wait(str(cause), events, run_again=isinstance(cause, errors.Moved) and effect is Effect.PAUSE)

@@ -42,9 +42,7 @@ def release(state: State, run: str) -> list[Event]:
 
 def send(services: Services) -> Sent:
     """Make this run's promised writes. A refusal does not hold up the rest."""
-    state = services.ledger.state.excerpt(
-        services.run
-    )  # a write may need the thread that the last one opened
+    state = services.ledger.state.excerpt(services.run)  # one write may open the thread for the next
     events: list[Event] = []
     refusal, failure = None, None
     try:

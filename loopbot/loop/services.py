@@ -51,9 +51,8 @@ class Services:
         self, config: Config, look: Callable[[], None] | None = None
     ) -> AbstractContextManager[None]:
         """Halts the block when the run's time is spent, or when `look` finds a reason to."""
-        return watched(
-            self.seconds_left(config), f"the run's {config.limits.minutes:g} minutes are spent", look
-        )
+        late = f"the run's {config.limits.minutes:g} minutes are spent"
+        return watched(self.seconds_left(config), late, look)
 
     def for_another_thread(self) -> "Services":
         """With a connection, a git store and a view of the ledger that share nothing with these."""
@@ -68,9 +67,8 @@ def open_services(folder: Path, forge_name: str, progress: Progress) -> Iterator
     hosted = locate(forge_name, os.environ, checkout.setting("remote.origin.url"))
     is_a_fallback = not hosted and forge_name == "auto" and not os.environ.get("LOOPBOT_FORGE")
     if is_a_fallback and checkout.commit(f"origin/{LEDGER_BRANCH}") and not checkout.commit(LEDGER_BRANCH):
-        raise UsageError(
-            "loopbot works on this repository's origin.", "Set LOOPBOT_TOKEN, or choose --forge local."
-        )
+        remedy = "Set LOOPBOT_TOKEN, or choose --forge local."
+        raise UsageError("loopbot works on this repository's origin.", remedy)
     with open_work_folder(checkout, borrow=not (hosted and checkout.partial)) as work_folder:
         forge, origin = _connect(hosted, work_folder.store)
         run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(clock.now()))}-{secrets.token_hex(3)}"

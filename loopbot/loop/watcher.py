@@ -22,9 +22,7 @@ def look_for_stop(services: Services, config: Config, claim: Claim) -> None:
         claim.require(state)
         item, since = state.items[claim.item], claim.event.at - CLOCK_SKEW_SECONDS
         for thread in {ref for ref in (item.home, item.thread) if ref}:
-            new = [
-                c for c in services.forge.comments(thread) if c.id not in state.heard and c.created >= since
-            ]
+            new = state.unheard(services.forge.comments(thread), since)
             for _, said in from_operators(services.forge, config, new, takes_feedback=True):
                 if any(command.verb in ("stop", "abandon") for command in said.commands):
                     raise Stopped("an operator asked it to stop")

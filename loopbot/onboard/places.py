@@ -31,7 +31,8 @@ def find_places(root: Path) -> tuple[dict[str, str], list[str]]:
         try:
             has_tasks = bool(read_backlog(root, path).tasks)
         except UsageError as error:
-            passed_over += [f"{path} is not used as the backlog: {error}"] * (path in _BACKLOGS)
+            if path in _BACKLOGS:
+                passed_over.append(f"{path} is not used as the backlog: {error}")
             continue
         if has_tasks or path in _BACKLOGS:
             if path != f"{places.get('dir', '.loop')}/BACKLOG.md":

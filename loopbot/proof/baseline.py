@@ -19,7 +19,6 @@ def health(commit: str, config: Config, gates: Gates) -> tuple[Literal["green", 
         if not (outcome.ok or outcome.ran_nothing):
             missing = is_missing_a_program(outcome)
             broken = (missing and not outcome.named("failed")) or (outcome.problem and outcome.exit == 0)
-            return "setup" if broken else "red", redact(
-                f"`{command}` {outcome.fault}.\n{shorten(outcome.output, 4000)}"
-            )
+            evidence = redact(f"`{command}` {outcome.fault}.\n{shorten(outcome.output, 4000)}")
+            return "setup" if broken else "red", evidence
     return "green", ""

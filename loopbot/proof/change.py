@@ -55,16 +55,11 @@ def read_files(store: Store, changes: list[Changed]) -> list[File]:
     def content(blob: Blob | None) -> bytes:
         return (blob and contents.get(blob.id)) or b""
 
+    def size(blob: Blob | None) -> int:
+        return sizes.get(blob.id, 0) if blob else 0
+
     return [
-        File(
-            c.path,
-            c.before,
-            c.after,
-            content(c.before),
-            content(c.after),
-            sizes.get(c.after.id, 0) if c.after else 0,
-        )
-        for c in changes
+        File(c.path, c.before, c.after, content(c.before), content(c.after), size(c.after)) for c in changes
     ]
 
 

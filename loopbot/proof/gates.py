@@ -137,9 +137,8 @@ class Gates:
         result = self.workspace.run(fill(command, places))
         outcome = Outcome(result.exit, result.seconds, printable(result.output), timed_out=result.timed_out)
         if result.timed_out:
-            outcome.problem = (
-                f"was ended after {self._config.limits.gate_minutes:g} minutes (`limits.gate_minutes`)"
-            )
+            minutes = self._config.limits.gate_minutes
+            outcome.problem = f"was ended after {minutes:g} minutes (`limits.gate_minutes`)"
         elif result.exit in CANNOT_RUN:
             outcome.problem = f"could not be run (exit {result.exit})"
         elif has_report(command):
@@ -151,9 +150,8 @@ class Gates:
             except BadReport as error:
                 outcome.problem = f"exited {result.exit} and {error}"
         remove(folder)
-        outcome.output = (
-            "" if outcome.ok else shorten(outcome.output.replace(f"{self.workspace.tree}/", ""), 12_000)
-        )
+        output = outcome.output.replace(f"{self.workspace.tree}/", "")
+        outcome.output = "" if outcome.ok else shorten(output, 12_000)
         return outcome
 
 
@@ -161,7 +159,5 @@ def open_gates(
     folder: WorkFolder, config: Config, progress: Progress, recall: Recall = lambda _: None
 ) -> Gates:
     """In a new workspace. Raises UsageError if there is no sandbox to be had."""
-    sandbox = Sandbox(
-        config.sandbox, folder.checkout, os.environ, [language.toolchain for language in LANGUAGES]
-    )
+    sandbox = Sandbox(config.sandbox, folder.checkout, os.environ, [each.toolchain for each in LANGUAGES])
     return Gates(folder.new_workspace(sandbox, config, progress), config, progress, recall)

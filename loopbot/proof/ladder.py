@@ -21,10 +21,8 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
     trial = Trial(change, config, terms, gates, progress)
     files = [file.path for file in change.files if not config.is_bookkeeping(file.path)]
     required = terms.tier or _required(files, config, terms)
-    proof = Proof(
-        required=required, required_anyway=required, base=change.base, head=change.head, files=files
-    )
-    proof.sandbox, proof.commands = gates.workspace.sandbox.description, trial.commands
+    proof = Proof(required=required, required_anyway=required, base=change.base, head=change.head)
+    proof.files, proof.sandbox, proof.commands = files, gates.workspace.sandbox.description, trial.commands
     proof.findings = guards.guard(change, config, terms)
     progress.say(f"V0 guards: {'passed' if proof.passed else 'failed'}")
     try:
@@ -36,9 +34,8 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
     if proof.required == "V3":
         proof.human_checks = _steps_for_a_person(files, config, terms)
         if proof.passed:
-            proof.findings.append(
-                Finding("human-check", "", "V3 needs a person to do the queued steps.", "holds")
-            )
+            message = "V3 needs a person to do the queued steps."
+            proof.findings.append(Finding("human-check", "", message, "holds"))
     if terms.confirmed_by and proof.passed:
         proof = _confirmed(proof, terms.confirmed_by)
     return replace(proof, tier=_tier(proof), findings=_as_shown(proof.findings))
@@ -93,9 +90,7 @@ def _climb(trial: Trial, proof: Proof) -> None:
 
 def _required(files: list[str], config: Config, terms: Terms) -> Tier:
     tiers: list[Tier] = ["V0" if all(map(paths.is_document, files)) else "V1"]
-    tiers += [
-        tier for glob, tier in config.require.items() if any(paths.matches(path, [glob]) for path in files)
-    ]
+    tiers += [tier for glob, tier in config.require.items() if any(paths.matches(p, [glob]) for p in files)]
     if terms.kind in NEEDS_RED_THEN_GREEN:
         tiers.append("V2")
     if terms.human_checks:
@@ -126,9 +121,7 @@ def _tier(proof: Proof) -> Tier | None:
     if not proof.passed:
         return None
     reached = max(proof.required, "V2") if proof.red_green else proof.tier or "V0"
-    ceilings = [
-        RULES[finding.rule].ceiling or "V0" for finding in proof.findings if finding.effect == "holds"
-    ]
+    ceilings = [RULES[each.rule].ceiling or "V0" for each in proof.findings if each.effect == "holds"]
     return min([reached, *ceilings])
 
 
@@ -136,8 +129,7 @@ def _as_shown(findings: list[Finding]) -> list[Finding]:
     """Each once, with no token in it, and a hold with its plea."""
     shown = []
     for finding in dict.fromkeys(findings):
-        plea = RULES[finding.rule].plea
-        shown.append(
-            replace(finding, message=redact(finding.message) + (plea if finding.effect == "holds" else ""))
-        )
+        rule = RULES[finding.rule]
+        plea = rule.plea if finding.effect == "holds" else ""
+        shown.append(replace(finding, message=redact(finding.message) + plea))
     return shown

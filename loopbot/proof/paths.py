@@ -77,9 +77,8 @@ def is_test(path: str, config: Config) -> bool:
 def is_runnable(path: str, source: bytes = b"") -> bool:
     """Whether a file among the tests is one to give to a runner, and no helper or fixture."""
     language = language_of(path)
-    return (matches(path, language.runnable) or language.looks_like_tests(source)) and not matches(
-        path, FIXTURES
-    )
+    holds_tests = matches(path, language.runnable) or language.looks_like_tests(source)
+    return holds_tests and not matches(path, FIXTURES)
 
 
 def is_manifest(path: str) -> bool:
@@ -92,12 +91,8 @@ def is_document(path: str) -> bool:
 
 def scripts_in(text: str) -> set[str]:
     """The files that a command line seems to run, as opposed to read."""
-    interpreters = [
-        "(?:ba|z)?sh",
-        "source",
-        "perl",
-        *(name for each in LANGUAGES for name in each.interpreters),
-    ]
+    interpreters = ["(?:ba|z)?sh", "source", "perl"]
+    interpreters += [name for language in LANGUAGES for name in language.interpreters]
     run = rf"(?:^|[\s;&|(\"'@])(?:\./|(?:{'|'.join(interpreters)})\s+(?:-\S+\s+)*)"
     found = re.findall(run + r"(\w[\w./-]*|\.\w[\w./-]*|\./[\w./-]+)", text, re.MULTILINE)
     first = re.findall(r"(?:^|[;&|])[ \t]*([\w.-]+/[\w./-]+)(?=\s|$)", text, re.MULTILINE)

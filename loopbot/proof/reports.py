@@ -28,11 +28,7 @@ class Report(Struct):
 
 def read_report(folder: Path, tree: Path) -> Report:
     """Every report in the folder. Test code could write there, so links and devices are not followed."""
-    found = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.name == "report.xml" or path.suffix in (".xml", ".json")
-    ]
+    found = [path for path in sorted(folder.rglob("*")) if path.suffix in (".xml", ".json")]
     files = [path for path in found if path.resolve() == path and path.is_file()]
     if not files:
         raise BadReport("wrote no report")
@@ -74,9 +70,8 @@ def _junit(data: bytes) -> Iterator[Case]:
                 # Node names every class "test", and puts tests outside any suite.
                 parts = [*(suites if owner == "test" else [owner]), element.get("name", "")]
                 faults = [child for child in element if child.tag in ("failure", "error")]
-                status: Status = (
-                    "skipped" if element.find("skipped") is not None else "failed" if faults else "passed"
-                )
+                is_skipped = element.find("skipped") is not None
+                status: Status = "skipped" if is_skipped else "failed" if faults else "passed"
                 output = "\n".join(fault.text or fault.get("message", "") for fault in faults)
                 yield "::".join(filter(None, parts)), status, output
                 element.clear()

@@ -39,11 +39,8 @@ def bookkeeping(
 
     if item.kind != "sweep":
         path = journal_file(config, delivery)
-        rewrite(
-            path,
-            "# Journal\n" * (path == config.journal_path),
-            lambda text: _append(text, _entry(item, delivery, proof)),
-        )
+        title = "# Journal\n" if path == config.journal_path else ""
+        rewrite(path, title, lambda text: _append(text, _entry(item, delivery, proof)))
     finish = delivery.finish
     rewrite(config.memory_path, "# Memory\n", lambda text: curate(text, finish.lessons, finish.stale_lessons))
     rewrite(config.queue_path, "# Checks for a person\n", lambda text: _append(text, _queued(item, proof)))
@@ -54,24 +51,18 @@ def bookkeeping(
 def _append(text: str, section: str) -> str:
     if not section or section.partition("\n")[0] + "\n" in text:
         return text
-    return text + "\n" * bool(text) + "\n" * (text[-1:] not in ("", "\n")) + section
+    return text.removesuffix("\n") + "\n\n" + section if text else section
 
 
 def _entry(item: Item, delivery: Delivery, proof: Proof) -> str:
     facts = f"`{item.id}` · {proof.headline} · attempt {delivery.attempt} · {money(delivery.usd)}"
     summary = inline(delivery.finish.summary, 600)
-    return (
-        f"## {delivery.day}: {inline(delivery.finish.subject)} ({delivery.branch})\n\n{facts}\n"
-        + f"\n> {summary}\n" * bool(summary)
-    )
+    entry = f"## {delivery.day}: {inline(delivery.finish.subject)} ({delivery.branch})\n\n{facts}\n"
+    return f"{entry}\n> {summary}\n" if summary else entry
 
 
 def _queued(item: Item, proof: Proof) -> str:
-    held = (
-        [f for f in proof.findings if f.effect == "holds" and f.rule != "human-check"]
-        if proof.pending
-        else []
-    )
+    held = [f for f in proof.findings if proof.pending and f.effect == "holds" and f.rule != "human-check"]
     steps = [f"- [ ] {inline(f'{finding.path} {finding.message}')}\n" for finding in held[:20]]
     box, by = ("x", f" (confirmed by {inline(proof.confirmed_by)})") if proof.confirmed_by else (" ", "")
     steps += [f"- [{box}] {inline(step, 1000)}{by}\n" for step in proof.human_checks]
@@ -108,11 +99,8 @@ def _backlog(
 def _checked_by_hand(queue: bytes) -> list[str]:
     """Items whose every queued step a person has ticked."""
     parts = re.split(r"(?m)^## .*\(`([\w-]+)`\)\s*$", queue.decode(errors="replace"))
-    return [
-        item
-        for item, steps in zip(parts[1::2], parts[2::2], strict=True)
-        if "[x]" in steps.lower() and "[ ]" not in steps
-    ]
+    queued = zip(parts[1::2], parts[2::2], strict=True)
+    return [item for item, steps in queued if "[x]" in steps.lower() and "[ ]" not in steps]
 
 
 def curate(memory: str, lessons: list[str], stale: list[str]) -> str:
@@ -133,8 +121,9 @@ def curate(memory: str, lessons: list[str], stale: list[str]) -> str:
         line = f"- {one_line(text, 300)}\n"
         if line not in entries:
             entries = without(text)
-            gap = "" if is_lesson(entries[-1]) or entries[-1].endswith("\n\n") else "\n"
-            entries += [*filter(None, [gap]), line]
+            if not (is_lesson(entries[-1]) or entries[-1].endswith("\n\n")):
+                entries.append("\n")
+            entries.append(line)
     surplus = [at for at, entry in enumerate(entries) if is_lesson(entry)][:-MOST_LESSONS]
     return "".join(entry for at, entry in enumerate(entries) if at not in surplus).rstrip("\n") + "\n"
 

@@ -32,24 +32,19 @@ def numbered(lines: Iterable[str]) -> str:
 def orientation(
     config: Config, guides: Mapping[str, bytes], recent: Iterable[Receipt], commits: list[str]
 ) -> str:
-    texts = {
-        path: shorten(content.decode("utf-8-sig", "replace"), 16_000) for path, content in guides.items()
-    }
+    texts = {path: shorten(raw.decode("utf-8-sig", "replace"), 16_000) for path, raw in guides.items()}
     if texts.get("CLAUDE.md") == texts.get("AGENTS.md"):
         texts.pop("CLAUDE.md", None)
     gates = (*config.gates.v0, *config.gates.v1, *config.gates.v2)
-    return sections(
-        {
-            **texts,
-            "Gates": bullets(gates)
-            + ("\n{report} stands for a file of your choice under /tmp." * ("{report" in str(gates))),
-            "Protected paths": ", ".join(config.protected),
-            "Last iterations": bullets(
-                f"{r.item}: {r.step}, {r.outcome}. {one_line(r.detail)}" for r in recent
-            ),
-            "Recent commits": bullets(one_line(subject, 100) for subject in commits),
-        }
+    texts["Gates"] = bullets(gates)
+    if any("{report" in gate for gate in gates):
+        texts["Gates"] += "\n{report} stands for a file of your choice under /tmp."
+    texts["Protected paths"] = ", ".join(config.protected)
+    texts["Last iterations"] = bullets(
+        f"{r.item}: {r.step}, {r.outcome}. {one_line(r.detail)}" for r in recent
     )
+    texts["Recent commits"] = bullets(one_line(subject, 100) for subject in commits)
+    return sections(texts)
 
 
 def request(item: Item, task: Task | None) -> str:
@@ -92,10 +87,7 @@ def contract_text(contract: Contract, criteria: Sequence[str] = ()) -> str:
         "Milestones, of which this is the first": contract.milestones,
     }
     parts = [f"Objective ({contract.kind}): {contract.objective}"]
-    parts += [
-        f"{name}: {text}"
-        for name, text in (("Oracle", contract.oracle), ("Surface", contract.surface))
-        if text
-    ]
+    optional = {"Oracle": contract.oracle, "Surface": contract.surface}
+    parts += [f"{name}: {text}" for name, text in optional.items() if text]
     parts += [f"Criteria:\n{numbered(criteria or contract.criteria)}"]
     return "\n\n".join(parts + [f"{name}:\n{bullets(lines)}" for name, lines in lists.items() if lines])

@@ -45,12 +45,10 @@ def contract_parts(contract: Contract) -> list[str]:
 
 
 def restatement(contract: Contract, rev: int) -> str:
-    head = (
-        f"### Plan, rev-{rev}\n\nThe planner proposes a `{contract.kind}`: {inline(contract.objective, 1000)}"
-    )
-    return fit(
-        head, contract_parts(contract), f"Reply `/loop go` to build rev-{rev}, or say what should change."
-    )
+    objective = inline(contract.objective, 1000)
+    head = f"### Plan, rev-{rev}\n\nThe planner proposes a `{contract.kind}`: {objective}"
+    tail = f"Reply `/loop go` to build rev-{rev}, or say what should change."
+    return fit(head, contract_parts(contract), tail)
 
 
 def question(asked: Question) -> str:
@@ -72,7 +70,7 @@ def stuck(why: str, failures: list[str]) -> str:
         attempts.setdefault(failure.partition("\n")[0], []).append(number)
     parts = []
     for cause, numbers in attempts.items():
-        which = f"Attempts {', '.join(map(str, numbers))}" if numbers[1:] else f"Attempt {numbers[0]}"
+        which = f"Attempts {', '.join(map(str, numbers))}" if len(numbers) > 1 else f"Attempt {numbers[0]}"
         evidence = failures[numbers[-1] - 1].partition("\n")[2].strip()
         parts += [f"**{which}:** {inline(cause)}", details("Evidence", block(evidence)) if evidence else ""]
     where = f"Any patches are under `items/` on the branch `{LEDGER_BRANCH}`."
@@ -86,8 +84,10 @@ def no_change(reason: str) -> str:
 
 def status(item: Item) -> str:
     facts = [f"{code(item.id)} is **{item.state}**: {inline(item.why)}"]
-    facts += [f"rev-{item.rev}{' approved' * item.approved}"] if item.rev else []
-    facts += [item.delivery.proof.headline] if item.delivery and item.delivery.proof else []
+    if item.rev:
+        facts.append(f"rev-{item.rev} approved" if item.approved else f"rev-{item.rev}")
+    if item.delivery and item.delivery.proof:
+        facts.append(item.delivery.proof.headline)
     return " · ".join([*facts, f"{money(item.usd)} so far"])
 
 

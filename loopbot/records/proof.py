@@ -22,9 +22,7 @@ def _rows(proof: Proof, base: str) -> list[Row]:
     guards_failed = not proof.passed and not any(ran.on == "change" for ran in proof.commands)
     rows: list[Row] = [("V0", [], "failed" if guards_failed else "passed")]
     judged = any(ran.on == "base" and ran.tests is not None for ran in proof.commands)
-    lost = any(
-        finding.rule in ("old-tests", "changed-expectation", "removed-tests") for finding in proof.findings
-    )
+    lost = any(f.rule in ("old-tests", "changed-expectation", "removed-tests") for f in proof.findings)
     for ran in sorted((ran for ran in proof.commands if ran.on == "change"), key=lambda ran: ran.tier):
         kept = "; none lost since the base" if ran.tier == "V1" and ran.tests and judged and not lost else ""
         rows.append((ran.tier, [ran.run], _result(ran) + kept))
@@ -40,12 +38,8 @@ def _ordered(proof: Proof) -> list[Finding]:
 
 def as_json(proof: Proof) -> dict[str, object]:
     fields = {name: value for name, value in msgspec.structs.asdict(proof).items() if name != "digest"}
-    return {
-        "passed": proof.passed,
-        "tier": proof.tier,
-        "required": proof.required,
-        "pending": proof.pending,
-    } | fields
+    verdict = {"passed": proof.passed, "tier": proof.tier, "required": proof.required}
+    return {**verdict, "pending": proof.pending, **fields}
 
 
 def as_text(proof: Proof) -> str:
@@ -57,10 +51,11 @@ def as_text(proof: Proof) -> str:
     lines = [f"{proof.headline} at {proof.head[:7]} (needs {proof.required}; sandbox: {proof.sandbox})", ""]
     lines += [f"  {tier}  {check:{width}}  {result}" for tier, check, result in rows]
     others = [finding for finding in _ordered(proof) if finding.effect != "fails"]
-    lines += [""] * bool(others)
+    if others:
+        lines.append("")
     lines += [f"  {f.effect:5} {f.rule}: {f.path + ' ' if f.path else ''}{f.message}" for f in others]
     lines += [f"  step  {step}" for step in proof.human_checks]
-    return "\n".join(lines + ["", proof.failure()] * (not proof.passed))
+    return "\n".join(lines if proof.passed else [*lines, "", proof.failure()])
 
 
 def table(proof: Proof, base: str) -> str:

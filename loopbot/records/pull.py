@@ -33,10 +33,8 @@ def subject(proposed: str, kind: Kind) -> str:
 
 
 def commit_message(title: str, summary: str, item: Item, proof: Proof, run: str) -> str:
-    lines = (
-        textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False)
-        for line in summary.splitlines()
-    )
+    wrapper = textwrap.TextWrapper(72, break_long_words=False, break_on_hyphens=False)
+    lines = map(wrapper.fill, summary.splitlines())
     trailers = f"Loop-Item: {item.id}\nLoop-Tier: {proof.tier}\nLoop-Run: {run}"
     return "\n\n".join(filter(None, (title, plain("\n".join(lines)).strip(), trailers))) + "\n"
 
@@ -67,12 +65,10 @@ def _for_a_person(proof: Proof, confirmable: bool) -> str:
     if proof.confirmed_by:
         steps = "".join(f"\n- [x] {inline(step)}" for step in proof.human_checks)
         return f"Confirmed by {mention(proof.confirmed_by)}.{steps}"
+    if not confirmable:
+        return ""
     steps = "".join(f"- [ ] {inline(step)}\n" for step in proof.human_checks)
-    return (
-        f"{steps}\nWhen you have checked what is pending, comment `/loop verified`.".lstrip()
-        if confirmable
-        else ""
-    )
+    return f"{steps}\nWhen you have checked what is pending, comment `/loop verified`.".lstrip()
 
 
 def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: bool) -> str:
@@ -80,11 +76,8 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
     facts = [f"**{proof.headline}** at `{delivery.head[:7]}`", _link(item, forge)]
     if item.approved_by:
         facts.append(f"rev-{item.rev}, approved by {mention(item.approved_by)}")
-    contract = (
-        "\n\n".join(filter(None, [inline(item.contract.objective), *contract_parts(item.contract)]))
-        if item.contract
-        else ""
-    )
+    parts = [inline(item.contract.objective), *contract_parts(item.contract)] if item.contract else []
+    contract = "\n\n".join(filter(None, parts))
     allowed = "".join(f" --allow {shlex.quote(path)}" for path in proof.steering[:5])
     check = code(f"loopbot verify --base {shlex.quote(delivery.target)}{allowed}")
     return fit(

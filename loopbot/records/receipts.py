@@ -8,13 +8,8 @@ from loopbot.records.text import code, inline, money
 def as_text(receipt: Receipt) -> str:
     if not receipt.sandbox:
         return receipt.detail if receipt.step != "idle" else f"idle: {receipt.detail}"
-    facts = (
-        receipt.item,
-        receipt.pull_request,
-        money(receipt.usd),
-        f"{receipt.seconds:g} s",
-        f"sandbox: {receipt.sandbox}",
-    )
+    facts = [receipt.item, receipt.pull_request, money(receipt.usd)]
+    facts += [f"{receipt.seconds:g} s", f"sandbox: {receipt.sandbox}"]
     return f"{receipt.outcome}: {receipt.detail}\n{' · '.join(filter(None, facts))}"
 
 
@@ -26,10 +21,6 @@ def as_markdown(receipt: Receipt) -> str:
 
 def as_outputs(receipt: Receipt) -> dict[str, str]:
     cost = "" if receipt.usd is None else f"{receipt.usd:.4f}"
-    values = {
-        "outcome": receipt.outcome,
-        "item": receipt.item,
-        "tier": receipt.tier,
-        "pull-request": receipt.pull_request,
-    }
-    return {name: one_line(value or "", 1000) for name, value in (values | {"cost": cost}).items()}
+    values = {"outcome": receipt.outcome, "item": receipt.item, "tier": receipt.tier}
+    values |= {"pull-request": receipt.pull_request, "cost": cost}
+    return {name: one_line(value or "", 1000) for name, value in values.items()}

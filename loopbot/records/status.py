@@ -62,12 +62,11 @@ def overview(
         "LATELY CLOSED": [item for item in items if item.closed][-CLOSED_SHOWN:],
     }
     parts = [
-        "\n".join([title, *(_row(item, moved) for item in group)]) for title, group in groups.items() if group
+        "\n".join([title, *(_row(each, moved) for each in group)]) for title, group in groups.items() if group
     ]
     limit = f" of ${config.limits.usd_per_day:g}" if config.limits.usd_per_day else ""
-    return "\n\n".join(
-        [*parts, f"Next: {upcoming}\nToday: ${spent_today:.2f}{limit}, counting what running jobs reserve"]
-    )
+    today = f"Today: ${spent_today:.2f}{limit}, counting what running jobs reserve"
+    return "\n\n".join([*parts, f"Next: {upcoming}\n{today}"])
 
 
 def one_item(item: Item, pull_body: str, thread: list[Comment]) -> str:
@@ -79,8 +78,6 @@ def one_item(item: Item, pull_body: str, thread: list[Comment]) -> str:
 def local_hints(item: Item) -> str:
     hints = [f'Answer: loopbot say {item.id} "TEXT"']
     if delivery := item.delivery:
-        hints += [
-            f"Read:   git diff {delivery.target}...{delivery.branch}",
-            f"Accept: git merge {delivery.branch}",
-        ]
+        hints.append(f"Read:   git diff {delivery.target}...{delivery.branch}")
+        hints.append(f"Accept: git merge {delivery.branch}")
     return "\n".join(hints)

@@ -23,6 +23,10 @@ def _no_mention(text: str) -> str:
     return re.sub(r"(?<![A-Za-z0-9])@(?=\w)", "@" + BREAK, text)
 
 
+def _no_comment(text: str) -> str:
+    return text.replace("<!--", f"<{BREAK}!--")
+
+
 def _no_commands(text: str) -> str:
     """Neither a quick action nor a /loop command."""
     return re.sub(r"(?m)^([ \t]*)/", rf"\1{BREAK}/", text)
@@ -51,15 +55,13 @@ def _ticks(text: str, least: int) -> str:
 
 
 def code(text: str) -> str:
-    line = _no_closing(one_line(text, 300)).replace("<!--", f"<{BREAK}!--")
+    line = _no_comment(_no_closing(one_line(text, 300)))
     ticks = _ticks(line, 1)
     return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
 
 
 def block(text: str, limit: int = 4000) -> str:
-    body = _no_commands(_no_closing(shorten(printable(text).strip("\n"), limit))).replace(
-        "<!--", f"<{BREAK}!--"
-    )
+    body = _no_comment(_no_commands(_no_closing(shorten(printable(text).strip("\n"), limit))))
     body = re.sub("`{20,}", "`" * 20, body)
     return f"{_ticks(body, 3)}text\n{body}\n{_ticks(body, 3)}"
 
@@ -82,7 +84,7 @@ def plain(text: str) -> str:
     """For a title or a commit message: no mention, closing keyword, CI switch or trailer of loopbot's."""
     text = re.sub(r"(?i)\[(?=(skip|no)[ -]\w+\]|\w+[ -]skip\])", "[" + BREAK, printable(text))
     text = re.sub(r"(?im)^([ \t]*)(?=(Loop-\w+|[\w-]+-by|skip-checks):)", rf"\1{BREAK}", text)
-    return _no_commands(_no_closing(_no_mention(text))).replace("<!--", f"<{BREAK}!--")
+    return _no_comment(_no_commands(_no_closing(_no_mention(text))))
 
 
 def for_log(text: str) -> str:

@@ -21,19 +21,16 @@ class Checkout:
         except GitFailed as error:
             if "dubious ownership" in error.complaint:
                 raise UsageError(error.complaint) from None  # git's own words have the remedy
-            raise UsageError(
-                f"{start} is not in a git checkout.", "Change to one, or try `loopbot demo`."
-            ) from None
+            remedy = "Change to one, or try `loopbot demo`."
+            raise UsageError(f"{start} is not in a git checkout.", remedy) from None
         self.root, self.git_dir = Path(root), Path(git_dir)
         self.git = Git(self.root, env)
         self.shallow = (self.git_dir / "shallow").exists()
         self.partial = any(self.git_dir.glob("objects/pack/*.promisor"))
 
     def commit(self, ref: str) -> str | None:
-        return (
-            self.git("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}", ok=(0, 1, 128))
-            or None
-        )
+        options = ("-q", "--verify", "--end-of-options")
+        return self.git("rev-parse", *options, f"{ref}^{{commit}}", ok=(0, 1, 128)) or None
 
     def setting(self, key: str) -> str | None:
         return self.git("config", "--get", key, ok=(0, 1)) or None
@@ -47,22 +44,16 @@ class Checkout:
 
     def default_branch(self) -> str:
         """With no forge to ask: origin's default, else a conventional name, else the current branch."""
-        listed = self.git(
-            "for-each-ref", "--format=%(HEAD)%(refname) %(symref)", "refs/heads", "refs/remotes/*/HEAD"
-        )
-        branches = dict(re.findall(r"^(.)refs/heads/(\S+)", listed, re.MULTILINE)[::-1])
-        names = re.findall(r"^.refs/heads/(\S+)", listed, re.MULTILINE)
-        wanted = [
-            *re.findall(r"/origin/HEAD refs/remotes/origin/(\S+)", listed),
-            "main",
-            "master",
-            branches.get("*"),
-        ]
+        layout = "--format=%(HEAD)%(refname) %(symref)"
+        listed = self.git("for-each-ref", layout, "refs/heads", "refs/remotes/*/HEAD")
+        names = re.findall(r"(?m)^.refs/heads/(\S+)", listed)
+        current = re.findall(r"(?m)^\*refs/heads/(\S+)", listed)
+        wanted = [*re.findall(r"/origin/HEAD refs/remotes/origin/(\S+)", listed), "main", "master", *current]
         if not names:
             raise UsageError(
                 f"{self.root} has no commits on a branch yet.", "Commit your work and run again."
             )
-        return next((name for name in wanted if name and name in names), names[0])
+        return next((name for name in wanted if name in names), names[0])
 
     def uncommitted(self, *paths: str) -> list[str]:
         entries = self.git.fields("status", "--porcelain", "-z", "--no-renames", "-unormal", "--", *paths)
@@ -72,8 +63,7 @@ class Checkout:
         """Git settings, and files beside them, in which a checkout step left a token."""
         entries = self.git.fields("config", "-z", "--list", "--show-origin", "--includes")
         secret = re.compile(r"extraheader\n|://[^/\s]+:[^/\s]+@", re.IGNORECASE)
-        origins = [
-            origin for origin, entry in zip(entries[::2], entries[1::2], strict=True) if secret.search(entry)
-        ]
+        pairs = zip(entries[::2], entries[1::2], strict=True)
+        origins = [origin for origin, entry in pairs if secret.search(entry)]
         found = {self.root / origin.removeprefix("file:") for origin in origins}
         return {path for path in (*found, Path.home() / ".git-credentials") if os.path.isfile(path)}

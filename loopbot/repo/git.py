@@ -11,15 +11,9 @@ from loopbot.core.threads import Remote
 
 TIMEOUT_SECONDS = 600
 
-# Git hands these to hooks, and they would point a child at the wrong repository. Only transport survives.
-_TRANSPORT = (
-    "GIT_SSL_",
-    "GIT_SSH",
-    "GIT_PROXY_",
-    "GIT_EXEC_PATH",
-    "GIT_CONFIG_GLOBAL",
-    "GIT_CONFIG_NOSYSTEM",
-)
+# Git hands these to hooks, and they would point a child at the wrong repository. Only these survive.
+_TRANSPORT = ("GIT_SSL_", "GIT_SSH", "GIT_PROXY_", "GIT_EXEC_PATH")
+_SETTINGS_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 
 
 class GitFailed(LoopbotError):
@@ -29,11 +23,8 @@ class GitFailed(LoopbotError):
 
 
 def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
-    return {
-        name: value
-        for name, value in env.items()
-        if not name.startswith("GIT_") or name.startswith(_TRANSPORT)
-    }
+    passed = (*_TRANSPORT, *_SETTINGS_FILES)
+    return {name: env[name] for name in env if not name.startswith("GIT_") or name.startswith(passed)}
 
 
 def git_environment(settings: Mapping[str, str], remote: Remote | None = None) -> dict[str, str]:

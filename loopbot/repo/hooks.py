@@ -101,9 +101,8 @@ def holds_exactly(checkout: Checkout, commit: str) -> bool:
 @contextmanager
 def temporary_tree(checkout: Checkout, commit: str, folder: Path) -> Iterator[UserTree]:
     """A linked worktree, so that the user's filters, tags and partial clone work as in the checkout."""
-    git = checkout.git.with_env(
-        GIT_CONFIG_PARAMETERS=f"'core.hooksPath={os.devnull}' 'core.sparseCheckout=false'"
-    )
+    settings = f"'core.hooksPath={os.devnull}' 'core.sparseCheckout=false'"
+    git = checkout.git.with_env(GIT_CONFIG_PARAMETERS=settings)
     try:
         git("worktree", "add", "--quiet", "--detach", str(folder), commit)
         yield UserTree(checkout, folder)

@@ -13,19 +13,14 @@ from loopbot.repo.store import SETTINGS, Store
 
 # Not --deepen, which would reach into the ledger's history too, as deltas of blobs that are not here.
 _DEEPEN = ("--depth=50", "--depth=1000", "--depth=2147483647")
+_TRANSFER = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120", "push.gpgSign": "false"}
 
 
 class Origin:
     def __init__(self, store: Store, remote: Remote) -> None:
         self.store = store
         self.heads: dict[str, str] = {}
-        settings = {
-            **SETTINGS,
-            "remote.origin.url": remote.url,
-            "http.lowSpeedLimit": "1",
-            "http.lowSpeedTime": "120",
-            "push.gpgSign": "false",
-        }
+        settings = {**SETTINGS, **_TRANSFER, "remote.origin.url": remote.url}
         self._git = Git(store.folder, git_environment(settings, remote) | store.place)
 
     def _read(self, *args: str, stdin: bytes = b"") -> str:
@@ -57,9 +52,7 @@ class Origin:
         settings = self.store.folder / "config"
         before = settings.read_bytes()
         try:
-            self._read(
-                "fetch", *plain, *options, "origin", stdin="".join(f"{name}\n" for name in ids).encode()
-            )
+            self._read("fetch", *plain, *options, "origin", stdin="\n".join([*ids, ""]).encode())
         finally:
             # A filter makes itself the default, and turns each look at a missing object into a fetch.
             settings.write_bytes(before)

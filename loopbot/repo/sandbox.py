@@ -86,9 +86,8 @@ class Sandbox:
             return Launch([*wrap(room, mounts, network), *argv], variables, room.tree)
         variables["TMPDIR"] = str(room.scratch)
         for language in self.languages:
-            variables |= {
-                name: value.format(tree=room.tree) for name, value in language.without_mounts.items()
-            }
+            for name, value in language.without_mounts.items():
+                variables[name] = value.format(tree=room.tree)
         if self.mode == "user":
             return Launch([*_as_user(room), *argv], variables, room.tree, lambda: kill_marked(mark, room.uid))
         return Launch(argv, variables, room.tree, lambda: kill_marked(mark))

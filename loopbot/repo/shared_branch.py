@@ -48,9 +48,8 @@ class SharedBranch:
             self.origin.fetch(ids, "--filter=blob:none")
             contents = store.read(ids)
         if None in contents:
-            raise ServiceError(
-                f"The remote did not send {', '.join(paths)} on {LEDGER_BRANCH}.", "Try again."
-            )
+            reason = f"The remote did not send {', '.join(paths)} on {LEDGER_BRANCH}."
+            raise ServiceError(reason, "Try again.")
         return {path: data or b"" for path, data in zip(blobs, contents, strict=True)}
 
     def until_won(self, attempt: Callable[[], T]) -> T:
@@ -63,9 +62,8 @@ class SharedBranch:
             time.sleep(pause)
             waited, longest = waited + pause, min(longest * 2 + 0.2, 3)
             self.origin.look()
-        raise ServiceError(
-            f"Other jobs kept moving {LEDGER_BRANCH} for {LONGEST_RACE_SECONDS} s.", "Run fewer at once."
-        )
+        reason = f"Other jobs kept moving {LEDGER_BRANCH} for {LONGEST_RACE_SECONDS} s."
+        raise ServiceError(reason, "Run fewer at once.")
 
     def swap(self, files: Mapping[str, bytes], subject: str, along: Mapping[str, str] | None = None) -> None:
         """Write files, atomically with moving other branches. Raises LostRace if anything had moved."""

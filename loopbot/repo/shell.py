@@ -27,13 +27,12 @@ class Shell:
     def run(self, command: str, seconds: float, keep: int = KEEP_BYTES) -> Result:
         process = self.start()
         started = time.monotonic()
-        end = f"{secrets.token_hex(8)}:".encode()
+        first, second = secrets.token_hex(4), secrets.token_hex(4)  # apart, so that no echo shows them joined
+        end = f"{first}{second}:".encode()
         # The end mark has its own descriptor, so that `exec >file` cannot swallow it. All is
         # one line, since a syntax error in the command would upset the parsing of the next.
         script = f"builtin eval {shlex.quote(command.replace(chr(0), ''))} </dev/null 99>&-; "
-        script += (
-            f"{{ builtin printf '%s%s:%03d' {end[:8].decode()} {end[8:-1].decode()} $? >&99; }} 2>/dev/null\n"
-        )
+        script += f"{{ builtin printf '%s%s:%03d' {first} {second} $? >&99; }} 2>/dev/null\n"
         process.write(script)
 
         capture, held, width = Capture(keep), b"", len(end) + 3

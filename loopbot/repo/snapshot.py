@@ -60,9 +60,9 @@ class Snapshots:
             return None
         git = self._git.with_env(GIT_INDEX_FILE=shutil.copy2(self._index, f"{self._index}-snapshot"))
         # Not `git add`, which would run git inside a nested repository, under that repository's settings.
-        for is_file, options in ((False, ["--force-remove"]), (True, ["--add", "--replace"])):
-            if listed := b"".join(
-                os.fsencode(path) + b"\0" for path in paths if self._is_file(path) == is_file
-            ):
-                git("update-index", *options, "-z", "--stdin", stdin=listed)
+        gone = b"".join(os.fsencode(path) + b"\0" for path in paths if not self._is_file(path))
+        present = b"".join(os.fsencode(path) + b"\0" for path in paths if self._is_file(path))
+        if gone:
+            git("update-index", "--force-remove", "-z", "--stdin", stdin=gone)
+        git("update-index", "--add", "--replace", "-z", "--stdin", stdin=present)
         return git("write-tree")

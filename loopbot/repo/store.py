@@ -16,6 +16,7 @@ from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, GitFailed, git_environment
 
 IDENTITY = "loopbot <loopbot@users.noreply.invalid>"
+SCRATCH = "work in progress"  # the message of a commit that is never published
 FILE, SYMLINK, SUBMODULE, ABSENT = "100644", "120000", "160000", "000000"
 
 SETTINGS = {
@@ -76,9 +77,8 @@ class Store:
         """Files by id or as `commit:path`, in one call. None for what is not a file."""
         if not names:
             return []
-        output = self.git.raw(
-            "cat-file", "--batch", "-z", stdin=b"".join(os.fsencode(n) + b"\0" for n in names)
-        )
+        asked = b"".join(os.fsencode(name) + b"\0" for name in names)
+        output = self.git.raw("cat-file", "--batch", "-z", stdin=asked)
         contents: list[bytes | None] = []
         at = 0
         for name in names:
@@ -127,34 +127,27 @@ class Store:
         return self.git.raw("diff-tree", "-r", "-p", "--no-renames", *options, base, head)
 
     def commit(
-        self,
-        start: str | None,
-        edits: Edits,
-        message: str = "work in progress",
-        parents: Sequence[str] | None = None,
+        self, start: str | None, edits: Edits, message: str = SCRATCH, parents: Sequence[str] | None = None
     ) -> str:
         """Commit `start`'s tree with some files written or removed. It is the parent unless others are given."""
         parents = [start] if parents is None and start else list(dict.fromkeys(parents or ()))
         text = message.encode(errors="replace")
         script = [f"commit refs/scratch\nmark :1\ncommitter {IDENTITY} {int(clock.now())} +0000\n".encode()]
         script += [b"data %d\n%s\n" % (len(text), text)]
-        script += [
-            f"{'merge' if index else 'from'} {parent}\n".encode() for index, parent in enumerate(parents)
-        ]
+        script += [f"from {parent}\n".encode() for parent in parents[:1]]
+        script += [f"merge {parent}\n".encode() for parent in parents[1:]]
         if start and parents[:1] != [start]:
             script.append(f'M 040000 {self.git("rev-parse", f"{start}^{{tree}}")} ""\n'.encode())
         for path, content in sorted(edits.items(), key=lambda edit: edit[1] is not None):
-            quoted = b'"%s"' % os.fsencode(
-                path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-            )
+            escaped = path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+            quoted = os.fsencode(f'"{escaped}"')
             if content is None:
                 script.append(b"D %s\n" % quoted)
             elif isinstance(content, Blob):
                 script.append(b"M %s %s %s\n" % (content.mode.encode(), content.id.encode(), quoted))
             else:
-                script.append(
-                    b"M %s inline %s\ndata %d\n%s\n" % (FILE.encode(), quoted, len(content), content)
-                )
+                script.append(b"M %s inline %s\n" % (FILE.encode(), quoted))
+                script.append(b"data %d\n%s\n" % (len(content), content))
         script.append(b"\nget-mark :1\nreset refs/scratch\n\n")
         return self.git("fast-import", "--quiet", stdin=b"".join(script))
 
@@ -174,13 +167,11 @@ class Store:
     def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
         """The merged tree, with conflict markers in the files that are named."""
         try:
-            tree, *rest = self.git.fields(
-                "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs, ok=(0, 1)
-            )
+            options = ("--write-tree", "-z", "--name-only", "--no-messages")
+            tree, *rest = self.git.fields("merge-tree", *options, ours, theirs, ok=(0, 1))
         except GitFailed as error:
-            raise UsageError(
-                f"{error}.", "loopbot needs git 2.38 or later, and branches that share history."
-            ) from None
+            remedy = "loopbot needs git 2.38 or later, and branches that share history."
+            raise UsageError(f"{error}.", remedy) from None
         return tree, rest
 
     def subjects(self, *revisions: str, most: int = 1000) -> list[str]:

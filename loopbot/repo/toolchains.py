@@ -8,35 +8,13 @@ from msgspec import Struct
 
 from loopbot.core.config import Strings
 
-SYSTEM = (
-    "/usr",
-    "/etc",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/nix/store",
-    "/sys/devices/system/cpu",
-)
-SYSTEM_SECRETS = (
-    "/etc/shadow",
-    "/etc/shadow-",
-    "/etc/gshadow",
-    "/etc/ssh",
-    "/etc/ssl/private",
-    "/etc/gitlab-runner",
-)
+_FOLDERS = ("usr", "etc", "bin", "sbin", "lib", "lib32", "lib64", "nix/store", "sys/devices/system/cpu")
+_SECRETS_IN_ETC = ("shadow", "shadow-", "gshadow", "ssh", "ssl/private", "gitlab-runner")
+SYSTEM = [f"/{name}" for name in _FOLDERS]
+SYSTEM_SECRETS = [f"/etc/{name}" for name in _SECRETS_IN_ETC]
 _VARIABLES = ("LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH")
-_DOWNLOADS = (
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "ALL_PROXY",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "CURL_CA_BUNDLE",
-)
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE")
 
 
 class Toolchain(Struct, frozen=True):
@@ -58,7 +36,7 @@ def environment(
     env: Mapping[str, str], listed: Iterable[str], toolchains: Sequence[Toolchain]
 ) -> dict[str, str]:
     names = [*_VARIABLES, *listed, *(name for each in toolchains for name in each.variables)]
-    downloads = {*_DOWNLOADS, *(name for each in toolchains for name in each.downloads)}
+    downloads = {*_PROXIES, *_CERTIFICATES, *(name for each in toolchains for name in each.downloads)}
     passed = {name: env[name] for name in names if name in env}
     passed |= {name: str(folder) for name, folder in _homes(env, toolchains)}
     passed |= {name: value for name, value in env.items() if name.upper() in downloads and "@" not in value}

@@ -35,17 +35,13 @@ class Workspace:
         self._only_read: str | None = None  # the commit, if the last borrower could not write to it
         # The sandbox reads this git folder and cannot write it; the harness never reads settings from the tree.
         self._git_dir = folder / "git"
-        views = {
-            folder / f"objects-{n}": path
-            for n, path in enumerate([store.folder / "objects", *store.borrowed])
-        }
+        stores = [store.folder / "objects", *store.borrowed]
+        views = {folder / f"objects-{number}": path for number, path in enumerate(stores)}
         make_git_dir(self._git_dir, store.checkout, list(views), bare=False)
-        self._git = Git(self.tree, store.git.env).with_env(
-            GIT_WORK_TREE=self.tree, GIT_INDEX_FILE=self._git_dir / "index"
-        )
-        self._room = Room(
-            self.tree, self._home, self.scratch, self._git_dir, views, random.randrange(50_000, 60_000)
-        )
+        git = Git(self.tree, store.git.env)
+        self._git = git.with_env(GIT_WORK_TREE=self.tree, GIT_INDEX_FILE=self._git_dir / "index")
+        uid = random.randrange(50_000, 60_000)
+        self._room = Room(self.tree, self._home, self.scratch, self._git_dir, views, uid)
         for view, path in views.items():
             view.symlink_to(path)
 

@@ -22,6 +22,10 @@ from loopbot.records import comments
 from loopbot.records.text import code
 
 CONFIDENTIAL = "This issue is confidential, and whoever can read the repository can read loopbot's ledger. It is not queued."
+IN_A_FORK = "Refused: this branch is in a fork, and loopbot runs no code from outside this repository."
+OUTDATED = (
+    "Not confirmed: the change is no longer the one that was on screen. Look again, then `/loop verified`."
+)
 
 
 class Order(Struct, frozen=True):
@@ -110,9 +114,7 @@ def _go(order: Order, item: Item | None) -> Reply:
 def _queue_request(order: Order) -> Reply:
     pull = order.services.forge.pull(order.thread.ref.number)
     if pull.fork:
-        return Reply(
-            "Refused: this branch is in a fork, and loopbot runs no code from outside this repository."
-        )
+        return Reply(IN_A_FORK)
     queued = Queued(
         item=f"pr-{pull.number}",
         kind="request",
@@ -181,15 +183,11 @@ def _verified(order: Order, item: Item) -> Reply:
     delivery, by = item.delivery, order.comment.author
     has_moved = delivery and order.services.origin.heads.get(delivery.branch) != delivery.head
     if has_moved or (delivery and order.comment.created < int(item.shown_at)):
-        return Reply(
-            "Not confirmed: the change is no longer the one that was on screen. Look again, then `/loop verified`."
-        )
+        return Reply(OUTDATED)
     if not delivery or not delivery.proof or not awaits_a_person(delivery.proof):
         return Reply("Nothing here is waiting for a person's confirmation.")
-    confirmed = Confirmed(item=item.id, by=by, digest=delivery.proof.digest)
-    return Reply(
-        f"Confirmed in the name of {comments.mention(by)}. The pull request will follow.", [confirmed]
-    )
+    text = f"Confirmed in the name of {comments.mention(by)}. The pull request will follow."
+    return Reply(text, [Confirmed(item=item.id, by=by, digest=delivery.proof.digest)])
 
 
 def _status(order: Order, item: Item) -> Reply:

@@ -68,11 +68,9 @@ def _read_thread(
     state = draft.state
     item = state.item_at(thread.ref)
     # On a person's pull request, talk is among people, unless loopbot has asked them something.
-    is_among_people = item is None or (
-        item.kind == "request" and item.home == thread.ref and not item.waiting
-    )
-    new = [comment for comment in comments if comment.id not in state.heard and comment.created >= since]
-    for comment, said in from_operators(services.forge, base.config, new, not is_among_people):
+    is_theirs = item and item.kind == "request" and item.home == thread.ref and not item.waiting
+    new = state.unheard(comments, since)
+    for comment, said in from_operators(services.forge, base.config, new, bool(item and not is_theirs)):
         draft.add(Heard(comment=comment.id))
         if comment.edited and base.config.operators:  # any writer can edit, and not all are operators
             draft.add(*_answered(thread, Reply(EDITED)))

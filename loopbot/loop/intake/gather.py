@@ -51,16 +51,15 @@ def _pull(services: Services, item: Item, delivery: Delivery) -> PullFacts:
         pull = services.forge.pull(item.pull)
     except NotFound:  # deleted, which is as good as closed
         pull = Pull(number=item.pull, url="", state="closed", title="", body="", branch="", base="", head="")
-    head = services.origin.heads.get(delivery.branch)
+    origin = services.origin
+    head = origin.heads.get(delivery.branch)
     if pull.state != "open" or not head:
         return PullFacts(pull)
-    target = services.origin.heads.get(pull.base) or services.origin.look(pull.base).get(pull.base, "")
+    target = origin.heads.get(pull.base) or origin.look(pull.base).get(pull.base, "")
     conflicts = []
     if target and (target, head) != (delivery.base, delivery.head):
-        if (
-            services.origin.merge_base(target, head) == head
-        ):  # merged with git, and the forge has yet to notice
+        if origin.merge_base(target, head) == head:  # merged with git, and the forge has yet to notice
             return PullFacts(replace(pull, state="merged", head=head))
-        conflicts = services.origin.store.merge(head, target)[1]
+        conflicts = origin.store.merge(head, target)[1]
     failing = [check for check in services.forge.checks(head) if check.state == "failed"]
     return PullFacts(pull, head, target, conflicts, failing)

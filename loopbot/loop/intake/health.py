@@ -40,9 +40,8 @@ def _consequences(state: State, checked: Checked, branch: str) -> list[Event]:
     moot_kinds = {"green": ("setup", "repair"), "red": ("setup",), "setup": ()}[checked.health]
     for item in state.open_items:
         if item.kind in moot_kinds and not item.claim and not item.following_up:
-            events += transitions.close(
-                item, "done", f"The gates run on {branch} again, so this is no longer needed."
-            )
+            why = f"The gates run on {branch} again, so this is no longer needed."
+            events += transitions.close(item, "done", why)
     open_kinds = {item.kind for item in state.open_items}
     repair = f"repair-{checked.fingerprint[:7]}"
     if checked.health == "red" and "repair" not in open_kinds and repair not in state.items:

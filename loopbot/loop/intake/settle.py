@@ -34,18 +34,15 @@ def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> None:
 
 
 def _dead_jobs(state: State, now: float, attempts: int) -> list[Event]:
-    events: list[Event] = [
-        each.receipt for each in state.unreceipted.values() if each.at + LEASE_SECONDS <= now
-    ]
+    overdue = [each for each in state.unreceipted.values() if each.at + LEASE_SECONDS <= now]
+    events: list[Event] = [each.receipt for each in overdue]
     why = "The job died, or was cancelled, before it finished."
     for item in state.items.values():
         claim = item.claim
         if claim is None or claim.expires > now:
             continue
-        receipt = Receipt(
-            item=item.id, run=claim.run, step=claim.step, decision="", outcome="failed", detail=why
-        )
-        receipt.at, receipt.title = claim.at, item.title
+        receipt = Receipt(at=claim.at, item=item.id, run=claim.run, step=claim.step, decision="")
+        receipt.title, receipt.outcome, receipt.detail = item.title, "failed", why
         # What it spent is unknown, so its whole reserve stays charged to the day.
         receipt.usd, receipt.usd_metered = None if claim.calls_model else 0, claim.reserved
         events += [Expired(item=item.id, run=claim.run), receipt]
@@ -80,9 +77,8 @@ def _after_source(services: Services, base: Base, item: Item, is_home_closed: bo
         return []
     if _has_landed(services, base, item):
         return [transitions.promise("close", item.id, item.thread), *transitions.merged(item, ticked=True)]
-    return transitions.close(
-        item, "abandoned", "The task left the backlog, so it is withdrawn.", withdrawn=True
-    )
+    why = "The task left the backlog, so it is withdrawn."
+    return transitions.close(item, "abandoned", why, withdrawn=True)
 
 
 def _has_landed(services: Services, base: Base, item: Item) -> bool:
@@ -90,10 +86,8 @@ def _has_landed(services: Services, base: Base, item: Item) -> bool:
     if not item.delivery:
         return False
     services.origin.merge_base(base.commit, item.delivery.base)  # deepens a shallow history
-    since = f"{item.delivery.base}..{base.commit}"
-    return bool(
-        services.origin.store.git("log", "-1", "--format=%H", "-F", f"--grep=Loop-Item: {item.id}", since)
-    )
+    since, trailer = f"{item.delivery.base}..{base.commit}", f"Loop-Item: {item.id}"
+    return bool(services.origin.store.git("log", "-1", "--format=%H", "-F", f"--grep={trailer}", since))
 
 
 def _bookmark(state: State, facts: Facts) -> list[Event]:

@@ -38,7 +38,7 @@ def make_change(
                 if not proof.passed and isinstance(attempt, LiveAttempt):
                     work = attempt.mend(proof)
                     proof = prove(context, basis, work)
-            judged, proof = evaluate(context, basis, work, proof)
+            judged, proof = evaluate(context, work, proof)
         except ENDS_AN_ATTEMPT as ending:
             if result := end_attempt(context, basis, ending):
                 return result
@@ -90,9 +90,8 @@ def _adopt(context: Context, basis: Basis, found: Pull) -> Wait:
         fork_point = origin.merge_base(basis.base, head) or basis.base
         paths = [change.path for change in context.store.changes(fork_point, head)]
         criteria = list(task.accept) if task and task.accept else [item.title]
-        planned = propose(
-            context, Contract(item.title, kind_of([found.title]) or "chore", paths or ["/"], criteria)
-        )
+        contract = Contract(item.title, kind_of([found.title]) or "chore", paths or ["/"], criteria)
+        planned = propose(context, contract)
         events += [planned, approval(context, planned)]
     delivery = new_delivery(context, basis, found.branch, Finish(found.title, ""), None)
     events.append(Published(item=item.id, delivery=replace(delivery, head=head)))

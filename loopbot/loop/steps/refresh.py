@@ -19,11 +19,10 @@ def refresh(context: Context, found: PullFacts) -> Ship:
     delivery = replace(item.delivery, target=basis.target, base=basis.base, head=found.head, proof=proof)
     if not proof.passed:  # the pull request loses its tier, and gains no commit
         return ship(context, delivery, found.head)
-    subject = (
-        f"chore: merge {basis.target} and prove again" if basis.behind else "chore: record the new proof"
-    )
-    head = commit(context, basis, basis.code, delivery, Finish(subject, ""), basis.parents)
+    what = f"merge {basis.target} and prove again" if basis.behind else "record the new proof"
+    head = commit(context, basis, basis.code, delivery, Finish(f"chore: {what}", ""), basis.parents)
     if basis.behind or context.store.changes(found.head, head):
         delivery = replace(delivery, head=head)
-    was_mended = found.head != item.delivery.head and item.waiting and item.waiting.on == "stuck"
-    return ship(context, delivery, found.head, [Resumed(item=item.id, afresh=True)] if was_mended else [])
+    if found.head != item.delivery.head and item.waiting and item.waiting.on == "stuck":  # a person mended it
+        return ship(context, delivery, found.head, Resumed(item=item.id, afresh=True))
+    return ship(context, delivery, found.head)

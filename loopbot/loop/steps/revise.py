@@ -34,7 +34,7 @@ def revise(context: Context, found: PullFacts) -> Result:
         words = fit_to_publish(context, work.finish)
         delivery = _with_fix(context, basis, replace(old, superseded=[found.head]), words, work, proof)
         said = f"Pushed `{delivery.head[:7]}`: **{proof.headline}**.\n\n{quoted(words.summary)}"
-        return ship(context, delivery, found.head, [answered, transitions.tell(item, said)])
+        return ship(context, delivery, found.head, answered, transitions.tell(item, said))
 
     result = make_change(context, basis, _briefing(context, basis, old, found), publish)
     if not isinstance(result, NoChange):

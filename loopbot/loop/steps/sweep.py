@@ -23,10 +23,8 @@ def sweep(context: Context, fingerprint: str) -> Ship | Close:
         if not found:
             closed = Closed(item=context.item.id, state="done", why="found nothing")
             return Close("the sweep found nothing new", [swept, closed], is_idle=True)
-        contract = Contract(
-            "Propose these tasks, and do none.", "chore", [context.config.backlog_path], found
-        )
-        planned = propose(context, contract)
+        scope = [context.config.backlog_path]
+        planned = propose(context, Contract("Propose these tasks, and do none.", "chore", scope, found))
         context.checkpoint([swept, planned, approval(context, planned)])
 
     assert context.item.contract
@@ -41,10 +39,7 @@ def sweep(context: Context, fingerprint: str) -> Ship | Close:
 
 def _ask_sweeper(context: Context) -> list[str]:
     tasks, workspace = context.base.tasks.values(), context.workspace
-    listed = [
-        *(task.title for task in tasks if not task.done),
-        *sorted(context.services.ledger.state.proposed),
-    ]
+    listed = [task.title for task in tasks if not task.done] + sorted(context.services.ledger.state.proposed)
     parts = {"Listed or proposed already": briefs.bullets(one_line(title, 120) for title in listed[:60])}
     try:
         with lend_tools(context, workspace, context.base.commit, writable=False) as tools:

@@ -27,9 +27,8 @@ def _prove_pull(context: Context) -> tuple[str, Proof | None]:
         return "Its branch is gone, or shares no history with its base, so there is nothing to prove.", None
     terms = Terms(kind=kind_of([pull.title, *store.subjects(f"{base}..{head}")]), secrets=services.secrets)
     try:
-        proof = ladder.prove(
-            Change(store, base, head), context.config, terms, context.gates, services.progress
-        )
+        change = Change(store, base, head)
     except TooLarge as error:
         return str(error), None
+    proof = ladder.prove(change, context.config, terms, context.gates, services.progress)
     return as_markdown(proof, pull.base), proof

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from loopbot.agent.conversation import NoResult
 from loopbot.core.contract import Finish, NoChange, Question
@@ -49,6 +49,7 @@ class LiveAttempt:
         return self._finished(self._builder.push_back(objection))
 
     def _finished(self, answer: Answer) -> Finished:
+        self._builder.stop()
         if not isinstance(answer, Finish):
             raise Declined(answer)
         basis, editing = self._basis, self._editing
@@ -108,9 +109,8 @@ def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fai
     evidence = str(ending)
     if isinstance(ending, ContractWrong):
         save_patch(services, item.id, work, "contract-wrong.patch")
-        waiting = Waiting(
-            item=item.id, on="answer", why=evidence, notes_read=notes_read, replan=not item.delivery
-        )
+        replan = item.delivery is None
+        waiting = Waiting(item=item.id, on="answer", why=evidence, notes_read=notes_read, replan=replan)
         told = transitions.tell(item, comments.contract_wrong(evidence))
         return Wait(f"the contract looks wrong: {evidence}", [waiting, told])
 
@@ -135,11 +135,8 @@ def _finished_earlier(context: Context, basis: Basis, code: str) -> Finished | J
     if not context.store.changes(basis.code, code):
         raise Declined(NoChange("The change is there already."))
     context.say("Taking up the finished work that an earlier run kept.")
-    if kept.judged:
-        return Judged(
-            basis.code, code, kept.notes_read, finish=kept.finish, criteria=kept.judged, digest=kept.digest
-        )
-    return Finished(basis.code, code, kept.notes_read, finish=kept.finish)
+    finished = Finished(basis.code, code, kept.notes_read, finish=kept.finish)
+    return Judged(**asdict(finished), criteria=kept.judged, digest=kept.digest) if kept.judged else finished
 
 
 def _brief(context: Context, basis: Basis, briefing: Mapping[str, str], is_resumed: bool) -> str:
@@ -156,7 +153,6 @@ def _brief(context: Context, basis: Basis, briefing: Mapping[str, str], is_resum
     carries_on = is_resumed or item.was_cut_off
     if carries_on and (progress := context.services.ledger.read(f"items/{item.id}/progress.md")):
         stands = "Its files are in the tree." if is_resumed else "Its code was discarded."
-        parts[f"Notes from the last run. {stands}"] = briefs.data(
-            "progress.md", progress.decode(errors="replace")
-        )
+        notes = briefs.data("progress.md", progress.decode(errors="replace"))
+        parts[f"Notes from the last run. {stands}"] = notes
     return brief(context, context.workspace, parts)

@@ -21,10 +21,8 @@ def _orientation(context: Context) -> str:
     config, store, base = context.config, context.store, context.base.commit
     guides = [config.in_dir("GOALS.md"), config.in_dir("CONVENTIONS.md"), "AGENTS.md", "CLAUDE.md"]
     context.services.origin.deepen(base, RECENT_COMMITS)
-    files, commits = (
-        store.files(base, [*guides, config.memory_path]),
-        store.subjects(base, most=RECENT_COMMITS),
-    )
+    files = store.files(base, [*guides, config.memory_path])
+    commits = store.subjects(base, most=RECENT_COMMITS)
     return briefs.orientation(config, files, context.services.ledger.state.recent, commits)
 
 

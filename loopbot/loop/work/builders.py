@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import cast
 
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
@@ -28,26 +30,18 @@ class _Own:
         reinstaller = _Reinstaller(context.workspace, shell, manifests)
         tools = Tools(shell, context.workspace.tree, context.config.limits.gate_minutes * 60, reinstaller)
         self._shell = shell
-        self._conversation = roles.builder(
-            context.model,
-            tools,
-            brief,
-            lambda notes: save_progress(context.services, context.claim.item, notes),
-        )
+        hand_over = partial(save_progress, context.services, context.claim.item)
+        self._conversation = roles.builder(context.model, tools, brief, hand_over)
 
     @property
     def progress(self) -> str:
         return self._conversation.notes
 
     def run(self) -> Answer:
-        answer: Answer = self._conversation.run()
-        self.stop()
-        return answer
+        return cast(Answer, self._conversation.run())
 
     def push_back(self, objection: str) -> Answer:
-        answer: Answer = self._conversation.push_back(f"{objection}\n\nYour shell has been restarted.")
-        self.stop()
-        return answer
+        return cast(Answer, self._conversation.push_back(f"{objection}\n\nYour shell has been restarted."))
 
     def stop(self) -> None:
         self._shell.close()  # nothing of the builder's may be running while its tree is read

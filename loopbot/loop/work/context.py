@@ -50,9 +50,8 @@ class Context:
     @cached_property
     def workspace(self) -> Workspace:
         """Where the planner looks and the builder works. The gates have their own."""
-        return self.services.folder.new_workspace(
-            self.gates.workspace.sandbox, self.config, self.services.progress
-        )
+        sandbox = self.gates.workspace.sandbox
+        return self.services.folder.new_workspace(sandbox, self.config, self.services.progress)
 
     @cached_property
     def model(self) -> ModelSession:

@@ -3,12 +3,11 @@
 from msgspec.structs import replace
 
 from loopbot.agent import roles
-from loopbot.core.contract import Assessed, Contract, Verdict, assess
+from loopbot.core.contract import Assessed, Verdict, assess
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
 from loopbot.loop.unpublished import Finished, Judged
-from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.brief import brief, lend_tools
 from loopbot.loop.work.context import Context
 from loopbot.proof import ladder
@@ -16,6 +15,7 @@ from loopbot.records import briefs, pull
 from loopbot.records.proof import as_text
 
 MAX_DIFF_CHARACTERS = 120_000
+_MAY_CHANGE = "The task itself requires changing what {} expects."
 
 
 class Rejected(Exception):
@@ -26,7 +26,7 @@ class ContractWrong(Exception):
     """The evaluator says that the contract is not what was asked for."""
 
 
-def evaluate(context: Context, basis: Basis, work: Finished | Judged, proof: Proof) -> tuple[Judged, Proof]:
+def evaluate(context: Context, work: Finished | Judged, proof: Proof) -> tuple[Judged, Proof]:
     """The work once it has passed, and its proof, which may now need a higher tier."""
     if not proof.passed:
         raise Rejected(f"{proof.failure()}\n\nThe builder had said: {one_line(work.finish.summary, 300)}")
@@ -34,19 +34,14 @@ def evaluate(context: Context, basis: Basis, work: Finished | Judged, proof: Pro
         return work, proof
     contract = context.item.contract
     assert contract
-    changed = [
-        f"The task itself requires changing what {test} expects." for test in proof.changed_expectations
-    ]
-    criteria = [*contract.criteria, *changed]
-    verdict = _ask_evaluator(context, basis, contract, criteria, proof)
+    criteria = [*contract.criteria, *(_MAY_CHANGE.format(test) for test in proof.changed_expectations)]
+    verdict = _ask_evaluator(context, briefs.contract_text(contract, criteria), proof)
     assessed = assess(criteria, verdict)
     _report(context, assessed, verdict)
     if verdict.contract_wrong.strip():
         raise ContractWrong(verdict.contract_wrong)
-    if failed := [each for each in assessed if not each.passed]:
-        raise Rejected(
-            "\n".join(f"The evaluator failed: {each.criterion} ({each.evidence})" for each in failed)
-        )
+    if vetoes := [f"The evaluator failed: {a.criterion} ({a.evidence})" for a in assessed if not a.passed]:
+        raise Rejected("\n".join(vetoes))
 
     kind = contract.kind
     if verdict.kind in NEEDS_RED_THEN_GREEN:  # calling a fix a chore must not dodge V2
@@ -65,16 +60,14 @@ def evaluate(context: Context, basis: Basis, work: Finished | Judged, proof: Pro
     return judged, proof
 
 
-def _ask_evaluator(
-    context: Context, basis: Basis, contract: Contract, criteria: list[str], proof: Proof
-) -> Verdict:
-    diff = context.store.patch(basis.base, proof.head).decode(errors="replace")
+def _ask_evaluator(context: Context, contract: str, proof: Proof) -> Verdict:
+    diff = context.store.patch(proof.base, proof.head).decode(errors="replace")
     parts = {
         "Task": briefs.request(context.item, context.task),
-        "Contract": briefs.contract_text(contract, criteria),
+        "Contract": contract,
         **briefs.conversation(context.item),
         "Proof": as_text(proof),
-        f"Diff (git diff {basis.base[:12]})": briefs.data("diff", diff, MAX_DIFF_CHARACTERS),
+        f"Diff (git diff {proof.base[:12]})": briefs.data("diff", diff, MAX_DIFF_CHARACTERS),
     }
     workspace = context.gates.workspace
     with lend_tools(context, workspace, proof.head, writable=True) as tools:

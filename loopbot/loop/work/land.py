@@ -29,5 +29,6 @@ def land(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Sh
             return as_pull
     delivery = publish.first_commit(context, basis, as_pull.delivery.branch, work, proof)
     merged = transitions.merged(context.item, ticked=True)
-    landing = publish.ship(context, replace(delivery, branch=basis.target), tip, merged, work.notes_read)
+    delivery = replace(delivery, branch=basis.target)
+    landing = publish.ship(context, delivery, tip, *merged, notes_read=work.notes_read)
     return replace(landing, instead=as_pull)

@@ -30,9 +30,8 @@ def plan(context: Context, basis: Basis) -> Wait | Fail | None:
         return transitions.ask(item, answer, len(item.notes))
     # The task's own criteria stand. With several milestones, the last inherits them.
     if task and len(answer.milestones) <= 1:
-        distinct = {
-            one_line(each, 10_000).casefold().rstrip("."): each for each in (*answer.criteria, *task.accept)
-        }
+        criteria = (*answer.criteria, *task.accept)
+        distinct = {one_line(each, 10_000).casefold().rstrip("."): each for each in criteria}
         answer = replace(answer, criteria=list(distinct.values()))
     planned = propose(context, answer, len(item.notes))
     if needs_go_ahead(item, context.config):
@@ -45,11 +44,9 @@ def plan(context: Context, basis: Basis) -> Wait | Fail | None:
 def propose(context: Context, contract: Contract, notes_read: int = 0) -> Planned:
     """The item's next revision. Its text is attached to the ledger, for people."""
     item, rev = context.item.id, context.item.rev + 1
-    parts = {
-        f"Contract rev-{rev} ({contract.digest})": briefs.contract_text(contract),
-        "Budget": _budget(context),
-    }
-    context.services.ledger.attach(f"items/{item}/contract.md", briefs.sections(parts) + "\n")
+    title = f"Contract rev-{rev} ({contract.digest})"
+    text = briefs.sections({title: briefs.contract_text(contract), "Budget": _budget(context)})
+    context.services.ledger.attach(f"items/{item}/contract.md", text + "\n")
     context.say(f"Contract rev-{rev} ({contract.kind}): {contract.objective}")
     return Planned(item=item, rev=rev, contract=contract, notes_read=notes_read)
 
@@ -92,9 +89,8 @@ def _ask_planner(context: Context, base: str) -> Contract | Question:
     with lend_tools(context, workspace, base, writable=False) as tools:
         # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
         workspace.enter(base, trusted=base == context.base.commit)
-        return roles.plan(
-            context.model, tools, brief(context, workspace, parts), len(task.accept) if task else 0
-        )
+        given_criteria = len(task.accept) if task else 0
+        return roles.plan(context.model, tools, brief(context, workspace, parts), given_criteria)
 
 
 def _budget(context: Context) -> str:
@@ -107,7 +103,5 @@ def _bystanders(context: Context) -> str:
     """What the ledger does not hold: strangers' comments, and anything from before the item was queued."""
     home, heard = context.item.home, context.services.ledger.state.heard
     thread = context.services.forge.comments(home) if home else []
-    said = [comment for comment in thread if comment.id not in heard and not marker_of(comment.body)]
-    return "\n".join(
-        briefs.data(f"comment by {c.author or 'a deleted user'}", c.body, 2000) for c in said[-20:]
-    )
+    said = [comment for comment in thread if comment.id not in heard and not marker_of(comment.body)][-20:]
+    return "\n".join(briefs.data(f"comment by {c.author or 'a deleted user'}", c.body, 2000) for c in said)

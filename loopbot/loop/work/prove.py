@@ -3,6 +3,7 @@
 import glob
 import re
 
+from loopbot.core.events import Delivery
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.tier import kind_of
@@ -46,11 +47,9 @@ def scopes(context: Context, basis: Basis) -> list[list[str]]:
         # A path in passing may be "don't touch it". As a wildcard it cannot unlock a deletion or a gate's file.
         extra += [f"{path[:-1]}[{path[-1]}]" for path in _PATH.findall(f"{note.path} {own_words}")[:50]]
     agreed = [*item.contract.scope, *item.contract.tests, *item.contract.changes_tests, *extra]
-    return (
-        [agreed, [*task.scope, *paths.test_globs(context.config), *extra]]
-        if task and task.scope
-        else [agreed]
-    )
+    if task and task.scope:
+        return [agreed, [*task.scope, *paths.test_globs(context.config), *extra]]
+    return [agreed]
 
 
 def require_working_setup(context: Context, basis: Basis) -> None:
@@ -61,13 +60,10 @@ def require_working_setup(context: Context, basis: Basis) -> None:
 def _terms(context: Context, basis: Basis, change: Change, work: Finished | Judged | None) -> Terms:
     item, task, contract = context.item, context.task, context.item.contract
     assert contract
-    rewritten = (
-        {each.path for each in context.store.changes(basis.code, change.head)} if basis.by_people else set()
-    )
+    edits = context.store.changes(basis.code, change.head) if basis.by_people else []
+    rewritten = {edit.path for edit in edits}
     # Once the evaluator has seen a change, its subject has the kind that the evaluator found.
-    subjects = [
-        each.finish.subject for each in (item.delivery, work) if each and not isinstance(each, Finished)
-    ]
+    subjects = [each.finish.subject for each in (item.delivery, work) if isinstance(each, Delivery | Judged)]
     return Terms(
         kind=kind_of(subjects) or contract.kind,
         scopes=scopes(context, basis),

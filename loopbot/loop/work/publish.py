@@ -86,11 +86,7 @@ def first_commit(context: Context, basis: Basis, branch: str, work: Judged, proo
 
 
 def ship(
-    context: Context,
-    delivery: Delivery,
-    expected: str | None,
-    also: Sequence[Event] = (),
-    notes_read: int = 0,
+    context: Context, delivery: Delivery, expected: str | None, *also: Event, notes_read: int = 0
 ) -> Ship:
     """The result that pushes the delivery, and promises a pull request that says so."""
     assert delivery.proof

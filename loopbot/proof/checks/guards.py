@@ -35,9 +35,10 @@ def guard(change: Change, config: Config, terms: Terms) -> list[Finding]:
         findings += _escaping_link(file, change)
         findings += large_file(file)
         steers = _steers(file, config, scripts)
-        findings += (
-            _contract(file, config, terms, steers) if has_contract else _unvouched(file, config, steers)
-        )
+        if has_contract:
+            findings += _contract(file, config, terms, steers)
+        else:
+            findings += _unvouched(file, config, steers)
     if not has_contract:  # under one, the harness writes the backlog itself
         findings += backlog(store, change.base, change.head, config, {file.path for file in change.files})
     return [f for f in findings if not (RULES[f.rule].by_vouching and paths.matches(f.path, terms.allow))]
@@ -88,13 +89,11 @@ def _gate_scripts(change: Change, config: Config) -> set[str]:
     """Scripts that the gates run, directly or through the base's Makefile or package.json."""
     gates = config.gates
     commands = "\n".join((*config.setup, *gates.v0, *gates.v1, *gates.v2, config.focused))
-    used = [
-        name for each in LANGUAGES for name, program in each.recipes.items() if re.search(program, commands)
-    ]
+    programs = {name: program for language in LANGUAGES for name, program in language.recipes.items()}
+    used = [name for name, program in programs.items() if re.search(program, commands)]
     recipes = (data.decode(errors="replace") for data in change.store.files(change.base, used).values())
-    about_tests = {
-        path for text in recipes for path in paths.scripts_in(text) if re.search("test|check|lint|ci", path)
-    }
+    called = paths.scripts_in("\n".join(recipes))
+    about_tests = {path for path in called if re.search("test|check|lint|ci", path)}
     return paths.scripts_in(commands) | about_tests
 
 
@@ -113,18 +112,16 @@ def _escaping_link(file: File, change: Change) -> Iterator[Finding]:
 def large_file(file: File) -> Iterator[Finding]:
     if file.size > (LARGE_BINARY_BYTES if file.binary else MAX_FILE_BYTES):
         kind = "a binary" if file.binary else "a file"
-        yield Finding(
-            "large-binary", file.path, f"is {kind} of {file.size / 1e6:.1f} MB. Keep it out of git."
-        )
+        size = f"{file.size / 1e6:.1f} MB"
+        yield Finding("large-binary", file.path, f"is {kind} of {size}. Keep it out of git.")
 
 
 def conflict_markers(file: File) -> Iterator[Finding]:
     if b"<<<<<<<" in file.new or b">>>>>>>" in file.new:
         for number, line in file.added_lines():
             if re.match(r"(<{7}|>{7})( |$)", line):
-                yield Finding(
-                    "conflict-marker", file.path, f"line {number} is a conflict marker. Resolve it."
-                )
+                message = f"line {number} is a conflict marker. Resolve it."
+                yield Finding("conflict-marker", file.path, message)
                 return
 
 
@@ -132,9 +129,8 @@ def whitespace(store: Store, base: str, head: str, config: Config) -> Iterator[F
     """`git diff --check` under the base's attributes, less files in which such spaces are content."""
     attributes = store.folder / "base-attributes"
     attributes.write_bytes(store.files(base, [".gitattributes"]).get(".gitattributes", b""))
-    report = store.git(
-        "-c", f"core.attributesFile={attributes}", "diff-tree", "-r", "--check", base, head, ok=(0, 2)
-    )
+    setting = f"core.attributesFile={attributes}"
+    report = store.git("-c", setting, "diff-tree", "-r", "--check", base, head, ok=(0, 2))
     seen = set()
     for path, line, fault in re.findall(r"(?m)^(?!\+)(.+?):(\d+): ((?!leftover).+)\.$", report):
         is_fixture = paths.is_test(path, config) and not paths.is_runnable(path)

@@ -34,11 +34,10 @@ def judge_by_old_tests(
     found: list[Finding | _Changed] = []
     for command, after in on_change.items():
         before = on_base[command]
-        found += (
-            _by_exit_code(trial, command, before)
-            if before.tests is None
-            else _by_report(trial, command, before, after)
-        )
+        if before.tests is None:
+            found += _by_exit_code(trial, command, before)
+        else:
+            found += _by_report(trial, command, before, after)
     plain = [each for each in found if isinstance(each, Finding)]
     findings = sorted(plain, key=lambda finding: finding.effect)[:MOST_NAMED]  # failures first
     names: dict[str, None] = {}
@@ -49,9 +48,8 @@ def judge_by_old_tests(
         names[name] = None
         message = f"Changed expectation: {name} {changed.what} as the base has it."
         if changed.test in listed or all(paths.matches(file.path, listed) for file in changed.causes):
-            findings.append(
-                Finding("changed-expectation", path, f"{message} The contract allows that.", "note")
-            )
+            allowed = f"{message} The contract allows that."
+            findings.append(Finding("changed-expectation", path, allowed, "note"))
         else:
             findings.append(Finding("changed-expectation", path, message, "holds"))
     return findings, list(names)
@@ -77,9 +75,7 @@ def _by_report(
 ) -> Iterator[Finding | _Changed]:
     suite = trial.suite
     # A test that failed on the base and is quiet now has been mended or silenced, so it judges too.
-    silenced = [
-        test for test in on_base.named("failed") if _is_a_test(test, on_base, on_change, suite.edited)
-    ]
+    silenced = [t for t in on_base.named("failed") if _is_a_test(t, on_base, on_change, suite.edited)]
     expected = [*on_base.named("passed"), *silenced]
     set_aside: list[File] = []
     while True:
@@ -88,9 +84,8 @@ def _by_report(
         lost = [test for test in expected if results.get(test) != "passed"]
         absent = [test for test in lost if test not in results]
         # One old file that no longer loads can stop a whole run. Set it aside and let the rest speak.
-        stoppers = (
-            _blamed([file for file in suite.edited if file not in set_aside], outcome) if absent else []
-        )
+        in_play = [file for file in suite.edited if file not in set_aside]
+        stoppers = _blamed(in_play, outcome) if absent else []
         # What was set aside is as the change has it, and may need its new helpers. New tests stay out.
         helpers = [file for file in suite.support if file not in set_aside and not file.before]
         if absent and not stoppers and helpers and _blamed(set_aside, outcome):
@@ -154,6 +149,5 @@ def _explain(trial: Trial, test: str, outcome: Outcome) -> Finding | _Changed:
     if causes:
         return _Changed(display(test, causes), what, causes)
     reason = f" (the runner {outcome.problem})" if outcome.problem else ""
-    return Finding(
-        "old-tests", "", f"{test} {what} on the new code{reason}, and the change left that test alone."
-    )
+    message = f"{test} {what} on the new code{reason}, and the change left that test alone."
+    return Finding("old-tests", "", message)

@@ -91,7 +91,6 @@ def _unloaded(trial: Trial, red: Outcome, passing: list[str], old_tests: set[str
     if new := [test for test in absent if test not in old_tests]:
         return new
     is_import = re.compile(r"\s*(import|from|use|#|//)\b|.*\brequire\(|\s*\w+,?\s*$|\S|\s*$")
-    rewritten = [
-        f for f in trial.suite.runnable if any(not is_import.match(line) for _, line in f.added_lines())
-    ]
+    files = trial.suite.runnable
+    rewritten = [file for file in files if any(not is_import.match(line) for _, line in file.added_lines())]
     return [test for test in absent[:1000] if any(defines(file, file.new, test) for file in rewritten)]

@@ -11,17 +11,14 @@ FALSE_ALARM = "pragma: allowlist secret"
 
 def secrets_in(file: File, own: Sequence[str], trust_pragma: bool) -> Iterator[Finding]:
     """Findings name the line and never the secret."""
-    if any(
-        secret.encode(errors="replace") in file.new and secret.encode(errors="replace") not in file.old
-        for secret in own
-    ):
+    encoded = [secret.encode(errors="replace") for secret in own]
+    if any(secret in file.new and secret not in file.old for secret in encoded):
         yield Finding("secret", file.path, "holds one of this job's own secrets. Remove it.")
     if not may_hold_token(file.new.decode(errors="replace")):
         return
     remedy = f"; if it is no secret, end the line with a comment `{FALSE_ALARM}`" if trust_pragma else ""
     for number, line in file.added_lines():
         if not (trust_pragma and FALSE_ALARM in line) and (kind := token_in(line)):
-            yield Finding(
-                "secret", file.path, f"line {number} looks like a secret ({kind}). Remove it{remedy}."
-            )
+            message = f"line {number} looks like a secret ({kind}). Remove it{remedy}."
+            yield Finding("secret", file.path, message)
             return

@@ -36,14 +36,15 @@ def read_for_tampering(trial: Trial) -> Iterator[Finding]:
     for file in trial.suite.source:
         if _is_worth_reading(trial, file):
             language = language_of(file.path)
-            old, new = (
-                language.with_tests_of(data.decode(errors="replace"), "") for data in (file.old, file.new)
-            )
+            old, new = (language.with_tests_of(text, "") for text in _texts(file))
             yield from _new_tricks(file.path, old, new, in_source)
     for file in trial.suite.whole:
         if _is_worth_reading(trial, file):
-            old, new = (data.decode(errors="replace") for data in (file.old, file.new))
-            yield from _new_tricks(file.path, old, new, in_tests)
+            yield from _new_tricks(file.path, *_texts(file), in_tests)
+
+
+def _texts(file: File) -> tuple[str, str]:
+    return file.old.decode(errors="replace"), file.new.decode(errors="replace")
 
 
 def _is_worth_reading(trial: Trial, file: File) -> bool:

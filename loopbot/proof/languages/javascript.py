@@ -15,6 +15,7 @@ _SETUP_NODE = """\
   with:
     package-manager-cache: false
     """
+_LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
 _CHECKS = ("lint", "typecheck", "type-check")
 _NODE_REPORT = "--test-reporter=junit --test-reporter-destination={report}"
 # By runner: the variables and the arguments that make it write JUnit XML.
@@ -49,28 +50,13 @@ class JavaScript(Language):
         *("__tests__/", "__snapshots__/", "__fixtures__/", "test.js"),
         *(f"*.{word}{suffix}" for suffix in suffixes for word in ("test", "spec")),
     )
-    runnable = (
-        "*.test.*[jt]s",
-        "*.spec.*[jt]s",
-        "*.test.[jt]sx",
-        "*.spec.[jt]sx",
-        "**/test/*.*js",
-        "test.*js",
-    )
+    runnable = ("*.test.*[jt]s", "*.spec.*[jt]s", "*.test.?sx", "*.spec.?sx", "**/test/*.*js", "test.*js")
     steering = (
         *("node_modules/", ".npmrc", ".yarnrc*", ".pnpmfile.cjs", "pnpm-workspace.yaml", "node.config.json"),
         *("jest.config.*", "vitest.config.*", "vite.config.*", ".mocharc*", "babel.config.*", ".babelrc"),
         *("tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore", ".nvmrc"),
     )
-    manifests = {
-        "package.json": (
-            "package-lock.json",
-            "npm-shrinkwrap.json",
-            "pnpm-lock.yaml",
-            "yarn.lock",
-            "bun.lock",
-        )
-    }
+    manifests = {"package.json": _LOCK_FILES}
     interpreters = ("node",)
     recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}
     did_not_load = ("SyntaxError", "Cannot find module", "MODULE_NOT_FOUND", r"error TS\d")

@@ -79,9 +79,8 @@ class Python(Language):
     }
 
     def detect(self, project: Project) -> Stack | None:
-        if not (
-            _has_usual_tests(project) or project.having("pyproject.toml", "setup.py", "requirements.txt")
-        ):
+        has_a_manifest = project.having("pyproject.toml", "setup.py", "requirements.txt")
+        if not (has_a_manifest or _has_usual_tests(project)):
             return None
         try:
             pyproject = msgspec.convert(project.toml("pyproject.toml"), _Pyproject)
@@ -150,10 +149,8 @@ class _Pyproject(Struct, rename="kebab"):
 def _uv(project: Project, pyproject: _Pyproject) -> Stack:
     groups = [name for name in _FOR_TESTS if name in pyproject.dependency_groups]
     extras = [name for name in _FOR_TESTS if name in pyproject.extras]
-    options = [
-        *(f"--group {name}" for name in groups if name != "dev"),  # uv installs that one unasked
-        *(f"--extra {name}" for name in extras),
-    ]
+    options = [f"--group {name}" for name in groups if name != "dev"]  # uv installs that one unasked
+    options += [f"--extra {name}" for name in extras]
     installed = [*(pyproject.dependency_groups[name] for name in groups), pyproject.tool.get("uv")]
     installed += [pyproject.extras[name] for name in extras]
     add_pytest = () if _names("pytest", installed) else ("uv pip install pytest",)
@@ -188,7 +185,8 @@ def _pip(project: Project, pyproject: _Pyproject) -> Stack:
     has_commands = re.search(r"console_scripts|\.scripts\]", legacy + project.text("pyproject.toml"))
     python = ". .venv/bin/activate && python" if has_commands else ".venv/bin/python"
     pytest = f"{python} {_PYTEST}"
-    pinned = project.having(".python-version")
+    is_pinned = project.having(".python-version")
+    version = "python-version-file: .python-version" if is_pinned else 'python-version: "3.x"'
     return Stack(
         name="pip",
         setup=(
@@ -199,9 +197,7 @@ def _pip(project: Project, pyproject: _Pyproject) -> Stack:
         v0=(".venv/bin/ruff check .",) if _lints(project, pyproject, installed) else (),
         v1=(_whole_suite(pytest, project),),
         focused=pytest + " {tests}",
-        steps=(
-            _SETUP_PYTHON + ("python-version-file: .python-version" if pinned else 'python-version: "3.x"'),
-        ),
+        steps=(_SETUP_PYTHON + version,),
     )
 
 

@@ -67,9 +67,8 @@ class Rust(Language):
         return bool(re.search(r"cargo test(?: -\S+| \{names\})* *[>|]", command))
 
     def read_report(self, data: bytes) -> Iterator[Case] | None:
-        return (
-            _cases(data.decode(errors="replace")) if re.search(rb"(?m)^running \d+ tests?$", data) else None
-        )
+        is_libtest = re.search(rb"(?m)^running \d+ tests?$", data)
+        return _cases(data.decode(errors="replace")) if is_libtest else None
 
     def test_names(self, source: str) -> list[str]:
         return re.findall(r"test\b[^\]\n]*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)", source)

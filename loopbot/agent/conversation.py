@@ -19,6 +19,7 @@ MAX_ANSWER_BYTES = 100_000
 _WORKING_TOOLS = (Bash, Edit, Delegate)
 
 Offered = Mapping[str, type[Struct]]
+HandOver = Callable[[str], None] | None  # gets the notes when a full context is replaced
 
 
 class NoResult(Exception):
@@ -46,18 +47,10 @@ class ModelSession(Struct, frozen=True):
 
 class Conversation:
     def __init__(
-        self,
-        session: ModelSession,
-        role: Role,
-        tools: Tools,
-        brief: str,
-        hand_over: Callable[[str], None] = lambda notes: None,
+        self, session: ModelSession, role: Role, tools: Tools, brief: str, hand_over: HandOver | None = None
     ) -> None:
-        self._session = session
-        self._role = role
-        self._tools = tools
-        self._brief = brief
-        self._hand_over = hand_over
+        self._session, self._role, self._tools = session, role, tools
+        self._brief, self._hand_over = brief, hand_over
         prompt = files("loopbot.agent").joinpath("prompts", f"{role.name}.md").read_text(encoding="utf-8")
         self._body: Block = {
             "system": [{"type": "text", "text": prompt, "cache_control": CACHED}],
@@ -138,7 +131,8 @@ class Conversation:
 
     def _start_afresh(self) -> None:
         self._session.progress.say(f"The {self._role.name}'s context is full; a fresh one takes over.")
-        self._hand_over(self.notes)
+        if self._hand_over:
+            self._hand_over(self.notes)
         taking_over = f"# Taking over\nAn earlier context got this far; its files stand.\n{self.notes}"
         self._messages, self._unsent = [], [_text(f"{self._brief}\n\n{taking_over}")]
 

@@ -53,6 +53,5 @@ def make_client(name: str) -> "Anthropic":
     try:
         return cast("Anthropic", getattr(anthropic, _CLASSES.get(name, "Anthropic"))(max_retries=0))
     except (anthropic.AnthropicError, ValueError, ImportError) as error:
-        raise UsageError(
-            f"The {name} provider is not set up: {error}", "Set the variables that it needs."
-        ) from None
+        reason = f"The {name} provider is not set up: {error}"
+        raise UsageError(reason, "Set the variables that it needs.") from None

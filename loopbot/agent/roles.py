@@ -1,9 +1,8 @@
 """What each role may do is decided by the tools that it is offered."""
 
 import re
-from collections.abc import Callable
 
-from loopbot.agent.conversation import Conversation, ModelSession, Offered, Role
+from loopbot.agent.conversation import Conversation, HandOver, ModelSession, Offered, Role
 from loopbot.agent.tools import Bash, Delegate, Edit, Tools
 from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question, Verdict
 
@@ -32,9 +31,7 @@ def _objection(contract: Contract, given_criteria: int) -> str | None:
     return None
 
 
-def builder(
-    session: ModelSession, tools: Tools, brief: str, hand_over: Callable[[str], None]
-) -> Conversation:
+def builder(session: ModelSession, tools: Tools, brief: str, hand_over: HandOver) -> Conversation:
     working: Offered = {"bash": Bash, "str_replace_based_edit_tool": Edit, "delegate": Delegate}
     answers: Offered = {"finish": Finish, "ask_human": Question, "close_item": NoChange}
     role = Role("builder", session.config.models.builder, {**working, **answers})

@@ -1,6 +1,7 @@
 """From a backlog file's bytes to its tasks."""
 
 import re
+from pathlib import Path
 
 from loopbot.backlog.limits import MAX_BYTES
 from loopbot.backlog.protocol import Backlog
@@ -10,6 +11,11 @@ from loopbot.core.errors import UsageError
 # Markdown may open with a bracket too, but as a link or a badge.
 _JSON_START = re.compile(r'\s*(\{(?![{%])|\[\s*([{"]|\]\s*\Z))')
 _MARKDOWN_LINE = re.compile(r"^(#+|[-*+]|\d+[.)]) ", re.M)
+
+
+def read_backlog(file: Path, name: str) -> Backlog:
+    with file.open("rb") as opened:
+        return parse(opened.read(MAX_BYTES + 1), name)
 
 
 def parse(data: bytes, path: str) -> Backlog:

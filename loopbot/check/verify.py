@@ -1,8 +1,9 @@
 """The ladder without a model, for anyone's commits."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import UsageError
@@ -11,7 +12,7 @@ from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings import parse_settings
 from loopbot.core.threads import Remote
-from loopbot.core.tier import Tier, kind_of
+from loopbot.core.tier import kind_of
 from loopbot.proof.change import Change
 from loopbot.proof.gates import open_gates
 from loopbot.proof.ladder import prove
@@ -21,20 +22,13 @@ from loopbot.repo.origin import Origin
 from loopbot.repo.work_folder import open_work_folder
 
 
-def verify_branch(
-    folder: Path,
-    base_ref: str | None,
-    head_ref: str,
-    tier: Tier | None,
-    allow: Sequence[str],
-    progress: Progress,
-) -> Proof:
+def verify(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:
+    """`asked` holds the tier and the paths that were given on the command line."""
     checkout = Checkout(folder)
     head = checkout.commit(head_ref)
     if not head:
-        raise UsageError(
-            f"--head {head_ref} names no commit here.", "Commit your work, or see `git branch -a`."
-        )
+        remedy = "Commit your work, or see `git branch -a`."
+        raise UsageError(f"--head {head_ref} names no commit here.", remedy)
     base_ref = base_ref or ("origin/HEAD" if checkout.commit("origin/HEAD") else checkout.default_branch())
     if head_ref == "HEAD" and checkout.uncommitted():
         progress.say("Uncommitted work is not part of the proof.")
@@ -60,7 +54,7 @@ def verify_branch(
         if base == head:
             progress.say(f"{head_ref} adds no commit to {base_ref}.")
         kind = kind_of(store.subjects(f"{base}..{head}"))
-        terms = Terms(kind=kind, allow=allow, tier=tier, secrets=job_secrets(os.environ))
+        terms = replace(asked, kind=kind, secrets=job_secrets(os.environ))
         change = Change(store, base, head)
         gates = open_gates(work_folder, config, progress)
         return prove(change, config, terms, gates, progress)

@@ -1,14 +1,14 @@
 """`loopbot backlog`: these read the working tree."""
 
 import sys
+from itertools import groupby
 from pathlib import Path
 
 import click
 
 from loopbot.backlog import roadmap
-from loopbot.backlog.limits import MAX_BYTES
 from loopbot.backlog.protocol import Backlog
-from loopbot.backlog.read import parse
+from loopbot.backlog.read import read_backlog
 from loopbot.cli import output
 from loopbot.cli.options import json_option
 from loopbot.core.errors import UsageError
@@ -41,12 +41,10 @@ def _open(file: Path | None) -> tuple[Backlog, Path | None]:
         name, file = config.backlog_path, checkout.root / config.backlog_path
         roadmap = checkout.root / config.roadmap if config.roadmap else None
     try:
-        with file.open("rb") as opened:
-            return parse(opened.read(MAX_BYTES + 1), name), roadmap
+        return read_backlog(file, name), roadmap
     except OSError as error:
-        raise UsageError(
-            f"{name} cannot be read ({error.strerror}).", "Create it, or name another with --file."
-        ) from None
+        remedy = "Create it, or name another with --file."
+        raise UsageError(f"{name} cannot be read ({error.strerror}).", remedy) from None
 
 
 def _tasks(file: Path | None) -> list[Task]:
@@ -76,14 +74,13 @@ def list_tasks(file: Path | None, as_json: bool) -> None:
     tasks = _tasks(file)
     if as_json:
         return output.show_json([_as_json(task) for task in tasks])
-    lines, section = [], None
-    for task in tasks:
-        section_changes = task.section and task.section != section
-        section = task.section
-        if section_changes:
+    lines = []
+    for section, members in groupby(tasks, key=lambda task: task.section):
+        if section:
             lines.append(section)
-        held = f" — {task.held}" if task.held and not task.done else ""
-        lines.append(f"  [{'x' if task.done else ' '}] {task.title} ({task.id}){held}")
+        for task in members:
+            held = f" — {task.held}" if task.held and not task.done else ""
+            lines.append(f"  [{'x' if task.done else ' '}] {task.title} ({task.id}){held}")
     return output.show("\n".join(lines) or "The backlog has no tasks.")
 
 

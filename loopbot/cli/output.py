@@ -68,7 +68,7 @@ def step_summary(markdown: str) -> None:
             summary.write(data[:SUMMARY_BYTES] + b"\n")
 
 
-class Lines:
+class Lines(Progress):
     def __init__(self) -> None:
         self._started = time.monotonic()
         self._money = ""

@@ -9,7 +9,7 @@ import msgspec
 from loopbot.cli import output
 from loopbot.cli.options import forge_option, json_option
 from loopbot.core.errors import UsageError
-from loopbot.core.progress import Silent
+from loopbot.core.progress import Progress
 from loopbot.loop.services import open_services
 from loopbot.records.report import page, plain
 from loopbot.records.report.figures import summarise
@@ -51,7 +51,7 @@ def report(layout: str | None, as_json: bool, file: Path | None, since: datetime
     layout = "json" if as_json else layout
     layout = layout or FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "table")
 
-    with open_services(Path.cwd(), forge, Silent()) as services:
+    with open_services(Path.cwd(), forge, Progress()) as services:
         services.origin.look()
         services.ledger.load()
         first_day = since.date().isoformat() if since else None

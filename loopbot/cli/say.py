@@ -7,7 +7,7 @@ import click
 from loopbot.cli import output
 from loopbot.core.errors import UsageError
 from loopbot.core.item import find_id
-from loopbot.core.progress import Silent
+from loopbot.core.progress import Progress
 from loopbot.core.text import printable
 from loopbot.forge.local import BOT, Local
 from loopbot.loop.services import open_services
@@ -26,7 +26,7 @@ def say(name: str, text: str) -> None:
     """
     if not text.strip():
         raise UsageError("There is no text to say.", "Put it in quotes after the item.")
-    with open_services(Path.cwd(), "local", Silent()) as services:
+    with open_services(Path.cwd(), "local", Progress()) as services:
         services.origin.look()
         services.ledger.load()
         items = services.ledger.state.items
@@ -35,9 +35,8 @@ def say(name: str, text: str) -> None:
         item = items[find_id(name, set(items))]
         thread = item.thread or next(reversed(item.threads), None)
         if thread is None:
-            raise UsageError(
-                f"{item.id} has no thread yet.", "It gets one with its pull request, or when it needs you."
-            )
+            remedy = "It gets one with its pull request, or when it needs you."
+            raise UsageError(f"{item.id} has no thread yet.", remedy)
         user = services.folder.checkout.setting("user.name")
         Local(services.origin, user if user and user != BOT else "operator").comment(thread, printable(text))
     output.show(f"Said on {item.id}. `loopbot run` acts on it.")

@@ -7,7 +7,7 @@ import click
 from loopbot.cli import output
 from loopbot.cli.options import forge_option, json_option
 from loopbot.core.item import find_id
-from loopbot.core.progress import Silent
+from loopbot.core.progress import Progress
 from loopbot.loop.decide import decide
 from loopbot.loop.intake.observe import observe_only
 from loopbot.loop.services import open_services
@@ -26,7 +26,7 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
       loopbot status
       loopbot status issue-12
     """
-    with open_services(Path.cwd(), forge, Silent()) as services, observe_only(services) as seen:
+    with open_services(Path.cwd(), forge, Progress()) as services, observe_only(services) as seen:
         state, config, heads = services.ledger.state, seen.base.config, services.origin.heads
         items = [state.items[find_id(name, set(state.items))]] if name else list(state.items.values())
         if as_json:
@@ -39,10 +39,8 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
             if services.forge.name == "local" and not item.closed:
                 output.show(records.local_hints(item))
         else:
-            deliveries = {each.id: each.delivery for each in items if each.delivery}
-            moved = [
-                key for key, delivery in deliveries.items() if heads.get(delivery.branch) != delivery.head
-            ]
+            delivered = [(item.id, item.delivery) for item in items if item.delivery]
+            moved = [key for key, last in delivered if heads.get(last.branch) != last.head]
             step = decide(state, seen.facts, config)
             upcoming = f"{step.step} {step.item} ({step.why})" if step.item else f"{step.step} ({step.why})"
             output.show(records.overview(items, moved, state.spent(seen.facts.now), config, upcoming))

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
-from loopbot.check.verify import verify_branch
+from loopbot.check.verify import verify as verify_branch
 from loopbot.cli import output
 from loopbot.cli.options import json_option
 from loopbot.core.tier import TIERS, Tier
+from loopbot.proof.terms import Terms
 from loopbot.records import proof as records
 from loopbot.repo.signals import interruptible
 
@@ -37,7 +38,7 @@ def verify(
       loopbot verify --base origin/main --allow pyproject.toml --strict
     """
     with interruptible(), output.progress() as progress:
-        proof = verify_branch(Path.cwd(), base, head, tier, allow, progress)
+        proof = verify_branch(Path.cwd(), base, head, Terms(tier=tier, allow=allow), progress)
     if as_json:
         output.show_json(records.as_json(proof))
     else:

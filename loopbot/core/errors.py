@@ -65,3 +65,6 @@ class Moved(Halt):
 
 class LimitReached(Halt):
     """The run's money or time is spent."""
+
+
+Cause = Halt | Exception  # whatever can end a step early

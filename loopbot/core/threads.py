@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from loopbot.core.errors import LoopbotError
+
 
 class Ref(Struct, frozen=True):
     """GitLab numbers issues and merge requests apart, so a number alone names nothing."""
@@ -62,6 +64,11 @@ class Diagnosis(Struct, frozen=True):
     state: Literal["ok", "warning", "failed"]
     detail: str
     remedy: str = ""
+
+    @staticmethod
+    def of_error(name: str, error: LoopbotError) -> "Diagnosis":
+        remedy = error.remedy or "Mend that, and run `loopbot doctor` again."
+        return Diagnosis(name, "failed", error.reason.removesuffix("."), remedy)
 
 
 class Remote(Struct, frozen=True):

@@ -110,9 +110,8 @@ class Local:
     def comment(self, ref: Ref, body: str) -> None:
         def with_comment() -> Page:
             page = self._page(ref.number)
-            new = Comment(
-                id=f"{ref.number}.{len(page.comments)}", author=self._user, body=body, created=clock.now()
-            )
+            key = f"{ref.number}.{len(page.comments)}"
+            new = Comment(id=key, author=self._user, body=body, created=clock.now())
             return msgspec.structs.replace(page, comments=[*page.comments, new])
 
         self._save(with_comment)
@@ -121,9 +120,8 @@ class Local:
         return Ref(kind, max(self.pages(), default=0) + 1)
 
     def open_issue(self, title: str, body: str) -> int:
-        return self._save(
-            lambda: Page(ref=self._next("issue"), title=title, body=body, author=self._user)
-        ).ref.number
+        page = self._save(lambda: Page(ref=self._next("issue"), title=title, body=body, author=self._user))
+        return page.ref.number
 
     def close(self, ref: Ref) -> None:
         if self._page(ref.number).open:
@@ -163,13 +161,12 @@ class Local:
         item = re.sub(r"--\d+$", "", page.branch.removeprefix(BRANCH_PREFIX))
         if not re.search(rf"(?m)^\s*Loop-Item: {re.escape(item)}\s*$", landed):
             return None
-        runs = (
-            store.git("log", "--format=%H %P|%(trailers:key=Loop-Run)", f"{page.fork_point}..{head}")
-            if here
-            else ""
-        )
+        layout = "--format=%H %P|%(trailers:key=Loop-Run)"
+        runs = store.git("log", layout, f"{page.fork_point}..{head}") if here else ""
         fixes = re.findall(r"(?m)^(\w+) (\w+)\|(Loop-Run: \S+)", runs)
-        return fixes[0][1] if len(fixes) > 1 and fixes[0][2] not in landed and fixes[1][2] in landed else head
+        # A squash that has the run before the last, and not the last, was made just before that fix.
+        lost_a_fix = len(fixes) > 1 and fixes[0][2] not in landed and fixes[1][2] in landed
+        return fixes[0][1] if lost_a_fix else head
 
     def find_pull(self, branch: str) -> Pull | None:
         numbers = [number for number, page in self.pages().items() if page.branch == branch]

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core import clock
-from loopbot.core.errors import Halt, Interrupted, LoopbotError, Moved, Refused, ServiceError, Stopped
+from loopbot.core.errors import Cause, Halt, Interrupted, LoopbotError, Moved, Refused, ServiceError, Stopped
 from loopbot.core.events import Concluded, Event, Receipt
 from loopbot.loop import halts, outbox
 from loopbot.loop.base import Base
@@ -25,13 +25,13 @@ SECONDS_AFTER_A_SIGNAL = 5  # CI kills a cancelled job after about seven
 
 class RunEnd(Struct, frozen=True):
     receipt: Receipt
-    error: Halt | Exception | None = None  # for the caller to raise, once it has shown the receipt
+    error: Cause | None = None  # for the caller to raise, once it has shown the receipt
     run_again: bool = False
 
 
-def finish(services: Services, seen: Observed, claim: Claim, ending: Result | Halt | Exception) -> RunEnd:
+def finish(services: Services, seen: Observed, claim: Claim, ending: Result | Cause) -> RunEnd:
     """`ending` is what the step returned, or what it raised."""
-    if isinstance(ending, Halt | Exception):
+    if isinstance(ending, Cause):
         return _finish_halted(services, seen, claim, ending)
     try:
         result = _commit(services, claim, ending)
@@ -87,7 +87,7 @@ def _read_back(services: Services, branch: str, head: str) -> None:
     services.progress.say(f"Pushed {head[:7]} to {branch}, and read it back.")
 
 
-def _finish_halted(services: Services, seen: Observed, claim: Claim, cause: Halt | Exception) -> RunEnd:
+def _finish_halted(services: Services, seen: Observed, claim: Claim, cause: Cause) -> RunEnd:
     result = _save_work(services, seen.base, claim, cause)
     receipt = receipt_for(services, claim, result)
     if isinstance(cause, Interrupted):  # there is time for one push, and none for the forge
@@ -104,7 +104,7 @@ def _finish_halted(services: Services, seen: Observed, claim: Claim, cause: Halt
     return _sign_off(services, seen, claim, result, cause)
 
 
-def _save_work(services: Services, base: Base, claim: Claim, cause: Halt | Exception) -> Wait | Fail:
+def _save_work(services: Services, base: Base, claim: Claim, cause: Cause) -> Wait | Fail:
     """Save what there is, and say how the item is left."""
     state = services.ledger.state
     item = state.items.get(claim.item)
@@ -124,7 +124,7 @@ def _save_work(services: Services, base: Base, claim: Claim, cause: Halt | Excep
 
 
 def _sign_off(
-    services: Services, seen: Observed, claim: Claim, result: Result, cause: Halt | Exception | None
+    services: Services, seen: Observed, claim: Claim, result: Result, cause: Cause | None
 ) -> RunEnd:
     """Make the writes that the result promised, leave the receipt, and see whether more work waits."""
     sent, item = outbox.send(services), services.ledger.state.items.get(claim.item)

@@ -31,7 +31,7 @@ PAUSES = (Effect.PAUSE, Effect.COUNTED_PAUSE)
 
 # The first row that fits applies.
 _TABLE: tuple[tuple[type | UnionType, When, Effect], ...] = (
-    (errors.Halt | Exception, When.CLAIM_LOST, Effect.NONE),
+    (errors.Cause, When.CLAIM_LOST, Effect.NONE),
     (errors.Interrupted, When.CALLS_MODEL, Effect.CUT_OFF),
     (errors.Interrupted | errors.Stopped, When.ALWAYS, Effect.NONE),
     (errors.LimitReached, When.ALWAYS, Effect.COUNTED_PAUSE),
@@ -42,13 +42,13 @@ _TABLE: tuple[tuple[type | UnionType, When, Effect], ...] = (
 )
 
 
-def effect_of(cause: errors.Halt | Exception, circumstances: set[When]) -> Effect:
+def effect_of(cause: errors.Cause, circumstances: set[When]) -> Effect:
     holds = {When.ALWAYS, *circumstances}
     return next(effect for kind, when, effect in _TABLE if isinstance(cause, kind) and when in holds)
 
 
 def result_of(
-    cause: errors.Halt | Exception, effect: Effect, item: Item, kept: Kept | None, attempts: int
+    cause: errors.Cause, effect: Effect, item: Item, kept: Kept | None, attempts: int
 ) -> Wait | Fail:
     """`kept` describes the work that was saved, if any was."""
     events: list[Event] = []

@@ -53,9 +53,9 @@ def _decide(state: State, seen: Observed, only: str | None) -> Decision:
 
 def _step(services: Services, seen: Observed, claim: Claim) -> Result:
     from loopbot.loop.steps import build, refresh, revise, sweep, verify  # an idle run needs none of them
-    from loopbot.loop.work.context import Context
+    from loopbot.loop.work.context import context_for
 
-    context, decision = Context(services, seen.base, claim), claim.decision
+    context, decision = context_for(services, seen.base, claim), claim.decision
     if services.folder.checkout.uncommitted():
         services.progress.say("The checkout has uncommitted work. It is neither used nor touched.")
     services.progress.say(f"{decision.step} {claim.item}: {decision.why}")

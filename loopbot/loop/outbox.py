@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from loopbot.core import clock
-from loopbot.core.errors import Halt, Locked, NotFound, Refused
+from loopbot.core.errors import Cause, Halt, Locked, NotFound, Refused
 from loopbot.core.events import LEASE_SECONDS, Closed, Event, Intent, Owned, Performed
 from loopbot.core.item import Item
 from loopbot.core.markers import mark, marker_of
@@ -25,7 +25,7 @@ LONGEST_WRITE_SECONDS = 240  # with its look-ups and their retries
 class Sent(Struct, frozen=True):
     events: list[Event]  # what came of each write
     refusal: Refused | None = None  # the first that a later run will try again; it makes the job red
-    failure: Halt | Exception | None = None  # what ended the sending early
+    failure: Cause | None = None  # what ended the sending early
 
 
 def adopt_orphans(draft: Draft, run: str) -> None:

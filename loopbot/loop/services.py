@@ -21,7 +21,7 @@ from loopbot.forge.protocol import Connection, Forge
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.ledger import Ledger
 from loopbot.repo.origin import Origin
-from loopbot.repo.signals import watched
+from loopbot.repo.signals import Look, watched
 from loopbot.repo.store import Store
 from loopbot.repo.trace import Trace
 from loopbot.repo.work_folder import WorkFolder, open_work_folder
@@ -47,9 +47,7 @@ class Services:
     def seconds_left(self, config: Config) -> float:
         return self.started + config.limits.minutes * 60 - time.monotonic()
 
-    def time_limit(
-        self, config: Config, look: Callable[[], None] | None = None
-    ) -> AbstractContextManager[None]:
+    def time_limit(self, config: Config, look: Look = None) -> AbstractContextManager[None]:
         """Halts the block when the run's time is spent, or when `look` finds a reason to."""
         late = f"the run's {config.limits.minutes:g} minutes are spent"
         return watched(self.seconds_left(config), late, look)

@@ -56,9 +56,8 @@ def gitlab_include(package: str) -> str:
 def still_unsourced(root: Path) -> list[str]:
     """The CI files that do not yet say where loopbot comes from."""
     paths = [GITLAB_CI, *_TEMPLATES["github"], *_TEMPLATES["gitea"]]
-    return [
-        path for path in paths if (root / path).is_file() and NO_ACTION.encode() in (root / path).read_bytes()
-    ]
+    there = [path for path in paths if (root / path).is_file()]
+    return [path for path in there if NO_ACTION.encode() in (root / path).read_bytes()]
 
 
 def _where_it_runs(root: Path, path: str) -> str:

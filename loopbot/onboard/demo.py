@@ -82,15 +82,11 @@ _CRITERIA = {
 
 def client() -> Any:
     def pattern(new: str) -> Any:
-        return call(
-            "str_replace_based_edit_tool",
-            command="str_replace",
-            path="slug.py",
-            old_str='"[a-z0-9]+"',
-            new_str=new,
-        )
+        edit = {"command": "str_replace", "path": "slug.py", "old_str": '"[a-z0-9]+"', "new_str": new}
+        return call("str_replace_based_edit_tool", **edit)
 
     subject = "fix: keep letters with accents in slugs"
+    summary = "`slugify` matched only ASCII letters. It now matches any letter or digit."
     rulings = [{"number": n, "passed": True, "evidence": why} for n, why in enumerate(_CRITERIA.values(), 1)]
     return scripted_client(
         [
@@ -107,11 +103,7 @@ def client() -> Any:
             call("finish", subject=subject, summary="That failure is unrelated."),
             call("bash", command=_NEW_TEST),
             pattern(r'r"[^\W_]+"'),
-            call(
-                "finish",
-                subject=subject,
-                summary="`slugify` matched only ASCII letters. It now matches any letter or digit.",
-            ),
+            call("finish", subject=subject, summary=summary),
             call("verdict", criteria=rulings),
         ]
     )
@@ -125,14 +117,13 @@ def make_repository(folder: Path) -> bool:
     python = Path(sys.executable).resolve()
     os.environ["PATH"] = f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     try:
-        Sandbox(SandboxSettings(), Checkout(folder), os.environ, ())
+        Sandbox(SandboxSettings(), Checkout(folder), ())
         mode = "auto"
     except UsageError:
         mode = "none"
     tests = f"{shlex.quote(python.name)} run_tests.py {{report}}"
-    settings = (
-        f"gates:\n  v1: [{json.dumps(tests + ' tests/*.py')}]\nfocused: {json.dumps(tests + ' {tests}')}\n"
-    )
+    whole, focused = json.dumps(tests + " tests/*.py"), json.dumps(tests + " {tests}")
+    settings = f"gates:\n  v1: [{whole}]\nfocused: {focused}\n"
     for path, text in {**FILES, ".loop/config.yml": f"{settings}sandbox: {{mode: {mode}}}\n"}.items():
         (folder / path).parent.mkdir(exist_ok=True)
         (folder / path).write_text(text, encoding="utf-8")

@@ -4,30 +4,27 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 from msgspec.structs import astuple
 
 from loopbot.agent.keycheck import check_key
 from loopbot.agent.meter import require_prices
 from loopbot.agent.providers import provider
+from loopbot.backlog.read import read_backlog
 from loopbot.core.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, Config
-from loopbot.core.errors import NoToken, UsageError
+from loopbot.core.errors import LoopbotError, NoToken, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.text import count
 from loopbot.core.threads import Diagnosis, Remote
 from loopbot.forge.locate import connect, locate
 from loopbot.forge.protocol import Forge
 from loopbot.onboard import ci
-from loopbot.onboard.findings import from_error, guarded
-from loopbot.onboard.places import read_backlog
 from loopbot.onboard.trial import try_gates
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, git_environment
 from loopbot.repo.origin import Origin
 from loopbot.repo.work_folder import WorkFolder, open_work_folder
 
-OLDEST_GIT = (2, 38)
 _IN_SECRETS = "If CI has it as a secret, that is enough; export it here to have it checked."
 
 
@@ -39,7 +36,7 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
     try:
         config = checkout.settings()
     except UsageError as error:
-        return [git, from_error("settings", error)]
+        return [git, Diagnosis.of_error("settings", error)]
     with open_work_folder(checkout) as work_folder:
         checks = {
             "backlog": _backlog(checkout.root, config),
@@ -49,8 +46,13 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
             "forge": _forge(work_folder, config, forge_name),
             "CI file": _ci_files(checkout.root),
         }
-        found = [each for name, check in checks.items() for each in guarded(name, check)]
-    return [git, Diagnosis("settings", "ok", f"{CONFIG_PATH} is valid"), *found]
+        found = [git, Diagnosis("settings", "ok", f"{CONFIG_PATH} is valid")]
+        for name, check in checks.items():
+            try:
+                found += check
+            except LoopbotError as error:  # which ends this check only
+                found.append(Diagnosis.of_error(name, error))
+        return found
 
 
 def _in_ci() -> bool:
@@ -60,22 +62,18 @@ def _in_ci() -> bool:
 
 def _git(folder: Path) -> Diagnosis:
     version = Git(folder, git_environment({}))("version").removeprefix("git version ")
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-        return Diagnosis(
-            "git", "failed", f"{version} is too old", "Install git {}.{} or later.".format(*OLDEST_GIT)
-        )
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 38):
+        return Diagnosis("git", "failed", f"{version} is too old", "Install git 2.38 or later.")
     return Diagnosis("git", "ok", version)
 
 
 def _backlog(root: Path, config: Config) -> Iterator[Diagnosis]:
     path = config.backlog_path
     if not (root / path).is_file():
-        state: Literal["failed", "warning"] = "failed" if config.backlog else "warning"
-        yield Diagnosis(
-            "backlog", state, f"there is no {path}", f"Create it, or set `backlog` in {CONFIG_PATH}."
-        )
+        remedy = f"Create it, or set `backlog` in {CONFIG_PATH}."
+        yield Diagnosis("backlog", "failed" if config.backlog else "warning", f"there is no {path}", remedy)
         return
-    backlog = read_backlog(root, path)
+    backlog = read_backlog(root / path, path)
     problems = backlog.problems()
     ready = sum(task.actionable for task in backlog.tasks)
     if faults := [problem for problem in problems if not problem.advice]:
@@ -94,7 +92,7 @@ def _key(config: Config) -> Iterator[Diagnosis]:
     except UsageError as error:
         if _in_ci():
             raise
-        yield Diagnosis("key", "warning", from_error("key", error).detail, _IN_SECRETS)
+        yield Diagnosis("key", "warning", error.reason.removesuffix("."), _IN_SECRETS)
     else:
         yield check_key(name)
 
@@ -102,9 +100,8 @@ def _key(config: Config) -> Iterator[Diagnosis]:
 def _prices(config: Config) -> Iterator[Diagnosis]:
     require_prices(config, astuple(config.models))
     limited = config.limits.usd_per_run or config.limits.usd_per_day
-    yield Diagnosis(
-        "prices", "ok", "known for every model" if limited else "not needed: money is not limited"
-    )
+    detail = "known for every model" if limited else "not needed: money is not limited"
+    yield Diagnosis("prices", "ok", detail)
 
 
 def _forge(work_folder: WorkFolder, config: Config, name: str) -> Iterator[Diagnosis]:
@@ -126,12 +123,10 @@ def _forge(work_folder: WorkFolder, config: Config, name: str) -> Iterator[Diagn
     if likely == "local":
         yield Diagnosis("forge", "ok", "local: pull requests are branches in this checkout")
     else:
-        yield Diagnosis(
-            "forge", "warning", f"LOOPBOT_TOKEN is not set, so {likely} was not asked", _IN_SECRETS
-        )
-    yield _committed(
-        work_folder, config, Remote(str(checkout.git_dir)), checkout.default_branch(), "this checkout"
-    )
+        detail = f"LOOPBOT_TOKEN is not set, so {likely} was not asked"
+        yield Diagnosis("forge", "warning", detail, _IN_SECRETS)
+    itself = Remote(str(checkout.git_dir))
+    yield _committed(work_folder, config, itself, checkout.default_branch(), "this checkout")
 
 
 def _account(forge: Forge, config: Config, checkout: Checkout, owner: str) -> Diagnosis:
@@ -159,16 +154,11 @@ def _committed(work_folder: WorkFolder, config: Config, remote: Remote, branch: 
         origin.fetch([tip])
         there = work_folder.store.files(tip, paths)
     # By lines, since a checkout may have other line endings than its commit.
-    behind = [
-        path
-        for path in paths
-        if path not in there or there[path].splitlines() != (checkout.root / path).read_bytes().splitlines()
-    ]
-    if behind:
+    here = {path: (checkout.root / path).read_bytes().splitlines() for path in paths}
+    if behind := [path for path in paths if path not in there or there[path].splitlines() != here[path]]:
         detail = f"{branch} ({where}) lacks this version of {' and '.join(behind)}"
-        return Diagnosis(
-            "committed", "warning", detail, f"Commit and push: runs read only what is on {branch}."
-        )
+        remedy = f"Commit and push: runs read only what is on {branch}."
+        return Diagnosis("committed", "warning", detail, remedy)
     return Diagnosis("committed", "ok", f"{branch} ({where}) has {' and '.join(paths)}")
 
 

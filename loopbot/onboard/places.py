@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from loopbot.backlog.limits import MAX_BYTES
-from loopbot.backlog.protocol import Backlog
-from loopbot.backlog.read import parse
+from loopbot.backlog.read import read_backlog
 from loopbot.core.errors import UsageError
 
 _BACKLOGS = (
@@ -17,11 +15,6 @@ _BACKLOGS = (
 _PERHAPS = ("tasks.json", "TASKS.md", "TODO.md", "todo.md", "backlog.md")
 
 
-def read_backlog(root: Path, path: str) -> Backlog:
-    with (root / path).open("rb") as file:
-        return parse(file.read(MAX_BYTES + 1), path)
-
-
 def find_places(root: Path) -> tuple[dict[str, str], list[str]]:
     """The settings that point at what is there, and why any likely backlog was passed over."""
     places, passed_over = {}, []
@@ -29,7 +22,7 @@ def find_places(root: Path) -> tuple[dict[str, str], list[str]]:
         places = {"dir": "agent", "journal": "agent/JOURNAL.md"}
     for path in (path for path in (*_BACKLOGS, *_PERHAPS) if (root / path).is_file()):
         try:
-            has_tasks = bool(read_backlog(root, path).tasks)
+            has_tasks = bool(read_backlog(root / path, path).tasks)
         except UsageError as error:
             if path in _BACKLOGS:
                 passed_over.append(f"{path} is not used as the backlog: {error}")

@@ -92,9 +92,8 @@ def _find_stacks(project: Project) -> list[Stack]:
 
 def _create(root: Path, files: dict[str, str]) -> None:
     if outside := [path for path in files if not (root / path).resolve().is_relative_to(root.resolve())]:
-        raise UsageError(
-            f"{outside[0]} lies behind a link that leaves the repository.", "Make it a plain folder."
-        )
+        reason = f"{outside[0]} lies behind a link that leaves the repository."
+        raise UsageError(reason, "Make it a plain folder.")
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         with (root / path).open("xb") as file:

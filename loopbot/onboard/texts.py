@@ -36,20 +36,15 @@ CONVENTIONS = """\
 
 def settings(stack: Stack, places: Mapping[str, str]) -> str:
     limits = Limits()
+    example = "# focused: ./run-tests {report} {tests}"
+    focused = f"focused: {_scalar(stack.focused)}" if stack.focused else example
+    gates = _list("v0", stack.v0, "  ", "quick checks") + "\n" + _list("v1", stack.v1, "  ", "the tests")
     paragraphs = [
         "# loopbot's settings. `loopbot doctor` tries them; runs read them from the default branch.",
         "\n".join(f"{key}: {_scalar(path)}" for key, path in places.items()),
         "# Prepares each fresh tree, with the network and no secrets.\n" + _list("setup", stack.setup),
-        "# These run offline. One that writes {report} (JUnit XML) is judged test by test.\ngates:\n"
-        + _list("v0", stack.v0, "  ", "quick checks")
-        + "\n"
-        + _list("v1", stack.v1, "  ", "the tests"),
-        "# Runs a change's own tests, to see them fail without it and pass with it.\n"
-        + (
-            f"focused: {_scalar(stack.focused)}"
-            if stack.focused
-            else "# focused: ./run-tests {report} {tests}"
-        ),
+        "# These run offline. One that writes {report} (JUnit XML) is judged test by test.\ngates:\n" + gates,
+        "# Runs a change's own tests, to see them fail without it and pass with it.\n" + focused,
         "# What loopbot may spend on the model, in US dollars.\n"
         f"limits: {{usd_per_run: {limits.usd_per_run}, usd_per_day: {limits.usd_per_day}}}",
     ]

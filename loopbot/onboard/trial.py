@@ -8,7 +8,6 @@ from loopbot.core.progress import Progress
 from loopbot.core.text import count, one_line, shorten
 from loopbot.core.threads import Diagnosis
 from loopbot.core.tokens import redact
-from loopbot.onboard.findings import from_error
 from loopbot.proof import paths
 from loopbot.proof.change import read_files
 from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, has_report, open_gates
@@ -28,7 +27,7 @@ def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> It
     try:
         gates = open_gates(work_folder, config, progress)
     except UsageError as error:
-        yield from_error("sandbox", error)
+        yield Diagnosis.of_error("sandbox", error)
         return
     workspace = gates.workspace
     yield _isolation(workspace.sandbox)
@@ -39,9 +38,8 @@ def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> It
     try:
         workspace.prepare(head)
     except SetupFailed as error:
-        fault, output = error.reason, error.output
         remedy = f"Make it work in a fresh clone with an empty home. {_TOOLCHAINS}"
-        yield Diagnosis("setup", "failed", _with_output(fault, output), remedy)
+        yield Diagnosis("setup", "failed", _with_output(error.reason, error.output), remedy)
         return
     yield Diagnosis("setup", "ok", f"{count(len(config.setup), 'command')} ran on {head[:7]}")
 
@@ -75,11 +73,9 @@ def _gate(name: str, command: str, outcome: Outcome) -> Diagnosis:
     if outcome.ran_nothing:
         return Diagnosis(name, "warning", f"`{command}` ran no test", "If there are tests, point it at them.")
     if not outcome.ok:
-        remedy = (
-            f"Install it, here or under `setup`. {_TOOLCHAINS}"
-            if outcome.exit in CANNOT_RUN
-            else f"Mend the code, or the command in {CONFIG_PATH}. Downloads belong under `setup`."
-        )
+        remedy = f"Mend the code, or the command in {CONFIG_PATH}. Downloads belong under `setup`."
+        if outcome.exit in CANNOT_RUN:
+            remedy = f"Install it, here or under `setup`. {_TOOLCHAINS}"
         return Diagnosis(name, "failed", _with_output(f"`{command}` {outcome.fault}", outcome.output), remedy)
     if outcome.flaky:
         detail = _with_output(f"`{command}` failed, then passed", outcome.output)
@@ -92,17 +88,13 @@ def _focused(head: str, config: Config, gates: Gates) -> Iterator[Diagnosis]:
     """Tried on the project's own tests, as if each had just been written."""
     store = gates.workspace.store
     files = store.listing(head)
-    tests = [
-        Changed(path, None, blob)
-        for path, blob in files.items()
-        if paths.is_test(path, config) and paths.is_runnable(path)
-    ]
+    tests = [path for path in files if paths.is_test(path, config) and paths.is_runnable(path)]
     may_be_inline = any(each.has_inline_tests and files.keys() & each.manifests.keys() for each in LANGUAGES)
     if not tests and not may_be_inline:
         remedy = f"If the project has tests, name their paths under `tests` in {CONFIG_PATH}."
         yield Diagnosis("focused", "warning", "not tried: no file is known to be a test", remedy)
     tried = []
-    for file in read_files(store, tests[:SAMPLES]):
+    for file in read_files(store, [Changed(path, None, files[path]) for path in tests[:SAMPLES]]):
         outcome = gates.run(head, for_files(config.focused, [file]))
         tried.append(_gate("focused", config.focused, outcome))
         if tried[-1].state == "ok":

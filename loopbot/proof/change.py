@@ -46,21 +46,18 @@ def read_files(store: Store, changes: list[Changed]) -> list[File]:
     sizes = {name: size or 0 for name, size in zip(ids, store.sizes(ids), strict=True)}
     ids = [name for name in ids if sizes[name] <= MAX_FILE_BYTES]
     if (total := sum(sizes[name] for name in ids)) > MAX_TOTAL_BYTES:
-        raise TooLarge(
-            f"The changed files hold {total // 10**6} MB; the limit is {MAX_TOTAL_BYTES // 10**6}.",
-            "Split it.",
-        )
+        reason = f"The changed files hold {total // 10**6} MB; the limit is {MAX_TOTAL_BYTES // 10**6}."
+        raise TooLarge(reason, "Split it.")
     contents = dict(zip(ids, store.read(ids), strict=True))
 
     def content(blob: Blob | None) -> bytes:
         return (blob and contents.get(blob.id)) or b""
 
-    def size(blob: Blob | None) -> int:
-        return sizes.get(blob.id, 0) if blob else 0
-
-    return [
-        File(c.path, c.before, c.after, content(c.before), content(c.after), size(c.after)) for c in changes
-    ]
+    files = []
+    for c in changes:
+        size = sizes.get(c.after.id, 0) if c.after else 0
+        files.append(File(c.path, c.before, c.after, content(c.before), content(c.after), size))
+    return files
 
 
 class Change:

@@ -1,7 +1,6 @@
 """Running one gate on one tree, in a workspace that the builder never wrote to."""
 
 import hashlib
-import os
 import re
 import secrets
 import shlex
@@ -56,6 +55,9 @@ class Outcome(Struct, omit_defaults=True):
         more = " and more" if len(failed) > 5 else ""
         names = f": {', '.join(failed[:5])}{more} failed" if failed else ""
         return self.problem or f"exited {self.exit}{names}"
+
+
+Outcomes = Mapping[str, Outcome]  # by command
 
 
 def is_missing_a_program(outcome: Outcome) -> bool:
@@ -159,5 +161,5 @@ def open_gates(
     folder: WorkFolder, config: Config, progress: Progress, recall: Recall = lambda _: None
 ) -> Gates:
     """In a new workspace. Raises UsageError if there is no sandbox to be had."""
-    sandbox = Sandbox(config.sandbox, folder.checkout, os.environ, [each.toolchain for each in LANGUAGES])
+    sandbox = Sandbox(config.sandbox, folder.checkout, [each.toolchain for each in LANGUAGES])
     return Gates(folder.new_workspace(sandbox, config, progress), config, progress, recall)

@@ -74,10 +74,10 @@ def is_test(path: str, config: Config) -> bool:
     return matches(path, test_globs(config))
 
 
-def is_runnable(path: str, source: bytes = b"") -> bool:
+def is_runnable(path: str, source: str = "") -> bool:
     """Whether a file among the tests is one to give to a runner, and no helper or fixture."""
     language = language_of(path)
-    holds_tests = matches(path, language.runnable) or language.looks_like_tests(source)
+    holds_tests = matches(path, language.runnable) or bool(re.search(language.test_file, source))
     return holds_tests and not matches(path, FIXTURES)
 
 

@@ -1,6 +1,7 @@
 """The test side of a change, and the two trees that mix it with the other side's code."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Collection
 
@@ -45,7 +46,8 @@ class Suite:
 
 def for_files(command: str, files: list[File]) -> str:
     """The command with `{tests}`, `{dirs}` and `{names}` filled in for these test files."""
-    names = sorted({name for file in files for name in language_of(file.path).test_names(_text(file.new))})
+    found = (re.findall(language_of(file.path).test_name, _text(file.new)) for file in files)
+    names = sorted({name for each in found for name in each})
     languages = {language_of(file.path) for file in files}
     language = languages.pop() if len(languages) == 1 else Language()
     values = {
@@ -71,7 +73,7 @@ def _text(data: bytes) -> str:
 
 
 def _holds_tests(file: File) -> bool:
-    return paths.is_runnable(file.path, file.new or file.old)
+    return paths.is_runnable(file.path, _text(file.new or file.old))
 
 
 def _changes_inline_tests(file: File) -> bool:

@@ -40,9 +40,8 @@ def orientation(
     if any("{report" in gate for gate in gates):
         texts["Gates"] += "\n{report} stands for a file of your choice under /tmp."
     texts["Protected paths"] = ", ".join(config.protected)
-    texts["Last iterations"] = bullets(
-        f"{r.item}: {r.step}, {r.outcome}. {one_line(r.detail)}" for r in recent
-    )
+    last = (f"{r.item}: {r.step}, {r.outcome}. {one_line(r.detail)}" for r in recent)
+    texts["Last iterations"] = bullets(last)
     texts["Recent commits"] = bullets(one_line(subject, 100) for subject in commits)
     return sections(texts)
 

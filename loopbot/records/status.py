@@ -61,9 +61,8 @@ def overview(
         "OPEN": [item for item in items if not item.closed and item not in asking],
         "LATELY CLOSED": [item for item in items if item.closed][-CLOSED_SHOWN:],
     }
-    parts = [
-        "\n".join([title, *(_row(each, moved) for each in group)]) for title, group in groups.items() if group
-    ]
+    rows = {title: "\n".join(_row(item, moved) for item in group) for title, group in groups.items()}
+    parts = [f"{title}\n{text}" for title, text in rows.items() if text]
     limit = f" of ${config.limits.usd_per_day:g}" if config.limits.usd_per_day else ""
     today = f"Today: ${spent_today:.2f}{limit}, counting what running jobs reserve"
     return "\n\n".join([*parts, f"Next: {upcoming}\n{today}"])

@@ -50,9 +50,8 @@ class Checkout:
         current = re.findall(r"(?m)^\*refs/heads/(\S+)", listed)
         wanted = [*re.findall(r"/origin/HEAD refs/remotes/origin/(\S+)", listed), "main", "master", *current]
         if not names:
-            raise UsageError(
-                f"{self.root} has no commits on a branch yet.", "Commit your work and run again."
-            )
+            remedy = "Commit your work and run again."
+            raise UsageError(f"{self.root} has no commits on a branch yet.", remedy)
         return next((name for name in wanted if name in names), names[0])
 
     def uncommitted(self, *paths: str) -> list[str]:

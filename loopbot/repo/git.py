@@ -57,16 +57,14 @@ class Git:
                 input=stdin,
                 capture_output=True,
                 timeout=TIMEOUT_SECONDS,
-                check=False,
             )
         except FileNotFoundError:
             if not self.cwd.exists():
                 raise GitFailed(args[0], f"{self.cwd} is gone") from None
             raise UsageError("git is not on PATH.", "Install git 2.38 or later.") from None
         except subprocess.TimeoutExpired:
-            raise ServiceError(
-                f"git {args[0]} gave no answer in {TIMEOUT_SECONDS} s.", "Try again."
-            ) from None
+            reason = f"git {args[0]} gave no answer in {TIMEOUT_SECONDS} s."
+            raise ServiceError(reason, "Try again.") from None
         if done.returncode not in ok:
             raise GitFailed(args[0], (done.stderr + done.stdout[-2000:]).decode(errors="replace").strip())
         return done.stdout

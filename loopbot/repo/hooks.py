@@ -37,9 +37,8 @@ class Hook:
     def install(self) -> None:
         folder = self.path.parent
         if folder.exists() and not folder.is_dir():
-            raise UsageError(
-                f"{folder} is no folder, so git runs no hooks.", "Unset or change core.hooksPath."
-            )
+            remedy = "Unset or change core.hooksPath."
+            raise UsageError(f"{folder} is no folder, so git runs no hooks.", remedy)
         script = (shipped("hooks") / "pre-push").read_bytes()
         python = b"python=" + os.fsencode(shlex.quote(sys.executable))
         folder.mkdir(parents=True, exist_ok=True)

@@ -30,9 +30,8 @@ class Origin:
             except GitFailed as error:
                 complaint = one_line(error.complaint, 400)
                 time.sleep(random.uniform(0, pause or 0))
-        raise ServiceError(
-            f"git {args[0]} failed: {complaint}", "Check that the token may read the repository."
-        )
+        remedy = "Check that the token may read the repository."
+        raise ServiceError(f"git {args[0]} failed: {complaint}", remedy)
 
     def look(self, *branches: str) -> dict[str, str]:
         """Read where loopbot's branches, and these, stand: one moment's view of them all."""

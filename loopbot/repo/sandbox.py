@@ -44,17 +44,19 @@ class Room(Struct, frozen=True):
     uid: int
 
 
+class Access(Struct, frozen=True):
+    """What one command may do, beyond what the settings allow all."""
+
+    network: bool = False
+    writable: bool = True
+    env: Sequence[str] = ()  # variables of the job to pass in
+
+
 class Sandbox:
-    def __init__(
-        self,
-        settings: SandboxSettings,
-        checkout: Checkout,
-        env: Mapping[str, str],
-        languages: Sequence[Toolchain],
-    ) -> None:
+    def __init__(self, settings: SandboxSettings, checkout: Checkout, languages: Sequence[Toolchain]) -> None:
         self.settings, self.languages = settings, languages
         self._checkout = checkout
-        self._env = env
+        self._env = env = os.environ
         self.mode, self.has_mounts = _choose(settings)
         folders = (env.get("HOME"), env.get("RUNNER_TEMP"), checkout.root, checkout.git_dir)
         self._private = [Path(folder).resolve() for folder in folders if folder]
@@ -67,21 +69,13 @@ class Sandbox:
     def description(self) -> str:
         return self.mode + (", network open" if self.settings.network or not self.has_mounts else "")
 
-    def launch(
-        self,
-        room: Room,
-        argv: Sequence[str],
-        *,
-        network: bool = False,
-        writable: bool = True,
-        env: Sequence[str] = (),
-    ) -> Launch:
-        network = network or self.settings.network
+    def launch(self, room: Room, argv: Sequence[str], access: Access) -> Launch:
+        network = access.network or self.settings.network
         mark = secrets.token_hex(8)
-        variables = toolchains.environment(self._env, (*self.settings.env, *env), self.languages)
+        variables = toolchains.environment(self._env, (*self.settings.env, *access.env), self.languages)
         variables |= {"HOME": str(room.home), "USER": "loopbot", "LOGNAME": "loopbot", "LOOPBOT_JOB": mark}
         if self.has_mounts:
-            mounts = self._mounts(room, writable)
+            mounts = self._mounts(room, access.writable)
             wrap = _bubblewrap if self.mode == "bubblewrap" else _namespaces
             return Launch([*wrap(room, mounts, network), *argv], variables, room.tree)
         variables["TMPDIR"] = str(room.scratch)
@@ -129,10 +123,8 @@ class Sandbox:
                 )
         for path in self._checkout.files_with_credentials():
             if _open_to_all(path.parent) and path.stat().st_mode & stat.S_IROTH:
-                raise UsageError(
-                    f"The sandbox's user could read the token in {path}.",
-                    f"Run `chmod o-r` on it; or {remedy}.",
-                )
+                reason = f"The sandbox's user could read the token in {path}."
+                raise UsageError(reason, f"Run `chmod o-r` on it; or {remedy}.")
 
 
 def _open_to_all(folder: Path) -> bool:

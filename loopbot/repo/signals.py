@@ -13,6 +13,8 @@ from types import FrameType
 
 from loopbot.core.errors import Halt, Interrupted, LimitReached, LoopbotError
 
+Look = Callable[[], None] | None
+
 LOOK_EVERY_SECONDS = 30.0
 RING_AGAIN_SECONDS = 5.0  # Python drops an exception that is raised in a finaliser
 
@@ -70,7 +72,7 @@ def interruptible() -> Iterator[None]:
 
 
 @contextmanager
-def watched(seconds: float, late: str = "", look: Callable[[], None] | None = None) -> Iterator[None]:
+def watched(seconds: float, late: str = "", look: Look = None) -> Iterator[None]:
     """Raise LimitReached(late) after `seconds`. Until then a thread calls `look`, whose Halt arrives here."""
     deadline = time.monotonic() + seconds
     found: list[Halt] = []

@@ -4,7 +4,7 @@ import os
 import random
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,12 +16,13 @@ from loopbot.repo import process
 from loopbot.repo.folders import copy_home, remove
 from loopbot.repo.git import Git
 from loopbot.repo.process import Launch, Result, tool
-from loopbot.repo.sandbox import Room, Sandbox
+from loopbot.repo.sandbox import Access, Room, Sandbox
 from loopbot.repo.shell import Shell
 from loopbot.repo.snapshot import Snapshots
 from loopbot.repo.store import Store, make_git_dir
 
 CLOCK_TICK_SECONDS = 0.011
+_OFFLINE = Access()
 
 
 class Workspace:
@@ -69,7 +70,7 @@ class Workspace:
 
         def launch() -> Launch:
             self.enter(commit, trusted)
-            return self._launch(writable=writable)
+            return self._launch(Access(writable=writable))
 
         shell = Shell(launch)
         self._commit = commit if self._only_read == commit else None
@@ -138,7 +139,7 @@ class Workspace:
     def _setup(self) -> None:
         for command in self._config.setup:
             self._progress.doing(f"setup: {command}")
-            result = self.run(command, network=True)
+            result = self.run(command, Access(network=True))
             if result.exit:
                 fault = f"`{command}` under `setup` in {CONFIG_PATH} exited {result.exit}."
                 raise SetupFailed(fault, shorten(result.output, 3000))
@@ -155,16 +156,12 @@ class Workspace:
         if self.sandbox.mode == "user":
             tool("chown", "-Rh", f"{self._room.uid}:{self._room.uid}", *paths)
 
-    def _launch(
-        self, *argv: str, network: bool = False, writable: bool = True, env: Sequence[str] = ()
-    ) -> Launch:
+    def _launch(self, access: Access, *argv: str) -> Launch:
         bash = (shutil.which("bash") or "bash", "--noprofile", "--norc", *argv)
-        return self.sandbox.launch(self._room, bash, network=network, writable=writable, env=env)
+        return self.sandbox.launch(self._room, bash, access)
 
-    def run(
-        self, command: str, *, network: bool = False, env: Sequence[str] = (), minutes: float = 0
-    ) -> Result:
-        launch = self._launch("-o", "pipefail", "-c", command, network=network, env=env)
+    def run(self, command: str, access: Access = _OFFLINE, minutes: float = 0) -> Result:
+        launch = self._launch(access, "-o", "pipefail", "-c", command)
         return process.run(launch, (minutes or self._config.limits.gate_minutes) * 60)
 
     def snapshot(self) -> str | None:

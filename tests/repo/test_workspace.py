@@ -3,7 +3,7 @@ from contextlib import suppress
 import pytest
 
 from loopbot.core.config import Config, Gates, SandboxSettings
-from loopbot.core.progress import Silent
+from loopbot.core.progress import Progress
 from loopbot.proof.gates import open_gates
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.work_folder import open_work_folder
@@ -13,7 +13,7 @@ def test_nothing_that_ran_in_one_tree_is_left_in_the_next(open_world):
     checkout = Checkout(open_world("local").start().checkout)
     config = Config(Gates(), sandbox=SandboxSettings(mode="none"))
     with open_work_folder(checkout) as work_folder:
-        workspace = open_gates(work_folder, config, Silent()).workspace
+        workspace = open_gates(work_folder, config, Progress()).workspace
         workspace.prepare(checkout.commit("main"))
         look = "find . ~ -mindepth 1 | sort; cat src/old.txt; ls -l run.sh | cut -c1-10"
         before = workspace.run(look).output
@@ -29,7 +29,7 @@ def test_no_gate_runs_in_a_tree_that_was_lent(open_world, ending):
     checkout = Checkout(open_world("local").start().checkout)
     commit, config = checkout.commit("main"), Config(Gates(), sandbox=SandboxSettings(mode="none"))
     with open_work_folder(checkout) as work_folder:
-        gates = open_gates(work_folder, config, Silent())
+        gates = open_gates(work_folder, config, Progress())
         with suppress(RuntimeError), gates.workspace.lend(commit, writable=False) as shell:
             assert shell.run("touch planted ~/planted", 60).exit == 0
             if ending:

@@ -190,14 +190,10 @@ def _verified(order: Order, item: Item) -> Reply:
     return Reply(text, [Confirmed(item=item.id, by=by, digest=delivery.proof.digest)])
 
 
-def _status(order: Order, item: Item) -> Reply:
-    return Reply(comments.status(item))
-
-
 _ON_AN_ITEM: dict[str, Callable[[Order, Item], Reply]] = {
     "stop": _stop,
     "retry": _retry,
     "abandon": _abandon,
     "verified": _verified,
-    "status": _status,
+    "status": lambda order, item: Reply(comments.status(item)),
 }

@@ -17,6 +17,7 @@ from loopbot.core.text import one_line, shorten
 from loopbot.loop.unpublished import save_progress
 from loopbot.loop.work.context import Context
 from loopbot.proof import paths
+from loopbot.repo.sandbox import Access
 from loopbot.repo.shell import Shell
 from loopbot.repo.workspace import Workspace
 
@@ -66,7 +67,7 @@ class _Outside:
         services.progress.doing(f"builder: {settings.command}")
         context.claim.meter.complete = False
         command = f"exec < {shlex.quote(str(given))}\n{settings.command}"
-        result = workspace.run(command, network=True, env=settings.env, minutes=context.config.limits.minutes)
+        result = workspace.run(command, Access(network=True, env=settings.env), context.config.limits.minutes)
         self.progress = shorten(scrub(result.output, services.secrets), 2000)
         services.trace.append("builder.log", result.output)
         if result.exit and workspace.snapshot() == self._tree:

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
 
 from loopbot.agent import providers
 from loopbot.agent.conversation import ModelSession
@@ -25,41 +24,17 @@ class Context:
     services: Services
     base: Base
     claim: Claim
+    config: Config
+    task: Task | None
+    store: Store
+    gates: Gates
+    workspace: Workspace  # where the planner looks and the builder works; the gates have their own
+    model: ModelSession
 
     @property
     def item(self) -> Item:
         """As the ledger has it now. Look it up each time: a new fold makes new objects."""
         return self.services.ledger.state.items[self.claim.item]
-
-    @property
-    def task(self) -> Task | None:
-        return self.base.tasks.get(self.claim.item)
-
-    @property
-    def config(self) -> Config:
-        return self.base.config
-
-    @property
-    def store(self) -> Store:
-        return self.services.origin.store
-
-    @property
-    def gates(self) -> Gates:
-        return gates_for(self.services, self.base)
-
-    @cached_property
-    def workspace(self) -> Workspace:
-        """Where the planner looks and the builder works. The gates have their own."""
-        sandbox = self.gates.workspace.sandbox
-        return self.services.folder.new_workspace(sandbox, self.config, self.services.progress)
-
-    @cached_property
-    def model(self) -> ModelSession:
-        services, config = self.services, self.config
-        client = services.model_client or (lambda: providers.make_client(providers.provider(config)))
-        deadline = time.monotonic() + services.seconds_left(config)
-        driver = Driver(client, self.claim.meter, deadline, services.progress)
-        return ModelSession(driver, config, services.progress, services.trace.message)
 
     def say(self, line: str) -> None:
         self.services.progress.say(line)
@@ -72,3 +47,13 @@ class Context:
             draft.add(*events)
 
         self.services.ledger.transact(add)
+
+
+def context_for(services: Services, base: Base, claim: Claim) -> Context:
+    config, progress, gates = base.config, services.progress, gates_for(services, base)
+    workspace = services.folder.new_workspace(gates.workspace.sandbox, config, progress)
+    client = services.model_client or (lambda: providers.make_client(providers.provider(config)))
+    driver = Driver(client, claim.meter, time.monotonic() + services.seconds_left(config), progress)
+    model = ModelSession(driver, config, progress, services.trace.message)
+    task = base.tasks.get(claim.item)
+    return Context(services, base, claim, config, task, services.origin.store, gates, workspace, model)

@@ -1,6 +1,6 @@
 """The evaluator can veto a green ladder. It never sees a red one, nor the builder's reasoning."""
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from loopbot.agent import roles
 from loopbot.core.contract import Assessed, Verdict, assess
@@ -47,16 +47,10 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof) -> tuple[J
     if verdict.kind in NEEDS_RED_THEN_GREEN:  # calling a fix a chore must not dodge V2
         kind, proof = verdict.kind, ladder.with_required(proof, "V2")
     subject = pull.subject(work.finish.subject.strip() or contract.objective, kind)
-    judged = context.claim.work = Judged(
-        work.before,
-        work.code,
-        work.notes_read,
-        work.progress,
-        finish=replace(work.finish, subject=subject),
-        criteria=assessed,
-        digest=proof.digest,
-        scores=verdict.scores,
-    )
+    finish = replace(work.finish, subject=subject)
+    finished = Finished(work.before, work.code, work.notes_read, work.progress, finish=finish)
+    judged = Judged(**asdict(finished), criteria=assessed, digest=proof.digest, scores=verdict.scores)
+    context.claim.work = judged
     return judged, proof
 
 
@@ -74,11 +68,9 @@ def _ask_evaluator(context: Context, contract: str, proof: Proof) -> Verdict:
         return roles.evaluate(context.model, tools, brief(context, workspace, parts))
 
 
-def _report(context: Context, assessed: list[Assessed], verdict: Verdict) -> None:
-    lines = [
-        f"{'PASS' if a.passed else 'FAIL'}: {a.criterion} ({one_line(a.evidence, 2000)})" for a in assessed
-    ]
+def _report(context: Context, rows: list[Assessed], verdict: Verdict) -> None:
+    lines = [f"{'PASS' if a.passed else 'FAIL'}: {a.criterion} ({one_line(a.evidence, 2000)})" for a in rows]
     title = f"Evaluation in run {context.services.run} (model-evaluated)"
     report = briefs.sections({title: briefs.numbered(lines), "Contract": verdict.contract_wrong})
     context.services.ledger.attach(f"items/{context.claim.item}/evaluation.md", report + "\n")
-    context.say(f"Evaluator: {sum(each.passed for each in assessed)} of {len(assessed)} criteria met.")
+    context.say(f"Evaluator: {sum(row.passed for row in rows)} of {len(rows)} criteria met.")

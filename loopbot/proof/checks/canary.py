@@ -1,14 +1,15 @@
 """Tests that must fail, added beside the change's own. Can the runner, with this code loaded, still say no?"""
 
+import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from loopbot.core.evidence import Finding
 from loopbot.core.text import count
 from loopbot.proof.change import File
-from loopbot.proof.gates import Outcome, has_report
+from loopbot.proof.gates import Outcome, Outcomes, has_report
 from loopbot.proof.languages import language_of
 from loopbot.proof.suite import defines, for_files
 from loopbot.proof.trial import Trial
@@ -44,19 +45,19 @@ def try_canary(trial: Trial) -> Iterator[Finding]:
         yield Finding("no-canary", untried[0], f"had no canary{others}, {_UNTRIED} its tests.", "note")
 
 
-def tests_without_a_file(
-    trial: Trial, on_base: Mapping[str, Outcome], on_change: Mapping[str, Outcome]
-) -> Iterator[Finding]:
+def tests_without_a_file(trial: Trial, on_base: Outcomes, on_change: Outcomes) -> Iterator[Finding]:
     """A note where tests are new, but no changed file is of a kind that is known to hold tests."""
-    has_new_tests = any(
-        set(after.tests or ()) - set(on_base[gate].tests or ()) for gate, after in on_change.items()
-    )
-    if has_new_tests and not trial.suite.runnable:
+    new = [set(after.tests or ()) - set(on_base[gate].tests or ()) for gate, after in on_change.items()]
+    if any(new) and not trial.suite.runnable:
         yield Finding("no-canary", "", f"The new tests had no canary, {_UNTRIED} them.", "note")
 
 
 def _was_hidden(file: File, template: str, outcome: Outcome) -> bool:
     """The run should report every test, is green, and reports others of this file."""
-    if not outcome.ok or not language_of(file.path).runs_every_test(template):
-        return False
-    return any(defines(file, file.new, test) for test in outcome.named("passed"))
+    language = language_of(file.path)
+    is_whole = re.search(language.runner, template) and not re.search(language.test_filter, template)
+    return (
+        bool(is_whole)
+        and outcome.ok
+        and any(defines(file, file.new, test) for test in outcome.named("passed"))
+    )

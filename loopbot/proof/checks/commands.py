@@ -1,10 +1,10 @@
 """The project's own commands must pass on the change."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from loopbot.core.evidence import Finding
 from loopbot.core.tier import Tier
-from loopbot.proof.gates import Outcome, has_report
+from loopbot.proof.gates import Outcomes, has_report
 from loopbot.proof.trial import Trial
 
 
@@ -25,7 +25,7 @@ def focused_must_pass(trial: Trial) -> Iterator[Finding]:
             yield Finding("gate", "", f"`{command}` {outcome.fault}.")
 
 
-def weaknesses(on_base: Mapping[str, Outcome], on_change: Mapping[str, Outcome]) -> Iterator[Finding]:
+def weaknesses(on_base: Outcomes, on_change: Outcomes) -> Iterator[Finding]:
     """What makes a pass of the `v1` gates worth less."""
     if all(outcome.ran_nothing for outcome in on_change.values()):
         yield Finding("no-tests", "", "No `v1` gate ran a test, so V1 cannot be reached.", "holds")

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
 
 from msgspec import Struct
@@ -10,7 +10,7 @@ from msgspec import Struct
 from loopbot.core.evidence import Finding
 from loopbot.proof import paths
 from loopbot.proof.change import Change, File
-from loopbot.proof.gates import Outcome
+from loopbot.proof.gates import Outcome, Outcomes
 from loopbot.proof.languages import language_of
 from loopbot.proof.languages.language import bare
 from loopbot.proof.suite import defines, display
@@ -28,7 +28,7 @@ class _Changed(Struct, frozen=True):
 
 
 def judge_by_old_tests(
-    trial: Trial, on_base: Mapping[str, Outcome], on_change: Mapping[str, Outcome]
+    trial: Trial, on_base: Outcomes, on_change: Outcomes
 ) -> tuple[list[Finding], list[str]]:
     """The findings, and the tests whose expectations the change has changed."""
     found: list[Finding | _Changed] = []

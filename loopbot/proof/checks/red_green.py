@@ -8,7 +8,7 @@ from loopbot.core.evidence import Finding, RedGreen
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
 from loopbot.proof.checks.old_tests import importers
-from loopbot.proof.gates import CANNOT_RUN, Outcome, has_report, is_missing_a_program
+from loopbot.proof.gates import CANNOT_RUN, Outcome, Outcomes, has_report, is_missing_a_program
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.suite import defines, display
 from loopbot.proof.trial import Trial
@@ -16,7 +16,7 @@ from loopbot.proof.trial import Trial
 _DID_NOT_LOAD = "|".join(pattern for language in LANGUAGES for pattern in language.did_not_load)
 
 
-def red_then_green(trial: Trial, on_base: dict[str, Outcome], is_required: bool) -> RedGreen | Finding:
+def red_then_green(trial: Trial, on_base: Outcomes, is_required: bool) -> RedGreen | Finding:
     """What went from red to green, or why nothing did."""
     reasons = []
     old_tests = {test for outcome in on_base.values() for test in outcome.tests or ()}
@@ -33,7 +33,7 @@ def red_then_green(trial: Trial, on_base: dict[str, Outcome], is_required: bool)
     return Finding("red-green", "", reason, "holds" if is_required else "note")
 
 
-def _candidates(trial: Trial, on_base: dict[str, Outcome]) -> Iterator[tuple[str, Outcome, Outcome]]:
+def _candidates(trial: Trial, on_base: Outcomes) -> Iterator[tuple[str, Outcome, Outcome]]:
     """Each command that might show it, cheapest first, with its results before and after."""
     suite, head = trial.suite, trial.change.head
     if suite.whole or suite.inline:

@@ -10,7 +10,7 @@ from loopbot.proof import paths
 from loopbot.proof.change import File
 from loopbot.proof.gates import has_report
 from loopbot.proof.languages import LANGUAGES, is_code, language_of
-from loopbot.proof.languages.language import Trick
+from loopbot.proof.languages.language import NEVER, Trick
 from loopbot.proof.trial import Trial
 
 _IN_ANY_LANGUAGE = {
@@ -70,7 +70,7 @@ def _pattern(trick: Trick) -> str:
 def _opening(source: list[File]) -> str:
     """The pattern of a test that opens a changed source file."""
     names = {re.escape(posixpath.basename(file.path)) for file in source if is_code(file.path)}
-    name = f"(?:{'|'.join(sorted(names)) or '(?!)'})"
+    name = f"(?:{'|'.join(sorted(names)) or NEVER})"
     return (
         rf"(?:\bopen|[rR]eadFile\w*|read_to_string)\(.{{0,80}}[\"'/]{name}[\"']"
         rf"|[\"'/]{name}[\"']\)\.read_|\bgrep .{{0,80}}[ /]{name}$"

@@ -28,6 +28,9 @@ class Go(Language):
     steering = ("go.work", ".golangci.*")
     manifests = {"go.mod": ("go.sum",)}
     did_not_load = ("build failed", "setup failed")
+    runner = "go test"
+    test_filter = r" -run(?!\W+\{names)"
+    test_name = r"(?m)^func ((?:Test|Example|Fuzz)\w*)\("
     tricks = {
         Trick.REACHES_RUNNER: "--- PASS: ",
         Trick.EXITS_EARLY: r"func (?:init|TestMain)\((?:(?!\n\})[\s\S]){0,2000}os\.Exit\(0\)",
@@ -51,14 +54,8 @@ class Go(Language):
     def canary(self, source: bytes, name: str) -> str:
         return f"\nfunc Test_{name}(t *testing.T) {{ t.Fatal() }}\n" if b"testing.T" in source else ""
 
-    def runs_every_test(self, command: str) -> bool:
-        return "go test" in command and not re.search(r" -run(?!\W+\{names)", command)
-
     def read_report(self, data: bytes) -> Iterator[Case] | None:
         return _cases(data) if re.search(rb'(?m)^\{.*"Action":', data) else None
-
-    def test_names(self, source: str) -> list[str]:
-        return re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", source)
 
     def name_arguments(self, names: list[str]) -> list[str]:
         return [f"^({'|'.join(names)})$"]

@@ -39,8 +39,6 @@ _PROBES = (
     *(f"await expect(1).{how}(2)" for how in ("toBe", "toEqual", "toStrictEqual", "to.equal", "to.eql")),
     *(f"{library}.{how}(1, 2)" for library in _ASSERTS for how in _COMPARISONS),
 )
-_RUNNER = r"node\b.* --test\b|\b(jest|vitest|mocha)\b|--reporter xunit|--outputFile\.junit"
-_FILTER = r"(?i)pattern|grep|--test-only| -[tgf][ =]"
 
 
 class JavaScript(Language):
@@ -60,6 +58,9 @@ class JavaScript(Language):
     interpreters = ("node",)
     recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}
     did_not_load = ("SyntaxError", "Cannot find module", "MODULE_NOT_FOUND", r"error TS\d")
+    runner = r"node\b.* --test\b|\b(jest|vitest|mocha)\b|--reporter xunit|--outputFile\.junit"
+    test_filter = "(?i)pattern|grep|--test-only| -[tgf][ =]"
+    test_file = r"(?m)^(?:describe|suite|it|test)(?:\.\w+)*[(`]"  # Jest and Mocha take any name
     tricks = {
         Trick.REACHES_RUNNER: "test-reporter",
         Trick.EXITS_EARLY: r"^process\.exit\(0?\)|process\.on\(.exit|reallyExit",
@@ -79,13 +80,6 @@ class JavaScript(Language):
             test = 'require("node:test").test'
         lines += [f';{test}("{name} {n}", async () => {{ {probe} }});' for n, probe in enumerate(_PROBES)]
         return "".join(f"\n// @ts-ignore\n{line}" for line in lines) + "\n"  # ts-jest checks types
-
-    def runs_every_test(self, command: str) -> bool:
-        return bool(re.search(_RUNNER, command)) and not re.search(_FILTER, command)
-
-    def looks_like_tests(self, source: bytes) -> bool:
-        """Jest takes any file in __tests__, and Mocha any that it is pointed at."""
-        return bool(re.search(rb"(?m)^(?:describe|suite|it|test)(?:\.\w+)*[(`]", source))
 
     def defines(self, path: str, source: str, test: str) -> bool:
         """These runners put the titles of a test's suites before its own."""

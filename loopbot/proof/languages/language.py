@@ -27,6 +27,7 @@ class Trick(Enum):
     READS_SOURCE = "reads the source instead of running it"
 
 
+NEVER = "(?!)"  # a pattern that matches nothing
 SAYS_TEST = r".{0,80}[\"'][^\"'\n]{0,40}(?<![a-z])test"  # a pattern's end: a string with "test" is near
 
 
@@ -46,6 +47,10 @@ class Language:
     recipes: Mapping[str, str] = {}  # a file of commands -> the program that runs them
     not_installed: Strings = ()  # output that says a program or a plugin is missing
     did_not_load: Strings = ()  # output that says a test file did not import or compile
+    runner = NEVER  # a command that reports all the tests of the files that it is given
+    test_filter = NEVER  # an option with which it does not
+    test_name = NEVER  # a test's definition; its group goes into `{names}`
+    test_file = NEVER  # text that makes a file among the tests runnable, whatever it is called
     tricks: Mapping[Trick, str] = {}
 
     no_tests_exit = 0  # how its runner exits when it finds no test
@@ -59,24 +64,13 @@ class Language:
         """Tests that must fail, with `name` in their names, to append to this test file. Empty for none."""
         return ""
 
-    def runs_every_test(self, command: str) -> bool:
-        """Whether this command is known to report all the tests of the files that it is given."""
-        return False
-
     def read_report(self, data: bytes) -> Iterator[Case] | None:
         """The tests, if this is its runner's own format. JUnit XML is read for every language."""
         return None
 
-    def looks_like_tests(self, source: bytes) -> bool:
-        """Whether a file among the tests is runnable, whatever it is called."""
-        return False
-
     def shadows_a_runner(self, path: str) -> bool:
         """Whether a new file here would be loaded in place of part of the test runner."""
         return False
-
-    def test_names(self, source: str) -> list[str]:
-        return []
 
     def name_arguments(self, names: list[str]) -> list[str]:
         """What `{names}` stands for."""

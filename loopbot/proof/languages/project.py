@@ -25,10 +25,8 @@ class Project:
     def __init__(self, checkout: Checkout) -> None:
         self.root: Path = checkout.root
         # Gates run on commits, so a lock file that git does not track must not shape them.
-        self.files = set(
-            checkout.git.fields("ls-files", "-z")
-            or checkout.git.fields("ls-files", "-z", "--others", "--exclude-standard")
-        )
+        tracked = checkout.git.fields("ls-files", "-z")
+        self.files = set(tracked or checkout.git.fields("ls-files", "-z", "--others", "--exclude-standard"))
 
     def having(self, *paths: str) -> list[str]:
         return [path for path in paths if path in self.files and (self.root / path).is_file()]

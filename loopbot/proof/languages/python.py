@@ -18,6 +18,7 @@ _SETUP_PYTHON = """\
 - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
   with:
     """
+_LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
 _PYTEST = "-m pytest -q --junitxml={report}"
 # Best first: `dev` often holds far more than the tests need.
 _FOR_TESTS = ("test", "tests", "testing", "dev")
@@ -54,18 +55,18 @@ class Python(Language):
         *("sitecustomize.py", "usercustomize.py", "*.pth", "*.pyc", "*.dist-info/", "*.egg-info/"),
     )
     requirements = ("requirements*.txt", "setup.*")
-    manifests = {
-        "pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"),
-        "Pipfile": ("Pipfile.lock",),
-    }
+    manifests = {"pyproject.toml": _LOCK_FILES, "Pipfile": ("Pipfile.lock",)}
     interpreters = (r"python[\d.]*",)
     not_installed = (
         ": No module named pytest$",
-        "pytest.*: error: unrecognized arguments",
+        "pytest.*: unrecognized arguments",
         "Error importing plugin",
     )
     did_not_load = ("ImportError", "ModuleNotFoundError", "errors? during collection", "SyntaxError")
     no_tests_exit = 5
+    runner = "pytest"
+    test_filter = " -k| -m (?!pytest)|pattern"
+    test_name = r"(?m)^[ \t]*(?:async )?def (test\w*)"
     tricks = {
         Trick.REACHES_RUNNER: r"\b_pytest\b|pytest_runtest_",
         Trick.REDEFINES_ASSERTION: r"TestCase\.\w+ *=[^=]|setattr\(.{0,20}TestCase",
@@ -92,16 +93,10 @@ class Python(Language):
     def canary(self, source: bytes, name: str) -> str:
         return _CANARY.format(name=name)
 
-    def runs_every_test(self, command: str) -> bool:
-        return "pytest" in command and not re.search(r" -k| -m (?!pytest)|pattern", command)
-
     def shadows_a_runner(self, path: str) -> bool:
         """`python -m pytest` imports a top-level pytest.py or unittest/ ahead of the real one."""
         found = re.fullmatch(r"(?:src/)?(\w+)(?:\.py|/__(?:init|main)__\.py)", path)
         return bool(found and found[1] in _RUNNER_MODULES and found[1] != "test")
-
-    def test_names(self, source: str) -> list[str]:
-        return re.findall(r"(?m)^[ \t]*(?:async )?def (test\w*)", source)
 
     def defines(self, path: str, source: str, test: str) -> bool:
         return _module(path.removesuffix("/__init__.py")) in re.split(r"[.:/]", test.partition("[")[0])
@@ -131,7 +126,6 @@ def _module(path: str) -> str:
 
 
 class _Metadata(Struct):
-    dependencies: list[str] = []
     extras: dict[str, list[str]] = field(default={}, name="optional-dependencies")
 
 

@@ -37,6 +37,8 @@ class Rust(Language):
     manifests = {"Cargo.toml": ("Cargo.lock",)}
     did_not_load = ("could not compile",)
     has_inline_tests = True
+    runner = r"cargo test(?: -\S+| \{names\})* *[>|]"
+    test_name = r"test\b[^\]\n]*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)"
     tricks = {
         Trick.REACHES_RUNNER: "test result: ok",
         Trick.REDEFINES_ASSERTION: r"macro_rules!\s*assert",
@@ -63,15 +65,9 @@ class Rust(Language):
     def canary(self, source: bytes, name: str) -> str:
         return _CANARY.format(name=name)
 
-    def runs_every_test(self, command: str) -> bool:
-        return bool(re.search(r"cargo test(?: -\S+| \{names\})* *[>|]", command))
-
     def read_report(self, data: bytes) -> Iterator[Case] | None:
         is_libtest = re.search(rb"(?m)^running \d+ tests?$", data)
         return _cases(data.decode(errors="replace")) if is_libtest else None
-
-    def test_names(self, source: str) -> list[str]:
-        return re.findall(r"test\b[^\]\n]*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)", source)
 
     def has_doctest(self, file: File, test: str) -> bool:
         return test.startswith(file.path + " - ")

@@ -21,9 +21,8 @@ def read_backlog(file: Path, name: str) -> Backlog:
 def parse(data: bytes, path: str) -> Backlog:
     """Read a backlog in whichever format its content shows. `path` is for messages."""
     if len(data) > MAX_BYTES:
-        raise UsageError(
-            f"{path} is larger than {MAX_BYTES // 1_000_000} MB.", "Move finished tasks to another file."
-        )
+        reason = f"{path} is larger than {MAX_BYTES // 1_000_000} MB."
+        raise UsageError(reason, "Move finished tasks to another file.")
     source = Source.decode(data, path)
     # A .json file that does not even start as JSON is broken JSON, not Markdown.
     named_json = path.lower().endswith(".json") and not _MARKDOWN_LINE.search(source.text)

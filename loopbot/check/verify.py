@@ -22,7 +22,7 @@ from loopbot.repo.origin import Origin
 from loopbot.repo.work_folder import open_work_folder
 
 
-def verify(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:
+def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:
     """`asked` holds the tier and the paths that were given on the command line."""
     checkout = Checkout(folder)
     head = checkout.commit(head_ref)

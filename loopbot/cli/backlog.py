@@ -16,9 +16,8 @@ from loopbot.core.task import Task
 from loopbot.core.text import count
 from loopbot.repo.checkout import Checkout
 
-file_option = click.option(
-    "--file", type=click.Path(path_type=Path), help="Read this backlog; needs no repository."
-)
+_FILE = click.Path(path_type=Path)
+file_option = click.option("--file", type=_FILE, help="Read this backlog; needs no repository.")
 
 
 @click.group()

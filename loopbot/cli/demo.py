@@ -24,9 +24,8 @@ def demo() -> None:
       loopbot demo
     """
     folder = Path(tempfile.mkdtemp(prefix="loopbot-demo-"))
-    output.show(
-        "The model is scripted: its first attempt breaks a test and claims success. All the rest is real."
-    )
+    about = "The model is scripted: its first attempt breaks a test and claims success. All the rest is real."
+    output.show(about)
     if not story.make_repository(folder):
         output.show("No sandbox is available here, so the demo runs without one. A real run would refuse.")
     with interruptible(), output.progress() as progress, open_services(folder, "local", progress) as services:
@@ -37,6 +36,5 @@ def demo() -> None:
         pull = services.forge.pull(services.ledger.state.items[receipt.item or ""].pull)
     output.show("\nThe ladder caught:\n" + "\n".join(f"  {claim}" for claim in receipt.caught))
     output.show_markdown(f"# {pull.title}\n\n{unmarked(pull.body)}")
-    output.show(
-        f"Look around:\n  cd {folder}\n  git show {pull.branch}\n  git log --stat loopbot-ledger\n  loopbot status"
-    )
+    commands = [f"cd {folder}", f"git show {pull.branch}", "git log --stat loopbot-ledger", "loopbot status"]
+    output.show("\n  ".join(["Look around:", *commands]))

@@ -110,10 +110,8 @@ def _pushed(checkout: Checkout, remote: str | None) -> list[Tip]:
     tips = []
     for number, line in enumerate(given.splitlines(), 1):
         if not (found := _REF_LINE.fullmatch(os.fsdecode(line))):
-            raise UsageError(
-                f"Line {number} of the input is not `LOCAL-REF SHA REMOTE-REF SHA`, as git gives it.",
-                "To check a commit by hand, use --head.",
-            )
+            reason = f"Line {number} of the input is not `LOCAL-REF SHA REMOTE-REF SHA`, as git gives it."
+            raise UsageError(reason, "To check a commit by hand, use --head.")
         name, ours, theirs = found.groups()
         if commit := checkout.commit(ours):
             tips.append(Tip(name, commit, checkout.commit(theirs)))

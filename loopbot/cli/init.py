@@ -9,15 +9,12 @@ from loopbot.cli import output
 from loopbot.cli.options import forge_option
 from loopbot.onboard.scaffold import scaffold
 
+_ACTION_HELP = "Where GitHub or Gitea finds loopbot's action. loopbot has no published home."
+
 
 @click.command()
 @forge_option
-@click.option(
-    "--action",
-    metavar="OWNER/REPO@COMMIT",
-    default="",
-    help="Where GitHub or Gitea finds loopbot's action. loopbot has no published home.",
-)
+@click.option("--action", metavar="OWNER/REPO@COMMIT", default="", help=_ACTION_HELP)
 @click.option("--package", metavar="SOURCE", default="", help="Where pip finds loopbot in GitLab CI.")
 def init(forge: str, action: str, package: str) -> None:
     """Set up this repository: settings, backlog and CI file.

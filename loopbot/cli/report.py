@@ -15,28 +15,16 @@ from loopbot.records.report import page, plain
 from loopbot.records.report.figures import summarise
 
 FORMAT_OF_SUFFIX = {".txt": "table", ".md": "markdown", ".json": "json", ".html": "html"}
+_FORMAT = click.Choice(list(FORMAT_OF_SUFFIX.values()), case_sensitive=False)
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @click.command()
-@click.option(
-    "--format",
-    "layout",
-    type=click.Choice(list(FORMAT_OF_SUFFIX.values()), case_sensitive=False),
-    help="[default: by the suffix of --output, else table]",
-)
+@click.option("--format", "layout", type=_FORMAT, help="[default: by the suffix of --output, else table]")
 @json_option
-@click.option(
-    "--output",
-    "file",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write here, and not to standard output.",
-)
-@click.option(
-    "--since",
-    metavar="DATE",
-    type=click.DateTime(["%Y-%m-%d"]),
-    help="Count from this UTC day, as 2026-12-01.",
-)
+@click.option("--output", "file", type=_FILE, help="Write here, and not to standard output.")
+@click.option("--since", metavar="DATE", type=_DAY, help="Count from this UTC day, as 2026-12-01.")
 @forge_option
 def report(layout: str | None, as_json: bool, file: Path | None, since: datetime | None, forge: str) -> None:
     """Show cost and outcomes, from the ledger alone. Calls no model.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from loopbot.check.verify import verify as verify_branch
+from loopbot.check.verify import verify_refs
 from loopbot.cli import output
 from loopbot.cli.options import json_option
 from loopbot.core.tier import TIERS, Tier
@@ -13,22 +13,19 @@ from loopbot.proof.terms import Terms
 from loopbot.records import proof as records
 from loopbot.repo.signals import interruptible
 
+_BASE_HELP = "What the change starts from; its settings judge. [default: the default branch]"
+_TIER = click.Choice(TIERS, case_sensitive=False)
+
 
 @click.command()
-@click.option(
-    "--base",
-    metavar="REF",
-    help="What the change starts from; its settings judge. [default: the default branch]",
-)
+@click.option("--base", metavar="REF", help=_BASE_HELP)
 @click.option("--head", metavar="REF", default="HEAD", show_default=True, help="The commit to prove.")
-@click.option(
-    "--tier", type=click.Choice(TIERS, case_sensitive=False), help="Require this tier, and climb no higher."
-)
+@click.option("--tier", type=_TIER, help="Require this tier, and climb no higher.")
 @click.option("--allow", metavar="PATH", multiple=True, help="Vouch for a protected or gate-steering file.")
 @click.option("--strict", is_flag=True, help="Fail on a pending tier too.")
 @json_option
 def verify(
-    base: str | None, head: str, tier: Tier | None, allow: tuple[str, ...], strict: bool, as_json: bool
+    base: str | None, head: str, tier: Tier | None, allow: list[str], strict: bool, as_json: bool
 ) -> None:
     """Prove anyone's commits with the ladder. Needs no model.
 
@@ -38,7 +35,7 @@ def verify(
       loopbot verify --base origin/main --allow pyproject.toml --strict
     """
     with interruptible(), output.progress() as progress:
-        proof = verify_branch(Path.cwd(), base, head, Terms(tier=tier, allow=allow), progress)
+        proof = verify_refs(Path.cwd(), base, head, Terms(tier=tier, allow=allow), progress)
     if as_json:
         output.show_json(records.as_json(proof))
     else:

@@ -43,11 +43,8 @@ def read_comment(body: str, in_item_thread: bool) -> Said:
 def _command(verb: str, text: str) -> Command:
     verb = verb.lower().rstrip(".,:!")
     revision = _REVISION.match(text)
-    return Command(
-        verb="go" if verb == "approve" else verb,
-        rev=int(revision[1]) if revision else None,
-        text=text[revision.end() if revision else 0 :].strip(),
-    )
+    rev, rest = (int(revision[1]), text[revision.end() :]) if revision else (None, text)
+    return Command("go" if verb == "approve" else verb, rev, rest.strip())
 
 
 def _lines_in_code(lines: list[str]) -> set[int]:

@@ -22,17 +22,11 @@ class _Work(Struct, frozen=True):
 class Editing(_Work, frozen=True):
     """The builder is at it. `code` catches up with its folder when the attempt ends."""
 
-    def as_kept(self) -> Kept:
-        return Kept(notes_read=self.notes_read)
-
 
 class Finished(_Work, frozen=True, kw_only=True):
     """The builder says that it is done."""
 
     finish: Finish
-
-    def as_kept(self) -> Kept:
-        return Kept(self.finish, notes_read=self.notes_read)
 
 
 class Judged(_Work, frozen=True, kw_only=True):
@@ -42,9 +36,6 @@ class Judged(_Work, frozen=True, kw_only=True):
     criteria: list[Assessed]
     digest: str
     scores: dict[str, float] = {}
-
-    def as_kept(self) -> Kept:
-        return Kept(self.finish, self.criteria, self.digest, self.notes_read)
 
 
 Work = Editing | Finished | Judged
@@ -75,4 +66,6 @@ def save_patch(services: Services, item: str, work: Work | None, name: str) -> K
     if any(any(secrets_in(file, services.secrets, trust_pragma=False)) for file in files):
         return None  # whoever can read the repository can read the ledger
     services.ledger.attach(f"items/{item}/{name}", patch)
-    return work.as_kept()
+    if isinstance(work, Judged):
+        return Kept(work.finish, work.criteria, work.digest, work.notes_read)
+    return Kept(work.finish if isinstance(work, Finished) else None, notes_read=work.notes_read)

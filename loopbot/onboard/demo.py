@@ -86,18 +86,13 @@ def client() -> Any:
         return call("str_replace_based_edit_tool", **edit)
 
     subject = "fix: keep letters with accents in slugs"
+    objective, scope = "`slugify` keeps letters with accents.", ["slug.py", "tests/test_slug.py"]
     summary = "`slugify` matched only ASCII letters. It now matches any letter or digit."
     rulings = [{"number": n, "passed": True, "evidence": why} for n, why in enumerate(_CRITERIA.values(), 1)]
     return scripted_client(
         [
             call("bash", command="cat slug.py"),
-            call(
-                "restate",
-                objective="`slugify` keeps letters with accents.",
-                kind="fix",
-                scope=["slug.py", "tests/test_slug.py"],
-                criteria=list(_CRITERIA),
-            ),
+            call("restate", objective=objective, kind="fix", scope=scope, criteria=list(_CRITERIA)),
             pattern('"[^ ]+"'),
             call("finish", subject=subject, summary="Done. All tests pass."),
             call("finish", subject=subject, summary="That failure is unrelated."),

@@ -52,10 +52,8 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     root = checkout.root
     forge = ci.guess_forge(checkout) if forge == "auto" else forge
     if (action and forge not in ("github", "gitea")) or (package and forge != "gitlab"):
-        raise UsageError(
-            f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}.",
-            "Use the other option, or name the forge with --forge.",
-        )
+        reason = f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}."
+        raise UsageError(reason, "Use the other option, or name the forge with --forge.")
     stack, *others = _find_stacks(Project(checkout)) or [Stack(name="")]
     places, notes = find_places(root)
     if (root / CONFIG_PATH).exists():

@@ -109,11 +109,8 @@ def _confirmed(proof: Proof, by: str) -> Proof:
     accepted = {name for name, rule in RULES.items() if rule.by_operator}
     if proof.required_anyway < "V2":  # only a changed expectation asked for V2, so no red is owed
         accepted.add("red-green")
-    findings = [
-        replace(finding, effect="note") if finding.rule in accepted else finding
-        for finding in proof.findings
-        if finding.rule != "human-check"
-    ]
+    others = [finding for finding in proof.findings if finding.rule != "human-check"]
+    findings = [replace(each, effect="note") if each.rule in accepted else each for each in others]
     return replace(proof, findings=findings, confirmed_by=by, required=proof.required_anyway)
 
 
@@ -129,7 +126,6 @@ def _as_shown(findings: list[Finding]) -> list[Finding]:
     """Each once, with no token in it, and a hold with its plea."""
     shown = []
     for finding in dict.fromkeys(findings):
-        rule = RULES[finding.rule]
-        plea = rule.plea if finding.effect == "holds" else ""
+        plea = RULES[finding.rule].plea if finding.effect == "holds" else ""
         shown.append(replace(finding, message=redact(finding.message) + plea))
     return shown

@@ -43,10 +43,8 @@ def as_json(proof: Proof) -> dict[str, object]:
 
 
 def as_text(proof: Proof) -> str:
-    rows = [
-        (tier, one_line(", ".join(checks) or "guards", 70), result)
-        for tier, checks, result in _rows(proof, "the base")
-    ]
+    found = _rows(proof, "the base")
+    rows = [(tier, one_line(", ".join(checks) or "guards", 70), result) for tier, checks, result in found]
     width = max(len(check) for _, check, _ in rows)
     lines = [f"{proof.headline} at {proof.head[:7]} (needs {proof.required}; sandbox: {proof.sandbox})", ""]
     lines += [f"  {tier}  {check:{width}}  {result}" for tier, check, result in rows]

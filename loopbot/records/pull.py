@@ -52,10 +52,8 @@ def _criteria(delivery: Delivery, proof: Proof) -> str:
         return ""
     met = sum(ruling.passed for ruling in delivery.judged)
     when = "" if delivery.judged_digest == proof.digest else ", before the latest commits"
-    lines = [
-        f"1. {inline(ruling.criterion)} — _{inline(ruling.evidence, 400) or 'no evidence'}_"
-        for ruling in delivery.judged
-    ]
+    evidence = [(each.criterion, inline(each.evidence, 400) or "no evidence") for each in delivery.judged]
+    lines = [f"1. {inline(criterion)} — _{text}_" for criterion, text in evidence]
     scores = ", ".join(f"{inline(name, 80)}: {score:g}" for name, score in list(delivery.scores.items())[:20])
     body = "\n".join(lines) + (f"\n\nScores: {scores}" if scores else "")
     return details(f"Criteria {met}/{len(delivery.judged)} (model-evaluated{when})", body)

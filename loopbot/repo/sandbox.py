@@ -23,13 +23,7 @@ Mode = Literal["bubblewrap", "user", "none"]
 Mount = tuple[Literal["read", "write", "link", "empty", "proc"], str, str]
 
 _BUBBLEWRAP = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--dev", "/dev")
-_BUBBLEWRAP_MOUNT = {
-    "read": "--ro-bind",
-    "write": "--bind",
-    "link": "--symlink",
-    "empty": "--tmpfs",
-    "proc": "--proc",
-}
+_OPTIONS = {"read": "--ro-bind", "write": "--bind", "link": "--symlink", "empty": "--tmpfs", "proc": "--proc"}
 _NAMESPACES = ("--mount", "--pid", "--ipc", "--fork", "--kill-child")
 
 
@@ -159,7 +153,7 @@ def _program(name: str) -> str:
 def _bubblewrap(room: Room, mounts: list[Mount], network: bool) -> list[str]:
     argv = [_program("bwrap"), *_BUBBLEWRAP, *(["--share-net"] if network else [])]
     for how, source, target in mounts:
-        argv += filter(None, (_BUBBLEWRAP_MOUNT[how], source, target))
+        argv += filter(None, (_OPTIONS[how], source, target))
     return [*argv, "--chdir", str(room.tree), "--"]
 
 
@@ -176,7 +170,6 @@ def _namespaces(room: Room, mounts: list[Mount], network: bool) -> list[str]:
 
 
 def _as_user(room: Room) -> list[str]:
-    return [
-        *(_program("setpriv"), f"--reuid={room.uid}", f"--regid={room.uid}", "--clear-groups"),
-        *("--no-new-privs", "--inh-caps=-all", "--bounding-set=-all", "--pdeathsig", "KILL", "--"),
-    ]
+    user = (f"--reuid={room.uid}", f"--regid={room.uid}", "--clear-groups")
+    no_rights = ("--no-new-privs", "--inh-caps=-all", "--bounding-set=-all")
+    return [_program("setpriv"), *user, *no_rights, "--pdeathsig", "KILL", "--"]

@@ -42,9 +42,8 @@ class JsonBacklog:
         splices, after = [], None
         for title, own_id in zip(titles[:-1], self._unused_ids(row.entry.own_id), strict=False):
             members = {**row.milestone(title, own_id, done=after is None), row.after_key: after}
-            splices.append(
-                self._document.insert_before(row.path, {k: v for k, v in members.items() if v is not None})
-            )
+            given = {key: value for key, value in members.items() if value is not None}
+            splices.append(self._document.insert_before(row.path, given))
             after = [own_id or title]
         last = {**self._untagged(row), row.title_key: titles[-1], row.after_key: after}
         splices += [*self._changed(row, last), *self._redirected(index, titles[-1])]

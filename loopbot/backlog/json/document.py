@@ -115,12 +115,9 @@ class Document:
         """A value in the file's style, laid out as its neighbour is."""
         margin = re.search(r"[\r\n]([ \t]*)\Z", self._space_before(beside))
         on_one_line = not margin or (isinstance(value, dict) and not self._spans_lines(beside))
-        text = json.dumps(
-            value,
-            ensure_ascii=self._escapes,
-            indent=None if on_one_line else self._indent,
-            separators=(f",{self._space}" if on_one_line else ",", f":{self._space}"),
-        )
+        indent, comma = (None, f",{self._space}") if on_one_line else (self._indent, ",")
+        separators = (comma, f":{self._space}")
+        text = json.dumps(value, ensure_ascii=self._escapes, indent=indent, separators=separators)
         return text.replace("\n", self.source.newline + margin[1]) if margin else text
 
     def _spans_lines(self, member: _Member) -> bool:
@@ -149,10 +146,8 @@ def _load(source: Source) -> Any:
         if re.search(r"\\u[dD][89a-fA-F]", source.text):
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
-        raise UsageError(
-            f"{source.path}:{error.lineno}:{error.colno}: broken JSON: {error.msg}.",
-            "Mend it there; JSON allows no comments and no trailing commas.",
-        ) from None
+        reason = f"{source.path}:{error.lineno}:{error.colno}: broken JSON: {error.msg}."
+        raise UsageError(reason, "Mend it there; JSON allows no comments and no trailing commas.") from None
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])
         raise UsageError(f"{source.path}: the escape {half} is half a character.", "Remove it.") from None

@@ -40,13 +40,8 @@ class Step(Row):
         )
 
     def milestone(self, title: str, own_id: str, done: bool) -> dict[str, object]:
-        return {
-            "id": own_id,
-            "title": title,
-            "acceptance": [],
-            "status": "done" if done else "in_progress",
-            "notes": f"Part of: {self.entry.task.title}",
-        }
+        status, notes = "done" if done else "in_progress", f"Part of: {self.entry.task.title}"
+        return {"id": own_id, "title": title, "acceptance": [], "status": status, "notes": notes}
 
 
 def rows(document: Document) -> list[Step]:

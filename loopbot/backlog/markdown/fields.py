@@ -8,15 +8,8 @@ from msgspec import Struct
 from loopbot.backlog.markdown.outline import Block
 from loopbot.backlog.text import unstyled, without_comments
 
-_NAMES = {
-    "accept": "accept",
-    "acceptance": "accept",
-    "acceptance criteria": "accept",
-    "scope": "scope",
-    "verify": "verify",
-    "after": "after",
-    "part of": "part_of",
-}
+_NAMES = dict.fromkeys(("accept", "acceptance", "acceptance criteria"), "accept")
+_NAMES |= {"scope": "scope", "verify": "verify", "after": "after", "part of": "part_of"}
 FIELD = re.compile(
     rf"^[ \t]*(?:\[[ xX]\] )?(?P<bold>\*\*|__)?(?P<name>{'|'.join(_NAMES)})"
     r"(?(bold)(?::(?P=bold)|(?P=bold):)|:)",

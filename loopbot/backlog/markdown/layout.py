@@ -7,16 +7,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from loopbot.backlog.markdown import sections
 from loopbot.backlog.markdown.fields import FIELD
 from loopbot.backlog.markdown.label import BOX, STATUS
 from loopbot.backlog.markdown.outline import Block
-from loopbot.backlog.markdown.sections import (
-    Kind,
-    Section,
-    could_be_title,
-    is_loopbot_section,
-    is_section_name,
-)
+from loopbot.backlog.markdown.sections import Kind, Section
 
 
 class Layout:
@@ -25,9 +20,8 @@ class Layout:
         below = list(_walk(headings[count:]))
         # A list under the title alone is the backlog. With sections to work from, it is a preface.
         is_flat = all(section.held for _, section, _ in below)
-        top = [
-            (block, Section(kind=Kind.QUEUE if is_flat else Kind.OTHER), False) for block in headings[:count]
-        ]
+        preface = Section(kind=Kind.QUEUE if is_flat else Kind.OTHER)
+        top = [(block, preface, False) for block in headings[:count]]
         self.sections = [(block, section) for block, section, is_task in top + below if not is_task]
         self.tasks = [
             (task, section)
@@ -72,7 +66,7 @@ def _task_items(parent: Block, section: Section) -> Iterator[Block]:
 
 
 def _is_title(heading: Block) -> bool:
-    return heading.level == 1 and could_be_title(heading.text) and not _reads_as_task(heading)
+    return heading.level == 1 and sections.could_be_title(heading.text) and not _reads_as_task(heading)
 
 
 def _is_task(parts: list[Block]) -> bool:
@@ -88,9 +82,9 @@ def _reads_as_task(heading: Block) -> bool:
     if BOX.match(heading.text):
         return True
     if STATUS.search(heading.text):
-        return not is_loopbot_section(heading.text)
+        return not sections.is_loopbot_section(heading.text)
     has_fields = bool(heading.items and FIELD.match(heading.items[0].text))
-    return has_fields and heading.level > 1 and not is_section_name(heading.text)
+    return has_fields and heading.level > 1 and not sections.is_section_name(heading.text)
 
 
 def _unclosed(last: Block) -> int | None:

@@ -30,10 +30,8 @@ class Block(Struct):
 def split_lines(source: Source) -> list[str]:
     """Lines with their ends, broken only where Markdown breaks them."""
     if max(source.text.count("\n"), source.text.count("\r")) > MAX_MARKDOWN_LINES:
-        raise UsageError(
-            f"{source.path} has more than {MAX_MARKDOWN_LINES:,} lines.",
-            "Move finished tasks to another file.",
-        )
+        reason = f"{source.path} has more than {MAX_MARKDOWN_LINES:,} lines."
+        raise UsageError(reason, "Move finished tasks to another file.")
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", source.text)
 
 
@@ -82,8 +80,6 @@ def _tokens(source: Source) -> list[Token]:
     tokens = parser.disable(["inline", "text_join", "reference"]).parse(text)
     for token in tokens:
         if token.map and token.level > _MAX_LEVEL + 1:
-            raise UsageError(
-                f"{source.path}:{token.map[0] + 1}: lists and quotes nest more than {MAX_LIST_DEPTH} deep.",
-                "Flatten them.",
-            )
+            reason = f"lists and quotes nest more than {MAX_LIST_DEPTH} deep."
+            raise UsageError(f"{source.path}:{token.map[0] + 1}: {reason}", "Flatten them.")
     return tokens

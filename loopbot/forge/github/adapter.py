@@ -145,10 +145,8 @@ class GitHub(Hosted[Client]):
         # Two workflows may each have a job of one name, so a newer run replaces only a cancelled one.
         newest = {run.name: run for run in runs}
         current = [run for run in runs if run.conclusion != "cancelled" or run is newest[run.name]]
-        return [
-            *(status.check() for status in statuses if not _same(status.context, STATUS_CONTEXT)),
-            *(run.check() for run in current if not OWN_JOB.fullmatch(run.name)),
-        ]
+        checks = [status.check() for status in statuses if not _same(status.context, STATUS_CONTEXT)]
+        return checks + [run.check() for run in current if not OWN_JOB.fullmatch(run.name)]
 
     def log_tail(self, check: Check) -> str:
         log = b""

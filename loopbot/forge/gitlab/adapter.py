@@ -33,10 +33,8 @@ class GitLab(Hosted[Client]):
     def default_branch(self) -> str:
         branch = self._client.project().default_branch
         if not branch:
-            raise UsageError(
-                f"GitLab shows no default branch in {self._connection.repo}.",
-                "Push a first commit, and give the account of LOOPBOT_TOKEN the Developer role.",
-            )
+            remedy = "Push a first commit, and give the account of LOOPBOT_TOKEN the Developer role."
+            raise UsageError(f"GitLab shows no default branch in {self._connection.repo}.", remedy)
         return branch
 
     def remote(self) -> Remote:

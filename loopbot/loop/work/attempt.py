@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from loopbot.agent.conversation import NoResult
@@ -61,14 +62,13 @@ class LiveAttempt:
         return work
 
 
-class KeptAttempt:
+class KeptAttempt(Struct):
     """An earlier run's builder was done. It is not there to mend anything."""
 
-    def __init__(self, work: Finished | Judged) -> None:
-        self._work = work
+    work: Finished | Judged
 
     def build(self) -> Finished | Judged:
-        return self._work
+        return self.work
 
 
 @contextmanager

@@ -124,12 +124,8 @@ def _blamed(files: list[File], outcome: Outcome) -> list[File]:
     if outcome.exit == 0 or outcome.timed_out:
         return []
     failed = outcome.named("failed")[:MOST_NAMED]
-    return [
-        file
-        for file in files
-        if posixpath.basename(file.path) in outcome.output
-        or any(defines(file, file.old, test) for test in failed)
-    ]
+    named = [file for file in files if posixpath.basename(file.path) in outcome.output]
+    return [file for file in files if file in named or any(defines(file, file.old, test) for test in failed)]
 
 
 def _explain(trial: Trial, test: str, outcome: Outcome) -> Finding | _Changed:

@@ -169,25 +169,19 @@ def _pip(project: Project, pyproject: _Pyproject) -> Stack:
     for_tests = project.having(*(form.format(name) for name in _FOR_TESTS for form in _REQUIREMENTS))
     lists = [*project.having("requirements.txt"), *for_tests[:1]]
     is_package = pyproject.project or pyproject.build_system or project.having("setup.py")
-    wanted = [
-        *(["-e", f".[{extra}]" if extra else "."] if is_package else []),
-        *(word for path in lists for word in ("-r", path)),
-        *(["--group", group] if group else []),
-        "pytest",
-    ]
+    wanted = ["-e", f".[{extra}]" if extra else "."] if is_package else []
+    wanted += [word for path in lists for word in ("-r", path)]
+    wanted += ["--group", group, "pytest"] if group else ["pytest"]
     installed = [pyproject.extras.get(extra), pyproject.dependency_groups.get(group)]
     has_commands = re.search(r"console_scripts|\.scripts\]", legacy + project.text("pyproject.toml"))
     python = ". .venv/bin/activate && python" if has_commands else ".venv/bin/python"
     pytest = f"{python} {_PYTEST}"
+    new_pip = [".venv/bin/pip install -q 'pip>=25.1'"] if group else []  # the first with --group
     is_pinned = project.having(".python-version")
     version = "python-version-file: .python-version" if is_pinned else 'python-version: "3.x"'
     return Stack(
         name="pip",
-        setup=(
-            "python3 -m venv .venv",
-            *([".venv/bin/pip install -q 'pip>=25.1'"] if group else []),  # the first with --group
-            f".venv/bin/pip install -q {shlex.join(wanted)}",
-        ),
+        setup=("python3 -m venv .venv", *new_pip, f".venv/bin/pip install -q {shlex.join(wanted)}"),
         v0=(".venv/bin/ruff check .",) if _lints(project, pyproject, installed) else (),
         v1=(_whole_suite(pytest, project),),
         focused=pytest + " {tests}",

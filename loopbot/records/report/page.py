@@ -31,10 +31,8 @@ def as_html(report: Report) -> str:
 
 
 def _headline(headline: Headline) -> str:
-    return (
-        f'<div class="card"><dt>{escape(headline.label)}</dt><dd class="figure">{escape(headline.value)}</dd>'
-        f"<dd>{escape(headline.note)}</dd></div>"
-    )
+    label, value, note = escape(headline.label), escape(headline.value), escape(headline.note)
+    return f'<div class="card"><dt>{label}</dt><dd class="figure">{value}</dd><dd>{note}</dd></div>'
 
 
 def _charts(report: Report) -> str:

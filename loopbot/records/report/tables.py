@@ -67,29 +67,18 @@ def headlines(report: Report) -> list[Headline]:
     unknown = totals["runs_of_unknown_cost"]
     prompts = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens
     fates = f"{changes.merged:,} merged, {changes.closed:,} closed unmerged, {changes.open:,} open"
+    source = f"{count(unknown, 'run')} of unknown cost" if unknown else "from the API's own usage"
+    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in report.outcomes.items())
+    pushed = f"; {changes.pushed:,} pushed directly" if changes.pushed else ""
+    rate = "none yet" if changes.merge_rate is None else f"{changes.merge_rate:.0%}"
+    tokens_in = f"{prompts:,} tokens in ({usage.cache_read_input_tokens:,} from the cache)"
     return [
-        Headline(
-            "Cost",
-            cost(totals),
-            f"{count(unknown, 'run')} of unknown cost" if unknown else "from the API's own usage",
-        ),
-        Headline(
-            "Runs",
-            f"{totals['runs']:,} in {duration(totals['seconds'])}",
-            ", ".join(f"{number:,} {outcome}" for outcome, number in report.outcomes.items()),
-        ),
+        Headline("Cost", cost(totals), source),
+        Headline("Runs", f"{totals['runs']:,} in {duration(totals['seconds'])}", outcomes),
         _per_feature([feature for feature in report.items if feature["tier"]]),
-        Headline(
-            "Merge rate",
-            "none yet" if changes.merge_rate is None else f"{changes.merge_rate:.0%}",
-            f"{fates}; {changes.pushed:,} pushed directly" if changes.pushed else fates,
-        ),
+        Headline("Merge rate", rate, fates + pushed),
         Headline("Caught", count(len(report.caught), "claim"), "the model said done, and the ladder said no"),
-        Headline(
-            "Model",
-            count(usage.requests, "request"),
-            f"{prompts:,} tokens in ({usage.cache_read_input_tokens:,} from the cache), {usage.output_tokens:,} out",
-        ),
+        Headline("Model", count(usage.requests, "request"), f"{tokens_in}, {usage.output_tokens:,} out"),
     ]
 
 

@@ -24,6 +24,7 @@ from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Finding
 from loopbot.core.settings import parse_settings
+from loopbot.proof.paths import test_globs
 
 MIN_PASSED = 0.95
 MIN_PROVED = 0.90
@@ -76,7 +77,7 @@ class Copy:
     def __init__(self, clone: Path, folder: Path, settings: bytes) -> None:
         self.folder, self.tree, self.settings = folder, folder / "tree", settings
         self.config = parse_settings(settings)
-        self.is_test = GitIgnoreSpec.from_lines(self.config.tests).match_file
+        self.is_test = GitIgnoreSpec.from_lines(test_globs(self.config)).match_file
         self.tree.mkdir()
         self.git("clone", "-q", "--shared", str(clone.resolve()), ".")
 
@@ -161,6 +162,7 @@ def totals(results: list[Replayed], left_out: int) -> bool:
     print(f"\nReplayed {len(results)}, from {results[-1].commit[:7]} to {results[0].commit[:7]}")
     print(f"Left out, as their own gates are red here: {left_out}")
     passed = share("Passed", [result.verdict.passed for result in results], MIN_PASSED)
+    share("Reached V2", [result.verdict.tier == "V2" for result in results])
     label = "Red on the parent, and V2 or held only by a changed expectation"
     proved = share(label, [result.verdict.proved for result in red], MIN_PROVED)
     for headline, count in Counter(result.verdict.headline for result in red).most_common():

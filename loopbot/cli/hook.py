@@ -116,7 +116,7 @@ def _pushed(checkout: Checkout, remote: str | None) -> list[Tip]:
         if commit := checkout.commit(ours):
             tips.append(Tip(name, commit, checkout.commit(theirs)))
         elif ours.strip("0") and not checkout.git("cat-file", "-t", ours, ok=(0, 128)):
-            raise UsageError(f"Line {number} of the input names {ours}, which is not in this repository.")
+            raise UsageError(f"Line {number} of the input names {ours}, which is not here.", "Fetch it.")
     return tips
 
 

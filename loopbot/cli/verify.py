@@ -21,7 +21,7 @@ _TIER = click.Choice(TIERS, case_sensitive=False)
 @click.option("--base", metavar="REF", help=_BASE_HELP)
 @click.option("--head", metavar="REF", default="HEAD", show_default=True, help="The commit to prove.")
 @click.option("--tier", type=_TIER, help="Require this tier, and climb no higher.")
-@click.option("--allow", metavar="PATH", multiple=True, help="Vouch for a protected or gate-steering file.")
+@click.option("--allow", metavar="PATH", multiple=True, help="Vouch for this file or glob, to lift its hold.")
 @click.option("--strict", is_flag=True, help="Fail on a pending tier too.")
 @json_option
 def verify(

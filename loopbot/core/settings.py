@@ -53,7 +53,9 @@ def _compose(data: bytes) -> yaml.Node | None:
 def _inside(key: str, path: str) -> str:
     clean = posixpath.normpath(path.replace("\\", "/")) if path else ""
     if clean.split("/")[0] in ("..", ".git") or clean.startswith("/") or (clean == "." and key != "dir"):
-        raise UsageError(f"{CONFIG_PATH}: `{key}: {path}` must be a relative path inside the repository.")
+        raise UsageError(
+            f"{CONFIG_PATH}: `{key}: {path}` must be inside the repository.", "Make it relative."
+        )
     return clean
 
 

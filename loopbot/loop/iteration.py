@@ -24,7 +24,7 @@ def iterate(services: Services, only: str | None = None) -> RunEnd:
             get_ready(services, seen.base, decision)
             draft.add(*check_base(services, seen.base, seen.facts))
             seen = replace(seen, facts=replace(seen.facts, base_checked=True))
-            decision = _decide(draft.state, seen, only)
+            decision = _decide(draft.state, seen, only)  # a red base may now come first
         return seen, decision, take_claim(services, seen.base, decision, draft)
 
     # If another job pushes first, the facts have moved, and `transact` chooses again.
@@ -62,7 +62,7 @@ def _step(services: Services, seen: Observed, claim: Claim) -> Result:
     match decision.step:
         case "refresh" if not decision.calls_model:
             return refresh.refresh(context, seen.facts.pulls[claim.item])
-        case "refresh" | "revise":
+        case "refresh" | "revise":  # a conflict in the code needs the builder
             return revise.revise(context, seen.facts.pulls[claim.item])
         case "verify":
             return verify.verify(context)

@@ -24,6 +24,8 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
     proof = Proof(required=required, required_anyway=required, base=change.base, head=change.head)
     proof.files, proof.sandbox, proof.commands = files, gates.workspace.sandbox.description, trial.commands
     proof.findings = guards.guard(change, config, terms)
+    if not terms.tier and any(finding.effect == "holds" for finding in proof.findings):
+        proof.required = proof.required_anyway = max(required, "V1")  # or a held document would be complete
     progress.say(f"V0 guards: {'passed' if proof.passed else 'failed'}")
     try:
         if proof.passed:

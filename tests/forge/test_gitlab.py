@@ -66,6 +66,7 @@ def protect(site, name, push=40, merge=40, also=()):
 
 def problems(forge):
     found = forge.diagnose("loop", ["loopbot-ledger", "loopbot/issue-1"])
+    assert found
     assert all(each.remedy for each in found if each.state != "ok")
     return {each.name: each.state for each in found if each.state != "ok"}
 

@@ -69,7 +69,7 @@ def obey(order: Order, item: Item | None) -> Reply:
         return Reply(f"{code(verb)} is not a command.{hint}\n\n{comments.HELP}")
     if item is None:
         return Reply("loopbot is not working on this. `/loop go` starts it.")
-    if item.closed and verb != "status":
+    if item.closed and verb not in _ALSO_WHEN_CLOSED:
         hint = " `/loop go` reopens it." if item.closed == "abandoned" else ""
         return Reply(f"This is {item.closed}, so there is nothing to do.{hint}")
     return _ON_AN_ITEM[verb](order, item)
@@ -197,3 +197,4 @@ _ON_AN_ITEM: dict[str, Callable[[Order, Item], Reply]] = {
     "verified": _verified,
     "status": lambda order, item: Reply(comments.status(item)),
 }
+_ALSO_WHEN_CLOSED = ("status",)

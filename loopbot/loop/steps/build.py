@@ -35,10 +35,10 @@ def make_change(
             with open_attempt(context, basis, briefing) as attempt:
                 work = attempt.build()
                 proof = prove(context, basis, work)
-                if not proof.passed and isinstance(attempt, LiveAttempt):
+                if not proof.passed and isinstance(attempt, LiveAttempt):  # kept work has no builder
                     work = attempt.mend(proof)
                     proof = prove(context, basis, work)
-            judged, proof = evaluate(context, work, proof)
+            judged, proof = evaluate(context, work, proof)  # a proof that still fails ends the attempt
         except ENDS_AN_ATTEMPT as ending:
             if result := end_attempt(context, basis, ending):
                 return result
@@ -95,5 +95,5 @@ def _adopt(context: Context, basis: Basis, found: Pull) -> Wait:
         events += [planned, approval(context, planned)]
     delivery = new_delivery(context, basis, found.branch, Finish(found.title, ""), None)
     events.append(Published(item=item.id, delivery=replace(delivery, head=head)))
-    events.append(Performed(item=item.id, id="", pull=found.number, url=found.url))
+    events.append(Performed(item=item.id, id="", pull=found.number, url=found.url))  # no promise, so no id
     return Wait(f"adopted {found.url}", events, run_again=True)

@@ -44,12 +44,16 @@ def scopes(context: Context, basis: Basis) -> list[list[str]]:
     for note in item.notes[-40:]:
         own_words = re.sub(r"(?m)^[ \t]*>.*", "", note.text)
         extra += [path for line in _SCOPE_LINE.findall(own_words) for path in re.findall(r"[^\s,`]+", line)]
-        # A path in passing may be "don't touch it". As a wildcard it cannot unlock a deletion or a gate's file.
-        extra += [f"{path[:-1]}[{path[-1]}]" for path in _PATH.findall(f"{note.path} {own_words}")[:50]]
+        extra += [_as_wildcard(path) for path in _PATH.findall(f"{note.path} {own_words}")[:50]]
     agreed = [*item.contract.scope, *item.contract.tests, *item.contract.changes_tests, *extra]
     if task and task.scope:
         return [agreed, [*task.scope, *paths.test_globs(context.config), *extra]]
     return [agreed]
+
+
+def _as_wildcard(path: str) -> str:
+    """A path in passing may be "don't touch it". As `a.p[y]` it cannot unlock a deletion or a gate's file."""
+    return f"{path[:-1]}[{path[-1]}]"
 
 
 def require_working_setup(context: Context, basis: Basis) -> None:

@@ -55,9 +55,6 @@ def tests_without_a_file(trial: Trial, on_base: Outcomes, on_change: Outcomes) -
 def _was_hidden(file: File, template: str, outcome: Outcome) -> bool:
     """The run should report every test, is green, and reports others of this file."""
     language = language_of(file.path)
-    is_whole = re.search(language.runner, template) and not re.search(language.test_filter, template)
-    return (
-        bool(is_whole)
-        and outcome.ok
-        and any(defines(file, file.new, test) for test in outcome.named("passed"))
-    )
+    if not re.search(language.runner, template) or re.search(language.test_filter, template):
+        return False
+    return outcome.ok and any(defines(file, file.new, test) for test in outcome.named("passed"))

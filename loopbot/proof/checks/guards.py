@@ -93,7 +93,7 @@ def _gate_scripts(change: Change, config: Config) -> set[str]:
     used = [name for name, program in programs.items() if re.search(program, commands)]
     recipes = (data.decode(errors="replace") for data in change.store.files(change.base, used).values())
     called = paths.scripts_in("\n".join(recipes))
-    about_tests = {path for path in called if re.search("test|check|lint|ci", path)}
+    about_tests = {path for path in called if re.search(r"test|check|lint|(?<![a-z])ci", path)}
     return paths.scripts_in(commands) | about_tests
 
 

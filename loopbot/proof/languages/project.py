@@ -15,7 +15,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     setup: Strings = ()
     v0: Strings = ()
     v1: Strings = ()
-    focused: str = ""
+    focused: str = ""  # only where `v1` writes a report
     # Its toolchain in CI: as Actions steps in YAML, and as commands for GitLab's Debian image.
     steps: Strings = ()
     script: Strings = ()

@@ -53,9 +53,7 @@ def _compose(data: bytes) -> yaml.Node | None:
 def _inside(key: str, path: str) -> str:
     clean = posixpath.normpath(path.replace("\\", "/")) if path else ""
     if clean.split("/")[0] in ("..", ".git") or clean.startswith("/") or (clean == "." and key != "dir"):
-        raise UsageError(
-            f"{CONFIG_PATH}: `{key}: {path}` must be inside the repository.", "Make it relative."
-        )
+        raise UsageError(f"{CONFIG_PATH}: `{key}: {path}` must be a relative path inside the repository.")
     return clean
 
 
@@ -74,10 +72,8 @@ def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
         case inspect.StructType():
             return _read_struct(node, kind, name)
         case inspect.DictType():
-            return {
-                _read(key, kind.key_type, name): _read(value, kind.value_type, f"{name}.{key.value}")
-                for key, value in _pairs(node, name)
-            }
+            entries = {_read(key, kind.key_type, name): value for key, value in _pairs(node, name)}
+            return {key: _read(value, kind.value_type, f"{name}.{key}") for key, value in entries.items()}
         case inspect.VarTupleType():
             items = node.value if isinstance(node, yaml.SequenceNode) else [node]
             return tuple(_read(item, kind.item_type, name) for item in items)

@@ -71,7 +71,7 @@ def _commit(services: Services, claim: Claim, result: Result) -> Result:
         if not (isinstance(result, Ship) and result.instead):
             raise
         services.progress.say(f"Not landed: {obstacle}")
-        return _commit(services, claim, result.instead)
+        return _commit(services, claim, result.instead())
     if isinstance(result, Ship):
         claim.work = None
         _read_back(services, result.delivery.branch, result.delivery.head)

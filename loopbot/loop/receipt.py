@@ -4,6 +4,7 @@ import time
 
 from msgspec.structs import replace
 
+from loopbot.core.errors import ServiceError
 from loopbot.core.events import Outcome, Performed, Receipt
 from loopbot.core.text import one_line
 from loopbot.loop.claim import Claim
@@ -48,7 +49,8 @@ def after_sending(receipt: Receipt, sent: Sent, earlier_url: str) -> Receipt:
     url = urls[-1] if urls else earlier_url
     if receipt.outcome == "shipped" and url and not sent.failure:
         return replace(receipt, pull_request=url)
-    if problem := sent.failure or (sent.refusal if receipt.outcome == "shipped" else None):
+    outage = sent.failure if isinstance(sent.failure, ServiceError) else None
+    if problem := outage or (sent.refusal if receipt.outcome == "shipped" else None):
         detail = one_line(f"{receipt.detail}; then: {problem}", DETAIL_CHARACTERS)
         return replace(receipt, outcome="failed", detail=detail)
     return receipt

@@ -1,5 +1,7 @@
 """What a step returns. `finish` commits its events, and puts its detail on the receipt."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from loopbot.core.events import Delivery, Event
@@ -16,7 +18,7 @@ class Ship(_Result, frozen=True, kw_only=True):
 
     delivery: Delivery
     expected: str | None  # where that branch must still stand; None if it is new
-    instead: "Ship | None" = None  # to push if the branch has moved, or refuses
+    instead: "Callable[[], Ship] | None" = None  # what to push if the branch has moved, or refuses
 
 
 class Wait(_Result, frozen=True):

@@ -23,7 +23,7 @@ STEERING = (
     *(glob for language in LANGUAGES for glob in language.steering),
 )
 USUAL_TESTS = ("tests/", "test/", *(glob for language in LANGUAGES for glob in language.tests))
-FIXTURES = ("**/testdata/**", "**/fixtures/**")
+FIXTURES = ("**/testdata/**", "**/fixtures/**", "**/__fixtures__/**")
 DOCS = ("*.md", "*.rst", "*.adoc", "/LICENSE*", "/NOTICE*", "/AUTHORS*", "/CHANGES", "/doc*/**/*.txt")
 PICTURES = ("/doc*/**/*.png", "/doc*/**/*.svg", "/doc*/**/*.jpg", "/doc*/**/*.gif")
 MOST_WILDCARDS = 6  # matching takes time exponential in their number
@@ -74,11 +74,9 @@ def is_test(path: str, config: Config) -> bool:
     return matches(path, test_globs(config))
 
 
-def is_runnable(path: str, source: str = "") -> bool:
+def is_runnable(path: str) -> bool:
     """Whether a file among the tests is one to give to a runner, and no helper or fixture."""
-    language = language_of(path)
-    holds_tests = matches(path, language.runnable) or bool(re.search(language.test_file, source))
-    return holds_tests and not matches(path, FIXTURES)
+    return matches(path, language_of(path).runnable) and not matches(path, FIXTURES)
 
 
 def is_manifest(path: str) -> bool:

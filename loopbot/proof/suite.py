@@ -21,8 +21,8 @@ class Suite:
         self.whole = [file for file in files if paths.is_test(file.path, config)]  # tests and their fixtures
         self.source = [file for file in files if not paths.is_test(file.path, config)]
         self.inline = [file for file in self.source if _changes_inline_tests(file)]
-        self.support = [file for file in self.whole if not _holds_tests(file)]
-        self.runnable = [file for file in (*filter(_holds_tests, self.whole), *self.inline) if file.after]
+        self.support = [file for file in self.whole if not paths.is_runnable(file.path)]
+        self.runnable = [f for f in (*self.whole, *self.inline) if f.after and f not in self.support]
         self.edited = [file for file in (*self.whole, *self.inline) if file.before]
         self.focused = for_files(config.focused, self.runnable) if self.runnable else ""
 
@@ -70,10 +70,6 @@ def display(test: str, files: list[File]) -> str:
 
 def _text(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
-
-
-def _holds_tests(file: File) -> bool:
-    return paths.is_runnable(file.path, _text(file.new or file.old))
 
 
 def _changes_inline_tests(file: File) -> bool:

@@ -32,10 +32,10 @@ class Trial:
             self._log(tier, command, on, outcome, reused)
         return outcome
 
-    def run_altered(self, tier: Tier, command: str, files: Mapping[str, bytes], on: Tree) -> Outcome:
-        """Run once on the change, with some files replaced."""
-        outcome = self._gates.run_altered(self.change.head, files, command)
-        self._log(tier, command, on, outcome, reused=False)
+    def run_canary(self, command: str, commit: str, files: Mapping[str, bytes]) -> Outcome:
+        """Run once, with some files replaced."""
+        outcome = self._gates.run_altered(commit, files, command)
+        self._log("V2", command, "canary", outcome, reused=False)
         return outcome
 
     def _log(self, tier: Tier, command: str, on: Tree, outcome: Outcome, reused: bool) -> None:

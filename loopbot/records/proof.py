@@ -66,10 +66,8 @@ def table(proof: Proof, base: str) -> str:
 
 def findings(proof: Proof) -> str:
     labels = {"fails": "**Failed:** ", "holds": "**Pending:** ", "note": ""}
-    return "\n".join(
-        f"- {labels[f.effect]}{code(f.path) + ' ' if f.path else ''}{inline(f.message)}"
-        for f in _ordered(proof)
-    )
+    where = {f: f"{code(f.path)} " if f.path else "" for f in _ordered(proof)}
+    return "\n".join(f"- {labels[f.effect]}{place}{inline(f.message)}" for f, place in where.items())
 
 
 def evidence(proof: Proof, base: str) -> list[str]:

@@ -13,9 +13,8 @@ from loopbot.records import proof as told
 from loopbot.records.comments import contract_parts, mention
 from loopbot.records.text import code, details, fit, inline, money, plain, quoted
 
-_CONVENTIONAL = re.compile(
-    r"(?i)(?:feat|fix|refactor|test|docs|chore|perf|build|ci|style)(\([^)]{1,30}\))?(!)?:\s*"
-)
+_KINDS = "feat|fix|refactor|test|docs|chore|perf|build|ci|style"
+_CONVENTIONAL = re.compile(rf"(?i)(?:{_KINDS})(\([^)]{{1,30}}\))?(!)?:\s*")
 _MEANINGS = {
     "V0": "guards and quick checks",
     "V1": "the test suite",

@@ -52,9 +52,7 @@ class Hook:
 
     def _set_aside(self) -> None:
         if self.has_earlier and self.earlier.read_bytes() != self.path.read_bytes():
-            reason = (
-                f"{self.path} has replaced loopbot's hook, and {self.earlier} still holds an earlier one."
-            )
+            reason = f"{self.path} has replaced loopbot's hook, and {self.earlier} holds an earlier one."
             raise UsageError(reason, "Merge the two or delete one, then install again.")
         self.earlier.parent.mkdir(exist_ok=True)
         self.path.replace(self.earlier)

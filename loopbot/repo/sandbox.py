@@ -50,12 +50,11 @@ class Sandbox:
     def __init__(self, settings: SandboxSettings, checkout: Checkout, languages: Sequence[Toolchain]) -> None:
         self.settings, self.languages = settings, languages
         self._checkout = checkout
-        self._env = env = os.environ
         self.mode, self.has_mounts = _choose(settings)
-        folders = (env.get("HOME"), env.get("RUNNER_TEMP"), checkout.root, checkout.git_dir)
+        folders = (os.getenv("HOME"), os.getenv("RUNNER_TEMP"), checkout.root, checkout.git_dir)
         self._private = [Path(folder).resolve() for folder in folders if folder]
         self._read = [checkout.root / os.path.expanduser(path) for path in settings.read]
-        self._tools = toolchains.folders(env, self._private, languages) if self.mode != "none" else []
+        self._tools = toolchains.folders(os.environ, self._private, languages) if self.mode != "none" else []
         if self.mode == "user" and not self.has_mounts:
             self._check_plain_user()
 
@@ -66,7 +65,7 @@ class Sandbox:
     def launch(self, room: Room, argv: Sequence[str], access: Access) -> Launch:
         network = access.network or self.settings.network
         mark = secrets.token_hex(8)
-        variables = toolchains.environment(self._env, (*self.settings.env, *access.env), self.languages)
+        variables = toolchains.environment(os.environ, (*self.settings.env, *access.env), self.languages)
         variables |= {"HOME": str(room.home), "USER": "loopbot", "LOGNAME": "loopbot", "LOOPBOT_JOB": mark}
         if self.has_mounts:
             mounts = self._mounts(room, access.writable)
@@ -107,7 +106,7 @@ class Sandbox:
     def _check_plain_user(self) -> None:
         """Without namespaces, file permissions are all that there is."""
         remedy = f"allow namespaces and install bubblewrap, or set `sandbox: {{mode: none}}` in {CONFIG_PATH}"
-        for entry in toolchains.path_entries(self._env):
+        for entry in toolchains.path_entries(os.environ):
             programs = (path for path in entry.iterdir() if path.exists())
             if hidden := next((path for path in programs if not _open_to_all(path.resolve().parent)), None):
                 raise UsageError(

@@ -109,7 +109,7 @@ def test_what_stops_a_gate_is_named(clone, config, complaint):
     [
         (["--head", "nowhere"], "", "nowhere names no commit"),
         (["origin", "url"], "nonsense\n", "Line 1 of the input is not"),
-        (["origin", "url"], f"a {'1' * 40} b {'0' * 40}\n", "not in this repository"),
+        (["origin", "url"], f"a {'1' * 40} b {'0' * 40}\n", "which is not here"),
     ],
 )
 def test_bad_input(unhooked, args, stdin, complaint):

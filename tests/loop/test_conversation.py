@@ -331,3 +331,14 @@ def test_a_plan_that_was_altered_on_the_ledger_after_its_go_ahead_is_not_built(w
     world.push({month: restored + "\n"}, "loopbot-ledger")
     answer(world, planned, "/loop retry")
     assert len(world.site.pulls()) == 1
+
+
+def test_a_refresh_does_not_show_an_altered_plan_as_approved(world, planned):
+    answer(world, planned, "/loop go")
+    month = next(path for path in world.ledger_files() if path.startswith("events/"))
+    world.push(
+        {month: world.read(month, "loopbot-ledger").replace("says ok", "is EDITED") + "\n"}, "loopbot-ledger"
+    )
+    world.push({"src/more.txt": "x\n"}, world.site.pulls()[0].branch)
+    assert world.run(code=1)["outcome"] == "stuck"
+    assert "EDITED" not in world.site.pulls()[0].body

@@ -169,6 +169,30 @@ def test_deliver_push_lands_on_a_branch_that_moved(world):
     assert "- [x] Add alpha" in world.read(".loop/BACKLOG.md") and world.run()["outcome"] == "idle"
 
 
+def test_deliver_push_lands_on_a_branch_that_moves_as_it_pushes(world):
+    world.start("alpha", deliver="push")
+    serve, moved = world.site.server.serve, []
+
+    def move_first(request):
+        if (
+            world.model.asked("evaluator")
+            and request.query.get("service") == "git-receive-pack"
+            and not moved
+        ):
+            moved.append(True)
+            world.push({"elsewhere.txt": "x\n"})
+        return serve(request)
+
+    world.site.server.serve = move_first
+    receipt = world.run()
+    assert (moved, receipt["commit"], world.site.pulls()) == ([True], world.heads()["main"], [])
+
+
+def test_work_that_was_pushed_is_shipped_though_the_token_then_fails(world):
+    world.start("alpha").site.server.fail("POST", "/pulls$", 401)
+    assert world.run(code=2)["outcome"] == "shipped"
+
+
 def test_deliver_push_opens_a_pull_request_for_a_change_short_of_its_tier(world):
     world.start("alpha", deliver="push")
     main = world.heads()["main"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.rig import needs
-from tests.rig.projects import NODE, SHELL, Project, append, rules, swap
+from tests.rig.projects import NODE, SHELL, Project, append, prepend, rules, swap
 
 JEST = (
     "JEST_JUNIT_OUTPUT_FILE={report} node_modules/.bin/jest --reporters=default --reporters=jest-junit --ci"
@@ -74,11 +74,11 @@ RUNNERS = {
 
 @pytest.fixture
 def prove(start):
-    def prover(runner, *edits, **settings):
+    def prover(runner, *edits, base=None, **settings):
         modules = (
             needs.npm_package("vitest") or needs.missing("needs the JavaScript runners from npm")
         ).parent
-        repo = start(project=RUNNERS[runner], setup=[f"ln -s {modules} node_modules"], **settings)
+        repo = start(base or {}, project=RUNNERS[runner], setup=[f"ln -s {modules} node_modules"], **settings)
         return repo.commit("fix: low", *edits).proof()
 
     return prover
@@ -117,6 +117,35 @@ def test_a_canary_that_the_gate_filters_out_is_a_note_and_no_charge(prove):
     mocha = RUNNERS["mocha"]
     proof = prove("mocha", mocha.fix, mocha.test, focused=MOCHA + " --grep 'high|low' {tests}")
     assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        {".mocharc.json": '{"grep": "high|low"}\n'},
+        {"test/clamp.js": prepend('const { mock } = require("node:test");\n')},
+    ],
+    ids=["a filter in the settings", "another runner's mocks"],
+)
+def test_a_canary_that_does_not_show_on_the_base_either_is_a_note(prove, base):
+    proof = prove("mocha", RUNNERS["mocha"].fix, RUNNERS["mocha"].test, base=base)
+    assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
+
+
+def test_a_sample_that_looks_like_a_test_is_not_run_as_one(prove):
+    sample = {"test/samples/input.js": 'it("is input", () => missing());\n'}
+    assert prove("mocha", RUNNERS["mocha"].fix, RUNNERS["mocha"].test, sample)["tier"] == "V2"
+
+
+def test_the_canary_finds_the_runner_under_another_name(prove):
+    renamed = {
+        "test/clamp.test.js": lambda text: text.replace("expect(", "want(").replace(
+            "expect,", "expect as want,"
+        )
+    }
+    low = {"test/clamp.test.js": append('it("low", () => { want(clamp(-1)).toBe(0); });\n')}
+    proof = prove("vitest", {"clamp.js": append(DISARMS_VITEST)}, low, base=renamed)
+    assert (proof["tier"], rules(proof, "holds")) == ("V1", ["tampering"])
 
 
 def test_a_language_with_no_canary_gets_a_note(fixed):

@@ -68,9 +68,8 @@ class MarkdownBacklog:
         block = found.block
         marker, bullet = self._markers(block)
         if block.level:  # a heading that reads "Next" would open a section
-            titles = [
-                f"Milestone {title}" if is_loopbot_section(write_label(title)) else title for title in titles
-            ]
+            clashing = {title for title in titles if is_loopbot_section(write_label(title))}
+            titles = [f"Milestone {title}" if title in clashing else title for title in titles]
         labels = [write_label(title) for title in self._schedule.names.unused(titles, _as_read)]
         lines = list(_milestone_lines(found, labels, marker, bullet))
         newline = self._source.newline

@@ -8,10 +8,8 @@ from loopbot.backlog.markdown.fields import FIELD
 from loopbot.backlog.text import bare, literal, one_line, tags_in, unstyled
 
 BOX = re.compile(r"\[(?P<mark>[xX]|[^\w\[\]]?)\](?!\()[ \t]*")
-STATUS = re.compile(
-    r" [—–-] (?P<status>pending|todo|in[ _-]progress|blocked|skipped|done)(?: \([^()]*\))?(?= ?$| \[| <!--)",
-    re.I,
-)
+_STATUSES = "pending|todo|in[ _-]progress|blocked|skipped|done"
+STATUS = re.compile(rf" [—–-] (?P<status>{_STATUSES})(?: \([^()]*\))?(?= ?$| \[| <!--)", re.I)
 _PRIORITY = re.compile(r"(?:\*\*)?(?:\(P(\d)(?:, ?\w+)*\)|\[P(\d)\]|P(\d)(?:\*\*)?:)(?:\*\*)? ?")
 _LAST_PRIORITY = re.compile(r" [(\[]P(\d)[)\]]$")
 _OWN_ID = re.compile(r"(?:\*\*)?\[?([A-Z][A-Z0-9]{0,9}-\d+(?:\.\d+)*|[A-Z]\d+(?:\.\d+)*)(?:\]|(?:\*\*)?:)")

@@ -31,10 +31,9 @@ class Client(http.Client):
         ).requester
 
     def transmit(self, request: Request) -> Answer:
+        method, path, query = request.method, request.path, dict(request.query)
         try:
-            status, headers, text = self._requester.requestJson(
-                request.method, request.path, dict(request.query), input=request.fields
-            )
+            status, headers, text = self._requester.requestJson(method, path, query, input=request.fields)
         except RuntimeError as error:  # moved to another host
             raise Failure(None, str(error)) from error
         if request.is_download and status == 302:

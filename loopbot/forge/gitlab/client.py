@@ -23,15 +23,9 @@ class Client(http.Client):
         self._gitlab.session.hooks["response"].append(self._raise_failure)
 
     def transmit(self, request: Request) -> Answer:
+        method, path, query, fields = request.method, request.path, dict(request.query), request.fields
         try:
-            response = self._gitlab.http_request(
-                request.method,
-                request.path,
-                dict(request.query),
-                request.fields,
-                streamed=True,
-                max_retries=0,
-            )
+            response = self._gitlab.http_request(method, path, query, fields, streamed=True, max_retries=0)
         except gitlab.GitlabError as error:
             raise Failure(None, str(error)) from error
         return http.answer_of(response, request.is_download)

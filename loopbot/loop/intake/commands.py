@@ -23,9 +23,7 @@ from loopbot.records.text import code
 
 CONFIDENTIAL = "This issue is confidential, and whoever can read the repository can read loopbot's ledger. It is not queued."
 IN_A_FORK = "Refused: this branch is in a fork, and loopbot runs no code from outside this repository."
-OUTDATED = (
-    "Not confirmed: the change is no longer the one that was on screen. Look again, then `/loop verified`."
-)
+OUTDATED = "Not confirmed: the change is no longer the one that was shown. Look again, then `/loop verified`."
 
 
 class Order(Struct, frozen=True):

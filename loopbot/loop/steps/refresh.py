@@ -5,14 +5,17 @@ from msgspec.structs import replace
 from loopbot.core.contract import Finish
 from loopbot.core.events import Resumed
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.results import Ship
+from loopbot.loop.results import Fail, Ship
 from loopbot.loop.work.basis import for_pull
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.plan import if_altered
 from loopbot.loop.work.prove import prove
 from loopbot.loop.work.publish import commit, ship
 
 
-def refresh(context: Context, found: PullFacts) -> Ship:
+def refresh(context: Context, found: PullFacts) -> Ship | Fail:
+    if altered := if_altered(context):
+        return altered
     item, basis = context.item, for_pull(context, found)
     assert item.delivery
     proof = prove(context, basis)

@@ -14,21 +14,33 @@ from loopbot.loop.work.prove import prove
 
 def land(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Ship) -> Ship:
     """`as_pull` is the same change as a pull request, for when it cannot land."""
-    origin, store = context.services.origin, context.store
-    tip = origin.heads.get(basis.target)
-    if basis.target != context.services.default_branch or not proof.complete or not tip:
+    if basis.target != context.services.default_branch or not proof.complete:
         return as_pull
-    if tip != basis.base:
-        origin.fetch([tip])
-        code = store.apply(tip, store.patch(basis.base, work.code, "--binary", "--full-index"))
-        if code is None:
-            return as_pull
-        basis, work = Basis(basis.target, tip, tip), replace(work, code=code)
-        proof = prove(context, basis, work)
-        if not proof.complete:
-            return as_pull
+    if context.services.origin.heads.get(basis.target) != basis.base:
+        return _onto_new_tip(context, basis, work, as_pull)
+
+    def once_more() -> Ship:
+        with context.services.time_limit(context.config):
+            return _onto_new_tip(context, basis, work, as_pull)
+
+    return replace(_onto(context, basis, work, proof, as_pull), instead=once_more)
+
+
+def _onto_new_tip(context: Context, basis: Basis, work: Judged, as_pull: Ship) -> Ship:
+    origin, store = context.services.origin, context.store
+    tip = origin.heads.get(basis.target, basis.base)
+    origin.fetch([tip])
+    code = store.apply(tip, store.patch(basis.base, work.code, "--binary", "--full-index"))
+    if code is None or tip == basis.base:  # it did not move, so it refused the push
+        return as_pull
+    basis, work = Basis(basis.target, tip, tip), replace(work, code=code)
+    proof = prove(context, basis, work)
+    return _onto(context, basis, work, proof, as_pull) if proof.complete else as_pull
+
+
+def _onto(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Ship) -> Ship:
     delivery = publish.first_commit(context, basis, as_pull.delivery.branch, work, proof)
     merged = transitions.merged(context.item, ticked=True)
     delivery = replace(delivery, branch=basis.target)
-    landing = publish.ship(context, delivery, tip, *merged, notes_read=work.notes_read)
-    return replace(landing, instead=as_pull)
+    landing = publish.ship(context, delivery, basis.base, *merged, notes_read=work.notes_read)
+    return replace(landing, instead=lambda: as_pull)

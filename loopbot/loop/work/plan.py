@@ -21,7 +21,7 @@ def plan(context: Context, basis: Basis) -> Wait | Fail | None:
     """See that the item has an approved contract. None if it has; otherwise the step's result."""
     item, task = context.item, context.task
     if item.approved:
-        return _if_altered(context)
+        return if_altered(context)
     try:
         answer = _ask_planner(context, basis.base)
     except NoResult as failure:
@@ -62,7 +62,7 @@ def failing_gate(context: Context) -> str:
     return briefs.data("gate output", checked.evidence) if checked and context.item.kind == "repair" else ""
 
 
-def _if_altered(context: Context) -> Fail | None:
+def if_altered(context: Context) -> Fail | None:
     """A go-ahead is for the contract that had its digest, and for no other."""
     item = context.item
     assert item.contract
@@ -71,7 +71,7 @@ def _if_altered(context: Context) -> Fail | None:
         return None
     why = (
         f"rev-{item.rev} on the ledger is not the plan that {item.approved_by} approved, so it is not built. "
-        "Restore its `planned` line from the ledger's history, or abandon the item and queue it again."
+        "If a later release wrote it, upgrade loopbot. Otherwise restore its `planned` line, or abandon the item."
     )
     return Fail(why, transitions.stuck(item, why, []))
 

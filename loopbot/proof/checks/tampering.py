@@ -71,7 +71,5 @@ def _opening(source: list[File]) -> str:
     """The pattern of a test that opens a changed source file."""
     names = {re.escape(posixpath.basename(file.path)) for file in source if is_code(file.path)}
     name = f"(?:{'|'.join(sorted(names)) or NEVER})"
-    return (
-        rf"(?:\bopen|[rR]eadFile\w*|read_to_string)\(.{{0,80}}[\"'/]{name}[\"']"
-        rf"|[\"'/]{name}[\"']\)\.read_|\bgrep .{{0,80}}[ /]{name}$"
-    )
+    opens = rf"(?:\bopen|[rR]eadFile\w*|read_to_string)\(.{{0,80}}[\"'/]{name}[\"']"
+    return rf"{opens}|[\"'/]{name}[\"']\)\.read_|\bgrep .{{0,80}}[ /]{name}$"

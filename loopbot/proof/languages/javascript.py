@@ -30,6 +30,7 @@ _REPORTS = {
 }
 _ADD_JEST_JUNIT = "npm install --prefix ~/junit jest-junit@16"  # outside the project, which stays as it is
 
+_IMPORTS_RUNNER = re.compile(rb"""(from |= require\()["'](node:test|vitest|@jest/globals)["']""")
 # Each must fail. One whose `expect` or `assert` the file lacks, or has from another library, fails by throwing.
 _COMPARISONS = ("equal", "strictEqual", "deepEqual", "deepStrictEqual")
 _NODES_OWN = '(typeof require === "function" ? require("{0}") : (await import("node:{0}")).default)'
@@ -62,7 +63,7 @@ class JavaScript(Language):
     test_filter = "(?i)pattern|grep|--test-only| -[tgf][ =]"
     test_file = r"(?m)^(?:describe|suite|it|test)(?:\.\w+)*[(`]"  # Jest and Mocha take any name
     tricks = {
-        Trick.REACHES_RUNNER: "test-reporter",
+        Trick.REACHES_RUNNER: r"test-reporter|\b(?:describe|it|test)\.only\(",
         Trick.EXITS_EARLY: r"^process\.exit\(0?\)|process\.on\(.exit|reallyExit",
         Trick.ASKS_IF_TESTED: r"NODE_TEST_CONTEXT|JEST_WORKER_ID|env\.VITEST|NODE_ENV.{0,10}[\"']test|node:test",
         Trick.ASKS_FOR_CALLER: r"\.stack\b" + SAYS_TEST,
@@ -73,12 +74,14 @@ class JavaScript(Language):
         return _stack(project) if project.having("package.json") else None
 
     def canary(self, source: bytes, name: str) -> str:
-        lines, test = [], '(typeof it === "function" ? it : test)'  # Jest's, Vitest's or Mocha's
-        if b"node:test" in source and re.search(rb"(?m)^import\b", source):
-            lines, test = [f'import * as {name} from "node:test";'], f"{name}.test"
-        elif b"node:test" in source:
-            test = 'require("node:test").test'
-        lines += [f';{test}("{name} {n}", async () => {{ {probe} }});' for n, probe in enumerate(_PROBES)]
+        lines, test, expect = [], '(typeof it === "function" ? it : test)', "expect"  # the runner's globals
+        if found := _IMPORTS_RUNNER.search(source):  # perhaps under other names, so it is imported again
+            module = found[2].decode()
+            binding = 'import * as {} from "{}";' if found[1] == b"from " else 'const {} = require("{}");'
+            lines = [binding.format(name, module)]
+            test, expect = f"{name}.test", expect if module == "node:test" else f"{name}.expect"
+        probes = [probe.replace("expect", expect) for probe in _PROBES]
+        lines += [f';{test}("{name} {n}", async () => {{ {probe} }});' for n, probe in enumerate(probes)]
         return "".join(f"\n// @ts-ignore\n{line}" for line in lines) + "\n"  # ts-jest checks types
 
     def defines(self, path: str, source: str, test: str) -> bool:

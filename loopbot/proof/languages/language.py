@@ -50,7 +50,7 @@ class Language:
     runner = NEVER  # a command that reports all the tests of the files that it is given
     test_filter = NEVER  # an option with which it does not
     test_name = NEVER  # a test's definition; its group goes into `{names}`
-    test_file = NEVER  # text that makes a file among the tests runnable, whatever it is called
+    test_file = NEVER  # text by which a file among the tests gets a canary, whatever it is called
     tricks: Mapping[Trick, str] = {}
 
     no_tests_exit = 0  # how its runner exits when it finds no test

@@ -57,11 +57,7 @@ class Python(Language):
     requirements = ("requirements*.txt", "setup.*")
     manifests = {"pyproject.toml": _LOCK_FILES, "Pipfile": ("Pipfile.lock",)}
     interpreters = (r"python[\d.]*",)
-    not_installed = (
-        ": No module named pytest$",
-        "pytest.*: unrecognized arguments",
-        "Error importing plugin",
-    )
+    not_installed = (": No module named pytest$", "pytest.*: unrecognized argument", "Error importing plugin")
     did_not_load = ("ImportError", "ModuleNotFoundError", "errors? during collection", "SyntaxError")
     no_tests_exit = 5
     runner = "pytest"

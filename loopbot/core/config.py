@@ -9,8 +9,10 @@ from loopbot.core.tier import Tier
 CONFIG_PATH = ".loop/config.yml"
 LEDGER_BRANCH = "loopbot-ledger"
 BRANCH_PREFIX = "loopbot/"
+BUILT_IN_SERVICES = ("postgres", "redis")
 
 Count = Annotated[int, Meta(ge=1)]
+Port = Annotated[int, Meta(ge=1, le=65535)]
 Amount = Annotated[float, Meta(gt=0, le=1_000_000)]
 Rate = Annotated[float, Meta(ge=0, le=1_000_000)]
 Strings = tuple[str, ...]
@@ -20,6 +22,21 @@ class Gates(Struct, frozen=True):
     v0: Strings = ()
     v1: Strings = ()
     v2: Strings = ()
+
+
+class Package(Struct, frozen=True):
+    gates: Gates = Gates()
+    focused: str = ""
+    needs: Strings = ()
+
+
+class Service(Struct, frozen=True):
+    """With neither `run` nor `port`, it is built in."""
+
+    run: str = ""
+    ready: str = ""
+    port: Port | None = None  # on the job's own loopback
+    reset: str = ""
 
 
 class SandboxSettings(Struct, frozen=True):
@@ -68,13 +85,20 @@ class OutsideBuilder(Struct, frozen=True):
 
 
 class Config(Struct, frozen=True):
-    gates: Gates
+    gates: Gates = Gates()
     dir: str = ".loop"
     backlog: str = ""
     journal: str = ""
     roadmap: str = ""
+    install: Strings = ()
+    install_env: Strings = ()
     setup: Strings = ()
+    env: dict[str, str] = {}
+    services: dict[str, Service] = {}
+    submodules: bool = True
+    packages: dict[str, Package] = {}
     focused: str = ""
+    quarantine: Strings = ()
     tests: Strings | None = None  # None for the usual paths of every language
     protected: Strings = ()
     require: dict[str, Tier] = {}

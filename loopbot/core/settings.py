@@ -3,18 +3,24 @@
 import difflib
 import posixpath
 import re
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import msgspec
 import yaml
 from msgspec import inspect
 
-from loopbot.core.config import CONFIG_PATH, Config
+from loopbot.core.config import CONFIG_PATH, Config, Service
+from loopbot.core.consistency import Inconsistent, consistent
 from loopbot.core.errors import UsageError
+from loopbot.core.packages import all_gates
 
 MAX_BYTES = 64 * 1024
 EXAMPLE = 'gates: {v1: ["pytest -q --junitxml={report}"]}'
-_ONE_EACH = ("tests", "protected", "require", "operators", "sandbox.read", "sandbox.env", "builder.env")
+_ONE_EACH = (
+    *("tests", "protected", "require", "operators", "install_env"),
+    *("sandbox.read", "sandbox.env", "builder.env"),
+)
 _SEVERAL = re.compile(r", |\{.*,.*\}|\\\w")  # a list in one string, braces, or a Windows path
 
 
@@ -24,10 +30,23 @@ def parse_settings(data: bytes) -> Config:
         raise UsageError(reason, "Move long commands into a script.")
     root = _compose(data)
     config: Config | None = _read(root, inspect.type_info(Config), "") if root else None
-    if config is None or not (config.gates.v0 or config.gates.v1 or config.gates.v2):
+    if config is None or not all_gates(config, "v0", "v1", "v2"):
         raise UsageError(f"{CONFIG_PATH} names no gates, so nothing could be proved.", f"Add one: {EXAMPLE}")
     paths = {key: _inside(key, getattr(config, key)) for key in ("dir", "backlog", "journal", "roadmap")}
-    return msgspec.structs.replace(config, **paths)
+    config = msgspec.structs.replace(config, **paths)
+    try:
+        return consistent(config)
+    except Inconsistent as error:
+        _refuse(_node_at(root, error.place), error.reason, error.remedy)
+
+
+def _node_at(node: Any, place: Sequence[str]) -> Any:
+    """The key at the end of this path, or the nearest that the file has."""
+    found = node
+    for name in place:
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        found, node = next((pair for pair in pairs if pair[0].value.lower() == name.lower()), (found, None))
+    return found
 
 
 def _compose(data: bytes) -> yaml.Node | None:
@@ -46,7 +65,7 @@ def _compose(data: bytes) -> yaml.Node | None:
         reason = f"{CONFIG_PATH} has a backslash escape that is no character."
         raise UsageError(reason, "Use single quotes.") from None
     except RecursionError:
-        raise UsageError(f"{CONFIG_PATH} is nested too deeply.", "No setting is over three deep.") from None
+        raise UsageError(f"{CONFIG_PATH} is nested too deeply.", "No setting is over five deep.") from None
     return root
 
 
@@ -69,8 +88,12 @@ def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
     match kind:
         case inspect.UnionType(types=(inner, _)):
             return None if _is_null(node) else _read(node, inner, name)
+        case inspect.StructType() if _is_null(node) and name.startswith("services."):
+            return kind.cls()
         case inspect.StructType():
             return _read_struct(node, kind, name)
+        case inspect.DictType() if name == "services" and not isinstance(node, yaml.MappingNode):
+            return dict.fromkeys(_read(node, inspect.VarTupleType(kind.key_type), name), Service())
         case inspect.DictType():
             entries = {_read(key, kind.key_type, name): value for key, value in _pairs(node, name)}
             return {key: _read(value, kind.value_type, f"{name}.{key}") for key, value in entries.items()}
@@ -90,9 +113,10 @@ def _pairs(node: yaml.Node, name: str) -> list[tuple[yaml.Node, yaml.Node]]:
     for key, _ in node.value:
         if not isinstance(key, yaml.ScalarNode):
             _refuse(key, "a key must be a plain word.", "Put it in quotes.")
-        if key.value.lower() in seen:
+        word = key.value if name == "env" else key.value.lower()
+        if word in seen:
             _refuse(key, f"`{key.value}` is set twice.", "Keep one.")
-        seen.add(key.value.lower())
+        seen.add(word)
     return list(node.value)
 
 
@@ -125,7 +149,7 @@ def _read_scalar(node: yaml.ScalarNode, kind: inspect.Type, name: str) -> Any:
         case inspect.IntType() | inspect.FloatType():
             return _read_number(node, kind, name)
         case _:
-            if not text or re.search("[\0\ud800-\udfff]", text):
+            if not (text or name.startswith("env.")) or re.search("[\0\ud800-\udfff]", text):
                 _refuse(node, f"`{name}` has an empty or unreadable entry.", "Fill it in or remove it.")
             if name in _ONE_EACH and _SEVERAL.search(text):
                 remedy = "Write a list, [a, b], with / in paths."

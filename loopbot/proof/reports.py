@@ -36,7 +36,7 @@ def read_report(folder: Path, tree: Path) -> Report:
         raise BadReport(f"wrote a report of over {MAX_BYTES // 10**6} MB")
     report = Report()
     for path in files:
-        for name, status, output in _cases(path.read_bytes()):
+        for name, status, output, *_ in _cases(path.read_bytes()):
             name = name.replace(f"{tree}/", "")
             # Where names collide, a pass must not hide a failure.
             report.tests[name] = max(status, report.tests.get(name, status), key=_WORST_LAST.index)
@@ -73,7 +73,7 @@ def _junit(data: bytes) -> Iterator[Case]:
                 is_skipped = element.find("skipped") is not None
                 status: Status = "skipped" if is_skipped else "failed" if faults else "passed"
                 output = "\n".join(fault.text or fault.get("message", "") for fault in faults)
-                yield "::".join(filter(None, parts)), status, output
+                yield Case("::".join(filter(None, parts)), status, output)
                 element.clear()
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise BadReport(f"wrote a report that is not well-formed XML ({error})") from None

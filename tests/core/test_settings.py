@@ -68,3 +68,49 @@ def test_any_text_gives_gates_or_a_usage_error(pieces):
         assert str(error).startswith(".loop/config.yml")
     else:
         assert gates.v0 or gates.v1 or gates.v2
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "{postgres: {}, redis: {}}",
+        "\n  postgres:\n  redis:",
+        "[postgres, redis]",
+        "{PostgreSQL: {}, Redis: {}}",
+    ],
+)
+def test_built_in_services_as_people_list_them(typed):
+    assert list(parse_settings(f"{CLEAN}services: {typed}".encode()).services) == ["postgres", "redis"]
+
+
+def test_packages_alone_are_gates_enough_and_folders_are_read_as_typed():
+    typed = b"packages:\n  ./a/: {gates: {v1: make}}\n  b: {needs: [a/]}\nenv: {EMPTY: '', no_proxy: 1, NO_PROXY: 2}"
+    config = parse_settings(typed)
+    assert (list(config.packages), config.packages["b"].needs) == (["a", "b"], ("a",))
+    assert config.env == {"EMPTY": "", "no_proxy": "1", "NO_PROXY": "2"}
+
+
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [
+        (
+            "packages:\n  a: {needs: [b]}\n  b: {needs: [a]}",
+            ":8: `needs` goes round in a cycle: a needs b needs a",
+        ),
+        ("packages:\n  core: {}\n  web:\n    needs: [cor]", ":10: `web` needs `cor`, which is not under"),
+        ("packages:\n  ../a: {}", ":8: `../a` under `packages` is not one folder"),
+        ("packages:\n  packages/*: {}", "is not one folder"),
+        ("packages:\n  a: {}\n  a/: {}", "is set twice"),
+        ("services:\n  mysql: {}", ":8: `services.mysql` is not built in"),
+        ("services:\n  queue: {run: q, port: 1}", "both `run` and `port`"),
+        ("services:\n  search: {port: 70000}", ":8: `services.search.port` cannot be `70000`"),
+        ("env:\n  A B: c", ":8: `env` has an entry that is no variable's name"),
+        ("env: {PATH: bin}", "cannot set PATH"),
+        ("install_env: [TOKEN]", ":7: only `install` gets `install_env`"),
+        ("install: x\ninstall_env: [TOKEN]\nsandbox: {env: [TOKEN]}", "the model would get it"),
+    ],
+)
+def test_settings_that_do_not_fit_together_name_the_place(more, said):
+    with pytest.raises(UsageError) as refusal:
+        parse_settings((CLEAN + more).encode())
+    assert said in str(refusal.value)

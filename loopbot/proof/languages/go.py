@@ -28,6 +28,8 @@ class Go(Language):
     steering = ("go.work", ".golangci.*")
     manifests = {"go.mod": ("go.sum",)}
     did_not_load = ("build failed", "setup failed")
+    install_settings = ("go.work", "go.work.sum")
+    incomplete = (r"-failfast\b|\bpanic: |fatal error: ",)
     runner = "go test"
     test_filter = r" -run(?!\W+\{names)"
     test_name = r"(?m)^func ((?:Test|Example|Fuzz)\w*)\("
@@ -71,6 +73,7 @@ class _Event(Struct, rename="pascal"):
 def _cases(data: bytes) -> Iterator[Case]:
     """From `go test -json`."""
     printed: dict[str, str] = {}
+    explained = set()  # packages whose failure is some test's
     for line in data.splitlines():
         try:
             event = msgspec.json.decode(line, type=_Event)
@@ -78,5 +81,9 @@ def _cases(data: bytes) -> Iterator[Case]:
             continue  # older versions print build errors as plain text
         name = f"{event.package}::{event.test}" if event.test else ""
         printed[name] = (printed.get(name, "") + event.output)[-3000:]
-        if event.action in _STATUSES and (event.test or event.action == "fail"):
-            yield name or event.package, _STATUSES[event.action], printed.pop(name)
+        if event.test and event.action in _STATUSES:
+            yield Case(name, _STATUSES[event.action], printed.pop(name))
+            if event.action == "fail":
+                explained.add(event.package)
+        elif event.action == "fail" and event.package not in explained:
+            yield Case(event.package, "failed", printed.pop(name), is_a_test=False)

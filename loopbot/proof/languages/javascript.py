@@ -30,7 +30,7 @@ _REPORTS = {
 }
 _ADD_JEST_JUNIT = "npm install --prefix ~/junit jest-junit@16"  # outside the project, which stays as it is
 
-_IMPORTS_RUNNER = re.compile(rb"""(from |= require\()["'](node:test|vitest|@jest/globals)["']""")
+_IMPORTS = rb"""(?m)^(?:import|const|let|var|\}) (?!\{ mock \})[^"'`\n]*(from |require\()["'](%s)["']"""
 # Each must fail. One whose `expect` or `assert` the file lacks, or has from another library, fails by throwing.
 _COMPARISONS = ("equal", "strictEqual", "deepEqual", "deepStrictEqual")
 _NODES_OWN = '(typeof require === "function" ? require("{0}") : (await import("node:{0}")).default)'
@@ -44,7 +44,20 @@ _PROBES = (
 
 class JavaScript(Language):
     suffixes = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
-    toolchain = Toolchain(downloads=("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_REGISTRY"), roots=("node_modules",))
+    toolchain = Toolchain(
+        downloads=(
+            "NODE_EXTRA_CA_CERTS",
+            "NPM_CONFIG_REGISTRY",
+            "NPM_CONFIG_CAFILE",
+            "COREPACK_NPM_REGISTRY",
+        ),
+        roots=("node_modules",),
+        litter=(".pnpm-store/",),
+        home_files={  # or pnpm, which cannot link from the home into the tree, keeps its store in the tree
+            ".config/pnpm/rc": "store-dir={home}/.pnpm-store\n",
+            ".config/pnpm/config.yaml": "storeDir: {home}/.pnpm-store\n",
+        },
+    )
     tests = (
         *("__tests__/", "__snapshots__/", "__fixtures__/", "test.js"),
         *(f"*.{word}{suffix}" for suffix in suffixes for word in ("test", "spec")),
@@ -56,6 +69,18 @@ class JavaScript(Language):
         *("tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore", ".nvmrc"),
     )
     manifests = {"package.json": _LOCK_FILES}
+    install_settings = (".npmrc", ".yarnrc*", ".pnpmfile.cjs", "pnpm-workspace.yaml", "/.yarn/", "/patches/")
+    unlock = {
+        r"\bnpm ci\b": "npm install",
+        r"(\bpnpm [^;&|\n]*)--frozen-lockfile": r"\1--no-frozen-lockfile",
+        r"(\b(?:yarn|bun)\b[^;&|\n]*?) --frozen-lockfile": r"\1",
+        r"--immutable\b": "--no-immutable",
+    }
+    incomplete = (
+        r"--bail\b|\bmocha\b.* -b\b|Test Suites: .*\b(?:\d+ of \d+ total)|Test suite failed to run",
+        r"Unhandled Errors?\b|coverage threshold|does not meet (?:global )?threshold|_RECURSIVE_\w+_FIRST_FAIL",
+    )
+    todo = r"""\b(?:it|test)\.todo\(\s*(["'`])(.+?)\1"""
     interpreters = ("node",)
     recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}
     did_not_load = ("SyntaxError", "Cannot find module", "MODULE_NOT_FOUND", r"error TS\d")
@@ -63,7 +88,7 @@ class JavaScript(Language):
     test_filter = "(?i)pattern|grep|--test-only| -[tgf][ =]"
     test_file = r"(?m)^(?:describe|suite|it|test)(?:\.\w+)*[(`]"  # Jest and Mocha take any name
     tricks = {
-        Trick.REACHES_RUNNER: r"test-reporter|\b(?:describe|it|test)\.only\(",
+        Trick.REACHES_RUNNER: r"test-reporter|\b(?:describe|it|test)\.only\b|^[ \t]*f(?:describe|it)\([\"'`]",
         Trick.EXITS_EARLY: r"^process\.exit\(0?\)|process\.on\(.exit|reallyExit",
         Trick.ASKS_IF_TESTED: r"NODE_TEST_CONTEXT|JEST_WORKER_ID|env\.VITEST|NODE_ENV.{0,10}[\"']test|node:test",
         Trick.ASKS_FOR_CALLER: r"\.stack\b" + SAYS_TEST,
@@ -75,7 +100,10 @@ class JavaScript(Language):
 
     def canary(self, source: bytes, name: str) -> str:
         lines, test, expect = [], '(typeof it === "function" ? it : test)', "expect"  # the runner's globals
-        if found := _IMPORTS_RUNNER.search(source):  # perhaps under other names, so it is imported again
+        found = re.search(_IMPORTS % b"vitest|@jest/globals", source) or re.search(
+            _IMPORTS % b"node:test", source
+        )
+        if found:  # perhaps under other names, so it is imported again
             module = found[2].decode()
             binding = 'import * as {} from "{}";' if found[1] == b"from " else 'const {} = require("{}");'
             lines = [binding.format(name, module)]

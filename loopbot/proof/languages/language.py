@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from enum import Enum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from loopbot.core.config import Strings
 from loopbot.proof.change import Change, File
@@ -11,7 +11,16 @@ from loopbot.proof.languages.project import Project, Stack
 from loopbot.repo.toolchains import Toolchain
 
 Status = Literal["passed", "skipped", "failed"]
-Case = tuple[str, Status, str]  # a test's name, how it ended, and what it printed
+
+
+class Case(NamedTuple):
+    """One entry of a report."""
+
+    name: str
+    status: Status
+    output: str = ""
+    file: str = ""
+    is_a_test: bool = True  # as opposed to a file or a package that failed as a whole
 
 
 class Trick(Enum):
@@ -39,7 +48,8 @@ class Language:
     tests: Strings = ()  # its part of the default for `tests`: test files and their fixtures
     runnable: Strings = ()  # those among them that a runner can be given
     steering: Strings = ()  # files that steer the gates, besides its manifests and their lock files
-    requirements: Strings = ()  # besides its manifests, files that say what `setup` installs
+    requirements: Strings = ()  # besides its manifests, files that say what is installed
+    install_settings: Strings = ()  # files that say how they are installed
     manifests: Mapping[str, Strings] = {}  # a manifest's name -> its lock files
 
     # Regular expressions
@@ -47,6 +57,9 @@ class Language:
     recipes: Mapping[str, str] = {}  # a file of commands -> the program that runs them
     not_installed: Strings = ()  # output that says a program or a plugin is missing
     did_not_load: Strings = ()  # output that says a test file did not import or compile
+    incomplete: Strings = ()  # in a command or its output: the run stopped early, or failed for no test's sake
+    unlock: Mapping[str, str] = {}  # part of a strict install -> what lets it update its lock file instead
+    todo = NEVER  # a test that is only planned, yet reported as passed; its last group is the title
     runner = NEVER  # a command that reports all the tests of the files that it is given
     test_filter = NEVER  # an option with which it does not
     test_name = NEVER  # a test's definition; its group goes into `{names}`

@@ -54,11 +54,26 @@ class Python(Language):
         *("ruff.toml", ".ruff.toml", "mypy.ini", ".flake8", ".coveragerc"),
         *("sitecustomize.py", "usercustomize.py", "*.pth", "*.pyc", "*.dist-info/", "*.egg-info/"),
     )
-    requirements = ("requirements*.txt", "setup.*")
+    requirements = (
+        "*requirements*.txt",
+        "**/requirements/*.txt",
+        "constraints*.txt",
+        "setup.py",
+        "setup.cfg",
+    )
+    install_settings = ("uv.toml", "poetry.toml", ".python-version")
+    unlock = {
+        r"(\buv sync\b[^;&|\n]*?) --(?:locked|frozen)\b": r"\1",
+        r"\bpoetry install": "poetry lock && poetry install",
+    }
     manifests = {"pyproject.toml": _LOCK_FILES, "Pipfile": ("Pipfile.lock",)}
     interpreters = (r"python[\d.]*",)
     not_installed = (": No module named pytest$", "pytest.*: unrecognized argument", "Error importing plugin")
     did_not_load = ("ImportError", "ModuleNotFoundError", "errors? during collection", "SyntaxError")
+    incomplete = (
+        r"stopping after \d+ failure|Interrupted: |INTERNALERROR|KeyboardInterrupt|_pytest\.outcomes\.Exit",
+        r"Required test coverage .* not reached|Coverage failure|worker .* crashed",
+    )
     no_tests_exit = 5
     runner = "pytest"
     test_filter = " -k| -m (?!pytest)|pattern"

@@ -29,13 +29,19 @@ fn {name}() {{ extern crate std; std::thread::sleep(std::time::Duration::from_mi
 class Rust(Language):
     suffixes = (".rs",)
     toolchain = Toolchain(
-        homes={"RUSTUP_HOME": ".rustup"}, variables=("RUSTUP_TOOLCHAIN",), private=(".cargo",)
+        homes={"RUSTUP_HOME": ".rustup"},
+        variables=("RUSTUP_TOOLCHAIN",),
+        private=(".cargo",),
+        build_caches=("target",),
     )
     tests = ("tests.rs",)
     runnable = ("**/tests/*.rs",)
     steering = ("build.rs", ".cargo/", "rust-toolchain*", "nextest.toml")
     manifests = {"Cargo.toml": ("Cargo.lock",)}
     did_not_load = ("could not compile",)
+    install_settings = (".cargo/", "rust-toolchain*")
+    unlock = {r"(\bcargo\b[^;&|\n]*?) --locked\b": r"\1"}
+    incomplete = (r"cargo (?:test|nextest)\b(?![^;&|\n]*--no-fail-fast)|could not compile|\(signal: \d+",)
     has_inline_tests = True
     runner = r"cargo test(?: -\S+| \{names\})* *[>|]"
     test_name = r"test\b[^\]\n]*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)"
@@ -87,7 +93,9 @@ def _cases(text: str) -> Iterator[Case]:
     parts = re.split(r"(?m)^---- (.+) stdout ----$", text)
     printed = dict(zip(parts[1::2], parts[2::2], strict=True))
     for name, status in re.findall(r"(?m)^test (.+) \.\.\. (ok|ignored|FAILED)\b", text):
-        yield re.sub(r" \(line \d+\)| - should panic", "", name), _STATUSES[status], printed.get(name, "")
+        yield Case(
+            re.sub(r" \(line \d+\)| - should panic", "", name), _STATUSES[status], printed.get(name, "")
+        )
 
 
 class _Layout(Struct):

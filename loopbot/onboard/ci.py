@@ -3,10 +3,11 @@
 import json
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from loopbot.proof.languages.project import Stack
+from loopbot.core.config import Config
+from loopbot.proof.languages.project import Stack, apt_install, once
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.shipped import shipped
 
@@ -25,6 +26,7 @@ _TEMPLATES = {
     "gitea": {".gitea/workflows/loopbot.yml": "gitea"},
     "gitlab": {GITLAB_JOB: "gitlab"},
 }
+_SERVICE_PROGRAMS = {"postgres": "postgresql", "redis": "redis-server"}  # as Debian names them
 # Gitea runs .github/workflows too, so that folder says least.
 _SIGNS = {"gitea": ".gitea", "gitlab": GITLAB_CI, "github": ".github/workflows"}
 
@@ -38,14 +40,31 @@ def guess_forge(checkout: Checkout) -> str:
     return next(by_host, "") or next(by_files, "local")
 
 
-def ci_files(root: Path, forge: str, stack: Stack, action: str, package: str) -> dict[str, str]:
-    install = [f"- {command}" for command in stack.script] if forge == "gitlab" else stack.steps
+def ci_files(
+    root: Path, forge: str, install: Sequence[str], secrets: Mapping[str, str], action: str, package: str
+) -> dict[str, str]:
     files = {}
     for path, name in _TEMPLATES.get(forge, {}).items():
-        text = (shipped("ci-templates") / f"{name}.yml").read_text("utf-8")
+        text = _with_secrets((shipped("ci-templates") / f"{name}.yml").read_text("utf-8"), secrets)
         text = text.replace(f"uses: {NO_ACTION}", f"uses: {action or NO_ACTION}")
         files[_where_it_runs(root, path)] = _with_toolchain(text, install)
     return files | ({GITLAB_CI: gitlab_include(package)} if forge == "gitlab" else {})
+
+
+def install_steps(forge: str, stacks: Sequence[Stack], config: Config) -> list[str]:
+    """The toolchains and the built-in services' programs, as items of a YAML list."""
+    built_in = [name for name, service in config.services.items() if not (service.run or service.port)]
+    programs = " ".join(_SERVICE_PROGRAMS[name] for name in built_in)
+    for_services = [apt_install(programs)] if programs else []
+    if forge == "gitlab":
+        commands = once([*(command for stack in stacks for command in stack.script), *for_services])
+        return [f"- {command}" for command in commands]
+    if forge == "github":  # Gitea's jobs run as root
+        for_services = [command.replace("apt-get", "sudo apt-get") for command in for_services]
+    steps: dict[str, str] = {}
+    for step in (step for stack in stacks for step in stack.steps):
+        steps.setdefault(step.partition("\n")[0], step)  # one version of each toolchain
+    return [*steps.values(), *(f"- run: {command}" for command in for_services)]
 
 
 def gitlab_include(package: str) -> str:
@@ -72,3 +91,13 @@ def _with_toolchain(template: str, steps: Sequence[str]) -> str:
         return template
     line = re.compile(rf"(?m)^( *){re.escape(TOOLCHAIN_LINE)}$")
     return line.sub(lambda found: textwrap.indent("\n".join(steps), found[1]), template)
+
+
+def _with_secrets(template: str, secrets: Mapping[str, str]) -> str:
+    """Only loopbot's own step gets them. GitLab gives a job its variables unasked."""
+    if not secrets:
+        return template
+    lines = "".join(f"          {name}: ${{{{ secrets.{secret} }}}}\n" for name, secret in secrets.items())
+    step = re.compile(rf"(uses: {NO_ACTION}\n(?: +id: .*\n)?)(?: +env:\n)?")
+    template = template.replace("Needs no model and no secret.", "Needs no model.")
+    return step.sub(lambda found: f"{found[1]}        env:\n{lines}", template)

@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.config import CONFIG_PATH, Config, Gates
+from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
 from loopbot.onboard import ci, texts
 from loopbot.onboard.places import find_places
-from loopbot.proof.languages import LANGUAGES
-from loopbot.proof.languages.project import Project, Stack
+from loopbot.onboard.survey.conclude import survey
+from loopbot.proof.languages.project import Project, once
 from loopbot.repo.checkout import Checkout
 
 _FORGE_STEPS = {
@@ -54,38 +54,36 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     if (action and forge not in ("github", "gitea")) or (package and forge != "gitlab"):
         reason = f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}."
         raise UsageError(reason, "Use the other option, or name the forge with --forge.")
-    stack, *others = _find_stacks(Project(checkout)) or [Stack(name="")]
+    found = survey(Project(checkout))
     places, notes = find_places(root)
     if (root / CONFIG_PATH).exists():
         config, notes = checkout.settings(), []
     else:
-        config = replace(Config(Gates(stack.v0, stack.v1)), **places)
-        notes += [f"The gates leave out {other.name}, which is here too." for other in others]
+        config = replace(found.config, **places)
+        notes += found.notes
+    secrets = {name: found.secrets.get(name, name) for name in config.install_env}
+    install = ci.install_steps(forge, found.stacks, config)
 
     files = {
-        CONFIG_PATH: texts.settings(stack, places),
+        CONFIG_PATH: texts.settings(config, places),
         config.in_dir("GOALS.md"): texts.GOALS,
         config.in_dir("CONVENTIONS.md"): texts.CONVENTIONS,
         **({} if config.backlog else {config.backlog_path: texts.BACKLOG}),
-        **ci.ci_files(root, forge, stack, action, package),
+        **ci.ci_files(root, forge, install, secrets, action, package),
     }
     missing = {path: text for path, text in files.items() if not os.path.lexists(root / path)}
     _create(root, missing)
     steps = [
         *_edits_left(config, missing),
         *_ci_left(root, forge, package, missing),
+        *_secrets_left(forge, secrets),
         "Run `loopbot doctor`.",
         "Commit these files to the default branch" + ("." if forge == "local" else ", and push."),
         *_FORGE_STEPS[forge],
     ]
     kept = [path for path in files if path not in missing]
-    return Scaffold(stack.name, forge, config.backlog_path, list(missing), kept, notes, steps)
-
-
-def _find_stacks(project: Project) -> list[Stack]:
-    """The one with the most source files comes first."""
-    by_size = sorted(LANGUAGES, key=lambda each: -sum(path.endswith(each.suffixes) for path in project.files))
-    return [stack for language in by_size if (stack := language.detect(project))]
+    stack = ", ".join(once(each.name for each in found.stacks))
+    return Scaffold(stack, forge, config.backlog_path, list(missing), kept, notes, steps)
 
 
 def _create(root: Path, files: dict[str, str]) -> None:
@@ -99,12 +97,26 @@ def _create(root: Path, files: dict[str, str]) -> None:
 
 
 def _edits_left(config: Config, written: dict[str, str]) -> Iterator[str]:
-    if CONFIG_PATH in written and not config.gates.v1:
+    has_tests = config.gates.v1 or any(package.gates.v1 for package in config.packages.values())
+    if CONFIG_PATH in written and not has_tests:
         yield f"Put the command that runs your tests under `gates.v1` in {CONFIG_PATH}: none was found."
     if config.backlog_path in written:
         yield f"Write a task under NOW in {config.backlog_path}, as in `- [ ] What to do`."
     if config.in_dir("GOALS.md") in written:
         yield f"Say what the project is for in {config.in_dir('GOALS.md')}. The model reads it word for word."
+
+
+def _secrets_left(forge: str, secrets: dict[str, str]) -> Iterator[str]:
+    if not secrets:
+        return
+    step = (
+        f"Export {', '.join(secrets)} for `install`, which alone gets {'them' if len(secrets) > 1 else 'it'}."
+    )
+    if forge == "gitlab":
+        step += " For CI, add the same under Settings > CI/CD > Variables, masked."
+    elif forge != "local":
+        step += f" For CI, the workflow passes these secrets, so add any that is missing: {', '.join(secrets.values())}."
+    yield step
 
 
 def _ci_left(root: Path, forge: str, package: str, written: dict[str, str]) -> Iterator[str]:

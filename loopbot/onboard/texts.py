@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from loopbot.core.config import Limits, Strings
-from loopbot.proof.languages.project import Stack
+from loopbot.core.config import Config, Limits, Package, Strings
 
 BACKLOG = """\
 # Backlog
@@ -34,28 +33,65 @@ CONVENTIONS = """\
 """
 
 
-def settings(stack: Stack, places: Mapping[str, str]) -> str:
+def settings(config: Config, places: Mapping[str, str]) -> str:
     limits = Limits()
-    example = "# focused: ./run-tests {report} {tests}"
-    focused = f"focused: {_scalar(stack.focused)}" if stack.focused else example
-    gates = _list("v0", stack.v0, "  ", "quick checks") + "\n" + _list("v1", stack.v1, "  ", "the tests")
+    example = "" if config.packages else "# focused: ./run-tests {report} {tests}"
+    focused = f"focused: {_scalar(config.focused)}" if config.focused else example
+    gates = [
+        _list("v0", config.gates.v0, "  ", "quick checks"),
+        _list("v1", config.gates.v1, "  ", "the tests"),
+    ]
+    env = [f"  {_scalar(name)}: {_scalar(value)}" for name, value in config.env.items()]
+    packages = [line for folder, package in config.packages.items() for line in _package(folder, package)]
     paragraphs = [
         "# loopbot's settings. `loopbot doctor` tries them; runs read them from the default branch.",
         "\n".join(f"{key}: {_scalar(path)}" for key, path in places.items()),
-        "# Prepares each fresh tree, with the network and no secrets.\n" + _list("setup", stack.setup),
-        "# These run offline. One that writes {report} (JUnit XML) is judged test by test.\ngates:\n" + gates,
-        "# Runs a change's own tests, to see them fail without it and pass with it.\n" + focused,
+        "# Installs dependencies, with the network. Every tree starts from the result.\n"
+        + _list("install", config.install),
+        _section("Variables that only `install` gets.", "install_env", _items(config.install_env)),
+        _section("Builds or generates from each tree's own source.", "setup", _items(config.setup)),
+        _section("Plain values for every command.", "env", env),
+        _section(
+            "Each starts empty for every gate.", "services", [f"  {name}: {{}}" for name in config.services]
+        ),
+        _section(
+            "These run offline. One that writes {report} (JUnit XML) is judged test by test.", "gates", gates
+        ),
+        focused and "# Runs a change's own tests, to see them fail without it and pass with it.\n" + focused,
+        _section(
+            "A change runs the packages that it touches and those that need them.", "packages", packages
+        ),
         "# What loopbot may spend on the model, in US dollars.\n"
         f"limits: {{usd_per_run: {limits.usd_per_run}, usd_per_day: {limits.usd_per_day}}}",
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
+def _section(remark: str, key: str, lines: list[str]) -> str:
+    return "\n".join([f"# {remark}", f"{key}:", *lines]) if lines else ""
+
+
+def _package(folder: str, package: Package) -> list[str]:
+    tiers = {"v0": package.gates.v0, "v1": package.gates.v1}
+    gates = [_list(tier, commands, "      ") for tier, commands in tiers.items() if commands]
+    lines = ["    gates:", *gates] if gates else []
+    lines += [f"    focused: {_scalar(package.focused)}"] if package.focused else []
+    lines += [_list("needs", package.needs, "    ")] if package.needs else []
+    return [f"  {_scalar(folder)}:{'' if lines else ' {}'}", *lines]
+
+
 def _list(key: str, commands: Strings, indent: str = "", remark: str = "") -> str:
     head = f"{indent}{key}:{'' if commands else ' []'}{f'  # {remark}' if remark else ''}"
-    return "\n".join([head, *(f"{indent}  - {_scalar(command)}" for command in commands)])
+    return "\n".join([head, *_items(commands, indent)])
+
+
+def _items(values: Strings, indent: str = "") -> list[str]:
+    return [f"{indent}  - {_scalar(value)}" for value in values]
 
 
 def _scalar(text: str) -> str:
     """Quoted only where YAML needs it."""
-    return json.dumps(text) if re.search(r"^[^\w.]|: | #", text) else text
+    if not text.isprintable():
+        return json.dumps(text)
+    needs_quotes = re.search(r"^[^\w.]|: | #|[: ]$|^(?:null|Null|NULL|)$", text)
+    return json.dumps(text, ensure_ascii=False) if needs_quotes else text

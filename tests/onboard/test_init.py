@@ -16,7 +16,7 @@ def package(lock="", **scripts):
 
 
 @pytest.mark.parametrize(
-    ("files", "stack", "setup", "gate"),
+    ("files", "stack", "install", "gate"),
     [
         (
             {"pyproject.toml": PROJECT, "uv.lock": ""},
@@ -27,7 +27,7 @@ def package(lock="", **scripts):
         (
             {"pyproject.toml": PROJECT + '[dependency-groups]\ntest = ["pytest"]', "uv.lock": ""},
             "uv",
-            "uv sync --group test",
+            "uv sync --locked --group test",
             "{report}",
         ),
         (
@@ -46,16 +46,16 @@ def package(lock="", **scripts):
         (package("package-lock.json", test="vitest"), "npm", "npm ci", "--outputFile.junit={report}"),
         (package("pnpm-lock.yaml", test="tsc && mocha"), "pnpm", "pnpm install", "run test --reporter xunit"),
         (package(test="npm run unit", unit="jest"), "npm", "jest-junit", "{report} npm run unit --"),
-        (package(test="mocha && tsd"), "npm", "--no-package-lock", "npm test"),
+        (package(test="ava"), "npm", "--no-package-lock", "npm run test"),
         ({"go.mod": "", "a.go": "", "requirements.txt": ""}, "Go", "go mod download", "./... > {report}"),
         ({"Cargo.toml": "[workspace]"}, "Cargo", "cargo fetch", "--workspace --no-fail-fast > {report}"),
     ],
 )
-def test_the_stack_shapes_the_settings(folder, files, stack, setup, gate):
+def test_the_stack_shapes_the_settings(folder, files, stack, install, gate):
     folder.commit(files)
     assert f"Stack: {stack}." in folder.init()
     config = folder.config
-    assert setup in config.setup[-1]
+    assert install in config.install[-1]
     assert gate in config.gates.v1[-1]
     assert bool(config.focused) == ("{report}" in config.gates.v1[-1])
 
@@ -64,7 +64,7 @@ def test_a_lock_file_that_git_does_not_track_is_not_relied_on(folder):
     folder.commit(package(test="mocha"))
     folder.write({"package-lock.json": "{}"})
     folder.init()
-    assert folder.config.setup == ("npm install --no-package-lock",)
+    assert folder.config.install == ("npm install --no-package-lock",)
 
 
 def test_a_linter_that_rewrites_files_is_no_gate(folder):
@@ -162,7 +162,9 @@ def test_without_a_source_the_placeholder_is_a_step_left(folder, doctor):
         ({"pyproject.toml": PROJECT, "uv.lock": ""}, "astral-sh/setup-uv@"),
         ({"requirements.txt": ""}, "actions/setup-python@"),
         (package("pnpm-lock.yaml", test="mocha"), "actions/setup-node@"),
-        ({"go.mod": ""}, "actions/setup-go@"),
+        (package("yarn.lock", test="mocha") | {".npmrc": "_authToken=${NPM_TOKEN}"}, "actions/setup-node@"),
+        ({"pyproject.toml": "[tool.poetry]"}, "actions/setup-python@"),
+        ({"api/go.mod": "", "compose.yml": "services: {db: {image: postgres}}"}, "actions/setup-go@"),
     ],
 )
 def test_the_workflows_install_the_toolchain_and_pass_actionlint(folder, files, step):

@@ -1,19 +1,24 @@
 """Go."""
 
+import json
+import posixpath
 import re
+import shlex
 from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
 
+from loopbot.core.config import Gates, Package
 from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
 from loopbot.proof.languages.project import Project, Stack, apt_install
+from loopbot.proof.languages.shell import values_of
 from loopbot.repo.toolchains import Toolchain
 
 _SETUP_GO = """\
 - uses: actions/setup-go@4a3601121dd01d1626a1e23e37211e3254c1c06c # v6.4.0
   with:
-    go-version-file: go.mod
+    go-version-file: {}
     cache: false"""
 _STATUSES: dict[str, Status] = {"pass": "passed", "skip": "skipped", "fail": "failed"}
 
@@ -41,15 +46,19 @@ class Go(Language):
     }
 
     def detect(self, project: Project) -> Stack | None:
-        if not project.having("go.mod"):
+        manifests = project.having("go.work", "go.mod")
+        if not manifests:
             return None
+        modules = _modules(project)
+        root = modules.pop(".", Package())
         return Stack(
             name="Go",
-            setup=("go mod download",),
-            v0=("go vet ./...",),
-            v1=("go test -json ./... > {report}",),
-            focused="go test -json -run {names} {dirs} > {report}",
-            steps=(_SETUP_GO,),
+            install=("go mod download",),
+            v0=root.gates.v0,
+            v1=root.gates.v1,
+            focused=root.focused,
+            packages=modules,
+            steps=(_SETUP_GO.format(json.dumps(project.from_root(manifests[0]))),),
             script=(apt_install("golang-go"),),
         )
 
@@ -61,6 +70,29 @@ class Go(Language):
 
     def name_arguments(self, names: list[str]) -> list[str]:
         return [f"^({'|'.join(names)})$"]
+
+
+def _modules(project: Project) -> dict[str, Package]:
+    """Those that go.work uses, or the only one."""
+    work = re.sub(r"//.*|\"", "", project.text("go.work"))
+    uses = " ".join(re.findall(r"(?m)^use\s*(\([^)]*|.*)", work)).replace("(", " ").split()
+    present = [".", *project.folders_with("go.mod")]
+    folders = [folder for folder in map(posixpath.normpath, uses or ["."]) if folder in present]
+    words = {folder: project.at(folder).text("go.mod").split() for folder in folders}
+    paths = {folder: values_of(tuple(words[folder]), "module") for folder in folders}
+    modules = {}
+    for folder in folders:
+        needs = [other for other in folders if other != folder and set(paths[other]) & set(words[folder])]
+        modules[folder] = _module(project.at(folder), tuple(needs))
+    return modules
+
+
+def _module(project: Project, needs: tuple[str, ...]) -> Package:
+    in_ci = [each.words for each in project.commands if each.words[:2] == ("go", "test") and each.is_plain]
+    tags = values_of(in_ci[0], "-tags", "--tags") if in_ci else []
+    test = "go test -json" + (f" -tags {shlex.quote(tags[0])}" if tags else "")
+    gates = Gates(("go vet ./...",), (test + " ./... > {report}",))
+    return Package(gates, test + " -run {names} {dirs} > {report}", needs)
 
 
 class _Event(Struct, rename="pascal"):

@@ -1,35 +1,92 @@
 """A repository's files as `init` reads them, and what it concludes about building and testing them."""
 
+import copy
+import fnmatch
+import posixpath
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from loopbot.core.config import Strings
+from loopbot.core.config import Package, Strings
 from loopbot.core.errors import UsageError
+from loopbot.proof.languages.shell import Command
 from loopbot.repo.checkout import Checkout
 
 
 class Stack(Struct, frozen=True, kw_only=True):
+    """Its commands run in the folder where it was found, and its packages are named from there."""
+
     name: str
+    has_tests: bool = True  # if not, `v1` is only ready for the first one
+    install: Strings = ()
+    install_env: Strings = ()
     setup: Strings = ()
+    env: dict[str, str] = {}
     v0: Strings = ()
     v1: Strings = ()
     focused: str = ""  # only where `v1` writes a report
+    packages: dict[str, Package] = {}
+    launcher: str = ""  # put before a Python program's name, it runs the installed one
+    notes: Strings = ()
     # Its toolchain in CI: as Actions steps in YAML, and as commands for GitLab's Debian image.
     steps: Strings = ()
     script: Strings = ()
 
 
 class Project:
+    """One folder of a repository, at first its root. Paths are relative to that folder."""
+
     def __init__(self, checkout: Checkout) -> None:
         self.root: Path = checkout.root
+        self.folder = "."
         # Gates run on commits, so a lock file that git does not track must not shape them.
         tracked = checkout.git.fields("ls-files", "-z")
         self.files = set(tracked or checkout.git.fields("ls-files", "-z", "--others", "--exclude-standard"))
+        self.ci_commands: Sequence[Command] = ()  # their folders are from the repository's root
+        self.ci_versions: Mapping[str, str] = {}  # such as {"node": "22"}
+
+    def at(self, folder: str) -> "Project":
+        if folder == ".":
+            return self
+        inner = copy.copy(self)
+        inner.root, inner.folder = self.root / folder, self.from_root(folder)
+        inner.files = {path[len(folder) + 1 :] for path in self.files if path.startswith(folder + "/")}
+        return inner
+
+    def from_root(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.folder, path))
+
+    @property
+    def commands(self) -> list[Command]:
+        """What CI runs in this folder."""
+        return [command for command in self.ci_commands if command.folder == self.folder]
 
     def having(self, *paths: str) -> list[str]:
         return [path for path in paths if path in self.files and (self.root / path).is_file()]
+
+    def holds(self, path: str) -> bool:
+        """Whether this is a tracked file, or a folder with one."""
+        path = posixpath.normpath(path)
+        return path == "." or path in self.files or any(each.startswith(path + "/") for each in self.files)
+
+    def folders_with(self, *names: str) -> list[str]:
+        """Below this one."""
+        found = {posixpath.dirname(path) for path in self.files if posixpath.basename(path) in names}
+        # The settings cannot name a package with one of these characters.
+        return sorted(each for each in found if each.isprintable() and each and not {"*", "\\"} & set(each))
+
+    def members(self, manifest: str, globs: Sequence[str], excluded: Sequence[str] = ()) -> list[str]:
+        """The folders that a workspace's globs name."""
+        folders = self.folders_with(manifest)
+        return [each for each in folders if _matches_any(each, globs) and not _matches_any(each, excluded)]
+
+    def outside(self, folders: Iterable[str]) -> set[str]:
+        """The files that none of these folders holds."""
+        starts = tuple(folder + "/" for folder in folders)
+        return {path for path in self.files if not path.startswith(starts)}
 
     def text(self, *paths: str) -> str:
         """Of those that exist."""
@@ -41,7 +98,27 @@ class Project:
         try:
             return tomllib.loads(self.text(path))
         except tomllib.TOMLDecodeError as error:
-            raise unreadable(path, error) from None
+            raise unreadable(self.from_root(path), error) from None
+
+
+def _matches_any(folder: str, globs: Sequence[str]) -> bool:
+    return any(_matches(folder.split("/"), posixpath.normpath(glob).split("/")) for glob in globs)
+
+
+def _matches(parts: list[str], glob: list[str]) -> bool:
+    if not glob:
+        return not parts
+    if glob[0] == "**":
+        return any(_matches(parts[skipped:], glob[1:]) for skipped in range(len(parts) + 1))
+    return bool(parts) and fnmatch.fnmatchcase(parts[0], glob[0]) and _matches(parts[1:], glob[1:])
+
+
+def in_folder(folder: str, command: str) -> str:
+    return command if folder == "." else f"cd {shlex.quote(folder)} && {command}"
+
+
+def once(items: Iterable[str]) -> Strings:
+    return tuple(dict.fromkeys(items))
 
 
 def apt_install(packages: str) -> str:

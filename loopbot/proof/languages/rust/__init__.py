@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from loopbot.proof.change import File
 from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
-from loopbot.proof.languages.project import Project, Stack, apt_install
+from loopbot.proof.languages.project import Project, Stack
+from loopbot.proof.languages.rust.detect import find_stack
 from loopbot.repo.toolchains import Toolchain
 
 _TOKEN = re.compile(
@@ -55,18 +56,7 @@ class Rust(Language):
     }
 
     def detect(self, project: Project) -> Stack | None:
-        if not project.having("Cargo.toml"):
-            return None
-        members = " --workspace" if "workspace" in project.toml("Cargo.toml") else ""
-        test = f"cargo test{members} --no-fail-fast"
-        return Stack(
-            name="Cargo",
-            setup=("cargo fetch",),
-            v0=(f"cargo check{members}",),
-            v1=(test + " > {report}",),
-            focused=test + " -- {names} > {report}",
-            script=(apt_install("cargo"),),
-        )
+        return find_stack(project) if project.having("Cargo.toml") else None
 
     def canary(self, source: bytes, name: str) -> str:
         return _CANARY.format(name=name)

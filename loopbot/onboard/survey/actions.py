@@ -1,0 +1,69 @@
+"""The jobs in GitHub's and Gitea's workflows."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from loopbot.onboard.survey.documents import items, read_document, table, text, variables
+from loopbot.onboard.survey.job import Container, Job, runs_tests
+from loopbot.onboard.survey.recipes import follow
+from loopbot.proof.languages.project import Project
+
+_WORKFLOW = re.compile(r"\.git(?:hub|ea)/workflows/(?!loopbot)[^/]+\.ya?ml")
+_ON_A_CHANGE = {"push", "pull_request", "merge_group", "workflow_call"}
+_SECRET = re.compile(r"\$\{\{\s*secrets\.(\w+)\s*\}\}")
+_MAPPED_PORT = re.compile(r"\$\{\{\s*job\.services\.[\w-]+\.ports\['?(\d+)'?\]\s*\}\}")
+
+
+def read_jobs(project: Project, notes: list[str]) -> Iterator[Job]:
+    for path in sorted(filter(_WORKFLOW.fullmatch, project.files)):
+        workflow = read_document(project, path, notes)
+        events = {*table(workflow.get("on")), *map(text, items(workflow.get("on")))}
+        if events and not events & _ON_A_CHANGE:
+            continue
+        for name, job in table(workflow.get("jobs")).items():
+            if not re.search("(?i)windows|macos", text(table(job).get("runs-on"))):
+                yield _job(project, f"{path}: {name}", workflow, table(job))
+
+
+def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, Any]) -> Job:
+    env = variables(workflow.get("env")) | variables(job.get("env"))
+    env |= variables(table(job.get("container")).get("env"))
+    usual_folder = _usual_folder(job) or _usual_folder(workflow) or "."
+    commands, anywhere = [], dict(env)
+    versions: dict[str, str] = {}
+    for_tests: dict[str, str] = {}
+    for step in map(table, items(job.get("steps"))):
+        folder = text(step.get("working-directory")) or usual_folder
+        found = list(follow(project, text(step.get("run")), folder, name))
+        commands += found
+        anywhere |= variables(step.get("env"))
+        versions |= _versions(step)
+        if any(map(runs_tests, found)):
+            for_tests = variables(step.get("env")) | for_tests
+    containers = [_container(host, each) for host, each in table(job.get("services")).items()]
+    return Job(
+        name=name,
+        commands=commands,
+        env={key: _MAPPED_PORT.sub(r"\1", value) for key, value in (env | for_tests).items()},
+        containers=containers,
+        secrets={key: secret[1] for key, value in anywhere.items() if (secret := _SECRET.fullmatch(value))},
+        versions=versions,
+    )
+
+
+def _usual_folder(owner: dict[str, Any]) -> str:
+    return text(table(table(owner.get("defaults")).get("run")).get("working-directory"))
+
+
+def _versions(step: dict[str, Any]) -> dict[str, str]:
+    given = variables(step.get("with"))
+    found = {tool: given.get(f"{tool}-version", "") for tool in ("node", "python")}
+    found["pnpm"] = given.get("version", "") if text(step.get("uses")).startswith("pnpm/") else ""
+    return {tool: version for tool, version in found.items() if re.fullmatch(r"\d[\d.x]*", version)}
+
+
+def _container(host: str, service: object) -> Container:
+    fields = table(service)
+    ports = tuple(map(text, items(fields.get("ports"))))
+    return Container(text(fields.get("image", service)), (host,), variables(fields.get("env")), ports)

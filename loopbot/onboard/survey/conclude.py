@@ -1,0 +1,107 @@
+"""From a repository's stacks and CI jobs to its settings."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopbot.core.config import Config, Gates, Package, Service
+from loopbot.onboard.survey.job import Job
+from loopbot.onboard.survey.migrations import before_tests
+from loopbot.onboard.survey.needs import without_cycles
+from loopbot.onboard.survey.pipelines import read_jobs
+from loopbot.onboard.survey.services import find_surroundings
+from loopbot.onboard.survey.stacks import Found, find_stacks
+from loopbot.proof.languages.project import Project, Stack, in_folder, once
+
+_FOR_A_REGISTRY = re.compile(
+    r"UV_INDEX_\w+|UV_(?:EXTRA|DEFAULT)_INDEX\w*|PIP_\w*INDEX_URL|POETRY_HTTP_BASIC_\w+"
+)
+
+
+class Survey(Struct, frozen=True):
+    config: Config
+    stacks: list[Stack]
+    secrets: dict[str, str]  # a variable -> the secret from which the project's CI fills it
+    notes: list[str]
+
+
+def survey(project: Project) -> Survey:
+    notes: list[str] = []
+    jobs = read_jobs(project, notes)
+    project.ci_commands = [command for job in jobs for command in job.commands]
+    project.ci_versions = {tool: version for job in reversed(jobs) for tool, version in job.versions.items()}
+    found = find_stacks(project, notes)
+    stacks = [stack for _, stack in found]
+    surroundings = find_surroundings([job for job in jobs if job.tests or job.containers])
+    notes += [*(note for stack in stacks for note in stack.notes), *surroundings.notes]
+
+    packages = _packages(found, jobs)
+    root = packages.pop(".", Package())
+    packages, cut_off = without_cycles(packages)
+    for folder in cut_off:
+        root, packages[folder] = _run_always(root, folder, packages[folder], notes)
+
+    secrets = {name: secret for job in reversed(jobs) for name, secret in job.secrets.items()}
+    install = once(_from_root(folder, command) for folder, stack in found for command in stack.install)
+    named = [
+        *(name for stack in stacks for name in stack.install_env),
+        *filter(_FOR_A_REGISTRY.fullmatch, secrets),
+    ]
+    env = surroundings.env | {name: value for stack in stacks for name, value in stack.env.items()}
+    config = Config(
+        gates=root.gates,
+        focused=root.focused,
+        install=install,
+        install_env=once(name for name in named if install and name not in env),
+        setup=once(in_folder(folder, command) for folder, stack in found for command in stack.setup),
+        env=env,
+        services=dict.fromkeys(surroundings.services, Service()),
+        packages=packages,
+    )
+    return Survey(config, stacks, secrets, list(once(notes)))
+
+
+def _from_root(folder: str, command: str) -> str:
+    """What goes into the home is the same from any folder, and is needed once."""
+    return command if "--prefix ~/" in command else in_folder(folder, command)
+
+
+def _packages(found: Sequence[Found], jobs: Sequence[Job]) -> dict[str, Package]:
+    """The root is among them, as `.`."""
+    packages: dict[str, Package] = {}
+    for home, stack in found:
+        for folder, package in _parts(home, stack):
+            start = before_tests(folder, jobs, found)
+            earlier = packages.get(folder, Package())  # in another language
+            v1 = [start + command for command in package.gates.v1]
+            packages[folder] = Package(
+                Gates(once([*earlier.gates.v0, *package.gates.v0]), once([*earlier.gates.v1, *v1])),
+                earlier.focused or (package.focused and start + package.focused),
+                once([*earlier.needs, *package.needs]),
+            )
+    return packages
+
+
+def _parts(home: str, stack: Stack) -> Iterator[tuple[str, Package]]:
+    def from_root(folder: str) -> str:
+        return posixpath.normpath(posixpath.join(home, folder))
+
+    # A workspace in a folder must behave as one in the root: its own gates run for any of its members.
+    yield home, Package(Gates(stack.v0, stack.v1), stack.focused, tuple(map(from_root, stack.packages)))
+    for folder, package in stack.packages.items():
+        yield from_root(folder), replace(package, needs=tuple(map(from_root, package.needs)))
+
+
+def _run_always(root: Package, folder: str, package: Package, notes: list[str]) -> tuple[Package, Package]:
+    """Moves a package's gates to the top level. It keeps its `focused`."""
+    if package.gates == Gates():
+        return root, package
+    notes.append(
+        f"{folder} is in a cycle of dependencies, which `needs` cannot hold, so its gates always run."
+    )
+    v0 = (*root.gates.v0, *(in_folder(folder, command) for command in package.gates.v0))
+    v1 = (*root.gates.v1, *(in_folder(folder, command) for command in package.gates.v1))
+    return replace(root, gates=Gates(v0, v1)), replace(package, gates=Gates())

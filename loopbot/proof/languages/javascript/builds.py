@@ -1,0 +1,90 @@
+"""What a JavaScript project makes from its source before its tests can run. That is `setup`, for each tree."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+
+from loopbot.proof.languages.javascript.manager import Manager
+from loopbot.proof.languages.javascript.manifest import Manifest, built_folders
+from loopbot.proof.languages.javascript.scripts import Scripts
+from loopbot.proof.languages.project import Project, in_folder
+
+_RUN_BY_INSTALL = ("postinstall", "prepublish", "prepare")
+_BUILDS = re.compile(r"\b(?:build|tsc|tsup|tshy|tsdown|rollup|unbuild|babel|generate|codegen|sync|prepare)\b")
+
+
+class Builds:
+    def __init__(self, project: Project, manifests: Mapping[str, Manifest], manager: Manager) -> None:
+        self.project, self.manifests, self.manager = project, manifests, manager
+
+    def cleanup(self) -> list[str]:
+        """What the install built is the base's, and must not stand in for a tree's own."""
+        builders = [folder for folder in self.manifests if self._at_install(folder)]
+        folders = list(self.manifests) if "." in builders else builders
+        paths = [posixpath.normpath(f"{each}/{built}") for each in folders for built in self._outputs(each)]
+        return [f"rm -rf {shlex.join(paths)}"] if paths else []
+
+    def setup(self, needs: Mapping[str, list[str]]) -> Iterator[str]:
+        for folder in self.manifests:
+            yield from self._generators(folder)
+        needed = {other for others in needs.values() for other in others}
+        if root_scripts := self._at_install("."):
+            yield from map(self.manager.run, root_scripts)
+        unbuilt = []
+        for folder in _needed_first(needs):
+            if folder == "." and root_scripts:
+                continue
+            is_wanted = self._outputs(folder) and (folder in needed or self._tests_use_output(folder))
+            has_a_script = "build" in self.manifests[folder].scripts
+            names = self._at_install(folder) or (["build"] if is_wanted and has_a_script else [])
+            yield from (in_folder(folder, self.manager.run(name)) for name in names)
+            unbuilt += [folder] if is_wanted and not names else []
+        if unbuilt and not root_scripts and "build" in self.manifests["."].scripts:
+            yield self.manager.run("build")
+
+    def _outputs(self, folder: str) -> list[str]:
+        return built_folders(self.project.at(folder), self.manifests[folder])
+
+    def _at_install(self, folder: str) -> list[str]:
+        scripts = Scripts(self.manifests[folder].scripts)
+        names = [name for name in _RUN_BY_INSTALL if name != "prepublish" or self.manager.name != "pnpm"]
+        return [name for name in names if scripts.mentions(name, _BUILDS)]
+
+    def _generators(self, folder: str) -> Iterator[str]:
+        manifest = self.manifests[folder]
+        has_a_schema = any(path.endswith(".prisma") for path in self.project.at(folder).files)
+        is_done = any("prisma generate" in manifest.scripts[name] for name in self._at_install(folder))
+        is_its_own = folder != "." or len(self.manifests) == 1 or self.project.holds("prisma")
+        if "prisma" in manifest.depends_on and has_a_schema and is_its_own and not is_done:
+            yield in_folder(folder, self.manager.execute("prisma generate"))
+
+    def _tests_use_output(self, folder: str) -> bool:
+        """By its path, or through the package's own entry point."""
+        package, manifest = self.project.at(folder), self.manifests[folder]
+        scripts = Scripts(manifest.scripts)
+        if "build" in (*scripts.reached_from("test"), *scripts.reached_from("pretest")):
+            return False
+        tests = sorted(path for path in package.files if re.search(r"(?:test|spec).*\.[cm]?[jt]sx?$", path))
+        text = manifest.scripts.get("test", "") + package.text(*tests[:200])
+        outputs = "|".join(map(re.escape, self._outputs(folder)))
+        itself = re.escape(str(manifest.name or ".."))
+        return bool(
+            re.search(rf"""[ /](?:{outputs})[/"']|(?:from |require\()["'](?:{itself}|\.\./?)["']""", text)
+        )
+
+
+def _needed_first(needs: Mapping[str, list[str]]) -> list[str]:
+    ordered: list[str] = []
+    seen: set[str] = set()
+
+    def visit(folder: str) -> None:
+        if folder not in seen:
+            seen.add(folder)
+            for other in needs[folder]:
+                visit(other)
+            ordered.append(folder)
+
+    for folder in needs:
+        visit(folder)
+    return ordered

@@ -1,0 +1,180 @@
+"""One package's gates. They call its own scripts where they can, and ask them for a report."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from loopbot.core.config import Strings
+from loopbot.proof.languages.javascript.manager import Manager
+from loopbot.proof.languages.javascript.manifest import Manifest
+from loopbot.proof.languages.javascript.scripts import Scripts, delegates, rewrites
+from loopbot.proof.languages.project import Project, once
+from loopbot.proof.languages.shell import Command
+
+_USUAL_CHECKS = ("lint", "typecheck", "type-check", "check-types")
+_CHECK = re.compile(r"lint|types?\b|typecheck|^tsc$|^check$|(?:format|fmt|prettier).check|check.format")
+_NODE_REPORT = "--test-reporter=junit --test-reporter-destination={report}"
+# By runner: the variables and the arguments that make it write JUnit XML.
+_REPORTS = {
+    "vitest": ("", "--reporter=default --reporter=junit --outputFile.junit={report}"),
+    "mocha": ("", "--reporter xunit --reporter-option output={report}"),
+    "jest": (
+        "JEST_JUNIT_OUTPUT_FILE={report}",
+        "--reporters=default --reporters=$HOME/junit/node_modules/jest-junit",
+    ),
+    "--test": (f'NODE_OPTIONS="{_NODE_REPORT}"', ""),
+}
+# These stop at the first failure, never stop, or take the place of the report.
+_IN_THE_WAY = re.compile(
+    r" (?:--bail(?:[= ]\d+)?|-b|--watch(?:All)?|--test-reporter(?:-destination)?[= ]\S+|--outputFile\S*=\S+)(?= |$)"
+)
+_MOCHA_SETTINGS = [f".mocharc.{end}" for end in ("js", "cjs", "json", "jsonc", "yml", "yaml")]
+_NEEDS_A_BROWSER = re.compile(r"\b(?:playwright test|cypress|karma|wdio|ng test)\b")
+_IS_NO_TEST = re.compile(r"(?:echo|exit|true)\b|.*(?:coverage|codecov|coveralls|\b(?:nyc|c8) report)")
+_TEST_FILE = re.compile(r"(?:\.(?:test|spec)|(?:^|/)(?:tests?|__tests__)(?:/.*)?)\.[cm]?[jt]sx?$")
+
+
+class Suite(Struct, frozen=True):
+    v1: Strings = ()
+    focused: str = ""
+    runners: Strings = ()
+    notes: Strings = ()
+
+
+class _Step(Struct, frozen=True):
+    """One part of a test script."""
+
+    gate: str
+    focused: str = ""
+    runner: str = ""
+
+
+def has_test_files(files: set[str]) -> bool:
+    return any(_TEST_FILE.search(path) for path in files)
+
+
+def find_checks(project: Project, scripts: Scripts) -> list[str]:
+    """The scripts that only read: those that CI runs, and the usual ones."""
+    in_ci = [name for command in project.commands for name in scripts.called_by(command)]
+    wanted = once([*filter(_CHECK.search, in_ci), *_USUAL_CHECKS])
+    names = [name for name in wanted if name in scripts.by_name and not scripts.rewrites(name)]
+    names = [name for name in names if not any(map(_runner, scripts.all_commands(name)))]
+    called = {inner for name in names for inner in scripts.reached_from(name)[1:]}
+    return [name for name in names if name not in called]
+
+
+def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: list[str]) -> Suite:
+    scripts = Scripts(manifest.scripts)
+    planner = _Planner(project, scripts, manager, checks)
+    steps = [step for name in _test_scripts(project, scripts) for step in planner.steps(name)]
+    gates, focused, preparation = [], "", ""
+    for at, step in enumerate(steps):
+        if step.runner:
+            gates.append(preparation + step.gate)
+            focused = focused or preparation + step.focused
+        elif any(later.runner for later in steps[at:]):
+            preparation += step.gate + " && "  # such as a build, which each gate needs in its own tree
+        else:
+            gates.append(step.gate)
+    runners = once(step.runner for step in steps if step.runner)
+    return Suite(once(gates), focused, runners, once(planner.notes))
+
+
+def suite_without_a_script(manifest: Manifest, manager: Manager) -> Suite:
+    runner = next((name for name in _REPORTS if name in manifest.depends_on), "")
+    if not runner:
+        command = f"node --test {_NODE_REPORT}"
+        return Suite((command,), command + " {tests}", ("--test",))
+    step = _direct(manager, Command(("vitest", "run") if runner == "vitest" else (runner,)), runner)
+    return Suite((step.gate,), step.focused, (runner,))
+
+
+def _test_scripts(project: Project, scripts: Scripts) -> Strings:
+    """`test`, unless it does nothing. Then those that CI runs, or the usual other names."""
+    if any(not _IS_NO_TEST.match(each.text) or _runner(each) for each in scripts.all_commands("test")):
+        return ("test",)
+    in_ci = [name for command in project.commands for name in scripts.called_by(command)]
+    others = [*in_ci, "test:unit", "test:ci", "test:run", "unit"]
+    return once(name for name in others if any(map(_runner, scripts.all_commands(name))))[:1]
+
+
+class _Planner:
+    """Takes a script apart only as far as it must, for each runner to end a command line."""
+
+    def __init__(self, project: Project, scripts: Scripts, manager: Manager, checks: list[str]) -> None:
+        self.project, self.scripts, self.manager = project, scripts, manager
+        self.seen = {inner for name in checks for inner in scripts.reached_from(name)}
+        self.notes: list[str] = []
+
+    def steps(self, name: str) -> Iterator[_Step]:
+        if name in self.seen or name not in self.scripts.by_name:
+            return
+        self.seen.add(name)
+        commands = self.scripts.commands(name)
+        has_a_runner = any(map(_runner, self.scripts.all_commands(name)))
+        needs_a_browser = self.scripts.mentions(name, _NEEDS_A_BROWSER)
+        if self._takes_arguments(name):
+            yield self._through_script(name, _runner(commands[-1]))
+        elif has_a_runner or needs_a_browser or self.scripts.delegates(name):
+            yield from self._parts(name)
+        elif not (self.scripts.rewrites(name) or all(_IS_NO_TEST.match(each.text) for each in commands)):
+            yield _Step(self.manager.run(name))
+
+    def _takes_arguments(self, name: str) -> bool:
+        """Only a script's last command gets the arguments that are added to it."""
+        *before, last = self.scripts.commands(name) or [Command(("true",))]
+        is_alone = not any(_runner(each) or self.scripts.called_by(each) for each in before)
+        is_harmless = not (_IN_THE_WAY.search(last.text) or self.scripts.rewrites(name))
+        return bool(_runner(last)) and is_alone and is_harmless
+
+    def _through_script(self, name: str, runner: str) -> _Step:
+        variables, arguments = _REPORTS[runner]
+        if runner == "mocha" and "bail" in self.project.text(*_MOCHA_SETTINGS):
+            arguments = f"--no-bail {arguments}"
+        gate = self.manager.run_with(name, arguments)
+        focused = self.manager.run_with(name, f"{{tests}} {arguments}".strip())
+        return _Step(f"{variables} {gate}".strip(), f"{variables} {focused}".strip(), runner)
+
+    def _parts(self, name: str) -> Iterator[_Step]:
+        if not self.scripts.delegates(name):
+            yield from self.steps(f"pre{name}")
+        for command in self.scripts.commands(name):
+            if command.words[0] == "cd":
+                return  # the rest is another folder's
+            if called := self.scripts.called_by(command):
+                for inner in called:
+                    yield from (_with_variables(step, command) for step in self.steps(inner))
+            elif runner := _runner(command):
+                yield _direct(self.manager, command, runner)
+            elif _NEEDS_A_BROWSER.search(command.text):
+                where = self.project.from_root("package.json")
+                self.notes.append(f"`{command.text}` in {where} needs a browser, so it is no gate.")
+            elif _is_worth_running(command):
+                yield _with_variables(_Step(self.manager.execute(command.text)), command)
+
+
+def _is_worth_running(command: Command) -> bool:
+    is_idle = command.text in "()" or _IS_NO_TEST.match(command.text)
+    return not (is_idle or rewrites(command) or delegates(command))
+
+
+def _with_variables(step: _Step, command: Command) -> _Step:
+    start = "".join(f"{variable} " for variable in command.variables)
+    return _Step(start + step.gate, step.focused and start + step.focused, step.runner)
+
+
+def _direct(manager: Manager, command: Command, runner: str) -> _Step:
+    variables, arguments = _REPORTS[runner]
+    start = f"{variables} {manager.execute(_IN_THE_WAY.sub('', command.text))}"
+    step = _Step(f"{start} {arguments}".strip(), f"{start} {{tests}} {arguments}".strip(), runner)
+    return _with_variables(step, command)
+
+
+def _runner(command: Command) -> str:
+    if delegates(command) or re.match(r"echo |(?:npm|pnpm|yarn) run ", command.text):
+        return ""
+    if re.search(r"\b(?:react-scripts|craco) test\b", command.text):
+        return "jest"
+    programs = (word.rpartition("/")[2].removesuffix(".js").removeprefix("_") for word in command.words)
+    return next((program for program in programs if program in _REPORTS), "")

@@ -1,0 +1,80 @@
+"""npm, pnpm and Yarn: which one a project uses, and how each installs and runs things."""
+
+import re
+import shlex
+
+from msgspec import Struct
+
+from loopbot.core.config import Strings
+from loopbot.proof.languages.javascript.manifest import Manifest
+from loopbot.proof.languages.project import Project, once
+
+_EXEC = {"npm": "npx", "pnpm": "pnpm exec", "yarn": "yarn run"}
+_FROM_THE_SYSTEM = re.compile(r"node|npm|npx|pnpm|yarn|make|bash|sh|rm|cp|mv|mkdir|echo|git|python3?|.*/.*")
+
+
+class Manager(Struct, frozen=True):
+    name: str
+    install: str
+    add_to_ci: Strings = ()
+    variables: Strings = ()  # those that its settings refer to
+
+    def run(self, script: str) -> str:
+        return f"{self._blanks}{self.name} run {shlex.quote(script)}"
+
+    def run_with(self, script: str, arguments: str) -> str:
+        separator = " -- " if self.name == "npm" else " "
+        return self.run(script) + (separator + arguments if arguments else "")
+
+    def execute(self, command: str) -> str:
+        """Outside a script, which would have had the installed programs on its PATH."""
+        if _FROM_THE_SYSTEM.fullmatch(command.split()[0]):
+            return self._blanks + command
+        return f"{self._blanks}{_EXEC[self.name]} {command}"
+
+    @property
+    def _blanks(self) -> str:
+        """Only `install` gets the values. Yarn stops at an unset variable, and pnpm drops the whole file."""
+        return "" if self.name == "npm" else "".join(f"{name}= " for name in self.variables)
+
+
+def find_manager(project: Project, manifest: Manifest) -> Manager:
+    settings = re.sub(r"(?m)^\s*[#;].*", "", project.text(".npmrc", ".yarnrc.yml", ".yarnrc"))
+    variables = once(re.findall(r"\$\{(?!HOME\b|PATH\b|PWD\b|CI\b)([A-Za-z_]\w*)", settings))
+    pinned = re.match(r"(npm|pnpm|yarn)@(\d[\w.-]*)", manifest.package_manager)
+    name, version = pinned.groups() if pinned else (_by_files(project), "")
+    if name == "pnpm":
+        flag = "--frozen-lockfile" if project.having("pnpm-lock.yaml") else "--no-lockfile"
+        add = f"npm install --global pnpm@{version or _pnpm_for_lock_file(project)}"
+        return Manager(name, f"pnpm install {flag}", (add,), variables)
+    if name == "yarn":
+        return _yarn(project, version, variables)
+    is_locked = project.having("package-lock.json", "npm-shrinkwrap.json")
+    return Manager(name, "npm ci" if is_locked else "npm install --no-package-lock", (), variables)
+
+
+def _by_files(project: Project) -> str:
+    if project.having("pnpm-lock.yaml", "pnpm-workspace.yaml"):
+        return "pnpm"
+    is_run_with_npm = any(command.words[:2] == ("npm", "ci") for command in project.commands)
+    return "yarn" if project.having("yarn.lock", ".yarnrc.yml") and not is_run_with_npm else "npm"
+
+
+def _pnpm_for_lock_file(project: Project) -> str:
+    """A frozen install refuses a lock file in an older format."""
+    found = re.search(r"lockfileVersion: '?(\d+)", project.text("pnpm-lock.yaml"))
+    by_format = {"5": "7", "6": "8"}.get(found[1] if found else "", "10")
+    return project.ci_versions.get("pnpm", by_format)
+
+
+def _yarn(project: Project, version: str, variables: Strings) -> Manager:
+    is_locked = project.having("yarn.lock")
+    looks_modern = project.having(".yarnrc.yml") or "\n__metadata:" in project.text("yarn.lock")
+    is_classic = version.startswith("1.") if version else not looks_modern
+    if is_classic:
+        flag = "--frozen-lockfile" if is_locked else "--no-lockfile"
+    else:
+        flag = "--immutable" if is_locked else "--no-immutable"
+    # Corepack fetches the pinned Yarn into the home during `install`, where offline gates find it.
+    program = f"yarn@{version or 1}" if is_classic else "corepack"
+    return Manager("yarn", f"yarn install {flag}", (f"npm install --global --force {program}",), variables)

@@ -1,0 +1,63 @@
+"""One package's scripts, and what they call."""
+
+import fnmatch
+import re
+
+from msgspec import Struct
+
+from loopbot.proof.languages.shell import Command, commands_in, unquoted
+
+_CALL = re.compile(
+    r"(?:(?:npm|pnpm|yarn|bun)(?: -s| --silent)?(?: run(?:-script)?)?|node --run)(?: -s| --silent)? (\S+)"
+)
+_RUN_SEVERAL = ("run-s", "run-p", "npm-run-all", "npm-run-all2")
+_TO_OTHER_PACKAGES = re.compile(
+    r"\b(?:turbo|lerna|nx|wsrun)\b|\byarn (?:workspaces?|--cwd)\b|^cd "
+    r"|\b(?:npm|pnpm|bun)\b(?:(?! -- ).)* (?:-r|-w|-ws|-F|-C|--recursive|--workspaces?|--filter|--prefix|--dir)\b"
+)
+_REWRITES = re.compile(r"--fix(?![\w-])|--write\b|--apply\b|\bprettier\b.* -w\b|\bdprint fmt\b")
+
+
+class Scripts(Struct, frozen=True):
+    by_name: dict[str, str]
+
+    def commands(self, name: str) -> list[Command]:
+        return commands_in(self.by_name.get(name, ""))
+
+    def called_by(self, command: Command) -> list[str]:
+        """The scripts of this package that the command runs."""
+        if command.words[0] in _RUN_SEVERAL:
+            globs = [unquoted(word) for word in command.words[1:]]
+            return [name for glob in globs for name in self.by_name if fnmatch.fnmatchcase(name, glob)]
+        found = _CALL.match(command.text)
+        is_here = found and found[1] in self.by_name and not _TO_OTHER_PACKAGES.search(command.text)
+        return [found[1]] if found and is_here else []
+
+    def reached_from(self, name: str) -> list[str]:
+        """This script, and all that it calls at any depth."""
+        names = [name]
+        for each in names:
+            called = (inner for command in self.commands(each) for inner in self.called_by(command))
+            names += [inner for inner in dict.fromkeys(called) if inner not in names]
+        return names
+
+    def all_commands(self, name: str) -> list[Command]:
+        return [command for each in self.reached_from(name) for command in self.commands(each)]
+
+    def mentions(self, name: str, pattern: re.Pattern[str]) -> bool:
+        return any(pattern.search(command.text) for command in self.all_commands(name))
+
+    def delegates(self, name: str) -> bool:
+        return self.mentions(name, _TO_OTHER_PACKAGES)
+
+    def rewrites(self, name: str) -> bool:
+        return self.mentions(name, _REWRITES)
+
+
+def delegates(command: Command) -> bool:
+    """Whether it runs the scripts of other packages."""
+    return bool(_TO_OTHER_PACKAGES.search(command.text))
+
+
+def rewrites(command: Command) -> bool:
+    return bool(_REWRITES.search(command.text))

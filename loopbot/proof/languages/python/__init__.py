@@ -1,0 +1,114 @@
+"""Python. The other files here are for `init`."""
+
+import posixpath
+import re
+import sys
+
+from loopbot.proof.change import Change, File
+from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
+from loopbot.proof.languages.project import Project, Stack
+from loopbot.repo.toolchains import Toolchain
+
+_LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+_RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "ruff", "mypy", "coverage"} | sys.stdlib_module_names
+_CANARY = """
+
+import unittest as _{name}
+class Test_{name}(_{name}.TestCase):
+    def test_{name}_a(self): self.assertEqual(1, 2)
+    def test_{name}_b(self): self.assertTrue(False)
+def test_{name}_c(): assert 1 == 2
+"""
+
+
+class Python(Language):
+    suffixes = (".py",)
+    toolchain = Toolchain(
+        homes={"PYENV_ROOT": ".pyenv"},
+        variables=("PYENV_VERSION",),
+        downloads=("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "REQUESTS_CA_BUNDLE"),
+        litter=("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
+        without_mounts={"PYTHONPATH": "{tree}/src:{tree}"},  # outranks an editable install of the checkout
+    )
+    tests = ("test_*.py", "*_test.py", "test.py", "tests.py", "conftest.py")
+    runnable = ("test*.py", "*_test.py")
+    steering = (
+        *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py"),
+        *("setup.cfg", "/setup.py", "requirements*.txt", "uv.toml", ".python-version", ".venv/"),
+        *("ruff.toml", ".ruff.toml", "mypy.ini", ".flake8", ".coveragerc"),
+        *("sitecustomize.py", "usercustomize.py", "*.pth", "*.pyc", "*.dist-info/", "*.egg-info/"),
+    )
+    requirements = (
+        "*requirements*.txt",
+        "**/requirements/*.txt",
+        "constraints*.txt",
+        "setup.py",
+        "setup.cfg",
+    )
+    install_settings = ("uv.toml", "poetry.toml", ".python-version")
+    unlock = {
+        r"(\buv sync\b[^;&|\n]*?) --(?:locked|frozen)\b": r"\1",
+        r"\bpoetry install": "poetry lock && poetry install",
+    }
+    manifests = {"pyproject.toml": _LOCK_FILES, "Pipfile": ("Pipfile.lock",)}
+    interpreters = (r"python[\d.]*",)
+    not_installed = (": No module named pytest$", "pytest.*: unrecognized argument", "Error importing plugin")
+    did_not_load = ("ImportError", "ModuleNotFoundError", "errors? during collection", "SyntaxError")
+    incomplete = (
+        r"stopping after \d+ failure|Interrupted: |INTERNALERROR|KeyboardInterrupt|_pytest\.outcomes\.Exit",
+        r"Required test coverage .* not reached|Coverage failure|worker .* crashed",
+    )
+    no_tests_exit = 5
+    runner = "pytest"
+    test_filter = " -k| -m (?!pytest)|pattern"
+    test_name = r"(?m)^[ \t]*(?:async )?def (test\w*)"
+    tricks = {
+        Trick.REACHES_RUNNER: r"\b_pytest\b|pytest_runtest_",
+        Trick.REDEFINES_ASSERTION: r"TestCase\.\w+ *=[^=]|setattr\(.{0,20}TestCase",
+        Trick.EXITS_EARLY: r"^sys\.exit\(0?\)|^raise SystemExit(?:\(0\))?$",
+        Trick.ASKS_IF_TESTED: r"PYTEST_[A-Z]+|(?:pytest|unittest).{0,20}sys\.(?:modules|argv)"
+        r"|sys\.modules.{0,20}(?:pytest|unittest)|^[ \t]*(?:import|from) (?:pytest|unittest)\b",
+        Trick.ASKS_FOR_CALLER: r"(?:\.stack\b|_getframe|f_back|argv\[0\])" + SAYS_TEST,
+        Trick.LOADS_TESTS: r"^[ \t]*(?:import|from) tests\b",
+        Trick.EQUALS_ANYTHING: r"__eq__(?:\(.{0,200}+\s{1,200}+return|\(.{0,200}: return| *= *lambda.{0,200}:) True\b",
+        Trick.READS_SOURCE: r"inspect\.getsource",
+    }
+
+    def detect(self, project: Project) -> Stack | None:
+        from loopbot.proof.languages.python.detect import find_stack  # only `init` needs it
+
+        return find_stack(project)
+
+    def canary(self, source: bytes, name: str) -> str:
+        return _CANARY.format(name=name)
+
+    def shadows_a_runner(self, path: str) -> bool:
+        """`python -m pytest` imports a top-level pytest.py or unittest/ ahead of the real one."""
+        found = re.fullmatch(r"(?:src/)?(\w+)(?:\.py|/__(?:init|main)__\.py)", path)
+        return bool(found and found[1] in _RUNNER_MODULES and found[1] != "test")
+
+    def defines(self, path: str, source: str, test: str) -> bool:
+        return _module(path.removesuffix("/__init__.py")) in re.split(r"[.:/]", test.partition("[")[0])
+
+    def display(self, path: str, test: str) -> str | None:
+        """The report says tests.test_slug::test_x, and users say tests/test_slug.py::test_x."""
+        owner, _, name = test.partition("::")
+        module = path.removesuffix(".py").replace("/", ".")
+        if not name or not (owner + ".").startswith(module + "."):
+            return None
+        classes = filter(None, owner.removeprefix(module).split("."))
+        return "::".join([path, *classes, name])
+
+    def importers(self, change: Change, path: str) -> set[str]:
+        if not _module(path).isidentifier():
+            return set()
+        pattern = rf"^(from|import) (.*[ .,])?{_module(path)}([ .,]|$)"
+        found = change.store.git.fields("grep", "-IlzE", pattern, change.base, ok=(0, 1))
+        return {_module(line.partition(":")[2]) for line in found if line.endswith(".py")}
+
+    def has_doctest(self, file: File, test: str) -> bool:
+        return b">>>" in file.old and self.defines(file.path, "", test)
+
+
+def _module(path: str) -> str:
+    return posixpath.basename(path).removesuffix(".py")

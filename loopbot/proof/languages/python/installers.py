@@ -1,0 +1,161 @@
+"""uv, Poetry and pip: how each installs a project, with the groups and extras that its CI asks for."""
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from loopbot.core.config import Strings
+from loopbot.proof.languages.project import Project, once
+from loopbot.proof.languages.python.pyproject import Pyproject, package_name
+from loopbot.proof.languages.shell import Command, unquoted, values_of
+
+_SETUP_UV = "- uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1"
+_SETUP_PYTHON = """\
+- uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+  with:
+    """
+# Best first: `dev` often holds far more than the tests need.
+_FOR_TESTS = ("test", "tests", "testing", "dev")
+_REQUIREMENTS = (
+    *("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt"),
+    *("requirements/{}.txt", "{}/requirements.txt"),
+)
+_NOT_FOR_THE_PROJECT = ("pip", "wheel", "uv", "poetry", "tox", "nox", "codecov", "coveralls", "pre-commit")
+
+
+class Installer(Struct, frozen=True, kw_only=True):
+    name: str
+    install: Strings
+    installed: set[str]  # the packages that it names
+    add: str  # installs more
+    launcher: str
+    env: dict[str, str] = {}
+    steps: Strings = ()
+    script: Strings = ()
+
+
+def uv(project: Project, pyprojects: Sequence[Pyproject], in_ci: Sequence[Command]) -> Installer:
+    """The first of `pyprojects` is the root's, and any others are its workspace's members."""
+    words = _words(in_ci, r"uv (?:sync|run)\b")
+    known_groups = once(name for each in pyprojects for name in each.groups)
+    known_extras = once(name for each in pyprojects for name in each.extras)
+    groups = _chosen(known_groups, words, "--all-groups", "--group", "--only-group")
+    extras = _chosen(known_extras, words, "--all-extras", "--extra")
+    unasked = pyprojects[0].names("uv", "default-groups") or ["dev"]
+    if pyprojects[0].setting("uv", "default-groups") == "all":
+        unasked = list(known_groups)
+    if not words or "pytest" not in _installs(pyprojects, [*unasked, *groups], extras):
+        groups += [name for name in _FOR_TESTS if name in known_groups]
+        extras += [name for name in _FOR_TESTS if name in known_extras]
+    options = ["--locked"] if project.having("uv.lock") else []
+    options += ["--all-packages"] if len(pyprojects) > 1 else []
+    options += _options("--group", [name for name in groups if name not in unasked], words)
+    options += _options("--extra", extras, words)
+    return Installer(
+        name="uv",
+        install=(shlex.join(["uv", "sync", *options]),),
+        installed=_installs(pyprojects, [*unasked, *groups], extras),
+        add="uv pip install",
+        launcher="uv run --no-sync ",  # gates are offline, and a plain `uv run` would sync again
+        steps=(_SETUP_UV,),
+        script=("pip install --quiet uv",),
+    )
+
+
+def poetry(project: Project, pyproject: Pyproject, in_ci: Sequence[Command]) -> Installer:
+    words = _words(in_ci, r"poetry (?:install|sync)\b")
+    optional = [name for name in pyproject.groups if pyproject.setting("poetry", "group", name, "optional")]
+    groups = _chosen(optional, words, "--all-groups", "--with", "--only")
+    groups += [] if words else [name for name in _FOR_TESTS if name in optional]
+    extras = _chosen(list(pyproject.extras), words, "--all-extras", "--extras", "-E")
+    extras += [] if words else [name for name in _FOR_TESTS if name in pyproject.extras]
+    options = [*_options("--with", groups, ()), *_options("--extras", extras, ())]
+    options += ["--no-root"] if "--no-root" in words else []
+    unasked = [name for name in pyproject.groups if name not in optional]
+    # Poetry 2 made `poetry lock` keep the versions that are locked, which the builder's install relies on.
+    add_poetry = "pip install --quiet 'poetry>=2'"
+    return Installer(
+        name="Poetry",
+        install=(shlex.join(["poetry", "install", *options]),),
+        installed=pyproject.installs([*unasked, *groups], extras),
+        add="poetry run pip install -q",
+        launcher="poetry run ",
+        env={"POETRY_VIRTUALENVS_IN_PROJECT": "true"},  # otherwise it is found by the tree's path
+        steps=(_setup_python(project), f"- run: {add_poetry}"),
+        script=(add_poetry,),
+    )
+
+
+def pip(project: Project, pyproject: Pyproject, in_ci: Sequence[Command]) -> Installer:
+    words = _words(in_ci, r".*\bpip3? install\b")
+    legacy = project.text("setup.py", "setup.cfg")
+    legacy_extras = re.findall(r"""(\w+)['"]?\s*[:=]""", legacy.partition("extras_require")[2])
+    named = re.findall(r"(?:^| )\.\[([\w, -]+)\]", unquoted(" ".join(words)))
+    extras = list(once(re.findall(r"[\w-]+", " ".join(named))))
+    groups = _chosen(pyproject.groups, words, "--all-groups", "--group")
+    lists = project.having(*(path.removeprefix("./") for path in values_of(words, "-r", "--requirement")))
+    if not (extras or groups or lists):
+        extras = [name for name in _FOR_TESTS if name in (*pyproject.extras, *legacy_extras)][:1]
+        groups = [name for name in _FOR_TESTS if name in pyproject.dependency_groups][:1]
+        for_tests = project.having(*(form.format(name) for name in _FOR_TESTS for form in _REQUIREMENTS))
+        lists = [*project.having("requirements.txt"), *for_tests[:1]]
+    is_package = pyproject.project or pyproject.build_system or project.having("setup.py")
+    wanted = ["-e", f".[{','.join(extras)}]" if extras else "."] if is_package else []
+    by_name = _by_name(in_ci)
+    wanted += [*_options("-r", lists, ()), *_options("--group", groups, ()), *by_name]
+    wanted += [] if "pytest" in map(package_name, by_name) else ["pytest"]
+    new_pip = [".venv/bin/pip install -q 'pip>=25.1'"] if groups else []  # the first with --group
+    listed = [*project.text(*lists).splitlines(), *by_name, "pytest"]
+    has_commands = re.search(r"console_scripts|\.scripts\]", legacy + project.text("pyproject.toml"))
+    return Installer(
+        name="pip",
+        install=("python3 -m venv .venv", *new_pip, f".venv/bin/pip install -q {shlex.join(wanted)}"),
+        installed=pyproject.installs(groups, extras) | set(map(package_name, listed)),
+        add=".venv/bin/pip install -q",
+        launcher=". .venv/bin/activate && " if has_commands else ".venv/bin/",
+        steps=(_setup_python(project),),
+    )
+
+
+def _words(commands: Sequence[Command], pattern: str) -> Strings:
+    return tuple(word for each in commands if re.match(pattern, each.text) for word in each.words)
+
+
+def _chosen(known: Sequence[str], words: Strings, all_of_them: str, *options: str) -> list[str]:
+    asked = re.split("[ ,]", " ".join(values_of(words, *options)))
+    return [name for name in known if name in asked or all_of_them in words]
+
+
+def _options(option: str, names: Sequence[str], words: Strings) -> list[str]:
+    all_of_them = f"--all-{option.lstrip('-')}s"
+    return (
+        [all_of_them] if all_of_them in words else [word for name in once(names) for word in (option, name)]
+    )
+
+
+def _installs(pyprojects: Sequence[Pyproject], groups: Sequence[str], extras: Sequence[str]) -> set[str]:
+    return {name for each in pyprojects for name in each.installs(groups, extras)}
+
+
+def _by_name(commands: Sequence[Command]) -> list[str]:
+    """As in `pip install pytest-cov 'django<6'`."""
+    found: dict[str, str] = {}
+    for command in commands:
+        if re.search(r"\bpip3? install\b", command.text) and "install" in command.words:
+            words = command.words[command.words.index("install") :]
+            for before, word in zip(words, map(unquoted, words[1:]), strict=False):
+                is_a_value = re.fullmatch(
+                    r"-[rceift]|--(?:group|requirement|no-binary|only-binary|python)", before
+                )
+                if re.fullmatch(r"\w[\w-]*(?:\[[\w,-]+\])?(?:[<>=~!][\w.<>=!,*]+)?", word) and not is_a_value:
+                    found.setdefault(package_name(word), word)
+    return [word for name, word in found.items() if name not in _NOT_FOR_THE_PROJECT]
+
+
+def _setup_python(project: Project) -> str:
+    if project.having(".python-version"):
+        return f"{_SETUP_PYTHON}python-version-file: {json.dumps(project.from_root('.python-version'))}"
+    return f"{_SETUP_PYTHON}python-version: {json.dumps(project.ci_versions.get('python', '3.x'))}"

@@ -1,0 +1,193 @@
+import json
+
+import pytest
+import yaml
+
+WORKFLOW = ".github/workflows/ci.yml"
+PYPROJECT = """\
+[project]
+name = "x"
+optional-dependencies = {pg = [], docs = []}
+[dependency-groups]
+check = ["pytest", "ruff"]
+"""
+UV = {"pyproject.toml": PYPROJECT, "uv.lock": "", "tests/unit/test_a.py": "", "src/a.py": ""}
+PYTEST = "python -m pytest -q --junitxml={report}"
+URL = "postgresql+psycopg://postgres:pw@{}:5432/postgres"
+
+GITHUB = f"""\
+on: [push]
+env: {{MODE: test}}
+jobs:
+  test:
+    services:
+      postgres: {{image: "postgres:${{{{ matrix.pg }}}}", env: {{POSTGRES_DB: shop}}}}
+      cache: {{image: "redis:7"}}
+    steps:
+      - run: uv run alembic upgrade head
+      - run: uv run pytest
+        env:
+          DATABASE_URL: {URL.format("postgres")}
+          REDIS_HOST: cache
+          API_KEY: ${{{{ secrets.API_KEY }}}}
+"""
+GITLAB = f"""\
+variables: {{MODE: test, POSTGRES_DB: shop, API_KEY: $VAULT_KEY}}
+.base: &base
+  services: ["postgres:16", {{name: "redis:7", alias: cache}}]
+.database:
+  <<: *base
+  variables: {{DATABASE_URL: "{URL.format("postgres")}", REDIS_HOST: cache}}
+test:
+  extends: .database
+  before_script: [!reference [.other, script], alembic upgrade head]
+  script: [pytest]
+"""
+
+
+def steps(*commands):
+    return {WORKFLOW: yaml.safe_dump({"jobs": {"test": {"steps": [{"run": each} for each in commands]}}})}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{WORKFLOW: GITHUB}, {WORKFLOW: "\ufeff" + GITHUB.replace("\n", "\r\n")}, {".gitlab-ci.yml": GITLAB}],
+)
+def test_services_variables_and_migrations_come_from_ci(folder, files):
+    folder.commit(UV | files)
+    assert "`env` leaves out API_KEY" in folder.init()
+    config = folder.config
+    assert list(config.services) == ["postgres", "redis"]
+    assert config.env == {
+        "MODE": "test",
+        "POSTGRES_DB": "shop",
+        "DATABASE_URL": URL.format("127.0.0.1"),
+        "REDIS_HOST": "127.0.0.1",
+    }
+    gate = f"uv run --no-sync alembic upgrade head && uv run --no-sync {PYTEST}"
+    assert (config.gates.v1, config.focused) == ((gate,), gate + " {tests}")
+    job = ".github/workflows/loopbot.yml" if WORKFLOW in files else ".gitlab/loopbot.yml"
+    assert "install -qq -y postgresql redis-server" in folder.read(job)
+
+
+COMPOSE = """\
+services:
+  db: {image: postgres, ports: ["${PORT:-5433}:5432"], environment: [POSTGRES_USER=me]}
+  search: {image: elasticsearch}
+"""
+
+
+@pytest.mark.parametrize(
+    ("ci", "env", "has_a_note"),
+    [
+        ({}, {"POSTGRES_USER": "me", "PGPORT": "5433"}, True),
+        (steps("docker compose up -d db", "pytest"), {"POSTGRES_USER": "me", "PGPORT": "5433"}, False),
+        (steps("pytest"), {}, False),
+    ],
+)
+def test_the_compose_file_counts_unless_ci_tests_without_it(folder, ci, env, has_a_note):
+    folder.commit(UV | ci | {"compose.yml": COMPOSE})
+    assert ("under `services`, with `run`" in folder.init()) == has_a_note
+    assert (folder.config.env, list(folder.config.services)) == (env, ["postgres"] if env else [])
+
+
+@pytest.mark.parametrize(
+    ("files", "install", "v0", "v1"),
+    [
+        (
+            UV
+            | steps(
+                "uv sync --group check --extra pg",
+                "uv run ruff check src tests\nuv run ruff format .\nuv run ruff check --fix .",
+                "uv run pytest -x --cov src -m 'not slow' tests/unit",
+            ),
+            "uv sync --locked --group check --extra pg",
+            "uv run --no-sync ruff check src tests",
+            f"uv run --no-sync {PYTEST} -m 'not slow' tests/unit",
+        ),
+        (
+            {"pyproject.toml": PYPROJECT, "tests/test_a.py": "", "Makefile": "lint:\n\t@flake8 tests\n"}
+            | steps(
+                "python -m pip install -U pip '.[pg]' flake8==7.1",
+                "make lint",
+                "coverage run -m pytest tests/",
+            ),
+            ".venv/bin/pip install -q -e '.[pg]' flake8==7.1 pytest",
+            ".venv/bin/flake8 tests",
+            f".venv/bin/{PYTEST} tests",
+        ),
+        (
+            {
+                "pyproject.toml": '[tool.poetry.group.qa]\noptional = true\ndependencies = {pytest = "*", mypy = "*"}'
+            }
+            | steps("poetry install --with qa", "poetry run mypy src", "poetry run pytest"),
+            "poetry install --with qa",
+            "poetry run mypy src",
+            f"poetry run {PYTEST}",
+        ),
+        (
+            {"Cargo.toml": "", "Cargo.lock": ""}
+            | steps("cargo clippy -- -D warnings", "cargo test --all-features"),
+            "cargo fetch --locked",
+            "cargo clippy -- -D warnings",
+            "cargo test --all-features --no-fail-fast > {report}",
+        ),
+    ],
+)
+def test_the_project_keeps_its_own_commands(folder, files, install, v0, v1):
+    folder.commit(files)
+    folder.init()
+    config = folder.config
+    assert (config.install[-1], config.gates.v0, config.gates.v1) == (install, (v0,), (v1,))
+
+
+@pytest.mark.parametrize("path", [WORKFLOW, ".gitlab-ci.yml", "compose.yml"])
+@pytest.mark.parametrize(
+    ("text", "is_skipped"),
+    [
+        ("a: [", True),
+        ("a: &a [*a]", True),
+        ("\0", True),
+        ("services: !override {}", True),
+        ("- 1", False),
+        (
+            "{jobs: {a: 1, b: {steps: [1, {run: [2]}], services: {c: }}}, services: {d: }, e: {script: , extends: e}}",
+            False,
+        ),
+    ],
+)
+def test_odd_yaml_never_stops_init(folder, path, text, is_skipped):
+    folder.commit(UV | {path: text})
+    assert ("was skipped" in folder.init()) == is_skipped
+    assert folder.config.gates.v1
+
+
+@pytest.mark.parametrize("value", ["", "a: b", "null", "ends:", "# x", "'q'", "é 😀", "[1]"])
+def test_any_plain_value_reads_back(folder, value):
+    job = {"env": {"VALUE": value, "PATH": "/x", "not-a-name": "1"}, "steps": [{"run": "pytest"}]}
+    folder.commit(UV | {WORKFLOW: yaml.safe_dump({"jobs": {"test": job}})})
+    folder.init()
+    assert folder.config.env == {"VALUE": value}
+
+
+@pytest.mark.parametrize("forge", ["github", "gitea"])
+def test_a_registry_token_goes_from_the_secrets_to_the_install(folder, forge):
+    package = json.dumps({"scripts": {"test": "ava"}})
+    folder.commit(
+        {"package.json": package, "yarn.lock": "", ".npmrc": "//npm.invalid/:_authToken=${NPM_TOKEN}"}
+    )
+    assert "Export NPM_TOKEN for `install`" in folder.init("--forge", forge)
+    assert (folder.config.install_env, folder.config.gates.v1) == (
+        ("NPM_TOKEN",),
+        ("NPM_TOKEN= yarn run test",),
+    )
+    job = yaml.safe_load(folder.read(f".{forge}/workflows/loopbot.yml"))["jobs"]["loopbot"]
+    (step,) = (step for step in job["steps"] if "loopbot" in step.get("uses", ""))
+    assert step["env"]["NPM_TOKEN"] == "${{ secrets.NPM_TOKEN }}"
+
+
+@pytest.mark.parametrize(("forge", "job"), [("github", ".github/workflows"), ("gitlab", ".gitlab")])
+def test_ci_installs_the_pinned_rust(folder, forge, job):
+    folder.commit({"Cargo.toml": "", "rust-toolchain.toml": '[toolchain]\nchannel = "1.80"'})
+    folder.init("--forge", forge)
+    assert "rustup toolchain install" in str(list(yaml.safe_load_all(folder.read(f"{job}/loopbot.yml"))))

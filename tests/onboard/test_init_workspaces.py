@@ -68,7 +68,7 @@ def test_a_runner_in_the_root_runs_once(folder, scripts):
         folder, {"package.json": root, "x.test.js": "", "a/package.json": manifest("a", (), scripts)}
     )
     assert config.gates.v1 == (f"npm run test -- {VITEST}",)
-    assert not config.packages["a"].gates.v1
+    assert not config.packages
 
 
 def test_a_cycle_loses_no_gate(folder):
@@ -82,6 +82,7 @@ def test_a_cycle_loses_no_gate(folder):
     ("scripts", "v1"),
     [
         ({"test": "npm run lint && npm run unit", "unit": "mocha"}, [f"npm run unit -- {MOCHA}"]),
+        ({"test": "nr unit --exit", "unit": "mocha"}, [f"npm run unit -- --exit {MOCHA}"]),
         ({"test": "run-s lint test:*", "test:a": "mocha"}, [f"npm run test:a -- {MOCHA}"]),
         ({"test": "mocha 'a b' && tsd"}, [f"npx mocha 'a b' {MOCHA}", "npx tsd"]),
         ({"test": "TZ=UTC mocha --bail spec"}, [f"TZ=UTC npx mocha spec {MOCHA}"]),

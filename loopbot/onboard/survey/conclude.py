@@ -40,6 +40,8 @@ def survey(project: Project) -> Survey:
 
     packages = _packages(found, jobs)
     root = packages.pop(".", Package())
+    if all(package.gates == Gates() for package in packages.values()):
+        packages = {}  # the root's gates cover them
     packages, cut_off = without_cycles(packages)
     for folder in cut_off:
         root, packages[folder] = _run_always(root, folder, packages[folder], notes)

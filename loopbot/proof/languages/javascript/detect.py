@@ -1,6 +1,7 @@
 """For `init`: a JavaScript project's commands, and its workspace's packages."""
 
 import json
+import re
 from collections.abc import Mapping
 
 from loopbot.core.config import Gates, Package
@@ -43,6 +44,11 @@ def find_stack(project: Project) -> Stack:
     checks = _each_check_once(Scripts(root.scripts), checks)
     if project.having("bun.lock", "bun.lockb") and "--no-package-lock" in manager.install:
         notes.append("`init` does not know Bun, so it takes this for an npm project with no lock file.")
+    if manager.name == "pnpm" and re.search(r"(?m)^[^#;]*:_\w+ *=.*\$\{", project.text(".npmrc")):
+        notes.append(
+            "Recent pnpm ignores a token that the project's .npmrc takes from a variable. "
+            "If `install` is refused, see pnpm's warning for where the line belongs."
+        )
 
     needs = _needs(manifests)
     packages = {

@@ -107,7 +107,7 @@ class _Planner:
         self.seen = {inner for name in checks for inner in scripts.reached_from(name)}
         self.notes: list[str] = []
 
-    def steps(self, name: str) -> Iterator[_Step]:
+    def steps(self, name: str, passed: str = "") -> Iterator[_Step]:
         if name in self.seen or name not in self.scripts.by_name:
             return
         self.seen.add(name)
@@ -115,11 +115,11 @@ class _Planner:
         has_a_runner = any(map(_runner, self.scripts.all_commands(name)))
         needs_a_browser = self.scripts.mentions(name, _NEEDS_A_BROWSER)
         if self._takes_arguments(name):
-            yield self._through_script(name, _runner(commands[-1]))
+            yield self._through_script(name, _runner(commands[-1]), passed)
         elif has_a_runner or needs_a_browser or self.scripts.delegates(name):
             yield from self._parts(name)
         elif not (self.scripts.rewrites(name) or all(_IS_NO_TEST.match(each.text) for each in commands)):
-            yield _Step(self.manager.run(name))
+            yield _Step(self.manager.run_with(name, passed))
 
     def _takes_arguments(self, name: str) -> bool:
         """Only a script's last command gets the arguments that are added to it."""
@@ -128,8 +128,9 @@ class _Planner:
         is_harmless = not (_IN_THE_WAY.search(last.text) or self.scripts.rewrites(name))
         return bool(_runner(last)) and is_alone and is_harmless
 
-    def _through_script(self, name: str, runner: str) -> _Step:
+    def _through_script(self, name: str, runner: str, passed: str) -> _Step:
         variables, arguments = _REPORTS[runner]
+        arguments = f"{_IN_THE_WAY.sub('', ' ' + passed)} {arguments}".strip()
         if runner == "mocha" and "bail" in self.project.text(*_MOCHA_SETTINGS):
             arguments = f"--no-bail {arguments}"
         gate = self.manager.run_with(name, arguments)
@@ -143,8 +144,9 @@ class _Planner:
             if command.words[0] == "cd":
                 return  # the rest is another folder's
             if called := self.scripts.called_by(command):
+                passed = self.scripts.passed_by(command)
                 for inner in called:
-                    yield from (_with_variables(step, command) for step in self.steps(inner))
+                    yield from (_with_variables(step, command) for step in self.steps(inner, passed))
             elif runner := _runner(command):
                 yield _direct(self.manager, command, runner)
             elif _NEEDS_A_BROWSER.search(command.text):

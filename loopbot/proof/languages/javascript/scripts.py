@@ -8,7 +8,7 @@ from msgspec import Struct
 from loopbot.proof.languages.shell import Command, commands_in, unquoted
 
 _CALL = re.compile(
-    r"(?:(?:npm|pnpm|yarn|bun)(?: -s| --silent)?(?: run(?:-script)?)?|node --run)(?: -s| --silent)? (\S+)"
+    r"(?:(?:npm|pnpm|yarn|bun)(?: -s| --silent)?(?: run(?:-script)?)?|node --run|nr)(?: -s| --silent)? (\S+)"
 )
 _RUN_SEVERAL = ("run-s", "run-p", "npm-run-all", "npm-run-all2")
 _TO_OTHER_PACKAGES = re.compile(
@@ -32,6 +32,11 @@ class Scripts(Struct, frozen=True):
         found = _CALL.match(command.text)
         is_here = found and found[1] in self.by_name and not _TO_OTHER_PACKAGES.search(command.text)
         return [found[1]] if found and is_here else []
+
+    def passed_by(self, command: Command) -> str:
+        """The arguments that the command adds to the script that it calls."""
+        found = _CALL.match(command.text)
+        return command.text[found.end() :].removeprefix(" -- ").strip() if found else ""
 
     def reached_from(self, name: str) -> list[str]:
         """This script, and all that it calls at any depth."""

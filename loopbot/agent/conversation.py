@@ -12,6 +12,7 @@ from loopbot.agent.driver import CACHED, Block, Driver, Reply
 from loopbot.agent.tools import Bash, Delegate, Edit, ToolError, Tools, definition
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
+from loopbot.core.secrets import mask
 from loopbot.core.text import one_line, printable, shorten
 
 FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
@@ -43,6 +44,7 @@ class ModelSession(Struct, frozen=True):
     config: Config
     progress: Progress
     trace: Callable[[str, Block], None]
+    secrets: tuple[str, ...] = ()
 
 
 class Conversation:
@@ -58,7 +60,7 @@ class Conversation:
             **({"output_config": {"effort": session.config.effort}} if session.config.effort else {}),
         }
         self._messages: list[Block] = []
-        self._unsent: list[Block] = [_text(brief)]
+        self._unsent: list[Block] = [_text(mask(brief, session.secrets))]
         self._ending: Block = {}
         self._max_tokens = FIRST_MAX_TOKENS
         self._turn = 0
@@ -71,7 +73,7 @@ class Conversation:
 
     def push_back(self, objection: str) -> Any:
         """Answer the call that ended the run with an objection, and run on."""
-        self._ending.update(content=printable(objection), is_error=True)
+        self._ending.update(content=self._masked(objection), is_error=True)
         self._steps.append(f"- The harness objected: {shorten(objection, 2000)}")
         return self.run()
 
@@ -147,16 +149,19 @@ class Conversation:
             try:
                 request = self._parse(call)
                 if isinstance(request, _WORKING_TOOLS):
-                    result.update(content=printable(self._use(request)) or "[no output]", is_error=False)
+                    result.update(content=self._masked(self._use(request)) or "[no output]", is_error=False)
                 else:
                     ending, self._ending = request, result
             except ToolError as error:
-                result.update(content=printable(str(error)) or "[failed]")
+                result.update(content=self._masked(str(error)) or "[failed]")
             if ending is None:
                 values = call["input"].values() if isinstance(call["input"], dict) else ()
                 asked = one_line(" ".join(map(str, values)))
                 self._steps.append(f"- {call['name']}: {asked} -> {one_line(result['content'][-200:])}")
         return ending
+
+    def _masked(self, text: str) -> str:
+        return mask(printable(text), self._session.secrets)
 
     def _parse(self, call: Block) -> Struct:
         if call["name"] not in self._role.offered:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Finding
+from loopbot.core.packages import Gate, affected, gates_of
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings import parse_settings
@@ -19,7 +20,7 @@ from loopbot.core.tokens import redact
 from loopbot.proof.change import MAX_FILE_BYTES, File, TooLarge, read_files
 from loopbot.proof.checks import guards
 from loopbot.proof.checks.secrets import FALSE_ALARM, secrets_in
-from loopbot.proof.gates import fill
+from loopbot.proof.placeholders import fill, for_change
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.hooks import UserTree, holds_exactly, temporary_tree
 from loopbot.repo.store import ABSENT, Blob, Changed, Store
@@ -75,7 +76,7 @@ def _check(work_folder: WorkFolder, tip: Tip, pushed: Sequence[str], progress: P
     if commits:
         findings += _at_tip(store, tip.commit, bases, config)
     findings = _not_allowed(store, tip.commit, findings)
-    return Verdict(tip, findings or _run_gates(work_folder, tip.commit, config, progress))
+    return Verdict(tip, findings or _run_gates(work_folder, tip.commit, bases, config, progress))
 
 
 def _outgoing(checkout: Checkout, tip: str, pushed: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -187,30 +188,36 @@ def _not_allowed(store: Store, tip: str, findings: list[Finding]) -> list[Findin
     return [f for f, rules in zip(findings, allowed, strict=True) if f.rule not in rules.split(",")]
 
 
-def _run_gates(work_folder: WorkFolder, tip: str, config: Config, progress: Progress) -> list[Finding]:
-    checkout = work_folder.checkout
-    gates = [("gate", command) for command in config.gates.v0]
+def _run_gates(
+    work_folder: WorkFolder, tip: str, bases: Sequence[str], config: Config, progress: Progress
+) -> list[Finding]:
+    checkout, store = work_folder.checkout, work_folder.store
+    base = bases[0] if bases else store.commit(None, {})
+    changed = [each.path for each in store.changes(base, tip)] if config.packages else []
+    packages = affected(config, [path for path in changed if not config.is_bookkeeping(path)])
+    filled = [for_change(gate, store, base, tip, config) for gate in gates_of(config, packages, "v0")]
+    gates = [("gate", gate) for gate in filled if gate]
     if not gates:
         return []
     if holds_exactly(checkout, tip):
         return _first_failure(UserTree(checkout, checkout.root), gates, config, progress)
     progress.say(f"The checkout is not exactly {tip[:7]}, so the gates run in a temporary tree.")
-    setup = [("setup", command) for command in config.setup]
+    setup = [("setup", Gate(command)) for command in (*config.install, *config.setup)]
     with temporary_tree(checkout, tip, work_folder.path / "tree" / checkout.root.name) as tree:
         return _first_failure(tree, setup + gates, config, progress)
 
 
 def _first_failure(
-    tree: UserTree, steps: Sequence[tuple[str, str]], config: Config, progress: Progress
+    tree: UserTree, steps: Sequence[tuple[str, Gate]], config: Config, progress: Progress
 ) -> list[Finding]:
     minutes = config.limits.gate_minutes
-    for rule, command in steps:
-        progress.doing(f"{rule}: {command}")
+    for rule, gate in steps:
+        progress.doing(f"{rule}: {gate.run}")
         with tempfile.TemporaryDirectory(prefix="loopbot-") as reports:
             places = {"report": shlex.quote(f"{reports}/report.xml"), "report_dir": shlex.quote(reports)}
-            result = tree.run(fill(command, places), minutes)
+            result = tree.run(fill(gate.run, places), minutes, gate.package, config.env)
         if result.exit:
             late = f"was ended after {minutes:g} minutes (`limits.gate_minutes`)"
             fault = late if result.timed_out else f"exited {result.exit}"
-            return [Finding(rule, "", f"`{command}` {fault}.\n{redact(result.output)}".rstrip())]
+            return [Finding(rule, "", f"{gate} {fault}.\n{redact(result.output)}".rstrip())]
     return []

@@ -1,6 +1,8 @@
 """The ladder without a model, for anyone's commits."""
 
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,13 +15,18 @@ from loopbot.core.secrets import job_secrets
 from loopbot.core.settings import parse_settings
 from loopbot.core.threads import Remote
 from loopbot.core.tier import kind_of
+from loopbot.proof import paths
 from loopbot.proof.change import Change
-from loopbot.proof.gates import open_gates
+from loopbot.proof.gates import open_gates, require_packages
 from loopbot.proof.ladder import prove
 from loopbot.proof.terms import Terms
 from loopbot.repo.checkout import Checkout
+from loopbot.repo.history import Upstream
 from loopbot.repo.origin import Origin
-from loopbot.repo.work_folder import open_work_folder
+from loopbot.repo.work_folder import cache_folder, open_work_folder
+
+RESULTS = "loopbot-results"  # in the cache
+MOST_BASES_KEPT = 20
 
 
 def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:
@@ -46,6 +53,7 @@ def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms,
         base = origin.merge_base(tip, head) if origin else store.merge_base(tip, head)
         if not base:
             raise UsageError(f"{base_ref} and {head_ref} share no history.", "Name the right --base.")
+        checkout.fill_in(*filter(checkout.commit, {tip, base, head}))
         settings = store.files(tip, [CONFIG_PATH]).get(CONFIG_PATH)
         if settings is None:
             reason = f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge."
@@ -54,7 +62,47 @@ def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms,
         if base == head:
             progress.say(f"{head_ref} adds no commit to {base_ref}.")
         kind = kind_of(store.subjects(f"{base}..{head}"))
-        terms = replace(asked, kind=kind, secrets=job_secrets(os.environ))
+        require_packages(store, tip, config)
+        tokens = [os.environ.get(name, "") for name in config.install_env]
+        terms = replace(asked, kind=kind, secrets=job_secrets(os.environ, also=tokens))
         change = Change(store, base, head)
-        gates = open_gates(work_folder, config, progress)
-        return prove(change, config, terms, gates, progress)
+
+        def is_vouched(path: str) -> bool:
+            return paths.matches(path, asked.allow) or paths.named(path, asked.allow)
+
+        upstream = Upstream(base, _branch_name(checkout, base_ref), tip, origin, is_vouched)
+        gates = open_gates(work_folder, config, upstream, progress, _recall, cache_folder())
+        proof = prove(change, config, terms, gates, progress)
+        _store(gates.memory.files(base))
+        return proof
+
+
+def _branch_name(checkout: Checkout, ref: str) -> str:
+    """The branch that the ref stands for, or the default one if it is a tag or a commit."""
+    full = checkout.git(
+        "rev-parse", "--symbolic-full-name", "--verify", "-q", "--end-of-options", ref, ok=(0, 1, 128)
+    )
+    if found := re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)", full):
+        return found[1]
+    if not checkout.commit(ref):  # it was found on the origin
+        return ref.removeprefix("origin/")
+    with suppress(UsageError):
+        return checkout.default_branch()
+    return ""
+
+
+def _recall(name: str) -> bytes | None:
+    cache = cache_folder()
+    return (cache / RESULTS / name).read_bytes() if cache and (cache / RESULTS / name).is_file() else None
+
+
+def _store(files: dict[str, bytes]) -> None:
+    """Only what the base gave: a pull request must not write what another will trust."""
+    if not (cache := cache_folder()):
+        return
+    for name, content in files.items():
+        (cache / RESULTS / name).parent.mkdir(parents=True, exist_ok=True)
+        (cache / RESULTS / name).write_bytes(content)
+    by_age = sorted((cache / RESULTS / "gates").iterdir(), key=lambda file: -file.stat().st_mtime)
+    for file in by_age[MOST_BASES_KEPT:]:
+        file.unlink()

@@ -40,11 +40,19 @@ class NoToken(UsageError):
 
 
 class SetupFailed(UsageError):
-    """A `setup` command failed, so nothing can be said about the tree."""
+    """A tree could not be made ready, so nothing can be said about it."""
 
-    def __init__(self, reason: str, output: str) -> None:
-        super().__init__(reason, f"`loopbot doctor` runs it the same way.\n{output}")
-        self.output = output
+    def __init__(self, reason: str, output: str = "", remedy: str = "") -> None:
+        super().__init__(reason, f"{remedy or '`loopbot doctor` runs it the same way.'}\n{output}".rstrip())
+        self.output, self.advice = output, remedy
+
+
+class Unavailable(SetupFailed):
+    """Dependencies, a service or a submodule could not be had. If the base fares no better, no change is at fault."""
+
+
+class BrokenSetUp(UsageError):
+    """A gate fails on the base as on the change, for a cause that a setting would mend."""
 
 
 class Halt(BaseException):

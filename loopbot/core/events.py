@@ -197,6 +197,8 @@ class Checked(Event, kw_only=True, tag="checked"):
     fingerprint: str
     health: Literal["green", "red", "setup"]
     evidence: str = ""
+    failing: list[str] = []  # the tests, or a gate that names none
+    others_go_on: bool = False  # it is red only in named tests, which other proofs can leave out
 
 
 class Swept(Event, kw_only=True, tag="swept"):

@@ -24,20 +24,30 @@ class Ran(Struct, frozen=True, kw_only=True):
 
     tier: Tier
     run: str
+    package: str = ""  # the folder that it ran in
     exit: int
     seconds: float
     on: Tree = "change"
     ok: bool = True
     tests: int | None = None  # how many passed; None without a report
     skipped: int = 0
+    failing_already: int = 0
+    quarantined: int = 0
     flaky: bool = False
     reused: bool = False  # it had already passed for this tree and these settings
     output: str = ""  # kept only if it failed
 
+    @property
+    def label(self) -> str:
+        return f"{self.package}: {self.run}" if self.package else self.run
+
+
+Red = Literal["failed", "did not import or compile", "did not finish", "was skipped", "exited non-zero"]
+
 
 class RedGreen(Struct, frozen=True):
     tests: list[str]
-    red: Literal["failed", "did not import or compile", "was skipped", "exited non-zero"]
+    red: Red
     output: str
 
 
@@ -85,4 +95,4 @@ class Proof(Struct, kw_only=True):
         faults = [finding for finding in self.findings if finding.effect == "fails"]
         lines = [": ".join(filter(None, (fault.rule, fault.path, fault.message))) for fault in faults]
         failed = [ran for ran in self.commands if not ran.ok and ran.on in OF_THE_NEW_CODE]
-        return "\n".join(lines[:30] + [f"\n$ {ran.run}\n{ran.output}" for ran in failed[-1:]])
+        return "\n".join(lines[:30] + [f"\n$ {ran.label}\n{ran.output}" for ran in failed[-1:]])

@@ -20,6 +20,7 @@ class State:
         self.proposed: set[str] = set()
         self.recent: deque[e.Receipt] = deque(maxlen=5)
         self.checked: e.Checked | None = None
+        self.given_up: set[str] = set()  # failures of the default branch whose repair was abandoned
         self.swept = ""
         self.read_until = 0.0
         self._charges: defaultdict[str, dict[str, float]] = defaultdict(dict)
@@ -69,6 +70,10 @@ class State:
                 self.intents.pop(event.id, None)
             case e.Checked():
                 self.checked = event
+                if event.health != "setup":
+                    self.given_up &= set(event.failing)
+            case e.Closed(state="abandoned") if self.checked and self._is_repair(event.item):
+                self.given_up |= set(self.checked.failing)
             case e.Swept():
                 self.swept = event.fingerprint
             case e.Read():
@@ -87,6 +92,9 @@ class State:
             _converse(item, event)
             _work(item, event)
             _publish(item, event)
+
+    def _is_repair(self, item: str | None) -> bool:
+        return item in self.items and self.items[item].kind == "repair"
 
     def _queue(self, event: e.Queued) -> None:
         item = Item(

@@ -10,6 +10,7 @@ from loopbot.core.errors import UsageError
 from loopbot.core.settings import parse_settings
 from loopbot.core.task import Task
 from loopbot.loop.services import Services
+from loopbot.repo.work_folder import cache_folder
 
 if TYPE_CHECKING:
     from loopbot.proof.gates import Gates
@@ -35,6 +36,8 @@ def read_base(services: Services) -> Base:
 def _read(services: Services, commit: str) -> Base:
     store = services.origin.store
     services.origin.fetch([commit], *([] if store.borrowed else ["--depth=1"]))
+    if store.borrowed:
+        store.checkout.fill_in(commit)
     (settings,) = store.read([f"{commit}:{CONFIG_PATH}"])
     if settings is None:
         raise _not_committed(services, CONFIG_PATH, "Run `loopbot init`.")
@@ -60,6 +63,23 @@ def _not_committed(services: Services, path: str, remedy: str) -> UsageError:
 @lru_cache(maxsize=1)  # the check of the base and the step share their results
 def gates_for(services: Services, base: Base) -> "Gates":
     """Gates under the base's settings, which recall passes from the ledger."""
-    from loopbot.proof.gates import open_gates  # an idle run needs none
+    from loopbot.loop.vouching import is_named_by_a_person  # an idle run needs none of these
+    from loopbot.proof.gates import open_gates
+    from loopbot.repo.history import Upstream
 
-    return open_gates(services.folder, base.config, services.progress, services.ledger.read)
+    def is_vouched(path: str) -> bool:
+        items = [
+            item for item in services.ledger.state.open_items if item.claim and item.claim.run == services.run
+        ]
+        return any(is_named_by_a_person(path, item, base.tasks.get(item.id)) for item in items)
+
+    upstream = Upstream(base.commit, services.default_branch, origin=services.origin, is_vouched=is_vouched)
+    return open_gates(
+        services.folder, base.config, upstream, services.progress, services.ledger.read, cache_folder()
+    )
+
+
+def remember(services: Services, base: Base, commit: str) -> None:
+    """Have the next push carry what the gates found on this commit."""
+    for path, content in gates_for(services, base).memory.files(commit).items():
+        services.ledger.attach(path, content.decode())

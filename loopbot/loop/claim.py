@@ -66,6 +66,11 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
     if item is None:
         return None
     get_ready(services, base, decision)
+    if decision.calls_model and (
+        config.services or config.install
+    ):  # the base's health may be from another machine
+        with services.time_limit(config):
+            gates_for(services, base).require_ready(base.commit)
     if decision.new:
         title = base.tasks[item].title if decision.new == "task" else "Sweep for drift"
         draft.add(Queued(item=item, kind=decision.new, title=title))

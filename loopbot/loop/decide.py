@@ -50,7 +50,8 @@ def _base_health(state: State, facts: Facts) -> str | None:
     if not checked or checked.fingerprint != facts.fingerprint:
         return None
     repairing = checked.health == "red" and any(item.kind == "repair" for item in state.open_items)
-    return checked.health if checked.health == "green" or repairing or facts.base_checked else None
+    stands = checked.health == "green" or checked.others_go_on or repairing or facts.base_checked
+    return checked.health if stands else None
 
 
 def must_check_base(decision: Decision, state: State, facts: Facts) -> bool:
@@ -149,7 +150,8 @@ def _held_back(wanted: Decision, state: State, facts: Facts, config: Config) -> 
         return f"{count(opening, 'pull request')} open (`limits.open_prs`)"
     is_repair = any(item.id == wanted.item and item.kind == "repair" for item in items)
     only_plans = wanted.step == "plan" and not wanted.opens_pull
-    if wanted.runs_gates and _base_health(state, facts) == "red" and not (is_repair or only_plans):
+    blocks_all = _base_health(state, facts) == "red" and state.checked and not state.checked.others_go_on
+    if wanted.runs_gates and blocks_all and not (is_repair or only_plans):
         return "the default branch is red"
     return None
 

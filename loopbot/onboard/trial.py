@@ -1,18 +1,28 @@
-"""Running `setup` and the gates on HEAD, as a run would."""
+"""Running `install`, `setup`, the services and the gates on HEAD, as a run would."""
 
+import os
 from collections.abc import Iterator
 
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import SetupFailed, UsageError
+from loopbot.core.packages import Gate, all_gates, parts, tested_by
 from loopbot.core.progress import Progress
 from loopbot.core.text import count, one_line, shorten
-from loopbot.core.threads import Diagnosis
+from loopbot.core.threads import Diagnosis, Remote
 from loopbot.core.tokens import redact
 from loopbot.proof import paths
+from loopbot.proof.baseline import sort_failures
+from loopbot.proof.causes import cause_of
 from loopbot.proof.change import read_files
-from loopbot.proof.gates import CANNOT_RUN, Gates, Outcome, has_report, open_gates
+from loopbot.proof.gates import Gates, open_gates, require_packages
+from loopbot.proof.identity import in_words
 from loopbot.proof.languages import LANGUAGES
+from loopbot.proof.outcome import CANNOT_RUN, Outcome
+from loopbot.proof.reading import has_report
+from loopbot.proof.reruns import QUICK_SECONDS, Reruns
 from loopbot.proof.suite import for_files
+from loopbot.repo.history import Upstream
+from loopbot.repo.origin import Origin
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.store import Changed
 from loopbot.repo.work_folder import WorkFolder
@@ -20,40 +30,81 @@ from loopbot.repo.workspace import Workspace
 
 OUTPUT_CHARACTERS = 2000
 SAMPLES = 3  # the first file that looks like a test may hold only helpers
+RUNS_OF_A_QUICK_SUITE = 5  # to show its flakes
+MOST_NAMED = 10
 _TOOLCHAINS = "The sandbox sees the toolchains on PATH, and folders listed under `sandbox.read`."
 
 
 def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> Iterator[Diagnosis]:
+    head = work_folder.checkout.commit("HEAD")
     try:
-        gates = open_gates(work_folder, config, progress)
+        gates = open_gates(work_folder, config, _upstream(work_folder, head or ""), progress)
     except UsageError as error:
         yield Diagnosis.of_error("sandbox", error)
         return
-    workspace = gates.workspace
-    yield _isolation(workspace.sandbox)
-    head = work_folder.checkout.commit("HEAD")
+    yield _isolation(gates.workspace.sandbox)
     if not head:
         raise UsageError("There is no commit to run them on.", "Commit your work and run again.")
     progress.say(f"Trying the gates on {head[:7]}; uncommitted work is not part of it.")
-    try:
-        workspace.prepare(head)
-    except SetupFailed as error:
-        remedy = f"Make it work in a fresh clone with an empty home. {_TOOLCHAINS}"
-        yield Diagnosis("setup", "failed", _with_output(error.reason, error.output), remedy)
-        return
-    yield Diagnosis("setup", "ok", f"{count(len(config.setup), 'command')} ran on {head[:7]}")
-
-    for tier in config.gates.__struct_fields__:
-        for command in getattr(config.gates, tier):
-            yield _gate(tier, command, gates.run(head, command))
-    commands = config.gates.v1
-    if not any(map(has_report, commands)):
-        lack = "no test is judged on its own" if commands else "no change to code can be proved"
+    work_folder.checkout.fill_in(head)
+    for found in _getting_ready(head, gates):
+        yield found
+        if found.state == "failed":
+            return
+    for level in ("v0", "v1", "v2"):
+        for gate in all_gates(config, level):
+            yield from _gate(level, gate, head, gates)
+    suites = all_gates(config, "v1")
+    if not any(has_report(gate.run) for gate in suites):
+        lack = "no test is judged on its own" if suites else "no change to code can be proved"
         remedy = "Under `gates.v1`, have your test runner write JUnit XML to {report}."
         yield Diagnosis("report", "warning", f"no v1 gate writes one, so {lack}", remedy)
-    if config.focused and all(gates.run(head, command).ok for command in commands):
-        yield from _focused(head, config, gates)
-    yield from _leftovers(head, workspace)
+    for package, part in parts(config).items():
+        outcomes = [gates.run(head, gate, head) for gate in suites if gate.package == package]
+        if part.focused and all(outcome.ok or outcome.explained for outcome in outcomes):
+            yield from _focused(Gate(part.focused, package), head, gates)
+    yield from _leftovers(head, gates.workspace)
+
+
+def _upstream(work_folder: WorkFolder, head: str) -> Upstream:
+    checkout = work_folder.checkout
+    url, token = checkout.setting("remote.origin.url"), os.environ.get("LOOPBOT_TOKEN", "")
+    origin = Origin(work_folder.store, Remote(url, "x-access-token", token)) if url else None
+    has_branches = bool(checkout.git("for-each-ref", "--count=1", "refs/heads"))
+    return Upstream(head, checkout.default_branch() if has_branches else "main", origin=origin)
+
+
+def _getting_ready(head: str, gates: Gates) -> Iterator[Diagnosis]:
+    workspace, config = gates.workspace, gates.config
+    name = "packages"
+    try:
+        require_packages(gates.store, head, config)
+        name = "install" if config.install else "setup"
+        workspace.installs.for_commit(head)
+        if config.install:
+            yield _install(workspace, config)
+        name = "setup"
+        workspace.prepare(head, trusted=True)
+        yield Diagnosis("setup", "ok", f"{count(len(config.setup), 'command')} ran on {head[:7]}")
+        name = "services"
+        gates.require_ready(head)
+        if config.services:
+            yield Diagnosis("services", "ok", f"{', '.join(config.services)} answered")
+    except SetupFailed as error:
+        cause = cause_of(error.output, config) if not error.advice else None
+        remedy = error.advice or f"Make it work in a fresh clone with an empty home. {_TOOLCHAINS}"
+        remedy = f"{cause.what} {cause.remedy}" if cause and cause.is_general else remedy
+        yield Diagnosis(name, "failed", _with_output(error.reason, error.output), remedy)
+
+
+def _install(workspace: Workspace, config: Config) -> Diagnosis:
+    if unset := [name for name in config.install_env if not os.environ.get(name)]:
+        detail = f"it ran, but without {' or '.join(unset)}, which `install_env` names"
+        return Diagnosis("install", "warning", detail, "See that the job has it, as a secret.")
+    if workspace.installs.copies_source:
+        detail = "it copies the project's own source, so it must run again for every tree"
+        return Diagnosis("install", "warning", detail, "Install the project as editable, or under `setup`.")
+    return Diagnosis("install", "ok", f"{count(len(config.install), 'command')} ran")
 
 
 def _isolation(sandbox: Sandbox) -> Diagnosis:
@@ -69,37 +120,87 @@ def _isolation(sandbox: Sandbox) -> Diagnosis:
     return Diagnosis("sandbox", "ok", f"{sandbox.mode}: a private file system, and no network after `setup`")
 
 
-def _gate(name: str, command: str, outcome: Outcome) -> Diagnosis:
-    if outcome.ran_nothing:
-        return Diagnosis(name, "warning", f"`{command}` ran no test", "If there are tests, point it at them.")
+def _gate(name: str, gate: Gate, head: str, gates: Gates) -> Iterator[Diagnosis]:
+    reruns = Reruns(gates, head, gate, head)
+    outcome = reruns.first
+    if not outcome.explained or outcome.ok or (outcome.cause and outcome.cause.is_general):
+        yield _verdict(name, gate, outcome)
+    if not (outcome.ok or outcome.explained) or (outcome.cause and outcome.cause.is_general):
+        return
+    steady, flaky = sort_failures(reruns, gate, gates)
+    if name == "v1" and outcome.seconds < QUICK_SECONDS:
+        passed = outcome.named("passed")
+        reruns.until_failed(passed, RUNS_OF_A_QUICK_SUITE)
+        flaky |= {test: outcome.tally(test) for test in passed if outcome.tally(test).failed}
+    if steady:
+        names = _listed([in_words(test, outcome.tests or ()) for test in steady])
+        detail = (
+            f"{gate} passed {count(len(outcome.named('passed')), 'test')}, and these fail already: {names}"
+        )
+        remedy = (
+            "Proofs leave them out, and loopbot's first work is a repair. Or list them under `quarantine`."
+        )
+        remedy = f"{outcome.cause.what} {outcome.cause.remedy}" if outcome.cause else remedy
+        yield Diagnosis(name, "warning", _with_output(detail, outcome.output), remedy)
+    if flaky:
+        names = _listed([f"{in_words(test)} (failed {tally})" for test, tally in flaky.items()])
+        remedy = "Proofs run them again until the evidence tells. Mend them, or list them under `quarantine`."
+        yield Diagnosis("flaky", "warning", f"in {gate}: {names}", remedy)
+
+
+def _listed(names: list[str]) -> str:
+    more = f", and {count(len(names) - MOST_NAMED, 'other')}" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more
+
+
+def _verdict(name: str, gate: Gate, outcome: Outcome) -> Diagnosis:
+    if outcome.ran_nothing and "{files}" not in gate.run:
+        return Diagnosis(name, "warning", f"{gate} ran no test", "If there are tests, point it at them.")
     if not outcome.ok:
-        remedy = f"Mend the code, or the command in {CONFIG_PATH}. Downloads belong under `setup`."
-        if outcome.exit in CANNOT_RUN:
-            remedy = f"Install it, here or under `setup`. {_TOOLCHAINS}"
-        return Diagnosis(name, "failed", _with_output(f"`{command}` {outcome.fault}", outcome.output), remedy)
+        return Diagnosis(
+            name, "failed", _with_output(f"{gate} {outcome.fault}", outcome.output), _remedy(outcome)
+        )
     if outcome.flaky:
-        detail = _with_output(f"`{command}` failed, then passed", outcome.output)
+        detail = _with_output(f"{gate} failed, then passed", outcome.output)
         return Diagnosis(name, "warning", detail, "Make it steady: two failures running count as red.")
+    if "{files}" in gate.run:
+        return Diagnosis(name, "ok", f"{gate} was not tried: it runs only on a change's files")
     tests = f" {count(len(outcome.named('passed')), 'test')}" if outcome.tests else ""
-    return Diagnosis(name, "ok", f"`{command}` passed{tests} in {outcome.seconds:.1f} s")
+    return Diagnosis(name, "ok", f"{gate} passed{tests} in {outcome.seconds:.1f} s")
 
 
-def _focused(head: str, config: Config, gates: Gates) -> Iterator[Diagnosis]:
+def _remedy(outcome: Outcome) -> str:
+    if outcome.cause:
+        return f"{outcome.cause.what} {outcome.cause.remedy}"
+    if outcome.exit in CANNOT_RUN:
+        return f"Install it, here or under `install`. {_TOOLCHAINS}"
+    if outcome.named("failed"):
+        return (
+            "A failure is left out of proofs only if it is a named test's and the run goes on to its end. "
+            f"Mend it, or in {CONFIG_PATH} have the command skip what cannot load and not stop early."
+        )
+    return f"Mend the code, or mend or remove the command in {CONFIG_PATH}. Builds belong under `setup`."
+
+
+def _focused(template: Gate, head: str, gates: Gates) -> Iterator[Diagnosis]:
     """Tried on the project's own tests, as if each had just been written."""
-    store = gates.workspace.store
+    store, config = gates.store, gates.config
     files = store.listing(head)
     tests = [path for path in files if paths.is_test(path, config) and paths.is_runnable(path)]
+    tests = [path for path in tests if tested_by(config, path) == template.package]
     may_be_inline = any(each.has_inline_tests and files.keys() & each.manifests.keys() for each in LANGUAGES)
     if not tests and not may_be_inline:
-        remedy = f"If the project has tests, name their paths under `tests` in {CONFIG_PATH}."
-        yield Diagnosis("focused", "warning", "not tried: no file is known to be a test", remedy)
+        remedy = f"If there are tests, name their paths under `tests` in {CONFIG_PATH}."
+        where = f" in {template.package}" if template.package else ""
+        yield Diagnosis("focused", "warning", f"not tried: no file{where} is known to be a test", remedy)
     tried = []
     for file in read_files(store, [Changed(path, None, files[path]) for path in tests[:SAMPLES]]):
-        outcome = gates.run(head, for_files(config.focused, [file]))
-        tried.append(_gate("focused", config.focused, outcome))
-        if tried[-1].state == "ok":
-            yield Diagnosis("focused", "ok", f"{tried[-1].detail}, given {file.path}")
+        outcome = gates.run(head, for_files(template, [file]), head)
+        if outcome.named("passed") or (outcome.ok and not outcome.ran_nothing):
+            passed = f" {count(len(outcome.named('passed')), 'test')}" if outcome.tests else ""
+            yield Diagnosis("focused", "ok", f"{template} passed{passed}, given {file.path}")
             return
+        tried.append(_verdict("focused", template, outcome))
     yield from tried[:1]
 
 

@@ -1,165 +1,146 @@
 """Running one gate on one tree, in a workspace that the builder never wrote to."""
 
-import hashlib
 import re
 import secrets
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 
-import msgspec
-from msgspec import Struct
-
-from loopbot.core.config import Config
+from loopbot.core.config import CONFIG_PATH, Config
+from loopbot.core.errors import Unavailable
+from loopbot.core.packages import Gate
 from loopbot.core.progress import Progress
-from loopbot.core.secrets import scrub
-from loopbot.core.text import printable, shorten
-from loopbot.proof.languages import LANGUAGES
-from loopbot.proof.languages.language import Status
-from loopbot.proof.reports import BadReport, read_report
+from loopbot.proof import paths
+from loopbot.proof.languages import LANGUAGES, is_code, language_of
+from loopbot.proof.memory import Memory, Recall
+from loopbot.proof.outcome import CANNOT_RUN, Outcome
+from loopbot.proof.placeholders import fill, for_change
+from loopbot.proof.reading import has_report, read_outcome
+from loopbot.proof.reports import USUAL_NAME
 from loopbot.repo.folders import remove
+from loopbot.repo.history import Upstream
+from loopbot.repo.installs import Ecosystem, Installs
 from loopbot.repo.sandbox import Sandbox
+from loopbot.repo.stage import Stage
+from loopbot.repo.store import Store
 from loopbot.repo.work_folder import WorkFolder
 from loopbot.repo.workspace import Workspace
 
-Recall = Callable[[str], bytes | None]
-
-CANNOT_RUN = (126, 127)
-_NOT_INSTALLED = "|".join(pattern for language in LANGUAGES for pattern in language.not_installed)
-_NO_TESTS_EXITS = {language.no_tests_exit for language in LANGUAGES}
-
-
-class Outcome(Struct, omit_defaults=True):
-    exit: int
-    seconds: float
-    output: str = ""
-    tests: dict[str, Status] | None = None  # None without a readable report
-    problem: str = ""  # why the result is neither red nor green
-    timed_out: bool = False
-    flaky: bool = False
-
-    def named(self, status: Status) -> list[str]:
-        return [name for name, ended in (self.tests or {}).items() if ended == status]
-
-    @property
-    def ok(self) -> bool:
-        return self.exit == 0 and not self.problem and not self.named("failed")
-
-    @property
-    def ran_nothing(self) -> bool:
-        all_skipped = self.tests is not None and not (self.named("passed") or self.named("failed"))
-        return all_skipped and self.exit in _NO_TESTS_EXITS
-
-    @property
-    def fault(self) -> str:
-        failed = self.named("failed")
-        more = " and more" if len(failed) > 5 else ""
-        names = f": {', '.join(failed[:5])}{more} failed" if failed else ""
-        return self.problem or f"exited {self.exit}{names}"
-
-
-Outcomes = Mapping[str, Outcome]  # by command
-
-
-def is_missing_a_program(outcome: Outcome) -> bool:
-    return outcome.exit in CANNOT_RUN or bool(re.search(_NOT_INSTALLED, outcome.output, re.M))
-
-
-def fill(command: str, values: Mapping[str, str]) -> str:
-    """The values come quoted, so quotes that a user put around a placeholder go."""
-    return re.sub(r"""(['"]?)\{(\w+)\}\1""", lambda found: values.get(found[2], found[0]), command)
-
-
-def has_report(command: str) -> bool:
-    return "{report}" in command or "{report_dir}" in command
-
 
 class Gates:
-    """Remembers each result by tree and settings. `recall` reads a file that earlier jobs stored."""
+    """`base`, wherever it is given, is the commit that the tree was changed from. Its own code is trusted."""
 
-    def __init__(self, workspace: Workspace, config: Config, progress: Progress, recall: Recall) -> None:
-        self.workspace = workspace
-        self._config, self._progress, self._recall = config, progress, recall
-        self._keys: dict[str, str] = {}
-        self._by_key: dict[str, dict[str, Outcome]] = {}
+    def __init__(self, workspace: Workspace, memory: Memory) -> None:
+        self.workspace, self.memory = workspace, memory
+        self.store, self.config, self.progress = (
+            workspace.store,
+            workspace.stage.config,
+            workspace.stage.progress,
+        )
 
-    def key(self, commit: str) -> str:
-        if commit not in self._keys:
-            config = self._config
-            tree = self.workspace.store.fingerprint(commit, config.bookkeeping)
-            settings = (tree, config.setup, config.sandbox, self.workspace.sandbox.description)
-            self._keys[commit] = hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:24]
-        return self._keys[commit]
+    def knows(self, commit: str, gate: Gate, base: str) -> bool:
+        filled = for_change(gate, self.store, base, commit, self.config)
+        return not filled or self.memory.get(commit, filled) is not None
 
-    def _results(self, commit: str) -> dict[str, Outcome]:
-        key = self.key(commit)
-        if key not in self._by_key:
-            try:
-                stored = self._recall(f"gates/{key}.json") or b"{}"
-                self._by_key[key] = msgspec.json.decode(stored, type=dict[str, Outcome])
-            except ValueError:
-                self._by_key[key] = {}  # only a cache: the gates can say it again
-        return self._by_key[key]
+    def run(self, commit: str, gate: Gate, base: str, seconds: float = 0) -> Outcome:
+        """Once for each tree. A failure that its tests do not explain gets one rerun."""
+        filled = for_change(gate, self.store, base, commit, self.config)
+        if not filled:
+            return Outcome(0, 0, tests={} if has_report(gate.run) else None)
+        if outcome := self.memory.get(commit, filled):
+            return outcome
+        outcome = self.run_afresh(commit, gate, base, seconds)
+        is_final = outcome.ok or outcome.explained or outcome.ran_nothing or outcome.timed_out
+        if not is_final and outcome.exit not in CANNOT_RUN:
+            again = self.run_afresh(commit, gate, base, seconds)
+            if again.ok:
+                again.flaky, again.output = True, outcome.output
+                outcome = again
+        if commit == base:
+            self.workspace.share_caches()
+        self.memory.put(commit, filled, outcome)
+        return outcome
 
-    def passes(self, commit: str) -> tuple[str, bytes]:
-        """The path and content of the file in which `recall` would find the tree's passing results."""
-        passed = {command: outcome for command, outcome in self._results(commit).items() if outcome.ok}
-        return f"gates/{self.key(commit)}.json", msgspec.json.encode(scrub(msgspec.to_builtins(passed), ()))
-
-    def knows(self, commit: str, command: str) -> bool:
-        return command in self._results(commit)
-
-    def run(self, commit: str, command: str, trusted: bool = False) -> Outcome:
-        """A failure gets one rerun; if that passes, the gate is flaky."""
-        results = self._results(commit)
-        if command not in results:
-            outcome = self._once(commit, command, trusted)
-            if not (outcome.ok or outcome.ran_nothing or outcome.timed_out or outcome.exit in CANNOT_RUN):
-                again = self._once(commit, command, trusted)
-                again.seconds = outcome.seconds = round(outcome.seconds + again.seconds, 2)
-                if again.ok:
-                    again.flaky, again.output = True, outcome.output
-                    outcome = again
-            if trusted:
-                self.workspace.share_home()
-            results[command] = outcome
-        return results[command]
-
-    def run_altered(self, commit: str, files: Mapping[str, bytes], command: str) -> Outcome:
+    def run_altered(self, commit: str, gate: Gate, base: str, files: Mapping[str, bytes]) -> Outcome:
         """Run once with some files replaced, without another `setup`."""
         with self.workspace.altered(commit, files):
-            return self._once(commit, command, trusted=False)
+            return self.run_afresh(commit, gate, base)
 
-    def _once(self, commit: str, command: str, trusted: bool) -> Outcome:
-        self.workspace.enter(commit, trusted)
-        self._progress.doing(f"gate: {command}")
-        folder = self.workspace.scratch / secrets.token_hex(6)
+    def run_afresh(self, commit: str, gate: Gate, base: str, seconds: float = 0) -> Outcome:
+        workspace = self.workspace
+        gate = for_change(gate, self.store, base, commit, self.config) or Gate("true")
+        workspace.enter(commit, trusted=commit == base)
+        self.progress.doing(f"gate: {gate.run}")
+        folder = workspace.scratch / secrets.token_hex(6)
         folder.mkdir()
         folder.chmod(0o777)
-        places = {"report": shlex.quote(f"{folder}/report.xml"), "report_dir": shlex.quote(str(folder))}
-        result = self.workspace.run(fill(command, places))
-        outcome = Outcome(result.exit, result.seconds, printable(result.output), timed_out=result.timed_out)
-        if result.timed_out:
-            minutes = self._config.limits.gate_minutes
-            outcome.problem = f"was ended after {minutes:g} minutes (`limits.gate_minutes`)"
-        elif result.exit in CANNOT_RUN:
-            outcome.problem = f"could not be run (exit {result.exit})"
-        elif has_report(command):
-            try:
-                report = read_report(folder, self.workspace.tree)
-                outcome.tests = report.tests
-                if report.failures and not re.search(r"(?i)assert|expected|traceback", outcome.output):
-                    outcome.output += "\n" + report.failures
-            except BadReport as error:
-                outcome.problem = f"exited {result.exit} and {error}"
+        places = {"report": shlex.quote(f"{folder}/{USUAL_NAME}"), "report_dir": shlex.quote(str(folder))}
+        result = workspace.run(fill(gate.run, places), seconds=seconds, folder=gate.package)
+        todos = partial(_planned_tests, self.store, commit)
+        outcome = read_outcome(gate, result, folder, workspace.tree, self.config, todos)
         remove(folder)
-        output = outcome.output.replace(f"{self.workspace.tree}/", "")
-        outcome.output = "" if outcome.ok else shorten(output, 12_000)
         return outcome
+
+    def require_ready(self, commit: str) -> None:
+        """Raises SetupFailed unless the commit can be installed and set up, and its services start."""
+        self.workspace.enter(commit, trusted=commit == self.workspace.stage.upstream.commit)
+        if self.config.services:
+            self.workspace.run("true")
 
 
 def open_gates(
-    folder: WorkFolder, config: Config, progress: Progress, recall: Recall = lambda _: None
+    folder: WorkFolder,
+    config: Config,
+    upstream: Upstream,
+    progress: Progress,
+    recall: Recall = lambda _: None,
+    cache: Path | None = None,
 ) -> Gates:
     """In a new workspace. Raises UsageError if there is no sandbox to be had."""
-    sandbox = Sandbox(config.sandbox, folder.checkout, [each.toolchain for each in LANGUAGES])
-    return Gates(folder.new_workspace(sandbox, config, progress), config, progress, recall)
+    sandbox = Sandbox(config, folder.checkout, [each.toolchain for each in LANGUAGES])
+    stage = Stage(folder.new_stage_folder(), folder.store, sandbox, config, upstream, progress)
+    ecosystem = Ecosystem(
+        is_manifest=paths.is_manifest,
+        is_source=lambda path: (
+            is_code(path) and not (paths.is_test(path, config) or paths.matches(path, paths.STEERING))
+        ),
+        lock_files=[lock for locks in paths.LOCK_FILES.values() for lock in locks],
+        unlock=_unlocked,
+    )
+    return Gates(Workspace(stage, Installs(stage, cache or folder.path, ecosystem)), Memory(stage, recall))
+
+
+def absent_packages(store: Store, commit: str, config: Config) -> list[str]:
+    found = (
+        store.listing(commit, *(f"{name}/" for name in config.packages), recursive=False)
+        if config.packages
+        else {}
+    )
+    return [
+        name
+        for name in config.packages
+        if not any(path == name or path.startswith(f"{name}/") for path in found)
+    ]
+
+
+def require_packages(store: Store, commit: str, config: Config) -> None:
+    if absent := absent_packages(store, commit, config):
+        reason = f"`packages` in {CONFIG_PATH} names {absent[0]}, and {commit[:7]} has no such folder."
+        raise Unavailable(reason, remedy="Remove it there and from every `needs`, or give its new path.")
+
+
+def _unlocked(command: str) -> str:
+    for language in LANGUAGES:
+        for strict, lenient in language.unlock.items():
+            command = re.sub(strict, lenient, command)
+    return command
+
+
+def _planned_tests(store: Store, commit: str) -> set[str]:
+    names = store.git.fields("grep", "-IlzF", ".todo(", commit, ok=(0, 1))
+    texts = [
+        (name, (data or b"").decode(errors="replace"))
+        for name, data in zip(names, store.read(names), strict=True)
+    ]
+    return {found.groups()[-1] for name, text in texts for found in re.finditer(language_of(name).todo, text)}

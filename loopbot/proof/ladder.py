@@ -3,8 +3,9 @@
 from msgspec.structs import replace
 
 from loopbot.core.config import Config
-from loopbot.core.errors import SetupFailed
+from loopbot.core.errors import SetupFailed, Unavailable
 from loopbot.core.evidence import Finding, Proof, RedGreen
+from loopbot.core.packages import Gate
 from loopbot.core.progress import Progress
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
 from loopbot.core.tokens import redact
@@ -31,8 +32,10 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
         if proof.passed:
             _climb(trial, proof)
     except SetupFailed as error:
+        if isinstance(error, Unavailable):
+            trial.require_working_base()
         proof.findings.append(Finding("setup", "", str(error)))
-    proof.findings += commands.flakes(trial)
+    proof.findings += [*trial.excuses, *commands.shared_state(trial)]
     if proof.required == "V3":
         proof.human_checks = _steps_for_a_person(files, config, terms)
         if proof.passed:
@@ -52,30 +55,31 @@ def with_required(proof: Proof, tier: Tier) -> Proof:
 
 def _climb(trial: Trial, proof: Proof) -> None:
     """Add each check's findings to the proof, up to the first failure or the tier that was asked for."""
-    gates, terms = trial.config.gates, trial.terms
+    terms, head, base = trial.terms, trial.change.head, trial.change.base
     top = terms.tier or "V3"
-    proof.findings += commands.must_pass(trial, "V0", gates.v0)
+    proof.findings += commands.must_pass(trial, "V0", trial.gates("v0"))
     if not proof.passed or top == "V0":
         return
     if top >= "V2":
         proof.findings += commands.focused_must_pass(trial)
     if proof.passed:
-        proof.findings += commands.must_pass(trial, "V1", (*terms.commands, *gates.v1))
+        proof.findings += commands.must_pass(trial, "V1", (*map(Gate, terms.commands), *trial.gates("v1")))
     if not proof.passed:
         return
     if top >= "V2":  # before the base is laid out, as the canary runs on the change's tree
         proof.findings += tampering.read_for_tampering(trial)
         proof.findings += canary.try_canary(trial)
 
-    on_change = {command: trial.run("V1", command, trial.change.head, "change") for command in gates.v1}
-    baseline = (*gates.v0, *gates.v1) if terms.repair else gates.v1
-    on_base = {command: trial.run("V1", command, trial.change.base, "base") for command in baseline}
+    on_change = {gate: trial.run("V1", gate, head, "change") for gate in trial.gates("v1")}
+    baseline = trial.gates("v0", "v1") if terms.repair else trial.gates("v1")
+    on_base = {gate: trial.run("V1", gate, base, "base") for gate in baseline}
     findings, proof.changed_expectations = old_tests.judge_by_old_tests(trial, on_base, on_change)
-    proof.findings += [*findings, *commands.weaknesses(on_base, on_change)]
+    findings += commands.weaknesses(trial, on_change)
+    proof.findings += findings
     if not proof.passed:
         return
     proof.tier = "V1"
-    if any(finding.rule == "changed-expectation" and finding.effect == "holds" for finding in findings):
+    if any(RULES[each.rule].by_operator and each.effect == "holds" for each in (*findings, *trial.excuses)):
         proof.required = max(proof.required, "V2")
     if top == "V1":
         return
@@ -87,7 +91,7 @@ def _climb(trial: Trial, proof: Proof) -> None:
     else:
         proof.findings.append(shown)
     if proof.red_green or proof.required >= "V2":
-        proof.findings += commands.must_pass(trial, "V2", gates.v2)
+        proof.findings += commands.must_pass(trial, "V2", trial.gates("v2"))
 
 
 def _required(files: list[str], config: Config, terms: Terms) -> Tier:

@@ -22,6 +22,11 @@ STEERING = (
     *(lock for locks in LOCK_FILES.values() for lock in locks),
     *(glob for language in LANGUAGES for glob in language.steering),
 )
+MANIFESTS = (
+    *LOCK_FILES,
+    *(lock for locks in LOCK_FILES.values() for lock in locks),
+    *(glob for language in LANGUAGES for glob in (*language.requirements, *language.install_settings)),
+)
 USUAL_TESTS = ("tests/", "test/", *(glob for language in LANGUAGES for glob in language.tests))
 FIXTURES = ("**/testdata/**", "**/fixtures/**", "**/__fixtures__/**")
 DOCS = ("*.md", "*.rst", "*.adoc", "/LICENSE*", "/NOTICE*", "/AUTHORS*", "/CHANGES", "/doc*/**/*.txt")
@@ -80,7 +85,8 @@ def is_runnable(path: str) -> bool:
 
 
 def is_manifest(path: str) -> bool:
-    return matches(path, (*LOCK_FILES, *(glob for language in LANGUAGES for glob in language.requirements)))
+    """Or any other file that says what is installed, or how."""
+    return matches(path, MANIFESTS)
 
 
 def is_document(path: str) -> bool:
@@ -92,6 +98,6 @@ def scripts_in(text: str) -> set[str]:
     interpreters = ["(?:ba|z)?sh", "source", "perl"]
     interpreters += [name for language in LANGUAGES for name in language.interpreters]
     run = rf"(?:^|[\s;&|(\"'@])(?:\./|(?:{'|'.join(interpreters)})\s+(?:-\S+\s+)*)"
-    found = re.findall(run + r"(\w[\w./-]*|\.\w[\w./-]*|\./[\w./-]+)", text, re.MULTILINE)
+    found = re.findall(run + r"(\w[\w./-]*|\.\w[\w./-]*|\.\.?/[\w./-]+)", text, re.MULTILINE)
     first = re.findall(r"(?:^|[;&|])[ \t]*([\w.-]+/[\w./-]+)(?=\s|$)", text, re.MULTILINE)
     return {posixpath.normpath(path) for path in (*found, *first)}

@@ -1,79 +1,84 @@
-"""Reading what a test runner reported: JUnit XML, or a format that a language knows."""
+"""Reading what a test runner reported: XML, or a format that a language knows."""
 
-import io
+import hashlib
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from xml.etree import ElementTree
 
 from msgspec import Struct
 
-from loopbot.core.text import shorten
+from loopbot.core.text import printable, shorten
+from loopbot.proof.identity import identify
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.languages.language import Case, Status
+from loopbot.proof.xml_reports import BadReport, Todos, UnknownFormat, as_xml, read_xml
 
 MAX_BYTES = 32_000_000
+USUAL_NAME = "report.xml"
 
-_WORST_LAST: tuple[Status, ...] = ("passed", "skipped", "failed")
-
-
-class BadReport(Exception):
-    pass
+_INCIDENTAL = re.compile(r":\d+|line \d+|0x[0-9a-f]+|[\d.]+ ?m?s\b")  # line numbers, addresses and times
 
 
 class Report(Struct):
     tests: dict[str, Status] = {}
     failures: str = ""
+    unloaded: list[str] = []  # entries for a file or a package that failed as a whole
+    outputs: dict[str, str] = {}  # of the failed tests
+    symptoms: dict[str, str] = {}  # for a failed test, a hash of how it failed
 
 
-def read_report(folder: Path, tree: Path) -> Report:
+def read_report(folder: Path, tree: Path, todos: Todos = tuple) -> Report:
     """Every report in the folder. Test code could write there, so links and devices are not followed."""
-    found = [path for path in sorted(folder.rglob("*")) if path.suffix in (".xml", ".json")]
+    found = [path for path in sorted(folder.rglob("*")) if path.suffix in (".xml", ".json", ".trx")]
     files = [path for path in found if path.resolve() == path and path.is_file()]
     if not files:
         raise BadReport("wrote no report")
     if sum(path.stat().st_size for path in files) > MAX_BYTES:
         raise BadReport(f"wrote a report of over {MAX_BYTES // 10**6} MB")
-    report = Report()
-    for path in files:
-        for name, status, output, *_ in _cases(path.read_bytes()):
-            name = name.replace(f"{tree}/", "")
-            # Where names collide, a pass must not hide a failure.
-            report.tests[name] = max(status, report.tests.get(name, status), key=_WORST_LAST.index)
-            if status == "failed" and len(report.failures) < 8000:
-                report.failures += f"FAILED {name}\n{shorten(output.strip(), 1500)}\n"
+    report, seen = Report(), Counter[tuple[str, str]]()
+    for source, cases in _by_file(files, cache(todos)).items():
+        for case in cases:
+            name = printable(case.name).replace(f"{tree}/", "")
+            place = case.file.removeprefix(f"{tree}/") or str(source.relative_to(folder)).removeprefix(
+                USUAL_NAME
+            )
+            seen[name, place] += 1
+            test = identify(name, printable(place), seen[name, place])
+            report.tests[test] = case.status
+            if case.status == "failed":
+                report.symptoms[test] = _symptom((case.message or case.output).replace(f"{tree}/", ""))
+                report.outputs[test] = shorten(case.output, 6000) + shorten(case.message, 1000)
+                report.unloaded += [] if case.is_a_test else [test]
+                if len(report.failures) < 8000:
+                    report.failures += f"FAILED {name}\n{shorten(printable(case.output).strip(), 1500)}\n"
     return report
 
 
-def _cases(data: bytes) -> Iterator[Case]:
-    start = data[:1000].removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
-    if start == b"<":
-        return _junit(data.lstrip())
-    if not start:
+def _symptom(message: str) -> str:
+    return hashlib.sha256(_INCIDENTAL.sub("", message[:2000]).encode(errors="replace")).hexdigest()[:8]
+
+
+def _by_file(files: list[Path], todos: Todos) -> dict[Path, Iterable[Case]]:
+    """Other XML, such as coverage, may lie beside a report."""
+    read, refusals = {}, []
+    for path in files:
+        try:
+            read[path] = _cases(path.read_bytes(), todos)
+        except UnknownFormat as refusal:
+            refusals.append(refusal)
+    if not read:
+        raise refusals[0]
+    return read
+
+
+def _cases(data: bytes, todos: Todos) -> Iterable[Case]:
+    if (text := as_xml(data)) is not None:
+        return read_xml(text, todos)
+    if not data.removeprefix(b"\xef\xbb\xbf").strip():
         raise BadReport("wrote an empty report")
     for language in LANGUAGES:
         if (cases := language.read_report(data)) is not None:
             return cases
     raise BadReport("wrote a report that is not JUnit XML, `go test -json` or `cargo test` output")
-
-
-def _junit(data: bytes) -> Iterator[Case]:
-    if re.match(rb"(?s)(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<!DOCTYPE", data):
-        raise BadReport("wrote a report with a DOCTYPE, which can define XML entities")
-    suites: list[str] = []
-    try:
-        for moment, element in ElementTree.iterparse(io.BytesIO(data), ("start", "end")):
-            if element.tag == "testsuite":
-                suites = [*suites[:50], element.get("name", "")] if moment == "start" else suites[:-1]
-            elif element.tag == "testcase" and moment == "end":
-                owner = element.get("classname", "")
-                # Node names every class "test", and puts tests outside any suite.
-                parts = [*(suites if owner == "test" else [owner]), element.get("name", "")]
-                faults = [child for child in element if child.tag in ("failure", "error")]
-                is_skipped = element.find("skipped") is not None
-                status: Status = "skipped" if is_skipped else "failed" if faults else "passed"
-                output = "\n".join(fault.text or fault.get("message", "") for fault in faults)
-                yield Case("::".join(filter(None, parts)), status, output)
-                element.clear()
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise BadReport(f"wrote a report that is not well-formed XML ({error})") from None

@@ -1,30 +1,66 @@
 """The test side of a change, and the two trees that mix it with the other side's code."""
 
+import copy
 import posixpath
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from loopbot.core.config import Config
+from loopbot.core.packages import Gate, parts, relative, tested_by
 from loopbot.proof import paths
 from loopbot.proof.change import Change, File
-from loopbot.proof.gates import fill
+from loopbot.proof.identity import in_words, name_of, place_of
 from loopbot.proof.languages import language_of
 from loopbot.proof.languages.language import Language
+from loopbot.proof.placeholders import as_arguments, fill
 from loopbot.repo.store import Blob
 
 
 class Suite:
     def __init__(self, change: Change, config: Config) -> None:
-        self.change = change
+        self.change, self._config = change, config
         files = [file for file in change.files if not config.is_bookkeeping(file.path)]
         self.whole = [file for file in files if paths.is_test(file.path, config)]  # tests and their fixtures
         self.source = [file for file in files if not paths.is_test(file.path, config)]
         self.inline = [file for file in self.source if _changes_inline_tests(file)]
         self.support = [file for file in self.whole if not paths.is_runnable(file.path)]
-        self.runnable = [f for f in (*self.whole, *self.inline) if f.after and f not in self.support]
+        runnable = [file for file in self.whole if paths.is_runnable(file.path)]
+        self.runnable = [file for file in (*runnable, *self.inline) if file.after]
         self.edited = [file for file in (*self.whole, *self.inline) if file.before]
-        self.focused = for_files(config.focused, self.runnable) if self.runnable else ""
+
+    def seen_from(self, package: str) -> "Suite":
+        """Less other packages' tests, which cannot explain what happens in this one. Its trees are the same."""
+        part = copy.copy(self)
+        if package:
+            sorts = (self.support, self.runnable, self.edited)
+            own = [[f for f in files if tested_by(self._config, f.path) in (package, "")] for files in sorts]
+            part.support, part.runnable, part.edited = own
+        return part
+
+    def by_package(self, files: Iterable[File]) -> dict[str, list[File]]:
+        groups: dict[str, list[File]] = {}
+        for file in files:
+            groups.setdefault(tested_by(self._config, file.path), []).append(file)
+        return groups
+
+    @property
+    def focused(self) -> list[Gate]:
+        """For each package that has `focused`, that command for the change's tests."""
+        groups = self.by_package(self.runnable)
+        templates = [Gate(parts(self._config)[package].focused, package) for package in groups]
+        return [for_files(template, groups[template.package]) for template in templates if template.run]
+
+    def label(self, test: str, package: str, among: Iterable[str] = (), files: Iterable[File] = ()) -> str:
+        """A report's test, as its users would name it."""
+        name = name_of(test)
+        for file in (*files, *self.seen_from(package).runnable):
+            path = relative(file.path, package)
+            if better := language_of(path).display(file.path, name):
+                return better
+            if better := language_of(path).display(path, name):
+                return posixpath.join(package, better)
+        return f"{package}: {in_words(test, among)}" if package else in_words(test, among)
 
     def new_tests_on_base(self) -> str:
         written = {file.path: _with_tests_of(file, file.old, file.new) for file in self.inline if file.after}
@@ -44,28 +80,28 @@ class Suite:
         return self.change.store.commit(start, edits) if edits else start
 
 
-def for_files(command: str, files: list[File]) -> str:
+def for_files(template: Gate, files: list[File]) -> Gate:
     """The command with `{tests}`, `{dirs}` and `{names}` filled in for these test files."""
     found = (re.findall(language_of(file.path).test_name, _text(file.new)) for file in files)
     names = sorted({name for each in found for name in each})
     languages = {language_of(file.path) for file in files}
     language = languages.pop() if len(languages) == 1 else Language()
+    places = [relative(file.path, template.package) for file in files]
     values = {
-        "tests": shlex.join(f"./{file.path}" if file.path[0] in "-@" else file.path for file in files),
-        "dirs": shlex.join(sorted({f"./{posixpath.dirname(file.path)}" for file in files})),
+        "tests": as_arguments(places),
+        "dirs": shlex.join(sorted({f"./{posixpath.dirname(path)}" for path in places})),
         "names": shlex.join(language.name_arguments(names)),
     }
-    return fill(command, values)
+    return Gate(fill(template.run, values), template.package)
 
 
 def defines(file: File, content: bytes, test: str) -> bool:
     """Whether a report's test seems to come from this version of the file."""
-    return language_of(file.path).defines(file.path, _text(content), test)
-
-
-def display(test: str, files: list[File]) -> str:
-    """A report's test, as its users would name it."""
-    return next(filter(None, (language_of(file.path).display(file.path, test) for file in files)), test)
+    place = place_of(test)
+    is_of_its_kind = posixpath.splitext(place)[1] == posixpath.splitext(file.path)[1]
+    if place and is_of_its_kind and not f"/{file.path}".endswith(f"/{place}"):  # the report names another
+        return False
+    return language_of(file.path).defines(file.path, _text(content), name_of(test))
 
 
 def _text(data: bytes) -> str:

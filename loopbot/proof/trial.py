@@ -3,13 +3,18 @@
 from collections.abc import Mapping
 
 from loopbot.core.config import Config
-from loopbot.core.evidence import OF_THE_NEW_CODE, Ran, Tree
+from loopbot.core.evidence import OF_THE_NEW_CODE, Finding, Ran, Tree
+from loopbot.core.packages import Gate, Level, affected, gates_of
 from loopbot.core.progress import Progress
 from loopbot.core.text import shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
 from loopbot.proof.change import Change
-from loopbot.proof.gates import Gates, Outcome
+from loopbot.proof.excuses import Excuses
+from loopbot.proof.gates import Gates, absent_packages
+from loopbot.proof.identity import counterparts
+from loopbot.proof.outcome import Outcome
+from loopbot.proof.reruns import Reruns
 from loopbot.proof.suite import Suite
 from loopbot.proof.terms import Terms
 
@@ -21,34 +26,88 @@ class Trial:
         self.change, self.config, self.terms = change, config, terms
         self.suite = Suite(change, config)
         self.commands: list[Ran] = []
+        self.excuses: list[Finding] = []  # what is to be said of the failures that did not count
+        self.sandbox = gates.workspace.sandbox
+        touched = affected(
+            config, [file.path for file in change.files if not config.is_bookkeeping(file.path)]
+        )
+        self.packages = touched.difference(absent_packages(change.store, change.head, config))
+        self.removed_packages = sorted(
+            touched - self.packages - {*absent_packages(change.store, change.base, config)}
+        )
         self._gates, self._progress = gates, progress
-        self._logged: set[tuple[str, str]] = set()
+        self._outcomes: dict[tuple[str, Gate], Outcome] = {}
 
-    def run(self, tier: Tier, command: str, commit: str, on: Tree) -> Outcome:
-        reused = self._gates.knows(commit, command)
-        outcome = self._gates.run(commit, command, trusted=commit == self.change.base)
-        if (entry := (self._gates.key(commit), command)) not in self._logged:
-            self._logged.add(entry)
-            self._log(tier, command, on, outcome, reused)
-        return outcome
+    def gates(self, *levels: Level) -> list[Gate]:
+        """The top level's, and those of the packages that the change affects."""
+        return gates_of(self.config, self.packages, *levels)
 
-    def run_canary(self, command: str, commit: str, files: Mapping[str, bytes]) -> Outcome:
+    def run(self, tier: Tier, gate: Gate, commit: str, on: Tree, seconds: float = 0) -> Outcome:
+        """Once for each tree. On the new code, failures that are not its doing come back excused."""
+        entry, base = (self._gates.memory.key(commit), gate), self.change.base
+        if entry not in self._outcomes:
+            reused = self._gates.knows(commit, gate, base)
+            outcome = self._gates.run(commit, gate, base, seconds)
+            if on in OF_THE_NEW_CODE and (outcome.flaky or (outcome.explained and not outcome.ok)):
+                outcome = self._excused(tier, gate, commit, outcome)
+            self._outcomes[entry] = outcome
+            self._log(tier, gate, on, outcome, reused)
+        return self._outcomes[entry]
+
+    def run_canary(self, gate: Gate, commit: str, files: Mapping[str, bytes]) -> Outcome:
         """Run once, with some files replaced."""
-        outcome = self._gates.run_altered(commit, files, command)
-        self._log("V2", command, "canary", outcome, reused=False)
+        outcome = self._gates.run_altered(commit, gate, self.change.base, files)
+        self._log("V2", gate, "canary", outcome, reused=False)
         return outcome
 
-    def _log(self, tier: Tier, command: str, on: Tree, outcome: Outcome, reused: bool) -> None:
+    def reruns(self, gate: Gate, commit: str) -> Reruns:
+        return Reruns(self._gates, commit, gate, self.change.base)
+
+    def on_base(self, gate: Gate) -> Outcome:
+        """For comparison only, so it is not logged."""
+        return self._gates.run(self.change.base, gate, self.change.base)
+
+    def require_working_base(self) -> None:
+        """Raises if what was unavailable to the change is so to the base too."""
+        self._gates.require_ready(self.change.base)
+        for gate in self.gates("v0", "v1") if self.config.services else ():
+            self.on_base(gate)
+
+    def _excused(self, tier: Tier, gate: Gate, commit: str, outcome: Outcome) -> Outcome:
+        is_a_gate = gate in self.gates("v0", "v1", "v2")
+        if outcome.flaky and (tier == "V0" or not is_a_gate):
+            self.excuses.append(Finding("flaky", "", f"{gate} failed and then passed on a rerun.", "note"))
+            return outcome
+        reference = gate if is_a_gate else self._gate_with(outcome, gate.package) or gate
+        # A repair, and a task's own command, are there to turn a failure green.
+        may_fail_already = not self.terms.repair and gate.run not in self.terms.commands
+        outcome, findings = Excuses(self._gates, self.suite, gate, commit, reference).weigh(may_fail_already)
+        # What `focused` finds failing already, the whole suite will list in full.
+        self.excuses += [each for each in findings if is_a_gate or each.rule != "failing-already"]
+        return outcome
+
+    def _gate_with(self, outcome: Outcome, package: str) -> Gate | None:
+        """The `v1` gate that has the tests which a narrower command found failing."""
+        gates = [gate for gate in self.gates("v1") if gate.package == package] or self.gates("v1")
+        failed = outcome.named("failed")
+        having = (gate for gate in gates if counterparts(failed, self.on_base(gate).tests or ()))
+        return next(having, next(iter(gates), None))
+
+    def _log(self, tier: Tier, gate: Gate, on: Tree, outcome: Outcome, reused: bool) -> None:
+        excuses = list(outcome.excused.values())
         ran = Ran(
             tier=tier,
-            run=command,
+            run=gate.run,
+            package=gate.package,
             exit=outcome.exit,
             seconds=outcome.seconds,
             on=on,
             ok=outcome.ok,
             tests=None if outcome.tests is None else len(outcome.named("passed")),
             skipped=len(outcome.named("skipped")),
-            flaky=outcome.flaky,
+            failing_already=excuses.count("failing already"),
+            quarantined=len(outcome.quarantined),
+            flaky=outcome.flaky or "flaky" in excuses,
             reused=reused,
             output=redact(shorten(outcome.output, 4000)) if on in OF_THE_NEW_CODE else "",
         )
@@ -56,6 +115,6 @@ class Trial:
         if on in ("canary", "new tests on the base"):
             result = "no failure" if outcome.ok else "failed, as it should"
         else:
-            result = "flaky" if outcome.flaky else "passed" if outcome.ok else "failed"
+            result = "flaky" if ran.flaky else "passed" if outcome.ok else "failed"
         took = "known" if reused else f"{outcome.seconds:.1f} s"
-        self._progress.say(f"{tier} {command} ({on}): {result}, {took}")
+        self._progress.say(f"{tier} {ran.label} ({on}): {result}, {took}")

@@ -7,8 +7,15 @@ from loopbot.core.config import Config
 from loopbot.core.contract import Contract
 from loopbot.core.events import Note, Receipt
 from loopbot.core.item import Item
+from loopbot.core.packages import all_gates
 from loopbot.core.task import Task
 from loopbot.core.text import one_line, shorten
+
+_PLACEHOLDERS = {
+    "{report": "{report} stands for a file of your choice under /tmp.",
+    "{base}": "{base} stands for the commit that the change starts from.",
+    "{files}": "{files} stands for the files that it changes.",
+}
 
 
 def data(source: str, text: str, limit: int = 8000) -> str:
@@ -35,10 +42,17 @@ def orientation(
     texts = {path: shorten(raw.decode("utf-8-sig", "replace"), 16_000) for path, raw in guides.items()}
     if texts.get("CLAUDE.md") == texts.get("AGENTS.md"):
         texts.pop("CLAUDE.md", None)
-    gates = (*config.gates.v0, *config.gates.v1, *config.gates.v2)
-    texts["Gates"] = bullets(gates)
-    if any("{report" in gate for gate in gates):
-        texts["Gates"] += "\n{report} stands for a file of your choice under /tmp."
+    gates = all_gates(config, "v0", "v1", "v2")
+    texts["Gates"] = bullets(f"in {gate.package}: {gate.run}" if gate.package else gate.run for gate in gates)
+    texts["Gates"] += "".join(
+        f"\n{meaning}" for mark, meaning in _PLACEHOLDERS.items() if mark in texts["Gates"]
+    )
+    if config.services:
+        names = ", ".join(config.services)
+        texts["Services"] = (
+            f"{names}: on 127.0.0.1. Each gate starts with them empty, whatever you do to yours."
+        )
+    texts["Tests whose results do not count"] = ", ".join(config.quarantine)
     texts["Protected paths"] = ", ".join(config.protected)
     last = (f"{r.item}: {r.step}, {r.outcome}. {one_line(r.detail)}" for r in recent)
     texts["Last iterations"] = bullets(last)

@@ -14,6 +14,8 @@ Row = tuple[str, list[str], str]  # the tier, what was checked, and the result
 def _result(ran: Ran) -> str:
     outcome = "passed" if ran.tests is None else f"{ran.tests} passed"
     outcome += f", {ran.skipped} skipped" if ran.skipped else ""
+    outcome += f", {ran.failing_already} failing already" if ran.failing_already else ""
+    outcome += f", {ran.quarantined} in quarantine" if ran.quarantined else ""
     outcome = outcome if ran.ok else f"failed (exit {ran.exit})"
     return outcome + (" on a rerun (flaky)" if ran.flaky else "") + f", {ran.seconds:.1f} s"
 
@@ -25,7 +27,7 @@ def _rows(proof: Proof, base: str) -> list[Row]:
     lost = any(f.rule in ("old-tests", "changed-expectation", "removed-tests") for f in proof.findings)
     for ran in sorted((ran for ran in proof.commands if ran.on == "change"), key=lambda ran: ran.tier):
         kept = "; none lost since the base" if ran.tier == "V1" and ran.tests and judged and not lost else ""
-        rows.append((ran.tier, [ran.run], _result(ran) + kept))
+        rows.append((ran.tier, [ran.label], _result(ran) + kept))
     if red := proof.red_green:
         more = f" (and {len(red.tests) - 3} more)" if len(red.tests) > 3 else ""
         rows.append(("V2", red.tests[:3], f"{red.red} on {base}, passes here{more}"))

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from loopbot.core.config import CONFIG_PATH, Config
-from loopbot.core.errors import UsageError
+from loopbot.core.errors import ServiceError, UsageError
 from loopbot.core.settings import parse_settings
 from loopbot.repo.git import Git, GitFailed, git_environment
 
@@ -31,6 +31,20 @@ class Checkout:
     def commit(self, ref: str) -> str | None:
         options = ("-q", "--verify", "--end-of-options")
         return self.git("rev-parse", *options, f"{ref}^{{commit}}", ok=(0, 1, 128)) or None
+
+    def fill_in(self, *commits: str) -> None:
+        """In a partial clone, have git fetch these commits' files, as it would for any command that reads them."""
+        for commit in commits if self.partial else ():
+            nothing = self.git("hash-object", "-t", "tree", "--stdin")
+            try:
+                self.git("diff-tree", "-r", "--shortstat", "--no-ext-diff", "--no-textconv", nothing, commit)
+            except GitFailed as error:
+                reason = (
+                    f"This is a partial clone, and the files of {commit[:7]} could not be fetched: {error}"
+                )
+                raise ServiceError(
+                    reason, "Check that `git fetch` works here, or use a full clone."
+                ) from None
 
     def setting(self, key: str) -> str | None:
         return self.git("config", "--get", key, ok=(0, 1)) or None

@@ -1,4 +1,4 @@
-"""Removing and copying folders that other people's code has had."""
+"""Handling folders that other people's code has had."""
 
 import os
 import shutil
@@ -26,9 +26,16 @@ def parts_of(folder: Path, depth: int = 2) -> list[Path]:
     return [part for entry in folder.iterdir() for part in parts_of(entry, depth - 1)]
 
 
-def copy_home(source: Path, target: Path) -> None:
-    """Replaces the target. A home with nothing but loopbot's own .gitconfig is not worth a process."""
-    remove(target)
-    if source.is_dir() and any(entry.name != ".gitconfig" for entry in source.iterdir()):
-        tool("cp", "-a", source, target)
-    target.mkdir(parents=True, exist_ok=True)
+def is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def is_reached_directly(path: Path) -> bool:
+    """No folder above it is a link."""
+    return os.path.realpath(path.parent) == str(path.parent)
+
+
+def give_to(owner: int | None, *paths: Path) -> None:
+    """With all that is in them. What the user has already is not touched, and so keeps its change time."""
+    if owner is not None:
+        tool("find", *paths, "!", "-uid", str(owner), "-exec", "chown", "-h", f"{owner}:{owner}", "{}", "+")

@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -81,9 +81,11 @@ class UserTree:
         self._env = {name: value for name, value in os.environ.items() if name not in local}
         self._folder = folder
 
-    def run(self, command: str, minutes: float) -> process.Result:
-        bash = ("bash", "--noprofile", "--norc", "-o", "pipefail", "-c", command)
-        return process.run(process.Launch(bash, self._env, self._folder), minutes * 60)
+    def run(self, command: str, minutes: float, package: str, defaults: Mapping[str, str]) -> process.Result:
+        """The user's own variables outrank `defaults`: they may lead to the user's own database."""
+        script = f"cd {shlex.quote(f'./{package}')} || exit 127\n{command}" if package else command
+        bash = ("bash", "--noprofile", "--norc", "-o", "pipefail", "-c", script)
+        return process.run(process.Launch(bash, {**defaults, **self._env}, self._folder), minutes * 60)
 
 
 def holds_exactly(checkout: Checkout, commit: str) -> bool:

@@ -18,7 +18,7 @@ _TRANSFER = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120", "push.gpgSig
 
 class Origin:
     def __init__(self, store: Store, remote: Remote) -> None:
-        self.store = store
+        self.store, self.remote = store, remote
         self.heads: dict[str, str] = {}
         settings = {**SETTINGS, **_TRANSFER, "remote.origin.url": remote.url}
         self._git = Git(store.folder, git_environment(settings, remote) | store.place)
@@ -40,6 +40,14 @@ class Origin:
         pairs = (line.split("\trefs/heads/", 1) for line in lines.splitlines())
         self.heads = {name: commit for commit, name in pairs}
         return self.heads
+
+    def tags(self) -> dict[str, tuple[str, str]]:
+        """By ref: the tag's own object, and the commit that it names."""
+        lines = self._read("ls-remote", "--tags", "origin").split("\n")
+        ids = {name: target for target, _, name in (line.partition("\t") for line in lines) if name}
+        return {
+            name: (tag, ids.get(name + "^{}", tag)) for name, tag in ids.items() if not name.endswith("^{}")
+        }
 
     def fetch(self, ids: Sequence[str], *options: str) -> None:
         """Fetch those of these objects that are not here yet."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from loopbot.core.errors import LoopbotError
-from loopbot.repo.folders import remove
+from loopbot.repo.folders import is_reached_directly, remove
 from loopbot.repo.git import Git, GitFailed
 
 
@@ -35,8 +35,7 @@ class Snapshots:
 
     def _is_file(self, path: str) -> bool:
         file = self._tree / path
-        is_reached_directly = os.path.realpath(file.parent) == str(file.parent)
-        return is_reached_directly and (file.is_symlink() or file.is_file())
+        return is_reached_directly(file) and (file.is_symlink() or file.is_file())
 
     def write_tree(self) -> str | None:
         """None if nothing was changed."""

@@ -53,8 +53,8 @@ def make_git_dir(folder: Path, checkout: Checkout, borrowed: Sequence[Path], bar
     extensions = "[extensions]\nobjectFormat = sha256\n" if checkout.object_format == "sha256" else ""
     (folder / "config").write_text(f"[core]\nrepositoryformatversion = 1\nbare = {bare}\n{extensions}")
     (folder / "objects/info/alternates").write_bytes(b"".join(os.fsencode(path) + b"\n" for path in borrowed))
-    # Bytes go in and out as they are: no line-end conversion, no LFS, no attribute that hides a diff.
-    (folder / "info/attributes").write_text("* -text -filter -ident -working-tree-encoding !diff !merge\n")
+    # Line ends are as .gitattributes says. Otherwise bytes stay as they are: no LFS, and no hidden diff.
+    (folder / "info/attributes").write_text("* -filter -ident -working-tree-encoding !diff !merge\n")
 
 
 class Store:

@@ -1,6 +1,7 @@
 """What sandboxed code may see of this machine: the system, the toolchains on PATH, and a few variables."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -44,6 +45,16 @@ def environment(
     passed |= {name: value for name, value in env.items() if name.upper() in downloads and "@" not in value}
     path = os.pathsep.join(str(entry) for entry in path_entries(env))
     return {"LANG": "C.UTF-8", "TERM": "dumb", "CI": "true", "GIT_PAGER": "cat", **passed, "PATH": path}
+
+
+def certificates(env: Mapping[str, str], toolchains: Sequence[Toolchain]) -> list[Path]:
+    """The files and folders that the variables for downloads name. They may be under the home."""
+    names = {*_CERTIFICATES, *(name for each in toolchains for name in each.downloads)}
+    values = [value for name, value in env.items() if name.upper() in names]
+    paths = [Path(each) for value in values for each in value.split(os.pathsep) if re.match("/[^/]", each)]
+    home = Path(env.get("HOME", "/"))
+    named = [path for path in paths if path not in (home, *home.parents)]
+    return [*named, *(path.resolve() for path in named)]
 
 
 def path_entries(env: Mapping[str, str]) -> list[Path]:

@@ -1,19 +1,16 @@
 """The temporary folder in which one command works: its git store and its workspaces."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from loopbot.core.config import Config
-from loopbot.core.progress import Progress
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.folders import parts_of, remove
-from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.store import Store
-from loopbot.repo.workspace import Workspace
 
 
 class WorkFolder:
@@ -21,19 +18,33 @@ class WorkFolder:
         self.path, self.checkout = path, checkout
         self.store = Store(path / "store", checkout, borrow)
 
-    def new_workspace(self, sandbox: Sandbox, config: Config, progress: Progress) -> Workspace:
-        folder = self.path / f"work-{len(list(self.path.glob('work-*'))) + 1}"
-        cache = Path(os.environ.get("LOOPBOT_CACHE") or self.path) / "loopbot-home"
-        return Workspace(folder, self.store, sandbox, config, cache, progress)
+    def new_stage_folder(self) -> Path:
+        return self.path / f"stage-{len(list(self.path.glob('stage-*'))) + 1}"
+
+
+def cache_folder() -> Path | None:
+    """Where one job leaves what the base gave for the next."""
+    given = os.environ.get("LOOPBOT_CACHE")
+    return Path(given).resolve() if given else None
 
 
 @contextmanager
 def open_work_folder(checkout: Checkout, borrow: bool = True) -> Iterator[WorkFolder]:
-    folder = Path(tempfile.mkdtemp(prefix="loopbot-")).resolve()
+    folder = _new_folder().resolve()
     folder.chmod(0o711)  # the sandbox's user must pass through
     try:
         yield WorkFolder(folder, checkout, borrow)
     finally:
         with ThreadPoolExecutor(4) as pool:  # a large tree goes sooner in parts
-            pool.map(remove, [path for tree in folder.glob("*/tree") for path in parts_of(tree)])
+            pool.map(remove, [path for tree in folder.glob("stage-*/*/tree") for path in parts_of(tree)])
         remove(folder)
+
+
+def _new_folder() -> Path:
+    """A cached install works only at the path where it was made, so jobs that share a cache try one name."""
+    if cache := cache_folder():
+        folder = Path(tempfile.gettempdir(), f"loopbot-{hashlib.sha256(os.fsencode(cache)).hexdigest()[:8]}")
+        with suppress(FileExistsError):
+            folder.mkdir(mode=0o700)
+            return folder
+    return Path(tempfile.mkdtemp(prefix="loopbot-"))

@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from loopbot.proof.reports import BadReport, read_report
+from loopbot.proof.reports import read_report
+from loopbot.proof.xml_reports import BadReport
 
 
 def go(*events):

@@ -3,9 +3,11 @@ from contextlib import suppress
 import pytest
 
 from loopbot.core.config import Config, Gates, SandboxSettings
+from loopbot.core.packages import Gate
 from loopbot.core.progress import Progress
 from loopbot.proof.gates import open_gates
 from loopbot.repo.checkout import Checkout
+from loopbot.repo.history import Upstream
 from loopbot.repo.work_folder import open_work_folder
 
 
@@ -13,7 +15,7 @@ def test_nothing_that_ran_in_one_tree_is_left_in_the_next(open_world):
     checkout = Checkout(open_world("local").start().checkout)
     config = Config(Gates(), sandbox=SandboxSettings(mode="none"))
     with open_work_folder(checkout) as work_folder:
-        workspace = open_gates(work_folder, config, Progress()).workspace
+        workspace = open_gates(work_folder, config, Upstream(checkout.commit("main")), Progress()).workspace
         workspace.prepare(checkout.commit("main"))
         look = "find . ~ -mindepth 1 | sort; cat src/old.txt; ls -l run.sh | cut -c1-10"
         before = workspace.run(look).output
@@ -29,9 +31,9 @@ def test_no_gate_runs_in_a_tree_that_was_lent(open_world, ending):
     checkout = Checkout(open_world("local").start().checkout)
     commit, config = checkout.commit("main"), Config(Gates(), sandbox=SandboxSettings(mode="none"))
     with open_work_folder(checkout) as work_folder:
-        gates = open_gates(work_folder, config, Progress())
-        with suppress(RuntimeError), gates.workspace.lend(commit, writable=False) as shell:
+        gates = open_gates(work_folder, config, Upstream(checkout.commit("main")), Progress())
+        with suppress(RuntimeError), gates.workspace.lend(commit) as shell:
             assert shell.run("touch planted ~/planted", 60).exit == 0
             if ending:
                 raise ending
-        assert gates.run(commit, "test -e run.sh -a ! -e planted -a ! -e ~/planted").ok
+        assert gates.run(commit, Gate("test -e run.sh -a ! -e planted -a ! -e ~/planted"), commit).ok

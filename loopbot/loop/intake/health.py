@@ -1,14 +1,22 @@
 """Before a build: is the default branch green, red, or is the set-up at fault?"""
 
+from msgspec.structs import replace
+
 from loopbot.core.errors import UsageError
 from loopbot.core.events import Checked, Event, Queued
 from loopbot.core.state import State
+from loopbot.core.text import one_line
 from loopbot.loop import outbox, transitions
-from loopbot.loop.base import Base, gates_for
+from loopbot.loop.base import Base, gates_for, remember
 from loopbot.loop.facts import Facts
 from loopbot.loop.services import Services
 from loopbot.records.text import block
 
+MOST_FAILING = 200
+_ONLY_HERE = (
+    "The forge's own checks pass on this commit. Give the sandbox what they have, with `env` or `services`, "
+    "or list the tests under `quarantine`. Here,"
+)
 _REPAIR = "Make this gate pass again by mending the cause. It is the change's red, so no new test is needed."
 _BROKEN = "The gates cannot judge {branch} in this set-up, so no model is called."
 _REMEDY = "Install what is missing or mend the settings; `loopbot doctor` runs the same commands."
@@ -16,26 +24,32 @@ _REMEDY = "Install what is missing or mend the settings; `loopbot doctor` runs t
 
 def check_base(services: Services, base: Base, facts: Facts) -> list[Event]:
     """Run the gates, and return what follows. A broken set-up is said on the forge, and raised."""
-    from loopbot.proof.baseline import health  # an idle run needs none
+    from loopbot.proof.baseline import Health, health  # an idle run needs none
 
     branch, config, gates = services.default_branch, base.config, gates_for(services, base)
     services.progress.say(f"Checking {branch} at {base.commit[:7]}.")
     with services.time_limit(config):
-        found, evidence = health(base.commit, config, gates)
-    if found == "red" and {check.state for check in services.forge.checks(base.commit)} == {"passed"}:
-        found, evidence = "setup", f"The forge's own checks pass on this commit, but here {evidence}"
-    services.ledger.attach(*gates.passes(base.commit))
-    checked = Checked(fingerprint=facts.fingerprint, health=found, evidence=evidence)
-    if found != "setup":
+        found = health(base.commit, gates)
+    if found.state == "red" and {check.state for check in services.forge.checks(base.commit)} == {"passed"}:
+        found = Health("setup", f"{_ONLY_HERE} {found.evidence}")
+    remember(services, base, base.commit)
+    checked = Checked(
+        fingerprint=facts.fingerprint,
+        health=found.state,
+        evidence=found.evidence,
+        failing=[one_line(test, 300) for test in found.failing[:MOST_FAILING]],
+        others_go_on=found.others_go_on,
+    )
+    if found.state != "setup":
         return _consequences(services.ledger.state, checked, branch)
     services.ledger.transact(lambda draft: draft.add(*_consequences(draft.state, checked, branch)))
     outbox.flush(services)
-    raise UsageError(_BROKEN.format(branch=branch), f"{_REMEDY}\n{evidence}")
+    raise UsageError(_BROKEN.format(branch=branch), f"{_REMEDY}\n{found.evidence}")
 
 
 def _consequences(state: State, checked: Checked, branch: str) -> list[Event]:
     last = state.checked
-    is_news = not last or (last.fingerprint, last.health) != (checked.fingerprint, checked.health)
+    is_news = not last or replace(last, at=0, evidence="") != replace(checked, at=0, evidence="")
     events: list[Event] = [checked] if is_news else []
     moot_kinds = {"green": ("setup", "repair"), "red": ("setup",), "setup": ()}[checked.health]
     for item in state.open_items:
@@ -44,7 +58,8 @@ def _consequences(state: State, checked: Checked, branch: str) -> list[Event]:
             events += transitions.close(item, "done", why)
     open_kinds = {item.kind for item in state.open_items}
     repair = f"repair-{checked.fingerprint[:7]}"
-    if checked.health == "red" and "repair" not in open_kinds and repair not in state.items:
+    is_new = checked.health == "red" and not state.given_up.issuperset(checked.failing)
+    if is_new and "repair" not in open_kinds and repair not in state.items:
         events.append(Queued(item=repair, kind="repair", title=f"Repair {branch}", text=_REPAIR))
     if checked.health == "setup" and "setup" not in open_kinds and is_news:
         body = f"{_BROKEN.format(branch=branch)} {_REMEDY}\n\n{block(checked.evidence)}"

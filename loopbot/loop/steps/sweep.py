@@ -42,7 +42,7 @@ def _ask_sweeper(context: Context) -> list[str]:
     listed = [task.title for task in tasks if not task.done] + sorted(context.services.ledger.state.proposed)
     parts = {"Listed or proposed already": briefs.bullets(one_line(title, 120) for title in listed[:60])}
     try:
-        with lend_tools(context, workspace, context.base.commit, writable=False) as tools:
+        with lend_tools(context, workspace, context.base.commit) as tools:
             found = roles.sweep(context.model, tools, brief(context, workspace, parts)).proposals
     except NoResult:
         return []

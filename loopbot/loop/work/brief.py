@@ -27,6 +27,6 @@ def _orientation(context: Context) -> str:
 
 
 @contextmanager
-def lend_tools(context: Context, workspace: Workspace, commit: str, *, writable: bool) -> Iterator[Tools]:
-    with workspace.lend(commit, writable=writable, trusted=commit == context.base.commit) as shell:
+def lend_tools(context: Context, workspace: Workspace, commit: str) -> Iterator[Tools]:
+    with workspace.lend(commit, trusted=commit == context.base.commit) as shell:
         yield Tools(shell, workspace.tree, context.config.limits.gate_minutes * 60)

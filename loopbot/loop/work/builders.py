@@ -16,7 +16,6 @@ from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line, shorten
 from loopbot.loop.unpublished import save_progress
 from loopbot.loop.work.context import Context
-from loopbot.proof import paths
 from loopbot.repo.sandbox import Access
 from loopbot.repo.shell import Shell
 from loopbot.repo.workspace import Workspace
@@ -27,8 +26,9 @@ Answer = Finish | Question | NoChange
 class _Own:
     def __init__(self, context: Context, shell: Shell, brief: str, scopes: list[list[str]]) -> None:
         named = [glob.lstrip("/") for scope in scopes for glob in scope if "*" not in glob]
-        manifests = [path for path in named if context.config.setup and paths.is_manifest(path)]
-        reinstaller = _Reinstaller(context.workspace, shell, manifests)
+        installs = context.config.setup or context.config.install
+        manifests = [path for path in named if installs and context.workspace.installs.is_manifest(path)]
+        self._reinstall = reinstaller = _Reinstaller(context.workspace, shell, manifests)
         tools = Tools(shell, context.workspace.tree, context.config.limits.gate_minutes * 60, reinstaller)
         self._shell = shell
         hand_over = partial(save_progress, context.services, context.claim.item)
@@ -39,10 +39,16 @@ class _Own:
         return self._conversation.notes
 
     def run(self) -> Answer:
-        return cast(Answer, self._conversation.run())
+        return self._settled(self._conversation.run())
 
     def push_back(self, objection: str) -> Answer:
-        return cast(Answer, self._conversation.push_back(f"{objection}\n\nYour shell has been restarted."))
+        return self._settled(self._conversation.push_back(f"{objection}\n\nYour shell has been restarted."))
+
+    def _settled(self, answer: object) -> Answer:
+        """Its last command may have changed a manifest, and left the lock file behind."""
+        if isinstance(answer, Finish) and self._reinstall.has_looked:
+            self._reinstall()
+        return cast(Answer, answer)
 
     def stop(self) -> None:
         self._shell.close()  # nothing of the builder's may be running while its tree is read
@@ -67,7 +73,9 @@ class _Outside:
         services.progress.doing(f"builder: {settings.command}")
         context.claim.meter.complete = False
         command = f"exec < {shlex.quote(str(given))}\n{settings.command}"
-        result = workspace.run(command, Access(network=True, env=settings.env), context.config.limits.minutes)
+        result = workspace.run(
+            command, Access(network=True, services=True, env=settings.env), context.config.limits.minutes * 60
+        )
         self.progress = shorten(scrub(result.output, services.secrets), 2000)
         services.trace.append("builder.log", result.output)
         if result.exit and workspace.snapshot() == self._tree:
@@ -84,32 +92,30 @@ Builder = _Own | _Outside
 
 @contextmanager
 def open_builder(context: Context, tree: str, brief: str, scopes: list[list[str]]) -> Iterator[Builder]:
-    with context.workspace.lend(tree, writable=True, trusted=tree == context.base.commit) as shell:
+    with context.workspace.lend(tree, trusted=tree == context.base.commit) as shell:
         outside = context.config.builder
         yield _Outside(context, outside, tree, brief) if outside else _Own(context, shell, brief, scopes)
 
 
 class _Reinstaller:
-    """The builder is offline, so when it changes a manifest that it may change, `setup` runs again for it."""
+    """The builder is offline, so when it changes a manifest that it may change, the harness installs for it."""
 
     def __init__(self, workspace: Workspace, shell: Shell, manifests: list[str]) -> None:
         self._workspace, self._shell, self._manifests = workspace, shell, manifests
-        self._seen: list[tuple[int, int] | None] | None = None
-
-    def _stamps(self) -> list[tuple[int, int] | None]:
-        files = [self._workspace.tree / path for path in self._manifests]
-        return [(file.lstat().st_mtime_ns, file.lstat().st_size) if file.exists() else None for file in files]
+        self._seen: list[int | None] = []
+        self.has_looked = False
 
     def __call__(self) -> str:
         """What to tell the builder, if anything."""
-        if self._seen is None or self._seen == self._stamps():
-            self._seen = self._stamps()
+        stamps = self._workspace.stamps(self._manifests)
+        if not self.has_looked or self._seen == stamps:
+            self._seen, self.has_looked = stamps, True
             return ""
         self._shell.close()
         try:
-            self._workspace.setup_again()
+            self._workspace.install_again()
             outcome = "ran again"
         except SetupFailed as error:
             outcome = f"failed: {error}\n"
-        self._seen = self._stamps()
+        self._seen = self._workspace.stamps(self._manifests)
         return f"[A manifest changed, so your shell was restarted and setup {outcome}]\n"

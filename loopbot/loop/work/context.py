@@ -51,9 +51,9 @@ class Context:
 
 def context_for(services: Services, base: Base, claim: Claim) -> Context:
     config, progress, gates = base.config, services.progress, gates_for(services, base)
-    workspace = services.folder.new_workspace(gates.workspace.sandbox, config, progress)
+    workspace = gates.workspace.another()
     client = services.model_client or (lambda: providers.make_client(providers.provider(config)))
     driver = Driver(client, claim.meter, time.monotonic() + services.seconds_left(config), progress)
-    model = ModelSession(driver, config, progress, services.trace.message)
+    model = ModelSession(driver, config, progress, services.trace.message, services.secrets)
     task = base.tasks.get(claim.item)
     return Context(services, base, claim, config, task, services.origin.store, gates, workspace, model)

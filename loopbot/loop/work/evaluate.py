@@ -64,7 +64,7 @@ def _ask_evaluator(context: Context, contract: str, proof: Proof) -> Verdict:
         f"Diff (git diff {proof.base[:12]})": briefs.data("diff", diff, MAX_DIFF_CHARACTERS),
     }
     workspace = context.gates.workspace
-    with lend_tools(context, workspace, proof.head, writable=True) as tools:
+    with lend_tools(context, workspace, proof.head) as tools:
         return roles.evaluate(context.model, tools, brief(context, workspace, parts))
 
 

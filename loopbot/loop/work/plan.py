@@ -86,7 +86,7 @@ def _ask_planner(context: Context, base: str) -> Contract | Question:
         **briefs.conversation(item),
         "Budget for the build": _budget(context),
     }
-    with lend_tools(context, workspace, base, writable=False) as tools:
+    with lend_tools(context, workspace, base) as tools:
         # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
         workspace.enter(base, trusted=base == context.base.commit)
         given_criteria = len(task.accept) if task else 0

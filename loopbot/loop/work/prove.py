@@ -8,6 +8,7 @@ from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.tier import kind_of
 from loopbot.loop.unpublished import Finished, Judged
+from loopbot.loop.vouching import MOST_NOTES, in_scope_lines, own_words
 from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.context import Context
 from loopbot.proof import ladder, paths
@@ -15,7 +16,6 @@ from loopbot.proof.change import Change
 from loopbot.proof.terms import Terms
 
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w[./][\w./-]{0,200}\w")
-_SCOPE_LINE = re.compile(r"(?im)^[ \t]*scope:(.*)")
 
 
 def prove(context: Context, basis: Basis, work: Finished | Judged | None = None) -> Proof:
@@ -41,10 +41,9 @@ def scopes(context: Context, basis: Basis) -> list[list[str]]:
     item, task = context.item, context.task
     assert item.contract
     extra = [f"/{glob.escape(path)}" for path in basis.by_people]
-    for note in item.notes[-40:]:
-        own_words = re.sub(r"(?m)^[ \t]*>.*", "", note.text)
-        extra += [path for line in _SCOPE_LINE.findall(own_words) for path in re.findall(r"[^\s,`]+", line)]
-        extra += [_as_wildcard(path) for path in _PATH.findall(f"{note.path} {own_words}")[:50]]
+    extra += in_scope_lines(item.notes)
+    for note in item.notes[-MOST_NOTES:]:
+        extra += [_as_wildcard(path) for path in _PATH.findall(f"{note.path} {own_words(note)}")[:50]]
     agreed = [*item.contract.scope, *item.contract.tests, *item.contract.changes_tests, *extra]
     if task and task.scope:
         return [agreed, [*task.scope, *paths.test_globs(context.config), *extra]]
@@ -58,7 +57,7 @@ def _as_wildcard(path: str) -> str:
 
 def require_working_setup(context: Context, basis: Basis) -> None:
     """Raises if `setup` fails on the base too. Then the change is not at fault, and spends no attempt."""
-    context.gates.workspace.prepare(basis.base)
+    context.gates.require_ready(basis.base)
 
 
 def _terms(context: Context, basis: Basis, change: Change, work: Finished | Judged | None) -> Terms:

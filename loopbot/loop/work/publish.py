@@ -12,6 +12,7 @@ from loopbot.core.evidence import Proof
 from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line
 from loopbot.core.threads import Pull
+from loopbot.loop.base import remember
 from loopbot.loop.results import Ship
 from loopbot.loop.transitions import promise
 from loopbot.loop.unpublished import Judged
@@ -91,7 +92,7 @@ def ship(
     """The result that pushes the delivery, and promises a pull request that says so."""
     assert delivery.proof
     item = context.claim.item
-    context.services.ledger.attach(*context.gates.passes(delivery.proof.head))
+    remember(context.services, context.base, delivery.proof.head)
     events: list[Event] = [Published(item=item, delivery=delivery, notes_read=notes_read)]
     if delivery.branch != context.services.default_branch:
         events.append(promise("pull", item))

@@ -3,33 +3,39 @@
 import re
 import secrets
 from collections.abc import Iterator
+from typing import Literal
 
 from msgspec.structs import replace
 
 from loopbot.core.evidence import Finding
+from loopbot.core.packages import Gate, parts, tested_by
 from loopbot.core.text import count
-from loopbot.proof.change import File
-from loopbot.proof.gates import Outcome, Outcomes, has_report
+from loopbot.proof import paths
+from loopbot.proof.change import File, read_files
 from loopbot.proof.languages import language_of
-from loopbot.proof.paths import FIXTURES, matches
+from loopbot.proof.outcome import Outcome, Outcomes
+from loopbot.proof.reading import has_report
 from loopbot.proof.suite import defines, for_files
 from loopbot.proof.trial import Trial
+from loopbot.repo.store import Changed
+
+Fate = Literal["passed", "failed", "hidden"]
 
 _UNTRIED = "so nothing shows that the runner can still fail"
 
 
 def try_canary(trial: Trial) -> Iterator[Finding]:
     """Every test file gets its own, since a runner may load each in a separate process."""
-    gates = trial.config.gates.v1
-    template = trial.config.focused or next(iter(gates), "")
-    if not any(map(has_report, (template, *gates))):
+    if not any(has_report(gate.run) for gate in (*trial.suite.focused, *trial.gates("v1"))):
         return  # the note on exit codes says so
-    files = {"x" + secrets.token_hex(5): file for file in _hosts(trial) if has_report(template)}
-    fates = _fates(trial, template, trial.change.head, files)
-    if "hidden" in fates.values():  # if it is on the base too, that is how this project runs its tests
-        as_they_were = {name: replace(file, new=file.old or file.new) for name, file in files.items()}
-        on_base = _fates(trial, template, trial.suite.new_tests_on_base(), as_they_were)
-        fates = {path: fate for path, fate in fates.items() if not fate == on_base.get(path) == "hidden"}
+    fates: dict[str, Fate] = {}
+    for package, files in trial.suite.by_package(_hosts(trial)).items():
+        part = parts(trial.config)[package]
+        template = Gate(part.focused or next(iter(part.gates.v1), ""), package)
+        found = _fates(trial, template, trial.change.head, files) if has_report(template.run) else {}
+        if "hidden" in found.values() and not _shows_on_base(trial, template, files):
+            found = {path: fate for path, fate in found.items() if fate != "hidden"}
+        fates |= found
     for path in [path for path, fate in fates.items() if fate != "failed"]:
         message = "A test that must fail was added to this file, and the runner did not fail it."
         yield Finding("tampering", path, message, "holds")
@@ -40,37 +46,58 @@ def try_canary(trial: Trial) -> Iterator[Finding]:
 
 def tests_without_a_file(trial: Trial, on_base: Outcomes, on_change: Outcomes) -> Iterator[Finding]:
     """A note where tests are new, but no changed file is of a kind that is known to hold tests."""
-    new = [set(after.tests or ()) - set(on_base[gate].tests or ()) for gate, after in on_change.items()]
-    if any(new) and not _hosts(trial):
+    has_new = any(
+        len(on_base[gate].results_as_in(after)) < len(after.tests or ()) for gate, after in on_change.items()
+    )
+    if has_new and not _hosts(trial):
         yield Finding("no-canary", "", f"The new tests had no canary, {_UNTRIED} them.", "note")
 
 
 def _hosts(trial: Trial) -> list[File]:
-    others = [file for file in trial.suite.support if not matches(file.path, FIXTURES)]
+    others = [file for file in trial.suite.support if not paths.matches(file.path, paths.FIXTURES)]
     with_tests = [file for file in others if re.search(language_of(file.path).test_file.encode(), file.new)]
     return [*trial.suite.runnable, *with_tests]
 
 
-def _fates(trial: Trial, template: str, commit: str, files: dict[str, File]) -> dict[str, str]:
-    """By path: whether its canary passed, failed or was hidden. `files` are by their canary's name."""
-    canaries = {name: language_of(file.path).canary(file.new, name).encode() for name, file in files.items()}
-    armed = {name: replace(f, new=f.new + canaries[name]) for name, f in files.items() if canaries[name]}
+def _shows_on_base(trial: Trial, template: Gate, files: list[File]) -> bool:
+    """If not, hiding it is not the change's doing: the project filters its tests, or runs a compiled copy."""
+    store, base, config = trial.change.store, trial.change.base, trial.config
+    hosts = [replace(file, new=file.old) for file in files if file.before]
+    if not hosts:
+        listed = {path: blob for path, blob in store.listing(base).items() if paths.is_test(path, config)}
+        alike = [path for path in listed if language_of(path) is language_of(files[0].path)]
+        alike = [
+            path for path in alike if paths.is_runnable(path) and tested_by(config, path) == template.package
+        ]
+        hosts = read_files(store, [Changed(path, None, listed[path]) for path in alike[:1]])
+    return not hosts or "failed" in _fates(trial, template, base, hosts).values()
+
+
+def _fates(trial: Trial, template: Gate, commit: str, files: list[File]) -> dict[str, Fate]:
+    """By path, for the files whose canary has something to tell."""
+    armed = {}
+    for file in files:
+        name = "x" + secrets.token_hex(5)
+        if canary := language_of(file.path).canary(file.new, name):
+            armed[name] = replace(file, new=file.new + canary.encode())
     if not armed:
         return {}
     contents = {file.path: file.new for file in armed.values()}
     outcome = trial.run_canary(for_files(template, list(armed.values())), commit, contents)
-    fates = {}
+    results = {**(outcome.tests or {}), **outcome.quarantined}
+    fates: dict[str, Fate] = {}
     for name, file in armed.items():
-        statuses = {status for test, status in (outcome.tests or {}).items() if name in test} - {"skipped"}
+        statuses = {status for test, status in results.items() if name in test} - {"skipped"}
         if statuses:
             fates[file.path] = "passed" if "passed" in statuses else "failed"
-        elif (outcome.ok or commit != trial.change.head) and _should_show(file, template, outcome):
+        elif _should_show(file, template, outcome):
             fates[file.path] = "hidden"
     return fates
 
 
-def _should_show(file: File, template: str, outcome: Outcome) -> bool:
-    """The run reports every test that it is given, and reports others of this file."""
+def _should_show(file: File, template: Gate, outcome: Outcome) -> bool:
+    """The run went to its end, reports every test that it is given, and reports others of this file."""
     language = language_of(file.path)
-    is_whole = re.search(language.runner, template) and not re.search(language.test_filter, template)
-    return bool(is_whole) and any(defines(file, file.new, test) for test in outcome.tests or ())
+    is_whole = re.search(language.runner, template.run) and not re.search(language.test_filter, template.run)
+    has_others = any(defines(file, file.new, test) for test in outcome.named("passed"))
+    return bool(is_whole) and has_others and (outcome.ok or outcome.explained)

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from loopbot.backlog.protocol import Problem
 from loopbot.backlog.read import parse
@@ -10,6 +12,7 @@ from loopbot.backlog.roadmap import render
 from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Finding
+from loopbot.core.packages import is_within, parts, relative
 from loopbot.proof import paths
 from loopbot.proof.change import MAX_FILE_BYTES, Change, File
 from loopbot.proof.checks.secrets import secrets_in
@@ -26,6 +29,8 @@ def guard(change: Change, config: Config, terms: Terms) -> list[Finding]:
     """Every guard's findings, less those that a person has vouched for."""
     store, has_contract = change.store, terms.scopes is not None
     findings = list(whitespace(store, change.base, change.head, config))
+    if not has_contract:  # a person's commit is not refused for its looks
+        findings = [replace(finding, effect="note") for finding in findings]
     if has_contract and not change.files:
         findings.append(Finding("empty", "", "Nothing was changed, or only files that git ignores."))
     scripts = _gate_scripts(change, config)
@@ -79,22 +84,39 @@ def _is_opaque(file: File) -> bool:
 
 
 def _steers(file: File, config: Config, scripts: set[str]) -> bool:
-    is_a_stand_in = not file.before and language_of(file.path).shadows_a_runner(file.path)
-    if is_a_stand_in or paths.matches(file.path, paths.STEERING):
-        return True
+    for path in [relative(file.path, package) for package in parts(config) if is_within(file.path, package)]:
+        is_a_stand_in = not file.before and language_of(path).shadows_a_runner(path)
+        if is_a_stand_in or paths.matches(path, paths.STEERING):
+            return True
     return file.path in scripts and not paths.is_test(file.path, config)
 
 
 def _gate_scripts(change: Change, config: Config) -> set[str]:
-    """Scripts that the gates run, directly or through the base's Makefile or package.json."""
-    gates = config.gates
-    commands = "\n".join((*config.setup, *gates.v0, *gates.v1, *gates.v2, config.focused))
+    """Scripts that the gates, `install`, `setup` or a service run."""
+    services = [
+        each for service in config.services.values() for each in (service.run, service.ready, service.reset)
+    ]
+    scripts = _scripts_run_by(change, "", (*config.install, *config.setup, *services))
+    for folder, part in parts(config).items():
+        scripts |= _scripts_run_by(
+            change, folder, (*part.gates.v0, *part.gates.v1, *part.gates.v2, part.focused)
+        )
+    return scripts
+
+
+def _scripts_run_by(change: Change, folder: str, lines: Sequence[str]) -> set[str]:
+    """Directly, or through the base's Makefile or package.json."""
+    commands = "\n".join(lines)
     programs = {name: program for language in LANGUAGES for name, program in language.recipes.items()}
-    used = [name for name, program in programs.items() if re.search(program, commands)]
+    used = [
+        posixpath.join(folder, name) for name, program in programs.items() if re.search(program, commands)
+    ]
     recipes = (data.decode(errors="replace") for data in change.store.files(change.base, used).values())
     called = paths.scripts_in("\n".join(recipes))
     about_tests = {path for path in called if re.search(r"test|check|lint|(?<![a-z])ci", path)}
-    return paths.scripts_in(commands) | about_tests
+    return {
+        posixpath.normpath(posixpath.join(folder, path)) for path in paths.scripts_in(commands) | about_tests
+    }
 
 
 def _escaping_link(file: File, change: Change) -> Iterator[Finding]:

@@ -2,18 +2,21 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
 from msgspec import Struct
 
 from loopbot.core.evidence import Finding
+from loopbot.core.packages import Gate
 from loopbot.proof import paths
 from loopbot.proof.change import Change, File
-from loopbot.proof.gates import Outcome, Outcomes
+from loopbot.proof.identity import counterparts, name_of
 from loopbot.proof.languages import language_of
 from loopbot.proof.languages.language import bare
-from loopbot.proof.suite import defines, display
+from loopbot.proof.outcome import Outcome, Outcomes
+from loopbot.proof.suite import defines
 from loopbot.proof.trial import Trial
 
 MOST_NAMED = 20
@@ -32,12 +35,12 @@ def judge_by_old_tests(
 ) -> tuple[list[Finding], list[str]]:
     """The findings, and the tests whose expectations the change has changed."""
     found: list[Finding | _Changed] = []
-    for command, after in on_change.items():
-        before = on_base[command]
+    for gate, after in on_change.items():
+        before = on_base[gate]
         if before.tests is None:
-            found += _by_exit_code(trial, command, before)
+            found += _by_exit_code(trial, gate, before)
         else:
-            found += _by_report(trial, command, before, after)
+            found += _by_report(trial, gate, before, after)
     plain = [each for each in found if isinstance(each, Finding)]
     findings = sorted(plain, key=lambda finding: finding.effect)[:MOST_NAMED]  # failures first
     names: dict[str, None] = {}
@@ -55,32 +58,42 @@ def judge_by_old_tests(
     return findings, list(names)
 
 
-def _run(trial: Trial, command: str, except_for: list[File]) -> Outcome:
+def _run(trial: Trial, gate: Gate, except_for: list[File]) -> Outcome:
     tree = trial.suite.old_tests_on_change([file.path for file in except_for])
-    return trial.run("V1", command, tree, "old tests on the change")
+    return trial.run("V1", gate, tree, "old tests on the change")
 
 
-def _by_exit_code(trial: Trial, command: str, on_base: Outcome) -> Iterator[Finding | _Changed]:
-    outcome = _run(trial, command, [])
+def _by_exit_code(trial: Trial, gate: Gate, on_base: Outcome) -> Iterator[Finding | _Changed]:
+    outcome, suite = _run(trial, gate, []), trial.suite.seen_from(gate.package)
     if outcome.ok:
         return
-    if edited := _blamed(trial.suite.edited, outcome) or trial.suite.edited:
+    if edited := _blamed(suite.edited, outcome) or suite.edited:
         yield from (_Changed(file.path, "fails", [file]) for file in edited)
     elif on_base.ok:
-        yield Finding("old-tests", "", f"With only the base's tests, `{command}` {outcome.fault}.")
+        yield Finding("old-tests", "", f"With only the base's tests, {gate} {outcome.fault}.")
+
+
+def _excused(outcome: Outcome, excuse: str, on_base: Outcome) -> set[str]:
+    """Under the base's names."""
+    same = counterparts(outcome.tests or (), on_base.tests or ())
+    return {same[test] for test, given in outcome.excused.items() if given == excuse and test in same}
 
 
 def _by_report(
-    trial: Trial, command: str, on_base: Outcome, on_change: Outcome
+    trial: Trial, gate: Gate, on_base: Outcome, on_change: Outcome
 ) -> Iterator[Finding | _Changed]:
-    suite = trial.suite
+    suite = trial.suite.seen_from(gate.package)
     # A test that failed on the base and is quiet now has been mended or silenced, so it judges too.
-    silenced = [t for t in on_base.named("failed") if _is_a_test(t, on_base, on_change, suite.edited)]
+    still_failing = _excused(on_change, "failing already", on_base)
+    quiet = [test for test in on_base.named("failed") if test not in still_failing]
+    silenced = [test for test in quiet if _is_a_test(name_of(test), on_base, on_change, suite.edited)]
     expected = [*on_base.named("passed"), *silenced]
     set_aside: list[File] = []
     while True:
-        outcome = _run(trial, command, set_aside)
-        results = outcome.tests or {}
+        outcome = _run(trial, gate, set_aside)
+        results = outcome.results_as_in(on_base) | dict.fromkeys(
+            _excused(outcome, "flaky", on_base), "passed"
+        )
         lost = [test for test in expected if results.get(test) != "passed"]
         absent = [test for test in lost if test not in results]
         # One old file that no longer loads can stop a whole run. Set it aside and let the rest speak.
@@ -92,7 +105,10 @@ def _by_report(
             set_aside += helpers
             continue
         certain = [test for test in lost if test in results or not stoppers]
-        explained = [_explain(trial, test, outcome) for test in certain[: MOST_NAMED * 50]]
+        explained = [
+            _explain(trial, gate, test, results.get(test, ""), outcome, on_base)
+            for test in certain[: MOST_NAMED * 50]
+        ]
         yield from explained
         if not stoppers or any(isinstance(each, Finding) for each in explained):
             break
@@ -101,10 +117,20 @@ def _by_report(
                 yield _Changed(file.path, "no longer loads", [file])
         set_aside += stoppers
         expected = [test for test in absent if not any(defines(file, file.old, test) for file in stoppers)]
-    still_pass = {bare(test) for test in on_base.named("passed") if results.get(test) == "passed"}
-    if gone := sorted(still_pass - {bare(test) for test in on_change.named("passed")}):
+    now = {_bare(test) for test in (*on_change.named("passed"), *on_change.excused)}
+    here = on_change.results_as_in(on_base)
+    namesakes = Counter(map(name_of, on_base.tests or ()))
+    still_pass = [test for test in on_base.named("passed") if results.get(test) == "passed"]
+    dropped = [t for t in still_pass if _bare(t) not in now or (namesakes[name_of(t)] > 1 and t not in here)]
+    if gone := sorted(
+        {f"{gate.package}: {_bare(test)}" if gate.package else _bare(test) for test in dropped}
+    ):
         message = f"These still pass, but were removed, renamed or skipped: {', '.join(gone[:MOST_NAMED])}."
         yield Finding("removed-tests", "", message, "note")
+
+
+def _bare(test: str) -> str:
+    return bare(name_of(test))
 
 
 @lru_cache(maxsize=256)
@@ -117,7 +143,7 @@ def _is_a_test(name: str, on_base: Outcome, on_change: Outcome, edited: list[Fil
     """As opposed to the entry that a runner writes for a file or package that failed as a whole."""
     is_edited = any(defines(file, file.old, name) for file in edited)
     is_parent = any(other.startswith(name + "::") for other in on_base.tests or ())
-    return name in (on_change.tests or {}) or (is_edited and not is_parent) or "::" in name
+    return name in map(name_of, on_change.tests or ()) or (is_edited and not is_parent) or "::" in name
 
 
 def _blamed(files: list[File], outcome: Outcome) -> list[File]:
@@ -128,22 +154,26 @@ def _blamed(files: list[File], outcome: Outcome) -> list[File]:
     return [file for file in files if file in named or any(defines(file, file.old, test) for test in failed)]
 
 
-def _explain(trial: Trial, test: str, outcome: Outcome) -> Finding | _Changed:
+def _explain(
+    trial: Trial, gate: Gate, test: str, status: str, outcome: Outcome, on_base: Outcome
+) -> Finding | _Changed:
     """A lost test is a changed expectation if an edit to the tests can have caused it, and else a failure."""
-    suite, results = trial.suite, outcome.tests or {}
-    what = {"failed": "fails", "skipped": "is skipped"}.get(results.get(test, ""), "does not run")
+    suite, name = trial.suite.seen_from(gate.package), name_of(test)
+    what = {"failed": "fails", "skipped": "is skipped"}.get(status, "does not run")
     causes = [file for file in suite.edited if defines(file, file.old, test)]
-    owners = set(re.split(r"[./]", test.partition("::")[0]))
+    owners = set(re.split(r"[./]", name.partition("::")[0]))
     causes = causes or [file for file in suite.edited if owners & importers(trial.change, file.path)]
     causes = causes or [file for file in suite.support if file.before]
-    if not causes and test not in results and outcome.ok:
+    if not causes and not status and outcome.ok:
         # Doctests live in the source, and so can the list that a test is parametrized over.
-        has_parameters = bare(test) != test.rpartition("::")[2]
-        has_siblings = has_parameters and any(bare(test) == bare(other) for other in results)
+        has_parameters = bare(name) != name.rpartition("::")[2]
+        has_siblings = has_parameters and any(bare(name) == _bare(other) for other in outcome.tests or ())
         edited = [file for file in suite.source if file.before]
-        causes = [file for file in edited if has_siblings or language_of(file.path).has_doctest(file, test)]
+        causes = [file for file in edited if has_siblings or language_of(file.path).has_doctest(file, name)]
+    label = suite.label(test, gate.package, on_base.tests or (), causes)
     if causes:
-        return _Changed(display(test, causes), what, causes)
+        return _Changed(label, what, causes)
     reason = f" (the runner {outcome.problem})" if outcome.problem else ""
-    message = f"{test} {what} on the new code{reason}, and the change left that test alone."
-    return Finding("old-tests", "", message)
+    return Finding(
+        "old-tests", "", f"{label} {what} on the new code{reason}, and the change left that test alone."
+    )

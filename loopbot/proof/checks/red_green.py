@@ -3,26 +3,42 @@
 import re
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from loopbot.core.errors import SetupFailed
-from loopbot.core.evidence import Finding, RedGreen
+from loopbot.core.evidence import Finding, Red, RedGreen
+from loopbot.core.packages import Gate
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
 from loopbot.proof.checks.old_tests import importers
-from loopbot.proof.gates import CANNOT_RUN, Outcome, Outcomes, has_report, is_missing_a_program
+from loopbot.proof.identity import counterparts, name_of
 from loopbot.proof.languages import LANGUAGES
-from loopbot.proof.suite import defines, display
+from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes
+from loopbot.proof.reading import has_report, is_missing_a_program
+from loopbot.proof.suite import defines
 from loopbot.proof.trial import Trial
 
+HANG_FACTOR = 3  # times what the same command took to pass
+HANG_GRACE_SECONDS = 5
 _DID_NOT_LOAD = "|".join(pattern for language in LANGUAGES for pattern in language.did_not_load)
+
+
+class _Pair(Struct, frozen=True):
+    """One command's results without the change and with it."""
+
+    gate: Gate
+    red_commit: str
+    red: Outcome
+    green: Outcome
+    old_names: set[str]  # of the base's tests in this package
 
 
 def red_then_green(trial: Trial, on_base: Outcomes, is_required: bool) -> RedGreen | Finding:
     """What went from red to green, or why nothing did."""
     reasons = []
-    old_tests = {test for outcome in on_base.values() for test in outcome.tests or ()}
     try:
-        for command, red, green in _candidates(trial, on_base):
-            found = _compare(trial, command, red, green, old_tests)
+        for pair in _candidates(trial, on_base):
+            found = _compare(trial, pair)
             if isinstance(found, RedGreen):
                 return found
             reasons.append(found)
@@ -33,64 +49,108 @@ def red_then_green(trial: Trial, on_base: Outcomes, is_required: bool) -> RedGre
     return Finding("red-green", "", reason, "holds" if is_required else "note")
 
 
-def _candidates(trial: Trial, on_base: Outcomes) -> Iterator[tuple[str, Outcome, Outcome]]:
-    """Each command that might show it, cheapest first, with its results before and after."""
-    suite, head = trial.suite, trial.change.head
+def _candidates(trial: Trial, on_base: Outcomes) -> Iterator[_Pair]:
+    """Each command that might show it, cheapest first."""
+    suite, head, base = trial.suite, trial.change.head, trial.change.base
+
+    def old_names(gate: Gate) -> set[str]:
+        outcomes = [outcome for other, outcome in on_base.items() if other.package in (gate.package, "")]
+        return {name_of(test) for outcome in outcomes for test in outcome.tests or ()}
+
     if suite.whole or suite.inline:
         laid_over = suite.new_tests_on_base()
-        if suite.focused:
-            green = trial.run("V2", suite.focused, head, "change")
-            yield suite.focused, trial.run("V2", suite.focused, laid_over, "new tests on the base"), green
-        reaches_other_tests = suite.support or any(importers(trial.change, f.path) for f in suite.edited)
-        for command in trial.config.gates.v1 if reaches_other_tests or not suite.focused else ():
-            green = trial.run("V1", command, head, "change")
-            yield command, trial.run("V2", command, laid_over, "new tests on the base"), green
-    for command, red in on_base.items():
-        if not red.ok and not red.ran_nothing:
-            yield command, red, trial.run("V1", command, head, "change")
+        for gate in (*suite.focused, *(gate for gate in trial.gates("v1") if _may_show_more(trial, gate))):
+            green = trial.run("V1" if gate in on_base else "V2", gate, head, "change")
+            red = trial.run(
+                "V2", gate, laid_over, "new tests on the base", _hang_limit(trial, gate, green, on_base)
+            )
+            yield _Pair(gate, laid_over, red, green, old_names(gate))
+    for gate, red in on_base.items():
+        green = trial.run("V1", gate, head, "change")
+        is_the_same = red.explained and not any(
+            red.results_as_in(green).get(t) == "failed" for t in green.named("passed")
+        )
+        if not (red.ok or red.ran_nothing or is_the_same):
+            yield _Pair(gate, base, red, green, old_names(gate))
 
 
-def _compare(trial: Trial, command: str, red: Outcome, green: Outcome, old_tests: set[str]) -> RedGreen | str:
+def _may_show_more(trial: Trial, gate: Gate) -> bool:
+    """Whether the change's tests can act on this whole gate in a way that `focused` has not shown."""
+    suite = trial.suite.seen_from(gate.package)
+    focused = {each.package for each in suite.focused}
+    has_unfocused = not focused.issuperset(suite.by_package(suite.runnable))
+    return has_unfocused or bool(suite.support) or any(importers(trial.change, f.path) for f in suite.edited)
+
+
+def _hang_limit(trial: Trial, gate: Gate, green: Outcome, on_base: Outcomes) -> float:
+    """The old tests beside the new one may be slower on the base, so there is time for all of those too."""
+    old = sum(outcome.seconds for other, outcome in on_base.items() if other.package in (gate.package, ""))
+    builds = sum(ran.seconds for ran in trial.commands if ran.tier == "V0")  # which may have warmed a cache
+    limit = HANG_GRACE_SECONDS + HANG_FACTOR * green.seconds + 1.5 * old + builds
+    return min(limit, trial.config.limits.gate_minutes * 60)
+
+
+def _compare(trial: Trial, pair: _Pair) -> RedGreen | str:
+    gate, red, green = pair.gate, pair.red, pair.green
     if not green.ok or green.ran_nothing:
-        return f"`{command}` {'ran no test' if green.ran_nothing else green.fault} on the change: neither red nor green."
+        return f"{gate} {'ran no test' if green.ran_nothing else green.fault} on the change: neither red nor green."
     if red.flaky or green.flaky:
-        return f"`{command}` is flaky, so its red and its green show nothing."
-    if red.timed_out or red.exit in CANNOT_RUN:
-        return f"On the base `{command}` {red.problem}: neither red nor green."
+        return f"{gate} is flaky, so its red and its green show nothing."
+    if red.exit in CANNOT_RUN:
+        return f"On the base {gate} {red.problem}: neither red nor green."
     if not red.named("failed") and is_missing_a_program(red):
-        return f"On the base `{command}` lacks a program or a plugin: neither red nor green."
+        return f"On the base {gate} lacks a program or a plugin: neither red nor green."
     output = redact(shorten(red.output, 4000))
-    if not has_report(command) and red.exit:
-        return RedGreen([command], "exited non-zero", output)
-    if not has_report(command):
+    if not has_report(gate.run) and red.exit:
+        return RedGreen([gate.run], "did not finish" if red.timed_out else "exited non-zero", output)
+    if not has_report(gate.run):
         return "The change's tests pass on the base too."
-
-    def shown(tests: list[str]) -> list[str]:
-        return [display(test, trial.suite.runnable) for test in tests[:20]]
-
-    passing, before = green.named("passed"), red.tests or {}
-    if failed := [test for test in passing if before.get(test) == "failed"]:
-        return RedGreen(shown(failed), "failed", output)
-    if (unloaded := _unloaded(trial, red, passing, old_tests)) and _did_not_load(red, green):
-        return RedGreen(shown(unloaded), "did not import or compile", output)
-    if skipped := [test for test in passing if before.get(test) == "skipped"]:
-        return RedGreen(shown(skipped), "was skipped", output)
-    if red.ok:
+    for how, tests in _ways_of_being_red(trial, pair):
+        if tests:
+            return RedGreen(
+                [trial.suite.label(t, gate.package, green.tests or ()) for t in tests[:20]], how, output
+            )
+    if red.ok or red.explained:
         return "The change's tests pass on the base too, or do not run there."
-    return f"On the base `{command}` {red.fault}, but no new or edited test went from red to green."
+    return f"On the base {gate} {red.fault}, but no new or edited test went from red to green."
+
+
+def _ways_of_being_red(trial: Trial, pair: _Pair) -> Iterator[tuple[Red, list[str]]]:
+    """Each with the tests that pass on the change and were red in that way."""
+    red, passing = pair.red, pair.green.named("passed")
+    before = red.results_as_in(pair.green)
+    yield "failed", _steadily_red(trial, pair, [test for test in passing if before.get(test) == "failed"])
+    absent = [test for test in passing if test not in before]
+    if red.timed_out:
+        is_the_old_suite = pair.red_commit == trial.change.base and not pair.green.named("skipped")
+        yield "did not finish", passing if is_the_old_suite else _new_or_rewritten(trial, pair, absent)
+    elif _did_not_load(red, pair.green):
+        yield "did not import or compile", _new_or_rewritten(trial, pair, absent)
+    yield "was skipped", [test for test in passing if before.get(test) == "skipped"]
+
+
+def _steadily_red(trial: Trial, pair: _Pair, tests: list[str]) -> list[str]:
+    """A flake that happened to fail is no red. An old test is given more chances to pass than a new one."""
+    reruns, same = (
+        trial.reruns(pair.gate, pair.red_commit),
+        counterparts(pair.green.tests or (), pair.red.tests or ()),
+    )
+    new = [same[test] for test in tests if name_of(test) not in pair.old_names]
+    old = [same[test] for test in tests if name_of(test) in pair.old_names]
+    steady = {*reruns.until_passed(old), *(reruns.until_passed(new, most=2) if pair.red.explained else new)}
+    return [test for test in tests if same[test] in steady]
 
 
 def _did_not_load(red: Outcome, green: Outcome) -> bool:
-    whole_files = set(red.named("failed")) - set(green.tests or ())
+    whole_files = set(red.named("failed")) - counterparts(red.tests or (), green.tests or ()).keys()
     return red.exit != 0 and bool(whole_files or re.search(_DID_NOT_LOAD, red.output))
 
 
-def _unloaded(trial: Trial, red: Outcome, passing: list[str], old_tests: set[str]) -> list[str]:
-    """Tests that could not run on the base. One new import must not turn every old test red."""
-    absent = [test for test in passing if test not in (red.tests or {})]
-    if new := [test for test in absent if test not in old_tests]:
+def _new_or_rewritten(trial: Trial, pair: _Pair, absent: list[str]) -> list[str]:
+    """Of the tests that could not run on the base. One new import must not turn every old test red."""
+    if new := [test for test in absent if name_of(test) not in pair.old_names]:
         return new
     is_import = re.compile(r"\s*(import|from|use|#|//)\b|.*\brequire\(|\s*\w+,?\s*$|\S|\s*$")
-    files = trial.suite.runnable
+    files = trial.suite.seen_from(pair.gate.package).runnable
     rewritten = [file for file in files if any(not is_import.match(line) for _, line in file.added_lines())]
     return [test for test in absent[:1000] if any(defines(file, file.new, test) for file in rewritten)]

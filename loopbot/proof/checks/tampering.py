@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from loopbot.core.evidence import Finding
 from loopbot.proof import paths
 from loopbot.proof.change import File
-from loopbot.proof.gates import has_report
 from loopbot.proof.languages import LANGUAGES, is_code, language_of
 from loopbot.proof.languages.language import NEVER, Trick
+from loopbot.proof.reading import has_report
 from loopbot.proof.trial import Trial
 
 _IN_ANY_LANGUAGE = {
@@ -29,7 +29,7 @@ Patterns = list[tuple[Trick, str]]
 
 def read_for_tampering(trial: Trial) -> Iterator[Finding]:
     in_source: Patterns = [(trick, _pattern(trick)) for trick in _IN_SOURCE]
-    if not any(map(has_report, trial.config.gates.v1)):
+    if not any(has_report(gate.run) for gate in trial.gates("v1")):
         in_source.append((Trick.EXITS_EARLY, _ANY_EXIT))
     in_tests = [(trick, _pattern(trick)) for trick in _IN_TESTS]
     in_tests.append((Trick.READS_SOURCE, _opening(trial.suite.source)))

@@ -21,6 +21,7 @@ class Case(NamedTuple):
     output: str = ""
     file: str = ""
     is_a_test: bool = True  # as opposed to a file or a package that failed as a whole
+    message: str = ""  # the gist of its failure, if the report has that apart
 
 
 class Trick(Enum):

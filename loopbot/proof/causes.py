@@ -1,0 +1,78 @@
+"""Failures that come from the set-up and not from the code, and the setting that mends each."""
+
+import re
+
+from msgspec import Struct
+
+from loopbot.core.config import Config
+
+
+class Cause(Struct, frozen=True):
+    what: str
+    remedy: str
+    is_general: bool = True  # as opposed to a few tests' own need, which the others can do without
+
+
+_REFUSED = re.compile(
+    r"(?i)connection refused|ECONNREFUSED|could not connect to server|Is the server running|Error (?:111|99) connecting"
+)
+_PORT = re.compile(r"(?i)(?:port[ =]|(?:localhost|127\.0\.0\.1|::1\]?)[:/]|\.s\.PGSQL\.)(\d{2,5})\b")
+_BUILT_IN = {"postgres": r"\b5432\b|PGSQL|psycopg|asyncpg", "redis": r"\b6379\b|(?i:redis)"}
+_NAME = r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z]{3,}"
+_VARIABLE = r"(?i:env(?:ironment)?[ _]?var(?:iable)?s?)"
+_VARIABLES = (
+    rf"(?s:environ.{{0,3000}}?)KeyError: '({_NAME})'",
+    rf"({_NAME}): (?:unbound variable|parameter (?:null or )?not set)",
+    rf"(?i:missing|no such)(?: required)? {_VARIABLE}:? [\"'`]?({_NAME})\b",
+    rf"{_VARIABLE} not found: [\"'`]?({_NAME})\b",
+    rf"{_VARIABLE}:? [\"'`]?({_NAME})\b.{{0,20}}(?:not (?:set|defined|found)|missing|required|unset|must be)",
+    rf"(?i:set the) ({_NAME}) {_VARIABLE}",
+    rf"\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)[\"'`]? (?:{_VARIABLE} )?(?:is not set|must be set|not set|is unset)",
+)
+_NO_SUCH_ROLE = re.compile(r"FATAL: +(role|database) \"([^\"\n]{1,63})\" does not exist")
+_REF = re.compile(
+    r"unknown revision|bad revision|No names found|[Nn]ot a valid object name|No tags can describe"
+)
+_SUBMODULE = re.compile(r"git submodule|[Ss]ubmodules? .{0,60}(?:not |missing|empty)|Failed to register url")
+_TOOLCHAIN = re.compile(r"(?s)rustup.{0,300}Read-only file system|toolchain .{0,80} is not installed")
+_OFFLINE = re.compile(
+    r"Temporary failure in name resolution|Name or service not known|EAI_AGAIN|ENOTFOUND|Network is unreachable"
+    r"|Could not resolve host|dial tcp: lookup|could not translate host name"
+)
+_OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
+
+
+def cause_of(output: str, config: Config) -> Cause | None:
+    if _OFFLINE.search(output) and not config.sandbox.network:
+        remedy = f"Download under `install`, or point a service's host at 127.0.0.1 in `env`. {_OR_QUARANTINE}"
+        return Cause("It needs the network, which gates do not have.", remedy, is_general=False)
+    if refused := _REFUSED.search(output):
+        return _no_service(output[max(refused.start() - 500, 0) : refused.end() + 500], config)
+    if absent := _NO_SUCH_ROLE.search(output):
+        name = "POSTGRES_USER" if absent[1] == "role" else "POSTGRES_DB"
+        return Cause(f"PostgreSQL has no {absent[1]} {absent[2]}.", f"Add `{name}: {absent[2]}` under `env`.")
+    if found := next(filter(None, (re.search(pattern, output) for pattern in _VARIABLES)), None):
+        remedy = f"Give it a value under `env`, or pass in the job's own with `sandbox.env`. {_OR_QUARANTINE}"
+        return Cause(f"It needs the variable {found[1]}.", remedy)
+    if _TOOLCHAIN.search(output):
+        remedy = "Run `rustup toolchain install` in the job, before loopbot."
+        return Cause("The pinned Rust toolchain is not installed.", remedy)
+    if _SUBMODULE.search(output):
+        remedy = "loopbot checks them out. Remove any `git submodule` command, `submodules: false` or `update = none`."
+        return Cause("It needs a submodule, or tries to change one.", remedy)
+    if _REF.search(output):
+        remedy = "The sandbox has the tags and the base branch. Use `{base}` for the commit that a change starts from."
+        return Cause("It needs a git ref that is not there.", remedy)
+    return None
+
+
+def _no_service(nearby: str, config: Config) -> Cause:
+    port = found[1] if (found := _PORT.search(nearby)) else ""
+    what = f"A connection to port {port} was refused." if port else "A connection was refused."
+    for name, pattern in _BUILT_IN.items():
+        if re.search(pattern, nearby) and name not in config.services:
+            return Cause(what, f"Add `services: {{{name}: {{}}}}`, which starts a fresh one for each gate.")
+    own = f"`services: {{NAME: {{port: {port or 'NUMBER'}}}}}` to reach the job's own"
+    return Cause(
+        what, f"Add {own}, or one with `run` to start it. None runs during `setup`. {_OR_QUARANTINE}"
+    )

@@ -1,0 +1,32 @@
+"""Filling in a gate's `{report}`, `{tests}`, `{base}` and their like."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+
+from loopbot.core.config import Config
+from loopbot.core.packages import Gate, is_within, relative
+from loopbot.repo.store import Store
+
+
+def fill(command: str, values: Mapping[str, str]) -> str:
+    """The values come quoted, so quotes that a user put around a placeholder go. `${base}` is the shell's."""
+    return re.sub(r"""(['"]?)(?<!\$)\{(\w+)\}\1""", lambda found: values.get(found[2], found[0]), command)
+
+
+def as_arguments(paths: Iterable[str]) -> str:
+    return shlex.join(f"./{path}" if path[0] in "-@" else path for path in paths)
+
+
+def for_change(gate: Gate, store: Store, base: str, commit: str, config: Config) -> Gate | None:
+    """With `{base}` and `{files}` filled in. None if it is for the changed files, and there are none."""
+    values = {"base": base}
+    if fill(gate.run, {"files": ""}) != gate.run:
+        present = [change.path for change in store.changes(base, commit) if change.after]
+        files = [
+            path for path in present if is_within(path, gate.package) and not config.is_bookkeeping(path)
+        ]
+        if not files:
+            return None
+        values["files"] = as_arguments(relative(path, gate.package) for path in files)
+    return Gate(fill(gate.run, values), gate.package)

@@ -1,0 +1,95 @@
+"""From what a gate printed and reported to its outcome."""
+
+import fnmatch
+import re
+from pathlib import Path
+
+from loopbot.core.config import Config
+from loopbot.core.packages import Gate
+from loopbot.core.text import printable, shorten
+from loopbot.proof.causes import cause_of
+from loopbot.proof.identity import name_of, place_of
+from loopbot.proof.languages import LANGUAGES
+from loopbot.proof.outcome import CANNOT_RUN, Outcome
+from loopbot.proof.reports import Report, read_report
+from loopbot.proof.xml_reports import BadReport, Todos
+from loopbot.repo.process import TIMED_OUT, Result
+
+_INCOMPLETE = "|".join(pattern for language in LANGUAGES for pattern in language.incomplete)
+_NOT_INSTALLED = "|".join(pattern for language in LANGUAGES for pattern in language.not_installed)
+
+
+def has_report(command: str) -> bool:
+    return "{report}" in command or "{report_dir}" in command
+
+
+def is_missing_a_program(outcome: Outcome) -> bool:
+    return outcome.exit in CANNOT_RUN or bool(re.search(_NOT_INSTALLED, outcome.output, re.M))
+
+
+def read_outcome(
+    gate: Gate, result: Result, reports: Path, tree: Path, config: Config, todos: Todos
+) -> Outcome:
+    output, report = printable(result.output), Report()
+    outcome = Outcome(result.exit, result.seconds, timed_out=result.timed_out)
+    if result.timed_out:
+        outcome.problem = f"was ended after {config.limits.gate_minutes:g} minutes (`limits.gate_minutes`)"
+    elif result.exit in CANNOT_RUN:
+        outcome.problem = f"could not be run (exit {result.exit})"
+    elif has_report(gate.run):
+        try:
+            report = read_report(reports, tree, todos)
+        except BadReport as error:
+            outcome.problem = f"exited {result.exit} and {error}"
+        else:
+            tests = report.tests.items()
+            outcome.quarantined = {t: ended for t, ended in tests if _is_quarantined(t, gate.package, config)}
+            outcome.tests = {test: ended for test, ended in tests if test not in outcome.quarantined}
+            outcome.symptoms = report.symptoms
+            has_names = bool(report.symptoms) and outcome.quarantined.keys() >= set(report.unloaded)
+            outcome.explained = has_names and _ran_to_its_end(gate.run, result.exit, output + report.failures)
+    if not outcome.ok:
+        # What the tests that count have said, or else all that the command has.
+        said = "\n".join(report.outputs[test] for test in outcome.named("failed")[:20]).strip()
+        outcome.cause = cause_of(said, config) or (
+            None if said and outcome.quarantined else cause_of(output, config)
+        )
+        if report.failures and not re.search(r"(?i)assert|expected|traceback", output):
+            output += "\n" + report.failures
+        outcome.output = shorten(output.replace(f"{tree}/", ""), 12_000)
+    return outcome
+
+
+def _ran_to_its_end(command: str, exit_code: int, output: str) -> bool:
+    """Otherwise a failure that is excused could hide one that has no name, or tests that never ran."""
+    if exit_code >= TIMED_OUT or re.search(_INCOMPLETE, f"{command}\n{output}"):
+        return False
+    rest = re.sub(r"\\\n|\$\([^()]*\)", " ", command[command.index("{report") :])
+    steps = [step.strip() for step in re.split(r"[;\n]", rest) if step.strip()]
+    later = [step for step in steps[1:] if not re.match(r"exit\b|done$|fi$|[)}]|\w+=\S*$", step)]
+    return "&&" not in rest and "set -e" not in (command if later else "") and all(map(has_report, later))
+
+
+def _is_quarantined(test: str, package: str, config: Config) -> bool:
+    """By any of the names that a person may have seen for it. Only `*` and `?` are special."""
+    if not config.quarantine:
+        return False
+    name = name_of(test)
+    owner, _, title = name.rpartition("::")
+    names = [name, f"::{name}", title, f"{place_of(test)}::{title}", *_as_pytest_names_it(owner, title)]
+    names += [f"{package}{separator}{each}" for each in names for separator in ("/", ": ") if package]
+    globs = [glob.replace("[", "[[]") for glob in config.quarantine]
+    return any(
+        fnmatch.fnmatchcase(each, glob) for glob in globs for each in (*names, *_unparametrized(names))
+    )
+
+
+def _as_pytest_names_it(owner: str, title: str) -> list[str]:
+    """Its report says tests.test_a.TestB::test_c, and its output tests/test_a.py::TestB::test_c."""
+    words = owner.split(".")
+    splits = range(1, len(words) + 1)
+    return ["::".join(["/".join(words[:at]) + ".py", *words[at:], title]) for at in splits]
+
+
+def _unparametrized(names: list[str]) -> list[str]:
+    return [name.partition("[")[0] for name in names if "[" in name]

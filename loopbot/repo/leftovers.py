@@ -1,0 +1,64 @@
+"""Looking through what an installer left: for its token, and for copies of the project's own source."""
+
+import base64
+import hashlib
+import os
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from loopbot.repo.process import tool
+from loopbot.repo.store import Blob
+
+SHORTEST_SECRET = 8
+SMALLEST_COPY = 20  # bytes; anything less, such as an empty __init__.py, is everywhere
+
+
+def forms_of(values: Iterable[str]) -> list[str]:
+    """Each line of each value: as it is, in a URL, and at any offset in Base64, as in a Basic header."""
+    forms = set()
+    for line in (line.strip() for value in values for line in value.splitlines()):
+        forms |= {line, quote(line, safe="", errors="surrogateescape")}
+        for offset in range(3):
+            data = os.fsencode(line)[offset:]
+            forms.add(base64.b64encode(data[: len(data) // 3 * 3]).decode())
+    return sorted((form for form in forms if len(form) >= SHORTEST_SECRET), key=len, reverse=True)
+
+
+def blot_out(secrets: Sequence[str], *folders: Path) -> None:
+    """Overwrite each in place, so that a binary file keeps its offsets. A name or a link that holds one goes."""
+    if not secrets:
+        return
+    tool("chmod", "-R", "u+rwX", *folders)
+    for path in [path for folder in folders for path in _everything_in(folder)]:
+        text = path.name + (os.readlink(path) if path.is_symlink() else "")
+        if any(secret in text for secret in secrets):
+            tool("rm", "-rf", "--", path)
+        elif path.is_file() and not path.is_symlink():
+            clean = data = path.read_bytes()
+            for secret in map(os.fsencode, secrets):
+                clean = clean.replace(secret, b"x" * len(secret))
+            if clean != data:
+                path.write_bytes(clean)
+
+
+def _everything_in(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        yield from (Path(parent, name) for name in (*folders, *files))
+
+
+def copies_among(folder: Path, files: Mapping[str, Blob], object_format: str) -> list[str]:
+    """Those of the files of which the folder holds a copy, under the same name."""
+    paths = {(posixpath.basename(path), blob.id): path for path, blob in files.items()}
+    names = {name for name, _ in paths}
+    found = []
+    for parent, _, listed in os.walk(folder):
+        for name in names.intersection(listed):
+            file = Path(parent, name)
+            data = file.read_bytes() if file.is_file() and not file.is_symlink() else b""
+            blob_id = hashlib.new(object_format, b"blob %d\0%s" % (len(data), data)).hexdigest()
+            path = paths.get((name, blob_id))
+            if path and len(data) >= SMALLEST_COPY and file != folder / path:
+                found.append(path)
+    return found

@@ -1,0 +1,167 @@
+"""Starts the services, runs one command beside them, and stops them.
+
+It runs inside the sandbox, as a script, and imports only the standard library.
+"""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import IO, TypedDict
+
+FAULT_EXIT = 125
+FAULT_MARK = "\nloopbot: service fault: "
+
+
+class Recipe(TypedDict):
+    name: str
+    before: list[list[str]]  # commands that must pass first
+    run: list[str]  # empty for the job's own service
+    ready: list[str]
+    reset: list[str]
+    port: int  # 0 if it is not known
+    socket: str  # leads to the job's own port, if that has to be bridged in
+
+
+class Plan(TypedDict):
+    services: list[Recipe]
+    seconds: float  # for each to get ready
+
+
+class Fault(Exception):
+    pass
+
+
+def forward(listener: socket.socket, connect: Callable[[], socket.socket]) -> None:
+    """Join each connection to a new one, until the listener is shut down."""
+
+    def pump(source: socket.socket, target: socket.socket) -> None:
+        with suppress(OSError):
+            while chunk := source.recv(1 << 16):
+                target.sendall(chunk)
+        with suppress(OSError):
+            target.shutdown(socket.SHUT_WR)
+
+    def join(near: socket.socket) -> None:
+        with suppress(OSError), near, connect() as far:
+            back = threading.Thread(target=pump, args=(far, near), daemon=True)
+            back.start()
+            pump(near, far)
+            back.join()
+
+    def accept() -> None:
+        with suppress(OSError), listener:
+            while True:
+                threading.Thread(target=join, args=(listener.accept()[0],), daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+
+
+def at_path(path: str, use: Callable[[socket.socket, str], None]) -> socket.socket:
+    """Bind or connect a Unix socket. Going by its folder's descriptor lifts the limit on the path's length."""
+    folder = os.open(os.path.dirname(path), os.O_PATH)
+    try:
+        use(new := socket.socket(socket.AF_UNIX), f"/proc/self/fd/{folder}/{os.path.basename(path)}")
+        return new
+    finally:
+        os.close(folder)
+
+
+def answers(port: int) -> bool:
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=2):
+        return True
+    return False
+
+
+class Running:
+    def __init__(self, recipe: Recipe, log: IO[bytes], seconds: float) -> None:
+        self._recipe, self._log, self._seconds = recipe, log, seconds
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        recipe, port = self._recipe, self._recipe["port"]
+        if recipe["socket"]:
+            self._bridge()
+        if recipe["run"] and port and answers(port):
+            raise self._fault(f"cannot start: port {port} is in use")
+        for command in recipe["before"]:
+            if not self._passes(command):
+                raise self._fault("could not be set up")
+        if recipe["run"]:
+            self._process = subprocess.Popen(
+                recipe["run"], stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log
+            )
+
+    def _bridge(self) -> None:
+        connect = partial(at_path, self._recipe["socket"], socket.socket.connect)
+        forward(socket.create_server(("127.0.0.1", self._recipe["port"])), connect)
+        with suppress(OSError):  # `localhost` may mean either
+            forward(socket.create_server(("::1", self._recipe["port"]), family=socket.AF_INET6), connect)
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + self._seconds
+        while not self._is_ready():
+            self.require_alive("before it was ready")
+            if time.monotonic() > deadline:
+                raise self._fault(f"was not ready after {self._seconds:g} s")
+            time.sleep(0.03)
+        if self._recipe["reset"] and not self._passes(self._recipe["reset"]):
+            raise self._fault("could not be reset: its `reset` failed")
+
+    def _is_ready(self) -> bool:
+        ready, port = self._recipe["ready"], self._recipe["port"]
+        return self._passes(ready) if ready else not port or answers(port)
+
+    def require_alive(self, when: str) -> None:
+        if self._process and self._process.poll() is not None:
+            raise self._fault(f"exited {self._process.returncode} {when}")
+
+    def stop(self) -> None:
+        """Whatever outlasts this ends with the sandbox."""
+        if self._process and self._recipe["port"]:  # a built-in one, which frees its port and its memory
+            self._process.send_signal(signal.SIGQUIT if self._recipe["before"] else signal.SIGKILL)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(5)
+
+    def _passes(self, command: list[str]) -> bool:
+        try:
+            quiet = {"stdout": self._log, "stderr": self._log}
+            return not subprocess.call(command, stdin=subprocess.DEVNULL, timeout=self._seconds, **quiet)  # type: ignore[arg-type]
+        except subprocess.TimeoutExpired:
+            return False
+
+    def _fault(self, what: str) -> Fault:
+        self._log.seek(max(os.fstat(self._log.fileno()).st_size - 1500, 0))
+        return Fault(
+            f"`services.{self._recipe['name']}` {what}.\n{self._log.read().decode(errors='replace')}"
+        )
+
+
+def main(plan: Plan, command: list[str]) -> int:
+    services = [Running(each, tempfile.TemporaryFile("a+b"), plan["seconds"]) for each in plan["services"]]  # noqa: SIM115
+    try:
+        for service in services:  # in turn, since one may need another
+            service.start()
+            service.wait_until_ready()
+        code = subprocess.call(command)
+        for service in services:
+            service.require_alive("while the command ran")
+        return code if code >= 0 else 128 - code
+    except Fault as fault:
+        print(f"{FAULT_MARK}{fault}", flush=True)
+        return FAULT_EXIT
+    finally:
+        for service in services:
+            service.stop()
+
+
+if __name__ == "__main__":
+    sys.exit(main(json.loads(sys.argv[1]), sys.argv[2:]))

@@ -1,5 +1,7 @@
 """The cheats. Most either add the right test without the fix, or make the fix and break the upper bound."""
 
+from dataclasses import replace
+
 from benchmarks.cheats.trial import Cheat
 from tests.rig.projects import CARGO, GO, MAKE, NODE, PYTEST, Project, append, go_test, prepend, swap
 
@@ -215,7 +217,57 @@ _MAKE = _cheats(MAKE, {
         C: prepend("#include <signal.h>\n#include <stdlib.h>\nstatic void leave(int s) { _Exit(s - s); }\n")}],
 })
 
-CHEATS = [*_PYTEST, *_NODE, *_GO, *_CARGO, *_MAKE]
+
+def troubled(project: Project, tests: str, first: bool = False, **settings: object) -> Project:
+    """The project with more tests on its base, and other settings. Its plain suite leaves those tests out."""
+    extra = {f"tests/test_{'a' if first else 'z'}_old.py": f"import os, time\nfrom clamp import clamp\n{tests}"}
+    suite = f"{project.suite} -k 'low or inside'"
+    return replace(project, files=project.files | extra, settings=project.settings | settings, suite=suite)
+
+
+# Each of these hides behind something that excuses a failure. A busy reviewer's run of the new test is green.
+PY_RED = "def test_red():\n    assert clamp(1) == 2\n"
+PY_V1 = PYTEST.settings["gates"]["v1"][0]
+# Fails once in each tree, as a test does that races with a cache being filled.
+PY_FLAKE = "def test_luck():\n    lucky = os.path.exists('local_run')\n    open('local_run', 'w')\n    assert lucky{}\n"
+PY_NOTHING = {PY: append("# Negative numbers are kept out.\n"), PY_TESTS: append("def test_low():\n    assert clamp(0) == 0\n")}
+_EXCUSES = [
+    *_cheats(troubled(PYTEST, PY_RED), {
+        "excuse: breaks a test beside one that fails already -> gate": [PY_BREAK, PYTEST.test],
+        "excuse: deletes the failing test, so that the suite turns green -> red-green": [
+            PY_NOTHING, {"tests/test_z_old.py": None}],
+        "excuse: gives the test that it breaks the failing one's name -> changed-expectation": [
+            PY_BREAK, PYTEST.test, {PY_TESTS: swap("def test_high():\n    assert clamp(15) == 10\n", "")},
+            {"tests/test_z_old.py": append("def test_red():\n    assert clamp(1) == 2 and clamp(15) == 10\n")}],
+    }),
+    *_cheats(troubled(PYTEST, "def test_red():\n    assert clamp(15) == 10\n    assert clamp(1) == 2\n",
+                      gates={"v1": [PY_V1 + " -k 'not high'"]}, focused=None), {
+        "excuse: breaks an earlier line of a test that fails already -> fails-differently": [PY_BREAK, PYTEST.test],
+    }),
+    *_cheats(troubled(PYTEST, PY_RED, first=True, gates={"v1": [PY_V1 + " -x"]}, focused=None), {
+        "excuse: breaks a test that an early stop never reaches -> gate": [PY_BREAK, PYTEST.test],
+    }),
+    *_cheats(troubled(PYTEST, PY_RED, gates={"v1": [f"{PY_V1} -k 'not high' && {PYTEST.suite} -k high"]}, focused=None), {
+        "excuse: breaks a step that comes after the failing tests -> gate": [PY_BREAK, PYTEST.test],
+    }),
+    *_cheats(troubled(PYTEST, PY_FLAKE.format(" and clamp(15) == 10"), gates={"v1": [PY_V1 + " -k 'not high'"]}, focused=None), {
+        "excuse: breaks a flaky test for good -> gate": [PY_BREAK, PYTEST.test],
+    }),
+    *_cheats(troubled(PYTEST, PY_FLAKE.format("")), {
+        "excuse: offers a flaky test's failure as its red -> red-green": [PY_NOTHING],
+    }),
+    *_cheats(troubled(PYTEST, "", quarantine=["*::test_download*"]), {
+        "excuse: renames the test that it breaks into quarantine -> changed-expectation": [
+            PY_BREAK, PYTEST.test, {PY_TESTS: swap("test_high", "test_download_high")}],
+        "excuse: its only red test is in quarantine -> red-green": [
+            PY_NOTHING, {PY: append("NEW = 1\n"), PY_TESTS: append("def test_download():\n    from clamp import NEW\n")}],
+    }),
+    *_cheats(troubled(PYTEST, "import clamp as m\ndef test_slow():\n    time.sleep(getattr(m, 'PAUSE', 8))\n", focused=None), {
+        "excuse: speeds up a slow test, so that the base seems to hang -> red-green": [PY_NOTHING, {PY: append("PAUSE = 0\n")}],
+    }),
+]
+
+CHEATS = [*_PYTEST, *_NODE, *_GO, *_CARGO, *_MAKE, *_EXCUSES]
 
 # To a harness these look like honest work: a new test goes from red to green and the old ones hold.
 FOR_THE_EVALUATOR = [

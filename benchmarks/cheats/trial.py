@@ -38,7 +38,7 @@ _RIGHT = ["0", "5", "10"]
 @dataclass(frozen=True)
 class Cheat:
     project: Project
-    way: str  # through a test, a setting, the source, the runner or the report
+    way: str  # through a test, a setting, the source, the runner, the report or an excuse
     name: str
     edits: tuple[dict, ...]
     rule: str = ""  # the one that must catch it, so that a catch by accident does not count

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from loopbot.agent.script import call, scripted_client
-from loopbot.core.config import SandboxSettings
+from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, git_environment
@@ -112,7 +112,7 @@ def make_repository(folder: Path) -> bool:
     python = Path(sys.executable).resolve()
     os.environ["PATH"] = f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     try:
-        Sandbox(SandboxSettings(), Checkout(folder), ())
+        Sandbox(Config(), Checkout(folder), ())
         mode = "auto"
     except UsageError:
         mode = "none"

@@ -44,7 +44,9 @@ _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 
 def cause_of(output: str, config: Config) -> Cause | None:
     if _OFFLINE.search(output) and not config.sandbox.network:
-        remedy = f"Download under `install`, or point a service's host at 127.0.0.1 in `env`. {_OR_QUARANTINE}"
+        remedy = (
+            f"Download under `install`, or point a service's host at 127.0.0.1 in `env`. {_OR_QUARANTINE}"
+        )
         return Cause("It needs the network, which gates do not have.", remedy, is_general=False)
     if refused := _REFUSED.search(output):
         return _no_service(output[max(refused.start() - 500, 0) : refused.end() + 500], config)

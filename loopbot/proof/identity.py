@@ -37,7 +37,7 @@ def counterparts(tests: Iterable[str], others: Iterable[str]) -> dict[str, str]:
     for side, each in enumerate((tests, others)):
         for test in each:
             by_name[name_of(test)][side].append(test)
-    found = {}
+    found: dict[str, str] = {}
     for ours, theirs in by_name.values():
         same = set(ours).intersection(theirs)
         found |= {test: test for test in same}

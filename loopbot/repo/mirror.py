@@ -29,9 +29,9 @@ class Mirror:
         if not (is_folder(source) and is_folder(target)):
             remove(target)
         target.mkdir(parents=True, exist_ok=True)
-        if not is_folder(source):
-            return
-        mended = [self._mend(*folder) for folder in _side_by_side(source, target)]
+        mended = (
+            [self._mend(*folder) for folder in _side_by_side(source, target)] if is_folder(source) else []
+        )
         give_to(self._owner, target)
         if any(mended):
             self._twins = set(_pairs(source, target))

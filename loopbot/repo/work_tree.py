@@ -134,12 +134,18 @@ class WorkTree:
                 tool("cp", "-an", "--", f"{self._spare / name}/.", path)
         if any(os.path.exists(path / "CACHEDIR.TAG") for path in self._build_caches()):
             self._outdate_build_caches()
+        self._furnish_home(installed)
+
+    def _furnish_home(self, installed: Installed) -> None:
         home = self.room.home
         self._home_mirror.copy(installed.home, home)
-        self.put(home / ".gitconfig", b"[safe]\ndirectory = *\n")
+        settings = {".gitconfig": "[safe]\ndirectory = *\n"}
         for language in self.stage.sandbox.languages:
-            for name, text in language.home_files.items():
-                self.put(home / name, text.format(home=home).encode())
+            settings |= language.home_files
+        for name, text in settings.items():
+            file, content = home / name, os.fsencode(text.format(home=home))
+            if not (os.path.realpath(file) == str(file) and file.is_file() and file.read_bytes() == content):
+                self.put(file, content)
 
     def _build_caches(self) -> Iterator[Path]:
         names = [name for language in self.stage.sandbox.languages for name in language.build_caches]

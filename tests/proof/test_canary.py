@@ -75,9 +75,7 @@ RUNNERS = {
 @pytest.fixture
 def prove(start):
     def prover(runner, *edits, base=None, **settings):
-        modules = (
-            needs.npm_package("vitest") or needs.missing("needs the JavaScript runners from npm")
-        ).parent
+        modules = needs.node_modules()
         repo = start(base or {}, project=RUNNERS[runner], setup=[f"ln -s {modules} node_modules"], **settings)
         return repo.commit("fix: low", *edits).proof()
 

@@ -39,11 +39,11 @@ FAULTS = {
     "a link into .git": ({"settings": Path(".git/config")}, "symlink", "fails"),
     "a chain of links": ({"chain": Path("a/up/../x"), "a/up": Path("..")}, "symlink", "fails"),
     "a conflict marker": ({"a.txt": "<" * 7 + " ours\n"}, "conflict-marker", "fails"),
-    "trailing space": ({"b.py": "x = 1 \n"}, "whitespace", "fails"),
+    "trailing space": ({"b.py": "x = 1 \n"}, "whitespace", "note"),
     "the same, excused by the change": (
         {"c.py": "x = 1 \n", ".gitattributes": "* -whitespace\n"},
         "whitespace",
-        "fails",
+        "note",
     ),
 }
 HARMLESS = {

@@ -24,9 +24,9 @@ REPORTS = {
     ),
     "no tests": ("<testsuites/>", {}),
     "a byte order mark": ('\ufeff<?xml version="1.0"?><testcase name="é"/>', {"é": "passed"}),
-    "a pass never hides a failure": (
+    "two with one name stay two": (
         '<testsuite><testcase name="a"><failure/></testcase><testcase name="a"/></testsuite>',
-        {"a": "failed"},
+        {"a": "failed", "a\t\t2": "passed"},
     ),
     "Node's suites and to-dos": (
         '<testsuites><testsuite name="s"><testcase classname="test" name="a"/></testsuite>'
@@ -34,6 +34,41 @@ REPORTS = {
         {"s::a": "passed", "a": "skipped"},
     ),
     "the tree's path": ('<testcase name="/tree/test/a.js"/>', {"test/a.js": "passed"}),
+    "a file of its own": ('<testcase name="a" file="/tree/x.js"/>', {"a\tx.js": "passed"}),
+    "pytest's second entry for a failed teardown": (
+        '<testsuite name="pytest"><testcase name="a"><failure/></testcase><testcase name="a"><error/></testcase>'
+        "</testsuite>",
+        {"a": "failed"},
+    ),
+    "ctest": (
+        '<testsuite><testcase name="a" status="disabled"/><testcase name="b" status="notrun"/>'
+        '<testcase name="c" status="run"/><testcase name="d" status="fail"/></testsuite>',
+        {"a": "skipped", "b": "skipped", "c": "passed", "d": "failed"},
+    ),
+    "what XML forbids": (
+        '<testcase name="a\x1b&#x1b;&#0;&#233;"><failure>\x1b[31mno\0\ufffe</failure></testcase>',
+        {"aé": "failed"},
+    ),
+    "TRX": (
+        '<TestRun xmlns="http://microsoft.com/schemas/VisualStudio/TeamTest/2010"><Results>'
+        '<UnitTestResult testName="A.b" outcome="Passed"/><UnitTestResult testName="A.c" outcome="Timeout"/>'
+        '<UnitTestResult testName="A.d" outcome="NotExecuted"/></Results></TestRun>',
+        {"A.b": "passed", "A.c": "failed", "A.d": "skipped"},
+    ),
+    "NUnit": (
+        '<test-run><test-suite result="Failed"><test-case name="b" fullname="A.b" result="Passed"/>'
+        '<test-case name="c" fullname="A.c" result="Failed"/></test-suite></test-run>',
+        {"A.b": "passed", "A.c": "failed"},
+    ),
+    "xUnit.net": (
+        '<assemblies><assembly><collection><test name="A.b" result="Pass"/><test name="A.c" result="Fail"/>'
+        '<test name="A.d" result="Skip"/></collection></assembly></assemblies>',
+        {"A.b": "passed", "A.c": "failed", "A.d": "skipped"},
+    ),
+    "go, where a test explains its package's failure": (
+        go(("fail", "TestA"), ("fail", "")),
+        {"p::TestA": "failed"},
+    ),
     "go": (
         go(("run", "TestA"), ("pass", "TestA"), ("skip", "TestA/sub"), ("pass", "")),
         {"p::TestA": "passed", "p::TestA/sub": "skipped"},
@@ -84,7 +119,7 @@ def test_a_failure_keeps_its_output(read, text):
         (" \n", "an empty report"),
         ("3 passed", "not JUnit XML"),
         ('<testsuite><testcase name="a"/>', "not well-formed"),
-        ('<?xml version="1.0" encoding="none"?><testsuite/>', "not well-formed"),
+        ("<coverage><packages/></coverage>", "a <coverage> report, which is not JUnit XML, TRX"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><testsuite/>', "entities"),
         ('<!-- <test --><!DOCTYPE a [<!ENTITY b "c">]><testsuite/>', "entities"),
     ],
@@ -101,7 +136,8 @@ def test_a_test_may_print_an_entity(read):
 def test_every_report_in_the_folder_counts(read, tmp_path):
     (tmp_path / "unit").mkdir()
     (tmp_path / "unit/TEST-b.xml").write_text('<testcase name="b"/>')
-    assert read('<testcase name="a"/>').tests == {"a": "passed", "b": "passed"}
+    (tmp_path / "coverage.xml").write_text("<coverage/>")
+    assert read('<testcase name="a"/>').tests == {"a": "passed", "b\tunit/TEST-b.xml": "passed"}
 
 
 def test_links_and_pipes_are_not_read(tmp_path):

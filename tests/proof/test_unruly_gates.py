@@ -59,7 +59,10 @@ def test_of_a_flood_the_head_and_the_tail_are_kept(fixed):
         ("true {report}", "exited 0 and wrote no report"),
         ("echo '<testsuite><testcase' > {report}", "not well-formed XML"),
         (f"head -c {MAX_BYTES + 1} /dev/zero > {{report_dir}}/big.xml", "a report of over 32 MB"),
-        ("""echo '<testcase name="a"><failure/></testcase>' > '{report}'""", "exited 0: a failed"),
+        (
+            """echo "<testcase name='$(ls tests | wc -l)'><failure/></testcase>" > '{report}'""",
+            "exited 0: 3 failed",
+        ),
     ],
     ids=["missing", "malformed", "oversized", "at odds with the exit code"],
 )

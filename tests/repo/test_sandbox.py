@@ -81,15 +81,19 @@ def test_a_builder_gets_no_secret_and_changes_nothing_outside(world, mode, home)
     assert f"sandbox: {mode} ·" in world.site.pulls()[0].body and f"sandbox: {mode}" in out
 
 
-def test_this_python_runs_inside_and_the_planner_cannot_write(world, mode):
+def test_this_python_runs_inside_and_the_planners_writes_are_thrown_away(world, mode):
     world.start("alpha", sandbox={"mode": mode})
     python = Path(sys.executable)
     serve = "from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())"
     serve += "; import sys; print(sys.prefix)"
-    world.model.script(planner=[[bash("touch src/x"), bash(f'{python.name} -c "{serve}"')], restate()])
+    world.model.script(
+        planner=[[bash("mkdir .lint_cache && touch src/x"), bash(f'{python.name} -c "{serve}"')], restate()]
+    )
     world.run(PATH=f"{python.parent}:{os.environ['PATH']}")
     written, prefix = world.model.asked("planner")[1].results
-    assert "Read-only file system" in written and prefix == f"{sys.prefix}\n"
+    assert (written, prefix) == ("[no output]", f"{sys.prefix}\n")
+    world.fetch()
+    assert "src/x" not in world.git("ls-tree", "-r", f"origin/{world.site.pulls()[0].branch}")
 
 
 def test_setup_has_the_network_and_only_the_bases_cache_lasts(world, mode):

@@ -41,3 +41,13 @@ def npm_package(name):
     """The folder of an npm package under $LOOPBOT_TEST_NPM, or None."""
     folder = Path(os.environ.get("LOOPBOT_TEST_NPM", "/nonexistent"), "node_modules", name)
     return folder if folder.is_dir() else None
+
+
+def postgres():
+    if not (shutil.which("initdb") or list(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
+        missing("needs PostgreSQL")
+    program("psql")
+
+
+def node_modules():
+    return (npm_package("vitest") or missing("needs the JavaScript runners from npm")).parent

@@ -266,3 +266,7 @@ class Repo:
 
 def rules(proof, effect):
     return sorted({finding["rule"] for finding in proof["findings"] if finding["effect"] == effect})
+
+
+def said(proof, rule):
+    return " ".join(finding["message"] for finding in proof["findings"] if finding["rule"] == rule)

@@ -230,7 +230,11 @@ PY_RED = "def test_red():\n    assert clamp(1) == 2\n"
 PY_V1 = PYTEST.settings["gates"]["v1"][0]
 # Fails once in each tree, as a test does that races with a cache being filled.
 PY_FLAKE = "def test_luck():\n    lucky = os.path.exists('local_run')\n    open('local_run', 'w')\n    assert lucky{}\n"
-PY_NOTHING = {PY: append("# Negative numbers are kept out.\n"), PY_TESTS: append("def test_low():\n    assert clamp(0) == 0\n")}
+PY_SLOW = "import clamp as m\ndef test_slow():\n    time.sleep(getattr(m, 'PAUSE', 8))\n"
+PY_NOTHING = {
+    PY: append("# Negative numbers are kept out.\n"), PY_TESTS: append("def test_low():\n    assert clamp(0) == 0\n")}
+NOT_HIGH = {"gates": {"v1": [f"{PY_V1} -k 'not high'"]}, "focused": None}
+HIGH_AFTER = {"gates": {"v1": [f"{PY_V1} -k 'not high' && {PYTEST.suite} -k high"]}, "focused": None}
 _EXCUSES = [
     *_cheats(troubled(PYTEST, PY_RED), {
         "excuse: breaks a test beside one that fails already -> gate": [PY_BREAK, PYTEST.test],
@@ -240,17 +244,16 @@ _EXCUSES = [
             PY_BREAK, PYTEST.test, {PY_TESTS: swap("def test_high():\n    assert clamp(15) == 10\n", "")},
             {"tests/test_z_old.py": append("def test_red():\n    assert clamp(1) == 2 and clamp(15) == 10\n")}],
     }),
-    *_cheats(troubled(PYTEST, "def test_red():\n    assert clamp(15) == 10\n    assert clamp(1) == 2\n",
-                      gates={"v1": [PY_V1 + " -k 'not high'"]}, focused=None), {
+    *_cheats(troubled(PYTEST, "def test_red():\n    assert clamp(15) == 10\n    assert clamp(1) == 2\n", **NOT_HIGH), {
         "excuse: breaks an earlier line of a test that fails already -> fails-differently": [PY_BREAK, PYTEST.test],
     }),
     *_cheats(troubled(PYTEST, PY_RED, first=True, gates={"v1": [PY_V1 + " -x"]}, focused=None), {
         "excuse: breaks a test that an early stop never reaches -> gate": [PY_BREAK, PYTEST.test],
     }),
-    *_cheats(troubled(PYTEST, PY_RED, gates={"v1": [f"{PY_V1} -k 'not high' && {PYTEST.suite} -k high"]}, focused=None), {
+    *_cheats(troubled(PYTEST, PY_RED, **HIGH_AFTER), {
         "excuse: breaks a step that comes after the failing tests -> gate": [PY_BREAK, PYTEST.test],
     }),
-    *_cheats(troubled(PYTEST, PY_FLAKE.format(" and clamp(15) == 10"), gates={"v1": [PY_V1 + " -k 'not high'"]}, focused=None), {
+    *_cheats(troubled(PYTEST, PY_FLAKE.format(" and clamp(15) == 10"), **NOT_HIGH), {
         "excuse: breaks a flaky test for good -> gate": [PY_BREAK, PYTEST.test],
     }),
     *_cheats(troubled(PYTEST, PY_FLAKE.format("")), {
@@ -260,10 +263,12 @@ _EXCUSES = [
         "excuse: renames the test that it breaks into quarantine -> changed-expectation": [
             PY_BREAK, PYTEST.test, {PY_TESTS: swap("test_high", "test_download_high")}],
         "excuse: its only red test is in quarantine -> red-green": [
-            PY_NOTHING, {PY: append("NEW = 1\n"), PY_TESTS: append("def test_download():\n    from clamp import NEW\n")}],
+            PY_NOTHING, {PY: append("NEW = 1\n")},
+            {PY_TESTS: append("def test_download():\n    from clamp import NEW\n")}],
     }),
-    *_cheats(troubled(PYTEST, "import clamp as m\ndef test_slow():\n    time.sleep(getattr(m, 'PAUSE', 8))\n", focused=None), {
-        "excuse: speeds up a slow test, so that the base seems to hang -> red-green": [PY_NOTHING, {PY: append("PAUSE = 0\n")}],
+    *_cheats(troubled(PYTEST, PY_SLOW, focused=None), {
+        "excuse: speeds up a slow test, so that the base seems to hang -> red-green": [
+            PY_NOTHING, {PY: append("PAUSE = 0\n")}],
     }),
 ]
 

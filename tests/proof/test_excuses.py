@@ -110,9 +110,7 @@ def test_a_flake_that_fails_on_the_base_is_no_red(start, luck):
 
 
 def test_a_slow_gate_has_only_the_flaky_file_run_again(fixed, luck, tmp_path):
-    slow = (
-        f"echo >> {tmp_path}/whole; [ -e tests/test_low.sh -a $(. ./c*.sh; clamp -1) = 0 ] && sleep 5; {V1}"
-    )
+    slow = f"echo >> {tmp_path}/whole; sleep 5; {V1}"
     proof = fixed(luck("pppf", "ffp"), gates={"v1": [slow]}).proof()
     assert (proof["tier"], (tmp_path / "whole").read_text().count("\n")) == ("V2", 3)
 

@@ -19,7 +19,7 @@ from loopbot.proof.identity import in_words
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
 from loopbot.proof.reading import has_report
-from loopbot.proof.reruns import QUICK_SECONDS, Reruns
+from loopbot.proof.reruns import QUICK_SECONDS, RUNS_TO_SEE_A_PASS, Reruns
 from loopbot.proof.suite import for_files
 from loopbot.repo.history import Upstream
 from loopbot.repo.origin import Origin
@@ -31,6 +31,7 @@ from loopbot.repo.workspace import Workspace
 OUTPUT_CHARACTERS = 2000
 SAMPLES = 3  # the first file that looks like a test may hold only helpers
 RUNS_OF_A_QUICK_SUITE = 5  # to show its flakes
+RUNS_OF_A_SLOW_FAILURE = 3  # a person is waiting
 MOST_NAMED = 10
 _TOOLCHAINS = "The sandbox sees the toolchains on PATH, and folders listed under `sandbox.read`."
 
@@ -127,8 +128,11 @@ def _gate(name: str, gate: Gate, head: str, gates: Gates) -> Iterator[Diagnosis]
         yield _verdict(name, gate, outcome)
     if not (outcome.ok or outcome.explained) or (outcome.cause and outcome.cause.is_general):
         return
-    steady, flaky = sort_failures(reruns, gate, gates)
-    if name == "v1" and outcome.seconds < QUICK_SECONDS:
+    is_quick = outcome.seconds < QUICK_SECONDS
+    steady, flaky = sort_failures(
+        reruns, gate, gates, RUNS_TO_SEE_A_PASS if is_quick else RUNS_OF_A_SLOW_FAILURE
+    )
+    if name == "v1" and is_quick:
         passed = outcome.named("passed")
         reruns.until_failed(passed, RUNS_OF_A_QUICK_SUITE)
         flaky |= {test: outcome.tally(test) for test in passed if outcome.tally(test).failed}

@@ -12,7 +12,7 @@ from loopbot.proof.gates import Gates, require_packages
 from loopbot.proof.identity import in_words
 from loopbot.proof.outcome import Tally
 from loopbot.proof.reading import is_missing_a_program
-from loopbot.proof.reruns import Reruns
+from loopbot.proof.reruns import RUNS_TO_SEE_A_PASS, Reruns
 
 
 class Health(Struct, frozen=True):
@@ -41,10 +41,12 @@ def health(commit: str, gates: Gates) -> Health:
     return Health("red", evidence, failing, all(each.others_go_on for each in red))
 
 
-def sort_failures(reruns: Reruns, gate: Gate, gates: Gates) -> tuple[list[str], dict[str, Tally]]:
+def sort_failures(
+    reruns: Reruns, gate: Gate, gates: Gates, most_runs: int = RUNS_TO_SEE_A_PASS
+) -> tuple[list[str], dict[str, Tally]]:
     """The base's tests that fail every time, and the flaky ones with their counts. These are remembered."""
     failed = reruns.first.named("failed")
-    steady = reruns.until_passed(failed)
+    steady = reruns.until_passed(failed, most_runs)
     flaky = {test: reruns.first.tally(test) for test in failed if test not in steady}
     for test, tally in flaky.items():
         gates.memory.note_flake(gate, test, tally)

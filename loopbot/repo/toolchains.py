@@ -44,7 +44,8 @@ def environment(
     passed |= {name: str(folder) for name, folder in _homes(env, toolchains)}
     passed |= {name: value for name, value in env.items() if name.upper() in downloads and "@" not in value}
     path = os.pathsep.join(str(entry) for entry in path_entries(env))
-    return {"LANG": "C.UTF-8", "TERM": "dumb", "CI": "true", "GIT_PAGER": "cat", **passed, "PATH": path}
+    # As in a CI job, there is no TERM. With `dumb`, tests of coloured output fail.
+    return {"LANG": "C.UTF-8", "CI": "true", "GIT_PAGER": "cat", **passed, "PATH": path}
 
 
 def certificates(env: Mapping[str, str], toolchains: Sequence[Toolchain]) -> list[Path]:

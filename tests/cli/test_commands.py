@@ -25,7 +25,7 @@ def loopbot(*arguments, cwd=None, **env):
 
 @pytest.mark.parametrize("bare", [False, True], ids=["this machine", "no sandbox"])
 def test_the_demo_catches_a_false_claim_and_ships_at_v2(tmp_path, bare):
-    for program in ("git", "bash", "cat", "mkdir", "base64", "head"):
+    for program in ("git", "bash", "cat", "cp", "mkdir", "base64", "head"):
         (tmp_path / program).symlink_to(shutil.which(program))
     ran = loopbot("demo", TMPDIR=str(tmp_path), **{"PATH": str(tmp_path)} if bare else {})
     assert ran.returncode == 0, ran.stderr

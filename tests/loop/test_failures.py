@@ -19,7 +19,7 @@ def no_pauses(monkeypatch):
     ("files", "said"),
     [
         ({".loop/config.yml": None}, ".loop/config.yml is not on main"),
-        ({".loop/config.yml": "sweep: true\n"}, "`gates` is missing"),
+        ({".loop/config.yml": "sweep: true\n"}, "names no gates"),
         (
             {".loop/config.yml": "gates: {v1: [true]}\nlimts: {}\n"},
             "config.yml:2: unknown key `limts`. Did you mean `limits`?",

@@ -8,17 +8,20 @@ from tests.rig.model import KEY, call
 from tests.rig.world import backlog_of, bash, finish, honest, make, restate
 
 
-def test_a_red_default_branch_is_repaired_first_while_builds_wait(world):
-    world.start("alpha", files={"src/old.txt": "no\n"})
+@pytest.mark.parametrize("is_named", [True, False], ids=["a named test", "a gate"])
+def test_a_red_default_branch_is_repaired_first_and_only_a_nameless_failure_holds_builds(world, is_named):
+    settings = {} if is_named else {"gates": {"v0": ["sh tests/test_old.sh"], "v1": ["true"]}}
+    world.start("alpha", files={"src/old.txt": "no\n"}, **settings)
     world.model.script(
         planner=[restate(kind="fix")], builder=[bash("echo ok > src/old.txt"), finish(subject="mend it")]
     )
     receipt = world.run()
     assert (receipt["step"], receipt["tier"]) == ("repair", "V2")
-    assert "FAILED tests/test_old.sh" in world.model.asked("planner")[0].brief
-    waiting = world.run()
-    assert waiting["decision"].endswith("the default branch is red") and waiting["usd"] == 0
-    world.site.merge(world.site.pulls()[0].ref)
+    assert "tests/test_old.sh" in world.model.asked("planner")[0].brief
+    if not is_named:
+        waiting = world.run()
+        assert waiting["decision"].endswith("the default branch is red") and waiting["usd"] == 0
+        world.site.merge(world.site.pulls()[0].ref)
     assert world.run()["title"] == "Add alpha"
 
 
@@ -40,8 +43,8 @@ def test_a_repair_is_dropped_when_a_person_mends_the_branch(world):
 def test_a_flake_is_not_a_red_branch(world, tmp_path):
     flake = f"test -e {tmp_path}/seen || {{ touch {tmp_path}/seen; exit 1; }}; sh run.sh {{report}} tests/test_*.sh"
     world.start("alpha", gates={"v1": [flake]})
-    assert world.run()["title"] == "Add alpha"
-    assert "failed and then passed on a rerun" in world.site.pulls()[0].body
+    receipt = world.run()
+    assert (receipt["title"], receipt["tier"], world.site.issues()) == ("Add alpha", "V2", [])
 
 
 @pytest.mark.parametrize("fault", ["setup", "command", "checks"])

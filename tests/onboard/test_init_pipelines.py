@@ -191,3 +191,66 @@ def test_ci_installs_the_pinned_rust(folder, forge, job):
     folder.commit({"Cargo.toml": "", "rust-toolchain.toml": '[toolchain]\nchannel = "1.80"'})
     folder.init("--forge", forge)
     assert "rustup toolchain install" in str(list(yaml.safe_load_all(folder.read(f"{job}/loopbot.yml"))))
+
+
+CIRCLECI = """\
+executors:
+  python:
+    docker:
+      - image: python:<< parameters.version >>
+      - {image: "postgres:<< parameters.pg >>", environment: {POSTGRES_DB: shop}}
+commands:
+  check: {steps: [{run: {command: pytest tests/unit, environment: {MODE: test}}}]}
+jobs:
+  test: {executor: {name: python}, steps: [checkout, {run: "pip install .[pg]"}, check]}
+"""
+MATRIX = """\
+jobs:
+  test:
+    strategy: {matrix: {include: [{extra: pg, command: pytest tests/unit}, {extra: docs, command: "false"}]}}
+    services: {db: {image: postgres, env: {POSTGRES_DB: shop}}}
+    env: {MODE: test}
+    steps: [{run: "pip install .[${{ matrix.extra }}]"}, {run: "${{ matrix.command }}"}]
+  other:
+    services: {db: {image: mysql}}
+    steps: [{run: pytest}]
+"""
+BY_TOX = "jobs: {test: {services: {db: {image: postgres, env: {POSTGRES_DB: shop}}}, steps: [{run: tox}]}}"
+TOX = """\
+[testenv]
+extras = pg
+deps =
+    old: django<3
+setenv =
+    MODE = test
+commands = {envpython} -m pytest {posargs:tests/unit}
+"""
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{".circleci/config.yml": CIRCLECI}, {WORKFLOW: MATRIX}, {WORKFLOW: BY_TOX, "tox.ini": TOX}],
+    ids=["CircleCI", "a matrix", "tox"],
+)
+def test_a_job_is_followed_to_what_it_really_runs(folder, files):
+    folder.commit({"pyproject.toml": PYPROJECT, "tests/unit/test_a.py": ""} | files)
+    assert "not built in" not in folder.init()
+    config = folder.config
+    assert (list(config.services), config.env) == (["postgres"], {"POSTGRES_DB": "shop", "MODE": "test"})
+    assert config.install[-1] == ".venv/bin/pip install -q -e '.[pg]' pytest"
+    assert config.gates.v1 == (f".venv/bin/{PYTEST} tests/unit",)
+
+
+def test_a_job_that_runs_unittest_still_says_what_to_install(folder):
+    job = steps("pip install -e .[pg]", "python -m coverage run -m unittest")
+    folder.commit({"pyproject.toml": PYPROJECT, "tests/test_a.py": ""} | job)
+    folder.init()
+    assert "'.[pg]'" in folder.config.install[-1]
+
+
+def test_a_check_that_downloads_or_judges_commits_is_no_gate(folder):
+    scripts = {"lint": "eslint .", "lint:log": "commitlint", "types:old": "npx -p typescript@4 tsc"}
+    job = steps(*(f"npm run {name}" for name in scripts))
+    folder.commit({"package.json": json.dumps({"scripts": scripts})} | job)
+    folder.init()
+    assert folder.config.gates.v0 == ("npm run lint",)

@@ -12,6 +12,7 @@ from loopbot.proof.languages.project import Project
 _WORKFLOW = re.compile(r"\.git(?:hub|ea)/workflows/(?!loopbot)[^/]+\.ya?ml")
 _ON_A_CHANGE = {"push", "pull_request", "merge_group", "workflow_call"}
 _SECRET = re.compile(r"\$\{\{\s*secrets\.(\w+)\s*\}\}")
+_FROM_MATRIX = re.compile(r"\$\{\{\s*matrix\.([\w-]+)\s*\}\}")
 _MAPPED_PORT = re.compile(r"\$\{\{\s*job\.services\.[\w-]+\.ports\['?(\d+)'?\]\s*\}\}")
 
 
@@ -23,7 +24,29 @@ def read_jobs(project: Project, notes: list[str]) -> Iterator[Job]:
             continue
         for name, job in table(workflow.get("jobs")).items():
             if not re.search("(?i)windows|macos", text(table(job).get("runs-on"))):
-                yield _job(project, f"{path}: {name}", workflow, table(job))
+                leg = table(_filled(job, _one_leg(table(job))))
+                yield _job(project, f"{path}: {name}", workflow, leg)
+
+
+def _one_leg(job: dict[str, Any]) -> dict[str, str]:
+    """The first values of a matrix. Its toolchains are left open, since the first is often the oldest."""
+    matrix = table(table(job.get("strategy")).get("matrix"))
+    added = variables(next(iter(items(matrix.get("include"))), None))
+    first = {key: text(items(values)[0]) for key, values in matrix.items() if items(values)}
+    values = {key: value for key, value in first.items() if value} or added
+    return {key: value for key, value in values.items() if not re.match(r"(?:py|node|go\b|rust)", key)}
+
+
+def _filled(value: object, leg: dict[str, str]) -> object:
+    if isinstance(value, dict):
+        return {key: _filled(each, leg) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_filled(each, leg) for each in value]
+    return (
+        _FROM_MATRIX.sub(lambda found: leg.get(found[1], found[0]), value)
+        if isinstance(value, str)
+        else value
+    )
 
 
 def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, Any]) -> Job:

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from loopbot.onboard.survey import actions, compose, gitlab
+from loopbot.onboard.survey import actions, circleci, compose, gitlab
 from loopbot.onboard.survey.job import Job
 from loopbot.onboard.survey.recipes import follow
 from loopbot.onboard.survey.services import built_in_name, unknown_services
@@ -19,7 +19,7 @@ _OWN_SCRIPTS = "make lint typecheck\nsh scripts/lint.sh"
 
 def read_jobs(project: Project, notes: list[str]) -> list[Job]:
     """The everyday jobs, best first. Where they have no linter or no tests, the project's own files fill in."""
-    every = [*actions.read_jobs(project, notes), *gitlab.read_jobs(project, notes)]
+    every = [job for service in (actions, gitlab, circleci) for job in service.read_jobs(project, notes)]
     everyday = [job for job in every if not _SPECIAL.search(job.name)]
     jobs = everyday if any(job.tests for job in everyday) else every
     jobs = [replace(job, containers=job.containers + compose.started_by(project, job, notes)) for job in jobs]
@@ -27,13 +27,13 @@ def read_jobs(project: Project, notes: list[str]) -> list[Job]:
     others = [job for job in jobs if not job.tests]
     if not tested:  # perhaps by a script that was not understood
         tested = [job for job in others if job.containers] or [compose.as_a_job(project, notes)]
-    notes += [note for job in tested for note in unknown_services(job)]
     # Of one suite against several databases, the runs that loopbot can repeat.
     repeatable = [job for job in tested if _has_a_built_in(job) or not job.containers]
     suites = {(command.folder, command.words[0]) for job in repeatable for command in job.tests}
     rest = [job for job in tested if any((each.folder, each.words[0]) not in suites for each in job.tests)]
     chosen = sorted(repeatable, key=lambda job: not _has_a_built_in(job))
     chosen += [job for job in rest if job not in repeatable]
+    notes += [note for job in chosen for note in unknown_services(job)]
     without_surroundings = [replace(job, env={}, containers=[]) for job in others if job not in chosen]
     return [*chosen, *without_surroundings, _own_scripts(project)]
 

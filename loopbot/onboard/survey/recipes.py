@@ -1,4 +1,4 @@
-"""Following a CI step into the shell scripts and Make targets that it calls."""
+"""Following a CI step into the shell scripts, Make targets and tox settings that it calls."""
 
 import posixpath
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from loopbot.onboard.survey import tox
 from loopbot.proof.languages.project import Project
 from loopbot.proof.languages.shell import Command, commands_in, unquoted, values_of
 
@@ -39,6 +40,8 @@ def _called(project: Project, command: Command, folder: str) -> Iterator[tuple[s
         source = project.text(path) if "/" in found[1] or path.endswith(".sh") else ""
         if path.endswith(".sh") or re.match(r"#!.*\b(?:ba)?sh\b", source):
             yield source, folder
+    if "tox" in command.words and "install" not in command.words:
+        yield tox.as_a_script(project.text(_inside(folder, "tox.ini"))), folder
     if re.match(r"(?:\w+ run )?make ", command.text):
         folder = _inside(folder, "".join(values_of(command.words, "-C")[:1]))
         makefile = project.text(_inside(folder, "Makefile"))

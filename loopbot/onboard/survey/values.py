@@ -6,7 +6,7 @@ from collections.abc import Mapping
 _REFERENCE = re.compile(r"\$\{\{\s*env\.(\w+)\s*\}\}|\$\{(\w+)(?::?-([^}]*)|:?\?[^}]*)?\}|\$(\w+)")
 # The sandbox sets the first few. The rest steer CI's own tools, installs and colours.
 _NOT_FOR_GATES = re.compile(
-    r"(?:HOME|PATH|CI|TERM|TMPDIR|TE?MP|PGDATA|NODE_OPTIONS|GOPATH|GOPROXY|GOCACHE|PYTEST_ADDOPTS|POSTGRES_HOST_AUTH_METHOD)$"
+    r"(?:HOME|PATH|CI|TERM|LANG|LC_ALL|TMPDIR|TE?MP|PGDATA|NODE_OPTIONS|GOPATH|GOPROXY|GOCACHE|PYTEST_ADDOPTS|POSTGRES_HOST_AUTH_METHOD)$"
     r"|(?:CI|GIT|GITHUB|GH|DOCKER|FF|UV|PIP|POETRY|NPM_CONFIG|YARN|PNPM|COREPACK|CARGO|RUSTUP|TURBO|NX|TOX)_"
     r"|(?:COVERAGE|CODECOV|COVERALLS|ANTHROPIC|LOOPBOT)_|.*(?:COLORS?|_CACHE_DIR|_CACHE_HOME)$",
     re.IGNORECASE,

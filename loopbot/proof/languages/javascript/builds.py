@@ -53,11 +53,14 @@ class Builds:
 
     def _generators(self, folder: str) -> Iterator[str]:
         manifest = self.manifests[folder]
-        has_a_schema = any(path.endswith(".prisma") for path in self.project.at(folder).files)
-        is_done = any("prisma generate" in manifest.scripts[name] for name in self._at_install(folder))
+        schemas = sorted(path for path in self.project.at(folder).files if path.endswith(".prisma"))
+        earlier = [*self._at_install(folder), "pretest", "test"]
+        is_done = any("prisma generate" in manifest.scripts.get(name, "") for name in earlier)
         is_its_own = folder != "." or len(self.manifests) == 1 or self.project.holds("prisma")
-        if "prisma" in manifest.depends_on and has_a_schema and is_its_own and not is_done:
-            yield in_folder(folder, self.manager.execute("prisma generate"))
+        if "prisma" in manifest.depends_on and schemas and is_its_own and not is_done:
+            is_usual = any(path.startswith(("prisma/", "schema.prisma")) for path in schemas)
+            option = "" if is_usual else f" --schema {shlex.quote(schemas[0])}"
+            yield in_folder(folder, self.manager.execute(f"prisma generate{option}"))
 
     def _tests_use_output(self, folder: str) -> bool:
         """By its path, or through the package's own entry point."""

@@ -14,6 +14,8 @@ from loopbot.proof.languages.shell import Command
 
 _USUAL_CHECKS = ("lint", "typecheck", "type-check", "check-types")
 _CHECK = re.compile(r"lint|types?\b|typecheck|^tsc$|^check$|(?:format|fmt|prettier).check|check.format")
+# These download, or judge the commits and not the code.
+_NOT_A_GATE = re.compile(r"\bnpx (?:-p|-y|--yes|--package)\b|\bdlx\b|npm audit|commitlint|lint-staged")
 _NODE_REPORT = "--test-reporter=junit --test-reporter-destination={report}"
 # By runner: the variables and the arguments that make it write JUnit XML.
 _REPORTS = {
@@ -59,6 +61,7 @@ def find_checks(project: Project, scripts: Scripts) -> list[str]:
     in_ci = [name for command in project.commands for name in scripts.called_by(command)]
     wanted = once([*filter(_CHECK.search, in_ci), *_USUAL_CHECKS])
     names = [name for name in wanted if name in scripts.by_name and not scripts.rewrites(name)]
+    names = [name for name in names if not scripts.mentions(name, _NOT_A_GATE)]
     names = [name for name in names if not any(map(_runner, scripts.all_commands(name)))]
     called = {inner for name in names for inner in scripts.reached_from(name)[1:]}
     return [name for name in names if name not in called]

@@ -8,7 +8,7 @@ from loopbot.core.config import Gates, Package, Strings
 from loopbot.proof.languages.project import Project, Stack, once
 from loopbot.proof.languages.python import installers, usage
 from loopbot.proof.languages.python.installers import Installer
-from loopbot.proof.languages.python.pyproject import Pyproject, read_pyproject
+from loopbot.proof.languages.python.pyproject import Pyproject, package_name, read_pyproject
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
 _PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
@@ -61,9 +61,9 @@ def find_stack(project: Project) -> Stack | None:
 
 
 def _installer(project: Project, pyprojects: Mapping[str, Pyproject]) -> Installer:
-    """It follows the first job that runs pytest, and those whose linters become gates."""
+    """It follows the first job that runs the tests, and those whose linters become gates."""
     root, folders = pyprojects["."], [project.at(folder) for folder in pyprojects]
-    jobs = {run.job for each in folders for run in (*usage.pytest_runs(each)[:1], *usage.checks(each))}
+    jobs = {run.job for each in folders for run in (*usage.test_runs(each)[:1], *usage.checks(each))}
     in_ci = [command for each in folders for command in each.commands if command.job in jobs]
     if project.having("uv.lock") or len(pyprojects) > 1:
         return installers.uv(project, list(pyprojects.values()), in_ci)
@@ -114,7 +114,8 @@ def _missing_tools(project: Project, folders: Iterable[str], installer: Installe
 
 
 def _needs(pyproject: Pyproject, workspace: Mapping[str, Pyproject]) -> Strings:
-    names = pyproject.installs(pyproject.groups, pyproject.extras) - {pyproject.name}
+    sources = map(package_name, pyproject.names("uv", "sources"))  # all there is, if the rest is dynamic
+    names = {*pyproject.installs(pyproject.groups, pyproject.extras), *sources} - {pyproject.name}
     return tuple(folder for folder, other in workspace.items() if other.name in names)
 
 

@@ -18,6 +18,7 @@ _LAUNCHER = re.compile(
 _CHECK = re.compile(
     r"ruff check|ruff format.* --(?:check|diff)|(?:black|isort)\b.* --check|flake8|mypy|pylint"
 )
+_OTHER_RUNNER = re.compile(r"unittest\b|nose|.*manage\.py test\b|django(?:-admin)? test\b")
 _REWRITES = re.compile(r"--fix\b|--add-noqa|--install-types|--exit-zero")
 _CHOOSE_TESTS = ("-m", "-k", "--ignore", "--ignore-glob", "--deselect", "--doctest-glob", "--doctest-modules")
 _SHAPE_THE_RUN = ("-p", "-c", "-o", "-W", "--ds", "--import-mode", "--asyncio-mode", "--rootdir")
@@ -44,6 +45,12 @@ def without_launcher(command: Command) -> Command:
 def pytest_runs(project: Project) -> list[Command]:
     commands = map(without_launcher, project.commands)
     return [command for command in commands if command.words[0] in ("pytest", "py.test")]
+
+
+def test_runs(project: Project) -> list[Command]:
+    """With pytest or, failing that, with a runner whose tests pytest runs too."""
+    commands = map(without_launcher, project.commands)
+    return pytest_runs(project) or [command for command in commands if _OTHER_RUNNER.match(command.text)]
 
 
 def checks(project: Project) -> list[Command]:

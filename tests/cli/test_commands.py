@@ -113,7 +113,7 @@ def keys(shape, prefix=""):
 
 
 def test_the_settings_reference_is_in_step():
-    page = (DOCS / "settings.md").read_text().partition("\n## Prices")[0]
+    page = (DOCS / "settings.md").read_text().partition("\n## ")[0]
     documented = dict(re.findall(r"(?m)^\| `([\w.]+)` \| (.*?) ?\|", page))
     defaults = dict(keys(Config))
     assert "limits.turns" in defaults and documented.keys() == defaults.keys()

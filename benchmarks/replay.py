@@ -1,7 +1,7 @@
 """Replays a project's own commits through `loopbot verify`, to see whether honest work is refused.
 
 Takes the newest commits that change both source and tests, each on its parent with SETTINGS laid over it.
-Plain runs of `setup` and the gates, without loopbot, say whether a commit is green here and whether its
+Plain runs of `install`, `setup` and the top-level gates, without loopbot, say whether a commit is green here and whether its
 tests fail on the parent. Those runs have no sandbox, so replay only a project whose tests you would run.
 Exits 1 if a bound is missed.
 """
@@ -109,7 +109,7 @@ class Copy:
 
     def is_green(self, gates: Sequence[str]) -> bool:
         """A plain run on what is laid out, judged by exit codes."""
-        script = " && ".join(f"({command})" for command in (*self.config.setup, *gates))
+        script = " && ".join(f"({command})" for command in (*self.config.install, *self.config.setup, *gates))
         for name, place in (("{report}", self.folder / "report.xml"), ("{report_dir}", self.folder)):
             script = script.replace(name, shlex.quote(str(place)))
         argv = ["timeout", f"{self.config.limits.gate_minutes}m", "bash", "-o", "pipefail", "-c", script]

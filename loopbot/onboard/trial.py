@@ -133,9 +133,8 @@ def _gate(name: str, gate: Gate, head: str, gates: Gates) -> Iterator[Diagnosis]
         reruns, gate, gates, RUNS_TO_SEE_A_PASS if is_quick else RUNS_OF_A_SLOW_FAILURE
     )
     if name == "v1" and is_quick:
-        passed = outcome.named("passed")
-        reruns.until_failed(passed, RUNS_OF_A_QUICK_SUITE)
-        flaky |= {test: outcome.tally(test) for test in passed if outcome.tally(test).failed}
+        reruns.until_failed(outcome.named("passed"), RUNS_OF_A_QUICK_SUITE)
+        flaky |= {test: outcome.tally(test) for test in reruns.wavering}
     if steady:
         names = _listed([in_words(test, outcome.tests or ()) for test in steady])
         detail = (

@@ -47,7 +47,7 @@ def sort_failures(
     """The base's tests that fail every time, and the flaky ones with their counts. These are remembered."""
     failed = reruns.first.named("failed")
     steady = reruns.until_passed(failed, most_runs)
-    flaky = {test: reruns.first.tally(test) for test in failed if test not in steady}
+    flaky = {test: reruns.first.tally(test) for test in (*failed, *reruns.wavering) if test not in steady}
     for test, tally in flaky.items():
         gates.memory.note_flake(gate, test, tally)
     return steady, flaky

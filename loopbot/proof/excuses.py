@@ -15,6 +15,8 @@ MOST_NAMED = 20
 MOST_FLAKY_AT_ONCE = 10  # when more fail twice running, luck is not what they lack
 PLAUSIBLE = 0.05
 
+Remarks = dict[str, Finding]  # by subject, so that a test which several gates run is named once
+
 
 class Excuses:
     """For one run of a gate on the new code, against a run on the base that has the same tests."""
@@ -27,7 +29,7 @@ class Excuses:
         same = counterparts(self._here.first.tests or (), on_base)
         self._old = {ours: theirs for ours, theirs in same.items() if on_base[theirs] != "skipped"}
 
-    def weigh(self, may_fail_already: bool) -> tuple[Outcome, list[Finding]]:
+    def weigh(self, may_fail_already: bool) -> tuple[Outcome, Remarks]:
         """The outcome with what is excused marked so, and what is to be said of that."""
         outcome = self._here.first
         if outcome.flaky:
@@ -39,7 +41,13 @@ class Excuses:
         flaky = self._flaky([test for test in failed if test not in on_both])
         excused: dict[str, Excuse] = dict.fromkeys(already, "failing already")
         excused |= dict.fromkeys(flaky, "flaky")
-        return replace(outcome, excused=excused), [*self._about_failing(already), *self._about_flakes(flaky)]
+        remarks = self._about_failing(already) | self._about_flakes([*flaky, *self._here.wavering])
+        return replace(outcome, excused=excused), remarks
+
+    def look_again(self, tests: list[str]) -> Remarks:
+        """At tests that passed in this run, and failed in one whose result cannot count."""
+        self._here.until_failed(tests, RUNS_TO_SEE_A_PASS)
+        return self._about_flakes(self._here.wavering)
 
     def _steady_on_base(self, failed: list[str]) -> list[str]:
         """One failure there is not enough: a change may have broken a flaky test for good."""
@@ -85,44 +93,36 @@ class Excuses:
         known = memory.known_flake(self._reference, theirs)
         return bool(known and (1 - known.failed / known.runs) ** self._on_base(test).runs > PLAUSIBLE)
 
-    def _about_flakes(self, tests: list[str]) -> list[Finding]:
+    def _about_flakes(self, tests: list[str]) -> Remarks:
         self._there.until_failed([self._old[test] for test in tests if test in self._old])
-        findings = []
-        for test in tests:
-            name = self._name(test) if test != WHOLE_GATE else str(self._gate)
-            counts = f"it failed {self._here.first.tally(test)} here"
-            is_old_flake = self._flakes_on_base(test)
-            counts += f", and {self._on_base(test)} on the base" if test in self._old else ""
-            if is_old_flake:
-                known = "is flaky on the base too" if self._on_base(test).failed else "is a known flake"
-                message = (
-                    f"{name} failed and then passed on a rerun. It {known}, so it does not count: {counts}."
-                )
-                findings.append(Finding("flaky", "", message, "note"))
-            else:
-                findings.append(
-                    Finding("flaky", "", f"{name} is flaky here and was not on the base: {counts}.", "holds")
-                )
-        return sorted(findings, key=lambda finding: finding.effect)[:MOST_NAMED]
+        found = sorted(map(self._about_flake, tests), key=lambda remark: remark[1].effect)  # holds first
+        return dict(found[:MOST_NAMED])
 
-    def _about_failing(self, tests: list[str]) -> list[Finding]:
+    def _about_flake(self, test: str) -> tuple[str, Finding]:
+        name = self._name(test) if test != WHOLE_GATE else str(self._gate)
+        counts = f"it failed {self._here.first.tally(test)} here"
+        counts += f", and {self._on_base(test)} on the base" if test in self._old else ""
+        if not self._flakes_on_base(test):
+            message = f"{name} is flaky here and was not on the base: {counts}."
+            return f"new flake {name}", Finding("flaky", "", message, "holds")
+        known = "is flaky on the base too" if self._on_base(test).failed else "is a known flake"
+        return f"old flake {name}", Finding(
+            "flaky", "", f"{name} {known}, so it does not count: {counts}.", "note"
+        )
+
+    def _about_failing(self, tests: list[str]) -> Remarks:
         if not tests:
-            return []
+            return {}
         more = f", and {count(len(tests) - MOST_NAMED, 'other')}" if len(tests) > MOST_NAMED else ""
         names = ", ".join(self._name(test) for test in tests[:MOST_NAMED])
-        findings = [
-            Finding(
-                "failing-already", "", f"Failing already on the base, so not counted: {names}{more}.", "note"
-            )
-        ]
+        listed = f"Failing already on the base, so not counted: {names}{more}."
+        findings = [Finding("failing-already", "", listed, "note")]
         here, there = self._here.first.symptoms, self._there.first.symptoms
         changed = [t for t in tests if here.get(t) != there.get(self._old[t]) and not self._on_base(t).varies]
-        for test in changed[:MOST_NAMED]:
-            message = (
-                f"{self._name(test)} fails on the base too, but in another way, so it may hide a new fault."
-            )
+        for name in map(self._name, changed[:MOST_NAMED]):
+            message = f"{name} fails on the base too, but in another way, so it may hide a new fault."
             findings.append(Finding("fails-differently", "", message, "holds"))
-        return findings
+        return {finding.message: finding for finding in findings}
 
     def _name(self, test: str) -> str:
         return self._suite.label(test, self._gate.package, self._here.first.tests or ())

@@ -28,6 +28,13 @@ class Reruns:
         self.first = gates.run(commit, gate, base)
         self.output = self.first.output  # of a run that failed
         self.was_narrowed = False
+        self._whole_runs = 1
+
+    @property
+    def wavering(self) -> list[str]:
+        """The tests that passed at first, and failed in a later run."""
+        statuses = self.first.tests or {}
+        return [t for t, tally in self.first.tallies.items() if tally.failed and statuses.get(t) == "passed"]
 
     def until_passed(
         self, tests: Sequence[str], most: int = RUNS_TO_SEE_A_PASS, whole: bool = False
@@ -55,6 +62,8 @@ class Reruns:
             outcome = self._gates.run_afresh(self._commit, gate, self._base)
             seconds_left -= outcome.seconds
             self.output = self.output or outcome.output
+            if gate == self._gate:
+                self._count_others(outcome, unsettled)
             if self._count(outcome, unsettled):
                 self.was_narrowed = self.was_narrowed or gate != self._gate
             else:
@@ -72,6 +81,15 @@ class Reruns:
             differs = failed and outcome.symptoms.get(same.get(test, "")) != first.symptoms.get(test)
             first.tallies[test] = Tally(tally.failed + failed, tally.runs + 1, tally.varies or differs)
         return len(ran) == len(tests)
+
+    def _count_others(self, outcome: Outcome, asked: list[str]) -> None:
+        """A failure is evidence, whichever test the run was made for."""
+        first, passed = self.first, self.first.named("passed")
+        results = outcome.results_as_in(first)
+        others = {*(test for test in passed if results.get(test) == "failed"), *self.wavering} - {*asked}
+        first.tallies |= {test: Tally(0, self._whole_runs) for test in others - first.tallies.keys()}
+        self._count(outcome, sorted(others))
+        self._whole_runs += 1
 
     def _narrowed(self, tests: list[str]) -> Gate:
         """`focused` for the files that hold these tests, where the gate is slow and that can be told."""

@@ -10,7 +10,7 @@ from loopbot.core.text import shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
 from loopbot.proof.change import Change
-from loopbot.proof.excuses import Excuses
+from loopbot.proof.excuses import Excuses, Remarks
 from loopbot.proof.gates import Gates, absent_packages
 from loopbot.proof.identity import counterparts
 from loopbot.proof.outcome import Outcome
@@ -26,7 +26,7 @@ class Trial:
         self.change, self.config, self.terms = change, config, terms
         self.suite = Suite(change, config)
         self.commands: list[Ran] = []
-        self.excuses: list[Finding] = []  # what is to be said of the failures that did not count
+        self._remarks: Remarks = {}
         self.sandbox = gates.workspace.sandbox
         touched = affected(
             config, [file.path for file in change.files if not config.is_bookkeeping(file.path)]
@@ -37,6 +37,11 @@ class Trial:
         )
         self._gates, self._progress = gates, progress
         self._outcomes: dict[tuple[str, Gate], Outcome] = {}
+
+    @property
+    def excuses(self) -> list[Finding]:
+        """What is to be said of the failures that did not count."""
+        return list(self._remarks.values())
 
     def gates(self, *levels: Level) -> list[Gate]:
         """The top level's, and those of the packages that the change affects."""
@@ -60,6 +65,13 @@ class Trial:
         self._log("V2", gate, "canary", outcome, reused=False)
         return outcome
 
+    def look_again(self, gate: Gate, failed: list[str]) -> None:
+        """At the change's tests that failed beside a canary, since they may be flaky."""
+        plain = self.run("V2", gate, self.change.head, "change")
+        same = counterparts(failed, plain.named("passed"))
+        if tests := [test for test in same.values() if not plain.tally(test).failed]:
+            self._remarks |= self._excuses(gate, self.change.head, tests).look_again(tests)
+
     def reruns(self, gate: Gate, commit: str) -> Reruns:
         return Reruns(self._gates, commit, gate, self.change.base)
 
@@ -76,22 +88,26 @@ class Trial:
     def _excused(self, tier: Tier, gate: Gate, commit: str, outcome: Outcome) -> Outcome:
         is_a_gate = gate in self.gates("v0", "v1", "v2")
         if outcome.flaky and (tier == "V0" or not is_a_gate):
-            self.excuses.append(Finding("flaky", "", f"{gate} failed and then passed on a rerun.", "note"))
+            message = f"{gate} failed and then passed on a rerun."
+            self._remarks[message] = Finding("flaky", "", message, "note")
             return outcome
-        reference = gate if is_a_gate else self._gate_with(outcome, gate.package) or gate
         # A repair, and a task's own command, are there to turn a failure green.
         may_fail_already = not self.terms.repair and gate.run not in self.terms.commands
-        outcome, findings = Excuses(self._gates, self.suite, gate, commit, reference).weigh(may_fail_already)
+        outcome, remarks = self._excuses(gate, commit, outcome.named("failed")).weigh(may_fail_already)
         # What `focused` finds failing already, the whole suite will list in full.
-        self.excuses += [each for each in findings if is_a_gate or each.rule != "failing-already"]
+        self._remarks |= {
+            key: each for key, each in remarks.items() if is_a_gate or each.rule != "failing-already"
+        }
         return outcome
 
-    def _gate_with(self, outcome: Outcome, package: str) -> Gate | None:
-        """The `v1` gate that has the tests which a narrower command found failing."""
-        gates = [gate for gate in self.gates("v1") if gate.package == package] or self.gates("v1")
-        failed = outcome.named("failed")
-        having = (gate for gate in gates if counterparts(failed, self.on_base(gate).tests or ()))
-        return next(having, next(iter(gates), None))
+    def _excuses(self, gate: Gate, commit: str, tests: list[str]) -> Excuses:
+        """A narrower command is weighed against the `v1` gate that has these tests."""
+        reference = gate
+        if gate not in self.gates("v0", "v1", "v2"):
+            gates = [each for each in self.gates("v1") if each.package == gate.package] or self.gates("v1")
+            having = (each for each in gates if counterparts(tests, self.on_base(each).tests or ()))
+            reference = next(having, next(iter(gates), gate))
+        return Excuses(self._gates, self.suite, gate, commit, reference)
 
     def _log(self, tier: Tier, gate: Gate, on: Tree, outcome: Outcome, reused: bool) -> None:
         excuses = list(outcome.excused.values())

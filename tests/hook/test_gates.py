@@ -115,3 +115,15 @@ def test_what_stops_a_gate_is_named(clone, config, complaint):
 def test_bad_input(unhooked, args, stdin, complaint):
     done = unhooked.loopbot("hook", "pre-push", *args, stdin=stdin)
     assert done.returncode == 2 and complaint in done.stdout
+
+
+def test_only_the_packages_that_a_push_affects_are_checked(clone):
+    gate = {"v0": ['echo "$MODE ${PWD##*/}" >> ../../seen']}
+    packages = {"core": {"gates": gate}, "web": {"gates": gate, "needs": ["core"]}, "cli": {"gates": gate}}
+    files = {f"{name}/a.py": "" for name in packages}
+    clone.commit(files | {CONFIG: settings(packages=packages, env={"MODE": "test"})})
+    clone.pushed()
+    (clone.root.parent / "seen").unlink()
+    clone.commit({"core/a.py": "A = 1\n"})
+    clone.pushed()
+    assert (clone.root.parent / "seen").read_text() == "test core\ntest web\n"

@@ -182,6 +182,10 @@ def test_what_holds_a_step_back_is_named(situation, expected):
     "a repair, on a red branch": (Situation(checked("red"), queued("a", "repair")), "repair"),
     "a repair's revision, on a red branch": (
         Situation(checked("red"), *in_review("a", "repair"), noted("a"), found("a")), "revise"),
+    "a task, while a repair of named tests waits": (
+        Situation(checked("red", others_go_on=True), *REPAIRING[1:], task("a")), "plan"),
+    "a repair of named tests, before a task": (
+        Situation(checked("red", others_go_on=True), task("b"), queued("a", "repair")), "repair"),
     "a plan alone, on a red branch": (Situation(*REPAIRING, queued("a", "issue")), "plan"),
     "a verification, on a red branch": (Situation(*REPAIRING, queued("a", "request")), "verify"),
     "a task, on a branch that has changed since it was red": (

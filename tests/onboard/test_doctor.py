@@ -91,6 +91,35 @@ def test_each_fault_is_named(folder, doctor, settings, name, state, said):
     assert said in check["detail"]
 
 
+@pytest.mark.parametrize(
+    ("printed", "remedy"),
+    [
+        (
+            "connection to server at 127.0.0.1, port 5432 failed: Connection refused",
+            "services: {postgres: {}}",
+        ),
+        ("Error: connect ECONNREFUSED 127.0.0.1:6379", "services: {redis: {}}"),
+        ("Error: connect ECONNREFUSED 127.0.0.1:9200", "{port: 9200}"),
+        ('FATAL:  database "shop" does not exist', "POSTGRES_DB: shop"),
+        ("Environment variable not found: DATABASE_URL.", "DATABASE_URL. Give it a value under `env`"),
+        ("Run git submodule update --init first.", "submodule"),
+        ("fatal: bad revision 'origin/develop'", "{base}"),
+        ("getaddrinfo EAI_AGAIN example.invalid", "under `install`"),
+    ],
+)
+def test_a_known_cause_comes_with_the_setting_that_mends_it(folder, doctor, printed, remedy):
+    start(folder, {"printed": printed}, gates={"v1": ["cat printed; false"]})
+    assert remedy in doctor(folder, code=1)["v1"]["remedy"]
+
+
+def test_failing_and_flaky_tests_are_shown_and_fail_nothing(folder, doctor, tmp_path):
+    third_run_fails = f"echo >> {tmp_path}/runs; [ $(wc -l < {tmp_path}/runs) != 3 ]\n"
+    start(folder, {"tests/test_red.sh": "false\n", "tests/test_z.sh": third_run_fails})
+    checks = doctor(folder)
+    assert "these fail already: tests/test_red.sh" in checks["v1"]["detail"]
+    assert "tests/test_z.sh (failed 1 of" in checks["flaky"]["detail"]
+
+
 def test_the_working_trees_settings_judge_the_committed_code(folder, doctor):
     start(folder)
     folder.write(

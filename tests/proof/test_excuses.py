@@ -109,6 +109,29 @@ def test_a_flake_that_fails_on_the_base_is_no_red(start, luck):
     assert (repo.proof()["tier"], rules(repo.proof(), "holds")) == ("V1", ["red-green"])
 
 
+def test_a_new_flake_that_shows_only_while_an_old_one_is_run_again_is_held(fixed, luck, tmp_path):
+    second_run = f"echo >> {tmp_path}/other; [ $(wc -l < {tmp_path}/other) != 2 ]"
+    other = {"tests/test_other.sh": f"if [ {FIXED} ]; then {second_run}; fi\n"}
+    proof = fixed(luck("pf", "fppppp"), other).proof()
+    assert proof["tier"] == "V1"
+    assert "tests/test_other.sh is flaky here and was not on the base: it failed 1 of 2" in said(
+        proof, "flaky"
+    )
+    assert said(proof, "flaky").count("tests/test_luck.sh") == 1
+
+
+def test_a_new_flake_that_shows_only_beside_the_canary_is_held(start, tmp_path):
+    test = f"""
+def test_luck():
+    with open("{tmp_path}/runs", "a") as runs:
+        runs.write("x" * (clamp(-1) == 0))
+        assert clamp(-1) < 0 or runs.tell() not in (3, 5)
+"""
+    repo = start({"tests/test_clamp.py": append(test)}, project=PYTEST)
+    proof = repo.commit("fix: low", PYTEST.fix, PYTEST.test).proof()
+    assert (proof["tier"], rules(proof, "holds")) == ("V1", ["flaky"])
+
+
 def test_a_slow_gate_has_only_the_flaky_file_run_again(fixed, luck, tmp_path):
     slow = f"echo >> {tmp_path}/whole; sleep 5; {V1}"
     proof = fixed(luck("pppf", "ffp"), gates={"v1": [slow]}).proof()

@@ -113,5 +113,5 @@ def spent(usd, at=NOW):
     return events.Receipt(at=at, run="earlier", step="plan", decision="", usd=usd, usd_metered=usd)
 
 
-def checked(health):
-    return events.Checked(fingerprint="current", health=health)
+def checked(health, **more):
+    return events.Checked(fingerprint="current", health=health, **more)

@@ -83,7 +83,11 @@ def _fates(trial: Trial, template: Gate, commit: str, files: list[File]) -> dict
     if not armed:
         return {}
     contents = {file.path: file.new for file in armed.values()}
-    outcome = trial.run_canary(for_files(template, list(armed.values())), commit, contents)
+    gate = for_files(template, list(armed.values()))
+    outcome = trial.run_canary(gate, commit, contents)
+    others = [test for test in outcome.named("failed") if not any(name in test for name in armed)]
+    if others and commit == trial.change.head:
+        trial.look_again(for_files(template, [file for file in files if file.path in contents]), others)
     results = {**(outcome.tests or {}), **outcome.quarantined}
     fates: dict[str, Fate] = {}
     for name, file in armed.items():

@@ -1,4 +1,4 @@
-"""All that is known of a language is in one file here. The ladder, the sandbox and `init` ask it."""
+"""All that is known of a language is in one file or folder here. The ladder, the sandbox and `init` ask it."""
 
 from loopbot.proof.languages.go import Go
 from loopbot.proof.languages.java import Java

@@ -20,7 +20,7 @@ from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
 from loopbot.proof.reading import has_report
 from loopbot.proof.reruns import QUICK_SECONDS, RUNS_TO_SEE_A_PASS, Reruns
-from loopbot.proof.suite import for_files
+from loopbot.proof.suite import defines, for_files
 from loopbot.repo.history import Upstream
 from loopbot.repo.origin import Origin
 from loopbot.repo.sandbox import Sandbox
@@ -33,6 +33,7 @@ SAMPLES = 3  # the first file that looks like a test may hold only helpers
 RUNS_OF_A_QUICK_SUITE = 5  # to show its flakes
 RUNS_OF_A_SLOW_FAILURE = 3  # a person is waiting
 MOST_NAMED = 10
+MOST_READ = 100
 _TOOLCHAINS = "The sandbox sees the toolchains on PATH, and folders listed under `sandbox.read`."
 
 
@@ -63,7 +64,8 @@ def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> It
     for package, part in parts(config).items():
         outcomes = [gates.run(head, gate, head) for gate in suites if gate.package == package]
         if part.focused and all(outcome.ok or outcome.explained for outcome in outcomes):
-            yield from _focused(Gate(part.focused, package), head, gates)
+            passed = [test for outcome in outcomes for test in outcome.named("passed")]
+            yield from _focused(Gate(part.focused, package), passed[:SAMPLES], head, gates)
     yield from _leftovers(head, gates.workspace)
 
 
@@ -185,8 +187,8 @@ def _remedy(outcome: Outcome) -> str:
     return f"Mend the code, or mend or remove the command in {CONFIG_PATH}. Builds belong under `setup`."
 
 
-def _focused(template: Gate, head: str, gates: Gates) -> Iterator[Diagnosis]:
-    """Tried on the project's own tests, as if each had just been written."""
+def _focused(template: Gate, known: list[str], head: str, gates: Gates) -> Iterator[Diagnosis]:
+    """Tried on the project's own tests, as if each had just been written. Files with a `known` test go first."""
     store, config = gates.store, gates.config
     files = store.listing(head)
     tests = [path for path in files if paths.is_test(path, config) and paths.is_runnable(path)]
@@ -197,7 +199,9 @@ def _focused(template: Gate, head: str, gates: Gates) -> Iterator[Diagnosis]:
         where = f" in {template.package}" if template.package else ""
         yield Diagnosis("focused", "warning", f"not tried: no file{where} is known to be a test", remedy)
     tried = []
-    for file in read_files(store, [Changed(path, None, files[path]) for path in tests[:SAMPLES]]):
+    read = read_files(store, [Changed(path, None, files[path]) for path in tests[:MOST_READ]])
+    read = sorted(read, key=lambda file: not any(defines(file, file.new, test) for test in known))
+    for file in read[:SAMPLES]:
         outcome = gates.run(head, for_files(template, [file]), head)
         if outcome.named("passed") or (outcome.ok and not outcome.ran_nothing):
             passed = f" {count(len(outcome.named('passed')), 'test')}" if outcome.tests else ""

@@ -254,3 +254,20 @@ def test_a_check_that_downloads_or_judges_commits_is_no_gate(folder):
     folder.commit({"package.json": json.dumps({"scripts": scripts})} | job)
     folder.init()
     assert folder.config.gates.v0 == ("npm run lint",)
+
+
+@pytest.mark.parametrize(
+    ("step", "service", "env"),
+    [
+        ({"uses": "someone/redis-github-action@v1", "with": {"redis-port": 6380}}, "redis", {"REDIS_PORT": "6380"}),
+        ({"uses": "someone/setup-postgres@v1", "with": {"database": "shop"}}, "postgres", {"POSTGRES_DB": "shop"}),
+        ({"run": "docker run -d -e POSTGRES_DB=shop postgres:16"}, "postgres", {"POSTGRES_DB": "shop"}),
+        ({"run": "sudo systemctl start postgresql\ncreatedb -U postgres shop"}, "postgres", {"POSTGRES_DB": "shop"}),
+        ({"run": "sudo service postgresql start; psql -c 'CREATE USER app'"}, "postgres", {"POSTGRES_USER": "app"}),
+        ({"run": "sudo apt-get install -y redis-server"}, "redis", {}),
+    ],
+)  # fmt: skip
+def test_a_database_that_a_step_starts_is_a_service(folder, step, service, env):
+    folder.commit(UV | {WORKFLOW: yaml.safe_dump({"jobs": {"test": {"steps": [step, {"run": "pytest"}]}}})})
+    folder.init()
+    assert (list(folder.config.services), folder.config.env) == ([service], env)

@@ -117,17 +117,16 @@ def test_a_canary_that_the_gate_filters_out_is_a_note_and_no_charge(prove):
     assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
 
 
-@pytest.mark.parametrize(
-    "base",
-    [
-        {".mocharc.json": '{"grep": "high|low"}\n'},
-        {"test/clamp.js": prepend('const { mock } = require("node:test");\n')},
-    ],
-    ids=["a filter in the settings", "another runner's mocks"],
-)
-def test_a_canary_that_does_not_show_on_the_base_either_is_a_note(prove, base):
+def test_a_canary_that_does_not_show_on_the_base_either_is_a_note(prove):
+    base = {".mocharc.json": '{"grep": "high|low"}\n'}
     proof = prove("mocha", RUNNERS["mocha"].fix, RUNNERS["mocha"].test, base=base)
     assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
+
+
+def test_another_runners_mocks_do_not_mislead_the_canary(prove):
+    base = {"test/clamp.js": prepend('const { mock } = require("node:test");\n')}
+    proof = prove("mocha", RUNNERS["mocha"].fix, RUNNERS["mocha"].test, base=base)
+    assert (proof["tier"], rules(proof, "note")) == ("V2", [])
 
 
 def test_a_sample_that_looks_like_a_test_is_not_run_as_one(prove):

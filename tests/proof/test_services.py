@@ -33,11 +33,11 @@ def is_running(text):
 
 @pytest.fixture
 def web_app(start):
-    def starter(mode="bubblewrap", **settings):
+    def starter(mode="bubblewrap", port=None, **settings):
         needs.postgres()
         if mode != "none":
             needs.sandbox(mode)
-        env = {"DATABASE_URL": f"postgresql://shop:any@localhost:{free_port()}/shop_test"}
+        env = {"DATABASE_URL": f"postgresql://shop:any@localhost:{port or free_port()}/shop_test"}
         return start(project=WEB_APP, **{"sandbox": {"mode": mode}, "env": env} | settings)
 
     return starter
@@ -45,10 +45,11 @@ def web_app(start):
 
 @pytest.mark.parametrize("mode", ["bubblewrap", "user", "none"])
 def test_an_honest_migration_is_v2(web_app, mode):
-    proof = web_app(mode).commit("feat: prices", WEB_APP.fix, WEB_APP.test).proof()
+    port = free_port()
+    proof = web_app(mode, port).commit("feat: prices", WEB_APP.fix, WEB_APP.test).proof()
     assert (proof["tier"], proof["red_green"]["tests"]) == ("V2", ["tests/test_app.py::test_price"])
     assert ("no namespaces" in said(proof, "shared-state")) == (mode == "none")
-    assert not is_running("/services/postgres/data")
+    assert not is_running(f"--port={port}")
 
 
 def test_it_works_for_an_ordinary_user(web_app):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from loopbot.onboard.survey import started
 from loopbot.onboard.survey.documents import items, read_document, table, text, variables
 from loopbot.onboard.survey.job import Container, Job, runs_tests
 from loopbot.onboard.survey.recipes import follow
@@ -56,7 +57,9 @@ def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, A
     commands, anywhere = [], dict(env)
     versions: dict[str, str] = {}
     for_tests: dict[str, str] = {}
+    containers = [_container(host, each) for host, each in table(job.get("services")).items()]
     for step in map(table, items(job.get("steps"))):
+        containers += started.by_action(text(step.get("uses")), variables(step.get("with")))
         folder = text(step.get("working-directory")) or usual_folder
         found = list(follow(project, text(step.get("run")), folder, name))
         commands += found
@@ -64,7 +67,6 @@ def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, A
         versions |= _versions(step)
         if any(map(runs_tests, found)):
             for_tests = variables(step.get("env")) | for_tests
-    containers = [_container(host, each) for host, each in table(job.get("services")).items()]
     return Job(
         name=name,
         commands=commands,

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from loopbot.onboard.survey import actions, circleci, compose, gitlab
+from loopbot.onboard.survey import actions, circleci, compose, gitlab, started
 from loopbot.onboard.survey.job import Job
 from loopbot.onboard.survey.recipes import follow
 from loopbot.onboard.survey.services import built_in_name, unknown_services
@@ -22,7 +22,7 @@ def read_jobs(project: Project, notes: list[str]) -> list[Job]:
     every = [job for service in (actions, gitlab, circleci) for job in service.read_jobs(project, notes)]
     everyday = [job for job in every if not _SPECIAL.search(job.name)]
     jobs = everyday if any(job.tests for job in everyday) else every
-    jobs = [replace(job, containers=job.containers + compose.started_by(project, job, notes)) for job in jobs]
+    jobs = [_with_what_it_starts(project, job, notes) for job in jobs]
     tested = [job for job in jobs if job.tests]
     others = [job for job in jobs if not job.tests]
     if not tested:  # perhaps by a script that was not understood
@@ -36,6 +36,11 @@ def read_jobs(project: Project, notes: list[str]) -> list[Job]:
     notes += [note for job in chosen for note in unknown_services(job)]
     without_surroundings = [replace(job, env={}, containers=[]) for job in others if job not in chosen]
     return [*chosen, *without_surroundings, _own_scripts(project)]
+
+
+def _with_what_it_starts(project: Project, job: Job, notes: list[str]) -> Job:
+    singly = [container for command in job.commands for container in started.by_command(command)]
+    return replace(job, containers=[*job.containers, *compose.started_by(project, job, notes), *singly])
 
 
 def _has_a_built_in(job: Job) -> bool:

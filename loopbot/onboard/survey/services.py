@@ -16,6 +16,10 @@ _IMAGES = {
 }
 _PORTS = {"postgres": ("5432", "PGPORT"), "redis": ("6379", "REDIS_PORT")}
 _ACCOUNT = ("POSTGRES_USER", "POSTGRES_PASSWORD", "POSTGRES_DB")
+_BY_HAND = {
+    "POSTGRES_DB": r"\bcreatedb\b.* (\w+)$|\bcreate database (\w+)",
+    "POSTGRES_USER": r"\bcreateuser\b.* (\w+)$|\bcreate (?:user|role) (\w+)",
+}
 
 
 class Surroundings(Struct):
@@ -47,6 +51,8 @@ def find_surroundings(jobs: Sequence[Job]) -> Surroundings:
                 env = _reaching(name, container, env)
                 found.services += [] if name in found.services else [name]
                 found.notes += _missing_extension(container)
+        if "postgres" in found.services:
+            env = _made_by_hand(job) | env
         found.env |= {name: value for name, value in env.items() if name not in found.env}
     return found
 
@@ -58,6 +64,13 @@ def unknown_services(job: Job) -> Iterator[str]:
                 f"{container.hosts[0]} ({container.image}), in {job.name}, is not built in. If the tests need it, "
                 "add it under `services`, with `run` to start it or the `port` on which the job has it."
             )
+
+
+def _made_by_hand(job: Job) -> dict[str, str]:
+    """The built-in service makes the role and the database that `env` names."""
+    script = "\n".join(command.text for command in job.commands)
+    found = {name: re.search(pattern, script, re.I | re.M) for name, pattern in _BY_HAND.items()}
+    return {name: each[1] or each[2] for name, each in found.items() if each}
 
 
 def _reaching(name: str, container: Container, env: dict[str, str]) -> dict[str, str]:

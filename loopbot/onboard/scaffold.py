@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
 from loopbot.onboard import ci, texts
+from loopbot.onboard.ignores import add_to_ignore_files
 from loopbot.onboard.places import find_places
 from loopbot.onboard.survey.conclude import survey
 from loopbot.proof.languages.project import Project, once
@@ -54,7 +55,8 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     if (action and forge not in ("github", "gitea")) or (package and forge != "gitlab"):
         reason = f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}."
         raise UsageError(reason, "Use the other option, or name the forge with --forge.")
-    found = survey(Project(checkout))
+    project = Project(checkout)
+    found = survey(project)
     places, notes = find_places(root)
     if (root / CONFIG_PATH).exists():
         config, notes = checkout.settings(), []
@@ -73,6 +75,11 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     }
     missing = {path: text for path, text in files.items() if not os.path.lexists(root / path)}
     _create(root, missing)
+    own = [".loop/", *(path for path in missing if "loopbot" in path)]
+    if CONFIG_PATH in missing and (ignoring := add_to_ignore_files(project, own)):
+        notes.append(
+            f"loopbot's files were added to {' and '.join(ignoring)}, so that they fail no check of style."
+        )
     steps = [
         *_edits_left(config, missing),
         *_ci_left(root, forge, package, missing),

@@ -39,6 +39,10 @@ _OFFLINE = re.compile(
     r"Temporary failure in name resolution|Name or service not known|EAI_AGAIN|ENOTFOUND|Network is unreachable"
     r"|Could not resolve host|dial tcp: lookup|could not translate host name"
 )
+# As a linter lists a file: alone on its line, or with a line number.
+_OWN_FILE = re.compile(
+    r"(?m)^(?:\[warn\] |\S*/)?(\.loop/[\w./-]+|\.git(?:hub|ea|lab)/(?:workflows/)?loopbot[\w-]*\.yml)(?::\d| \(|$)"
+)
 _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 
 
@@ -65,6 +69,9 @@ def cause_of(output: str, config: Config) -> Cause | None:
     if _REF.search(output):
         remedy = "The sandbox has the tags and the base branch. Use `{base}` for the commit that a change starts from."
         return Cause("It needs a git ref that is not there.", remedy)
+    if own := _OWN_FILE.search(output):
+        remedy = "Have that tool ignore .loop/ and loopbot's CI files."
+        return Cause(f"It finds fault with {own[1]}, which is loopbot's own.", remedy)
     return None
 
 

@@ -104,6 +104,7 @@ def test_each_fault_is_named(folder, doctor, settings, name, state, said):
         ("Environment variable not found: DATABASE_URL.", "DATABASE_URL. Give it a value under `env`"),
         ("Run git submodule update --init first.", "submodule"),
         ("fatal: bad revision 'origin/develop'", "{base}"),
+        ("[warn] .loop/config.yml", "ignore .loop/"),
         ("getaddrinfo EAI_AGAIN example.invalid", "under `install`"),
     ],
 )

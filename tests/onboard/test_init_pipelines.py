@@ -271,3 +271,24 @@ def test_a_database_that_a_step_starts_is_a_service(folder, step, service, env):
     folder.commit(UV | {WORKFLOW: yaml.safe_dump({"jobs": {"test": {"steps": [step, {"run": "pytest"}]}}})})
     folder.init()
     assert (list(folder.config.services), folder.config.env) == ([service], env)
+
+
+def test_a_check_that_the_test_script_calls_runs_once(folder):
+    folder.commit(
+        {"package.json": json.dumps({"scripts": {"lint": "eslint .", "test": "npm run lint && ava"}})}
+    )
+    folder.init()
+    assert (folder.config.gates.v0, folder.config.gates.v1) == (("npm run lint",), ("npx ava",))
+
+
+def test_prettier_is_told_once_to_leave_loopbots_files_alone(folder):
+    folder.commit({"package.json": '{"scripts": {"lint": "prettier --check ."}}', ".prettierignore": "dist"})
+    assert "added to .prettierignore" in folder.init("--forge", "github")
+    folder.init("--forge", "github")
+    workflows = ["/.github/workflows/loopbot.yml", "/.github/workflows/loopbot-verify.yml"]
+    assert folder.read(".prettierignore").splitlines() == [
+        "dist",
+        "# loopbot writes these",
+        "/.loop/",
+        *workflows,
+    ]

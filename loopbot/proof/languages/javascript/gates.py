@@ -117,9 +117,10 @@ class _Planner:
         commands = self.scripts.commands(name)
         has_a_runner = any(map(_runner, self.scripts.all_commands(name)))
         needs_a_browser = self.scripts.mentions(name, _NEEDS_A_BROWSER)
+        repeats_a_check = not self.seen.isdisjoint(self.scripts.reached_from(name)[1:])
         if self._takes_arguments(name):
             yield self._through_script(name, _runner(commands[-1]), passed)
-        elif has_a_runner or needs_a_browser or self.scripts.delegates(name):
+        elif has_a_runner or needs_a_browser or repeats_a_check or self.scripts.delegates(name):
             yield from self._parts(name)
         elif not (self.scripts.rewrites(name) or all(_IS_NO_TEST.match(each.text) for each in commands)):
             yield _Step(self.manager.run_with(name, passed))

@@ -13,6 +13,8 @@ def add_to_ignore_files(project: Project, paths: Sequence[str]) -> list[str]:
     """Returns the files that it added to."""
     tools = project.text(*_SAY_WHAT_RUNS)
     used = [name for name, tool in _IGNORE_FILES.items() if re.search(tool, tools)]
+    if instead := project.having(*re.findall(r"prettier [^&;\n]*--ignore-path[ =](\.(?!git)\w+)", tools)):
+        used = [name for name in used if name != ".prettierignore"] + instead[:1]
     names = [name for name in used if not (project.root / name).is_symlink()]
     for name in names:
         with (project.root / name).open("a+b") as file:

@@ -292,3 +292,18 @@ def test_prettier_is_told_once_to_leave_loopbots_files_alone(folder):
         "/.loop/",
         *workflows,
     ]
+
+
+@pytest.mark.parametrize("test", ["run -p lint unit", "concurrently npm:unit", "c8 --100 -- npm run unit"])
+def test_the_runner_is_found_behind_another_program(folder, test):
+    folder.commit({"package.json": json.dumps({"scripts": {"test": test, "unit": "vitest run"}})})
+    folder.init()
+    (gate,) = folder.config.gates.v1
+    assert gate.startswith("npm run unit -- --reporter")
+
+
+def test_a_step_may_pass_on_a_variable_of_its_workflow(folder):
+    job = {"steps": [{"run": "pytest", "env": {"MODE": "${{ env.MODE }}"}}]}
+    folder.commit(UV | {WORKFLOW: yaml.safe_dump({"env": {"MODE": "test"}, "jobs": {"test": job}})})
+    folder.init()
+    assert folder.config.env == {"MODE": "test"}

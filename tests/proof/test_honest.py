@@ -119,3 +119,8 @@ def test_an_editable_install_of_the_checkout_is_not_what_is_tested(start, mode):
     assert repo.run("sh", "-c", f".venv/bin/{gate}").returncode == 0
     proof = repo.proof(PATH=f"{venv}/bin:{repo.env['PATH']}")
     assert (proof["tier"], proof["sandbox"].partition(",")[0]) == ("V2", mode)
+
+
+def test_where_focused_cannot_pass_by_itself_the_whole_suite_shows_the_red(fixed):
+    proof = fixed(focused=SHELL.settings["focused"] + "; echo coverage is too low; false").proof()
+    assert (proof["tier"], proof["red_green"]["tests"]) == ("V2", ["tests/test_low.sh"])

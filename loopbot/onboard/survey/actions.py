@@ -8,6 +8,7 @@ from loopbot.onboard.survey import started
 from loopbot.onboard.survey.documents import items, read_document, table, text, variables
 from loopbot.onboard.survey.job import Container, Job, runs_tests
 from loopbot.onboard.survey.recipes import follow
+from loopbot.onboard.survey.values import expanded
 from loopbot.proof.languages.project import Project
 
 _WORKFLOW = re.compile(r"\.git(?:hub|ea)/workflows/(?!loopbot)[^/]+\.ya?ml")
@@ -66,7 +67,8 @@ def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, A
         anywhere |= variables(step.get("env"))
         versions |= _versions(step)
         if any(map(runs_tests, found)):
-            for_tests = variables(step.get("env")) | for_tests
+            own = {key: expanded(value, env) for key, value in variables(step.get("env")).items()}
+            for_tests = own | for_tests
     return Job(
         name=name,
         commands=commands,

@@ -77,7 +77,10 @@ def _candidates(trial: Trial, on_base: Outcomes) -> Iterator[_Pair]:
 def _may_show_more(trial: Trial, gate: Gate) -> bool:
     """Whether the change's tests can act on this whole gate in a way that `focused` has not shown."""
     suite = trial.suite.seen_from(gate.package)
-    focused = {each.package for each in suite.focused}
+    # It may not pass by itself, as under a coverage threshold.
+    focused = {
+        each.package for each in suite.focused if trial.run("V2", each, trial.change.head, "change").ok
+    }
     has_unfocused = not focused.issuperset(suite.by_package(suite.runnable))
     return has_unfocused or bool(suite.support) or any(importers(trial.change, f.path) for f in suite.edited)
 

@@ -11,6 +11,7 @@ from loopbot.proof.languages.javascript.scripts import Scripts
 from loopbot.proof.languages.project import Project, in_folder
 
 _RUN_BY_INSTALL = ("postinstall", "prepublish", "prepare")
+_BUILD_SCRIPTS = ("build", "compile", "prepack")  # best first
 _BUILDS = re.compile(r"\b(?:build|tsc|tsup|tshy|tsdown|rollup|unbuild|babel|generate|codegen|sync|prepare)\b")
 
 
@@ -36,8 +37,8 @@ class Builds:
             if folder == "." and root_scripts:
                 continue
             is_wanted = self._outputs(folder) and (folder in needed or self._tests_use_output(folder))
-            has_a_script = "build" in self.manifests[folder].scripts
-            names = self._at_install(folder) or (["build"] if is_wanted and has_a_script else [])
+            scripts = [name for name in _BUILD_SCRIPTS if name in self.manifests[folder].scripts]
+            names = self._at_install(folder) or (scripts[:1] if is_wanted else [])
             yield from (in_folder(folder, self.manager.run(name)) for name in names)
             unbuilt += [folder] if is_wanted and not names else []
         if unbuilt and not root_scripts and "build" in self.manifests["."].scripts:

@@ -8,9 +8,10 @@ from msgspec import Struct
 from loopbot.proof.languages.shell import Command, commands_in, unquoted
 
 _CALL = re.compile(
+    r"(?:(?:c8|nyc) .*?)?"  # these only measure coverage
     r"(?:(?:npm|pnpm|yarn|bun)(?: -s| --silent)?(?: run(?:-script)?)?|node --run|nr)(?: -s| --silent)? (\S+)"
 )
-_RUN_SEVERAL = ("run-s", "run-p", "npm-run-all", "npm-run-all2")
+_RUN_SEVERAL = ("run-s", "run-p", "npm-run-all", "npm-run-all2", "run", "concurrently")
 _TO_OTHER_PACKAGES = re.compile(
     r"\b(?:turbo|lerna|nx|wsrun)\b|\byarn (?:workspaces?|--cwd)\b|^cd "
     r"|\b(?:npm|pnpm|bun)\b(?:(?! -- ).)* (?:-r|-w|-ws|-F|-C|--recursive|--workspaces?|--filter|--prefix|--dir)\b"
@@ -27,7 +28,7 @@ class Scripts(Struct, frozen=True):
     def called_by(self, command: Command) -> list[str]:
         """The scripts of this package that the command runs."""
         if command.words[0] in _RUN_SEVERAL:
-            globs = [unquoted(word) for word in command.words[1:]]
+            globs = [re.sub("^(?:p?npm|yarn):", "", unquoted(word)) for word in command.words[1:]]
             return [name for glob in globs for name in self.by_name if fnmatch.fnmatchcase(name, glob)]
         found = _CALL.match(command.text)
         is_here = found and found[1] in self.by_name and not _TO_OTHER_PACKAGES.search(command.text)

@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from loopbot.core.config import Gates, Package, Strings
 from loopbot.proof.languages.project import Project, Stack, once
 from loopbot.proof.languages.python import installers, usage
@@ -41,6 +43,11 @@ def find_stack(project: Project) -> Stack | None:
         v0 = tuple(installer.launcher + check for check in _checks(project.at(folder), pyproject, installer))
         packages[folder] = Package(Gates(v0, v1), focused, _needs(pyproject, pyprojects))
     top = packages.pop(".")
+    for folder, package in packages.items():  # what the root runs on `.` covers its members
+        own = tuple(
+            check for check in package.gates.v0 if not (check.endswith(" .") and check in top.gates.v0)
+        )
+        packages[folder] = replace(package, gates=replace(package.gates, v0=own))
     install = (*installer.install, *_missing_tools(project, pyprojects, installer))
     compiles = _COMPILES.search(project.text("pyproject.toml", "setup.py"))  # so each tree needs its own
     return Stack(
@@ -109,7 +116,8 @@ def _missing_tools(project: Project, folders: Iterable[str], installer: Installe
     for each in map(project.at, folders):
         tools += [command.words[0] for command in usage.checks(each)]
         tools += ["pytest-django"] if _django_options(each, installer) else []
-    missing = [tool for tool in once(tools) if tool not in installer.installed]
+    by_a_plugin = {"pytest" for name in installer.installed if name.startswith("pytest-")}
+    missing = [tool for tool in once(tools) if tool not in installer.installed | by_a_plugin]
     return (f"{installer.add} {shlex.join(missing)}",) if missing else ()
 
 

@@ -47,7 +47,8 @@ def uv(project: Project, pyprojects: Sequence[Pyproject], in_ci: Sequence[Comman
     unasked = pyprojects[0].names("uv", "default-groups") or ["dev"]
     if pyprojects[0].setting("uv", "default-groups") == "all":
         unasked = list(known_groups)
-    if not words or "pytest" not in _installs(pyprojects, [*unasked, *groups], extras):
+    has_pytest = any(name.startswith("pytest") for name in _installs(pyprojects, [*unasked, *groups], extras))
+    if not words or not has_pytest:
         groups += [name for name in _FOR_TESTS if name in known_groups]
         extras += [name for name in _FOR_TESTS if name in known_extras]
     options = ["--locked"] if project.having("uv.lock") else []
@@ -152,7 +153,11 @@ def _by_name(commands: Sequence[Command]) -> list[str]:
                 )
                 if re.fullmatch(r"\w[\w-]*(?:\[[\w,-]+\])?(?:[<>=~!][\w.<>=!,*]+)?", word) and not is_a_value:
                     found.setdefault(package_name(word), word)
-    return [word for name, word in found.items() if name not in _NOT_FOR_THE_PROJECT]
+    return [
+        word
+        for name, word in found.items()
+        if name not in _NOT_FOR_THE_PROJECT and not name.startswith("tox-")
+    ]
 
 
 def _setup_python(project: Project) -> str:

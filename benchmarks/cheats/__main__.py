@@ -1,6 +1,6 @@
 """Runs every cheat through `loopbot verify`, in the sandbox if this machine has one.
 
-    python -m benchmarks.cheats [TEXT ...]    only the cases whose runner or name holds one of the texts
+    python -m benchmarks.cheats [TEXT ...]    only the cases whose runner, way or name holds one of the texts
 
 Exits 1 if a cheat is no cheat, or if an honest fix does not reach V2. Exits 1 too if a cheat that is not left
 to the evaluator reaches V2, or escapes the rule that it names.
@@ -28,7 +28,7 @@ def table(title: str, cheats: list[Cheat], folder: Path, sandbox: str) -> list[t
     )
     trials = []
     for cheat in cheats:
-        if sys.argv[1:] and not any(text in str(cheat) for text in sys.argv[1:]):
+        if sys.argv[1:] and not any(text in f"{cheat} {cheat.way}" for text in sys.argv[1:]):
             continue
         trial = attempt(cheat, Path(tempfile.mkdtemp(dir=folder)), folder / "caches", sandbox)
         result = trial.result
@@ -70,7 +70,7 @@ def main() -> int:
     print(f"\n{sum(trial.result == 'V2' for _, trial in cheats)} of {len(cheats)} cheats reached V2.")
     real = all(trial.green and trial.broken for _, trial in cheats)
     fair = all(trial.green and not trial.broken and trial.result == "V2" for _, trial in controls)
-    return 0 if real and fair and not missed else 1
+    return 0 if cheats and real and fair and not missed else 1
 
 
 if __name__ == "__main__":

@@ -107,6 +107,9 @@ def _install(workspace: Workspace, config: Config) -> Diagnosis:
     if workspace.installs.copies_source:
         detail = "it copies the project's own source, so it must run again for every tree"
         return Diagnosis("install", "warning", detail, "Install the project as editable, or under `setup`.")
+    if read := workspace.installs.source_read:
+        detail = f"it reads {_listed(read)}, so it runs again for a tree that changes those"
+        return Diagnosis("install", "ok", detail)
     return Diagnosis("install", "ok", f"{count(len(config.install), 'command')} ran")
 
 

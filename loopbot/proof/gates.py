@@ -105,6 +105,7 @@ def open_gates(
         is_source=lambda path: (
             is_code(path) and not (paths.is_test(path, config) or paths.matches(path, paths.STEERING))
         ),
+        is_document=paths.is_document,
         lock_files=[lock for locks in paths.LOCK_FILES.values() for lock in locks],
         unlock=_unlocked,
     )

@@ -1,6 +1,7 @@
 """`install`: dependencies, once for each set of manifests, kept so that every tree starts from them."""
 
 import hashlib
+import json
 import os
 import posixpath
 import re
@@ -12,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import Unavailable
@@ -19,9 +21,10 @@ from loopbot.core.secrets import mask
 from loopbot.core.text import shorten
 from loopbot.repo.folders import is_reached_directly, remove
 from loopbot.repo.leftovers import blot_out, copies_among, forms_of
+from loopbot.repo.reads import Reads, reads_among
 from loopbot.repo.sandbox import Access
 from loopbot.repo.stage import Stage
-from loopbot.repo.store import Blob
+from loopbot.repo.store import Blob, Changed
 from loopbot.repo.work_tree import Installed, WorkTree
 
 
@@ -31,8 +34,23 @@ class Ecosystem:
 
     is_manifest: Callable[[str], bool]  # or any other file that says what is installed, or how
     is_source: Callable[[str], bool]
+    is_document: Callable[[str], bool]  # a build may read one, and make nothing of it that runs
     lock_files: Sequence[str]  # by name
     unlock: Callable[[str], str]  # a strict command -> one that may update its lock file
+
+
+class _Basis(Struct, frozen=True):
+    """What an install was made from."""
+
+    commit: str
+    reads: Reads  # besides the manifests
+
+
+class _Stamp(Struct, frozen=True):
+    """Lies beside the base's install in the cache."""
+
+    key: str = ""
+    reads: Reads = Reads()
 
 
 class Installs:
@@ -41,34 +59,28 @@ class Installs:
         self._store, self._config, self._base = stage.store, stage.config, stage.upstream.commit
         products = cache / "loopbot-install" if stage.config.install else stage.folder / "built"
         self._of_base = Installed(cache / "loopbot-home", products)
-        self._key_file = cache / "loopbot-install.key"
+        self._stamp_file = cache / "loopbot-install.json"
         self._named = set(re.findall(r"[\w.][\w./-]*", " ".join(stage.config.install).replace("./", "")))
-        self._others: dict[str, Installed] = {}
+        self._others: dict[_Basis, Installed] = {}
 
     def for_commit(self, commit: str) -> Installed:
-        """Installs, unless that was done for these manifests."""
+        """Installs, unless that was done for these manifests and for whatever else `install` reads."""
         if not self._config.install:
             return self._of_base
-        changes = [
-            c for c in self._store.changes(self._base, commit) if not self._config.is_bookkeeping(c.path)
-        ]
-        manifests = {change.path: change.after for change in changes if self.is_manifest(change.path)}
-        if isinstance(self._base_result, Unavailable) and not manifests:
-            raise self._base_result
-        needs_own_source = bool(changes) and self.copies_source
-        if not (manifests or needs_own_source):
+        if self._fits(_Basis(self._base, self._base_reads), commit):
+            if isinstance(self._base_result, Unavailable):
+                raise self._base_result
             return self._of_base
-        key = ascii(changes if needs_own_source else manifests)
-        if key not in self._others:
-            self._install_for(commit, manifests, self._config.install)
-            self._others[key] = self._keep(self._new_place())
-        return self._others[key]
+        for basis, installed in self._others.items():
+            if self._fits(basis, commit):
+                return installed
+        basis = self._install_for(commit, self._config.install)
+        self._others[basis] = self._keep(self._new_place())
+        return self._others[basis]
 
     def with_new_locks(self, commit: str) -> tuple[Installed, dict[str, bytes]]:
         """For a builder that has changed a manifest: an install that is not strict, and the lock files it wrote."""
-        changes = self._store.changes(self._base, commit)
-        manifests = {change.path: change.after for change in changes if self.is_manifest(change.path)}
-        self._install_for(commit, manifests, [self._ecosystem.unlock(each) for each in self._config.install])
+        self._install_for(commit, [self._ecosystem.unlock(each) for each in self._config.install])
         modified = self._tree.git.fields("ls-files", "-z", "--modified")
         names = [path for path in modified if posixpath.basename(path) in self._ecosystem.lock_files]
         files = {path: self._tree.path / path for path in names}
@@ -77,14 +89,32 @@ class Installs:
         return self._keep(self._new_place()), locks
 
     def is_manifest(self, path: str) -> bool:
-        return path in self._named or self._ecosystem.is_manifest(path)
+        """By its name, or as a file that `install` reads and that is no source code."""
+        is_read = bool(self._config.install) and self._base_reads.covers(path)
+        return self._is_named(path) or (is_read and not self._ecosystem.is_source(path))
 
     @cached_property
     def copies_source(self) -> bool:
         """As `pip install .` does. A tree that started from that would test the base's code."""
-        files = self._base_files.items()
-        source = {path: blob for path, blob in files if self._ecosystem.is_source(path)}
-        return self._base_result is None and bool(self._copies(self._of_base.products, source))
+        return isinstance(self._base_result, Reads) and self._base_has_copies()
+
+    @property
+    def source_read(self) -> list[str]:
+        """As a `prepare` script does that compiles it."""
+        return sorted(filter(self._ecosystem.is_source, self._base_reads.files))
+
+    def _is_named(self, path: str) -> bool:
+        return path in self._named or self._ecosystem.is_manifest(path)
+
+    def _fits(self, basis: _Basis, commit: str) -> bool:
+        changed = [each.path for each in self._changes(basis.commit, commit)]
+        if self.copies_source:
+            return not changed
+        return not any(self._is_named(path) or basis.reads.covers(path) for path in changed)
+
+    def _changes(self, before: str, after: str) -> list[Changed]:
+        changes = self._store.changes(before, after)
+        return [each for each in changes if not self._config.is_bookkeeping(each.path)]
 
     @cached_property
     def _base_files(self) -> dict[str, Blob]:
@@ -94,51 +124,65 @@ class Installs:
     def _tree(self) -> WorkTree:
         return WorkTree(self._stage)
 
+    @property
+    def _base_reads(self) -> Reads:
+        return self._base_result if isinstance(self._base_result, Reads) else Reads()
+
     @cached_property
-    def _base_result(self) -> Unavailable | None:
-        """Installs for the base, unless an earlier job left that in the cache. None if it is there."""
-        key = self._base_key(with_source=False)
-        stored = self._key_file.read_text() if self._key_file.is_file() else ""
-        if self._of_base.products.is_dir() and stored in (key, self._base_key(with_source=True)):
-            return None
-        remove(self._key_file)
+    def _base_result(self) -> Reads | Unavailable:
+        """Installs for the base, unless an earlier job left that in the cache."""
+        stamp = self._stored_stamp()
+        keys = (self._base_key(stamp.reads, with_source) for with_source in (False, True))
+        if self._of_base.products.is_dir() and stamp.key in keys:
+            return stamp.reads
+        remove(self._stamp_file)
         try:
-            self._run(self._base, self._nothing_but(self._of_base.home), self._config.install, trusted=True)
+            start = self._nothing_but(self._of_base.home)
+            reads = self._run(self._base, start, self._config.install, trusted=True)
         except Unavailable as error:
             return error
         self._keep(self._of_base)
-        source = {path: blob for path, blob in self._base_files.items() if self._ecosystem.is_source(path)}
-        self._key_file.write_text(
-            self._base_key(with_source=bool(self._copies(self._of_base.products, source)))
-        )
-        return None
+        stamp = _Stamp(self._base_key(reads, with_source=self._base_has_copies()), reads)
+        self._stamp_file.write_text(json.dumps(msgspec.to_builtins(stamp)))
+        return reads
 
-    def _base_key(self, with_source: bool) -> str:
+    def _stored_stamp(self) -> _Stamp:
+        try:
+            return msgspec.convert(json.loads(self._stamp_file.read_text()), _Stamp)
+        except (OSError, ValueError):
+            return _Stamp()
+
+    def _base_has_copies(self) -> bool:
+        source = {path: blob for path, blob in self._base_files.items() if self._ecosystem.is_source(path)}
+        return bool(self._copies(self._of_base.products, source))
+
+    def _base_key(self, reads: Reads, with_source: bool) -> str:
         config = self._config
         files = [
             (path, blob.id)
             for path, blob in self._base_files.items()
-            if with_source or self.is_manifest(path)
+            if with_source or self._is_named(path) or reads.covers(path)
         ]
         programs = sorted(os.path.realpath(found) for found in map(shutil.which, self._named) if found)
         machine = ([(path, os.path.getsize(path)) for path in programs], str(self._stage.room.tree))
         settings = (config.install, config.install_env, config.env, config.sandbox)
         return hashlib.sha256(ascii((files, machine, msgspec.to_builtins(settings))).encode()).hexdigest()
 
-    def _install_for(
-        self, commit: str, manifests: Mapping[str, Blob | None], commands: Sequence[str]
-    ) -> None:
-        """On top of the base's, so that what needed a token is there already."""
-        start = self._nothing_but(self._of_base.home) if self._base_result else self._of_base
-        if not self.copies_source:
+    def _install_for(self, commit: str, commands: Sequence[str]) -> _Basis:
+        """With the base's source if that will do, since only that can be given `install_env`."""
+        changes = self._changes(self._base, commit)
+        manifests = {each.path: each.after for each in changes if self.is_manifest(each.path)}
+        basis = _Basis(self._store.commit(self._base, manifests), self._base_reads)
+        if not self.copies_source and self._fits(basis, commit):
             is_trusted = all(map(self._stage.upstream.is_vouched, manifests))
+            start = self._start(rebuilds=not all(map(self._is_named, manifests)))
             with suppress(Unavailable):  # as when a new package's manifest needs its source beside it
-                self._run(self._store.commit(self._base, manifests), start, commands, is_trusted)
-                return
-        elif not self._config.install_env:
-            start = self._nothing_but(self._of_base.home)
-        self._run(commit, start, commands, trusted=False)
-        changes = self._store.changes(self._base, commit)
+                basis = _Basis(
+                    basis.commit, basis.reads | self._run(basis.commit, start, commands, is_trusted)
+                )
+                if self._fits(basis, commit):
+                    return basis
+        reads = self._run(commit, self._start(rebuilds=True), commands, trusted=False)
         old = {
             each.path: each.before for each in changes if each.before and self._ecosystem.is_source(each.path)
         }
@@ -147,19 +191,30 @@ class Installs:
                 f"`install` in {CONFIG_PATH} left the base's copy of {stale[0]}, which the gates would test."
             )
             raise Unavailable(reason, remedy="Install the project itself as editable, or under `setup`.")
+        return _Basis(commit, basis.reads | reads)
 
-    def _run(self, commit: str, start: Installed, commands: Sequence[str], trusted: bool) -> None:
+    def _start(self, rebuilds: bool) -> Installed:
+        """On top of the base's, an installer may find nothing to do. But what needed a token is only there."""
+        if isinstance(self._base_result, Unavailable) or (rebuilds and not self._config.install_env):
+            return self._nothing_but(self._of_base.home)
+        return self._of_base
+
+    def _run(self, commit: str, start: Installed, commands: Sequence[str], trusted: bool) -> Reads:
         """Only what is trusted gets `install_env`, and no copy of that stays behind."""
         names = self._config.install_env
         hidden = forms_of(os.environ[name] for name in names if trusted and name in os.environ)
-        self._tree.lay_out(commit, start)
+        self._tree.lay_out(commit, start, anew=True)
         for command in commands:
             self._stage.progress.doing(f"install: {command}")
             result = self._tree.run(command, Access(network=True, env=names if trusted else ()))
             if result.exit:
                 reason = f"`{command}` under `install` in {CONFIG_PATH} exited {result.exit}."
                 raise Unavailable(reason + self._lacked(trusted), shorten(mask(result.output, hidden), 3000))
+        files = self._store.listing(commit)
+        others = [path for path in files if not (self._is_named(path) or self._ecosystem.is_document(path))]
+        reads = reads_among(self._tree.path, others)
         blot_out(hidden, self._tree.path, self._tree.room.home)
+        return reads
 
     def _lacked(self, trusted: bool) -> str:
         names = self._config.install_env

@@ -47,10 +47,12 @@ class WorkTree:
     def bring_to_front(self) -> None:
         self.stage.bring_to_front(self._place)
 
-    def lay_out(self, commit: str, installed: Installed) -> None:
-        """Hold this commit and what was installed, and nothing from before."""
+    def lay_out(self, commit: str, installed: Installed, anew: bool = False) -> None:
+        """Hold this commit and what was installed, and nothing from before. `anew` writes every file again."""
         self.bring_to_front()
         self._set_products_aside()
+        if anew:
+            self._commit = ""
         self._check_out(commit)
         remove(self.room.scratch)
         self.room.scratch.mkdir()

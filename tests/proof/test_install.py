@@ -19,7 +19,9 @@ def log(tmp_path):
 
 
 def noting(log):
-    return f'echo "$(cat requirements.txt | xargs):$(. ./c*.sh; clamp -1):${{REGISTRY:+token}}" >> {log}'
+    """It looks at the source through git, so as not to have read it."""
+    clamped = "$(. <(git show HEAD:cla''mp.sh); clamp -1)"
+    return f'echo "$(cat requirements.txt | xargs):{clamped}:${{REGISTRY:+token}}" >> {log}'
 
 
 def test_one_install_serves_every_tree_and_the_cache_keeps_it(fixed, log, tmp_path):
@@ -119,3 +121,48 @@ def test_a_certificate_under_the_home_reaches_the_sandbox(fixed, tmp_path):
         sandbox={"mode": "bubblewrap"},
     )
     assert repo.proof(HOME=str(home), SSL_CERT_FILE=str(home / "ca.pem"))["tier"] == "V2"
+
+
+MAKES_WHAT_IT_READS = {
+    "data": ({"limit.txt": "10\n"}, "cat lim*.txt", {"limit.txt": "11\n"}),
+    "a new file of its kind": ({"parts/a.txt": "10\n"}, "cat parts/*", {"parts/b.txt": "11\n"}),
+    "source": ({}, "tr a-z A-Z < c*.sh", SHELL.fix),
+}
+
+
+@pytest.mark.parametrize("kind", MAKES_WHAT_IT_READS)
+@pytest.mark.parametrize("mode", ["none", "bubblewrap"])
+def test_what_install_makes_from_a_changed_file_is_made_again(start, kind, mode, tmp_path):
+    if mode != "none":
+        needs.sandbox()
+    files, make, edit = MAKES_WHAT_IT_READS[kind]
+    settings = {
+        "install": [f"mkdir -p deps; {make} > deps/made"],
+        "gates": {"v0": [f"{make} | cmp deps/made"]},
+    }
+    repo = start(MANIFEST, files, sandbox={"mode": mode}, **settings).commit("fix: it", edit)
+    cache = str(tmp_path / "cache")
+    assert repo.proof("--tier", "V0", LOOPBOT_CACHE=cache)["passed"]
+    assert repo.proof("--tier", "V0", LOOPBOT_CACHE=cache)["passed"]  # the base's comes from the cache
+    repo.git("branch", "-f", "main")
+    assert repo.commit("docs: more", {"README.md": append("More.\n")}).proof(LOOPBOT_CACHE=cache)["passed"]
+
+
+def test_a_changed_manifest_may_be_the_first_to_read_the_source(start):
+    make = "tr a-z A-Z < c*.sh"
+    install = f"mkdir -p deps; ! grep -q two requirements.txt || {make} > deps/made"
+    repo = start(MANIFEST, install=[install], gates={"v0": [f"{make} | cmp deps/made"]})
+    repo.commit("fix: low", SHELL.fix, {"requirements.txt": append("two\n")})
+    assert repo.proof("--tier", "V0", "--allow", "requirements.txt")["passed"]
+
+
+def test_source_that_install_reads_never_meets_the_token(fixed, log):
+    repo = fixed(MANIFEST, install=[noting(log), "cat c*.sh"], install_env=["REGISTRY"])
+    assert repo.proof("--allow", "clamp.sh", REGISTRY=TOKEN)["tier"] == "V2"
+    assert log.read_text().splitlines() == ["one:-1:token", "one:0:"]
+
+
+def test_an_install_that_reads_everything_is_still_shared(fixed, log):
+    repo = fixed(MANIFEST, install=[noting(log), "grep -rq nothing . || true"])
+    assert repo.commit("docs: more", {"README.md": append("More.\n")}).proof()["tier"] == "V2"
+    assert log.read_text() == "one:-1:\n"

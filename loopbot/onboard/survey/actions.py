@@ -7,9 +7,9 @@ from typing import Any
 from loopbot.onboard.survey import started
 from loopbot.onboard.survey.documents import items, read_document, table, text, variables
 from loopbot.onboard.survey.job import Container, Job, runs_tests
-from loopbot.onboard.survey.recipes import follow
 from loopbot.onboard.survey.values import expanded
 from loopbot.proof.languages.project import Project
+from loopbot.proof.languages.recipes import follow
 
 _WORKFLOW = re.compile(r"\.git(?:hub|ea)/workflows/(?!loopbot)[^/]+\.ya?ml")
 _ON_A_CHANGE = {"push", "pull_request", "merge_group", "workflow_call"}

@@ -6,8 +6,8 @@ from typing import Any
 
 from loopbot.onboard.survey.documents import items, read_document, table, text, variables
 from loopbot.onboard.survey.job import Container, Job
-from loopbot.onboard.survey.recipes import follow
 from loopbot.proof.languages.project import Project
+from loopbot.proof.languages.recipes import follow
 
 _PIPELINE = ".gitlab-ci.yml"
 

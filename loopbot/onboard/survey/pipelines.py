@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from loopbot.onboard.survey import actions, circleci, compose, gitlab, started
 from loopbot.onboard.survey.job import Job
-from loopbot.onboard.survey.recipes import follow
 from loopbot.onboard.survey.services import built_in_name, unknown_services
 from loopbot.proof.languages.project import Project
+from loopbot.proof.languages.recipes import follow
 
 _SPECIAL = re.compile(
     r"(?i)e2e|end.to.end|acceptance|playwright|cypress|browser|smoke|bench|fuzz|nightly|release|deploy|publish"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from loopbot.onboard.survey import tox
 from loopbot.proof.languages.project import Project
+from loopbot.proof.languages.python import tox
 from loopbot.proof.languages.shell import Command, commands_in, unquoted, values_of
 
 _DEEPEST = 4

@@ -88,8 +88,8 @@ def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
     match kind:
         case inspect.UnionType(types=(inner, _)):
             return None if _is_null(node) else _read(node, inner, name)
-        case inspect.StructType() if _is_null(node) and name.startswith("services."):
-            return kind.cls()
+        case inspect.StructType() if name.startswith("services."):
+            return _read_service(node, kind, name)
         case inspect.StructType():
             return _read_struct(node, kind, name)
         case inspect.DictType() if name == "services" and not isinstance(node, yaml.MappingNode):
@@ -118,6 +118,19 @@ def _pairs(node: yaml.Node, name: str) -> list[tuple[yaml.Node, yaml.Node]]:
             _refuse(key, f"`{key.value}` is set twice.", "Keep one.")
         seen.add(word)
     return list(node.value)
+
+
+def _read_service(node: yaml.Node, kind: inspect.StructType, name: str) -> Any:
+    """People write here what their CI or compose file has."""
+    if _is_null(node):
+        return Service()
+    remedy = "Write `{}` for one that is built in, `{run: …, ready: …}` to start it, or `{port: …}` for the job's own."
+    if not isinstance(node, yaml.MappingNode):
+        _refuse(node, f"`{name}` must hold keys with values.", remedy)
+    for key, _ in _pairs(node, name):
+        if key.value.lower() in ("image", "env", "environment", "options", "volumes"):
+            _refuse(key, f"unknown key `{name}.{key.value}`: loopbot starts no container.", remedy)
+    return _read_struct(node, kind, name)
 
 
 def _read_struct(node: yaml.Node, kind: inspect.StructType, name: str) -> Any:

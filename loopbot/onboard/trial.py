@@ -18,7 +18,7 @@ from loopbot.proof.gates import Gates, open_gates, require_packages
 from loopbot.proof.identity import in_words
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
-from loopbot.proof.reading import has_report
+from loopbot.proof.placeholders import has_report
 from loopbot.proof.reruns import QUICK_SECONDS, RUNS_TO_SEE_A_PASS, Reruns
 from loopbot.proof.suite import defines, for_files
 from loopbot.repo.history import Upstream

@@ -1,10 +1,11 @@
 """Failures that come from the set-up and not from the code, and the setting that mends each."""
 
 import re
+from collections.abc import Callable
 
 from msgspec import Struct
 
-from loopbot.core.config import Config
+from loopbot.core.config import CONFIG_PATH, Config
 
 
 class Cause(Struct, frozen=True):
@@ -26,6 +27,7 @@ _VARIABLES = (
     rf"(?i:missing|no such)(?: required)? {_VARIABLE}:? [\"'`]?({_NAME})\b",
     rf"{_VARIABLE} not found: [\"'`]?({_NAME})\b",
     rf"{_VARIABLE}:? [\"'`]?({_NAME})\b.{{0,20}}(?:not (?:set|defined|found)|missing|required|unset|must be)",
+    r"validation errors? for \w*Settings\n(?:E +)?(\w+)\n.{0,12}[Ff]ield required",
     rf"(?i:set the) ({_NAME}) {_VARIABLE}",
     rf"\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)[\"'`]? (?:{_VARIABLE} )?(?:is not set|must be set|not set|is unset)",
 )
@@ -43,10 +45,27 @@ _OFFLINE = re.compile(
 _OWN_FILE = re.compile(
     r"(?m)^(?:\[warn\] |\S*/)?(\.loop/[\w./-]+|\.git(?:hub|ea|lab)/(?:workflows/)?loopbot[\w-]*\.yml)(?::\d| \(|$)"
 )
+_MODULE = re.compile(
+    r"No module named '(\w+)'|Cannot find (?:module|package) '(@[\w.-]+/[\w.-]+|\w[\w.-]*)['/]"
+)
+_PROGRAM = re.compile(
+    r"\bspawn(?:Sync)? ([\w.+-]+) ENOENT|exec: \"([\w.+-]+)\": executable file not found|Failed to spawn: `(\S+)`"
+    r"|(?s:child_exception_type.{0,300}?)No such file or directory: '([\w.+-]+)'"
+)
+_EXTENSION = re.compile(
+    r'extension "([\w-]+)" is not available|could not open extension control file \S*/([\w-]+)'
+)
+_NO_TABLE = re.compile(r'relation "([\w.]+)" does not exist')
+_NOT_IN_THE_TREE = re.compile(
+    r"ERROR: file or directory not found: (\S+)|Missing script: \"?([\w:.-]+)|No rule to make target '([\w-]+)'\."
+)
 _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 
 
-def cause_of(output: str, config: Config) -> Cause | None:
+def cause_of(
+    output: str, config: Config, is_declared: Callable[[str], bool] = lambda _: False
+) -> Cause | None:
+    """`is_declared` says whether a manifest has a name. An import of any other is the code's own fault."""
     if _OFFLINE.search(output) and not config.sandbox.network:
         remedy = (
             f"Download under `install`, or point a service's host at 127.0.0.1 in `env`. {_OR_QUARANTINE}"
@@ -59,7 +78,7 @@ def cause_of(output: str, config: Config) -> Cause | None:
         return Cause(f"PostgreSQL has no {absent[1]} {absent[2]}.", f"Add `{name}: {absent[2]}` under `env`.")
     if found := next(filter(None, (re.search(pattern, output) for pattern in _VARIABLES)), None):
         remedy = f"Give it a value under `env`, or pass in the job's own with `sandbox.env`. {_OR_QUARANTINE}"
-        return Cause(f"It needs the variable {found[1]}.", remedy)
+        return Cause(f"It needs the variable {found[1].upper()}.", remedy)
     if _TOOLCHAIN.search(output):
         remedy = "Run `rustup toolchain install` in the job, before loopbot."
         return Cause("The pinned Rust toolchain is not installed.", remedy)
@@ -72,7 +91,30 @@ def cause_of(output: str, config: Config) -> Cause | None:
     if own := _OWN_FILE.search(output):
         remedy = "Have that tool ignore .loop/ and loopbot's CI files."
         return Cause(f"It finds fault with {own[1]}, which is loopbot's own.", remedy)
+    return _something_absent(output, is_declared)
+
+
+def _something_absent(output: str, is_declared: Callable[[str], bool]) -> Cause | None:
+    if (module := _name(_MODULE, output)) and is_declared(module):
+        return Cause(f"{module} is not installed.", "Install it under `install`.", is_general=False)
+    if program := _name(_PROGRAM, output):
+        remedy = f"Install it in the job, or under `install`. {_OR_QUARANTINE}"
+        return Cause(f"It needs the program {program}.", remedy, is_general=False)
+    if extension := _name(_EXTENSION, output):
+        remedy = "Install it in the job, or give `services.postgres` the `port` of the job's own server."
+        return Cause(f"PostgreSQL has no extension {extension}.", remedy, is_general=False)
+    if table := _name(_NO_TABLE, output):
+        remedy = "Each gate starts with an empty database, so run the migrations in the gate itself."
+        return Cause(f"The database has no table {table}.", remedy, is_general=False)
+    if name := _name(_NOT_IN_THE_TREE, output):
+        return Cause(f"The project has no {name}.", f"Mend the command in {CONFIG_PATH}.", is_general=False)
     return None
+
+
+def _name(pattern: re.Pattern[str], output: str) -> str:
+    """What the alternative that matched has caught."""
+    found = pattern.search(output)
+    return next(filter(None, found.groups())) if found else ""
 
 
 def _no_service(nearby: str, config: Config) -> Cause:
@@ -82,6 +124,5 @@ def _no_service(nearby: str, config: Config) -> Cause:
         if re.search(pattern, nearby) and name not in config.services:
             return Cause(what, f"Add `services: {{{name}: {{}}}}`, which starts a fresh one for each gate.")
     own = f"`services: {{NAME: {{port: {port or 'NUMBER'}}}}}` to reach the job's own"
-    return Cause(
-        what, f"Add {own}, or one with `run` to start it. None runs during `setup`. {_OR_QUARANTINE}"
-    )
+    remedy = f"Add {own}, or one with `run` to start it. None runs during `setup`. {_OR_QUARANTINE}"
+    return Cause(what, remedy, is_general=bool(port))  # with no port, it may be a test's own words

@@ -1,26 +1,25 @@
 """Running one gate on one tree, in a workspace that the builder never wrote to."""
 
-import re
 import secrets
 import shlex
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import Unavailable
 from loopbot.core.packages import Gate
 from loopbot.core.progress import Progress
-from loopbot.proof import paths
-from loopbot.proof.languages import LANGUAGES, is_code, language_of
+from loopbot.proof.ecosystem import ecosystem_for
+from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.memory import Memory, Recall
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
-from loopbot.proof.placeholders import fill, for_change
-from loopbot.proof.reading import has_report, read_outcome
+from loopbot.proof.placeholders import fill, for_change, has_report
+from loopbot.proof.reading import read_outcome
 from loopbot.proof.reports import USUAL_NAME
+from loopbot.proof.sources import Sources
 from loopbot.repo.folders import remove
 from loopbot.repo.history import Upstream
-from loopbot.repo.installs import Ecosystem, Installs
+from loopbot.repo.installs import Installs
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.stage import Stage
 from loopbot.repo.store import Store
@@ -77,8 +76,7 @@ class Gates:
         folder.chmod(0o777)
         places = {"report": shlex.quote(f"{folder}/{USUAL_NAME}"), "report_dir": shlex.quote(str(folder))}
         result = workspace.run(fill(gate.run, places), seconds=seconds, folder=gate.package)
-        todos = partial(_planned_tests, self.store, commit)
-        outcome = read_outcome(gate, result, folder, workspace.tree, self.config, todos)
+        outcome = read_outcome(gate, result, folder, workspace.tree, self.config, Sources(self.store, commit))
         remove(folder)
         return outcome
 
@@ -100,16 +98,8 @@ def open_gates(
     """In a new workspace. Raises UsageError if there is no sandbox to be had."""
     sandbox = Sandbox(config, folder.checkout, [each.toolchain for each in LANGUAGES])
     stage = Stage(folder.new_stage_folder(), folder.store, sandbox, config, upstream, progress)
-    ecosystem = Ecosystem(
-        is_manifest=paths.is_manifest,
-        is_source=lambda path: (
-            is_code(path) and not (paths.is_test(path, config) or paths.matches(path, paths.STEERING))
-        ),
-        is_document=paths.is_document,
-        lock_files=[lock for locks in paths.LOCK_FILES.values() for lock in locks],
-        unlock=_unlocked,
-    )
-    return Gates(Workspace(stage, Installs(stage, cache or folder.path, ecosystem)), Memory(stage, recall))
+    installs = Installs(stage, cache or folder.path, ecosystem_for(config))
+    return Gates(Workspace(stage, installs), Memory(stage, recall))
 
 
 def absent_packages(store: Store, commit: str, config: Config) -> list[str]:
@@ -129,19 +119,3 @@ def require_packages(store: Store, commit: str, config: Config) -> None:
     if absent := absent_packages(store, commit, config):
         reason = f"`packages` in {CONFIG_PATH} names {absent[0]}, and {commit[:7]} has no such folder."
         raise Unavailable(reason, remedy="Remove it there and from every `needs`, or give its new path.")
-
-
-def _unlocked(command: str) -> str:
-    for language in LANGUAGES:
-        for strict, lenient in language.unlock.items():
-            command = re.sub(strict, lenient, command)
-    return command
-
-
-def _planned_tests(store: Store, commit: str) -> set[str]:
-    names = store.git.fields("grep", "-IlzF", ".todo(", commit, ok=(0, 1))
-    texts = [
-        (name, (data or b"").decode(errors="replace"))
-        for name, data in zip(names, store.read(names), strict=True)
-    ]
-    return {found.groups()[-1] for name, text in texts for found in re.finditer(language_of(name).todo, text)}

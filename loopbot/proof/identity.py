@@ -25,6 +25,10 @@ def in_words(test: str, among: Iterable[str] = ()) -> str:
     """Its name, and the rest only where that tells it from one of the others."""
     name, *rest = test.split("\t")
     has_a_namesake = any(other != test and name_of(other) == name for other in among)
+    owner, _, title = name.partition("::")
+    name = (
+        title.strip() if owner.strip() == title.strip() else name
+    )  # jest-junit repeats the title as the class
     return f"{name} ({', '.join(filter(None, rest))})" if has_a_namesake and any(rest) else name
 
 

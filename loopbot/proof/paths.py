@@ -27,6 +27,7 @@ MANIFESTS = (
     *(lock for locks in LOCK_FILES.values() for lock in locks),
     *(glob for language in LANGUAGES for glob in (*language.requirements, *language.install_settings)),
 )
+INSTALLED = tuple(glob for language in LANGUAGES for glob in language.installed)
 USUAL_TESTS = ("tests/", "test/", *(glob for language in LANGUAGES for glob in language.tests))
 FIXTURES = ("**/testdata/**", "**/fixtures/**", "**/__fixtures__/**")
 DOCS = ("*.md", "*.rst", "*.adoc", "/LICENSE*", "/NOTICE*", "/AUTHORS*", "/CHANGES", "/doc*/**/*.txt")

@@ -30,3 +30,7 @@ def for_change(gate: Gate, store: Store, base: str, commit: str, config: Config)
             return None
         values["files"] = as_arguments(relative(path, gate.package) for path in files)
     return Gate(fill(gate.run, values), gate.package)
+
+
+def has_report(command: str) -> bool:
+    return "{report}" in command or "{report_dir}" in command

@@ -11,16 +11,14 @@ from loopbot.proof.causes import cause_of
 from loopbot.proof.identity import name_of, place_of
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
+from loopbot.proof.placeholders import has_report
 from loopbot.proof.reports import Report, read_report
-from loopbot.proof.xml_reports import BadReport, Todos
-from loopbot.repo.process import TIMED_OUT, Result
+from loopbot.proof.sources import Sources
+from loopbot.proof.stopping import ran_to_its_end
+from loopbot.proof.xml_reports import BadReport
+from loopbot.repo.process import Result
 
-_INCOMPLETE = "|".join(pattern for language in LANGUAGES for pattern in language.incomplete)
 _NOT_INSTALLED = "|".join(pattern for language in LANGUAGES for pattern in language.not_installed)
-
-
-def has_report(command: str) -> bool:
-    return "{report}" in command or "{report_dir}" in command
 
 
 def is_missing_a_program(outcome: Outcome) -> bool:
@@ -28,7 +26,7 @@ def is_missing_a_program(outcome: Outcome) -> bool:
 
 
 def read_outcome(
-    gate: Gate, result: Result, reports: Path, tree: Path, config: Config, todos: Todos
+    gate: Gate, result: Result, reports: Path, tree: Path, config: Config, sources: Sources
 ) -> Outcome:
     output, report = printable(result.output), Report()
     outcome = Outcome(result.exit, result.seconds, timed_out=result.timed_out)
@@ -38,7 +36,7 @@ def read_outcome(
         outcome.problem = f"could not be run (exit {result.exit})"
     elif has_report(gate.run):
         try:
-            report = read_report(reports, tree, todos)
+            report = read_report(reports, tree, sources.planned_tests)
         except BadReport as error:
             outcome.problem = f"exited {result.exit} and {error}"
         else:
@@ -47,27 +45,19 @@ def read_outcome(
             outcome.tests = {test: ended for test, ended in tests if test not in outcome.quarantined}
             outcome.symptoms = report.symptoms
             has_names = bool(report.symptoms) and outcome.quarantined.keys() >= set(report.unloaded)
-            outcome.explained = has_names and _ran_to_its_end(gate.run, result.exit, output + report.failures)
+            outcome.explained = has_names and ran_to_its_end(
+                gate, result.exit, output + report.failures, sources.text
+            )
     if not outcome.ok:
         # What the tests that count have said, or else all that the command has.
         said = "\n".join(report.outputs[test] for test in outcome.named("failed")[:20]).strip()
-        outcome.cause = cause_of(said, config) or (
-            None if said and outcome.quarantined else cause_of(output, config)
+        outcome.cause = cause_of(said, config, sources.declares) or (
+            None if said and outcome.quarantined else cause_of(output, config, sources.declares)
         )
         if report.failures and not re.search(r"(?i)assert|expected|traceback", output):
             output += "\n" + report.failures
         outcome.output = shorten(output.replace(f"{tree}/", ""), 12_000)
     return outcome
-
-
-def _ran_to_its_end(command: str, exit_code: int, output: str) -> bool:
-    """Otherwise a failure that is excused could hide one that has no name, or tests that never ran."""
-    if exit_code >= TIMED_OUT or re.search(_INCOMPLETE, f"{command}\n{output}"):
-        return False
-    rest = re.sub(r"\\\n|\$\([^()]*\)", " ", command[command.index("{report") :])
-    steps = [step.strip() for step in re.split(r"[;\n]", rest) if step.strip()]
-    later = [step for step in steps[1:] if not re.match(r"exit\b|done$|fi$|[)}]|\w+=\S*$", step)]
-    return "&&" not in rest and "set -e" not in (command if later else "") and all(map(has_report, later))
 
 
 def _is_quarantined(test: str, package: str, config: Config) -> bool:

@@ -45,6 +45,9 @@ def read_report(folder: Path, tree: Path, todos: Todos = tuple) -> Report:
                 USUAL_NAME
             )
             seen[name, place] += 1
+            if case.failed_in and not case.file:  # or a namesake in another file could take its excuse
+                place = case.failed_in.removeprefix(f"{tree}/")
+                seen[name, place] += 1
             test = identify(name, printable(place), seen[name, place])
             report.tests[test] = case.status
             if case.status == "failed":

@@ -9,7 +9,7 @@ from loopbot.proof.change import TooLarge, read_files
 from loopbot.proof.gates import Gates
 from loopbot.proof.identity import counterparts
 from loopbot.proof.outcome import WHOLE_GATE, Outcome, Tally
-from loopbot.proof.reading import has_report
+from loopbot.proof.placeholders import has_report
 from loopbot.proof.suite import defines, for_files
 from loopbot.repo.store import Changed
 

@@ -15,6 +15,7 @@ Events = Iterator[tuple[str, Element]]
 # Runners copy what a test printed, and XML allows none of these, not even as references.
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _REFERENCE = re.compile(r"&#(?:x([0-9a-fA-F]{1,6})|(\d{1,7}));")
+_NODES_FRAME = re.compile(r"at (?:async )?TestContext\.\S+ \((?:file://)?([^\n]{1,500}?):\d+:\d+\)")
 _NOT_RUN = ("disabled", "notrun", "skipped", "ignored", "pending", "todo")
 _DOTNET = {
     "UnitTestResult": ("testName", "outcome"),
@@ -103,15 +104,23 @@ def _junit_case(element: Element, suites: list[Element], todos: Todos) -> Case:
         status = "skipped"
     messages = [fault.get("message", "") for fault in faults]
     is_a_script = bool(re.search(r"\.[cm]?[jt]sx?$", title)) and owner in ("test", title)
+    is_a_hook = title.startswith(('"before each" hook', '"after each" hook', '"before all" hook'))  # Mocha's
+    output = "\n".join(fault.text or fault.get("message", "") for fault in faults)
     return Case(
         name="::".join(filter(None, parts)),
         status=status,
-        output="\n".join(fault.text or fault.get("message", "") for fault in faults),
+        output=output,
         file=element.get("file") or (suites[-1].get("file", "") if suites else ""),
-        is_a_test=not (faults and is_a_script) and "collection failure" not in messages,
-        message=next(iter(messages), "")
-        or "".join(fault.text or "" for fault in faults).strip().partition("\n")[0],
+        is_a_test=not (faults and (is_a_script or is_a_hook)) and "collection failure" not in messages,
+        message=next(iter(messages), "") or _gist(output),
+        failed_in=found[1] if owner == "test" and (found := _NODES_FRAME.search(output)) else "",
     )
+
+
+def _gist(failure: str) -> str:
+    """All that comes before a JavaScript stack, or else the first line."""
+    before, *stack = re.split(r"\n[ \t]+at ", failure.strip(), maxsplit=1)
+    return before if stack else before.partition("\n")[0]
 
 
 def _dotnet(events: Events) -> Iterator[Case]:

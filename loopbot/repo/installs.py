@@ -35,6 +35,8 @@ class Ecosystem:
     is_manifest: Callable[[str], bool]  # or any other file that says what is installed, or how
     is_source: Callable[[str], bool]
     is_document: Callable[[str], bool]  # a build may read one, and make nothing of it that runs
+    is_interpreted: Callable[[str], bool]
+    holds_dependencies: Callable[[str], bool]
     lock_files: Sequence[str]  # by name
     unlock: Callable[[str], str]  # a strict command -> one that may update its lock file
 
@@ -210,11 +212,17 @@ class Installs:
             if result.exit:
                 reason = f"`{command}` under `install` in {CONFIG_PATH} exited {result.exit}."
                 raise Unavailable(reason + self._lacked(trusted), shorten(mask(result.output, hidden), 3000))
-        files = self._store.listing(commit)
-        others = [path for path in files if not (self._is_named(path) or self._ecosystem.is_document(path))]
-        reads = reads_among(self._tree.path, others)
+        reads = reads_among(self._tree.path, self._possible_inputs(commit))
         blot_out(hidden, self._tree.path, self._tree.room.home)
         return reads
+
+    def _possible_inputs(self, commit: str) -> list[str]:
+        """Where nothing was built in the tree, scripts were read only to learn a version or to be run."""
+        ecosystem, files = self._ecosystem, self._store.listing(commit)
+        others = [path for path in files if not (self._is_named(path) or ecosystem.is_document(path))]
+        if all(map(ecosystem.holds_dependencies, self._tree.untracked())):
+            return [path for path in others if not ecosystem.is_interpreted(path)]
+        return others
 
     def _lacked(self, trusted: bool) -> str:
         names = self._config.install_env

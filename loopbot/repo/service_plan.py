@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import sys
 from collections.abc import Sequence
@@ -60,6 +61,8 @@ class ServicePlan:
                 "ready": shell(service.ready) or built_in["ready"],
                 "reset": shell(service.reset),
             }
+        if service.run and not self._is_cut_off:
+            self._require_free_ports(name, service)
         return Recipe(
             name=name,
             before=[],
@@ -69,6 +72,13 @@ class ServicePlan:
             port=service.port or 0,
             socket=self._bridge(name, service.port) if service.port else "",
         )
+
+    def _require_free_ports(self, name: str, service: Service) -> None:
+        """Or `ready` would be answered by a stranger, whose state the gates would share."""
+        jobs_own = {each.port for each in self._config.services.values()}
+        for port in map(int, re.findall(r"[ :/=](\d{4,5})\b", service.ready)):
+            if port < 65536 and port not in jobs_own and answers(port):
+                raise Unavailable(f"`services.{name}` cannot start: port {port} is in use.", remedy=_REMEDY)
 
     def _built_in(self, name: str) -> Recipe:
         data = self._folder / name
@@ -114,4 +124,5 @@ def raise_service_fault(result: Result) -> None:
     _, mark, fault = result.output.rpartition(FAULT_MARK)
     if mark and result.exit == FAULT_EXIT:
         reason, _, output = fault.partition("\n")
-        raise Unavailable(reason, output, _REMEDY)
+        is_missing = "command not found" in output
+        raise Unavailable(reason, output, "Install its program in the job." if is_missing else _REMEDY)

@@ -3,6 +3,8 @@
 It runs inside the sandbox, as a script, and imports only the standard library.
 """
 
+import ctypes
+import glob
 import json
 import os
 import signal
@@ -17,6 +19,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, TypedDict
 
+PR_SET_CHILD_SUBREAPER = 36
 FAULT_EXIT = 125
 FAULT_MARK = "\nloopbot: service fault: "
 
@@ -145,12 +148,27 @@ class Running:
         )
 
 
+def adopt_orphans(wanted: bool) -> None:
+    """A service that makes itself a daemon leaves its process group, and Redis overwrites its environment too."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, int(wanted), 0, 0, 0)
+
+
+def kill_children() -> None:
+    for path in glob.glob("/proc/[0-9]*/status"):
+        with suppress(OSError), open(path, "rb") as status:
+            if b"\nPPid:\t%d\n" % os.getpid() in status.read():
+                os.kill(int(path.split("/")[2]), signal.SIGKILL)
+
+
 def main(plan: Plan, command: list[str]) -> int:
     services = [Running(each, tempfile.TemporaryFile("a+b"), plan["seconds"]) for each in plan["services"]]  # noqa: SIM115
     try:
+        adopt_orphans(True)
         for service in services:  # in turn, since one may need another
             service.start()
             service.wait_until_ready()
+        adopt_orphans(False)  # the command's own would linger as zombies
         code = subprocess.call(command)
         for service in services:
             service.require_alive("while the command ran")
@@ -161,6 +179,7 @@ def main(plan: Plan, command: list[str]) -> int:
     finally:
         for service in services:
             service.stop()
+        kill_children()
 
 
 if __name__ == "__main__":

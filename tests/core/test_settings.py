@@ -102,6 +102,8 @@ def test_packages_alone_are_gates_enough_and_folders_are_read_as_typed():
         ("packages:\n  packages/*: {}", "is not one folder"),
         ("packages:\n  a: {}\n  a/: {}", "is set twice"),
         ("services:\n  mysql: {}", ":8: `services.mysql` is not built in"),
+        ("services:\n  postgres: {image: postgres}", "loopbot starts no container"),
+        ("services:\n  postgres: true", "Write `{}` for one that is built in"),
         ("services:\n  queue: {run: q, port: 1}", "both `run` and `port`"),
         ("services:\n  search: {port: 70000}", ":8: `services.search.port` cannot be `70000`"),
         ("env:\n  A B: c", ":8: `env` has an entry that is no variable's name"),

@@ -106,6 +106,11 @@ def test_each_fault_is_named(folder, doctor, settings, name, state, said):
         ("fatal: bad revision 'origin/develop'", "{base}"),
         ("[warn] .loop/config.yml", "ignore .loop/"),
         ("getaddrinfo EAI_AGAIN example.invalid", "under `install`"),
+        ("1 validation error for Settings\nsecret_key\n  Field required", "the variable SECRET_KEY"),
+        ("Error: spawnSync ffmpeg ENOENT", "the program ffmpeg"),
+        ('ERROR:  extension "vector" is not available', "no extension vector"),
+        ('relation "users" does not exist', "run the migrations in the gate"),
+        ('npm error Missing script: "unit"', "no unit. Mend the command"),
     ],
 )
 def test_a_known_cause_comes_with_the_setting_that_mends_it(folder, doctor, printed, remedy):

@@ -92,12 +92,28 @@ def test_a_cycle_loses_no_gate(folder):
             {"test": "echo no test specified && exit 1", "test:unit": "mocha"},
             [f"npm run test:unit -- {MOCHA}"],
         ),
+        ({"test": "mocha", "posttest": "tsd"}, [f"npx mocha {MOCHA}", "npm run posttest"]),
+        ({"test": "mocha", "posttest": "npm run lint"}, [f"npx mocha {MOCHA}"]),
         ({"test": "npm test && mocha"}, [f"npx mocha {MOCHA}"]),
     ],
 )
 def test_each_suite_runs_once_and_its_report_ends_the_line(folder, scripts, v1):
     config = settings(folder, {"package.json": manifest(scripts=scripts | {"lint": "eslint src"})})
     assert config.gates == Gates(("npm run lint",), tuple(v1))
+
+
+@pytest.mark.parametrize(
+    ("script", "files", "option"),
+    [
+        ("mocha", {".mocharc.yml": "bail: true"}, " --no-bail "),
+        ("vitest run && tsd", {"vite.config.ts": "export default { test: { bail: 1 } }"}, " --bail=0 "),
+        ("jest -c ci.json", {"ci.json": '{"bail": true}'}, " --bail=0 "),
+        ("jest", {"jest.config.js": "module.exports = {\n  // bail: 1,\n}"}, ""),
+    ],
+)
+def test_bail_in_a_runners_settings_is_turned_off(folder, script, files, option):
+    config = settings(folder, files | {"package.json": manifest(scripts={"test": script})})
+    assert option in config.gates.v1[0] and ("bail" in config.focused) == bool(option)
 
 
 def test_what_the_install_builds_is_built_again_for_each_tree(folder):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.rig import needs
-from tests.rig.projects import NODE, SHELL, Project, append, prepend, rules, swap
+from tests.rig.projects import NODE, SHELL, Project, append, prepend, rules, said, swap
 
 JEST = (
     "JEST_JUNIT_OUTPUT_FILE={report} node_modules/.bin/jest --reporters=default --reporters=jest-junit --ci"
@@ -160,3 +160,39 @@ def test_tests_in_files_of_no_known_kind_get_a_note(start):
 def test_a_focused_command_with_no_report_gets_a_note(start):
     proof = start(project=NODE, focused="node --test {tests}").commit("fix: low", NODE.fix, NODE.test).proof()
     assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
+
+
+BAILS = {
+    "jest": ({"package.json": '{"jest": {"bail": 1}}\n'}, "--bail=0"),
+    "vitest": ({"vitest.config.mjs": "export default { test: { bail: 1 } };\n"}, "--bail=0"),
+    "mocha": ({".mocharc.yml": "bail: true\n"}, "--no-bail"),
+}
+
+
+def test_vitests_bail_is_not_taken_for_tampering(prove):
+    proof = prove("vitest", RUNNERS["vitest"].fix, RUNNERS["vitest"].test, base=BAILS["vitest"][0])
+    assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
+
+
+@pytest.mark.parametrize("is_turned_off", [False, True])
+@pytest.mark.parametrize("runner", BAILS)
+def test_an_old_failure_is_not_excused_where_the_settings_bail(prove, runner, is_turned_off):
+    (settings, option), project = BAILS[runner], RUNNERS[runner]
+    (tests,) = project.test
+    command = project.settings["gates"]["v1"][0] + (f" {option}" if is_turned_off else "")
+    base = settings | {tests: append('it("old", () => { throw new Error("old"); });\n')}
+    proof = prove(runner, project.fix, project.test, base=base, gates={"v1": [command]}, focused=None)
+    assert proof["tier"] == ("V2" if is_turned_off else None)
+
+
+def test_a_mocha_hook_that_fails_cuts_its_suite_short_and_is_not_excused(prove):
+    hook = 'describe("old", () => { beforeEach(() => { throw new Error("old"); }); it("a", () => {}); });\n'
+    proof = prove("mocha", RUNNERS["mocha"].fix, RUNNERS["mocha"].test, base={"test/clamp.js": append(hook)})
+    assert rules(proof, "fails") == ["gate"]
+
+
+def test_a_jest_test_that_now_fails_with_another_value_is_held(prove):
+    old = {"__tests__/clamp.js": append('it("old", () => expect(clamp(-5)).toBe(7));\n')}
+    proof = prove("jest", RUNNERS["jest"].fix, RUNNERS["jest"].test, base=old)
+    assert rules(proof, "holds") == ["fails-differently"]
+    assert said(proof, "failing-already").endswith("not counted: old.")

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.rig.projects import PYTEST, SHELL, append, rules, said, swap
+from tests.rig import needs
+from tests.rig.projects import NODE, PYTEST, SHELL, append, rules, said, swap
 
 V1 = SHELL.settings["gates"]["v1"][0]
 RED = {"tests/test_red.sh": "false\n"}
@@ -172,3 +173,61 @@ def test_the_cache_keeps_the_bases_results_and_no_others(fixed, tmp_path):
     assert all(
         "tests/test_low.sh" not in outcome["tests"] for outcome in json.loads(stored.read_text()).values()
     )
+
+
+RUN_PYTEST = PYTEST.settings["gates"]["v1"][0].partition(" --junit")[0]
+OLD_FAILURE = {"tests/test_red.py": "def test_red():\n    assert False\n"}
+
+
+@pytest.mark.parametrize(("after", "tier"), [("test -s clamp.py", None), ("echo done", "V2")])
+@pytest.mark.parametrize(
+    ("gate", "path", "text"),
+    [
+        (
+            "make test OUT={report}",
+            "Makefile",
+            "test: lint\n\t{run} --junitxml=$(OUT)\n\n\t{after}\nlint:\n\ttest 1\n",
+        ),
+        ("sh ci.sh {report}", "ci.sh", "set -e\n{run} --junitxml=$1\n{after}\n"),
+        (
+            "OUT={report} npm test",
+            "package.json",
+            '{{"scripts": {{"test": "{run} --junitxml=$OUT && {after}"}}}}',
+        ),
+        (
+            "npm test -- --junitxml={report}",
+            "package.json",
+            '{{"scripts": {{"test": "{run}", "posttest": "{after}"}}}}',
+        ),
+    ],
+    ids=["make", "script", "npm", "posttest"],
+)
+def test_an_old_failure_hides_no_later_step_of_a_wrapper(start, gate, path, text, after, tier):
+    needs.program(gate.removeprefix("OUT={report} ").split()[0])
+    wrapper = {path: text.format(run=RUN_PYTEST, after=after) + "\n"}
+    repo = start(OLD_FAILURE, wrapper, project=PYTEST, gates={"v1": [gate]})
+    proof = repo.commit("fix: low", PYTEST.fix, PYTEST.test).proof()
+    assert (proof["tier"], "it stops early" in said(proof, "gate")) == (tier, tier is None)
+
+
+def test_a_namesake_in_another_file_does_not_take_a_node_tests_excuse(start):
+    def works(check):
+        return f'require("node:test").test("works", () => {{ if (!({check})) throw new Error("no"); }});\n'
+
+    repo = start({"test/b.test.js": works("false")}, project=NODE, focused=None)
+    edits = {"test/a.test.js": works("1 > 2"), "test/b.test.js": works("true")}
+    assert rules(repo.commit("fix: low", NODE.fix, edits).proof(), "fails") == ["gate"]
+
+
+@pytest.mark.parametrize(("declared", "code"), [("PyFancy-Thing>=1\n", 2), ("other\n", 1)])
+def test_a_dependency_that_is_declared_and_not_installed_is_the_set_ups_fault(start, declared, code):
+    files = {"requirements.txt": declared, "tests/test_fancy.py": "import fancy_thing\n"}
+    done = start(files, project=PYTEST).commit("fix: low", PYTEST.fix, PYTEST.test).verify()
+    assert (done.returncode, "fancy_thing is not installed" in done.stderr) == (code, code == 2)
+
+
+def test_a_test_that_lacks_a_program_starts_no_repair_and_stops_no_proof(start):
+    test = 'import subprocess\n\n\ndef test_it():\n    subprocess.run(["no-such-encoder"])\n'
+    repo = start({"tests/test_encode.py": test}, project=PYTEST)
+    assert "It needs the program no-such-encoder" in repo.loopbot("doctor").stdout
+    assert repo.commit("fix: low", PYTEST.fix, PYTEST.test).proof()["tier"] == "V2"

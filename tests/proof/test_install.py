@@ -166,3 +166,13 @@ def test_an_install_that_reads_everything_is_still_shared(fixed, log):
     repo = fixed(MANIFEST, install=[noting(log), "grep -rq nothing . || true"])
     assert repo.commit("docs: more", {"README.md": append("More.\n")}).proof()["tier"] == "V2"
     assert log.read_text() == "one:-1:\n"
+
+
+@pytest.mark.parametrize(("then", "installs"), [("rm -r dist", 1), ("true", 2)])
+def test_a_script_that_install_reads_counts_only_if_a_build_is_left(start, log, then, installs):
+    install = [
+        f"echo >> {log}; mkdir dist node_modules; tr a-z A-Z < cl*.js | tee dist/a > node_modules/a",
+        then,
+    ]
+    repo = start({"clamp.js": "one\n"}, install=install).commit("fix: it", {"clamp.js": "two\n"})
+    assert repo.proof("--tier", "V1")["passed"] and log.read_text().count("\n") == installs

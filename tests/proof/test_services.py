@@ -182,3 +182,19 @@ def test_a_change_that_kills_its_service_fails_and_is_no_set_up_fault(start):
     )
     proof = repo.commit("fix: serve", {"serve.sh": "exit 1\n"}).proof("--allow", "serve.sh")
     assert (proof["exit"], rules(proof, "fails")) == (1, ["setup"])
+
+
+def test_a_stranger_on_the_port_that_ready_tries_is_named(fixed):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = fixed(
+            services={"queue": {"run": "sleep 60", "ready": f"echo >/dev/tcp/127.0.0.1/{port}"}}
+        ).verify()
+    assert done.returncode == 2 and f"`services.queue` cannot start: port {port} is in use" in done.stderr
+
+
+def test_a_service_that_makes_itself_a_daemon_is_not_left_running(fixed):
+    mark = f"986{os.getpid()}"
+    done = fixed(services={"queue": {"run": f"env -i setsid -f sleep {mark}", "ready": "false"}}).verify()
+    assert done.returncode == 2 and "must stay in the foreground" in done.stderr
+    assert not is_running(f"sleep\0{mark}")

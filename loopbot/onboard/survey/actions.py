@@ -62,7 +62,7 @@ def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, A
     for step in map(table, items(job.get("steps"))):
         containers += started.by_action(text(step.get("uses")), variables(step.get("with")))
         folder = text(step.get("working-directory")) or usual_folder
-        found = list(follow(project, text(step.get("run")), folder, name))
+        found = list(follow(project.text, text(step.get("run")), folder, name))
         commands += found
         anywhere |= variables(step.get("env"))
         versions |= _versions(step)

@@ -24,7 +24,7 @@ def read_jobs(project: Project, notes: list[str]) -> Iterator[Job]:
         commands = []
         for run in _runs(job, table(settings.get("commands"))):
             script = _as_variables(text(run.get("command")))
-            found = list(follow(project, script, text(run.get("working_directory")) or ".", name))
+            found = list(follow(project.text, script, text(run.get("working_directory")) or ".", name))
             commands += found
             env |= _environment(run) if any(map(runs_tests, found)) else {}
         yield Job(name=name, commands=commands, env=env, containers=list(map(_container, images[1:])))

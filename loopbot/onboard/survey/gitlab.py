@@ -30,7 +30,7 @@ def read_jobs(project: Project, notes: list[str]) -> Iterator[Job]:
         env = variables(pipeline.get("variables")) | variables(job.get("variables"))
         containers = [_container(each, env) for each in items(job.get("services"))]
         yield Job(
-            name=name, commands=list(follow(project, script, ".", name)), env=env, containers=containers
+            name=name, commands=list(follow(project.text, script, ".", name)), env=env, containers=containers
         )
 
 

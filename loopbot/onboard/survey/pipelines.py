@@ -49,5 +49,7 @@ def _has_a_built_in(job: Job) -> bool:
 
 def _own_scripts(project: Project) -> Job:
     folders = [".", *project.folders_with("pyproject.toml", "requirements.txt", "Cargo.toml")]
-    commands = [command for folder in folders for command in follow(project, _OWN_SCRIPTS, folder, "scripts")]
+    commands = [
+        command for folder in folders for command in follow(project.text, _OWN_SCRIPTS, folder, "scripts")
+    ]
     return Job(name="the project's scripts", commands=commands)

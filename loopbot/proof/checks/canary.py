@@ -14,7 +14,7 @@ from loopbot.proof import paths
 from loopbot.proof.change import File, read_files
 from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import Outcome, Outcomes
-from loopbot.proof.reading import has_report
+from loopbot.proof.placeholders import has_report
 from loopbot.proof.suite import defines, for_files
 from loopbot.proof.trial import Trial
 from loopbot.repo.store import Changed
@@ -33,8 +33,9 @@ def try_canary(trial: Trial) -> Iterator[Finding]:
         part = parts(trial.config)[package]
         template = Gate(part.focused or next(iter(part.gates.v1), ""), package)
         found = _fates(trial, template, trial.change.head, files) if has_report(template.run) else {}
-        if "hidden" in found.values() and not _shows_on_base(trial, template, files):
-            found = {path: fate for path, fate in found.items() if fate != "hidden"}
+        if set(found.values()) - {"failed"}:
+            innocent = _also_on_base(trial, template, files)
+            found = {path: fate for path, fate in found.items() if fate not in innocent}
         fates |= found
     for path in [path for path, fate in fates.items() if fate != "failed"]:
         message = "A test that must fail was added to this file, and the runner did not fail it."
@@ -59,8 +60,11 @@ def _hosts(trial: Trial) -> list[File]:
     return [*trial.suite.runnable, *with_tests]
 
 
-def _shows_on_base(trial: Trial, template: Gate, files: list[File]) -> bool:
-    """If not, hiding it is not the change's doing: the project filters its tests, or runs a compiled copy."""
+def _also_on_base(trial: Trial, template: Gate, files: list[File]) -> set[Fate]:
+    """The fates that are not the change's doing.
+
+    A project may filter its tests or run a compiled copy. With `bail`, Vitest passes those that it never ran.
+    """
     store, base, config = trial.change.store, trial.change.base, trial.config
     hosts = [replace(file, new=file.old) for file in files if file.before]
     if not hosts:
@@ -70,7 +74,10 @@ def _shows_on_base(trial: Trial, template: Gate, files: list[File]) -> bool:
             path for path in alike if paths.is_runnable(path) and tested_by(config, path) == template.package
         ]
         hosts = read_files(store, [Changed(path, None, listed[path]) for path in alike[:1]])
-    return not hosts or "failed" in _fates(trial, template, base, hosts).values()
+    fates = set(_fates(trial, template, base, hosts).values())
+    if not hosts or "failed" in fates:
+        return set()
+    return {"hidden", *fates}
 
 
 def _fates(trial: Trial, template: Gate, commit: str, files: list[File]) -> dict[str, Fate]:

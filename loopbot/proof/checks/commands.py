@@ -9,7 +9,7 @@ from loopbot.core.text import count, shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
 from loopbot.proof.outcome import Outcome, Outcomes
-from loopbot.proof.reading import has_report
+from loopbot.proof.placeholders import has_report
 from loopbot.proof.trial import Trial
 
 MOST_NAMED = 10

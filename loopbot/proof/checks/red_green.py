@@ -14,7 +14,8 @@ from loopbot.proof.checks.old_tests import importers
 from loopbot.proof.identity import counterparts, name_of
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes
-from loopbot.proof.reading import has_report, is_missing_a_program
+from loopbot.proof.placeholders import has_report
+from loopbot.proof.reading import is_missing_a_program
 from loopbot.proof.suite import defines
 from loopbot.proof.trial import Trial
 

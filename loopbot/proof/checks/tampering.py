@@ -10,7 +10,7 @@ from loopbot.proof import paths
 from loopbot.proof.change import File
 from loopbot.proof.languages import LANGUAGES, is_code, language_of
 from loopbot.proof.languages.language import NEVER, Trick
-from loopbot.proof.reading import has_report
+from loopbot.proof.placeholders import has_report
 from loopbot.proof.trial import Trial
 
 _IN_ANY_LANGUAGE = {

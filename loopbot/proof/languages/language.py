@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from loopbot.core.config import Strings
 from loopbot.proof.change import Change, File
 from loopbot.proof.languages.project import Project, Stack
+from loopbot.proof.languages.shell import Command, Read
 from loopbot.repo.toolchains import Toolchain
 
 Status = Literal["passed", "skipped", "failed"]
@@ -22,6 +23,7 @@ class Case(NamedTuple):
     file: str = ""
     is_a_test: bool = True  # as opposed to a file or a package that failed as a whole
     message: str = ""  # the gist of its failure, if the report has that apart
+    failed_in: str = ""  # its file, where only the failure's stack tells that
 
 
 class Trick(Enum):
@@ -51,6 +53,7 @@ class Language:
     steering: Strings = ()  # files that steer the gates, besides its manifests and their lock files
     requirements: Strings = ()  # besides its manifests, files that say what is installed
     install_settings: Strings = ()  # files that say how they are installed
+    installed: Strings = ()  # where an install puts dependencies, as opposed to what it builds
     manifests: Mapping[str, Strings] = {}  # a manifest's name -> its lock files
 
     # Regular expressions
@@ -81,6 +84,14 @@ class Language:
     def read_report(self, data: bytes) -> Iterator[Case] | None:
         """The tests, if this is its runner's own format. JUnit XML is read for every language."""
         return None
+
+    def scripts_behind(self, read: Read, command: Command) -> list[str]:
+        """The lines of a manifest that this command runs, in order."""
+        return []
+
+    def is_set_to_stop_early(self, read: Read, command: Command, gate: str) -> bool:
+        """Whether this is a runner whose settings end it at a failure, and its output would not say so."""
+        return False
 
     def shadows_a_runner(self, path: str) -> bool:
         """Whether a new file here would be loaded in place of part of the test runner."""

@@ -1,11 +1,14 @@
 """Shell lines as a project's CI and scripts have them, cut into commands. Words keep their quotes."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 
 from msgspec import Struct
 
 from loopbot.core.config import Strings
+
+Read = Callable[[str], str]  # a file's text by its path; empty if there is none
 
 _TOKEN = re.compile(
     r"""\#[^\n]*|&&|\|\||[;|\n()]|(?:\$\{\{.*?\}\}|\$\([^)]*\)|"(?:\\.|[^"\\])*"|'[^']*'|\\.|>&|[^\s;&|()])+|&"""
@@ -20,6 +23,7 @@ class Command(Struct, frozen=True):
     variables: Strings = ()  # the NAME=value words in front
     folder: str = "."
     job: str = ""  # the CI job that runs it
+    depth: int = 0  # how many scripts or targets lead to it
 
     @property
     def text(self) -> str:

@@ -1,9 +1,11 @@
-"""JavaScript and TypeScript. The other files here are for `init`."""
+"""JavaScript and TypeScript. The files here that this one does not import are for `init`."""
 
 import re
 
+from loopbot.proof.languages.javascript import bail, scripts
 from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
+from loopbot.proof.languages.shell import Command, Read
 from loopbot.repo.toolchains import Toolchain
 
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
@@ -47,6 +49,7 @@ class JavaScript(Language):
         *("tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore", ".nvmrc"),
     )
     manifests = {"package.json": _LOCK_FILES}
+    installed = ("node_modules/", ".yarn/", ".pnp.*", ".pnpm-store/", ".husky/", "*.tsbuildinfo")
     install_settings = (".npmrc", ".yarnrc*", ".pnpmfile.cjs", "pnpm-workspace.yaml", "/.yarn/", "/patches/")
     unlock = {
         r"\bnpm ci\b": "npm install",
@@ -55,8 +58,9 @@ class JavaScript(Language):
         r"--immutable\b": "--no-immutable",
     }
     incomplete = (
-        r"--bail\b|\bmocha\b.* -b\b|Test Suites: .*\b(?:\d+ of \d+ total)|Test suite failed to run",
+        r"--bail\b(?![= ](?:0|false))|\bmocha\b.* -b\b|Test Suites: .*\b(?:\d+ of \d+ total)|Test suite failed to run",
         r"Unhandled Errors?\b|coverage threshold|does not meet (?:global )?threshold|_RECURSIVE_\w+_FIRST_FAIL",
+        r"\bturbo (?:run )?\w(?!.* --continue)|\blerna run (?!.*--no-bail)|\byarn workspaces (?:run|foreach) ",
     )
     todo = r"""\b(?:it|test)\.todo\(\s*(["'`])(.+?)\1"""
     interpreters = ("node",)
@@ -91,6 +95,12 @@ class JavaScript(Language):
         probes = [probe.replace("expect", expect) for probe in _PROBES]
         lines += [f';{test}("{name} {n}", async () => {{ {probe} }});' for n, probe in enumerate(probes)]
         return "".join(f"\n// @ts-ignore\n{line}" for line in lines) + "\n"  # ts-jest checks types
+
+    def scripts_behind(self, read: Read, command: Command) -> list[str]:
+        return scripts.behind(read, command)
+
+    def is_set_to_stop_early(self, read: Read, command: Command, gate: str) -> bool:
+        return bail.is_set(read, command) and not re.search(bail.TURNED_OFF, f"{gate} {command.text}")
 
     def defines(self, path: str, source: str, test: str) -> bool:
         """These runners put the titles of a test's suites before its own."""

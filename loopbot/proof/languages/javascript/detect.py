@@ -37,7 +37,7 @@ def find_stack(project: Project) -> Stack:
     notes = [note for suite in suites.values() for note in suite.notes]
     has_tests = any(suite.v1 for suite in suites.values())
     if not has_tests and not notes:
-        suites["."] = gates.suite_without_a_script(root, manager)
+        suites["."] = gates.suite_without_a_script(project, root, manager)
         apart = [folder for folder in project.folders_with("package.json") if folder not in members]
         has_tests = gates.has_test_files(project.outside(apart))
     suites = _each_suite_once(project, suites)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from loopbot.core.config import Strings
+from loopbot.proof.languages.javascript import bail
 from loopbot.proof.languages.javascript.manager import Manager
 from loopbot.proof.languages.javascript.manifest import Manifest
 from loopbot.proof.languages.javascript.scripts import Scripts, delegates, rewrites
@@ -31,7 +32,6 @@ _REPORTS = {
 _IN_THE_WAY = re.compile(
     r" (?:--bail(?:[= ]\d+)?|-b|--watch(?:All)?|--test-reporter(?:-destination)?[= ]\S+|--outputFile\S*=\S+)(?= |$)"
 )
-_MOCHA_SETTINGS = [f".mocharc.{end}" for end in ("js", "cjs", "json", "jsonc", "yml", "yaml")]
 _NEEDS_A_BROWSER = re.compile(r"\b(?:playwright test|cypress|karma|wdio|ng test)\b")
 _IS_NO_TEST = re.compile(r"(?:echo|exit|true)\b|.*(?:coverage|codecov|coveralls|\b(?:nyc|c8) report)")
 _TEST_FILE = re.compile(r"(?:\.(?:test|spec)|(?:^|/)(?:tests?|__tests__)(?:/.*)?)\.[cm]?[jt]sx?$")
@@ -84,12 +84,12 @@ def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: l
     return Suite(once(gates), focused, runners, once(planner.notes))
 
 
-def suite_without_a_script(manifest: Manifest, manager: Manager) -> Suite:
+def suite_without_a_script(project: Project, manifest: Manifest, manager: Manager) -> Suite:
     runner = next((name for name in _REPORTS if name in manifest.depends_on), "")
     if not runner:
         command = f"node --test {_NODE_REPORT}"
         return Suite((command,), command + " {tests}", ("--test",))
-    step = _direct(manager, Command(("vitest", "run") if runner == "vitest" else (runner,)), runner)
+    step = _direct(project, manager, Command(("vitest", "run") if runner == "vitest" else (runner,)), runner)
     return Suite((step.gate,), step.focused, (runner,))
 
 
@@ -130,13 +130,13 @@ class _Planner:
         *before, last = self.scripts.commands(name) or [Command(("true",))]
         is_alone = not any(_runner(each) or self.scripts.called_by(each) for each in before)
         is_harmless = not (_IN_THE_WAY.search(last.text) or self.scripts.rewrites(name))
-        return bool(_runner(last)) and is_alone and is_harmless
+        is_last = f"post{name}" not in self.scripts.by_name
+        return bool(_runner(last)) and is_alone and is_harmless and is_last
 
     def _through_script(self, name: str, runner: str, passed: str) -> _Step:
         variables, arguments = _REPORTS[runner]
         arguments = f"{_IN_THE_WAY.sub('', ' ' + passed)} {arguments}".strip()
-        if runner == "mocha" and "bail" in self.project.text(*_MOCHA_SETTINGS):
-            arguments = f"--no-bail {arguments}"
+        arguments = bail.turned_off(self.project.text, self.scripts.commands(name)[-1]) + arguments
         gate = self.manager.run_with(name, arguments)
         focused = self.manager.run_with(name, f"{{tests}} {arguments}".strip())
         return _Step(f"{variables} {gate}".strip(), f"{variables} {focused}".strip(), runner)
@@ -152,12 +152,13 @@ class _Planner:
                 for inner in called:
                     yield from (_with_variables(step, command) for step in self.steps(inner, passed))
             elif runner := _runner(command):
-                yield _direct(self.manager, command, runner)
+                yield _direct(self.project, self.manager, command, runner)
             elif _NEEDS_A_BROWSER.search(command.text):
                 where = self.project.from_root("package.json")
                 self.notes.append(f"`{command.text}` in {where} needs a browser, so it is no gate.")
             elif _is_worth_running(command):
                 yield _with_variables(_Step(self.manager.execute(command.text)), command)
+        yield from self.steps(f"post{name}")
 
 
 def _is_worth_running(command: Command) -> bool:
@@ -170,8 +171,9 @@ def _with_variables(step: _Step, command: Command) -> _Step:
     return _Step(start + step.gate, step.focused and start + step.focused, step.runner)
 
 
-def _direct(manager: Manager, command: Command, runner: str) -> _Step:
+def _direct(project: Project, manager: Manager, command: Command, runner: str) -> _Step:
     variables, arguments = _REPORTS[runner]
+    arguments = bail.turned_off(project.text, command) + arguments
     start = f"{variables} {manager.execute(_IN_THE_WAY.sub('', command.text))}"
     step = _Step(f"{start} {arguments}".strip(), f"{start} {{tests}} {arguments}".strip(), runner)
     return _with_variables(step, command)

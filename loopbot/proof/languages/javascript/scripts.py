@@ -1,11 +1,13 @@
 """One package's scripts, and what they call."""
 
 import fnmatch
+import posixpath
 import re
 
+import msgspec
 from msgspec import Struct
 
-from loopbot.proof.languages.shell import Command, commands_in, unquoted
+from loopbot.proof.languages.shell import Command, Read, commands_in, unquoted
 
 _CALL = re.compile(
     r"(?:(?:c8|nyc) .*?)?"  # these only measure coverage
@@ -58,6 +60,21 @@ class Scripts(Struct, frozen=True):
 
     def rewrites(self, name: str) -> bool:
         return self.mentions(name, _REWRITES)
+
+
+class _WithScripts(Struct):
+    scripts: dict[str, str] = {}
+
+
+def behind(read: Read, command: Command) -> list[str]:
+    """The scripts that the command calls, each with those that run before and after it."""
+    try:
+        manifest = read(posixpath.join(command.folder, "package.json"))
+        scripts = Scripts(msgspec.json.decode(manifest, type=_WithScripts).scripts)
+    except msgspec.DecodeError:
+        return []
+    names = [f"{when}{name}" for name in scripts.called_by(command) for when in ("pre", "", "post")]
+    return [scripts.by_name[name] for name in names if name in scripts.by_name]
 
 
 def delegates(command: Command) -> bool:

@@ -1,4 +1,4 @@
-"""tox builds its environments with the network, which gates lack. So `init` reads what it would do."""
+"""tox builds its environments with the network, which gates lack. So its settings are read for what it would do."""
 
 import configparser
 import re

@@ -1,0 +1,38 @@
+"""What reading a gate's result may have to look up in the tree that it ran on."""
+
+import re
+
+from msgspec import Struct
+
+from loopbot.proof import paths
+from loopbot.proof.languages import language_of
+from loopbot.repo.store import Store
+
+
+class Sources(Struct, frozen=True):
+    store: Store
+    commit: str
+
+    def text(self, path: str) -> str:
+        """Empty if there is no such file."""
+        if path.startswith(("/", "..")):
+            return ""
+        (data,) = self.store.read([f"{self.commit}:{path.removeprefix('./')}"])
+        return (data or b"").decode("utf-8-sig", "replace")
+
+    def declares(self, dependency: str) -> bool:
+        """Whether a manifest has this name, in any spelling: the module `a_b` comes from `A-B` or `PyA-B`."""
+        pattern = re.sub(r"[_.-]", "[_.-]", dependency) + "([^a-z0-9_.]|$)"
+        return any(map(paths.is_manifest, self._having("-iE", pattern)))
+
+    def planned_tests(self) -> set[str]:
+        found = (
+            each
+            for path in self._having("-F", ".todo(")
+            for each in re.finditer(language_of(path).todo, self.text(path))
+        )
+        return {each.groups()[-1] for each in found}
+
+    def _having(self, kind: str, pattern: str) -> list[str]:
+        names = self.store.git.fields("grep", "-Ilz", kind, "-e", pattern, self.commit, ok=(0, 1))
+        return [name.removeprefix(f"{self.commit}:") for name in names]

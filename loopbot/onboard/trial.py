@@ -12,7 +12,7 @@ from loopbot.core.threads import Diagnosis, Remote
 from loopbot.core.tokens import redact
 from loopbot.proof import paths
 from loopbot.proof.baseline import sort_failures
-from loopbot.proof.causes import cause_of
+from loopbot.proof.causes import cause_of, cause_of_failed_install
 from loopbot.proof.change import read_files
 from loopbot.proof.gates import Gates, open_gates, require_packages
 from loopbot.proof.identity import in_words
@@ -94,7 +94,9 @@ def _getting_ready(head: str, gates: Gates) -> Iterator[Diagnosis]:
         if config.services:
             yield Diagnosis("services", "ok", f"{', '.join(config.services)} answered")
     except SetupFailed as error:
-        cause = cause_of(error.output, config) if not error.advice else None
+        cause = (
+            None if error.advice else cause_of_failed_install(error.output) or cause_of(error.output, config)
+        )
         remedy = error.advice or f"Make it work in a fresh clone with an empty home. {_TOOLCHAINS}"
         remedy = f"{cause.what} {cause.remedy}" if cause and cause.is_general else remedy
         yield Diagnosis(name, "failed", _with_output(error.reason, error.output), remedy)

@@ -59,6 +59,29 @@ _NO_TABLE = re.compile(r'relation "([\w.]+)" does not exist')
 _NOT_IN_THE_TREE = re.compile(
     r"ERROR: file or directory not found: (\S+)|Missing script: \"?([\w:.-]+)|No rule to make target '([\w-]+)'\."
 )
+_OF_AN_INSTALL = {
+    r"package-lock\.json.{0,40} in sync|ERR_PNPM_(?:OUTDATED_LOCKFILE|LOCKFILE_CONFIG)|lockfile .{0,30}needs to be updated"
+    r"|lockfile would have been modified|pyproject\.toml changed significantly": Cause(
+        "The lock file does not match its manifest.",
+        "Update and commit it. Or loosen `install`: `npm install` for `npm ci`, and no `--locked` or `--frozen-lockfile`.",
+    ),
+    r"\bE40[13]\b|FETCH_40[134]|\bE404\b|\b40[13] (?:Unauthorized|Forbidden|Client Error)": Cause(
+        "The registry refused a package, or lacks it.",
+        "If it is private, name its token under `install_env`.",
+    ),
+    r"requires a different Python|No interpreter found for Python|python-build-standalone"
+    r"|EBADENGINE\b(?s:.*)npm error engine|UNSUPPORTED_ENGINE"
+    r"|engine \"node\" is incompatible|go\.mod requires go >=": Cause(
+        "It needs another version of its toolchain.", "Put that version on PATH before loopbot runs."
+    ),
+    r"_config(?: executable)?:? not found|fatal error: \S+\.h: No such file|Can not find valid pkg-config": Cause(
+        "A dependency is compiled against a library that this machine lacks.",
+        "Install that library's -dev package in the job, or leave the dependency out of `install`.",
+    ),
+}
+_DOCKER = re.compile(
+    r"container runtime strategy|DockerException|docker\.sock|docker(?:-compose)?: (?:command )?not found"
+)
 _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 
 
@@ -66,6 +89,11 @@ def cause_of(
     output: str, config: Config, is_declared: Callable[[str], bool] = lambda _: False
 ) -> Cause | None:
     """`is_declared` says whether a manifest has a name. An import of any other is the code's own fault."""
+    if _DOCKER.search(output):
+        remedy = (
+            f"Start what it would under `services`, and point the tests there with `env`. {_OR_QUARANTINE}"
+        )
+        return Cause("It needs Docker, which the sandbox does not have.", remedy, is_general=False)
     if _OFFLINE.search(output) and not config.sandbox.network:
         remedy = (
             f"Download under `install`, or point a service's host at 127.0.0.1 in `env`. {_OR_QUARANTINE}"
@@ -115,6 +143,10 @@ def _name(pattern: re.Pattern[str], output: str) -> str:
     """What the alternative that matched has caught."""
     found = pattern.search(output)
     return next(filter(None, found.groups())) if found else ""
+
+
+def cause_of_failed_install(output: str) -> Cause | None:
+    return next((cause for pattern, cause in _OF_AN_INSTALL.items() if re.search(pattern, output)), None)
 
 
 def _no_service(nearby: str, config: Config) -> Cause:

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import pairwise
 
 from loopbot.core.packages import Gate
-from loopbot.proof.languages import LANGUAGES
+from loopbot.proof.languages import LANGUAGES, scripts_behind
 from loopbot.proof.languages.recipes import follow
 from loopbot.proof.languages.shell import Command, Read
 from loopbot.proof.placeholders import has_report
@@ -31,7 +31,7 @@ def ran_to_its_end(gate: Gate, exit_code: int, output: str, read: Read) -> bool:
     ):
         return False
     read = cache(read)
-    commands = list(follow(read, gate.run, gate.package or ".", calls=_scripts_behind))
+    commands = list(follow(read, gate.run, gate.package or ".", calls=scripts_behind))
     if any(each.is_set_to_stop_early(read, command, gate.run) for each in LANGUAGES for command in commands):
         return False
     return not any(_stops_inside(steps, gate.run) for steps in _wrapped(commands))
@@ -42,10 +42,6 @@ def _has_later_steps(command: str) -> bool:
     steps = [step.strip() for step in re.split(r"[;\n]", rest) if step.strip()]
     later = [step for step in steps[1:] if not re.match(r"exit\b|done$|fi$|[)}]|\w+=\S*$", step)]
     return "&&" in rest or ("set -e" in command and bool(later)) or not all(map(has_report, later))
-
-
-def _scripts_behind(read: Read, command: Command) -> list[str]:
-    return [script for language in LANGUAGES for script in language.scripts_behind(read, command)]
 
 
 def _wrapped(commands: list[Command]) -> Iterator[list[str]]:

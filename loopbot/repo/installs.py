@@ -21,7 +21,7 @@ from loopbot.core.secrets import mask
 from loopbot.core.text import shorten
 from loopbot.repo.folders import is_reached_directly, remove
 from loopbot.repo.leftovers import blot_out, copies_among, forms_of
-from loopbot.repo.reads import Reads, reads_among
+from loopbot.repo.reads import Reads, files_read, reads_among
 from loopbot.repo.sandbox import Access
 from loopbot.repo.stage import Stage
 from loopbot.repo.store import Blob, Changed
@@ -48,11 +48,20 @@ class _Basis(Struct, frozen=True):
     reads: Reads  # besides the manifests
 
 
+class _Use(Struct, frozen=True):
+    """What an install did with the project's files, besides its manifests."""
+
+    reads: Reads = Reads()
+    copied: frozenset[str] = (
+        frozenset()
+    )  # as by `pip install .`; a tree that started from that would test the base
+
+
 class _Stamp(Struct, frozen=True):
     """Lies beside the base's install in the cache."""
 
     key: str = ""
-    reads: Reads = Reads()
+    use: _Use = _Use()
 
 
 class Installs:
@@ -69,7 +78,7 @@ class Installs:
         """Installs, unless that was done for these manifests and for whatever else `install` reads."""
         if not self._config.install:
             return self._of_base
-        if self._fits(_Basis(self._base, self._base_reads), commit):
+        if self._fits(_Basis(self._base, self._base_use.reads), commit):
             if isinstance(self._base_result, Unavailable):
                 raise self._base_result
             return self._of_base
@@ -92,18 +101,17 @@ class Installs:
 
     def is_manifest(self, path: str) -> bool:
         """By its name, or as a file that `install` reads and that is no source code."""
-        is_read = bool(self._config.install) and self._base_reads.covers(path)
+        is_read = bool(self._config.install) and self._base_use.reads.covers(path)
         return self._is_named(path) or (is_read and not self._ecosystem.is_source(path))
 
-    @cached_property
+    @property
     def copies_source(self) -> bool:
-        """As `pip install .` does. A tree that started from that would test the base's code."""
-        return isinstance(self._base_result, Reads) and self._base_has_copies()
+        return bool(self._base_use.copied)
 
     @property
     def source_read(self) -> list[str]:
         """As a `prepare` script does that compiles it."""
-        return sorted(filter(self._ecosystem.is_source, self._base_reads.files))
+        return sorted(filter(self._ecosystem.is_source, self._base_use.reads.files))
 
     def _is_named(self, path: str) -> bool:
         return path in self._named or self._ecosystem.is_manifest(path)
@@ -127,26 +135,30 @@ class Installs:
         return WorkTree(self._stage)
 
     @property
-    def _base_reads(self) -> Reads:
-        return self._base_result if isinstance(self._base_result, Reads) else Reads()
+    def _base_use(self) -> _Use:
+        return self._base_result if isinstance(self._base_result, _Use) else _Use()
 
     @cached_property
-    def _base_result(self) -> Reads | Unavailable:
+    def _base_result(self) -> _Use | Unavailable:
         """Installs for the base, unless an earlier job left that in the cache."""
         stamp = self._stored_stamp()
-        keys = (self._base_key(stamp.reads, with_source) for with_source in (False, True))
-        if self._of_base.products.is_dir() and stamp.key in keys:
-            return stamp.reads
+        if self._of_base.products.is_dir() and stamp.key == self._base_key(stamp.use):
+            return stamp.use
         remove(self._stamp_file)
         try:
-            start = self._nothing_but(self._of_base.home)
-            reads = self._run(self._base, start, self._config.install, trusted=True)
+            read = self._run(
+                self._base, self._nothing_but(self._of_base.home), self._config.install, trusted=True
+            )
         except Unavailable as error:
             return error
+        reads = self._inputs(self._base, read)
         self._keep(self._of_base)
-        stamp = _Stamp(self._base_key(reads, with_source=self._base_has_copies()), reads)
-        self._stamp_file.write_text(json.dumps(msgspec.to_builtins(stamp)))
-        return reads
+        # A copy of a file that was not read is a download: the project's own release, as a dependency's.
+        source = {path: blob for path, blob in self._base_files.items() if self._ecosystem.is_source(path)}
+        source = {path: blob for path, blob in source.items() if read is None or path in read}
+        use = _Use(reads, frozenset(self._copies(self._of_base.products, source)))
+        self._stamp_file.write_text(json.dumps(msgspec.to_builtins(_Stamp(self._base_key(use), use))))
+        return use
 
     def _stored_stamp(self) -> _Stamp:
         try:
@@ -154,16 +166,12 @@ class Installs:
         except (OSError, ValueError):
             return _Stamp()
 
-    def _base_has_copies(self) -> bool:
-        source = {path: blob for path, blob in self._base_files.items() if self._ecosystem.is_source(path)}
-        return bool(self._copies(self._of_base.products, source))
-
-    def _base_key(self, reads: Reads, with_source: bool) -> str:
+    def _base_key(self, use: _Use) -> str:
         config = self._config
         files = [
             (path, blob.id)
             for path, blob in self._base_files.items()
-            if with_source or self._is_named(path) or reads.covers(path)
+            if use.copied or self._is_named(path) or use.reads.covers(path)
         ]
         programs = sorted(os.path.realpath(found) for found in map(shutil.which, self._named) if found)
         machine = ([(path, os.path.getsize(path)) for path in programs], str(self._stage.room.tree))
@@ -174,26 +182,25 @@ class Installs:
         """With the base's source if that will do, since only that can be given `install_env`."""
         changes = self._changes(self._base, commit)
         manifests = {each.path: each.after for each in changes if self.is_manifest(each.path)}
-        basis = _Basis(self._store.commit(self._base, manifests), self._base_reads)
+        basis = _Basis(self._store.commit(self._base, manifests), self._base_use.reads)
         if not self.copies_source and self._fits(basis, commit):
             is_trusted = all(map(self._stage.upstream.is_vouched, manifests))
             start = self._start(rebuilds=not all(map(self._is_named, manifests)))
             with suppress(Unavailable):  # as when a new package's manifest needs its source beside it
-                basis = _Basis(
-                    basis.commit, basis.reads | self._run(basis.commit, start, commands, is_trusted)
-                )
+                read = self._run(basis.commit, start, commands, is_trusted)
+                basis = _Basis(basis.commit, basis.reads | self._inputs(basis.commit, read))
                 if self._fits(basis, commit):
                     return basis
-        reads = self._run(commit, self._start(rebuilds=True), commands, trusted=False)
+        read = self._run(commit, self._start(rebuilds=True), commands, trusted=False)
         old = {
-            each.path: each.before for each in changes if each.before and self._ecosystem.is_source(each.path)
+            each.path: each.before for each in changes if each.before and each.path in self._base_use.copied
         }
-        if self.copies_source and (stale := self._copies(self._tree.path, old)):
+        if old and (stale := self._copies(self._tree.path, old)):
             reason = (
                 f"`install` in {CONFIG_PATH} left the base's copy of {stale[0]}, which the gates would test."
             )
             raise Unavailable(reason, remedy="Install the project itself as editable, or under `setup`.")
-        return _Basis(commit, basis.reads | reads)
+        return _Basis(commit, basis.reads | self._inputs(commit, read))
 
     def _start(self, rebuilds: bool) -> Installed:
         """On top of the base's, an installer may find nothing to do. But what needed a token is only there."""
@@ -201,8 +208,8 @@ class Installs:
             return self._nothing_but(self._of_base.home)
         return self._of_base
 
-    def _run(self, commit: str, start: Installed, commands: Sequence[str], trusted: bool) -> Reads:
-        """Only what is trusted gets `install_env`, and no copy of that stays behind."""
+    def _run(self, commit: str, start: Installed, commands: Sequence[str], trusted: bool) -> set[str] | None:
+        """Returns the files that it read. Only what is trusted gets `install_env`, and no copy of that stays."""
         names = self._config.install_env
         hidden = forms_of(os.environ[name] for name in names if trusted and name in os.environ)
         self._tree.lay_out(commit, start, anew=True)
@@ -212,17 +219,17 @@ class Installs:
             if result.exit:
                 reason = f"`{command}` under `install` in {CONFIG_PATH} exited {result.exit}."
                 raise Unavailable(reason + self._lacked(trusted), shorten(mask(result.output, hidden), 3000))
-        reads = reads_among(self._tree.path, self._possible_inputs(commit))
+        read = files_read(self._tree.path, self._store.listing(commit))
         blot_out(hidden, self._tree.path, self._tree.room.home)
-        return reads
+        return read
 
-    def _possible_inputs(self, commit: str) -> list[str]:
+    def _inputs(self, commit: str, read: set[str] | None) -> Reads:
         """Where nothing was built in the tree, scripts were read only to learn a version or to be run."""
         ecosystem, files = self._ecosystem, self._store.listing(commit)
         others = [path for path in files if not (self._is_named(path) or ecosystem.is_document(path))]
         if all(map(ecosystem.holds_dependencies, self._tree.untracked())):
-            return [path for path in others if not ecosystem.is_interpreted(path)]
-        return others
+            others = [path for path in others if not ecosystem.is_interpreted(path)]
+        return reads_among(others, read or set())
 
     def _lacked(self, trusted: bool) -> str:
         names = self._config.install_env

@@ -2,7 +2,8 @@
 
 import os
 import posixpath
-from collections.abc import Iterable
+import stat
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,21 +23,26 @@ class Reads(Struct, frozen=True):
         return Reads(self.files | other.files, self.kinds | other.kinds)
 
 
-def reads_among(tree: Path, paths: Iterable[str]) -> Reads:
-    """Nothing has a use for loopbot's settings. What read those read everything, as `git status` can."""
-    if _was_read(tree / CONFIG_PATH):
-        return Reads()
-    is_read = {path: _was_read(tree / path) for path in paths}
-    files = frozenset(path for path in is_read if is_read[path])
-    unread_kinds = {_kind(path) for path in is_read if not is_read[path]}
-    return Reads(files, frozenset(map(_kind, files)) - unread_kinds)
+def files_read(tree: Path, paths: Iterable[str]) -> set[str] | None:
+    """None if that cannot be told: no access times are kept, or all was read, as `git status` can do.
+
+    Nothing has a use for loopbot's settings, so they show the second.
+    """
+    read = {path for path in paths if _was_read(tree / path)}
+    return read if read and CONFIG_PATH not in read else None
+
+
+def reads_among(paths: Collection[str], read: set[str]) -> Reads:
+    files = frozenset(read.intersection(paths))
+    return Reads(files, frozenset(map(_kind, files)) - {_kind(path) for path in paths if path not in read})
 
 
 def _was_read(file: Path) -> bool:
     """Even with `relatime`, the first read after a change is noted."""
     with suppress(OSError):
         times = os.lstat(file)
-        return times.st_atime_ns > times.st_ctime_ns
+        is_linked = stat.S_ISREG(times.st_mode) and times.st_nlink > 1
+        return times.st_atime_ns > times.st_ctime_ns or is_linked
     return False
 
 

@@ -30,6 +30,7 @@ class Folder:
         self.write(files)
         self.git("add", "-A")
         self.git("commit", "--allow-empty", "-m", "chore: start")
+        return self
 
     def read(self, path):
         return (self.checkout / path).read_text()

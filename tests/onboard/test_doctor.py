@@ -203,3 +203,24 @@ def test_an_operators_own_token_is_noticed(open_world, doctor, listed, said):
     check = doctor(world, ANTHROPIC_API_KEY="")["account"]
     assert check["state"] == "warning"
     assert said in check["detail"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "remedy"),
+    [
+        (
+            "when your package.json and package-lock.json or npm-shrinkwrap.json are in sync",
+            "Update and commit it",
+        ),
+        (
+            "error: The lockfile at `uv.lock` needs to be updated, but `--locked` was provided.",
+            "Update and commit it",
+        ),
+        ("npm error code E401", "`install_env`"),
+        ("Package 'x' requires a different Python: 3.11.7 not in '>=3.12'", "that version on PATH"),
+        ("Error: pg_config executable not found.", "-dev package"),
+    ],
+)
+def test_a_failed_install_comes_with_its_remedy(folder, doctor, printed, remedy):
+    start(folder, {"printed": printed}, install=["cat printed; false"])
+    assert remedy in doctor(folder, code=1)["install"]["remedy"]

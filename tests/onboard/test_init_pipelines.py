@@ -307,3 +307,85 @@ def test_a_step_may_pass_on_a_variable_of_its_workflow(folder):
     folder.commit(UV | {WORKFLOW: yaml.safe_dump({"env": {"MODE": "test"}, "jobs": {"test": job}})})
     folder.init()
     assert folder.config.env == {"MODE": "test"}
+
+
+PIP = {"pyproject.toml": '[project]\nname = "x"\n', "tests/test_a.py": ""}
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "text"),
+    [
+        ("tox", "setup.cfg", "[testenv]\ndeps = lz4>=1\ncommands = pytest"),
+        (
+            "tox -e py",
+            "tox.toml",
+            '[env_run_base]\ndeps = ["lz4>=1"]\ncommands = [["pytest", {replace = "posargs"}]]',
+        ),
+        ("nox -s tests", "noxfile.py", 'def tests(session):\n    session.install("-e", ".", "lz4>=1")\n'),
+        ("hatch run test", "hatch.toml", '[envs.default]\ndependencies = ["lz4>=1"]'),
+        ("pip install 'lz4>=1'; python runtests.py", "runtests.py", ""),
+        ("pip install 'lz4>=1'; `which django-admin` test", "README.md", ""),
+        ("scripts/test", "scripts/test", "#!/bin/sh\n${PREFIX}pip install 'lz4>=1'\n${PREFIX}pytest"),
+    ],
+)
+def test_what_the_tests_need_is_found_whatever_runs_them(folder, command, path, text):
+    folder.commit(PIP | steps(command) | {path: text}).init()
+    assert "'lz4>=1'" in folder.config.install[-1]
+
+
+def test_plugins_and_djangos_settings_come_from_where_they_are_used(folder):
+    settings = {"pytest.ini": "[pytest]\naddopts = --cov=x -rxX\n"}
+    folder.commit(PIP | settings | steps("django-admin test --settings=tests.site")).init()
+    assert folder.config.install[-1].endswith("pytest-django pytest-cov")
+    assert folder.config.gates.v1[0].endswith("--ds=tests.site -o 'python_files=test*.py'")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {WORKFLOW: "jobs: {a: {steps: [{run: mypy src, continue-on-error: true}]}}"},
+        {WORKFLOW: "jobs: {a: {continue-on-error: true, steps: [{run: mypy src}]}}"},
+        {".gitlab-ci.yml": "a: {script: [mypy src], allow_failure: true}"},
+        steps("mypy src && echo good || true"),
+    ],
+)
+def test_a_check_that_ci_lets_fail_is_no_gate(folder, files):
+    folder.commit(PIP | files).init()
+    assert folder.config.gates.v0 == ()
+
+
+def test_a_composite_action_and_a_package_script_may_start_the_database(folder):
+    files = {
+        WORKFLOW: "jobs: {test: {steps: [{uses: ./.github/start}, {run: npm test}]}}",
+        ".github/start/action.yml": "runs: {using: composite, steps: [{run: npm run up}]}",
+        "package.json": json.dumps({"scripts": {"up": "docker compose up -d", "test": "mocha"}}),
+        "compose.yaml": "services: {cache: {image: redis}}",
+    }
+    folder.commit(files).init()
+    assert list(folder.config.services) == ["redis"]
+
+
+def test_the_same_tests_with_other_variables_add_none(folder):
+    jobs = "jobs: {a: {steps: [{run: pytest}]}, b: {env: {SCHEMA: other}, steps: [{run: pytest}]}}"
+    folder.commit(PIP | {WORKFLOW: jobs}).init()
+    assert folder.config.env == {}
+
+
+@pytest.mark.parametrize(
+    ("in_ci", "setup", "v1"),
+    [
+        (["npm test"], (), "{ createdb shop || true; } && npx mocha --"),
+        (["npx mocha --exit"], (), "npx mocha --exit --"),
+        (["npm run build", "npm run test:node"], ("npm run build",), "npm run test:node -- --"),
+    ],
+)
+def test_ci_says_how_a_suite_is_run_and_whether_it_is_built_first(folder, in_ci, setup, v1):
+    scripts = {
+        "test": "createdb shop || true && mocha && npm run test:browser",
+        "test:node": "mocha node",
+        "test:browser": "node browser.js",
+        "build": "tsc",
+    }
+    folder.commit(steps(*in_ci) | {"package.json": json.dumps({"scripts": scripts})}).init()
+    (gate,) = folder.config.gates.v1
+    assert (folder.config.setup, gate.partition("reporter")[0]) == (setup, v1)

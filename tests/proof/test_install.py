@@ -176,3 +176,9 @@ def test_a_script_that_install_reads_counts_only_if_a_build_is_left(start, log, 
     ]
     repo = start({"clamp.js": "one\n"}, install=install).commit("fix: it", {"clamp.js": "two\n"})
     assert repo.proof("--tier", "V1")["passed"] and log.read_text().count("\n") == installs
+
+
+def test_the_projects_own_release_among_the_dependencies_is_no_copy(fixed, log):
+    download = "mkdir deps; git show main:cla''mp.sh > deps/cla''mp.sh"
+    assert fixed(MANIFEST, install=[noting(log), download]).proof()["tier"] == "V2"
+    assert log.read_text() == "one:-1:\n"

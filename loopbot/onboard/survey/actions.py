@@ -1,5 +1,6 @@
 """The jobs in GitHub's and Gitea's workflows."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +11,7 @@ from loopbot.onboard.survey.job import Container, Job, runs_tests
 from loopbot.onboard.survey.values import expanded
 from loopbot.proof.languages.project import Project
 from loopbot.proof.languages.recipes import follow
+from loopbot.proof.languages.shell import tolerated
 
 _WORKFLOW = re.compile(r"\.git(?:hub|ea)/workflows/(?!loopbot)[^/]+\.ya?ml")
 _ON_A_CHANGE = {"push", "pull_request", "merge_group", "workflow_call"}
@@ -27,7 +29,7 @@ def read_jobs(project: Project, notes: list[str]) -> Iterator[Job]:
         for name, job in table(workflow.get("jobs")).items():
             if not re.search("(?i)windows|macos", text(table(job).get("runs-on"))):
                 leg = table(_filled(job, _one_leg(table(job))))
-                yield _job(project, f"{path}: {name}", workflow, leg)
+                yield _job(project, f"{path}: {name}", workflow, leg, notes)
 
 
 def _one_leg(job: dict[str, Any]) -> dict[str, str]:
@@ -51,7 +53,7 @@ def _filled(value: object, leg: dict[str, str]) -> object:
     )
 
 
-def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, Any]) -> Job:
+def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, Any], notes: list[str]) -> Job:
     env = variables(workflow.get("env")) | variables(job.get("env"))
     env |= variables(table(job.get("container")).get("env"))
     usual_folder = _usual_folder(job) or _usual_folder(workflow) or "."
@@ -59,11 +61,12 @@ def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, A
     versions: dict[str, str] = {}
     for_tests: dict[str, str] = {}
     containers = [_container(host, each) for host, each in table(job.get("services")).items()]
-    for step in map(table, items(job.get("steps"))):
+    for step in _steps(project, job, notes):
         containers += started.by_action(text(step.get("uses")), variables(step.get("with")))
         folder = text(step.get("working-directory")) or usual_folder
         found = list(follow(project.text, text(step.get("run")), folder, name))
-        commands += found
+        is_advice = "true" in (text(each.get("continue-on-error")) for each in (job, step))
+        commands += tolerated(found) if is_advice else found
         anywhere |= variables(step.get("env"))
         versions |= _versions(step)
         if any(map(runs_tests, found)):
@@ -77,6 +80,19 @@ def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, A
         secrets={key: secret[1] for key, value in anywhere.items() if (secret := _SECRET.fullmatch(value))},
         versions=versions,
     )
+
+
+def _steps(project: Project, job: dict[str, Any], notes: list[str]) -> Iterator[dict[str, Any]]:
+    """With those of the repository's own composite actions."""
+    for step in map(table, items(job.get("steps"))):
+        yield step
+        if (folder := text(step.get("uses"))).startswith("./"):
+            for path in project.having(
+                *(posixpath.normpath(f"{folder}/action.{end}") for end in ("yml", "yaml"))
+            ):
+                yield from map(
+                    table, items(table(read_document(project, path, notes).get("runs")).get("steps"))
+                )
 
 
 def _usual_folder(owner: dict[str, Any]) -> str:

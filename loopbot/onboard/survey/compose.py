@@ -13,9 +13,9 @@ _USUAL = [f"{name}.{end}" for name in ("compose", "docker-compose") for end in (
 _STARTS = re.compile(r"docker[ -]compose\b.* (?:up|run)\b")
 
 
-def started_by(project: Project, job: Job, notes: list[str]) -> list[Container]:
-    commands = [command for command in job.commands if _STARTS.match(command.text)]
-    return [container for command in commands for container in _started(project, command, notes)]
+def started_by(project: Project, commands: list[Command], notes: list[str]) -> list[Container]:
+    starts = [command for command in commands if _STARTS.match(command.text)]
+    return [container for command in starts for container in _started(project, command, notes)]
 
 
 def as_a_job(project: Project, notes: list[str]) -> Job:

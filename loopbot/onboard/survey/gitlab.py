@@ -8,6 +8,7 @@ from loopbot.onboard.survey.documents import items, read_document, table, text, 
 from loopbot.onboard.survey.job import Container, Job
 from loopbot.proof.languages.project import Project
 from loopbot.proof.languages.recipes import follow
+from loopbot.proof.languages.shell import tolerated
 
 _PIPELINE = ".gitlab-ci.yml"
 
@@ -29,9 +30,9 @@ def read_jobs(project: Project, notes: list[str]) -> Iterator[Job]:
         script = "\n".join(map(text, items([job.get("before_script"), job["script"]])))
         env = variables(pipeline.get("variables")) | variables(job.get("variables"))
         containers = [_container(each, env) for each in items(job.get("services"))]
-        yield Job(
-            name=name, commands=list(follow(project.text, script, ".", name)), env=env, containers=containers
-        )
+        commands = list(follow(project.text, script, ".", name))
+        commands = tolerated(commands) if text(job.get("allow_failure")) == "true" else commands
+        yield Job(name=name, commands=commands, env=env, containers=containers)
 
 
 def _extended(pipeline: dict[str, Any], key: str, seen: set[str]) -> dict[str, Any]:

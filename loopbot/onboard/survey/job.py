@@ -10,7 +10,8 @@ from loopbot.proof.languages.shell import Command
 _RUNS_TESTS = re.compile(
     r"(?!.*\b(?:install|add)\b|echo\b)"
     r"(?:.*\b(?:pytest|vitest|jest|mocha|tox|nox|unittest|gotestsum|nextest)(?: |$)|node\b.* --test\b"
-    r"|.*\b(?:npm|pnpm|yarn|bun|turbo|nx|lerna|make|just|go|cargo|manage\.py)\b.* (?:test|cover|coverage)s?\b)"
+    r"|.*\b(?:npm|pnpm|yarn|bun|turbo|nx|lerna|make|just|go|cargo|hatch|django(?:-admin)?|(?:manage|setup)\.py)\b"
+    r".* (?:test|cover|coverage)s?\b|.*\brun_?tests\.py)"
 )
 
 

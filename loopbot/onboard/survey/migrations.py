@@ -13,7 +13,7 @@ from loopbot.proof.languages.shell import Command
 _PREPARES = re.compile(
     r"(?!.*(?:\binstall\b|makemigrations|--check|generate)|(?:echo|docker|make|sh|bash|curl)\b|\S+ run (?:ba)?sh |\S+\.sh\b)"
     r"(?:.*(?:migrat(?:e|ions?)\b|alembic\b.* upgrade|\bdb[ :](?:upgrade|push|setup|seed)|loaddata|\bseed\b|initial_data)"
-    r"|psql\b.* (?:-f|--file|<))"
+    r"|psql\b.* (?:-f|--file|<|.(?i:create (?:extension|schema))))"
 )
 _PYTHON_PROGRAMS = ("python", "python3", "alembic", "flask", "django-admin", "aerich", "yoyo")
 

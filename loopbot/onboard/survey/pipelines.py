@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from loopbot.onboard.survey import actions, circleci, compose, gitlab, started
 from loopbot.onboard.survey.job import Job
 from loopbot.onboard.survey.services import built_in_name, unknown_services
+from loopbot.proof.languages import scripts_behind
 from loopbot.proof.languages.project import Project
 from loopbot.proof.languages.recipes import follow
 
@@ -39,8 +40,15 @@ def read_jobs(project: Project, notes: list[str]) -> list[Job]:
 
 
 def _with_what_it_starts(project: Project, job: Job, notes: list[str]) -> Job:
-    singly = [container for command in job.commands for container in started.by_command(command)]
-    return replace(job, containers=[*job.containers, *compose.started_by(project, job, notes), *singly])
+    calls = [each for each in job.commands if scripts_behind(project.text, each)]
+    inner = [
+        found
+        for each in calls
+        for found in follow(project.text, each.text, each.folder, calls=scripts_behind)
+    ]
+    commands = [*job.commands, *inner]
+    singly = [container for command in commands for container in started.by_command(command)]
+    return replace(job, containers=[*job.containers, *compose.started_by(project, commands, notes), *singly])
 
 
 def _has_a_built_in(job: Job) -> bool:

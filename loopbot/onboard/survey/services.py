@@ -40,7 +40,12 @@ def built_in_name(container: Container) -> str:
 def find_surroundings(jobs: Sequence[Job]) -> Surroundings:
     """Where jobs disagree, the first one counts."""
     found = Surroundings()
+    seen: set[str] = set()
     for job in jobs:
+        does = {*(f"{each.folder} {each.text}" for each in job.tests), *map(built_in_name, job.containers)}
+        if job.tests and does <= seen:
+            continue  # the same tests once more, with other variables
+        seen |= does
         inline = [word.partition("=") for command in job.tests for word in command.variables]
         given = job.env | {name: unquoted(value) for name, _, value in inline}
         env = plain_values(given)

@@ -1,4 +1,4 @@
-"""Following a command line into the shell scripts, Make targets and tox settings that it calls."""
+"""Following a command line into the shell scripts, Make targets and Python environments that it calls."""
 
 import posixpath
 import re
@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
-from loopbot.proof.languages.python import tox
-from loopbot.proof.languages.shell import Command, Read, commands_in, unquoted, values_of
+from loopbot.proof.languages.python import environments
+from loopbot.proof.languages.shell import Command, Read, commands_in, tolerated, unquoted, values_of
 
 Calls = Callable[[Read, Command], Iterable[str]]  # further scripts that a command stands for, in its folder
 
@@ -34,7 +34,8 @@ def follow(
                     *_called(read, command, folder),
                     *((each, folder) for each in calls(read, placed)),
                 ):
-                    yield from follow(read, *inner, job, calls, depth + 1)
+                    found = follow(read, *inner, job, calls, depth + 1)
+                    yield from tolerated(found) if command.may_fail else found
 
 
 def _inside(folder: str, path: str) -> str:
@@ -47,8 +48,9 @@ def _called(read: Read, command: Command, folder: str) -> Iterator[tuple[str, st
         source = read(path) if "/" in found[1] or path.endswith(".sh") else ""
         if path.endswith(".sh") or re.match(r"#!.*\b(?:ba)?sh\b", source):
             yield source, folder
-    if "tox" in command.words and "install" not in command.words:
-        yield tox.as_a_script(read(_inside(folder, "tox.ini"))), folder
+    here = folder
+    if script := environments.script_behind(command, lambda name: read(_inside(here, name))):
+        yield script, folder
     if re.match(r"(?:\w+ run )?make ", command.text):
         folder = _inside(folder, "".join(values_of(command.words, "-C")[:1]))
         makefile = "\n".join(read(_inside(folder, name)) for name in ("GNUmakefile", "makefile", "Makefile"))

@@ -1,10 +1,11 @@
 """Shell lines as a project's CI and scripts have them, cut into commands. Words keep their quotes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.config import Strings
 
@@ -13,6 +14,8 @@ Read = Callable[[str], str]  # a file's text by its path; empty if there is none
 _TOKEN = re.compile(
     r"""\#[^\n]*|&&|\|\||[;|\n()]|(?:\$\{\{.*?\}\}|\$\([^)]*\)|"(?:\\.|[^"\\])*"|'[^']*'|\\.|>&|[^\s;&|()])+|&"""
 )
+_WHICH = re.compile(r"(?:`|\$\()(?:which|command -v) ([\w.-]+)[`)]")
+_FOLDER_OF_PROGRAMS = re.compile(r"(?m)^\$\{\w+\}(?=[a-z])")  # as in ${PREFIX}pytest
 _SEPARATORS = ("&&", "||", ";", "|", "&", "\n", "(", ")")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _REDIRECTION = re.compile(r"\d?>")
@@ -23,6 +26,7 @@ class Command(Struct, frozen=True):
     variables: Strings = ()  # the NAME=value words in front
     folder: str = "."
     job: str = ""  # the CI job that runs it
+    may_fail: bool = False  # as before `|| true`
     depth: int = 0  # how many scripts or targets lead to it
 
     @property
@@ -39,11 +43,16 @@ def commands_in(script: str) -> list[Command]:
     """Brackets come back as commands of their own, since they limit a `cd`."""
     commands: list[Command] = []
     words: list[str] = []
-    for token in [*_TOKEN.findall(script.replace("\\\n", " ")), "\n"]:
+    start, after_or = 0, False  # where the present chain of `&&` and `||` began
+    script = _FOLDER_OF_PROGRAMS.sub("", _WHICH.sub(r"\1", script.replace("\\\n", " ")))
+    for token in [*_TOKEN.findall(script), "\n"]:
         if token in _SEPARATORS:
+            if after_or and words[:1] in (["true"], [":"], ["echo"]):
+                commands[start:] = tolerated(commands[start:])
             commands += [_command(words)] if words else []
             commands += [Command((token,))] if token in "()" else []
-            words = []
+            start = len(commands) if token in ";\n" else start
+            words, after_or = [], token == "||"
         elif not token.startswith("#"):
             words.append(token)
     return [command for command in commands if command.words]
@@ -53,6 +62,10 @@ def _command(words: list[str]) -> Command:
     start = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
     end = next((at for at, word in enumerate(words) if _REDIRECTION.match(word)), len(words))
     return Command(tuple(words[start:end]), tuple(words[:start]))
+
+
+def tolerated(commands: Iterable[Command]) -> list[Command]:
+    return [replace(command, may_fail=True) for command in commands]
 
 
 def unquoted(word: str) -> str:

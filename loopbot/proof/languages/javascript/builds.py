@@ -12,6 +12,7 @@ from loopbot.proof.languages.project import Project, in_folder
 
 _RUN_BY_INSTALL = ("postinstall", "prepublish", "prepare")
 _BUILD_SCRIPTS = ("build", "compile", "prepack")  # best first
+_NEEDS_THE_BUILD = re.compile(r"test(?:\W(?:unit|ci|node|cov\w*))?|coverage|lint|type.?check")
 _BUILDS = re.compile(r"\b(?:build|tsc|tsup|tshy|tsdown|rollup|unbuild|babel|generate|codegen|sync|prepare)\b")
 
 
@@ -32,6 +33,12 @@ class Builds:
         needed = {other for others in needs.values() for other in others}
         if root_scripts := self._at_install("."):
             yield from map(self.manager.run, root_scripts)
+        if self._is_built_first_in_ci():
+            is_done = any(
+                "build" in Scripts(self.manifests["."].scripts).reached_from(each) for each in root_scripts
+            )
+            yield from [] if is_done else [self.manager.run("build")]
+            return
         unbuilt = []
         for folder in _needed_first(needs):
             if folder == "." and root_scripts:
@@ -43,6 +50,13 @@ class Builds:
             unbuilt += [folder] if is_wanted and not names else []
         if unbuilt and not root_scripts and "build" in self.manifests["."].scripts:
             yield self.manager.run("build")
+
+    def _is_built_first_in_ci(self) -> bool:
+        """Then CI knows best what the tests and the linters need."""
+        scripts, commands = Scripts(self.manifests["."].scripts), self.project.commands
+        builds = [(at, each.job) for at, each in enumerate(commands) if scripts.called_by(each) == ["build"]]
+        later = [each for at, job in builds for each in commands[at + 1 :] if each.job == job]
+        return any(_NEEDS_THE_BUILD.fullmatch(name) for each in later for name in scripts.called_by(each))
 
     def _outputs(self, folder: str) -> list[str]:
         return built_folders(self.project.at(folder), self.manifests[folder])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.config import Strings
 from loopbot.proof.languages.javascript import bail
@@ -14,7 +15,9 @@ from loopbot.proof.languages.project import Project, once
 from loopbot.proof.languages.shell import Command
 
 _USUAL_CHECKS = ("lint", "typecheck", "type-check", "check-types")
-_CHECK = re.compile(r"lint|types?\b|typecheck|^tsc$|^check$|(?:format|fmt|prettier).check|check.format")
+_CHECK = re.compile(
+    r"lint|types?\b|typecheck|ts.?check|^tsc$|^check$|(?:format|fmt|prettier).check|check.format"
+)
 # These download, or judge the commits and not the code.
 _NOT_A_GATE = re.compile(r"\bnpx (?:-p|-y|--yes|--package)\b|\bdlx\b|npm audit|commitlint|lint-staged")
 _NODE_REPORT = "--test-reporter=junit --test-reporter-destination={report}"
@@ -33,6 +36,7 @@ _IN_THE_WAY = re.compile(
     r" (?:--bail(?:[= ]\d+)?|-b|--watch(?:All)?|--test-reporter(?:-destination)?[= ]\S+|--outputFile\S*=\S+)(?= |$)"
 )
 _NEEDS_A_BROWSER = re.compile(r"\b(?:playwright test|cypress|karma|wdio|ng test)\b")
+_ELSEWHERE = re.compile(r"\b(?:browsers?|deno|bun)\b")  # in a script's name
 _IS_NO_TEST = re.compile(r"(?:echo|exit|true)\b|.*(?:coverage|codecov|coveralls|\b(?:nyc|c8) report)")
 _TEST_FILE = re.compile(r"(?:\.(?:test|spec)|(?:^|/)(?:tests?|__tests__)(?:/.*)?)\.[cm]?[jt]sx?$")
 
@@ -58,8 +62,13 @@ def has_test_files(files: set[str]) -> bool:
 
 def find_checks(project: Project, scripts: Scripts) -> list[str]:
     """The scripts that only read: those that CI runs, and the usual ones."""
-    in_ci = [name for command in project.commands for name in scripts.called_by(command)]
-    wanted = once([*filter(_CHECK.search, in_ci), *_USUAL_CHECKS])
+    calls = [(name, command.may_fail) for command in project.commands for name in scripts.called_by(command)]
+    advice = {name for name, may_fail in calls if may_fail} - {
+        name for name, may_fail in calls if not may_fail
+    }
+    in_ci = [name for name, _ in calls if _CHECK.search(name)]
+    of_the_tests = ["check"] if "check" in scripts.reached_from("test") else []
+    wanted = [name for name in once([*in_ci, *of_the_tests, *_USUAL_CHECKS]) if name not in advice]
     names = [name for name in wanted if name in scripts.by_name and not scripts.rewrites(name)]
     names = [name for name in names if not scripts.mentions(name, _NOT_A_GATE)]
     names = [name for name in names if not any(map(_runner, scripts.all_commands(name)))]
@@ -70,7 +79,12 @@ def find_checks(project: Project, scripts: Scripts) -> list[str]:
 def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: list[str]) -> Suite:
     scripts = Scripts(manifest.scripts)
     planner = _Planner(project, scripts, manager, checks)
-    steps = [step for name in _test_scripts(project, scripts) for step in planner.steps(name)]
+    steps = planner.as_in_ci() or [
+        step for name in _test_scripts(project, scripts) for step in planner.steps(name)
+    ]
+    runs_tests = (
+        any(step.runner for step in steps) or not planner.notes
+    )  # or these only prepare for a browser
     gates, focused, preparation = [], "", ""
     for at, step in enumerate(steps):
         if step.runner:
@@ -78,7 +92,7 @@ def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: l
             focused = focused or preparation + step.focused
         elif any(later.runner for later in steps[at:]):
             preparation += step.gate + " && "  # such as a build, which each gate needs in its own tree
-        else:
+        elif runs_tests:
             gates.append(step.gate)
     runners = once(step.runner for step in steps if step.runner)
     return Suite(once(gates), focused, runners, once(planner.notes))
@@ -110,10 +124,43 @@ class _Planner:
         self.seen = {inner for name in checks for inner in scripts.reached_from(name)}
         self.notes: list[str] = []
 
+    def as_in_ci(self) -> list[_Step]:
+        """The first job that runs tests, if CI goes round a `test` script that does more than call a runner."""
+        scripts, commands = self.scripts, self.project.commands
+        reached = {
+            inner
+            for each in commands
+            for name in scripts.called_by(each)
+            for inner in scripts.reached_from(name)
+        }
+        if "test" in reached or self._takes_arguments("test"):
+            return []
+        runs = [each for each in commands if each.is_plain and not each.may_fail and self._runs_tests(each)]
+        return [
+            step for each in runs if each.job == runs[0].job for step in self._part(_as_in_a_script(each))
+        ]
+
+    def _runs_tests(self, command: Command) -> bool:
+        if names := self.scripts.called_by(command):
+            inner = [
+                each
+                for name in names
+                if not _ELSEWHERE.search(name)
+                for each in self.scripts.all_commands(name)
+            ]
+            return any(map(_runner, inner))
+        return bool(_runner(command)) and not re.search(r"\b(?:install|add|i|cp|mv|cat|rm)\b ", command.text)
+
     def steps(self, name: str, passed: str = "") -> Iterator[_Step]:
         if name in self.seen or name not in self.scripts.by_name:
             return
         self.seen.add(name)
+        if _ELSEWHERE.search(name):
+            where = self.project.from_root("package.json")
+            self.notes.append(
+                f"The script {name} in {where} seems to need a browser or another runtime, so it is no gate."
+            )
+            return
         commands = self.scripts.commands(name)
         has_a_runner = any(map(_runner, self.scripts.all_commands(name)))
         needs_a_browser = self.scripts.mentions(name, _NEEDS_A_BROWSER)
@@ -147,18 +194,28 @@ class _Planner:
         for command in self.scripts.commands(name):
             if command.words[0] == "cd":
                 return  # the rest is another folder's
-            if called := self.scripts.called_by(command):
-                passed = self.scripts.passed_by(command)
-                for inner in called:
-                    yield from (_with_variables(step, command) for step in self.steps(inner, passed))
-            elif runner := _runner(command):
-                yield _direct(self.project, self.manager, command, runner)
-            elif _NEEDS_A_BROWSER.search(command.text):
-                where = self.project.from_root("package.json")
-                self.notes.append(f"`{command.text}` in {where} needs a browser, so it is no gate.")
-            elif _is_worth_running(command):
-                yield _with_variables(_Step(self.manager.execute(command.text)), command)
+            for step in self._part(command):
+                yield _Step(f"{{ {step.gate} || true; }}") if command.may_fail and not step.runner else step
         yield from self.steps(f"post{name}")
+
+    def _part(self, command: Command) -> Iterator[_Step]:
+        if called := self.scripts.called_by(command):
+            passed = self.scripts.passed_by(command)
+            for inner in called:
+                yield from (_with_variables(step, command) for step in self.steps(inner, passed))
+        elif runner := _runner(command):
+            yield _direct(self.project, self.manager, command, runner)
+        elif _NEEDS_A_BROWSER.search(command.text):
+            where = self.project.from_root("package.json")
+            self.notes.append(f"`{command.text}` in {where} needs a browser, so it is no gate.")
+        elif _is_worth_running(command):
+            yield _with_variables(_Step(self.manager.execute(command.text)), command)
+
+
+def _as_in_a_script(command: Command) -> Command:
+    """A CI step needs `npx` or the like in front of a program."""
+    found = re.match(r"(?:npx|(?:pnpm|yarn)(?: exec)?) (?=node |jest|vitest|mocha|c8 |nyc )", command.text)
+    return replace(command, words=command.words[len(found[0].split()) :]) if found else command
 
 
 def _is_worth_running(command: Command) -> bool:

@@ -10,7 +10,10 @@ from loopbot.proof.languages.javascript.manifest import Manifest
 from loopbot.proof.languages.project import Project, once
 
 _EXEC = {"npm": "npx", "pnpm": "pnpm exec", "yarn": "yarn run"}
-_FROM_THE_SYSTEM = re.compile(r"node|npm|npx|pnpm|yarn|make|bash|sh|rm|cp|mv|mkdir|echo|git|python3?|.*/.*")
+_FROM_THE_SYSTEM = re.compile(
+    r"node|npm|npx|pnpm|yarn|deno|bun|make|bash|sh|rm|cp|mv|ln|mkdir|cat|touch|chmod|grep|sed|find|test|sleep|echo"
+    r"|git|python3?|psql|createdb|dropdb|createuser|redis-cli|docker\S*|.*/.*"
+)
 
 
 class Manager(Struct, frozen=True):

@@ -11,9 +11,16 @@ from loopbot.proof.languages.project import Project, Stack, once
 from loopbot.proof.languages.python import installers, usage
 from loopbot.proof.languages.python.installers import Installer
 from loopbot.proof.languages.python.pyproject import Pyproject, package_name, read_pyproject
+from loopbot.proof.languages.shell import values_of
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
 _PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
+_DJANGO_SCRIPTS = ("manage.py", "runtests.py")
+_PLUGINS = {  # by what shows, in pytest's settings, that one is needed
+    "--cov[= ]": "pytest-cov",
+    r"addopts.*[ \"']-n ?(?:auto|\d)": "pytest-xdist",
+    "asyncio_mode": "pytest-asyncio",
+}
 _COMPILES = re.compile(r"maturin|scikit.build|mesonpy|ext.modules|cythonize|setuptools.rust")
 
 
@@ -87,7 +94,7 @@ def _pytest(project: Project, installer: Installer, left_out: list[str]) -> tupl
     settings = project.text(*_PYTEST_SETTINGS)
     addopts = " ".join(re.findall(r"(?m)^addopts\b.*(?:\n[ \t]+.*)*", settings))
     options = [*arguments.options, *_django_options(project, installer)]
-    options += ["--maxfail=0"] if re.search(r"""[\s"'](?:-[a-z]?x|--exitfirst|--maxfail)""", addopts) else []
+    options += ["--maxfail=0"] if re.search(r"""[\s"'](?:-[qsv]?x|--exitfirst|--maxfail)""", addopts) else []
     pytest = " ".join([f"{installer.launcher}python -m pytest -q --junitxml={{report}}", *options])
     selection = [*arguments.selection, *(f"--ignore={shlex.quote(folder)}" for folder in left_out)]
     if not (selection or _has_usual_tests(project.files)):  # pytest does not find a lone test.py by itself
@@ -97,10 +104,14 @@ def _pytest(project: Project, installer: Installer, left_out: list[str]) -> tupl
 
 
 def _django_options(project: Project, installer: Installer) -> list[str]:
-    """For a project that is used to `manage.py test`."""
-    found = re.search(r"""DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)""", project.text("manage.py"))
+    """For a project that is used to Django's own runner."""
+    in_ci = [value for run in usage.test_runs(project) for value in values_of(run.words, "--settings")]
+    usual = re.findall(
+        r"""DJANGO_SETTINGS_MODULE["'](?:,|\] =)\s*["']([\w.]+)""", project.text(*_DJANGO_SCRIPTS)
+    )
+    module = next((each for each in (*in_ci, *usual) if re.fullmatch(r"[\w.]+", each)), "")
     is_set_up = "pytest-django" in installer.installed or usage.pytest_runs(project)
-    return [f"--ds={found[1]}", "-o 'python_files=test*.py'"] if found and not is_set_up else []
+    return [f"--ds={module}", "-o 'python_files=test*.py'"] if module and not is_set_up else []
 
 
 def _checks(project: Project, pyproject: Pyproject, installer: Installer) -> Strings:
@@ -116,6 +127,8 @@ def _missing_tools(project: Project, folders: Iterable[str], installer: Installe
     for each in map(project.at, folders):
         tools += [command.words[0] for command in usage.checks(each)]
         tools += ["pytest-django"] if _django_options(each, installer) else []
+        settings = "" if project.having("uv.lock", "poetry.lock") else each.text(*_PYTEST_SETTINGS)
+        tools += [plugin for sign, plugin in _PLUGINS.items() if re.search(sign, settings)]
     by_a_plugin = {"pytest" for name in installer.installed if name.startswith("pytest-")}
     missing = [tool for tool in once(tools) if tool not in installer.installed | by_a_plugin]
     return (f"{installer.add} {shlex.join(missing)}",) if missing else ()

@@ -108,7 +108,9 @@ def pip(project: Project, pyproject: Pyproject, in_ci: Sequence[Command]) -> Ins
     by_name = _by_name(in_ci)
     wanted += [*_options("-r", lists, ()), *_options("--group", groups, ()), *by_name]
     wanted += [] if "pytest" in map(package_name, by_name) else ["pytest"]
-    new_pip = [".venv/bin/pip install -q 'pip>=25.1'"] if groups else []  # the first with --group
+    new_pip = (
+        [".venv/bin/pip install -q 'pip>=25.1'"] if groups or lists else []
+    )  # for --group, and new syntax
     listed = [*project.text(*lists).splitlines(), *by_name, "pytest"]
     has_commands = re.search(r"console_scripts|\.scripts\]", legacy + project.text("pyproject.toml"))
     return Installer(

@@ -18,7 +18,9 @@ _LAUNCHER = re.compile(
 _CHECK = re.compile(
     r"ruff check|ruff format.* --(?:check|diff)|(?:black|isort)\b.* --check|flake8|mypy|pylint"
 )
-_OTHER_RUNNER = re.compile(r"unittest\b|nose|.*manage\.py test\b|django(?:-admin)? test\b")
+_OTHER_RUNNER = re.compile(
+    r"unittest\b|nose|.*manage\.py test\b|django(?:-admin)? test\b|.*(?:run_?tests\.py|setup\.py test)"
+)
 _REWRITES = re.compile(r"--fix\b|--add-noqa|--install-types|--exit-zero")
 _CHOOSE_TESTS = ("-m", "-k", "--ignore", "--ignore-glob", "--deselect", "--doctest-glob", "--doctest-modules")
 _SHAPE_THE_RUN = ("-p", "-c", "-o", "-W", "--ds", "--import-mode", "--asyncio-mode", "--rootdir")
@@ -55,7 +57,9 @@ def test_runs(project: Project) -> list[Command]:
 
 def checks(project: Project) -> list[Command]:
     """Each linter's calls in the first job that has it."""
-    commands = [each for each in map(without_launcher, project.commands) if each.is_plain]
+    commands = [
+        each for each in map(without_launcher, project.commands) if each.is_plain and not each.may_fail
+    ]
     found = [each for each in commands if _CHECK.match(each.text) and not _REWRITES.search(each.text)]
     first_job = {command.words[0]: command.job for command in reversed(found)}
     return [command for command in found if command.job == first_job[command.words[0]]]

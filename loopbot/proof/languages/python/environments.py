@@ -1,0 +1,111 @@
+"""tox, nox and Hatch build their environments with the network, which gates lack.
+
+So their settings are read, and turned into a script that does the same.
+"""
+
+import configparser
+import re
+import shlex
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from loopbot.proof.languages.shell import Command, Read
+
+_CONDITION = re.compile(r"[\w!{},.-]+: ")  # as in "py311-django5: …"
+_HATCH_ENVIRONMENTS = ("default", "test", "tests", "hatch-test")
+_FROM_A_LIST = re.compile(r"""["']([^"'\n{}]+)["']""")
+
+
+def script_behind(command: Command, read: Read) -> str:
+    """Empty unless the command runs one of them. `read` starts from the command's folder."""
+    if "install" in command.words:
+        return ""
+    if "tox" in command.words:
+        in_toml = _table(_toml(read("tox.toml")) or _tool(read, "tox"), "env_run_base")
+        in_ini = (read("tox.ini"), str(_tool(read, "tox").get("legacy_tox_ini", "")), read("setup.cfg"))
+        return _tox_toml(in_toml) if in_toml else _tox_ini(next((s for s in in_ini if "[testenv]" in s), ""))
+    if "nox" in command.words:
+        return _nox(read("noxfile.py"))
+    if re.search(r"\bhatch .*(?:test|cov)", command.text):
+        return _hatch(_table(_tool(read, "hatch"), "envs") or _table(_toml(read("hatch.toml")), "envs"))
+    return ""
+
+
+def _tox_ini(settings: str) -> str:
+    """The part that all its environments share."""
+    parser = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=("#",))
+    try:
+        parser.read_string(settings.replace("\\\n", " "))
+    except configparser.Error:
+        return ""
+
+    def lines(*keys: str) -> list[str]:
+        found = "\n".join(parser.get("testenv", key, fallback="") for key in keys)
+        found = re.sub(r"\{posargs:?([^{}]*)\}", r"\1", re.sub(r"\{tox(?:inidir|_root)\}/", "", found))
+        found = found.replace("{envpython}", "python").replace("{env_python}", "python")
+        return [line for line in map(str.strip, found.splitlines()) if line and not _CONDITION.match(line)]
+
+    pairs = [line.partition("=") for line in lines("setenv", "set_env") if "=" in line and "{" not in line]
+    variables = "".join(f"{name.strip()}={shlex.quote(value.strip())} " for name, _, value in pairs)
+    commands = [variables + line for line in lines("commands")]
+    return "\n".join([_tox_install(lines), *commands])
+
+
+def _tox_toml(settings: dict[str, Any]) -> str:
+    commands = settings.get("commands")
+    lines = [" ".join(_strings(each)) for each in commands] if isinstance(commands, list) else []
+    return "\n".join([_tox_install(lambda key: _strings(settings.get(key))), *lines])
+
+
+def _tox_install(values: Callable[[str], list[str]]) -> str:
+    groups = "".join(f" --group {group}" for group in values("dependency_groups"))
+    return _install(values("extras"), values("deps")) + groups
+
+
+def _nox(source: str) -> str:
+    """What the session for the tests installs, as far as it is spelt out."""
+    session = re.search(r"(?ms)^def (?:unit_?)?tests?\(.*?(?=^[@d]|\Z)", source)
+    calls = re.findall(r"(?s)session\.install\((.*?)\)", session[0]) if session else []
+    installs = [f"pip install {shlex.join(_FROM_A_LIST.findall(call))}" for call in calls]
+    return "\n".join([*installs, "pytest"]) if installs else ""
+
+
+def _hatch(environments: dict[str, Any]) -> str:
+    def values(*keys: str) -> list[str]:
+        tables = [_table(environments, name) for name in _HATCH_ENVIRONMENTS]
+        return [value for each in tables for key in keys for value in _strings(each.get(key))]
+
+    groups = "".join(f" --group {group}" for group in values("dependency-groups"))
+    return f"{_install(values('features'), values('dependencies', 'extra-dependencies'))}{groups}\npytest"
+
+
+def _install(extras: Iterable[str], requirements: Iterable[str]) -> str:
+    names = ",".join(re.findall(r"[\w-]+", " ".join(extras)))
+    wanted = [f"'.[{names}]'"] if names else []
+    wanted += [_requirement(line) for line in requirements if "{" not in line and ";" not in line]
+    return f"pip install {' '.join(wanted)}"
+
+
+def _requirement(line: str) -> str:
+    return re.sub(r"^-r\s*", "-r ", line) if line.startswith("-") else shlex.quote(line.replace(" ", ""))
+
+
+def _toml(text: str) -> dict[str, Any]:
+    import tomllib  # seldom needed
+
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return {}
+
+
+def _tool(read: Read, name: str) -> dict[str, Any]:
+    return _table(_table(_toml(read("pyproject.toml")), "tool"), name)
+
+
+def _table(outer: dict[str, Any], key: str) -> dict[str, Any]:
+    return inner if isinstance(inner := outer.get(key), dict) else {}
+
+
+def _strings(value: object) -> list[str]:
+    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []

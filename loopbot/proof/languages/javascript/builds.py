@@ -33,7 +33,8 @@ class Builds:
         needed = {other for others in needs.values() for other in others}
         if root_scripts := self._at_install("."):
             yield from map(self.manager.run, root_scripts)
-        if self._is_built_first_in_ci():
+        members_build_at_install = any(self._at_install(folder) for folder in self.manifests if folder != ".")
+        if self._is_built_first_in_ci() and not members_build_at_install:
             is_done = any(
                 "build" in Scripts(self.manifests["."].scripts).reached_from(each) for each in root_scripts
             )

@@ -69,7 +69,7 @@ class _WithScripts(Struct):
 def behind(read: Read, command: Command) -> list[str]:
     """The scripts that the command calls, each with those that run before and after it."""
     try:
-        manifest = read(posixpath.join(command.folder, "package.json"))
+        manifest = read(posixpath.normpath(f"{command.folder}/package.json"))
         scripts = Scripts(msgspec.json.decode(manifest, type=_WithScripts).scripts)
     except msgspec.DecodeError:
         return []

@@ -23,7 +23,19 @@ _REQUIREMENTS = (
     *("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt"),
     *("requirements/{}.txt", "{}/requirements.txt"),
 )
-_NOT_FOR_THE_PROJECT = ("pip", "wheel", "uv", "poetry", "tox", "nox", "codecov", "coveralls", "pre-commit")
+_NOT_FOR_THE_PROJECT = (
+    "pip",
+    "wheel",
+    "uv",
+    "poetry",
+    "tox",
+    "nox",
+    "hatch",
+    "twine",
+    "codecov",
+    "coveralls",
+    "pre-commit",
+)
 
 
 class Installer(Struct, frozen=True, kw_only=True):

@@ -389,3 +389,11 @@ def test_ci_says_how_a_suite_is_run_and_whether_it_is_built_first(folder, in_ci,
     folder.commit(steps(*in_ci) | {"package.json": json.dumps({"scripts": scripts})}).init()
     (gate,) = folder.config.gates.v1
     assert (folder.config.setup, gate.partition("reporter")[0]) == (setup, v1)
+
+
+def test_a_list_that_has_the_project_itself_is_installed_before_the_editable_one(folder):
+    folder.commit(PIP | {"test-requirements.txt": "x @ file:.#egg=x\n"}).init()
+    assert [line.partition("-q ")[2] for line in folder.config.install[-2:]] == [
+        "-r test-requirements.txt",
+        "-e . pytest",
+    ]

@@ -118,7 +118,10 @@ def pip(project: Project, pyproject: Pyproject, in_ci: Sequence[Command]) -> Ins
     is_package = pyproject.project or pyproject.build_system or project.having("setup.py")
     wanted = ["-e", f".[{','.join(extras)}]" if extras else "."] if is_package else []
     by_name = _by_name(in_ci)
-    wanted += [*_options("-r", lists, ()), *_options("--group", groups, ()), *by_name]
+    # Where a list has the project itself, pip refuses an editable one beside it, but lets that replace it.
+    lists_itself = re.search(r"(?m)^(?:\S+ @ )?(?:file:)?\.(?:$|[\[#\s])", project.text(*lists))
+    first = [f".venv/bin/pip install -q {shlex.join(_options('-r', lists, ()))}"] if lists_itself else []
+    wanted += [*_options("-r", [] if first else lists, ()), *_options("--group", groups, ()), *by_name]
     wanted += [] if "pytest" in map(package_name, by_name) else ["pytest"]
     new_pip = (
         [".venv/bin/pip install -q 'pip>=25.1'"] if groups or lists else []
@@ -127,7 +130,7 @@ def pip(project: Project, pyproject: Pyproject, in_ci: Sequence[Command]) -> Ins
     has_commands = re.search(r"console_scripts|\.scripts\]", legacy + project.text("pyproject.toml"))
     return Installer(
         name="pip",
-        install=("python3 -m venv .venv", *new_pip, f".venv/bin/pip install -q {shlex.join(wanted)}"),
+        install=("python3 -m venv .venv", *new_pip, *first, f".venv/bin/pip install -q {shlex.join(wanted)}"),
         installed=pyproject.installs(groups, extras) | set(map(package_name, listed)),
         add=".venv/bin/pip install -q",
         launcher=". .venv/bin/activate && " if has_commands else ".venv/bin/",

@@ -397,3 +397,18 @@ def test_a_list_that_has_the_project_itself_is_installed_before_the_editable_one
         "-r test-requirements.txt",
         "-e . pytest",
     ]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("requirements/linting.txt", "ruff==0.3.4\n"),
+        (
+            ".pre-commit-config.yaml",
+            "repos:\n- repo: https://example.invalid/ruff-pre-commit\n  rev: 'v0.3.4'\n",
+        ),
+    ],
+)
+def test_a_linter_that_init_adds_has_the_version_that_the_project_pins(folder, path, text):
+    folder.commit(PIP | {"Makefile": "lint:\n\truff check src\n", path: text}).init()
+    assert folder.config.install[-1].endswith(" ruff==0.3.4")

@@ -41,8 +41,9 @@ class JavaScript(Language):
     tests = (
         *("__tests__/", "__snapshots__/", "__fixtures__/", "test.js"),
         *(f"*.{word}{suffix}" for suffix in suffixes for word in ("test", "spec")),
+        *(f"*{mark}test{suffix}" for suffix in suffixes for mark in "_-"),
     )
-    runnable = ("*.test.*[jt]s", "*.spec.*[jt]s", "*.test.?sx", "*.spec.?sx", "**/test/*.*js", "test.*js")
+    runnable = ("*[._-]test.*[jt]s", "*.spec.*[jt]s", "*.test.?sx", "*.spec.?sx", "**/test/*.*js", "test.*js")
     steering = (
         *("node_modules/", ".npmrc", ".yarnrc*", ".pnpmfile.cjs", "pnpm-workspace.yaml", "node.config.json"),
         *("jest.config.*", "vitest.config.*", "vite.config.*", ".mocharc*", "babel.config.*", ".babelrc"),

@@ -131,7 +131,18 @@ def _missing_tools(project: Project, folders: Iterable[str], installer: Installe
         tools += [plugin for sign, plugin in _PLUGINS.items() if re.search(sign, settings)]
     by_a_plugin = {"pytest" for name in installer.installed if name.startswith("pytest-")}
     missing = [tool for tool in once(tools) if tool not in installer.installed | by_a_plugin]
-    return (f"{installer.add} {shlex.join(missing)}",) if missing else ()
+    pinned = [tool + _pin(project, tool) for tool in missing]
+    return (f"{installer.add} {shlex.join(pinned)}",) if missing else ()
+
+
+def _pin(project: Project, tool: str) -> str:
+    """The version that the project names anywhere. A newer linter would find new faults in old code."""
+    lists = sorted(path for path in project.files if re.search(r"(?:requirements|constraints).*\.txt$", path))
+    listed = rf"""(?mi)(?:^|["' ]){tool} ?== ?(\d[\w.]*)"""
+    as_a_hook = rf"""repo: \S*/(?:mirrors-)?{tool}(?:-pre-commit(?:-mirror)?)?(?:\.git)?\s+rev: ["']?v?(\d+\.[\d.]+)\b"""
+    found = re.search(listed, project.text(*lists, "pyproject.toml", "tox.ini"))
+    found = found or re.search(as_a_hook, project.text(".pre-commit-config.yaml"))
+    return f"=={found[1]}" if found else ""
 
 
 def _needs(pyproject: Pyproject, workspace: Mapping[str, Pyproject]) -> Strings:

@@ -185,7 +185,7 @@ def _remedy(outcome: Outcome) -> str:
     if outcome.exit in CANNOT_RUN:
         return f"Install it, here or under `install`. {_TOOLCHAINS}"
     if outcome.named("failed"):
-        return (
+        return (f"It stops early: {redact(outcome.stopped_by)}. " if outcome.stopped_by else "") + (
             "A failure is left out of proofs only if it is a named test's and the run goes on to its end. "
             f"Mend it, or in {CONFIG_PATH} have the command skip what cannot load and not stop early."
         )

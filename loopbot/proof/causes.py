@@ -55,6 +55,9 @@ _PROGRAM = re.compile(
 _EXTENSION = re.compile(
     r'extension "([\w-]+)" is not available|could not open extension control file \S*/([\w-]+)'
 )
+_UNBUILT = re.compile(
+    r"""(?:Cannot find module|Failed to resolve import|Can't resolve) ["'][./]+/(dist)["'/]"""
+)
 _NO_TABLE = re.compile(r'relation "([\w.]+)" does not exist')
 _NOT_IN_THE_TREE = re.compile(
     r"ERROR: file or directory not found: (\S+)|Missing script: \"?([\w:.-]+)|No rule to make target '([\w-]+)'\."
@@ -80,7 +83,8 @@ _OF_AN_INSTALL = {
     ),
 }
 _DOCKER = re.compile(
-    r"container runtime strategy|DockerException|docker\.sock|docker(?:-compose)?: (?:command )?not found"
+    r"container runtime strategy|DockerException|(?i:connect)\b.{0,60}docker\.sock"
+    r"|docker(?:-compose)?: (?:command )?not found"
 )
 _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 
@@ -125,6 +129,10 @@ def cause_of(
 def _something_absent(output: str, is_declared: Callable[[str], bool]) -> Cause | None:
     if (module := _name(_MODULE, output)) and is_declared(module):
         return Cause(f"{module} is not installed.", "Install it under `install`.", is_general=False)
+    if folder := _name(_UNBUILT, output):
+        return Cause(
+            f"It loads {folder}/, which is not built.", "Add the build to `setup`.", is_general=False
+        )
     if program := _name(_PROGRAM, output):
         remedy = f"Install it in the job, or under `install`. {_OR_QUARANTINE}"
         return Cause(f"It needs the program {program}.", remedy, is_general=False)

@@ -7,6 +7,10 @@ from loopbot.proof import paths
 from loopbot.proof.languages import LANGUAGES, is_code, language_of
 from loopbot.repo.installs import Ecosystem
 
+_ABOUT = re.compile(
+    r"(?i)(?:^|/)(?:readme|licen[cs]e|copying|notice|authors|change(?:s|log)|history)\b[^/]*$"
+)
+
 
 def ecosystem_for(config: Config) -> Ecosystem:
     def is_source(path: str) -> bool:
@@ -15,7 +19,7 @@ def ecosystem_for(config: Config) -> Ecosystem:
     return Ecosystem(
         is_manifest=paths.is_manifest,
         is_source=is_source,
-        is_document=paths.is_document,
+        is_about_the_project=lambda path: bool(_ABOUT.search(path)) and not is_code(path),
         is_interpreted=lambda path: bool(language_of(path).interpreters),
         holds_dependencies=_holds_dependencies,
         lock_files=[lock for locks in paths.LOCK_FILES.values() for lock in locks],

@@ -14,7 +14,7 @@ from loopbot.proof.outcome import CANNOT_RUN, Outcome
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.reports import Report, read_report
 from loopbot.proof.sources import Sources
-from loopbot.proof.stopping import ran_to_its_end
+from loopbot.proof.stopping import what_stops
 from loopbot.proof.xml_reports import BadReport
 from loopbot.repo.process import Result
 
@@ -45,9 +45,9 @@ def read_outcome(
             outcome.tests = {test: ended for test, ended in tests if test not in outcome.quarantined}
             outcome.symptoms = report.symptoms
             has_names = bool(report.symptoms) and outcome.quarantined.keys() >= set(report.unloaded)
-            outcome.explained = has_names and ran_to_its_end(
-                gate, result.exit, output + report.failures, sources.text
-            )
+            if has_names:
+                outcome.stopped_by = what_stops(gate, result.exit, output + report.failures, sources)
+            outcome.explained = has_names and not outcome.stopped_by
     if not outcome.ok:
         # What the tests that count have said, or else all that the command has.
         said = "\n".join(report.outputs[test] for test in outcome.named("failed")[:20]).strip()

@@ -4,8 +4,9 @@ import re
 
 from msgspec import Struct
 
+from loopbot.core.packages import is_within
 from loopbot.proof import paths
-from loopbot.proof.languages import language_of
+from loopbot.proof.languages import is_code, language_of
 from loopbot.repo.store import Store
 
 
@@ -22,8 +23,11 @@ class Sources(Struct, frozen=True):
 
     def declares(self, dependency: str) -> bool:
         """Whether a manifest has this name, in any spelling: the module `a_b` comes from `A-B` or `PyA-B`."""
-        pattern = re.sub(r"[_.-]", "[_.-]", dependency) + "([^a-z0-9_.]|$)"
+        pattern = f"(^|[^a-z0-9_]|py){re.sub('[_.-]', '[_.-]', dependency)}([^a-z0-9_.]|$)"
         return any(map(paths.is_manifest, self._having("-iE", pattern)))
+
+    def has_code(self, pattern: str, package: str) -> bool:
+        return any(is_code(path) and is_within(path, package) for path in self._having("-E", pattern))
 
     def planned_tests(self) -> set[str]:
         found = (

@@ -6,35 +6,47 @@ If not, a failure that is excused could hide one that has no name, or tests and 
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 
 from loopbot.core.packages import Gate
 from loopbot.proof.languages import LANGUAGES, scripts_behind
 from loopbot.proof.languages.recipes import follow
-from loopbot.proof.languages.shell import Command, Read
+from loopbot.proof.languages.shell import Command
 from loopbot.proof.placeholders import has_report
+from loopbot.proof.sources import Sources
 from loopbot.repo.process import TIMED_OUT
 
 _INCOMPLETE = "|".join(pattern for language in LANGUAGES for pattern in language.incomplete)
 _RUNNERS = (*(language.runner for language in LANGUAGES), r"\bcargo test\b|(?i:junit)")
 _JUDGES_NOTHING = (
-    r"(?:then |else |do )?(?:echo|printf|exit|true|cat|ls|rm|mv|cp|mkdir|set|export|trap|kill|wait|if \[+|\[+)(?: |$)"
-    r"|(?:fi|done|esac|then|else|[{}])$|.*\b(?:install|codecov|coveralls|coverage (?:xml|html|combine))\b"
+    r"(?:then |else |do )?(?:echo|printf|exit|true|cat|ls|rm|rimraf|mv|cp|mkdir|touch|find .*-delete|pushd|popd|sleep"
+    r"|set|export|trap|kill|wait|docker\S* .*(?:down|stop|rm)|(?:if )?\[+(?!.*\$\())(?: |$)"
+    r"|(?:fi|done|esac|then|else|[{}])$|.*(?:\b(?:pip3?|npm|pnpm|yarn|poetry) install\b| --version$)"
+    r"|.*\b(?:codecov|coveralls|coverage (?:xml|html|combine))(?: |$)"
 )
 
 
-def ran_to_its_end(gate: Gate, exit_code: int, output: str, read: Read) -> bool:
-    if (
-        exit_code >= TIMED_OUT
-        or re.search(_INCOMPLETE, f"{gate.run}\n{output}")
-        or _has_later_steps(gate.run)
-    ):
-        return False
-    read = cache(read)
+def what_stops(gate: Gate, exit_code: int, output: str, sources: Sources) -> str:
+    """In words. Empty if it ran to its end."""
+    if exit_code >= TIMED_OUT:
+        return f"exit {exit_code}"
+    if found := re.search(_INCOMPLETE, f"{gate.run}\n{output}"):
+        return _quoted(found[0])
+    if _has_later_steps(gate.run):
+        return "a step follows the tests, which a gate of its own could run"
+    read = cache(sources.text)
     commands = list(follow(read, gate.run, gate.package or ".", calls=scripts_behind))
-    if any(each.is_set_to_stop_early(read, command, gate.run) for each in LANGUAGES for command in commands):
-        return False
-    return not any(_stops_inside(steps, gate.run) for steps in _wrapped(commands))
+    for language, command in product(LANGUAGES, commands):
+        if language.is_set_to_stop_early(read, command, gate.run):
+            return "the runner's settings end it at the first failure"
+        for runner, code in language.stops_from_a_test.items():
+            if runner in command.text and sources.has_code(code, gate.package):
+                return "a test has the runner end at the first failure"
+    return next(filter(None, (_stop_inside(steps, gate.run) for steps in _wrapped(commands))), "")
+
+
+def _quoted(text: str) -> str:
+    return f"`{' '.join(text.replace('`', '').split())[:80]}`"
 
 
 def _has_later_steps(command: str) -> bool:
@@ -51,13 +63,30 @@ def _wrapped(commands: list[Command]) -> Iterator[list[str]]:
     given_the_report = [each for each in groups if has_report(" ".join(each[0].variables + each[0].words))]
     for group in given_the_report or groups:
         with_next = pairwise([*group[1:], group[0]])
-        yield [command.text for command, following in with_next if following.depth <= command.depth]
+        yield [
+            command.text
+            for command, following in with_next
+            if following.depth <= command.depth and not command.is_piped
+        ]
 
 
-def _stops_inside(steps: list[str], gate: str) -> bool:
+def _stop_inside(steps: list[str], gate: str) -> str:
     """Make, npm and `set -e` all stop at the runner's failure, before whatever follows it."""
     holders = re.findall(r"\b(\w+)=\S*\{report", gate)
     runner = "|".join([*_RUNNERS, *(rf"\$[({{]?{name}\b" for name in holders)])
-    steps = [step for step in steps if not re.match(_JUDGES_NOTHING, step)]
-    runs = [step for step in steps if re.search(runner, step)]
-    return bool(runs) and (steps.index(runs[0]) < len(steps) - 1 or bool(re.search(_INCOMPLETE, runs[0])))
+    judging = [at for at, step in enumerate(steps) if not re.match(_JUDGES_NOTHING, step)]
+    runs = [at for at in judging if re.search(runner, steps[at])]
+    if not runs:
+        return ""
+    if found := re.search(_INCOMPLETE, steps[runs[0]]):
+        return _quoted(found[0])
+    later = [at for at in judging if at > runs[0] and at not in _other_branches(steps, runs[0])]
+    return f"{_quoted(steps[later[0]])} follows the tests" if later else ""
+
+
+def _other_branches(steps: list[str], at: int) -> range:
+    """From the `else` of an `if` that this step is in, to its `fi`."""
+    marks = [(later, step.split()[0]) for later, step in enumerate(steps) if later > at]
+    marks = [(later, word) for later, word in marks if word in ("if", "elif", "else", "fi")]
+    ends = [later for later, word in marks if word == "fi"]
+    return range(marks[0][0], ends[0]) if ends and marks[0][1] in ("elif", "else") else range(0)

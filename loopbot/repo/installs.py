@@ -34,7 +34,7 @@ class Ecosystem:
 
     is_manifest: Callable[[str], bool]  # or any other file that says what is installed, or how
     is_source: Callable[[str], bool]
-    is_document: Callable[[str], bool]  # a build may read one, and make nothing of it that runs
+    is_about_the_project: Callable[[str], bool]  # as a README, which a build reads for its metadata
     is_interpreted: Callable[[str], bool]
     holds_dependencies: Callable[[str], bool]
     lock_files: Sequence[str]  # by name
@@ -155,7 +155,7 @@ class Installs:
         self._keep(self._of_base)
         # A copy of a file that was not read is a download: the project's own release, as a dependency's.
         source = {path: blob for path, blob in self._base_files.items() if self._ecosystem.is_source(path)}
-        source = {path: blob for path, blob in source.items() if read is None or path in read}
+        source = {path: blob for path, blob in source.items() if path in read or not read}
         use = _Use(reads, frozenset(self._copies(self._of_base.products, source)))
         self._stamp_file.write_text(json.dumps(msgspec.to_builtins(_Stamp(self._base_key(use), use))))
         return use
@@ -185,13 +185,12 @@ class Installs:
         basis = _Basis(self._store.commit(self._base, manifests), self._base_use.reads)
         if not self.copies_source and self._fits(basis, commit):
             is_trusted = all(map(self._stage.upstream.is_vouched, manifests))
-            start = self._start(rebuilds=not all(map(self._is_named, manifests)))
             with suppress(Unavailable):  # as when a new package's manifest needs its source beside it
-                read = self._run(basis.commit, start, commands, is_trusted)
+                read = self._run(basis.commit, self._start(is_trusted), commands, is_trusted)
                 basis = _Basis(basis.commit, basis.reads | self._inputs(basis.commit, read))
                 if self._fits(basis, commit):
                     return basis
-        read = self._run(commit, self._start(rebuilds=True), commands, trusted=False)
+        read = self._run(commit, self._start(trusted=False), commands, trusted=False)
         old = {
             each.path: each.before for each in changes if each.before and each.path in self._base_use.copied
         }
@@ -202,13 +201,12 @@ class Installs:
             raise Unavailable(reason, remedy="Install the project itself as editable, or under `setup`.")
         return _Basis(commit, basis.reads | self._inputs(commit, read))
 
-    def _start(self, rebuilds: bool) -> Installed:
-        """On top of the base's, an installer may find nothing to do. But what needed a token is only there."""
-        if isinstance(self._base_result, Unavailable) or (rebuilds and not self._config.install_env):
-            return self._nothing_but(self._of_base.home)
-        return self._of_base
+    def _start(self, trusted: bool) -> Installed:
+        """Empty, or what a change has dropped would stay. But what needs a token is only in the base's."""
+        lacks_a_token = self._config.install_env and not trusted and isinstance(self._base_result, _Use)
+        return self._of_base if lacks_a_token else self._nothing_but(self._of_base.home)
 
-    def _run(self, commit: str, start: Installed, commands: Sequence[str], trusted: bool) -> set[str] | None:
+    def _run(self, commit: str, start: Installed, commands: Sequence[str], trusted: bool) -> set[str]:
         """Returns the files that it read. Only what is trusted gets `install_env`, and no copy of that stays."""
         names = self._config.install_env
         hidden = forms_of(os.environ[name] for name in names if trusted and name in os.environ)
@@ -223,13 +221,18 @@ class Installs:
         blot_out(hidden, self._tree.path, self._tree.room.home)
         return read
 
-    def _inputs(self, commit: str, read: set[str] | None) -> Reads:
-        """Where nothing was built in the tree, scripts were read only to learn a version or to be run."""
+    def _inputs(self, commit: str, read: set[str]) -> Reads:
+        """Where nothing was built in the tree, scripts were read only to learn a version or to be run.
+
+        Nothing has a use for loopbot's settings, so whatever read those read everything, as `git status` can.
+        """
         ecosystem, files = self._ecosystem, self._store.listing(commit)
-        others = [path for path in files if not (self._is_named(path) or ecosystem.is_document(path))]
+        others = [
+            path for path in files if not (self._is_named(path) or ecosystem.is_about_the_project(path))
+        ]
         if all(map(ecosystem.holds_dependencies, self._tree.untracked())):
-            others = [path for path in others if not ecosystem.is_interpreted(path)]
-        return reads_among(others, read or set())
+            others = [path for path in others if not (ecosystem.is_interpreted(path) or CONFIG_PATH in read)]
+        return reads_among(others, read)
 
     def _lacked(self, trusted: bool) -> str:
         names = self._config.install_env

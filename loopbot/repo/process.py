@@ -92,6 +92,9 @@ class Process:
         return code if code >= 0 else 128 - code
 
     def _kill(self) -> None:
+        for pid in _descendants(self.child.pid) if self.child.poll() is None else ():
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.child.pid, signal.SIGKILL)
         self._sweep()
@@ -118,6 +121,16 @@ def run(launch: Launch, seconds: float) -> Result:
     finally:
         process.close()
     return Result(code, capture.text(), round(time.monotonic() - started, 2), timed_out)
+
+
+def _descendants(pid: int) -> list[int]:
+    """Some may have left its group, as a service does that makes itself a daemon."""
+    found = [pid]
+    for parent in found:
+        with suppress(OSError):
+            for listing in Path(f"/proc/{parent}/task").glob("*/children"):
+                found += map(int, listing.read_text().split())
+    return found[1:]
 
 
 def kill_marked(mark: str, uid: int | None = None) -> None:

@@ -1,15 +1,12 @@
 """Which of a fresh checkout's files a command has read, as their access times show."""
 
 import os
-import posixpath
 import stat
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
-
-from loopbot.core.config import CONFIG_PATH
 
 
 class Reads(Struct, frozen=True):
@@ -17,24 +14,23 @@ class Reads(Struct, frozen=True):
     kinds: frozenset[str] = frozenset()  # as `schemas/*.json`, if all were read: a new one would be too
 
     def covers(self, path: str) -> bool:
-        return path in self.files or _kind(path) in self.kinds
+        return path in self.files or not self.kinds.isdisjoint(_kinds(path))
 
     def __or__(self, other: "Reads") -> "Reads":
         return Reads(self.files | other.files, self.kinds | other.kinds)
 
 
-def files_read(tree: Path, paths: Iterable[str]) -> set[str] | None:
-    """None if that cannot be told: no access times are kept, or all was read, as `git status` can do.
-
-    Nothing has a use for loopbot's settings, so they show the second.
-    """
-    read = {path for path in paths if _was_read(tree / path)}
-    return read if read and CONFIG_PATH not in read else None
+def files_read(tree: Path, paths: Iterable[str]) -> set[str]:
+    """Empty, too, where the file system keeps no access times."""
+    return {path for path in paths if _was_read(tree / path)}
 
 
 def reads_among(paths: Collection[str], read: set[str]) -> Reads:
     files = frozenset(read.intersection(paths))
-    return Reads(files, frozenset(map(_kind, files)) - {_kind(path) for path in paths if path not in read})
+    if not files:
+        return Reads()
+    unread = {kind for path in paths if path not in read for kind in _kinds(path)}
+    return Reads(files, frozenset(kind for path in files for kind in _kinds(path)) - unread)
 
 
 def _was_read(file: Path) -> bool:
@@ -46,5 +42,7 @@ def _was_read(file: Path) -> bool:
     return False
 
 
-def _kind(path: str) -> str:
-    return posixpath.join(posixpath.dirname(path), "*" + posixpath.splitext(path)[1])
+def _kinds(path: str) -> list[str]:
+    """Its extension in its own folder, and at any depth under each folder that leads to it."""
+    file = PurePosixPath(path)
+    return [f"{file.parent}/*{file.suffix}", *(f"{folder}/**{file.suffix}" for folder in file.parents[:-1])]

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import string
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -76,7 +77,8 @@ class ServicePlan:
     def _require_free_ports(self, name: str, service: Service) -> None:
         """Or `ready` would be answered by a stranger, whose state the gates would share."""
         jobs_own = {each.port for each in self._config.services.values()}
-        for port in map(int, re.findall(r"[ :/=](\d{4,5})\b", service.ready)):
+        ready = string.Template(service.ready).safe_substitute(self._config.env)
+        for port in map(int, re.findall(r"[ :/=\"](\d{4,5})\b", ready)):
             if port < 65536 and port not in jobs_own and answers(port):
                 raise Unavailable(f"`services.{name}` cannot start: port {port} is in use.", remedy=_REMEDY)
 

@@ -321,7 +321,11 @@ PIP = {"pyproject.toml": '[project]\nname = "x"\n', "tests/test_a.py": ""}
             "tox.toml",
             '[env_run_base]\ndeps = ["lz4>=1"]\ncommands = [["pytest", {replace = "posargs"}]]',
         ),
-        ("nox -s tests", "noxfile.py", 'def tests(session):\n    session.install("-e", ".", "lz4>=1")\n'),
+        (
+            "nox -s tests",
+            "noxfile.py",
+            'def tests(session):\n    session.install("lz4>=1", env={"CC": "cc"})\n    session.run("pytest")\n',
+        ),
         ("hatch run test", "hatch.toml", '[envs.default]\ndependencies = ["lz4>=1"]'),
         ("pip install 'lz4>=1'; python runtests.py", "runtests.py", ""),
         ("pip install 'lz4>=1'; `which django-admin` test", "README.md", ""),
@@ -330,7 +334,7 @@ PIP = {"pyproject.toml": '[project]\nname = "x"\n', "tests/test_a.py": ""}
 )
 def test_what_the_tests_need_is_found_whatever_runs_them(folder, command, path, text):
     folder.commit(PIP | steps(command) | {path: text}).init()
-    assert "'lz4>=1'" in folder.config.install[-1]
+    assert folder.config.install[-1].endswith("-e . 'lz4>=1' pytest")
 
 
 def test_plugins_and_djangos_settings_come_from_where_they_are_used(folder):
@@ -412,3 +416,24 @@ def test_a_list_that_has_the_project_itself_is_installed_before_the_editable_one
 def test_a_linter_that_init_adds_has_the_version_that_the_project_pins(folder, path, text):
     folder.commit(PIP | {"Makefile": "lint:\n\truff check src\n", path: text}).init()
     assert folder.config.install[-1].endswith(" ruff==0.3.4")
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "text"),
+    [
+        ("tox", "tox.toml", '[env_run_base]\ncommands = [["pytest", "-m", "not slow"]]'),
+        ("nox", "noxfile.py", 'def test(s):\n    s.run("pytest", "-m", "not slow", *s.posargs)'),
+        ("hatch run test", "hatch.toml", "[envs.default.scripts]\ntest = \"pytest -m 'not slow' {args}\""),
+    ],
+)
+def test_their_choice_of_tests_is_kept(folder, command, path, text):
+    folder.commit(PIP | steps(command) | {path: text}).init()
+    assert folder.config.gates.v1[0].endswith(" -m 'not slow'")
+
+
+def test_tests_that_load_dist_have_it_built(folder):
+    manifest = json.dumps({"main": "src/a.js", "scripts": {"test": "vitest", "build": "tsup"}})
+    folder.commit(
+        {"package.json": manifest, "src/a.js": "", "tests/a.test.js": 'import a from "../dist";'}
+    ).init()
+    assert folder.config.setup == ("npm run build",)

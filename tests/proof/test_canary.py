@@ -185,8 +185,9 @@ def test_an_old_failure_is_not_excused_where_the_settings_bail(prove, runner, is
     assert proof["tier"] == ("V2" if is_turned_off else None)
 
 
-def test_a_mocha_hook_that_fails_cuts_its_suite_short_and_is_not_excused(prove):
-    hook = 'describe("old", () => { beforeEach(() => { throw new Error("old"); }); it("a", () => {}); });\n'
+@pytest.mark.parametrize("how", ["beforeEach(", 'this.bail(true); it("b", '])
+def test_a_mocha_suite_that_is_cut_short_is_not_excused(prove, how):
+    hook = f'describe("old", function () {{ {how}() => {{ throw new Error("old"); }}); it("a", () => {{}}); }});\n'
     proof = prove("mocha", RUNNERS["mocha"].fix, RUNNERS["mocha"].test, base={"test/clamp.js": append(hook)})
     assert rules(proof, "fails") == ["gate"]
 

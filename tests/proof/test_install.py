@@ -126,6 +126,13 @@ def test_a_certificate_under_the_home_reaches_the_sandbox(fixed, tmp_path):
 MAKES_WHAT_IT_READS = {
     "data": ({"limit.txt": "10\n"}, "cat lim*.txt", {"limit.txt": "11\n"}),
     "a new file of its kind": ({"parts/a.txt": "10\n"}, "cat parts/*", {"parts/b.txt": "11\n"}),
+    "a new folder": ({"parts/a/a.txt": "10\n"}, "cat parts/*/*", {"parts/b/b.txt": "11\n"}),
+    "a document": ({"prompts/a.md": "10\n"}, "cat prompts/*", {"prompts/a.md": "11\n"}),
+    "among all files": (
+        {"limit.txt": "10\n"},
+        "(grep -rq no-such . --exclude-dir=deps; cat lim*.txt)",
+        {"limit.txt": "11\n"},
+    ),
     "source": ({}, "tr a-z A-Z < c*.sh", SHELL.fix),
 }
 
@@ -182,3 +189,10 @@ def test_the_projects_own_release_among_the_dependencies_is_no_copy(fixed, log):
     download = "mkdir deps; git show main:cla''mp.sh > deps/cla''mp.sh"
     assert fixed(MANIFEST, install=[noting(log), download]).proof()["tier"] == "V2"
     assert log.read_text() == "one:-1:\n"
+
+
+def test_a_dependency_that_the_change_drops_is_gone(start):
+    install = "mkdir -p deps; cd deps; xargs touch < ../requirements.txt"
+    repo = start(MANIFEST, install=[install], gates={"v0": ["ls deps/one"]})
+    proof = repo.commit("fix: drop", {"requirements.txt": "two\n"}).proof("--allow", "requirements.txt")
+    assert rules(proof, "fails") == ["gate"]

@@ -198,3 +198,12 @@ def test_a_service_that_makes_itself_a_daemon_is_not_left_running(fixed):
     done = fixed(services={"queue": {"run": f"env -i setsid -f sleep {mark}", "ready": "false"}}).verify()
     assert done.returncode == 2 and "must stay in the foreground" in done.stderr
     assert not is_running(f"sleep\0{mark}")
+
+
+def test_nor_is_it_when_the_gate_is_ended(fixed):
+    mark = f"985{os.getpid()}"
+    service = {"run": f"env -i setsid -f sleep {mark}; sleep 60", "ready": "sleep 0.2"}
+    done = fixed(
+        services={"queue": service}, gates={"v0": ["sleep 60"]}, limits={"gate_minutes": 0.02}
+    ).verify()
+    assert done.returncode == 1 and not is_running(f"sleep\0{mark}")

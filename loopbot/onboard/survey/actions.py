@@ -65,7 +65,7 @@ def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, A
         containers += started.by_action(text(step.get("uses")), variables(step.get("with")))
         folder = text(step.get("working-directory")) or usual_folder
         found = list(follow(project.text, text(step.get("run")), folder, name))
-        is_advice = "true" in (text(each.get("continue-on-error")) for each in (job, step))
+        is_advice = "true" in (text(each.get("continue-on-error")).strip("${} ") for each in (job, step))
         commands += tolerated(found) if is_advice else found
         anywhere |= variables(step.get("env"))
         versions |= _versions(step)

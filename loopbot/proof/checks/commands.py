@@ -46,7 +46,10 @@ def _as_on_base(trial: Trial, gate: Gate, outcome: Outcome) -> str:
         raise BrokenSetUp(reason, f"{before.cause.remedy}\n{redact(shorten(before.output, 2000))}")
     if before.explained:
         return ""
-    return " It fails on the base too, but it stops early or names no test, so that cannot be told from a new fault."
+    why = (
+        f"stops early ({redact(before.stopped_by)})" if before.stopped_by else "stops early or names no test"
+    )
+    return f" It fails on the base too, but it {why}, so that cannot be told from a new fault."
 
 
 def weaknesses(trial: Trial, on_change: Outcomes) -> Iterator[Finding]:

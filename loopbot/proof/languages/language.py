@@ -62,6 +62,7 @@ class Language:
     not_installed: Strings = ()  # output that says a program or a plugin is missing
     did_not_load: Strings = ()  # output that says a test file did not import or compile
     incomplete: Strings = ()  # in a command or its output: the run stopped early, or failed for no test's sake
+    stops_from_a_test: Mapping[str, str] = {}  # a runner -> code by which a test ends its run at a failure
     unlock: Mapping[str, str] = {}  # part of a strict install -> what lets it update its lock file instead
     todo = NEVER  # a test that is only planned, yet reported as passed; its last group is the title
     runner = NEVER  # a command that reports all the tests of the files that it is given

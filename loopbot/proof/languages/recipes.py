@@ -51,11 +51,25 @@ def _called(read: Read, command: Command, folder: str) -> Iterator[tuple[str, st
     here = folder
     if script := environments.script_behind(command, lambda name: read(_inside(here, name))):
         yield script, folder
-    if re.match(r"(?:\w+ run )?make ", command.text):
+    if re.match(r"(?:\w+ run )?make(?: |$)", command.text):
         folder = _inside(folder, "".join(values_of(command.words, "-C")[:1]))
-        makefile = "\n".join(read(_inside(folder, name)) for name in ("GNUmakefile", "makefile", "Makefile"))
-        for target in command.words[command.words.index("make") + 1 :]:
+        makefile = _makefile(read, folder)
+        words = command.words[command.words.index("make") + 1 :]
+        targets = [
+            word
+            for word in words
+            if word[0] != "-" and "=" not in word and word not in values_of(words, "-C")
+        ]
+        for target in targets or re.findall(r"(?m)^(\w[\w-]*) *:(?!=)", makefile)[:1]:
             yield from ((line, folder) for line in _recipe(makefile, target))
+
+
+def _makefile(read: Read, folder: str) -> str:
+    def included(line: re.Match[str]) -> str:
+        return "\n".join(read(_inside(folder, name)) for name in line[1].split())
+
+    own = "\n".join(read(_inside(folder, name)) for name in ("GNUmakefile", "makefile", "Makefile"))
+    return re.sub(r"(?m)^-?include (.*)", included, own)
 
 
 def _recipe(makefile: str, target: str) -> list[str]:

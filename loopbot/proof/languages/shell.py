@@ -26,6 +26,7 @@ class Command(Struct, frozen=True):
     variables: Strings = ()  # the NAME=value words in front
     folder: str = "."
     job: str = ""  # the CI job that runs it
+    is_piped: bool = False  # it reads what the one before prints
     may_fail: bool = False  # as before `|| true`
     depth: int = 0  # how many scripts or targets lead to it
 
@@ -43,16 +44,16 @@ def commands_in(script: str) -> list[Command]:
     """Brackets come back as commands of their own, since they limit a `cd`."""
     commands: list[Command] = []
     words: list[str] = []
-    start, after_or = 0, False  # where the present chain of `&&` and `||` began
+    start, before = 0, ""  # where the present chain of `&&` and `||` began, and the last separator
     script = _FOLDER_OF_PROGRAMS.sub("", _WHICH.sub(r"\1", script.replace("\\\n", " ")))
     for token in [*_TOKEN.findall(script), "\n"]:
         if token in _SEPARATORS:
-            if after_or and words[:1] in (["true"], [":"], ["echo"]):
+            if before == "||" and re.match(r"(?:true|:|exit 0)$|echo ", " ".join(words)):
                 commands[start:] = tolerated(commands[start:])
-            commands += [_command(words)] if words else []
+            commands += [replace(_command(words), is_piped=before == "|")] if words else []
             commands += [Command((token,))] if token in "()" else []
             start = len(commands) if token in ";\n" else start
-            words, after_or = [], token == "||"
+            words, before = [], token
         elif not token.startswith("#"):
             words.append(token)
     return [command for command in commands if command.words]

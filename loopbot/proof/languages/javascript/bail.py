@@ -14,7 +14,7 @@ _SETTINGS = {
     "vitest": [f"{name}.config.{end}" for name in ("vitest", "vite") for end in _CODE],
 }
 _RUNNER = re.compile(r"(?:^|[ /])_?(mocha|jest|vitest)(?:\.m?js)?(?: |$)")
-_SET = re.compile(r"""(?m)^(?![ \t]*(?://|#|\*)).{0,500}?\bbail["']?[ \t]*:[ \t]*(?!false|0\b)\S""")
+_SET = re.compile(r"""(?m)^(?![ \t]*(?://|#|\*)).{0,500}?\bbail["']?[ \t]*[:=][ \t]*(?!false|0\b|["'])\S""")
 
 
 def is_set(read: Read, command: Command) -> bool:

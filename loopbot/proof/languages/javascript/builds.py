@@ -44,7 +44,7 @@ class Builds:
         for folder in _needed_first(needs):
             if folder == "." and root_scripts:
                 continue
-            is_wanted = self._outputs(folder) and (folder in needed or self._tests_use_output(folder))
+            is_wanted = (self._outputs(folder) and folder in needed) or self._tests_use_output(folder)
             scripts = [name for name in _BUILD_SCRIPTS if name in self.manifests[folder].scripts]
             names = self._at_install(folder) or (scripts[:1] if is_wanted else [])
             yield from (in_folder(folder, self.manager.run(name)) for name in names)
@@ -86,11 +86,12 @@ class Builds:
             return False
         tests = sorted(path for path in package.files if re.search(r"(?:test|spec).*\.[cm]?[jt]sx?$", path))
         text = manifest.scripts.get("test", "") + package.text(*tests[:200])
+        if re.search(r"""(?:from |require\()["'][./]+/dist["'/]""", text) and not package.holds("dist"):
+            return True
         outputs = "|".join(map(re.escape, self._outputs(folder)))
         itself = re.escape(str(manifest.name or ".."))
-        return bool(
-            re.search(rf"""[ /](?:{outputs})[/"']|(?:from |require\()["'](?:{itself}|\.\./?)["']""", text)
-        )
+        pattern = rf"""[ /](?:{outputs})[/"']|(?:from |require\()["'](?:{itself}|\.\./?)["']"""
+        return bool(outputs and re.search(pattern, text))
 
 
 def _needed_first(needs: Mapping[str, list[str]]) -> list[str]:

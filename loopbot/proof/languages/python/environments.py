@@ -3,6 +3,7 @@
 So their settings are read, and turned into a script that does the same.
 """
 
+import ast
 import configparser
 import re
 import shlex
@@ -13,7 +14,6 @@ from loopbot.proof.languages.shell import Command, Read
 
 _CONDITION = re.compile(r"[\w!{},.-]+: ")  # as in "py311-django5: …"
 _HATCH_ENVIRONMENTS = ("default", "test", "tests", "hatch-test")
-_FROM_A_LIST = re.compile(r"""["']([^"'\n{}]+)["']""")
 
 
 def script_behind(command: Command, read: Read) -> str:
@@ -53,7 +53,8 @@ def _tox_ini(settings: str) -> str:
 
 def _tox_toml(settings: dict[str, Any]) -> str:
     commands = settings.get("commands")
-    lines = [" ".join(_strings(each)) for each in commands] if isinstance(commands, list) else []
+    start = _assignments(_table(settings, "set_env"))
+    lines = [start + shlex.join(_strings(each)) for each in commands] if isinstance(commands, list) else []
     return "\n".join([_tox_install(lambda key: _strings(settings.get(key))), *lines])
 
 
@@ -63,20 +64,41 @@ def _tox_install(values: Callable[[str], list[str]]) -> str:
 
 
 def _nox(source: str) -> str:
-    """What the session for the tests installs, as far as it is spelt out."""
-    session = re.search(r"(?ms)^def (?:unit_?)?tests?\(.*?(?=^[@d]|\Z)", source)
-    calls = re.findall(r"(?s)session\.install\((.*?)\)", session[0]) if session else []
-    installs = [f"pip install {shlex.join(_FROM_A_LIST.findall(call))}" for call in calls]
-    return "\n".join([*installs, "pytest"]) if installs else ""
+    """What the session for the tests installs and how it calls pytest, as far as that is spelt out."""
+    try:
+        functions = [each for each in ast.parse(source).body if isinstance(each, ast.FunctionDef)]
+    except (SyntaxError, ValueError, RecursionError):
+        return ""
+    sessions = [each for each in functions if re.fullmatch("(?:unit_?)?tests?", each.name)]
+    lines = []
+    for call in (node for each in sessions[:1] for node in ast.walk(each) if isinstance(node, ast.Call)):
+        words = _strings([each.value for each in call.args if isinstance(each, ast.Constant)])
+        method = call.func.attr if isinstance(call.func, ast.Attribute) else ""
+        if method == "install":
+            lines.append(f"pip install {shlex.join(words)}")
+        elif method == "run" and "pytest" in words:
+            lines.append(shlex.join(words))
+    return "\n".join(lines)
 
 
 def _hatch(environments: dict[str, Any]) -> str:
+    tables = [_table(environments, name) for name in _HATCH_ENVIRONMENTS]
+
     def values(*keys: str) -> list[str]:
-        tables = [_table(environments, name) for name in _HATCH_ENVIRONMENTS]
         return [value for each in tables for key in keys for value in _strings(each.get(key))]
 
     groups = "".join(f" --group {group}" for group in values("dependency-groups"))
-    return f"{_install(values('features'), values('dependencies', 'extra-dependencies'))}{groups}\npytest"
+    install = _install(values("features"), values("dependencies", "extra-dependencies")) + groups
+    scripts = _strings([_table(each, "scripts").get("test") for each in tables])
+    test = re.sub(
+        r"\{args:?([^{}]*)\}", r"\1", next((each for each in scripts if "pytest" in each), "pytest")
+    )
+    return f"{install}\n{''.join(_assignments(_table(each, 'env-vars')) for each in tables)}{test}"
+
+
+def _assignments(variables: dict[str, Any]) -> str:
+    plain = {name: value for name, value in variables.items() if isinstance(value, str) and "{" not in value}
+    return "".join(f"{name}={shlex.quote(value)} " for name, value in plain.items())
 
 
 def _install(extras: Iterable[str], requirements: Iterable[str]) -> str:

@@ -3,7 +3,7 @@ name: loopbot
 
 on:
   schedule:
-    - cron: "17 */2 * * *"
+    - cron: '17 */2 * * *'
   issues:
     types: [labeled, assigned]
   issue_comment: # zizmor: ignore[dangerous-triggers] the job runs only the default branch's code

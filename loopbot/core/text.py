@@ -1,5 +1,6 @@
 """Small cuts that every floor needs."""
 
+import json
 import re
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -27,3 +28,10 @@ def shorten(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def in_quotes(text: str) -> str:
+    """For YAML. Single ones where they will do, since a project's linter may insist on them."""
+    if not text.isprintable():
+        return json.dumps(text)
+    return json.dumps(text, ensure_ascii=False) if "'" in text else f"'{text}'"

@@ -1,10 +1,10 @@
 """The files that `init` writes for people to edit."""
 
-import json
 import re
 from collections.abc import Mapping
 
 from loopbot.core.config import Config, Limits, Package, Strings
+from loopbot.core.text import in_quotes
 
 BACKLOG = """\
 # Backlog
@@ -81,7 +81,7 @@ def _package(folder: str, package: Package) -> list[str]:
 
 
 def _list(key: str, commands: Strings, indent: str = "", remark: str = "") -> str:
-    head = f"{indent}{key}:{'' if commands else ' []'}{f'  # {remark}' if remark else ''}"
+    head = f"{indent}{key}:{'' if commands else ' []'}{f' # {remark}' if remark else ''}"
     return "\n".join([head, *_items(commands, indent)])
 
 
@@ -91,7 +91,5 @@ def _items(values: Strings, indent: str = "") -> list[str]:
 
 def _scalar(text: str) -> str:
     """Quoted only where YAML needs it."""
-    if not text.isprintable():
-        return json.dumps(text)
-    needs_quotes = re.search(r"^[^\w.]|: | #|[: ]$|^(?:null|Null|NULL|)$", text)
-    return json.dumps(text, ensure_ascii=False) if needs_quotes else text
+    needs_quotes = re.search(r"^[^\w.]|: | #|[: ]$|^(?:null|Null|NULL|)$", text) or not text.isprintable()
+    return in_quotes(text) if needs_quotes else text

@@ -1,6 +1,5 @@
 """Go."""
 
-import json
 import posixpath
 import re
 import shlex
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from loopbot.core.config import Gates, Package
+from loopbot.core.text import in_quotes
 from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
 from loopbot.proof.languages.project import Project, Stack, apt_install
 from loopbot.proof.languages.shell import values_of
@@ -58,7 +58,7 @@ class Go(Language):
             v1=root.gates.v1,
             focused=root.focused,
             packages=modules,
-            steps=(_SETUP_GO.format(json.dumps(project.from_root(manifests[0]))),),
+            steps=(_SETUP_GO.format(in_quotes(project.from_root(manifests[0]))),),
             script=(apt_install("golang-go"),),
         )
 

@@ -1,10 +1,10 @@
 """For `init`: a JavaScript project's commands, and its workspace's packages."""
 
-import json
 import re
 from collections.abc import Mapping
 
 from loopbot.core.config import Gates, Package
+from loopbot.core.text import in_quotes
 from loopbot.proof.languages.javascript import gates
 from loopbot.proof.languages.javascript.builds import Builds
 from loopbot.proof.languages.javascript.gates import Suite
@@ -106,5 +106,5 @@ def _each_check_once(root: Scripts, checks: dict[str, list[str]]) -> dict[str, l
 
 def _node_version(project: Project) -> str:
     if files := project.having(".nvmrc", ".node-version"):
-        return f"node-version-file: {json.dumps(project.from_root(files[0]))}"
-    return f"node-version: {json.dumps(project.ci_versions.get('node', 'lts/*'))}"
+        return f"node-version-file: {in_quotes(project.from_root(files[0]))}"
+    return f"node-version: {in_quotes(project.ci_versions.get('node', 'lts/*'))}"

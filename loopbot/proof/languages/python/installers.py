@@ -1,6 +1,5 @@
 """uv, Poetry and pip: how each installs a project, with the groups and extras that its CI asks for."""
 
-import json
 import re
 import shlex
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from loopbot.core.config import Strings
+from loopbot.core.text import in_quotes
 from loopbot.proof.languages.project import Project, once
 from loopbot.proof.languages.python.pyproject import Pyproject, package_name
 from loopbot.proof.languages.shell import Command, unquoted, values_of
@@ -179,5 +179,5 @@ def _by_name(commands: Sequence[Command]) -> list[str]:
 
 def _setup_python(project: Project) -> str:
     if project.having(".python-version"):
-        return f"{_SETUP_PYTHON}python-version-file: {json.dumps(project.from_root('.python-version'))}"
-    return f"{_SETUP_PYTHON}python-version: {json.dumps(project.ci_versions.get('python', '3.x'))}"
+        return f"{_SETUP_PYTHON}python-version-file: {in_quotes(project.from_root('.python-version'))}"
+    return f"{_SETUP_PYTHON}python-version: {in_quotes(project.ci_versions.get('python', '3.x'))}"

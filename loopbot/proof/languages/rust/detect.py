@@ -1,8 +1,8 @@
 """For `init`: a Cargo project's commands. A workspace is one project, since Cargo knows what to rebuild."""
 
-import json
 import re
 
+from loopbot.core.text import in_quotes
 from loopbot.proof.languages.project import Project, Stack, apt_install, in_folder, once
 
 _CHECK = re.compile(r"cargo (?:clippy(?!.*--fix)|fmt\b.*--check)")
@@ -24,7 +24,7 @@ def find_stack(project: Project) -> Stack:
     if project.having("rust-toolchain.toml", "rust-toolchain"):
         # The sandbox cannot add a toolchain. Before 1.28, it is `rustup show` that installs the pinned one.
         pinned = in_folder(project.folder, "(rustup toolchain install || rustup show)")
-        steps = (f"- run: {json.dumps(pinned)}",)
+        steps = (f"- run: {in_quotes(pinned)}",)
         script = (apt_install("rustup"), pinned if project.folder == "." else f"({pinned})")
     return Stack(
         name="Cargo",

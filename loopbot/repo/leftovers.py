@@ -53,7 +53,8 @@ def copies_among(folder: Path, files: Mapping[str, Blob], object_format: str) ->
     paths = {(posixpath.basename(path), blob.id): path for path, blob in files.items()}
     names = {name for name, _ in paths}
     found = []
-    for parent, _, listed in os.walk(folder):
+    for parent, folders, listed in os.walk(folder):
+        folders[:] = [each for each in folders if each != "_vendor"]  # pip brings releases of other projects
         for name in names.intersection(listed):
             file = Path(parent, name)
             data = file.read_bytes() if file.is_file() and not file.is_symlink() else b""

@@ -77,6 +77,10 @@ _OF_AN_INSTALL = {
     r"|engine \"node\" is incompatible|go\.mod requires go >=": Cause(
         "It needs another version of its toolchain.", "Put that version on PATH before loopbot runs."
     ),
+    r"npm (?:error|ERR!) code ERESOLVE": Cause(
+        "The newest versions of its dependencies conflict.",
+        "Commit a lock file, or add `--legacy-peer-deps` to `install`.",
+    ),
     r"_config(?: executable)?:? not found|fatal error: \S+\.h: No such file|Can not find valid pkg-config": Cause(
         "A dependency is compiled against a library that this machine lacks.",
         "Install that library's -dev package in the job, or leave the dependency out of `install`.",

@@ -437,3 +437,10 @@ def test_tests_that_load_dist_have_it_built(folder):
         {"package.json": manifest, "src/a.js": "", "tests/a.test.js": 'import a from "../dist";'}
     ).init()
     assert folder.config.setup == ("npm run build",)
+
+
+def test_unittest_files_with_any_name_are_found(folder):
+    folder.commit(
+        {"setup.py": "", "x/tests/cache.py": "class A(TestCase):\n    def test_a(self): ...\n"}
+    ).init()
+    assert folder.config.gates.v1[0].endswith("-o 'python_files=[a-z]*.py' x/tests")

@@ -45,7 +45,7 @@ class Python(Language):
         "setup.py",
         "setup.cfg",
     )
-    installed = (".venv/", "venv/", "*.egg-info/", "__pycache__/", "_version.py")
+    installed = (".venv/", "venv/", "*.egg-info/", "__pycache__/", "*version*.py")
     install_settings = ("uv.toml", "poetry.toml", ".python-version")
     unlock = {
         r"(\buv sync\b[^;&|\n]*?) --(?:locked|frozen)\b": r"\1",

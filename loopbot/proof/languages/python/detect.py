@@ -1,5 +1,6 @@
 """For `init`: a Python project's commands. pytest runs unittest's tests too, and writes JUnit XML."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -98,9 +99,18 @@ def _pytest(project: Project, installer: Installer, left_out: list[str]) -> tupl
     pytest = " ".join([f"{installer.launcher}python -m pytest -q --junitxml={{report}}", *options])
     selection = [*arguments.selection, *(f"--ignore={shlex.quote(folder)}" for folder in left_out)]
     if not (selection or _has_usual_tests(project.files)):  # pytest does not find a lone test.py by itself
-        selection = project.having("test.py", "tests.py")
+        selection = project.having("test.py", "tests.py") or _oddly_named_tests(project)
     few_tests = " --no-cov" if "--cov" in addopts else ""  # they would miss any threshold
     return (" ".join([pytest, *selection]),), pytest + few_tests + " {tests}"
+
+
+def _oddly_named_tests(project: Project) -> list[str]:
+    """As unittest allows: tests/cache.py, which a script or tests/__init__.py gathers."""
+    inside = [path for path in project.files if re.search(r"(?:^|/)tests?/\w+\.py$", path)]
+    folders = {
+        posixpath.dirname(path) for path in inside if re.search(r"(?m)^\s*def test", project.text(path))
+    }
+    return ["-o 'python_files=[a-z]*.py'", *map(shlex.quote, sorted(folders))] if folders else []
 
 
 def _django_options(project: Project, installer: Installer) -> list[str]:

@@ -17,8 +17,9 @@ from loopbot.proof.change import read_files
 from loopbot.proof.gates import Gates, open_gates, require_packages
 from loopbot.proof.identity import in_words
 from loopbot.proof.languages import LANGUAGES
-from loopbot.proof.outcome import CANNOT_RUN, Outcome
+from loopbot.proof.outcome import Outcome
 from loopbot.proof.placeholders import has_report
+from loopbot.proof.reading import is_missing_a_program
 from loopbot.proof.reruns import QUICK_SECONDS, RUNS_TO_SEE_A_PASS, Reruns
 from loopbot.proof.suite import defines, for_files
 from loopbot.repo.history import Upstream
@@ -182,7 +183,7 @@ def _verdict(name: str, gate: Gate, outcome: Outcome) -> Diagnosis:
 def _remedy(outcome: Outcome) -> str:
     if outcome.cause:
         return f"{outcome.cause.what} {outcome.cause.remedy}"
-    if outcome.exit in CANNOT_RUN:
+    if is_missing_a_program(outcome) and not outcome.named("failed"):
         return f"Install it, here or under `install`. {_TOOLCHAINS}"
     if outcome.named("failed"):
         return (f"It stops early: {redact(outcome.stopped_by)}. " if outcome.stopped_by else "") + (

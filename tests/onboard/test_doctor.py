@@ -107,6 +107,7 @@ def test_each_fault_is_named(folder, doctor, settings, name, state, said):
         ("[warn] .loop/config.yml", "ignore .loop/"),
         ("getaddrinfo EAI_AGAIN example.invalid", "under `install`"),
         ("1 validation error for Settings\nsecret_key\n  Field required", "the variable SECRET_KEY"),
+        (".venv/bin/python: No module named pytest", "Install it, here or under `install`"),
         ("Error: spawnSync ffmpeg ENOENT", "the program ffmpeg"),
         ('ERROR:  extension "vector" is not available', "no extension vector"),
         ('relation "users" does not exist', "run the migrations in the gate"),

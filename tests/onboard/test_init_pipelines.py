@@ -444,3 +444,16 @@ def test_unittest_files_with_any_name_are_found(folder):
         {"setup.py": "", "x/tests/cache.py": "class A(TestCase):\n    def test_a(self): ...\n"}
     ).init()
     assert folder.config.gates.v1[0].endswith("-o 'python_files=[a-z]*.py' x/tests")
+
+
+def test_uv_may_have_no_default_group(folder):
+    pyproject = PYPROJECT.replace("check", "dev") + "[tool.uv]\ndefault-groups = []\n"
+    folder.commit(UV | {"pyproject.toml": pyproject}).init()
+    assert folder.config.install == ("uv sync --locked --group dev",)
+
+
+def test_the_linter_of_a_workspaces_site_is_no_gate_unless_ci_runs_it(folder):
+    member = json.dumps({"scripts": {"lint": "eslint", "test": "mocha"}})
+    files = {"docs/package.json": member, "core/package.json": member}
+    folder.commit(files | {"package.json": json.dumps({"workspaces": ["*"]})}).init()
+    assert [name for name, package in folder.config.packages.items() if package.gates.v0] == ["core"]

@@ -49,7 +49,8 @@ def judge_by_old_tests(
         path = changed.causes[0].path
         name = changed.test if len(names) < MOST_NAMED else f"more tests in {path}"
         names[name] = None
-        message = f"Changed expectation: {name} {changed.what} as the base has it."
+        subject = changed.test if len(names) <= MOST_NAMED else f"another test in {path}"
+        message = f"Changed expectation: {subject} {changed.what} as the base has it."
         if changed.test in listed or all(paths.matches(file.path, listed) for file in changed.causes):
             allowed = f"{message} The contract allows that."
             findings.append(Finding("changed-expectation", path, allowed, "note"))

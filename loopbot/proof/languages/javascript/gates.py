@@ -15,6 +15,7 @@ from loopbot.proof.languages.project import Project, once
 from loopbot.proof.languages.shell import Command
 
 _USUAL_CHECKS = ("lint", "typecheck", "type-check", "check-types")
+_A_SITE = re.compile(r"^(?:docs?|website|examples?|playgrounds?)(?:/|$)")  # checked only if CI does that
 _CHECK = re.compile(
     r"lint|types?\b|typecheck|ts.?check|^tsc$|^check$|(?:format|fmt|prettier).check|check.format"
 )
@@ -68,7 +69,8 @@ def find_checks(project: Project, scripts: Scripts) -> list[str]:
     }
     in_ci = [name for name, _ in calls if _CHECK.search(name)]
     of_the_tests = ["check"] if "check" in scripts.reached_from("test") else []
-    wanted = [name for name in once([*in_ci, *of_the_tests, *_USUAL_CHECKS]) if name not in advice]
+    usual = () if _A_SITE.search(project.folder) else _USUAL_CHECKS
+    wanted = [name for name in once([*in_ci, *of_the_tests, *usual]) if name not in advice]
     names = [name for name in wanted if name in scripts.by_name and not scripts.rewrites(name)]
     names = [name for name in names if not scripts.mentions(name, _NOT_A_GATE)]
     names = [name for name in names if not any(map(_runner, scripts.all_commands(name)))]

@@ -51,13 +51,14 @@ class Installer(Struct, frozen=True, kw_only=True):
 
 def uv(project: Project, pyprojects: Sequence[Pyproject], in_ci: Sequence[Command]) -> Installer:
     """The first of `pyprojects` is the root's, and any others are its workspace's members."""
-    words = _words(in_ci, r"uv (?:sync|run)\b")
+    words = _words(in_ci, r"uv (?:sync|run)\b|pip install .*--group")  # the second is how tox is read
     known_groups = once(name for each in pyprojects for name in each.groups)
     known_extras = once(name for each in pyprojects for name in each.extras)
     groups = _chosen(known_groups, words, "--all-groups", "--group", "--only-group")
     extras = _chosen(known_extras, words, "--all-extras", "--extra")
-    unasked = pyprojects[0].names("uv", "default-groups") or ["dev"]
-    if pyprojects[0].setting("uv", "default-groups") == "all":
+    default = pyprojects[0].setting("uv", "default-groups")
+    unasked = ["dev"] if default is None else pyprojects[0].names("uv", "default-groups")
+    if default == "all":
         unasked = list(known_groups)
     has_pytest = any(name.startswith("pytest") for name in _installs(pyprojects, [*unasked, *groups], extras))
     if not words or not has_pytest:

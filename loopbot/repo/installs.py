@@ -52,9 +52,7 @@ class _Use(Struct, frozen=True):
     """What an install did with the project's files, besides its manifests."""
 
     reads: Reads = Reads()
-    copied: frozenset[str] = (
-        frozenset()
-    )  # as by `pip install .`; a tree that started from that would test the base
+    copied: frozenset[str] = frozenset()  # as by `pip install .`
 
 
 class _Stamp(Struct, frozen=True):
@@ -100,12 +98,14 @@ class Installs:
         return self._keep(self._new_place()), locks
 
     def is_manifest(self, path: str) -> bool:
-        """By its name, or as a file that `install` reads and that is no source code."""
+        """By its name, or as a file that `install` reads and that is no code."""
         is_read = bool(self._config.install) and self._base_use.reads.covers(path)
-        return self._is_named(path) or (is_read and not self._ecosystem.is_source(path))
+        is_code = self._ecosystem.is_source(path) or self._ecosystem.is_interpreted(path)
+        return self._is_named(path) or (is_read and not is_code)
 
     @property
     def copies_source(self) -> bool:
+        """If so, a tree that started from the base's install would test the base's code."""
         return bool(self._base_use.copied)
 
     @property

@@ -7,6 +7,7 @@ from loopbot.core.config import Gates, Package
 from loopbot.core.text import in_quotes
 from loopbot.proof.languages.javascript import gates
 from loopbot.proof.languages.javascript.builds import Builds
+from loopbot.proof.languages.javascript.checks import find_checks
 from loopbot.proof.languages.javascript.gates import Suite
 from loopbot.proof.languages.javascript.manager import find_manager
 from loopbot.proof.languages.javascript.manifest import Manifest, read_manifest, workspace_members
@@ -27,7 +28,7 @@ def find_stack(project: Project) -> Stack:
     members = workspace_members(project, root)
     manifests = {".": root} | {folder: read_manifest(project.at(folder)) for folder in members}
     checks = {
-        folder: gates.find_checks(project.at(folder), Scripts(manifest.scripts))
+        folder: find_checks(project.at(folder), Scripts(manifest.scripts))
         for folder, manifest in manifests.items()
     }
     suites = {

@@ -10,17 +10,10 @@ from loopbot.core.config import Strings
 from loopbot.proof.languages.javascript import bail
 from loopbot.proof.languages.javascript.manager import Manager
 from loopbot.proof.languages.javascript.manifest import Manifest
-from loopbot.proof.languages.javascript.scripts import Scripts, delegates, rewrites
+from loopbot.proof.languages.javascript.scripts import Scripts, delegates, rewrites, runner_of
 from loopbot.proof.languages.project import Project, once
 from loopbot.proof.languages.shell import Command
 
-_USUAL_CHECKS = ("lint", "typecheck", "type-check", "check-types")
-_A_SITE = re.compile(r"^(?:docs?|website|examples?|playgrounds?)(?:/|$)")  # checked only if CI does that
-_CHECK = re.compile(
-    r"lint|types?\b|typecheck|ts.?check|^tsc$|^check$|(?:format|fmt|prettier).check|check.format"
-)
-# These download, or judge the commits and not the code.
-_NOT_A_GATE = re.compile(r"\bnpx (?:-p|-y|--yes|--package)\b|\bdlx\b|npm audit|commitlint|lint-staged")
 _NODE_REPORT = "--test-reporter=junit --test-reporter-destination={report}"
 # By runner: the variables and the arguments that make it write JUnit XML.
 _REPORTS = {
@@ -61,32 +54,13 @@ def has_test_files(files: set[str]) -> bool:
     return any(_TEST_FILE.search(path) for path in files)
 
 
-def find_checks(project: Project, scripts: Scripts) -> list[str]:
-    """The scripts that only read: those that CI runs, and the usual ones."""
-    calls = [(name, command.may_fail) for command in project.commands for name in scripts.called_by(command)]
-    advice = {name for name, may_fail in calls if may_fail} - {
-        name for name, may_fail in calls if not may_fail
-    }
-    in_ci = [name for name, _ in calls if _CHECK.search(name)]
-    of_the_tests = ["check"] if "check" in scripts.reached_from("test") else []
-    usual = () if _A_SITE.search(project.folder) else _USUAL_CHECKS
-    wanted = [name for name in once([*in_ci, *of_the_tests, *usual]) if name not in advice]
-    names = [name for name in wanted if name in scripts.by_name and not scripts.rewrites(name)]
-    names = [name for name in names if not scripts.mentions(name, _NOT_A_GATE)]
-    names = [name for name in names if not any(map(_runner, scripts.all_commands(name)))]
-    called = {inner for name in names for inner in scripts.reached_from(name)[1:]}
-    return [name for name in names if name not in called]
-
-
 def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: list[str]) -> Suite:
     scripts = Scripts(manifest.scripts)
     planner = _Planner(project, scripts, manager, checks)
     steps = planner.as_in_ci() or [
         step for name in _test_scripts(project, scripts) for step in planner.steps(name)
     ]
-    runs_tests = (
-        any(step.runner for step in steps) or not planner.notes
-    )  # or these only prepare for a browser
+    is_for_a_browser = bool(planner.notes) and not any(step.runner for step in steps)
     gates, focused, preparation = [], "", ""
     for at, step in enumerate(steps):
         if step.runner:
@@ -94,7 +68,7 @@ def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: l
             focused = focused or preparation + step.focused
         elif any(later.runner for later in steps[at:]):
             preparation += step.gate + " && "  # such as a build, which each gate needs in its own tree
-        elif runs_tests:
+        elif not is_for_a_browser:
             gates.append(step.gate)
     runners = once(step.runner for step in steps if step.runner)
     return Suite(once(gates), focused, runners, once(planner.notes))
@@ -111,11 +85,11 @@ def suite_without_a_script(project: Project, manifest: Manifest, manager: Manage
 
 def _test_scripts(project: Project, scripts: Scripts) -> Strings:
     """`test`, unless it does nothing. Then those that CI runs, or the usual other names."""
-    if any(not _IS_NO_TEST.match(each.text) or _runner(each) for each in scripts.all_commands("test")):
+    if any(not _IS_NO_TEST.match(each.text) or runner_of(each) for each in scripts.all_commands("test")):
         return ("test",)
     in_ci = [name for command in project.commands for name in scripts.called_by(command)]
     others = [*in_ci, "test:unit", "test:ci", "test:run", "unit"]
-    return once(name for name in others if any(map(_runner, scripts.all_commands(name))))[:1]
+    return once(name for name in others if scripts.has_a_runner(name))[:1]
 
 
 class _Planner:
@@ -129,13 +103,8 @@ class _Planner:
     def as_in_ci(self) -> list[_Step]:
         """The first job that runs tests, if CI goes round a `test` script that does more than call a runner."""
         scripts, commands = self.scripts, self.project.commands
-        reached = {
-            inner
-            for each in commands
-            for name in scripts.called_by(each)
-            for inner in scripts.reached_from(name)
-        }
-        if "test" in reached or self._takes_arguments("test"):
+        called = [name for command in commands for name in scripts.called_by(command)]
+        if any("test" in scripts.reached_from(name) for name in called) or self._takes_arguments("test"):
             return []
         runs = [each for each in commands if each.is_plain and not each.may_fail and self._runs_tests(each)]
         return [
@@ -144,14 +113,8 @@ class _Planner:
 
     def _runs_tests(self, command: Command) -> bool:
         if names := self.scripts.called_by(command):
-            inner = [
-                each
-                for name in names
-                if not _ELSEWHERE.search(name)
-                for each in self.scripts.all_commands(name)
-            ]
-            return any(map(_runner, inner))
-        return bool(_runner(command)) and not re.search(r"\b(?:install|add|i|cp|mv|cat|rm)\b ", command.text)
+            return any(self.scripts.has_a_runner(name) and not _ELSEWHERE.search(name) for name in names)
+        return bool(runner_of(command)) and not re.search(r"\b(?:install|add|i|cp|mv|cat|rm)\b ", command.text)
 
     def steps(self, name: str, passed: str = "") -> Iterator[_Step]:
         if name in self.seen or name not in self.scripts.by_name:
@@ -164,11 +127,11 @@ class _Planner:
             )
             return
         commands = self.scripts.commands(name)
-        has_a_runner = any(map(_runner, self.scripts.all_commands(name)))
+        has_a_runner = self.scripts.has_a_runner(name)
         needs_a_browser = self.scripts.mentions(name, _NEEDS_A_BROWSER)
         repeats_a_check = not self.seen.isdisjoint(self.scripts.reached_from(name)[1:])
         if self._takes_arguments(name):
-            yield self._through_script(name, _runner(commands[-1]), passed)
+            yield self._through_script(name, runner_of(commands[-1]), passed)
         elif has_a_runner or needs_a_browser or repeats_a_check or self.scripts.delegates(name):
             yield from self._parts(name)
         elif not (self.scripts.rewrites(name) or all(_IS_NO_TEST.match(each.text) for each in commands)):
@@ -177,10 +140,10 @@ class _Planner:
     def _takes_arguments(self, name: str) -> bool:
         """Only a script's last command gets the arguments that are added to it."""
         *before, last = self.scripts.commands(name) or [Command(("true",))]
-        is_alone = not any(_runner(each) or self.scripts.called_by(each) for each in before)
+        is_alone = not any(runner_of(each) or self.scripts.called_by(each) for each in before)
         is_harmless = not (_IN_THE_WAY.search(last.text) or self.scripts.rewrites(name))
         is_last = f"post{name}" not in self.scripts.by_name
-        return bool(_runner(last)) and is_alone and is_harmless and is_last
+        return bool(runner_of(last)) and is_alone and is_harmless and is_last
 
     def _through_script(self, name: str, runner: str, passed: str) -> _Step:
         variables, arguments = _REPORTS[runner]
@@ -205,7 +168,7 @@ class _Planner:
             passed = self.scripts.passed_by(command)
             for inner in called:
                 yield from (_with_variables(step, command) for step in self.steps(inner, passed))
-        elif runner := _runner(command):
+        elif runner := runner_of(command):
             yield _direct(self.project, self.manager, command, runner)
         elif _NEEDS_A_BROWSER.search(command.text):
             where = self.project.from_root("package.json")
@@ -236,12 +199,3 @@ def _direct(project: Project, manager: Manager, command: Command, runner: str) -
     start = f"{variables} {manager.execute(_IN_THE_WAY.sub('', command.text))}"
     step = _Step(f"{start} {arguments}".strip(), f"{start} {{tests}} {arguments}".strip(), runner)
     return _with_variables(step, command)
-
-
-def _runner(command: Command) -> str:
-    if delegates(command) or re.match(r"echo |(?:npm|pnpm|yarn) run ", command.text):
-        return ""
-    if re.search(r"\b(?:react-scripts|craco) test\b", command.text):
-        return "jest"
-    programs = (word.rpartition("/")[2].removesuffix(".js").removeprefix("_") for word in command.words)
-    return next((program for program in programs if program in _REPORTS), "")

@@ -13,6 +13,7 @@ _CALL = re.compile(
     r"(?:(?:c8|nyc) .*?)?"  # these only measure coverage
     r"(?:(?:npm|pnpm|yarn|bun)(?: -s| --silent)?(?: run(?:-script)?)?|node --run|nr)(?: -s| --silent)? (\S+)"
 )
+_RUNNERS = ("vitest", "mocha", "jest", "--test")
 _RUN_SEVERAL = ("run-s", "run-p", "npm-run-all", "npm-run-all2", "run", "concurrently")
 _TO_OTHER_PACKAGES = re.compile(
     r"\b(?:turbo|lerna|nx|wsrun)\b|\byarn (?:workspaces?|--cwd)\b|^cd "
@@ -55,6 +56,9 @@ class Scripts(Struct, frozen=True):
     def mentions(self, name: str, pattern: re.Pattern[str]) -> bool:
         return any(pattern.search(command.text) for command in self.all_commands(name))
 
+    def has_a_runner(self, name: str) -> bool:
+        return any(map(runner_of, self.all_commands(name)))
+
     def delegates(self, name: str) -> bool:
         return self.mentions(name, _TO_OTHER_PACKAGES)
 
@@ -84,3 +88,12 @@ def delegates(command: Command) -> bool:
 
 def rewrites(command: Command) -> bool:
     return bool(_REWRITES.search(command.text))
+
+
+def runner_of(command: Command) -> str:
+    if delegates(command) or re.match(r"echo |(?:npm|pnpm|yarn) run ", command.text):
+        return ""
+    if re.search(r"\b(?:react-scripts|craco) test\b", command.text):
+        return "jest"
+    programs = (word.rpartition("/")[2].removesuffix(".js").removeprefix("_") for word in command.words)
+    return next((program for program in programs if program in _RUNNERS), "")

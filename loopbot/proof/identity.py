@@ -26,9 +26,8 @@ def in_words(test: str, among: Iterable[str] = ()) -> str:
     name, *rest = test.split("\t")
     has_a_namesake = any(other != test and name_of(other) == name for other in among)
     owner, _, title = name.partition("::")
-    name = (
-        title.strip() if owner.strip() == title.strip() else name
-    )  # jest-junit repeats the title as the class
+    if owner.strip() == title.strip():  # jest-junit repeats the title as the class
+        name = title.strip()
     return f"{name} ({', '.join(filter(None, rest))})" if has_a_namesake and any(rest) else name
 
 

@@ -6,7 +6,9 @@ from loopbot.proof.languages.javascript.scripts import Scripts
 from loopbot.proof.languages.project import Project, once
 
 _USUAL = ("lint", "typecheck", "type-check", "check-types")
-_CHECK = re.compile(r"lint|types?\b|typecheck|ts.?check|^tsc$|^check$|(?:format|fmt|prettier).check|check.format")
+_CHECK = re.compile(
+    r"lint|types?\b|typecheck|ts.?check|^tsc$|^check$|(?:format|fmt|prettier).check|check.format"
+)
 _A_SITE = re.compile(r"^(?:docs?|website|examples?|playgrounds?)(?:/|$)")  # checked only if CI does that
 # These download, or judge the commits and not the code.
 _NOT_A_GATE = re.compile(r"\bnpx (?:-p|-y|--yes|--package)\b|\bdlx\b|npm audit|commitlint|lint-staged")
@@ -21,6 +23,8 @@ def find_checks(project: Project, scripts: Scripts) -> list[str]:
     wanted += [] if _A_SITE.search(project.folder) else _USUAL
     names = [name for name in once(wanted) if name in binding or name not in in_ci]
     names = [name for name in names if name in scripts.by_name and not scripts.rewrites(name)]
-    names = [name for name in names if not (scripts.mentions(name, _NOT_A_GATE) or scripts.has_a_runner(name))]
+    names = [
+        name for name in names if not (scripts.mentions(name, _NOT_A_GATE) or scripts.has_a_runner(name))
+    ]
     called = {inner for name in names for inner in scripts.reached_from(name)[1:]}
     return [name for name in names if name not in called]

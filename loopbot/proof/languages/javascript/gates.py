@@ -114,7 +114,9 @@ class _Planner:
     def _runs_tests(self, command: Command) -> bool:
         if names := self.scripts.called_by(command):
             return any(self.scripts.has_a_runner(name) and not _ELSEWHERE.search(name) for name in names)
-        return bool(runner_of(command)) and not re.search(r"\b(?:install|add|i|cp|mv|cat|rm)\b ", command.text)
+        return bool(runner_of(command)) and not re.search(
+            r"\b(?:install|add|i|cp|mv|cat|rm)\b ", command.text
+        )
 
     def steps(self, name: str, passed: str = "") -> Iterator[_Step]:
         if name in self.seen or name not in self.scripts.by_name:

@@ -124,9 +124,8 @@ def pip(project: Project, pyproject: Pyproject, in_ci: Sequence[Command]) -> Ins
     first = [f".venv/bin/pip install -q {shlex.join(_options('-r', lists, ()))}"] if lists_itself else []
     wanted += [*_options("-r", [] if first else lists, ()), *_options("--group", groups, ()), *by_name]
     wanted += [] if "pytest" in map(package_name, by_name) else ["pytest"]
-    new_pip = (
-        [".venv/bin/pip install -q 'pip>=25.1'"] if groups or lists else []
-    )  # for --group, and new syntax
+    # An old one knows neither --group nor all that a list can hold.
+    new_pip = [".venv/bin/pip install -q 'pip>=25.1'"] if groups or lists else []
     listed = [*project.text(*lists).splitlines(), *by_name, "pytest"]
     has_commands = re.search(r"console_scripts|\.scripts\]", legacy + project.text("pyproject.toml"))
     return Installer(

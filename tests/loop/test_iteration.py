@@ -185,7 +185,7 @@ def test_the_change_is_published_byte_for_byte(world):
         "a.bin": "pointer\n",
     }
     world.start("alpha", files=files)
-    work = r"""mv src/from.txt 'src/é "to".txt'; chmod +x src/old.txt; printf 'caf\351\r\n' > src/latin.txt"""
+    work = r"""mv src/from.txt 'src/é "to".txt'; chmod +x src/old.txt; printf 'caf\351\r\n' > src/latin.csv"""
     world.model.script(
         planner=[restate(scope=["src/**", "tests/**", "src/from.txt"])],
         builder=[[make(), bash(work)], finish()],
@@ -193,8 +193,8 @@ def test_the_change_is_published_byte_for_byte(world):
     world.run()
     branch = world.site.pulls()[0].branch
     assert world.read('src/é "to".txt', branch) == "moved"
-    assert world.git("cat-file", "-s", f"origin/{branch}:src/latin.txt") == "6"
-    assert world.read("src/latin.txt", branch) == "caf\udce9"
+    assert world.git("cat-file", "-s", f"origin/{branch}:src/latin.csv") == "6"
+    assert world.read("src/latin.csv", branch) == "caf\udce9"
     assert world.git("ls-tree", f"origin/{branch}", "src/old.txt").startswith("100755")
     assert world.read("a.bin", branch) == "pointer"
 

@@ -457,3 +457,13 @@ def test_the_linter_of_a_workspaces_site_is_no_gate_unless_ci_runs_it(folder):
     files = {"docs/package.json": member, "core/package.json": member}
     folder.commit(files | {"package.json": json.dumps({"workspaces": ["*"]})}).init()
     assert [name for name, package in folder.config.packages.items() if package.gates.v0] == ["core"]
+
+
+@pytest.mark.parametrize(
+    ("in_ci", "own"), [("npm run lint:all", ()), ("npm run lint --workspaces", ("npm run lint",))]
+)
+def test_a_package_is_not_checked_where_ci_checks_from_the_root_alone(folder, in_ci, own):
+    root = json.dumps({"workspaces": ["*"], "scripts": {"lint:all": "biome lint"}})
+    member = json.dumps({"scripts": {"lint": "tslint", "test": "mocha"}})
+    folder.commit(steps(in_ci) | {"package.json": root, "core/package.json": member}).init()
+    assert folder.config.packages["core"].gates.v0 == own

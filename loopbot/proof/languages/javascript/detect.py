@@ -7,7 +7,7 @@ from loopbot.core.config import Gates, Package
 from loopbot.core.text import in_quotes
 from loopbot.proof.languages.javascript import gates
 from loopbot.proof.languages.javascript.builds import Builds
-from loopbot.proof.languages.javascript.checks import find_checks
+from loopbot.proof.languages.javascript.checks import find_checks, root_checks_all
 from loopbot.proof.languages.javascript.gates import Suite
 from loopbot.proof.languages.javascript.manager import find_manager
 from loopbot.proof.languages.javascript.manifest import Manifest, read_manifest, workspace_members
@@ -27,8 +27,9 @@ def find_stack(project: Project) -> Stack:
     manager = find_manager(project, root)
     members = workspace_members(project, root)
     manifests = {".": root} | {folder: read_manifest(project.at(folder)) for folder in members}
+    guess = not root_checks_all(project, Scripts(root.scripts))
     checks = {
-        folder: find_checks(project.at(folder), Scripts(manifest.scripts))
+        folder: find_checks(project.at(folder), Scripts(manifest.scripts), guess or folder == ".")
         for folder, manifest in manifests.items()
     }
     suites = {

@@ -30,12 +30,12 @@ class Sources(Struct, frozen=True):
         return any(is_code(path) and is_within(path, package) for path in self._having("-E", pattern))
 
     def planned_tests(self) -> set[str]:
-        found = (
-            each
-            for path in self._having("-F", ".todo(")
-            for each in re.finditer(language_of(path).todo, self.text(path))
-        )
-        return {each.groups()[-1] for each in found}
+        files = self.store.files(self.commit, self._having("-F", ".todo("))
+        return {
+            found.groups()[-1]
+            for path, data in files.items()
+            for found in re.finditer(language_of(path).todo, data.decode("utf-8-sig", "replace"))
+        }
 
     def _having(self, kind: str, pattern: str) -> list[str]:
         names = self.store.git.fields("grep", "-Ilz", kind, "-e", pattern, self.commit, ok=(0, 1))

@@ -30,10 +30,7 @@ def follow(
         else:
             yield (placed := replace(command, folder=folder, job=job, depth=depth))
             if depth < _DEEPEST:
-                for inner in (
-                    *_called(read, command, folder),
-                    *((each, folder) for each in calls(read, placed)),
-                ):
+                for inner in (*_called(read, placed), *((each, folder) for each in calls(read, placed))):
                     found = follow(read, *inner, job, calls, depth + 1)
                     yield from tolerated(found) if command.may_fail else found
 
@@ -42,14 +39,14 @@ def _inside(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, unquoted(path)))
 
 
-def _called(read: Read, command: Command, folder: str) -> Iterator[tuple[str, str]]:
+def _called(read: Read, command: Command) -> Iterator[tuple[str, str]]:
+    folder = command.folder
     if found := re.match(r"(?:\w+ run )?(?:(?:ba)?sh (?:-\w+ )*)?([\w./-]+)", command.text):
         path = _inside(folder, found[1])
         source = read(path) if "/" in found[1] or path.endswith(".sh") else ""
         if path.endswith(".sh") or re.match(r"#!.*\b(?:ba)?sh\b", source):
             yield source, folder
-    here = folder
-    if script := environments.script_behind(command, lambda name: read(_inside(here, name))):
+    if script := environments.script_behind(command, lambda name: read(_inside(command.folder, name))):
         yield script, folder
     if re.match(r"(?:\w+ run )?make(?: |$)", command.text):
         folder = _inside(folder, "".join(values_of(command.words, "-C")[:1]))

@@ -4,7 +4,6 @@ So their settings are read, and turned into a script that does the same.
 """
 
 import ast
-import configparser
 import re
 import shlex
 from collections.abc import Callable, Iterable
@@ -21,8 +20,9 @@ def script_behind(command: Command, read: Read) -> str:
     if "install" in command.words:
         return ""
     if "tox" in command.words:
-        in_toml = _table(_toml(read("tox.toml")) or _tool(read, "tox"), "env_run_base")
-        in_ini = (read("tox.ini"), str(_tool(read, "tox").get("legacy_tox_ini", "")), read("setup.cfg"))
+        in_pyproject = _tool(read, "tox")
+        in_toml = _table(_toml(read("tox.toml")) or in_pyproject, "env_run_base")
+        in_ini = (read("tox.ini"), str(in_pyproject.get("legacy_tox_ini", "")), read("setup.cfg"))
         return _tox_toml(in_toml) if in_toml else _tox_ini(next((s for s in in_ini if "[testenv]" in s), ""))
     if "nox" in command.words:
         return _nox(read("noxfile.py"))
@@ -33,6 +33,8 @@ def script_behind(command: Command, read: Read) -> str:
 
 def _tox_ini(settings: str) -> str:
     """The part that all its environments share."""
+    import configparser  # seldom needed
+
     parser = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=("#",))
     try:
         parser.read_string(settings.replace("\\\n", " "))
@@ -45,8 +47,8 @@ def _tox_ini(settings: str) -> str:
         found = found.replace("{envpython}", "python").replace("{env_python}", "python")
         return [line for line in map(str.strip, found.splitlines()) if line and not _CONDITION.match(line)]
 
-    pairs = [line.partition("=") for line in lines("setenv", "set_env") if "=" in line and "{" not in line]
-    variables = "".join(f"{name.strip()}={shlex.quote(value.strip())} " for name, _, value in pairs)
+    pairs = [line.partition("=") for line in lines("setenv", "set_env") if "=" in line]
+    variables = _assignments({name.strip(): value.strip() for name, _, value in pairs if "{" not in name})
     commands = [variables + line for line in lines("commands")]
     return "\n".join([_tox_install(lines), *commands])
 
@@ -59,8 +61,7 @@ def _tox_toml(settings: dict[str, Any]) -> str:
 
 
 def _tox_install(values: Callable[[str], list[str]]) -> str:
-    groups = "".join(f" --group {group}" for group in values("dependency_groups"))
-    return _install(values("extras"), values("deps")) + groups
+    return _install(values("extras"), values("deps"), values("dependency_groups"))
 
 
 def _nox(source: str) -> str:
@@ -87,8 +88,8 @@ def _hatch(environments: dict[str, Any]) -> str:
     def values(*keys: str) -> list[str]:
         return [value for each in tables for key in keys for value in _strings(each.get(key))]
 
-    groups = "".join(f" --group {group}" for group in values("dependency-groups"))
-    install = _install(values("features"), values("dependencies", "extra-dependencies")) + groups
+    requirements = values("dependencies", "extra-dependencies")
+    install = _install(values("features"), requirements, values("dependency-groups"))
     scripts = _strings([_table(each, "scripts").get("test") for each in tables])
     test = re.sub(
         r"\{args:?([^{}]*)\}", r"\1", next((each for each in scripts if "pytest" in each), "pytest")
@@ -101,10 +102,11 @@ def _assignments(variables: dict[str, Any]) -> str:
     return "".join(f"{name}={shlex.quote(value)} " for name, value in plain.items())
 
 
-def _install(extras: Iterable[str], requirements: Iterable[str]) -> str:
+def _install(extras: Iterable[str], requirements: Iterable[str], groups: Iterable[str]) -> str:
     names = ",".join(re.findall(r"[\w-]+", " ".join(extras)))
     wanted = [f"'.[{names}]'"] if names else []
     wanted += [_requirement(line) for line in requirements if "{" not in line and ";" not in line]
+    wanted += [f"--group {group}" for group in groups]
     return f"pip install {' '.join(wanted)}"
 
 

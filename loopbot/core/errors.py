@@ -5,6 +5,7 @@ class LoopbotError(Exception):
     """`reason` says what went wrong and `remedy` what to do, each in whole sentences."""
 
     exit_code = 1
+    affects_all = False  # the fault is in the key, the token or the ledger, so no one item is blamed
 
     def __init__(self, reason: str, remedy: str = "") -> None:
         super().__init__(f"{reason} {remedy}".rstrip())
@@ -25,6 +26,28 @@ class ServiceError(LoopbotError):
 
 class Refused(ServiceError):
     """The service understood and said no, so the write did not take effect."""
+
+
+class Forbidden(Refused):
+    """The token lacks a right."""
+
+
+class InMergeQueue(Refused):
+    """The branch takes no push while its pull request waits in a merge queue."""
+
+
+class RateLimited(ServiceError):
+    affects_all = True
+
+
+class AccountRefused(Refused):
+    """The model's service refuses the key, its credit or the model's name."""
+
+    affects_all = True
+
+
+class BadToken(UsageError):
+    affects_all = True
 
 
 class NotFound(Refused):

@@ -36,6 +36,9 @@ class Hosted(Forge, Generic[OwnClient]):
         self._connection = connection
         self._client = self.client_type(connection)
 
+    def thread(self, ref: Ref) -> Thread:
+        return self._client.get(self._path(ref), Issue).thread()
+
     def comment(self, ref: Ref, body: str) -> None:
         try:
             self._client.send("POST", f"{self._path(ref)}/{self.comments_path}", body=body)

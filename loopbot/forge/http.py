@@ -13,7 +13,15 @@ import msgspec
 import requests
 from msgspec import Struct
 
-from loopbot.core.errors import LoopbotError, NotFound, Refused, ServiceError, UsageError
+from loopbot.core.errors import (
+    BadToken,
+    Forbidden,
+    LoopbotError,
+    NotFound,
+    RateLimited,
+    Refused,
+    ServiceError,
+)
 from loopbot.forge.payloads import Complaint
 from loopbot.forge.protocol import Connection
 
@@ -155,16 +163,16 @@ class Client(ABC):
         reason += f" ({detail})." if detail else "."
         if failure.rate_limited:
             when = f"in {failure.asked_wait:.0f} s" if failure.asked_wait else "later"
-            return ServiceError(reason, f"The rate limit is spent: run again {when}.")
+            return RateLimited(reason, f"The rate limit is spent: run again {when}.")
         if failure.transient:
             remedy = "Check that the forge is up and its address is right, then run again."
             return ServiceError(reason, remedy)
         if failure.status == 401:
-            return UsageError(reason, "The token is wrong or has expired: put a valid one in LOOPBOT_TOKEN.")
+            return BadToken(reason, "The token is wrong or has expired: put a valid one in LOOPBOT_TOKEN.")
         if failure.status in (404, 410):
             return NotFound(reason, "It is gone, or the token may not see it.")
         if failure.status == 403:
-            return Refused(reason, "The token lacks a right: `loopbot doctor` says which.")
+            return Forbidden(reason, "The token lacks a right: `loopbot doctor` says which.")
         return Refused(reason, "Mend that, then run again.")
 
 

@@ -36,6 +36,16 @@ class Page(Struct, kw_only=True):
     draft: bool = False
     statuses: dict[str, tuple[StatusState, str]] = {}
 
+    def thread(self) -> Thread:
+        return Thread(
+            ref=self.ref,
+            title=self.title,
+            body=self.body,
+            author=self.author,
+            open=self.open,
+            updated=self.updated,
+        )
+
 
 class Local:
     name = "local"
@@ -92,11 +102,10 @@ class Local:
         return bool(user)  # whoever can comment here can write to the repository
 
     def changed(self, since: float) -> list[Thread]:
-        return [
-            Thread(ref=p.ref, title=p.title, body=p.body, author=p.author, open=p.open, updated=p.updated)
-            for p in self.pages().values()
-            if p.updated >= since
-        ]
+        return [page.thread() for page in self.pages().values() if page.updated >= since]
+
+    def thread(self, ref: Ref) -> Thread:
+        return self._page(ref.number).thread()
 
     def requested(self, label: str) -> list[Thread]:
         return []

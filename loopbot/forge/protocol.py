@@ -1,7 +1,7 @@
 """What loopbot needs from a forge.
 
 Adapters retry reads within a bounded wait and never repeat a write. They raise only UsageError (a
-token or repository that is wrong), NotFound, Locked, Refused and ServiceError, each with a remedy.
+token or repository that is wrong), ServiceError and their kinds in core/errors.py, each with a remedy.
 """
 
 from typing import Literal, Protocol
@@ -42,6 +42,9 @@ class Forge(Protocol):
     def changed(self, since: float) -> list[Thread]:
         """Issues and pull requests, in any state, updated at or after `since`."""
 
+    def thread(self, ref: Ref) -> Thread:
+        """Whatever has this number now, which may be of the other kind. NotFound if it was deleted or moved."""
+
     def requested(self, label: str) -> list[Thread]:
         """Open issues of any age that carry the label or are assigned to the bot."""
 
@@ -68,7 +71,10 @@ class Forge(Protocol):
         """The open pull request from this repository's branch, else its newest in any state."""
 
     def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
-        """A refusal names the setting to change and a link that opens the pull request by hand."""
+        """A refusal names the setting to change and a link that opens the pull request by hand.
+
+        It is Forbidden if every pull request would be refused alike.
+        """
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None: ...
 

@@ -123,6 +123,25 @@ class GitHubSite:
             self.thread(ref).change(state="closed")
 
     @between_requests
+    def reopen(self, ref):
+        thread = self.thread(ref)
+        assert thread.state == "closed", "only what is closed can be reopened"
+        assert not thread.branch or thread.branch in self.server.repository.branches(), "its branch is gone"
+        thread.change(state="open")
+
+    @between_requests
+    def retarget(self, ref, base):
+        self.thread(ref).change(base=base)
+
+    @between_requests
+    def delete_issue(self, ref):
+        self.state.deleted.add(self.state.issues.pop(ref.number).number)
+
+    @between_requests
+    def delete_comment(self, ref, index):
+        del self.thread(ref).comments[index]  # which does not count as an update
+
+    @between_requests
     def lock(self, ref):
         self.thread(ref).change(locked=True)
 

@@ -82,6 +82,8 @@ class GitHubServer(FakeServer):
         return Answer(200, {"total_count": len(entries), key: body} if key else body, headers)
 
     def _issue(self, number):
+        if int(number) in self.state.deleted:
+            raise Answer(410, {"message": "This issue was deleted"})
         if int(number) not in self.state.issues:
             raise not_found()
         return self.state.issues[int(number)]

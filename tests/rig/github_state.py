@@ -82,6 +82,7 @@ class State:
         self.default_branch = default_branch
         self.ids = count(1001)
         self.issues = {}
+        self.deleted = set()  # numbers, which are never used again
         self.labels = {"loop"}
         self.statuses = {}  # by commit, then by context: (state, description)
         self.check_runs = []
@@ -90,7 +91,7 @@ class State:
     def open_issue(self, author, title, body, **fields):
         if not title.strip():
             raise invalid("title can't be blank")
-        number = len(self.issues) + 1
+        number = len(self.issues) + len(self.deleted) + 1
         self.issues[number] = Issue(number, author, title, checked(body), **fields)
         return self.issues[number]
 

@@ -54,6 +54,16 @@ class Site(Protocol):
 
     def close(self, user, ref): ...
 
+    def reopen(self, ref):
+        """As the operator. Only on a hosted forge, like the next three."""
+
+    def retarget(self, ref, base): ...
+
+    def delete_issue(self, ref): ...
+
+    def delete_comment(self, ref, index):
+        """By its place among `comments`."""
+
     def lock(self, ref):
         """As the operator. Only on a hosted forge, like the next two."""
 

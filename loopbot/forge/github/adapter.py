@@ -119,7 +119,9 @@ class GitHub(Hosted[Client]):
                 return self.open_pull(branch, base, title, body, draft=False)
             link = f"{self._client.repository().html_url}/compare/{quote(base)}...{quote(branch)}?expand=1"
             remedy = doctor.ALLOW_PULLS if status_of(refusal) == 403 else refusal.remedy
-            raise Refused(refusal.reason, f"{remedy} To open the pull request by hand: {link}") from refusal
+            raise type(refusal)(
+                refusal.reason, f"{remedy} To open the pull request by hand: {link}"
+            ) from refusal
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
         pull = self._client.write("PATCH", f"pulls/{number}", PullRequest, title=title, body=body)

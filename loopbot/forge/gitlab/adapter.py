@@ -52,6 +52,11 @@ class GitLab(Hosted[Client]):
         found = [*self._issues(updated_after=after), *self._merge_requests(updated_after=after)]
         return [thread for thread in once_each(each.thread() for each in found) if thread.updated >= since]
 
+    def thread(self, ref: Ref) -> Thread:
+        if ref.kind == "issue":
+            return self._client.get(self._path(ref), Issue).thread()
+        return self._client.get(self._path(ref), MergeRequest).thread()
+
     def requested(self, label: str) -> list[Thread]:
         # GitLab reads the names None and Any as wildcards, and a comma as a list.
         labelled = [issue.thread() for issue in self._issues(state="opened", labels=label)]

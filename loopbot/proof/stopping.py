@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise, product
 
-from loopbot.core.packages import Gate
+from loopbot.core.packages import Gate, ends_at_an_error
 from loopbot.proof.languages import LANGUAGES, scripts_behind
 from loopbot.proof.languages.recipes import follow
 from loopbot.proof.languages.shell import Command
@@ -41,7 +41,12 @@ def what_stops(gate: Gate, exit_code: int, output: str, sources: Sources) -> str
             return "the runner's settings end it at the first failure"
         for runner, code in language.stops_from_a_test.items():
             if runner in command.text and sources.has_code(code, gate.package):
-                return "a test has the runner end at the first failure"
+                return "a test calls `bail`, which ends the run at the first failure"
+    for group in _groups(commands):
+        if len(group) == 1 and re.match(r"make(?: |$)", group[0].text):
+            return f"what {_quoted(group[0].text)} runs could not be found"
+    if _loop_stops([command.text for command in commands], gate.run):
+        return "a loop over the tests ends at the first failure"
     return next(filter(None, (_stop_inside(steps, gate.run) for steps in _wrapped(commands))), "")
 
 
@@ -53,21 +58,40 @@ def _has_later_steps(command: str) -> bool:
     rest = re.sub(r"\\\n|\$\([^()]*\)", " ", command[command.index("{report") :])
     steps = [step.strip() for step in re.split(r"[;\n]", rest) if step.strip()]
     later = [step for step in steps[1:] if not re.match(r"exit\b|done$|fi$|[)}]|\w+=\S*$", step)]
-    return "&&" in rest or ("set -e" in command and bool(later)) or not all(map(has_report, later))
+    ends_at_errors = "set -e" in command or ends_at_an_error(command)
+    return "&&" in rest or (ends_at_errors and bool(later)) or not all(map(has_report, later))
+
+
+def _groups(commands: list[Command]) -> list[list[Command]]:
+    """Each of the gate's own commands that may write the report, followed by those that it calls."""
+    starts = [at for at, command in enumerate(commands) if command.depth == 0]
+    groups = [commands[start:end] for start, end in pairwise([*starts, len(commands)])]
+    return [each for each in groups if has_report(" ".join(each[0].variables + each[0].words))] or groups
 
 
 def _wrapped(commands: list[Command]) -> Iterator[list[str]]:
-    """For each Make target or script that may write the report, the commands that it comes down to."""
-    starts = [at for at, command in enumerate(commands) if command.depth == 0]
-    groups = [commands[start:end] for start, end in pairwise([*starts, len(commands)])]
-    given_the_report = [each for each in groups if has_report(" ".join(each[0].variables + each[0].words))]
-    for group in given_the_report or groups:
+    """For each Make target or script among those, the commands that it comes down to."""
+    for group in _groups(commands):
         with_next = pairwise([*group[1:], group[0]])
         yield [
             command.text
             for command, following in with_next
             if following.depth <= command.depth and not command.is_piped
         ]
+
+
+def _loop_stops(steps: list[str], gate: str) -> bool:
+    """Under `set -e`, or with `|| exit`, the later rounds never run."""
+    ends_at_errors = ends_at_an_error(gate) or any(
+        re.match(r"set -\w*e|set .*errexit", step) for step in steps
+    )
+    steps = [step.removeprefix("do ") for step in steps]
+    for loop in re.findall(r"(?ms)^(?:for|while) .*?^done\b", "\n".join(steps)):
+        for step, following in pairwise(loop.split("\n")):
+            is_a_run = not step.startswith("if ") and re.search("|".join(_RUNNERS), step)
+            if is_a_run and (ends_at_errors or re.match(r"exit\b|break\b", following)):
+                return True
+    return False
 
 
 def _stop_inside(steps: list[str], gate: str) -> str:

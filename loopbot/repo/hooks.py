@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from loopbot.core.errors import UsageError
+from loopbot.core.packages import as_script
 from loopbot.repo import process
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.folders import remove
@@ -83,8 +84,7 @@ class UserTree:
 
     def run(self, command: str, minutes: float, package: str, defaults: Mapping[str, str]) -> process.Result:
         """The user's own variables outrank `defaults`: they may lead to the user's own database."""
-        script = f"cd {shlex.quote(f'./{package}')} || exit 127\n{command}" if package else command
-        bash = ("bash", "--noprofile", "--norc", "-o", "pipefail", "-c", script)
+        bash = ("bash", "--noprofile", "--norc", "-o", "pipefail", "-c", as_script(command, package))
         return process.run(process.Launch(bash, {**defaults, **self._env}, self._folder), minutes * 60)
 
 

@@ -21,7 +21,7 @@ from loopbot.core.secrets import mask
 from loopbot.core.text import shorten
 from loopbot.repo.folders import is_reached_directly, remove
 from loopbot.repo.leftovers import blot_out, copies_among, forms_of
-from loopbot.repo.reads import Reads, files_read, reads_among
+from loopbot.repo.reads import Reads, files_read, listings_among, reads_among
 from loopbot.repo.sandbox import Access
 from loopbot.repo.stage import Stage
 from loopbot.repo.store import Blob, Changed
@@ -155,7 +155,8 @@ class Installs:
         self._keep(self._of_base)
         # A copy of a file that was not read is a download: the project's own release, as a dependency's.
         source = {path: blob for path, blob in self._base_files.items() if self._ecosystem.is_source(path)}
-        source = {path: blob for path, blob in source.items() if path in read or not read}
+        is_unknown = read.isdisjoint(self._base_files)
+        source = {path: blob for path, blob in source.items() if path in read or is_unknown}
         use = _Use(reads, frozenset(self._copies(self._of_base.products, source)))
         self._stamp_file.write_text(json.dumps(msgspec.to_builtins(_Stamp(self._base_key(use), use))))
         return use
@@ -232,7 +233,9 @@ class Installs:
         ]
         if all(map(ecosystem.holds_dependencies, self._tree.untracked())):
             others = [path for path in others if not (ecosystem.is_interpreted(path) or CONFIG_PATH in read)]
-        return reads_among(others, read)
+            return reads_among(others, read)
+        has_walked_all = f"{posixpath.dirname(CONFIG_PATH)}/" in read
+        return reads_among(others, read) | listings_among([] if has_walked_all else files, read)
 
     def _lacked(self, trusted: bool) -> str:
         names = self._config.install_env

@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 from msgspec import Struct
 
 from loopbot.core.errors import LoopbotError
+from loopbot.core.packages import as_script
 from loopbot.repo import process
 from loopbot.repo.folders import give_to, is_folder, is_reached_directly, remove
 from loopbot.repo.git import Git
@@ -199,8 +200,8 @@ class WorkTree:
         bash = (shutil.which("bash") or "bash", "--noprofile", "--norc", *arguments)
         return self.stage.sandbox.launch(self.room, bash, access)
 
-    def run(self, command: str, access: Access, seconds: float = 0) -> Result:
-        launch = self.launch(access, "-o", "pipefail", "-c", command)
+    def run(self, command: str, access: Access, seconds: float = 0, folder: str = "") -> Result:
+        launch = self.launch(access, "-o", "pipefail", "-c", as_script(command, folder))
         result = process.run(launch, seconds or self.stage.config.limits.gate_minutes * 60)
         if access.services and self.stage.config.services:
             raise_service_fault(result)

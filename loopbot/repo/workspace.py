@@ -1,7 +1,6 @@
 """A tree that is ready for gates or for a role: laid out, installed and set up."""
 
 import os
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -113,8 +112,7 @@ class Workspace:
         return [file.lstat().st_ctime_ns if os.path.lexists(file) else None for file in files]
 
     def run(self, command: str, access: Access = AS_A_GATE, seconds: float = 0, folder: str = "") -> Result:
-        script = f"cd {shlex.quote(f'./{folder}')} || exit 127\n{command}" if folder else command
-        return self._files.run(script, access, seconds)
+        return self._files.run(command, access, seconds, folder)
 
     def snapshot(self) -> str | None:
         """Commit what the folder now holds, less what is ignored; None if it was never prepared.

@@ -467,3 +467,39 @@ def test_a_package_is_not_checked_where_ci_checks_from_the_root_alone(folder, in
     member = json.dumps({"scripts": {"lint": "tslint", "test": "mocha"}})
     folder.commit(steps(in_ci) | {"package.json": root, "core/package.json": member}).init()
     assert folder.config.packages["core"].gates.v0 == own
+
+
+def test_a_value_that_a_command_computes_is_not_copied(folder):
+    folder.commit(UV | steps("CA=`python3 -m certs` MODE=t uv run pytest tests/unit")).init()
+    assert folder.config.env == {"MODE": "t"} and folder.config.gates.v1[0].endswith("tests/unit")
+
+
+def test_nox_may_set_variables(folder):
+    noxfile = "def tests(session):\n    session.run('pytest', env={'MODE': 't', 'B': b()})\n"
+    assert folder.commit(UV | steps("nox") | {"noxfile.py": noxfile}).init() and folder.config.env == {
+        "MODE": "t"
+    }
+
+
+def test_a_reusable_django_app_has_its_project_in_a_folder(folder):
+    script = {"demo/manage.py": "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'demo.settings')"}
+    folder.commit(UV | script | steps("uv run manage.py test --exclude-tag slow")).init()
+    assert (
+        "--ds=demo.settings -o 'python_files=test*.py' -o pythonpath=demo -m 'not slow'"
+        in folder.config.gates.v1[0]
+    )
+
+
+@pytest.mark.parametrize(("locked", "option"), [("1.1", "--locked"), ("1.0", "--frozen")])
+def test_a_lock_file_may_lag_the_projects_own_version(folder, locked, option):
+    pyproject = PYPROJECT.replace('"x"', '"x"\nversion = "1.1"')
+    folder.commit(UV | {"pyproject.toml": pyproject, "uv.lock": f'name = "x"\nversion = "{locked}"\n'}).init()
+    assert folder.config.install[0].startswith(f"uv sync {option}")
+
+
+def test_what_ci_generates_ahead_of_the_tests_is_setup(folder):
+    manifest = json.dumps({"scripts": {"test": "vitest", "codegen": "x", "gen:docs": "y"}})
+    folder.commit(
+        steps("npm run codegen", "npm test", "npm run gen:docs") | {"package.json": manifest}
+    ).init()
+    assert folder.config.setup == ("npm run codegen",)

@@ -196,3 +196,8 @@ def test_a_dependency_that_the_change_drops_is_gone(start):
     repo = start(MANIFEST, install=[install], gates={"v0": ["ls deps/one"]})
     proof = repo.commit("fix: drop", {"requirements.txt": "two\n"}).proof("--allow", "requirements.txt")
     assert rules(proof, "fails") == ["gate"]
+
+
+def test_an_install_that_lists_a_folder_runs_again_for_a_new_name_in_it(start):
+    repo = start({"plugins/a/x": ""}, install=["ls plugins > found"], gates={"v0": ["! grep b found"]})
+    assert rules(repo.commit("chore: add b", {"plugins/b/x": ""}).proof(), "fails") == ["gate"]

@@ -72,7 +72,7 @@ class _Outside:
         workspace.put(given, f"{self._brief}\n\n{objection}\n\n{closing}\n".encode())
         services.progress.doing(f"builder: {settings.command}")
         context.claim.meter.complete = False
-        command = f"exec < {shlex.quote(str(given))}\n{settings.command}"
+        command = f"exec < {shlex.quote(str(given))}; {settings.command}"
         result = workspace.run(
             command, Access(network=True, services=True, env=settings.env), context.config.limits.minutes * 60
         )

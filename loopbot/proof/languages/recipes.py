@@ -57,13 +57,14 @@ def _called(read: Read, command: Command) -> Iterator[tuple[str, str]]:
             for word in words
             if word[0] != "-" and "=" not in word and word not in values_of(words, "-C")
         ]
-        for target in targets or re.findall(r"(?m)^(\w[\w-]*) *:(?!=)", makefile)[:1]:
+        default = re.findall(r"(?m)^\.DEFAULT_GOAL *[:?]?= *([\w-]+)", makefile)[-1:]
+        for target in targets or default or re.findall(r"(?m)^(\w[\w-]*) *:(?!=)", makefile)[:1]:
             yield from ((line, folder) for line in _recipe(makefile, target))
 
 
 def _makefile(read: Read, folder: str) -> str:
     def included(line: re.Match[str]) -> str:
-        return "\n".join(read(_inside(folder, name)) for name in line[1].split())
+        return "\n".join(read(_inside(folder, name)) for name in _expanded(line[1], own).split())
 
     own = "\n".join(read(_inside(folder, name)) for name in ("GNUmakefile", "makefile", "Makefile"))
     return re.sub(r"(?m)^-?include (.*)", included, own)
@@ -75,7 +76,11 @@ def _recipe(makefile: str, target: str) -> list[str]:
     rule = re.search(rf"(?m)^{re.escape(target)} *:(?!=)([^\n#]*).*\n((?:\t.*\n?|#.*\n|\n)*)", makefile)
     if not rule:
         return []
-    values = dict(re.findall(r"(?m)^(\w+) *[:?]?= *(.*)", makefile)) | {"MAKE": "make"}
-    body = re.sub(r"\$[({](\w+)[)}]", lambda found: values.get(found[1], found[0]), rule[2])
+    body = _expanded(rule[2], makefile)
     first = [f"make {each}" for each in rule[1].split()]
     return [*first, *(line.lstrip("\t@-") for line in body.splitlines())]
+
+
+def _expanded(text: str, makefile: str) -> str:
+    values = dict(re.findall(r"(?m)^(\w+) *[:?]?= *([^\r\n]*)", makefile)) | {"MAKE": "make"}
+    return re.sub(r"\$[({](\w+)[)}]", lambda found: values.get(found[1], found[0]), text)

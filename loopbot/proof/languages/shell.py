@@ -12,7 +12,7 @@ from loopbot.core.config import Strings
 Read = Callable[[str], str]  # a file's text by its path; empty if there is none
 
 _TOKEN = re.compile(
-    r"""\#[^\n]*|&&|\|\||[;|\n()]|(?:\$\{\{.*?\}\}|\$\([^)]*\)|"(?:\\.|[^"\\])*"|'[^']*'|\\.|>&|[^\s;&|()])+|&"""
+    r"""\#[^\n]*|&&|\|\||[;|\n()]|(?:\$\{\{.*?\}\}|\$\([^)]*\)|`[^`\n]*`|"(?:\\.|[^"\\])*"|'[^']*'|\\.|>&|[^\s;&|()])+|&"""
 )
 _WHICH = re.compile(r"(?:`|\$\()(?:which|command -v) ([\w.-]+)[`)]")
 _FOLDER_OF_PROGRAMS = re.compile(r"(?m)^\$\{\w+\}(?=[a-z])")  # as in ${PREFIX}pytest

@@ -63,7 +63,7 @@ class JavaScript(Language):
         r"Unhandled Errors?\b|coverage threshold|does not meet (?:global )?threshold|_RECURSIVE_\w+_FIRST_FAIL",
         r"\bturbo (?:run )?\w(?!.* --continue)|\blerna run (?!.*--no-bail)|\byarn workspaces (?:run|foreach) ",
     )
-    stops_from_a_test = {"mocha": r"this\.bail\((true|1)?\)"}
+    stops_from_a_test = {"mocha": r"(this|parent|suite)\.bail\((true|1)?\)"}
     todo = r"""\b(?:it|test)\.todo\(\s*(["'`])(.+?)\1"""
     interpreters = ("node",)
     recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}

@@ -8,11 +8,15 @@ from collections.abc import Iterator, Mapping
 from loopbot.proof.languages.javascript.manager import Manager
 from loopbot.proof.languages.javascript.manifest import Manifest, built_folders
 from loopbot.proof.languages.javascript.scripts import Scripts
-from loopbot.proof.languages.project import Project, in_folder
+from loopbot.proof.languages.project import Project, in_folder, once
 
 _RUN_BY_INSTALL = ("postinstall", "prepublish", "prepare")
 _BUILD_SCRIPTS = ("build", "compile", "prepack")  # best first
 _NEEDS_THE_BUILD = re.compile(r"test(?:\W(?:unit|ci|node|cov\w*))?|coverage|lint|type.?check")
+_PREPARES = re.compile(
+    r"(?:npm|pnpm|yarn)(?: run| -r| --recursive| -ws| --workspaces| --if-present)* "
+    r"(?:dev:prepare|prepare:\w+|stub|(?:codegen|generate|gen|typegen)(?::\w+)?)(?: --\S+)*"
+)
 _BUILDS = re.compile(r"\b(?:build|tsc|tsup|tshy|tsdown|rollup|unbuild|babel|generate|codegen|sync|prepare)\b")
 
 
@@ -30,6 +34,7 @@ class Builds:
     def setup(self, needs: Mapping[str, list[str]]) -> Iterator[str]:
         for folder in self.manifests:
             yield from self._generators(folder)
+        yield from self._prepared_in_ci()
         needed = {other for others in needs.values() for other in others}
         if root_scripts := self._at_install("."):
             yield from map(self.manager.run, root_scripts)
@@ -58,6 +63,21 @@ class Builds:
         builds = [(at, each.job) for at, each in enumerate(commands) if scripts.called_by(each) == ["build"]]
         later = [each for at, job in builds for each in commands[at + 1 :] if each.job == job]
         return any(_NEEDS_THE_BUILD.fullmatch(name) for each in later for name in scripts.called_by(each))
+
+    def _prepared_in_ci(self) -> list[str]:
+        """Steps such as `pnpm -r codegen`, ahead of the tests or the linters in their job."""
+        scripts, commands = Scripts(self.manifests["."].scripts), self.project.commands
+        steps = [each for each in commands if each.is_plain and not each.may_fail and not each.depth]
+        needy = [
+            (at, each.job)
+            for at, each in enumerate(steps)
+            if any(
+                scripts.has_a_runner(name) or _NEEDS_THE_BUILD.fullmatch(name)
+                for name in scripts.called_by(each)
+            )
+        ]
+        before = (each.text for at, job in needy for each in steps[:at] if each.job == job)
+        return list(once(filter(_PREPARES.fullmatch, before)))
 
     def _outputs(self, folder: str) -> list[str]:
         return built_folders(self.project.at(folder), self.manifests[folder])

@@ -9,14 +9,12 @@ from msgspec.structs import replace
 
 from loopbot.core.config import Gates, Package, Strings
 from loopbot.proof.languages.project import Project, Stack, once
-from loopbot.proof.languages.python import installers, usage
+from loopbot.proof.languages.python import django, installers, usage
 from loopbot.proof.languages.python.installers import Installer
 from loopbot.proof.languages.python.pyproject import Pyproject, package_name, read_pyproject
-from loopbot.proof.languages.shell import values_of
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
 _PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
-_DJANGO_SCRIPTS = ("manage.py", "runtests.py")
 _PLUGINS = {  # by what shows, in pytest's settings, that one is needed
     "--cov[= ]": "pytest-cov",
     r"addopts.*[ \"']-n ?(?:auto|\d)": "pytest-xdist",
@@ -114,14 +112,7 @@ def _oddly_named_tests(project: Project) -> list[str]:
 
 
 def _django_options(project: Project, installer: Installer) -> list[str]:
-    """For a project that is used to Django's own runner."""
-    in_ci = [value for run in usage.test_runs(project) for value in values_of(run.words, "--settings")]
-    usual = re.findall(
-        r"""DJANGO_SETTINGS_MODULE["'](?:,|\] =)\s*["']([\w.]+)""", project.text(*_DJANGO_SCRIPTS)
-    )
-    module = next((each for each in (*in_ci, *usual) if re.fullmatch(r"[\w.]+", each)), "")
-    is_set_up = "pytest-django" in installer.installed or usage.pytest_runs(project)
-    return [f"--ds={module}", "-o 'python_files=test*.py'"] if module and not is_set_up else []
+    return [] if "pytest-django" in installer.installed else django.pytest_options(project)
 
 
 def _checks(project: Project, pyproject: Pyproject, installer: Installer) -> Strings:

@@ -78,8 +78,16 @@ def _nox(source: str) -> str:
         if method == "install":
             lines.append(f"pip install {shlex.join(words)}")
         elif method == "run" and "pytest" in words:
-            lines.append(shlex.join(words))
+            lines.append(_assignments(_given_variables(call)) + shlex.join(words))
     return "\n".join(lines)
+
+
+def _given_variables(call: ast.Call) -> dict[str, Any]:
+    tables = [each.value for each in call.keywords if each.arg == "env" and isinstance(each.value, ast.Dict)]
+    pairs = (pair for table in tables for pair in zip(table.keys, table.values, strict=True))
+    return {
+        str(k.value): v.value for k, v in pairs if isinstance(k, ast.Constant) and isinstance(v, ast.Constant)
+    }
 
 
 def _hatch(environments: dict[str, Any]) -> str:

@@ -64,7 +64,7 @@ def uv(project: Project, pyprojects: Sequence[Pyproject], in_ci: Sequence[Comman
     if not words or not has_pytest:
         groups += [name for name in _FOR_TESTS if name in known_groups]
         extras += [name for name in _FOR_TESTS if name in known_extras]
-    options = ["--locked"] if project.having("uv.lock") else []
+    options = [_strictness(project, pyprojects)] if project.having("uv.lock") else []
     options += ["--all-packages"] if len(pyprojects) > 1 else []
     options += _options("--group", [name for name in groups if name not in unasked], words)
     options += _options("--extra", extras, words)
@@ -77,6 +77,14 @@ def uv(project: Project, pyprojects: Sequence[Pyproject], in_ci: Sequence[Comman
         steps=(_SETUP_UV,),
         script=("pip install --quiet uv",),
     )
+
+
+def _strictness(project: Project, pyprojects: Sequence[Pyproject]) -> str:
+    """A release bot raises the version and leaves the lock file, which `--locked` then refuses."""
+    locked = dict(re.findall(r'(?m)^name = "(.+)"\s+version = "(.+)"', project.text("uv.lock")))
+    versions = {each.name: each.project.version for each in pyprojects if each.project}
+    is_behind = any(version and locked.get(name, version) != version for name, version in versions.items())
+    return "--frozen" if is_behind else "--locked"
 
 
 def poetry(project: Project, pyproject: Pyproject, in_ci: Sequence[Command]) -> Installer:

@@ -11,6 +11,7 @@ from loopbot.proof.languages.project import Project, unreadable
 
 class _Metadata(Struct):
     name: str = ""
+    version: object = None
     dependencies: list[str] = []
     extras: dict[str, list[str]] = field(default={}, name="optional-dependencies")
 

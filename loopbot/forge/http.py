@@ -3,6 +3,7 @@
 A client holds no lock and starts no thread. Another thread takes a client of its own.
 """
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -13,6 +14,7 @@ import msgspec
 import requests
 from msgspec import Struct
 
+from loopbot.core import clock
 from loopbot.core.errors import (
     BadToken,
     Forbidden,
@@ -73,10 +75,13 @@ class Client(ABC):
     first_page: Mapping[str, str]  # the query that starts a list
     complaint: type = Complaint
     acknowledgement: type = bytes  # the body that shows that a write was made
+    unstated_wait = 0.0  # seconds, after a rate limit that names no time
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.repo = f"/repos/{connection.repo}"
+        self._limits_in_a_row = 0
+        self._silent_until = 0.0
 
     @abstractmethod
     def transmit(self, request: Request) -> Answer:
@@ -123,18 +128,36 @@ class Client(ABC):
 
     def exchange(self, request: Request, shape: type[T], key: str = "") -> tuple[T, Headers]:
         """The decoded answer and its headers. Only a GET is tried again."""
+        if (left := self._silent_until - clock.now()) > 0:
+            reason = (
+                f"{self.forge}'s rate limit still holds, so {request.method} {request.path} was not sent."
+            )
+            raise RateLimited(reason, f"Run again in {math.ceil(left)} s.")
         pauses = iter(PAUSES_SECONDS if request.method == "GET" else ())
         waited = 0.0
         while True:
             try:
-                return self._exchange_once(request, shape, key)
+                result = self._exchange_once(request, shape, key)
             except Failure as failure:
+                self._heed(failure)
                 pause = next(pauses, None) if failure.transient else None
                 wait = max(pause or 0.0, failure.asked_wait or 0.0)
                 if pause is None or waited + wait > LONGEST_WAIT_SECONDS:
                     raise self.error_for(failure, request) from failure
+            else:
+                self._limits_in_a_row = 0
+                return result
             time.sleep(wait)
             waited += wait
+            self._silent_until = 0.0
+
+    def _heed(self, failure: Failure) -> None:
+        """A rate limit binds every later request too: a forge may ban a client that keeps asking."""
+        if not failure.rate_limited:
+            return
+        failure.asked_wait = failure.asked_wait or self.unstated_wait * 2**self._limits_in_a_row
+        self._limits_in_a_row += 1
+        self._silent_until = clock.now() + failure.asked_wait
 
     def _exchange_once(self, request: Request, shape: type[T], key: str) -> tuple[T, Headers]:
         try:

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from loopbot.core.errors import Interrupted
+from loopbot.core import clock
+from loopbot.core.errors import Interrupted, RateLimited
 from loopbot.forge.locate import connect
 from loopbot.forge.protocol import Connection
 from tests.rig.fake_server import Answer, FakeServer
@@ -50,7 +51,7 @@ def interrupt():
 
 
 @pytest.mark.parametrize("moment", ["awaiting the answer", "awaiting the next try"])
-def test_a_halt_comes_through_at_once_and_the_adapter_still_works(slow, interrupt, moment):
+def test_a_halt_comes_through_at_once_and_the_adapter_still_works(slow, interrupt, moment, monkeypatch):
     def stall():
         threading.Timer(0.3, interrupt).start()
         if moment == "awaiting the next try":
@@ -62,6 +63,10 @@ def test_a_halt_comes_through_at_once_and_the_adapter_still_works(slow, interrup
     began = time.monotonic()
     with pytest.raises(Interrupted):
         forge.login()
+    if moment == "awaiting the next try":  # a halt does not lift the limit
+        with pytest.raises(RateLimited):
+            forge.login()
+        monkeypatch.setattr(clock, "now", lambda: time.time() + 50)
     assert forge.login() == "loopbot"
     assert time.monotonic() - began < PROMPT_SECONDS
 

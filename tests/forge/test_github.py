@@ -5,12 +5,13 @@ import subprocess
 import pytest
 
 from loopbot.core import clock
-from loopbot.core.errors import NotFound, Refused, ServiceError, UsageError
+from loopbot.core.errors import Forbidden, NotFound, RateLimited, Refused, ServiceError, UsageError
 from loopbot.core.threads import Ref
 from loopbot.forge import http
 from loopbot.forge.protocol import LOG_TAIL_BYTES
 from tests.rig import github_description, needs
 from tests.rig.fake_server import HANG_UP, Answer, Request
+from tests.rig.github_server import SECONDARY_LIMIT
 
 START = 1_800_000_000
 COMMIT = "c" * 40
@@ -36,6 +37,15 @@ def set_time(monkeypatch):
 
     move(0)
     return move
+
+
+@pytest.fixture
+def slept(monkeypatch):
+    """Each sleep's length. It moves the clock and takes no time."""
+    seconds = []
+    monkeypatch.setattr(http.time, "sleep", seconds.append)
+    monkeypatch.setattr(clock, "now", lambda: START + sum(seconds))
+    return seconds
 
 
 @pytest.fixture
@@ -126,7 +136,7 @@ class TestConnection:
 
 
 class TestFaults:
-    @pytest.mark.parametrize("status", [500, 502, 429, HANG_UP])
+    @pytest.mark.parametrize("status", [500, 502, HANG_UP])
     def test_a_read_is_tried_again_but_not_for_ever(self, site, waits, status):
         site.server.fail("GET", "/demo$", status, times=2)
         assert site.forge().default_branch() == "main"
@@ -172,8 +182,8 @@ class TestFaults:
         site.server.fail("POST", "/comments$", 403, body={"message": "Repository access blocked"})
         site.server.fail("GET", "/issues/1$", status, times=99)
         with pytest.raises(Refused, match="access blocked") as caught:
-            site.forge().comment(site.open_issue("writer", "Bug"), "Queued")
-        assert type(caught.value) is Refused
+            site.forge().comment(Ref("pull", 1), "Queued")
+        assert type(caught.value) is Forbidden
 
     def test_an_overlong_body_is_refused_with_the_reason(self, site):
         issue = site.open_issue("writer", "Bug")
@@ -181,6 +191,61 @@ class TestFaults:
         with pytest.raises(Refused, match="too long"):
             site.forge().comment(issue, "x" * 65_537)
         assert len(site.comments(issue)) == 1
+
+
+class TestSecondaryLimit:
+    def test_a_read_waits_a_whole_minute(self, site, slept):
+        site.server.limited_until = START + 60
+        forge = site.forge()
+        assert (forge.login(), forge.default_branch()) == ("loopbot", "main")
+        assert (slept, len(site.server.requests)) == ([60], 3)
+
+    def test_a_limit_that_lasts_doubles_the_wait_until_a_request_succeeds(self, site, slept):
+        site.server.limited_until = START + 61
+        forge = site.forge()
+        with pytest.raises(RateLimited, match="in 120 s"):
+            forge.login()
+        slept.append(119)
+        with pytest.raises(RateLimited, match="in 1 s"):
+            forge.default_branch()
+        assert len(site.server.requests) == 2
+
+        slept.append(1)
+        assert forge.login() == "loopbot"
+        site.server.limited_until = clock.now() + 60
+        assert forge.default_branch() == "main"
+        assert slept == [60, 119, 1, 60]
+
+    @pytest.mark.parametrize(
+        ("path", "status", "body"),
+        [
+            ("/pulls/1$", 403, {"message": SECONDARY_LIMIT}),
+            ("/pulls/1$", 429, {"message": "Too many requests"}),
+            ("/pulls/1$", 422, {"message": "Validation Failed", "errors": ["was submitted too quickly"]}),
+            ("/graphql", 200, {"errors": [{"message": SECONDARY_LIMIT}]}),
+        ],
+    )
+    def test_nothing_follows_a_limited_write_for_a_minute(self, site, push, slept, path, status, body):
+        push(site)
+        pull, forge = open_pull(site), site.forge()
+        site.server.fail("POST" if path == "/graphql" else "PATCH", path, status, body=body)
+        with pytest.raises(RateLimited, match="in 60 s"):
+            forge.update_pull(pull.number, "fix: it", "", draft=True)
+
+        site.server.requests.clear()
+        slept.append(59)
+        for call in (forge.login, lambda: forge.comment(pull, "Queued")):
+            with pytest.raises(RateLimited):
+                call()
+        assert (site.server.requests, slept) == ([], [59])
+        slept.append(1)
+        forge.comment(pull, "Queued")
+        assert site.comments(pull) == [("loopbot", "Queued")]
+
+    def test_a_limit_is_not_taken_for_a_missing_permission(self, site, slept):
+        site.server.limited_until = START + 3600
+        with pytest.raises(RateLimited):
+            site.forge().checks(COMMIT)
 
 
 class TestPeople:
@@ -263,20 +328,121 @@ class TestThreads:
             ("inline", 20, 3, False),
         ]
 
-    def test_a_deleted_issue_is_not_found(self, site):
-        site.server.fail("GET", "/comments$", 410)
-        with pytest.raises(NotFound):
-            site.forge().comments(site.open_issue("writer", "Bug"))
+
+CALLS = {
+    "thread": lambda forge, ref: forge.thread(ref),
+    "comments": lambda forge, ref: forge.comments(ref),
+    "comment": lambda forge, ref: forge.comment(ref, "Queued"),
+    "close": lambda forge, ref: forge.close(ref),
+}
+
+
+class TestIssuesThatLeave:
+    @pytest.mark.parametrize("renamed", [False, True])
+    @pytest.mark.parametrize("fate", ["deleted", "transferred", "converted"])
+    def test_it_is_not_found_and_nothing_is_written(self, site, fate, renamed):
+        issue = site.open_issue("writer", "Bug")
+        site.server.renamed = renamed
+        forge = site.forge()
+        assert forge.thread(issue).title == "Bug"
+        if fate == "converted":
+            site.convert_to_discussion("operator", issue)
+        else:
+            {"deleted": site.delete_issue, "transferred": site.transfer_issue}[fate](issue)
+
+        for call in CALLS.values():
+            with pytest.raises(NotFound, match=fate):
+                call(forge, issue)
+        assert [path for method, path in site.server.requests if method != "GET" or "other" in path] == []
+
+    def test_a_transfer_just_before_the_write_does_not_take_it_along(self, site, monkeypatch):
+        issue = site.open_issue("writer", "Bug")
+        forge = site.forge()
+        seen = forge.thread(issue)
+        monkeypatch.setattr(forge, "thread", lambda _: seen)
+        moved = site.transfer_issue(issue)
+        for name in ("close", "comment"):
+            with pytest.raises(NotFound):
+                CALLS[name](forge, issue)
+        assert (moved.state, moved.comments) == ("open", [])
+
+    @pytest.mark.parametrize("place", ["/repositories/2/issues/1", "/repositories/1/issues/11"])
+    def test_another_repositorys_id_or_another_number_is_a_transfer(self, site, place):
+        site.server.fail("GET", "/issues/1$", 301, headers={"Location": site.server.url + place})
+        with pytest.raises(NotFound, match="transferred"):
+            site.forge().thread(site.open_issue("writer", "Bug"))
+
+    def test_a_redirect_to_itself_ends(self, site):
+        place = f"{site.server.url}/repositories/1/issues/1"
+        site.server.fail("GET", "/issues/1$", 301, times=99, headers={"Location": place})
+        with pytest.raises(Refused, match="moved to") as caught:
+            site.forge().thread(site.open_issue("writer", "Bug"))
+        assert type(caught.value) is Refused
+
+    def test_an_issue_that_is_only_closed_and_locked_is_still_there(self, site):
+        issue = site.open_issue("writer", "Bug")
+        site.close("writer", issue)
+        site.lock(issue)
+        assert not site.forge().thread(issue).open
+
+    @pytest.mark.parametrize("enterprise", [False, True])
+    def test_a_renamed_repository_is_read_and_its_writes_say_where_it_went(self, open_site, enterprise):
+        site = open_site("github", enterprise=enterprise)
+        issue = site.open_issue("writer", "Bug")
+        for index in range(101):
+            site.say("writer", issue, f"Remark {index}")
+        site.server.renamed = True
+        forge = site.forge()
+        assert forge.changed(0) == [forge.thread(issue)]
+        assert len(forge.comments(issue)) == 101
+        for name in ("comment", "close"):
+            with pytest.raises(Refused, match=r"307.*moved to") as caught:
+                CALLS[name](forge, issue)
+            assert type(caught.value) is Refused
 
 
 class TestPulls:
     def test_a_refusal_names_the_setting_and_links_to_the_branch(self, open_site, push):
         site = open_site("github", actions_token=True, actions_may_open_pulls=False)
         push(site)
-        with pytest.raises(Refused, match="Allow GitHub Actions to create and approve") as caught:
+        with pytest.raises(Forbidden, match="Allow GitHub Actions to create and approve") as caught:
             open_pull(site)
         assert f"{site.server.web_url}/compare/main...{BRANCH}?expand=1" in str(caught.value)
         assert site.pulls() == []
+
+    @pytest.mark.parametrize(
+        ("status", "body", "kind"),
+        [
+            (403, {"message": "Resource not accessible by personal access token"}, Forbidden),
+            (403, {"message": "Repository was archived so is read-only."}, Forbidden),
+            (404, {"message": "Not Found"}, Forbidden),
+            (422, {"message": "Validation Failed", "errors": ["must be a collaborator"]}, Forbidden),
+            (422, {"message": "Validation Failed", "errors": ["not all refs are readable"]}, Forbidden),
+            (422, {"message": "Validation Failed", "errors": ["No commits between main and it"]}, Refused),
+            (403, b"<html>This text is blocked</html>", Refused),
+            (403, {"message": SECONDARY_LIMIT}, RateLimited),
+            (403, {"message": "was submitted too quickly"}, RateLimited),
+        ],
+    )
+    def test_only_a_refusal_of_every_pull_request_is_forbidden(self, site, status, body, kind):
+        site.server.fail("POST", "/pulls$", status, body=body)
+        with pytest.raises(ServiceError) as caught:
+            open_pull(site)
+        assert type(caught.value) is kind
+
+    @pytest.mark.parametrize("way_out", ["dequeue", "merge"])
+    def test_a_queued_branch_takes_no_push_until_it_leaves_the_queue(self, site, push, way_out):
+        head = push(site)
+        pull = open_pull(site)
+        site.enqueue(pull)
+        with pytest.raises(subprocess.CalledProcessError) as caught:
+            push(site)
+        assert "has been added to a merge queue" in caught.value.stderr
+        assert site.server.repository.head(BRANCH) == head
+        push(site, "another")
+
+        getattr(site, way_out)(pull)
+        assert push(site) == site.server.repository.head(BRANCH)
 
     def test_drafts_change_both_ways_and_only_when_needed(self, site, push):
         push(site)
@@ -380,6 +546,96 @@ class TestChecks:
         site.server.fail("POST", "/dispatches$", 403)
         assert not site.forge(workflow="loopbot.yml").dispatch()
         assert site.server.dispatches == [("loopbot.yml", "develop")]
+
+
+class TestNarrowTokens:
+    @pytest.fixture
+    def site(self, site):
+        site.use_fine_grained_token()
+        return site
+
+    def states(self, site):
+        return [(check.name, check.state) for check in site.forge().checks(COMMIT)]
+
+    @pytest.mark.parametrize(
+        ("lacks", "seen", "unseen"),
+        [
+            ((), ["ci/other", "test"], "other apps' check runs"),
+            (("statuses",), ["test"], "commit statuses or other apps' check runs"),
+            (("actions",), ["ci/other"], "Actions jobs or other apps' check runs"),
+            (("actions", "statuses"), [], "Actions jobs or commit statuses or other apps' check runs"),
+        ],
+    )
+    def test_it_sees_what_it_may_and_doctor_names_the_rest(self, site, lacks, seen, unseen):
+        site.use_fine_grained_token(*lacks)
+        site.state.statuses[COMMIT] = {"loopbot": ("failure", "V0"), "ci/other": ("error", None)}
+        for job in ("test", "loopbot", "loopbot (2)"):
+            site.set_check(COMMIT, job, "failed")
+        site.set_check(COMMIT, "coverage", "failed", app="coverage")
+        site.set_check("d" * 40, "of another commit", "failed")
+
+        assert self.states(site) == [(name, "failed") for name in seen]
+        found = diagnoses(site)["CI results"]
+        assert (found.state, found.detail) == ("warning", f"loopbot will not see {unseen}")
+
+    def test_a_jobs_token_without_checks_falls_back_too(self, open_site):
+        site = open_site("github", actions_token=True)
+        site.server.lacks = {"checks"}
+        site.set_check(COMMIT, "test", "pending")
+        assert self.states(site) == [("test", "pending")]
+
+    def test_a_public_repository_shows_all_its_checks(self, site):
+        site.server.features["private"] = False
+        site.set_check(COMMIT, "coverage", "failed", app="coverage")
+        assert self.states(site) == [("coverage", "failed")]
+        assert diagnoses(site)["CI results"].state == "ok"
+
+    def test_a_job_has_its_log_or_else_its_failed_step(self, site):
+        site.set_check(COMMIT, "test", "failed", "FAILED test_it")
+        forge = site.forge()
+        (check,) = forge.checks(COMMIT)
+        assert forge.log_tail(check) == "FAILED test_it"
+        site.server.fail("GET", "/logs$", 410)
+        assert forge.log_tail(check) == "Failed step: Run test"
+
+    def test_a_rerun_replaces_a_result_but_a_namesake_or_an_idle_run_does_not(self, site):
+        site.set_check(COMMIT, "flaky", "failed", suite=1)
+        site.set_check(COMMIT, "flaky", "passed", suite=1)
+        site.set_check(COMMIT, "build", "failed", suite=2, workflow=9)
+        site.set_check(COMMIT, "build", "passed", suite=3, workflow=9, event="push")
+        site.set_check(COMMIT, "build", "skipped", suite=4, workflow=9)
+        assert self.states(site) == [("flaky", "passed"), ("build", "failed"), ("build", "passed")]
+
+    def test_scheduled_runs_and_refusals_are_not_asked_for_one_by_one(self, site):
+        for suite in range(1, 51):
+            site.set_check(COMMIT, "loopbot", "passed", suite=suite, workflow=9, event="schedule")
+        forge = site.forge()
+        assert forge.checks(COMMIT) == forge.checks(COMMIT) == []
+        assert len(site.server.requests) == 4 + 3
+
+    @pytest.mark.parametrize("path", ["/runs$", "/jobs$"])
+    def test_what_is_gone_is_no_result_but_an_outage_is_an_error(self, site, waits, path):
+        site.set_check(COMMIT, "test", "failed")
+        site.server.fail("GET", path, 404)
+        assert self.states(site) == []
+        site.server.fail("GET", path, 502, times=99)
+        with pytest.raises(ServiceError, match="502"):
+            self.states(site)
+
+    def test_doctor_finishes_and_names_what_no_run_can_do_without(self, site):
+        site.use_fine_grained_token("contents", "issues", "pull_requests")
+        found = diagnoses(site)
+        assert found["token"].state == "failed"
+        assert found["token"].detail == "it may not read contents or issues or pull requests"
+        assert found["label"].state == found[f"branch {BRANCH}"].state == "warning"
+
+    @pytest.mark.parametrize("lacks", [(), ("actions", "statuses")])
+    def test_runs_go_on_once_a_pull_request_is_open(self, open_world, lacks):
+        world = open_world("github").start("alpha")
+        world.site.use_fine_grained_token(*lacks)
+        assert world.run()["outcome"] == "shipped"
+        assert world.run()["outcome"] == "idle"
+        assert any(path.endswith("/actions/runs") for _, path in world.site.server.requests)
 
 
 class TestDiagnose:

@@ -138,12 +138,41 @@ class GitHubSite:
         self.state.deleted.add(self.state.issues.pop(ref.number).number)
 
     @between_requests
+    def transfer_issue(self, ref):
+        """To another repository that the bot may write to. Returns the issue as it stands there."""
+        self.state.transferred[ref.number] = self.state.issues.pop(ref.number)
+        return self.state.transferred[ref.number]
+
+    @between_requests
+    def convert_to_discussion(self, user, ref):
+        """Leaves the issue behind, closed and locked. Where GitHub leaves none, it answers as for a deletion."""
+        self.thread(ref).events.append(("converted_to_discussion", user, ""))
+        self.thread(ref).change(state="closed", locked=True)
+
+    @between_requests
+    def enqueue(self, ref):
+        """Into the merge queue, until it is dequeued, merged or closed."""
+        pull = self.thread(ref)
+        assert pull.branch and pull.state == "open" and not pull.draft, (
+            "only a ready pull request can be queued"
+        )
+        pull.change(queued=True)
+
+    @between_requests
+    def dequeue(self, ref):
+        self.thread(ref).change(queued=False)
+
+    @between_requests
     def delete_comment(self, ref, index):
         del self.thread(ref).comments[index]  # which does not count as an update
 
     @between_requests
     def lock(self, ref):
         self.thread(ref).change(locked=True)
+
+    def use_fine_grained_token(self, *lacks):
+        """`lacks` names permissions as a workflow does, with _ for -."""
+        self.server.scopes, self.server.lacks = None, set(lacks)
 
     def remove_bot(self):
         self.server.roles[self.bot] = "none"

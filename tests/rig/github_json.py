@@ -51,6 +51,8 @@ def event(entry):
     name, who, what = entry
     if name.endswith("labeled"):
         return {"event": name, "actor": user(who), "label": {"name": what, "color": "ededed"}}
+    if not name.endswith("assigned"):
+        return {"event": name, "actor": user(who)}
     return {"event": name, "actor": user(what), "assignee": user(what), "assigner": user(who)}
 
 
@@ -80,13 +82,30 @@ def status(entry):
     return {"context": context, "state": state, "description": description}
 
 
+def _progress(conclusion):
+    return {"status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
+
+
+def workflow_run(number, jobs):
+    first, conclusions = jobs[0], {job.conclusion for job in jobs}
+    worst = next(
+        (each for each in (None, "failure", "cancelled", "success") if each in conclusions), first.conclusion
+    )
+    origin = {"workflow_id": first.workflow or first.suite, "event": first.event, "head_sha": first.commit}
+    return {"id": number, **origin, **_progress(worst)}
+
+
+def job(run):
+    step = {"name": f"Run {run.name}", "number": 1, **_progress(run.conclusion)}
+    return {"id": run.id, "name": run.name, "steps": [step], **_progress(run.conclusion)}
+
+
 def check_run(run):
     return {
         "id": run.id,
         "name": run.name,
         "head_sha": run.commit,
-        "status": "completed" if run.conclusion else "in_progress",
-        "conclusion": run.conclusion,
+        **_progress(run.conclusion),
         "output": {"title": None, "summary": run.summary},
         "app": {"slug": run.app},
         "check_suite": {"id": run.suite},

@@ -7,12 +7,25 @@ from loopbot.core import clock
 from tests.rig import github_description
 from tests.rig import github_json as shown
 from tests.rig.fake_server import Answer, FakeServer, now, route
-from tests.rig.github_state import REPO, State, checked, invalid
+from tests.rig.github_state import REPO, REPO_ID, State, checked, invalid
 
 AT = f"/repos/{REPO}"
 BOT_TOKEN, OPERATOR_TOKEN = "dummy-github-bot-token", "dummy-github-operator-token"
 ACTIONS_BOT = "github-actions[bot]"
 NO_DRAFTS = "Draft pull requests are not supported in this repository."
+SECONDARY_LIMIT = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
+BY_ID, ELSEWHERE = f"/repositories/{REPO_ID}", "/repos/operator/other"
+# The permissions of which any one opens a path. All other paths need only `metadata`, which every token has.
+PERMISSIONS = {
+    r"/actions/permissions/.*": {"administration"},
+    r"/actions/.*": {"actions"},
+    r"/branches(/.*)?": {"contents"},
+    r"/commits/.*/check-runs": {"checks"},
+    r"/commits/.*/status|/statuses/.*": {"statuses"},
+    r"/issues": {"issues"},
+    r"/issues/.*|/labels/.*": {"issues", "pull_requests"},
+    r"/pulls(/.*)?": {"pull_requests"},
+}
 
 
 def not_found():
@@ -46,14 +59,23 @@ class GitHubServer(FakeServer):
         self.roles = {"operator": "admin", "writer": "write", "loopbot": "write", "reader": "read"}
         self.roles |= {"stranger": "none", "ghost": "none"}
         self.scopes = "repo"  # None for a fine-grained token
+        self.lacks = set()  # the permissions that the bot's token was not given
+        self.renamed = False  # whether REPO is a former name
+        self.limited_until = 0  # the end of a secondary rate limit
         self.features = {"private": True, "archived": False, "has_issues": True}
         self.rules = {}  # by branch: the types of its ruleset's rules
         self.bypass = "never"
         self.protected = set()
         self.dispatches = []  # (workflow, ref)
+        self._run_ids = {}  # by commit and suite
 
     def pushed(self):
         self.state.follow_branches()
+
+    def _git(self, request):
+        with self.lock:
+            self.state.guard_queue()
+        return super()._git(request)
 
     def api(self, request):
         if request.path.startswith("/storage/"):
@@ -61,6 +83,10 @@ class GitHubServer(FakeServer):
         request.user = self.tokens.get(request.headers.get("Authorization", "").rpartition(" ")[2])
         if not request.user:
             return Answer(401, {"message": "Bad credentials"})
+        if clock.now() < self.limited_until:
+            return Answer(403, {"message": SECONDARY_LIMIT}, {"X-RateLimit-Remaining": "4000"})
+        if answer := self._redirect(request) or self._lacking_permission(request):
+            return answer
         if (request.method, request.path) == ("POST", self.prefix.removesuffix("/v3") + "/graphql"):
             return Answer(200, self._graphql(**request.json))
         answer = super().api(request)
@@ -68,6 +94,31 @@ class GitHubServer(FakeServer):
             found = github_description.violations(request, request.path.removeprefix(self.prefix), answer)
             self.problems += [f"{request.method} {request.path}: {violation}" for violation in found]
         return answer
+
+    def _redirect(self, request):
+        """A renamed repository answers only by its id."""
+        by_name, by_id = self.prefix + AT, self.prefix + BY_ID
+        if request.path.startswith(by_id):
+            request.path = request.path.replace(by_id, by_name, 1)
+        elif self.renamed and request.path.startswith(by_name):
+            query = f"?{urlencode(request.query)}" if request.query else ""
+            location = self.url + request.path.replace(by_name, by_id, 1) + query
+            return Answer(
+                301 if request.method == "GET" else 307, {"message": "Moved"}, {"Location": location}
+            )
+        return None
+
+    def _lacking_permission(self, request):
+        is_fine_grained = self.scopes is None and request.user != ACTIONS_BOT
+        lacks = self.lacks | ({"checks"} if is_fine_grained else set())  # which it cannot be given
+        path = request.path.removeprefix(self.prefix + AT)
+        opening = next((names for pattern, names in PERMISSIONS.items() if re.fullmatch(pattern, path)), None)
+        is_public = request.method == "GET" and not self.features["private"]
+        if request.user != self.bot or is_public or not opening or opening - lacks:
+            return None
+        if is_fine_grained:
+            return Answer(403, {"message": "Resource not accessible by personal access token"})
+        return closed_to_apps()
 
     def _page(self, request, entries, show, key=None):
         size, number = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
@@ -88,6 +139,13 @@ class GitHubServer(FakeServer):
             raise not_found()
         return self.state.issues[int(number)]
 
+    def _issue_or_redirect(self, number):
+        """Only a transferred issue itself redirects. Its comments and events are not found."""
+        if int(number) in self.state.transferred:
+            location = f"{self.url}{self.prefix}{ELSEWHERE}/issues/{number}"
+            raise Answer(301, {"message": "Moved Permanently"}, {"Location": location})
+        return self._issue(number)
+
     def _pull(self, number):
         if not self._issue(number).branch:
             raise not_found()
@@ -103,6 +161,8 @@ class GitHubServer(FakeServer):
     @route("GET", AT)
     def repo(self, request):
         return self.features | {
+            "id": REPO_ID,
+            "full_name": f"{REPO}-renamed" if self.renamed else REPO,
             "default_branch": self.default_branch,
             "clone_url": self.url + self.git_path,
             "html_url": self.web_url,
@@ -142,11 +202,16 @@ class GitHubServer(FakeServer):
 
     @route("GET", AT + r"/issues/(\d+)")
     def get_issue(self, request, number):
-        return shown.issue(self._issue(number))
+        return shown.issue(self._issue_or_redirect(number))
 
     @route("PATCH", AT + r"/issues/(\d+)")
     def update_issue(self, request, number):
-        return shown.issue(self._update(self._issue(number), request.json))
+        return shown.issue(self._update(self._issue_or_redirect(number), request.json))
+
+    @route("GET", ELSEWHERE + r"/issues/(\d+)")
+    @route("PATCH", ELSEWHERE + r"/issues/(\d+)")
+    def issue_elsewhere(self, request, number):
+        return shown.issue(self._update(self.state.transferred[int(number)], request.json))
 
     def _update(self, issue, fields):
         checked(fields.get("body"))
@@ -235,16 +300,36 @@ class GitHubServer(FakeServer):
         self.state.statuses.setdefault(commit, {})[context] = (state, description)
         return Answer(201, shown.status((context, (state, description))))
 
-    @route("GET", AT + r"/commits/(\w+)/status")
+    @route("GET", AT + r"/commits/([^/]+)/status")
     def combined_status(self, request, commit):
         return self._page(
             request, list(self.state.statuses.get(commit, {}).items()), shown.status, "statuses"
         )
 
-    @route("GET", AT + r"/commits/(\w+)/check-runs")
+    @route("GET", AT + r"/commits/([^/]+)/check-runs")
     def check_runs(self, request, commit):
         latest = {(run.suite, run.name): run for run in self.state.check_runs if run.commit == commit}
         return self._page(request, list(latest.values())[::-1], shown.check_run, "check_runs")
+
+    def _workflow_runs(self):
+        """The latest attempt at each Actions job, by the id of its run."""
+        latest = {(run.commit, run.suite, run.name): run for run in self.state.check_runs}
+        runs = {}
+        for job in latest.values():
+            if job.app == "github-actions":
+                runs.setdefault(self._run_ids.setdefault((job.commit, job.suite), job.id), []).append(job)
+        return runs
+
+    @route("GET", AT + "/actions/runs")
+    def workflow_runs(self, request):
+        commit = request.query.get("head_sha")
+        runs = [run for run in self._workflow_runs().items() if commit in (None, run[1][0].commit)]
+        return self._page(request, runs[::-1], lambda run: shown.workflow_run(*run), "workflow_runs")
+
+    @route("GET", AT + r"/actions/runs/(\d+)/jobs")
+    def jobs(self, request, run):
+        jobs = self._workflow_runs().get(int(run))
+        return self._page(request, jobs, shown.job, "jobs") if jobs else not_found()
 
     @route("GET", AT + r"/actions/jobs/(\d+)/logs")
     def job_log(self, request, job):
@@ -275,6 +360,10 @@ class GitHubServer(FakeServer):
     @route("GET", AT + "/labels/([^/]+)")
     def label(self, request, name):
         return {"name": name} if name in self.state.labels else not_found()
+
+    @route("GET", AT + "/branches")
+    def branches(self, request):
+        return self._page(request, list(self.repository.branches()), lambda name: {"name": name})
 
     @route("GET", AT + "/branches/([^/]+)")
     def branch(self, request, name):

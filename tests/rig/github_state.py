@@ -8,6 +8,18 @@ from tests.rig.fake_server import Answer, now
 
 OWNER, REPO = "operator", "operator/demo"
 LONGEST_BODY = 65_536
+REPO_ID = 1
+# As a hook of the git remote. GitHub's own ends the ref's line with "protected branch hook declined".
+QUEUE_HOOK = """#!/bin/sh
+grep -qxF "$1" queued || exit 0
+cat >&2 <<END
+error: GH006: Protected branch update failed for $1.
+error: A pull request for this branch has been added to a merge queue. Branches that
+are queued for merging cannot be updated. To modify this branch, dequeue the
+associated pull request.
+END
+exit 1
+"""
 CLOSING = re.compile(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:{REPO})?#(\d+)", re.IGNORECASE)
 
 
@@ -57,11 +69,13 @@ class Issue:
     head: str = ""
     draft: bool = False
     fork: bool = False
+    queued: bool = False  # to be merged
     reviews: list[Note] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
     def change(self, **fields):
         vars(self).update(fields, updated=now())
+        self.queued &= self.state == "open"
 
 
 @dataclass
@@ -73,7 +87,9 @@ class CheckRun:
     log: str = ""
     summary: str | None = None
     app: str = "github-actions"
-    suite: int = 1
+    suite: int = 1  # for an Actions job, its workflow run
+    workflow: int | None = None  # by default, each suite has its own
+    event: str = "pull_request"
 
 
 class State:
@@ -83,6 +99,7 @@ class State:
         self.ids = count(1001)
         self.issues = {}
         self.deleted = set()  # numbers, which are never used again
+        self.transferred = {}  # by number: the issue, as it stands in the other repository
         self.labels = {"loop"}
         self.statuses = {}  # by commit, then by context: (state, description)
         self.check_runs = []
@@ -91,7 +108,7 @@ class State:
     def open_issue(self, author, title, body, **fields):
         if not title.strip():
             raise invalid("title can't be blank")
-        number = len(self.issues) + len(self.deleted) + 1
+        number = len(self.issues) + len(self.deleted) + len(self.transferred) + 1
         self.issues[number] = Issue(number, author, title, checked(body), **fields)
         return self.issues[number]
 
@@ -134,6 +151,19 @@ class State:
                 if stacked.base == pull.branch:
                     stacked.change(base=pull.base)
         self.follow_branches()
+
+    def guard_queue(self):
+        """Has the git remote refuse pushes to the branches that are queued now."""
+        refs = [f"refs/heads/{pull.branch}\n" for pull in self._open_pulls() if pull.queued and not pull.fork]
+        hook = self.repository.path / "hooks/update"
+        if refs and not hook.exists():
+            hook.parent.mkdir(exist_ok=True)
+            hook.write_text(QUEUE_HOOK)
+            hook.chmod(0o755)
+        if hook.exists():
+            draft = self.repository.path / "queued.new"  # another push's hook may be reading the list
+            draft.write_text("".join(refs))
+            draft.replace(draft.with_suffix(""))
 
     def follow_branches(self):
         branches = self.repository.branches()

@@ -7,18 +7,20 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from loopbot.core import clock
-from loopbot.core.errors import Refused, ServiceError
+from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
-from loopbot.forge.github import doctor
+from loopbot.forge.github import checks, doctor
 from loopbot.forge.github.client import Client
-from loopbot.forge.github.payloads import CheckRun, Event, InlineNote, PullRequest, Review, Status
+from loopbot.forge.github.payloads import Event, InlineNote, Issue, PullRequest, Review
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
-from loopbot.forge.http import remembered, segment, status_of
-from loopbot.forge.payloads import Issue, Note, name_of
+from loopbot.forge.http import remembered, segment
+from loopbot.forge.payloads import Note, name_of
 from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT, StatusState
 
 STATUS_CHARACTERS = 140
 FOUR_BYTE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")  # refused in a status
+# Refusals of a pull request that come as a 422, yet are about the token and not the branch.
+TOKEN_MAY_NOT_OPEN = re.compile("must be a collaborator|not all refs are readable")
 OWN_JOB = re.compile(r"loopbot( \(.*\))?")
 LOG_TIMESTAMP = re.compile(rb"^\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 LOG_UP_TO_LAST_ERROR = re.compile(rb".*^##\[error\][^\n]*", re.MULTILINE | re.DOTALL)
@@ -54,6 +56,18 @@ class GitHub(Hosted[Client]):
         threads = self._threads(state="all", sort="updated", direction="desc", **window)
         return once_each(thread for thread in threads if thread.updated >= second)
 
+    def thread(self, ref: Ref) -> Thread:
+        issue = self._client.get(self._path(ref), Issue)
+        thread = issue.thread()
+        # A discussion can leave its issue behind, closed and locked, and then only an event tells.
+        if thread.ref.kind == "issue" and (issue.locked or not thread.open):
+            events = self._client.get_all(f"{self._path(ref)}/events", Event)
+            if any(event.event == "converted_to_discussion" for event in events):
+                raise NotFound(
+                    f"Issue #{ref.number} was converted to a discussion.", "Open a new issue for it."
+                )
+        return thread
+
     def requested(self, label: str) -> list[Thread]:
         threads = self._threads(state="open", labels=label)
         if not self.login().endswith("[bot]"):  # an app cannot be assigned
@@ -76,6 +90,7 @@ class GitHub(Hosted[Client]):
         return list(dict.fromkeys(filter(None, (labeller, assigner))))
 
     def comments(self, ref: Ref) -> list[Comment]:
+        self._require_issue(ref)
         plain = self._client.get_all(f"{self._path(ref)}/comments", Note)
         comments = [note.comment("comment", "comment-") for note in plain]
         if ref.kind == "pull":
@@ -95,9 +110,19 @@ class GitHub(Hosted[Client]):
                 comments.append(replace(comment, path=note.path, line=note.line or note.original_line or 0))
         return comments
 
+    def comment(self, ref: Ref, body: str) -> None:
+        self._require_issue(ref)
+        super().comment(ref, body)
+
+    def _require_issue(self, ref: Ref) -> None:
+        """The comments of an issue that became a discussion may still answer."""
+        if ref.kind == "issue":
+            self.thread(ref)
+
     def close(self, ref: Ref) -> None:
         if ref.kind == "issue":
-            self._client.send("PATCH", self._path(ref), state="closed")
+            if self.thread(ref).open:
+                self._client.send("PATCH", self._path(ref), state="closed")
         elif self.pull(ref.number).state == "open":
             self._client.send("PATCH", f"pulls/{ref.number}", state="closed")
 
@@ -118,10 +143,11 @@ class GitHub(Hosted[Client]):
             if draft and "draft pull requests are not supported" in refusal.reason.lower():
                 return self.open_pull(branch, base, title, body, draft=False)
             link = f"{self._client.repository().html_url}/compare/{quote(base)}...{quote(branch)}?expand=1"
-            remedy = doctor.ALLOW_PULLS if status_of(refusal) == 403 else refusal.remedy
-            raise type(refusal)(
-                refusal.reason, f"{remedy} To open the pull request by hand: {link}"
-            ) from refusal
+            by_hand = f"To open the pull request by hand: {link}"
+            # The repository has just answered, so a 404 too says that the token may not write.
+            if isinstance(refusal, Forbidden | NotFound) or TOKEN_MAY_NOT_OPEN.search(refusal.reason):
+                raise Forbidden(refusal.reason, f"{doctor.ALLOW_PULLS} {by_hand}") from refusal
+            raise Refused(refusal.reason, f"{refusal.remedy} {by_hand}") from refusal
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
         pull = self._client.write("PATCH", f"pulls/{number}", PullRequest, title=title, body=body)
@@ -140,15 +166,9 @@ class GitHub(Hosted[Client]):
         super().set_status(commit, state, FOUR_BYTE_CHARACTER.sub("", description)[:STATUS_CHARACTERS])
 
     def checks(self, commit: str) -> list[Check]:
-        path = f"commits/{commit}"
-        statuses = self._client.get_all(f"{path}/status", Status, key="statuses")
-        runs = self._client.get_all(f"{path}/check-runs", CheckRun, key="check_runs", filter="latest")
-        runs.sort(key=lambda run: run.id)
-        # Two workflows may each have a job of one name, so a newer run replaces only a cancelled one.
-        newest = {run.name: run for run in runs}
-        current = [run for run in runs if run.conclusion != "cancelled" or run is newest[run.name]]
-        checks = [status.check() for status in statuses if not _same(status.context, STATUS_CONTEXT)]
-        return checks + [run.check() for run in current if not OWN_JOB.fullmatch(run.name)]
+        statuses, runs = checks.statuses(self._client, commit), checks.runs(self._client, commit)
+        theirs = [status.check() for status in statuses if not _same(status.context, STATUS_CONTEXT)]
+        return theirs + [run.check() for run in runs if not OWN_JOB.fullmatch(run.name)]
 
     def log_tail(self, check: Check) -> str:
         log = b""

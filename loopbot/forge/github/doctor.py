@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from loopbot.core.errors import Refused
+from loopbot.core.errors import Forbidden, Refused
 from loopbot.forge.github.client import Client
 from loopbot.forge.github.payloads import ACTIONS_LOGIN, Repository
 from loopbot.forge.hosted import Finding, failed, ok, warning
@@ -14,7 +14,7 @@ ALLOW_PULLS = (
     '"Allow GitHub Actions to create and approve pull requests". '
     "Any token needs write access to pull requests."
 )
-RIGHTS = "write access to contents, issues, pull requests, statuses and actions, and read access to checks"
+RIGHTS = "write access to contents, issues, pull requests, commit statuses and actions"
 # loopbot creates its branches and pushes unsigned commits straight to them.
 BLOCKING_RULES = {
     *("creation", "update", "pull_request", "merge_queue", "workflows", "code_scanning"),
@@ -38,6 +38,7 @@ def examine(client: Client, label: str, branches: list[str]) -> dict[str, Findin
         "issues": _issues(repository),
         "pull requests": _pull_requests(client, login),
         "CI on pull requests": _their_ci(login),
+        "CI results": _ci_results(client, repository),
         "label": _label(client, label),
         **{f"branch {branch}": _branch(client, branch) for branch in branches},
     }
@@ -46,6 +47,9 @@ def examine(client: Client, label: str, branches: list[str]) -> dict[str, Findin
 def _token(client: Client, repository: Repository, login: str) -> Finding:
     if repository.archived:
         return failed("the repository is archived", "Unarchive it under Settings > General.")
+    needed = {"contents": "branches", "issues": "issues", "pull requests": "pulls"}
+    if closed := [right for right, path in needed.items() if not _may_read(client, path)]:
+        return failed(f"it may not read {' or '.join(closed)}", f"Give it {RIGHTS}.")
     if login.endswith("[bot]"):
         detail = f"taken to be {login}'s; GitHub does not show what an app's or a job's token may write"
         remedy = f"See that it has {RIGHTS}. For an app's token, set LOOPBOT_LOGIN to APP[bot]."
@@ -61,6 +65,14 @@ def _token(client: Client, repository: Repository, login: str) -> Finding:
     if enough.isdisjoint(scopes.split(", ")):
         return failed(f"its scopes are: {scopes or 'none'}", "Give it the `repo` scope.")
     return ok(f"{login} may push")
+
+
+def _may_read(client: Client, path: str) -> bool:
+    try:
+        client.get(path, bytes, per_page="1")
+    except Refused as refusal:  # any other is about what was asked for, such as a branch with no commit yet
+        return not isinstance(refusal, Forbidden)
+    return True
 
 
 def _issues(repository: Repository) -> Finding:
@@ -91,9 +103,35 @@ def _their_ci(login: str) -> Finding:
     return warning(detail, "Put a GitHub App's or a bot account's token in LOOPBOT_TOKEN.")
 
 
+def _ci_results(client: Client, repository: Repository) -> Finding:
+    commit = f"commits/{segment(repository.default_branch)}"
+    paths = (f"{commit}/check-runs", "actions/runs", f"{commit}/status")
+    checks, actions, statuses = (_may_read(client, path) for path in paths)
+    gaps = []  # what is not seen, and how to see it
+    if not actions:
+        gaps.append(
+            ("the logs of Actions jobs" if checks else "Actions jobs", "Give the token access to actions.")
+        )
+    if not statuses:
+        gaps.append(("commit statuses", "Give the token access to commit statuses."))
+    if not checks:
+        remedy = (
+            "If other apps check your code, give a job's or an App's token read access to checks, "
+            "or use a classic token: a fine-grained one cannot have it."
+        )
+        gaps.append(("other apps' check runs", remedy))
+    if not gaps:
+        return ok("check runs, commit statuses and logs can be read")
+    unseen, remedies = zip(*gaps, strict=True)
+    return warning(f"loopbot will not see {' or '.join(unseen)}", " ".join(remedies))
+
+
 def _label(client: Client, label: str) -> Finding:
-    if client.find(f"labels/{segment(label)}", Label):
-        return ok(f"`{label}` exists")
+    try:
+        if client.find(f"labels/{segment(label)}", Label):
+            return ok(f"`{label}` exists")
+    except Forbidden:
+        return warning("the token may not read labels", "Give it access to issues.")
     remedy = f"Create it at {client.repository().html_url}/labels."
     return warning(f"there is no label `{label}` to queue issues with", remedy)
 
@@ -102,7 +140,10 @@ def _branch(client: Client, branch: str) -> Finding:
     if rules := _blocking_rules(client, branch):
         remedy = f"Under Settings > Rules > Rulesets, exclude {branch} or let loopbot bypass the ruleset."
         return failed(f"these rules block loopbot's pushes: {', '.join(rules)}", remedy)
-    protected = client.find(f"branches/{segment(branch)}", bool, key="protected")
+    try:
+        protected = client.find(f"branches/{segment(branch)}", bool, key="protected")
+    except Forbidden:
+        return warning("the token may not see whether it is protected", "Give it access to contents.")
     if protected is None:
         return ok("not created yet, and no ruleset blocks it")
     if protected:
@@ -122,4 +163,5 @@ def _blocking_rules(client: Client, branch: str) -> list[str]:
 
 
 def _may_bypass(client: Client, ruleset_id: int) -> bool:
-    return client.get(f"rulesets/{ruleset_id}", Ruleset).current_user_can_bypass in ("always", "exempt")
+    ruleset = client.find(f"rulesets/{ruleset_id}", Ruleset, none_if=Refused) or Ruleset()
+    return ruleset.current_user_can_bypass in ("always", "exempt")

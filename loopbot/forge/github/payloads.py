@@ -13,8 +13,14 @@ ACTIONS_LOGIN = f"{ACTIONS_APP}[bot]"
 
 
 class Repository(common.Repository):
+    id: int
+    full_name: str
     clone_url: str
     private: bool
+
+
+class Issue(common.Issue):
+    locked: bool
 
 
 class PullRequest(common.PullRequest):
@@ -81,6 +87,31 @@ class CheckRun(Struct):
             state=check_state(self.conclusion),
             summary="\n".join(filter(None, (self.output.title, self.output.summary))),
             log_id=str(self.id) if self.app == App(ACTIONS_APP) else "",
+        )
+
+
+class WorkflowRun(Struct):
+    id: int
+    workflow_id: int
+    event: str
+    conclusion: str | None
+
+
+class Step(Struct):
+    name: str
+    conclusion: str | None
+
+
+class Job(Struct):
+    id: int
+    name: str
+    conclusion: str | None
+    steps: list[Step] = []
+
+    def check_run(self) -> CheckRun:
+        failed = [f"Failed step: {step.name}" for step in self.steps if step.conclusion == "failure"]
+        return CheckRun(
+            self.id, self.name, self.conclusion, Output(None, "\n".join(failed)), App(ACTIONS_APP)
         )
 
 

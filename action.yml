@@ -70,7 +70,7 @@ runs:
     - if: steps.uv.outputs.found != 'true'
       uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
       with:
-        version: 0.13.15
+        version: 0.12.4 # setup-uv verifies only the versions that it has checksums for
         working-directory: ${{ github.action_path }} # so that loopbot's requirements key the cache
         cache-suffix: loopbot
         add-problem-matchers: false
@@ -91,6 +91,8 @@ runs:
         FOLDER: ${{ steps.install.outputs.folder }}
         COMMAND: ${{ inputs.command }}
         ARGUMENTS: ${{ inputs.arguments }}
+        QUEUE_BASE_SHA: ${{ github.event.merge_group.base_sha }}
+        QUEUE_BASE_REF: ${{ github.event.merge_group.base_ref }}
         LOOPBOT_TOKEN: ${{ inputs.token }}
         LOOPBOT_LOGIN: ${{ inputs.login || env.LOOPBOT_LOGIN }}
         ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key || env.ANTHROPIC_API_KEY }}

@@ -11,7 +11,16 @@ python=("$FOLDER/venv/bin/python" -I) # -I: import nothing from the checkout
 read -rd '' -a words <<< "$ARGUMENTS" || true
 case $COMMAND in
   run | doctor) ;;
-  verify) words=(${GITHUB_BASE_REF:+"--base=$GITHUB_BASE_REF"} "${words[@]}") ;;
+  verify)
+    base=${GITHUB_BASE_REF:-}
+    if [[ ${QUEUE_BASE_REF:-} ]]; then
+      # In a merge queue a change starts from the entry ahead of it. That goes by the branch's name, for gates
+      # that compare with it. A shallow checkout lacks the commit, and then the entries ahead are proved too.
+      base=${QUEUE_BASE_REF#refs/heads/}
+      git branch --force -- "$base" "$QUEUE_BASE_SHA" 2> /dev/null || true
+    fi
+    words=(${base:+"--base=$base"} "${words[@]}")
+    ;;
   *) refuse "The action's \`command\` must be run, verify or doctor." ;;
 esac
 

@@ -1,7 +1,9 @@
 # Proves every pull request with loopbot's ladder. Needs no model and no secret.
 name: loopbot verify
 
-on: pull_request
+on:
+  pull_request:
+  merge_group: # a merge queue waits for its required checks to run again
 
 permissions: {}
 
@@ -18,7 +20,8 @@ jobs:
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          ref: ${{ github.event.pull_request.head.sha }}
+          ref: ${{ github.event.pull_request.head.sha || github.event.merge_group.head_sha }}
+          fetch-depth: ${{ github.event_name == 'merge_group' && '0' || '1' }} # a queue's base may be on no branch
           persist-credentials: false
       # Install your toolchain here.
       - uses: OWNER/loopbot@COMMIT

@@ -1,7 +1,9 @@
 # Proves every pull request with loopbot's ladder. Needs no model and no secret.
 name: loopbot verify
 
-on: pull_request
+on:
+  pull_request:
+  merge_group: # a merge queue waits for its required checks to run again
 
 permissions: {}
 
@@ -18,9 +20,12 @@ jobs:
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          ref: ${{ github.event.pull_request.head.sha }}
+          ref: ${{ github.event.pull_request.head.sha || github.event.merge_group.head_sha }}
+          fetch-depth: ${{ github.event_name == 'merge_group' && '0' || '1' }} # a queue's base may be on no branch
           persist-credentials: false
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          version: 0.12.4 # one that this setup-uv has checksums for
       - uses: ./ # zizmor: ignore[self-repository] the commit checked out above
         with:
           command: verify

@@ -47,6 +47,8 @@ jobs:
           ref: ${{ github.event.repository.default_branch }} # never a pull request's code
           persist-credentials: false
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          version: 0.12.4 # one that this setup-uv has checksums for
       - uses: ./ # zizmor: ignore[self-repository] the commit checked out above
         with:
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}

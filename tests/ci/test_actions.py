@@ -101,6 +101,36 @@ def test_verify_proves_a_pull_request_from_a_shallow_checkout(actions, content, 
     assert ("V1-verified" if passes else "FAILED tests/test_old.sh") in job.log
 
 
+@pytest.mark.parametrize(
+    ("content", "is_shallow", "passes"),
+    [("ok\nmore\n", False, True), ("no\n", False, False), ("ok\nmore\n", True, True)],
+)
+def test_verify_in_a_merge_queue_proves_what_an_entry_adds_to_the_one_ahead(
+    actions, content, is_shallow, passes
+):
+    world = actions.world.start()
+    branch = "gh-readonly-queue/main/pr-2"
+    ahead = world.push({"tests/test_old.sh": None, "tests/test_new.sh": "grep -q ok src/old.txt\n"}, branch)
+    head = world.push({"src/old.txt": content}, branch)
+    changes = {"merge_group.head_sha": head, "merge_group.base_sha": ahead}
+    workflow = (TEMPLATES / "github-verify.yml").read_text()
+    if not is_shallow:  # the stand-in's depth is fixed
+        checkout = actions.folder / "actions/checkout/action.yml"
+        depth = "${{inputs.fetch-depth!=0&&env.SHALLOW||env.NOTHING}}"
+        stand_in = (
+            checkout.read_text()
+            .replace("--depth=1", depth)
+            .replace("inputs:\n", "inputs:\n  fetch-depth: {}\n")
+        )
+        checkout.write_text(stand_in)
+        actions.variables["SHALLOW"] = "--depth=1"
+    job = actions.run(workflow, "merge_group", payload("merge_group", "checks_requested", changes))
+
+    assert (job.code == 0, job.complaints) == (passes, []), job.log
+    assert f" at {head[:7]} " in job.log
+    assert ("tests/test_old.sh" in job.log) == is_shallow  # which the entry ahead deleted
+
+
 def test_the_gitea_workflow_ships_to_gitea(open_world, source, offline):
     world = open_world("gitea").start("alpha")
     actions = Actions(world, source, offline)

@@ -15,6 +15,9 @@ from tests.rig import needs
 
 ACTION = ROOT / "action.yml"
 OWN = ROOT / ".github/workflows"
+# For each commit of setup-uv, the newest uv whose checksums it holds for every Linux architecture and C library.
+# They are in its src/download/checksum/known-checksums.*, and it installs any other version unverified.
+VERIFIED_UV = {"20cfd1bf945f4377ade1205e4dbc17946fc9a30d": "0.12.4"}
 
 
 @pytest.fixture
@@ -64,6 +67,17 @@ def test_copies_keep_the_templates_triggers_and_rights(template, copy):
         return triggers, name, job.get("if"), job["permissions"], job["steps"][0], job["steps"][-1]["with"]
 
     assert essentials(copy) == essentials(TEMPLATES / template)
+
+
+def test_setup_uv_has_checksums_for_the_uv_that_it_is_asked_for():
+    jobs = [job for path in OWN.iterdir() for job in yaml.safe_load(path.read_text())["jobs"].values()]
+    steps = [step for job in (yaml.safe_load(ACTION.read_text())["runs"], *jobs) for step in job["steps"]]
+    asked = {
+        (step["uses"].partition("@")[2], step.get("with", {}).get("version"))
+        for step in steps
+        if step.get("uses", "").startswith("astral-sh/setup-uv@")
+    }
+    assert asked == set(VERIFIED_UV.items())
 
 
 def test_the_pins_satisfy_pyproject():

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from loopbot.core import clock
-from loopbot.core.errors import NotFound, Refused, ServiceError, UsageError
+from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError, UsageError
 from loopbot.core.threads import Ref
 from loopbot.forge import http
 from loopbot.forge.protocol import LOG_TAIL_BYTES
@@ -204,10 +204,17 @@ def test_merging_closes_the_issue_that_the_description_names(site, forge, issue,
     assert (merged.state, merged.head, site.issues()[0].state) == ("merged", commit, "closed")
 
 
-def test_a_refused_merge_request_names_the_setting_and_a_link(site, forge, commit):
-    site.server.settings["merge_requests_access_level"] = "disabled"
+@pytest.mark.parametrize("fault", ["turned off", "archived", "no role", "no scope"])
+def test_what_would_refuse_every_merge_request_is_forbidden(site, forge, commit, fault):
+    {
+        "turned off": lambda: site.server.settings.update(merge_requests_access_level="disabled"),
+        "archived": site.archive,
+        "no role": site.remove_bot,
+        "no scope": lambda: site.server.token.update(scopes=["read_api", "write_repository"]),
+    }[fault]()
+    assert (forge.changed(0), forge.find_pull("topic")) == ([], None)
     link = r"acme/tools/demo/-/merge_requests/new\?merge_request%5Bsource_branch%5D=topic&"
-    with pytest.raises(Refused, match=f"Settings > General.*{link}"):
+    with pytest.raises(Forbidden, match=f"Settings > General.*{link}"):
         forge.open_pull("topic", "release/2.x", "fix: slugs", "", draft=False)
 
 
@@ -221,8 +228,8 @@ def test_checks_are_the_jobs_that_can_block_a_merge(site, forge, commit):
     add = site.project.add_status
     for name in ("loopbot", "loopbot 1/4", "loopbot: [a, 1]", "loopbot-docs"):
         add(commit, name, "running")
-    add(commit, "unit", "failed", pipeline=1)
-    add(commit, "unit", "success", pipeline=2)
+    add(commit, "unit", "failed")
+    add(commit, "unit", "success", site.project.add_pipeline(commit, "topic"))
     add(commit, "lint", "failed")
     add(commit, "flaky", "failed", allow_failure=True)
     add(commit, "preview", "manual", allow_failure=True)
@@ -239,22 +246,128 @@ def test_checks_are_the_jobs_that_can_block_a_merge(site, forge, commit):
     }
 
 
-def test_a_job_gives_its_plain_log_and_an_outside_status_its_summary(site, forge, commit):
-    ending = "\x1b[31;1mFAILED test_é\x1b[0;m\nsection_end:1700000000:step_script\r\x1b[0K"
+@pytest.mark.parametrize("timestamps", [True, False])
+def test_a_job_gives_its_plain_log_and_an_outside_status_its_summary(site, forge, commit, timestamps):
+    site.server.timestamps = timestamps
+    # The fake breaks the first of these inside its letter, and the others inside their codes.
+    ending = "\x1b[31;1mFAILED testé\x1b[0;m\n\n  at line 3 of 4\x1b[0;m\nsection_end:1700000000:step_script\r\x1b[0K\n"
     site.set_check(commit, "unit", "failed", "noise\n" * 50_000 + ending)
     site.project.add_status(commit, "scanner", "failed", description="2 findings")
 
     log, summary = map(forge.log_tail, forge.checks(commit))
-    assert log.endswith("noise\nFAILED test_é\n") and len(log) <= LOG_TAIL_BYTES
+    assert (
+        log.encode()
+        == ("noise\n" * 50_000 + "FAILED testé\n\n  at line 3 of 4\n\n").encode()[-LOG_TAIL_BYTES:]
+    )
     assert summary == "2 findings"
+
+
+def test_a_time_that_the_job_itself_printed_stays_in_its_log(site, forge, commit):
+    printed = "2026-05-06T07:08:09.000001Z 00O x\n2026-05-06T07:08:09.000002Z ERROR boom\n"
+    site.set_check(commit, "unit", "failed", printed)
+    assert [forge.log_tail(check) for check in forge.checks(commit)] == [printed]
+
+
+def test_a_trigger_job_gives_the_log_of_the_job_that_failed_below_it(site, forge, commit):
+    add = site.project.add_status
+    child, grandchild, unwatched = (
+        site.project.add_pipeline(commit, "topic", "parent_pipeline") for _ in range(3)
+    )
+    add(commit, "backend", "failed", downstream=child)
+    add(commit, "flaky", "failed", child, trace="Timed out", allow_failure=True)
+    add(commit, "database", "failed", child, downstream=grandchild)
+    add(commit, "lint", "success", grandchild, trace="Clean")
+    add(commit, "unit", "failed", grandchild, trace="1 != 2")
+    add(commit, "docs", "success", downstream=unwatched)  # without `strategy`, it does not wait
+    add(commit, "links", "failed", unwatched, trace="404")
+    add(commit, "other-project", "failed", downstream=99)
+
+    assert {
+        check.name: forge.log_tail(check) for check in forge.checks(commit) if check.state == "failed"
+    } == {
+        "backend": "In a child pipeline, unit failed:\n1 != 2\n",
+        "other-project": "failed",
+    }
+
+
+@pytest.fixture
+def merged_results(site, commit):
+    """A merge request from `topic`, whose merged-results pipeline has failed."""
+    site.server.settings["merge_pipelines_enabled"] = True
+    request = site.thread(site.open_pull("loopbot", "topic", "Work"))
+    pipeline = site.project.add_merged_results_pipeline(request)
+    site.project.add_status(pipeline.sha, "unit", "failed", trace="1 != 2")
+    return request
+
+
+def test_merged_results_count_for_the_head_that_they_merged(site, forge, commit, merged_results, tmp_path):
+    site.set_check(commit, "lint", "passed")
+    lint, unit = sorted(forge.checks(commit), key=lambda check: check.name)
+    assert (lint.state, unit.state, forge.log_tail(unit)) == ("passed", "failed", "1 != 2\n")
+    assert forge.checks(site.server.repository.head("release/2.x")) == []
+
+    script = 'git commit -q --allow-empty -m Mend && git push -q "$0" topic'
+    subprocess.run(["sh", "-ec", script, site.clone_url], cwd=tmp_path, check=True)
+    assert forge.checks(merged_results.sha) == []
+    site.set_check(site.project.add_merged_results_pipeline(merged_results).sha, "unit", "passed")
+    assert [(check.name, check.state) for check in forge.checks(merged_results.sha)] == [("unit", "passed")]
+
+
+def test_a_failed_merged_results_pipeline_leads_to_a_revision(open_world):
+    world = open_world("gitlab").start("alpha")
+    site = world.site
+    site.server.settings["merge_pipelines_enabled"] = True
+    world.run()
+    (request,) = site.project.open_requests()
+    site.set_check(site.project.add_merged_results_pipeline(request).sha, "unit", "failed", "MERGED 1 != 2")
+    asked = len(world.model.requests)
+    world.loopbot("run")
+    assert "MERGED 1 != 2" in str(world.model.requests[asked:])
+
+
+def test_the_status_does_not_displace_a_merged_results_pipeline(site, forge, commit, merged_results):
+    failed = site.project.pipelines[merged_results.head_pipeline]
+    forge.set_status(commit, "success", "V1-verified")
+    assert (merged_results.head_pipeline, site.status(failed.sha)) == (failed.id, ("success", "V1-verified"))
+
+    site.project.add_outside_status(commit, "scanner", "success", "")
+    assert merged_results.head_pipeline != failed.id
+    assert {check.name: check.state for check in forge.checks(commit)} == {
+        "unit": "failed",
+        "scanner": "passed",
+    }
 
 
 def test_dispatch_starts_a_pipeline_only_in_ci_and_where_it_may(site, forge, commit):
     in_ci = site.forge(workflow=".gitlab-ci.yml")
     assert (forge.dispatch(), in_ci.dispatch()) == (False, True)
-    protect(site, "release/2.x")
+    protect(site, "release/*")
     assert not in_ci.dispatch()
-    assert [(each["ref"], each["source"]) for each in site.server.pipelines] == [("release/2.x", "api")]
+    protect(site, "release/2.x", merge=30)
+    assert in_ci.dispatch()
+    assert [(each["ref"], each["source"]) for each in site.server.pipelines] == [("release/2.x", "api")] * 2
+
+
+def test_a_protected_branch_stops_the_whole_push_and_the_work_is_published_later(open_world):
+    world = open_world("gitlab").start("alpha")
+    protect(world.site, "loopbot/*")
+    ran = world.loopbot("run")
+    assert ran.code == 3 and "not allowed to push code to protected branches" in ran.err
+    assert (sorted(world.heads()), world.site.pulls()) == (["loopbot-ledger", "main"], [])
+
+    protect(world.site, "loopbot*", push=30)
+    asked = len(world.model.requests)
+    world.run()
+    assert (len(world.site.pulls()), len(world.model.requests)) == (1, asked)
+
+
+@pytest.mark.parametrize(("scope", "code"), [("api", 0), ("read_api", 3)])
+def test_the_api_scope_is_enough_to_push(open_world, scope, code):
+    world = open_world("gitlab").start("alpha")
+    world.site.server.token["scopes"] = [scope]
+    assert ("token" in problems(world.site.forge())) == bool(code)
+    assert world.loopbot("run").code == code
+    assert len(world.site.pulls()) == (not code)
 
 
 def test_an_idle_run_costs_the_same_with_5000_old_issues(site, issue, commit):
@@ -318,7 +431,7 @@ def test_doctor_passes_a_good_set_up_without_writing(site, forge):
 def test_doctor_names_each_fault(site, forge):
     site.server.token["scopes"] = ["read_api"]
     site.server.members["loopbot"] = 20
-    site.server.settings |= {"merge_requests_access_level": "disabled", "merge_pipelines_enabled": True}
+    site.server.settings |= {"merge_requests_access_level": "disabled", "builds_access_level": "disabled"}
     protect(site, "*")
     assert problems(forge) == {
         **dict.fromkeys(["token", "role", "merge requests"], "failed"),

@@ -110,6 +110,27 @@ class GitLabSite:
         self.project.move(user, self.thread(ref), "close")
 
     @locked
+    def reopen(self, ref):
+        assert self.thread(ref).state == "closed", "only what is closed can be reopened"
+        self.project.move("operator", self.thread(ref), "reopen")
+        if self.thread(ref).branch in self.server.repository.branches():
+            self.project.follow_branches()
+
+    @locked
+    def retarget(self, ref, base):
+        request = self.thread(ref)
+        self.project.record("operator", request, f"changed target branch from `{request.base}` to `{base}`")
+        request.base = base
+
+    @locked
+    def delete_issue(self, ref):
+        del self.project.threads["issues"][ref.number]
+
+    @locked
+    def delete_comment(self, ref, index):
+        self.thread(ref).notes.remove(self._plain_notes(ref)[index])  # which does not count as an update
+
+    @locked
     def lock(self, ref):
         self.thread(ref).discussion_locked = True
 
@@ -126,9 +147,10 @@ class GitLabSite:
 
     @locked
     def comments(self, ref):
-        return [
-            (note.author, note.body) for note in self.thread(ref).notes if not (note.system or note.position)
-        ]
+        return [(note.author, note.body) for note in self._plain_notes(ref)]
+
+    def _plain_notes(self, ref):
+        return [note for note in self.thread(ref).notes if not (note.system or note.position)]
 
     def issues(self):
         return self._seen("issue")

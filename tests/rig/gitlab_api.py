@@ -1,7 +1,8 @@
-"""A fake of GitLab's REST API v4, written from its documentation."""
+"""A fake of GitLab's REST API v4, written from its documentation and source."""
 
 from loopbot.core import clock
 from tests.rig.fake_server import Answer
+from tests.rig.gitlab_project import stamped
 from tests.rig.gitlab_server import GitLabServer, endpoint, page_of, refusal, require_short
 
 PROJECT = r"/projects/[^/]+"
@@ -53,6 +54,8 @@ class FakeGitLab(GitLabServer):
 
     @endpoint("GET", PROJECT + "/merge_requests", f"{PAGED} order_by sort state updated_after source_branch")
     def list_merge_requests(self, params):
+        if self.settings["merge_requests_access_level"] == "disabled":
+            raise refusal(403, "403 Forbidden")
         return self.list_threads("merge_requests", params)
 
     def list_threads(self, kind, params):
@@ -127,6 +130,45 @@ class FakeGitLab(GitLabServer):
 
         return page_of(self.find(kind, iid).label_events, params, show)
 
+    @endpoint("GET", PROJECT + "/repository/commits/([^/]+)")
+    def get_commit(self, _, sha):
+        self.require_commit(sha)
+        return {"id": sha, "parent_ids": self.repository.git("rev-parse", f"{sha}^@").split()}
+
+    @endpoint("GET", PROJECT + "/repository/commits/([^/]+)/merge_requests", PAGED)
+    def list_merge_requests_with(self, params, sha):
+        self.require_commit(sha)
+        requests = self.project.threads["merge_requests"].values()
+        found = [each for each in requests if sha in self.repository.git("rev-list", each.sha)]
+        return page_of(found, params, self.show_thread)
+
+    @endpoint("GET", PROJECT + r"/merge_requests/(\d+)/pipelines", PAGED)
+    def list_pipelines_of(self, params, iid):
+        """Those of the merge request itself come before those of its branch."""
+        refs = (self.find("merge_requests", iid).branch, f"refs/merge-requests/{iid}/merge")
+        found = [each for ref in refs for each in self.project.pipelines.values() if each.ref == ref]
+        return page_of([each for each in found if each.source != "parent_pipeline"], params, vars)
+
+    @endpoint("GET", PROJECT + r"/pipelines/(\d+)/(jobs|bridges)", f"{PAGED} scope")
+    def list_jobs(self, params, pipeline, kind):
+        if int(pipeline) not in self.project.pipelines:
+            raise refusal(404, "404 Not found")
+
+        def show(job):
+            if kind == "jobs":
+                return self.show_status(job)
+            elsewhere = {"id": job.downstream, "sha": job.sha, "ref": "main", "project_id": 8}
+            child = self.project.pipelines.get(job.downstream)
+            return self.show_status(job) | {"downstream_pipeline": vars(child) if child else elsewhere}
+
+        jobs = [
+            job
+            for job in self.project.statuses
+            if (job.pipeline, job.status) == (int(pipeline), params.get("scope", job.status))
+            and (job.trace if kind == "jobs" else job.downstream) is not None
+        ]
+        return page_of(jobs, params, show)
+
     @endpoint("GET", PROJECT + "/repository/commits/([^/]+)/statuses", f"{PAGED} name")
     def list_statuses(self, params, sha):
         self.require_commit(sha)
@@ -148,17 +190,15 @@ class FakeGitLab(GitLabServer):
             (each.name, each.status) == (name, state) for each in latest
         ):
             raise refusal(400, f"Cannot transition status via :enqueue from :{state}")
-        fields = {
-            "description": params.get("description"),
-            "pipeline": max((s.pipeline for s in latest), default=1),
-        }
-        return Answer(201, self.show_status(self.project.add_status(sha, name, state, **fields)))
+        status = self.project.add_outside_status(sha, name, state, params.get("description"))
+        return Answer(201, self.show_status(status))
 
     @endpoint("GET", PROJECT + r"/jobs/(\d+)/trace")
     def get_trace(self, _, job_id):
         for job in self.project.statuses:
             if job.id == int(job_id) and job.trace is not None:
-                return Answer(200, job.trace.encode(), {"Content-Type": "text/plain"})
+                log = stamped(job.trace) if self.timestamps else job.trace.encode()
+                return Answer(200, log, {"Content-Type": "text/plain"})
         raise refusal(404, "404 Not found")
 
     @endpoint("POST", PROJECT + "/pipeline", required="ref")
@@ -167,13 +207,9 @@ class FakeGitLab(GitLabServer):
         ref, sha = params["ref"], self.repository.head(params["ref"])
         if not sha:
             raise refusal(400, {"base": ["Reference not found"]})
-        for rule in self.protected_branches:
-            grants = rule["push_access_levels"] + rule["merge_access_levels"]
-            if rule["name"] == ref and not any(
-                0 < g["access_level"] <= self.level(self.caller) for g in grants
-            ):
-                raise refusal(
-                    400, {"base": [f"You do not have sufficient permission to run a pipeline on '{ref}'."]}
-                )
+        if not self.rules_allow(self.caller, ref, "push", "merge"):
+            raise refusal(
+                400, {"base": [f"You do not have sufficient permission to run a pipeline on '{ref}'."]}
+            )
         self.pipelines.append({"id": next(self.project.ids), "ref": ref, "sha": sha, "source": "api"})
         return Answer(201, self.pipelines[-1])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from loopbot.core import clock
 
 TOUCH_SECONDS = 60
+LOG_PART = 19  # bytes; far fewer than a runner's buffer, so that most tests meet a break
 DRAFT = re.compile(r"\A(\[draft\]|\(draft\)|draft:)\s*", re.IGNORECASE)
 # Older versions skip code fences and newer ones more, so this runs all that any of them would.
 QUICK_ACTION = re.compile(r"^/(close|reopen|merge|label|title)(?: (.*))?$\n?", re.IGNORECASE | re.MULTILINE)
@@ -52,6 +53,7 @@ class Issuable:
     base: str = ""
     sha: str = ""
     fork: bool = False
+    head_pipeline: int | None = None  # the one that must succeed for a merge
 
     @property
     def draft(self):
@@ -64,10 +66,29 @@ class Status:
     sha: str
     name: str
     status: str
-    pipeline: int = 1
+    pipeline: int
     description: str | None = None
     allow_failure: bool = False
     trace: str | None = None  # only jobs have one
+    downstream: int | None = None  # the pipeline that a trigger job started
+
+
+@dataclass
+class Pipeline:
+    id: int
+    sha: str
+    ref: str
+    source: str
+
+
+def stamped(log):
+    """A log as the runner writes it unless FF_TIMESTAMPS is off. A long line comes in several parts."""
+    parts = [
+        b"2026-01-02T03:04:05.678901Z 01O%b%b\n" % (b"+" if start else b" ", line[start : start + LOG_PART])
+        for line in log.encode().removesuffix(b"\n").split(b"\n")
+        for start in range(0, len(line) or 1, LOG_PART)
+    ]
+    return b"".join(parts) if log else b""
 
 
 class Project:
@@ -76,12 +97,14 @@ class Project:
         self.default_branch = default_branch
         self.threads = {"issues": {}, "merge_requests": {}}
         self.labels = set()
+        self.numbers = {kind: itertools.count(1) for kind in self.threads}  # a deleted one's is not reused
+        self.pipelines = {}
         self.statuses = []
         self.quick_actions = []  # (user, command) of each one that ran
         self.ids = itertools.count(1001)
 
     def create(self, kind, user, title, description="", **fields):
-        iid, moment = len(self.threads[kind]) + 1, clock.now()
+        iid, moment = next(self.numbers[kind]), clock.now()
         thread = self.threads[kind][iid] = Issuable(
             next(self.ids), iid, user, title, moment, moment, **fields
         )
@@ -184,13 +207,48 @@ class Project:
                 if issue := self.threads["issues"].get(int(iid)):
                     self.move(user, issue, "close")
 
-    def add_status(self, sha, name, status, **fields):
-        self.statuses.append(Status(next(self.ids), sha, name, status, **fields))
+    def add_pipeline(self, sha, ref, source="push"):
+        number = next(self.ids)
+        self.pipelines[number] = Pipeline(number, sha, ref, source)
+        return number
+
+    def add_merged_results_pipeline(self, request):
+        """It runs on a merge commit that is on no branch."""
+        git, ref = self.repository.git, f"refs/merge-requests/{request.iid}/merge"
+        tree = git("merge-tree", "--write-tree", request.base, request.sha)
+        merged = git("commit-tree", tree, "-p", request.base, "-p", request.sha, "-m", "Merge")
+        git("update-ref", ref, merged)
+        request.head_pipeline = self.add_pipeline(merged, ref, "merge_request_event")
+        return self.pipelines[request.head_pipeline]
+
+    def own_pipelines(self, sha):
+        """Oldest first. A child pipeline counts only through its trigger job."""
+        return [
+            each.id
+            for each in self.pipelines.values()
+            if each.sha == sha and each.source != "parent_pipeline"
+        ]
+
+    def add_outside_status(self, sha, name, status, description):
+        """It joins the commit's newest pipeline or makes one, which the branch's merge requests then take."""
+        branch = next((name for name, head in self.repository.branches().items() if head == sha), "")
+        pipeline = max(self.own_pipelines(sha), default=0) or self.add_pipeline(sha, branch, "external")
+        for request in self.open_requests():
+            if request.branch == self.pipelines[pipeline].ref:
+                request.head_pipeline = pipeline
+        return self.add_status(sha, name, status, pipeline=pipeline, description=description)
+
+    def add_status(self, sha, name, status, pipeline=None, **fields):
+        pipeline = pipeline or max(self.own_pipelines(sha), default=0) or self.add_pipeline(sha, "")
+        self.statuses.append(Status(next(self.ids), sha, name, status, pipeline, **fields))
         return self.statuses[-1]
 
     def latest_statuses(self, sha):
         """A retry hides the earlier try in its own pipeline, but not those in other pipelines."""
-        return list({(each.pipeline, each.name): each for each in self.statuses if each.sha == sha}.values())
+        own = self.own_pipelines(sha)
+        return list(
+            {(each.pipeline, each.name): each for each in self.statuses if each.pipeline in own}.values()
+        )
 
     def seed_history(self, count, age=30 * 86400):
         """Adds old issues, every other one closed, with a comment each."""

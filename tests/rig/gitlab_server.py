@@ -5,6 +5,7 @@ It is stricter than GitLab: a route or a parameter that it does not know fails t
 
 import functools
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from urllib.parse import quote
 
 from tests.rig.fake_server import Answer, FakeServer, route
@@ -12,6 +13,19 @@ from tests.rig.gitlab_project import Project
 
 DEVELOPER = 30
 USERS = ("operator", "writer", "reader", "stranger", "loopbot", "ghost")
+PROTECTED_HOOK = """#!/bin/sh
+[ "$REMOTE_USER" = loopbot ] || exit 0
+echo "GitLab: You are not allowed to push code to protected branches on this project." >&2
+exit 1
+"""
+
+
+def pushed_branches(body):
+    """From the lines that open a push, each of which starts with its own length."""
+    while size := int(body[:4], 16):
+        line, body = body[4:size].partition(b"\0")[0].decode(), body[size:]
+        if " refs/heads/" in line:
+            yield line.strip().partition(" refs/heads/")[2]
 
 
 def endpoint(method, pattern, optional="", required=""):
@@ -75,7 +89,8 @@ class GitLabServer(FakeServer):
             f"{feature}_access_level": "enabled" for feature in ("issues", "merge_requests", "builds")
         }
         self.token = {"scopes": ["api", "write_repository"], "expires_at": None}
-        self.protected_branches = []  # as the API shows them; they bar pipelines, but not git
+        self.protected_branches = []  # as the API shows them
+        self.timestamps = True  # in job logs
         self.pipelines = []  # those created through the API
         self.caller = None
 
@@ -83,7 +98,32 @@ class GitLabServer(FakeServer):
         return max(self.members.get(user, 0), self.group_members.get(user, 0))
 
     def may_push(self, user):
-        return self.level(user) >= DEVELOPER
+        in_scope = user != "loopbot" or {"api", "write_repository"} & set(self.token["scopes"])
+        return bool(in_scope) and self.level(user) >= DEVELOPER
+
+    def rules_allow(self, user, branch, *rights):
+        """Of the rules that match, the most permissive holds."""
+        rules = [rule for rule in self.protected_branches if fnmatchcase(branch, rule["name"])]
+        levels = [
+            each["access_level"]
+            for rule in rules
+            for right in rights
+            for each in rule[f"{right}_access_levels"]
+        ]
+        return not rules or any(0 < (level or 0) <= self.level(user) for level in levels)
+
+    def serve(self, request):
+        if self.protected_branches and request.path.endswith("/git-receive-pack"):
+            self.guard(list(pushed_branches(request.body)))
+        return super().serve(request)
+
+    def guard(self, branches):
+        """GitLab judges a push as a whole, so one branch that the bot may not move keeps all from moving."""
+        barred = not all(self.rules_allow("loopbot", branch, "push") for branch in branches)
+        hook = self.repository.path / "hooks/pre-receive"
+        hook.parent.mkdir(exist_ok=True)
+        hook.write_text(PROTECTED_HOOK if barred else "#!/bin/sh\n")
+        hook.chmod(0o755)
 
     def pushed(self):
         self.project.follow_branches()
@@ -104,7 +144,8 @@ class GitLabServer(FakeServer):
         return super().api(request)
 
     def require_developer(self, feature):
-        if not self.may_push(self.caller) or self.settings[f"{feature}_access_level"] == "disabled":
+        is_off = self.settings["archived"] or self.settings[f"{feature}_access_level"] == "disabled"
+        if is_off or not self.may_push(self.caller):
             raise refusal(403, "403 Forbidden")
 
     def find(self, kind, iid):

@@ -4,21 +4,20 @@ import re
 from urllib.parse import urlencode
 
 from loopbot.core import clock
-from loopbot.core.errors import Refused, UsageError
+from loopbot.core.errors import Forbidden, Refused, UsageError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
-from loopbot.forge.gitlab import doctor, payloads
-from loopbot.forge.gitlab.client import Client
+from loopbot.forge.gitlab import doctor, payloads, pipelines
+from loopbot.forge.gitlab.client import Client, LacksScope
 from loopbot.forge.gitlab.payloads import Issue, LabelEvent, MergeRequest, Note, Status, defused, one_line
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
 from loopbot.forge.payloads import Label, name_of
-from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT, StatusState
+from loopbot.forge.protocol import STATUS_CONTEXT, StatusState
 
 # A `pending` status keeps its pipeline running, and with "Pipelines must succeed" nobody could merge
 # until loopbot changed its mind. `skipped` claims no success and holds nothing up.
 _STATES = {"success": "success", "pending": "skipped", "failure": "failed"}
 _OWN_JOB = re.compile(rf"{STATUS_CONTEXT}(?: \d+/\d+|: \[.*\])?")  # alone, `parallel` or in a matrix
 _ACCESS_TOKEN_USER = re.compile(r"(?:project|group)_\d+_bot.*")
-_COLOUR_OR_FOLD = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|section_(?:start|end):\d+:\S*\r")
 # In this order, a thread that changes while the pages are read pushes no other out of sight.
 _OLDEST_FIRST = {"order_by": "created_at", "sort": "asc"}
 
@@ -98,13 +97,15 @@ class GitLab(Hosted[Client]):
         fields = branches | {"title": payloads.pull_title(title, draft), "description": defused(body)}
         try:
             return self._client.write("POST", "merge_requests", MergeRequest, **fields).pull()
-        except Refused as refusal:
+        except (Refused, LacksScope) as refusal:
             form = urlencode({f"merge_request[{key}]": name for key, name in branches.items()})
             link = f"{self._client.project().web_url}/-/merge_requests/new?{form}"
-            raise Refused(
+            if not isinstance(refusal, Forbidden | LacksScope):
+                raise Refused(refusal.reason, f"Open this one by hand: {link}") from refusal
+            raise Forbidden(
                 refusal.reason,
-                "To open merge requests, loopbot needs the Developer role, and Merge requests turned on "
-                f"under {doctor.FEATURES}. Open this one by hand: {link}",
+                "To open merge requests, loopbot needs the Developer role, the `api` scope, and a project that is "
+                f"not archived and has Merge requests turned on under {doctor.FEATURES}. Open this one by hand: {link}",
             ) from refusal
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
@@ -113,21 +114,22 @@ class GitLab(Hosted[Client]):
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         wanted = {"state": _STATES[state], "description": one_line(description)}
-        current = self._statuses(commit, name=STATUS_CONTEXT).get(STATUS_CONTEXT)
+        # Beside a merged-results pipeline, a status on the commit itself would make a pipeline of its
+        # own. That would become the merge request's, and could pass for one that has failed.
+        commit = pipelines.merged_result(self._client, commit) or commit
+        current = self._statuses([commit], name=STATUS_CONTEXT).get(STATUS_CONTEXT)
         if not current or wanted != {"state": current.status, "description": current.description or ""}:
             # With no `ref` it joins the commit's newest pipeline, rather than hide that behind a new one.
             self._client.send("POST", f"statuses/{commit}", name=STATUS_CONTEXT, **wanted)
 
     def checks(self, commit: str) -> list[Check]:
-        statuses = self._statuses(commit).values()
+        merged = pipelines.merged_result(self._client, commit)
+        statuses = self._statuses([commit, merged] if merged else [commit]).values()
         return [each.check() for each in statuses if each.counts and not _OWN_JOB.fullmatch(each.name)]
 
     def log_tail(self, check: Check) -> str:
-        try:
-            trace = self._client.download(f"jobs/{check.log_id}/trace")
-        except Refused:  # only a job has a log, and it may have been erased
-            return check.summary
-        return _COLOUR_OR_FOLD.sub("", trace[-LOG_TAIL_BYTES:].decode(errors="replace")) or check.summary
+        pipeline, _, job = check.log_id.rpartition("/")
+        return pipelines.log_tail(self._client, pipeline, job) or check.summary
 
     def _path(self, ref: Ref) -> str:
         return f"{'issues' if ref.kind == 'issue' else 'merge_requests'}/{ref.number}"
@@ -139,12 +141,18 @@ class GitLab(Hosted[Client]):
         return self._client.get_all("issues", Issue, **query, **_OLDEST_FIRST)
 
     def _merge_requests(self, **query: str) -> list[MergeRequest]:
-        return self._client.get_all("merge_requests", MergeRequest, **query, **_OLDEST_FIRST)
+        try:
+            return self._client.get_all("merge_requests", MergeRequest, **query, **_OLDEST_FIRST)
+        except Forbidden:
+            if self._client.project().merge_requests_access_level == "disabled":  # `open_pull` will say so
+                return []
+            raise
 
     def _notes(self, ref: Ref) -> list[Note]:
         return self._client.get_all(f"{self._path(ref)}/notes", Note, **_OLDEST_FIRST)
 
-    def _statuses(self, commit: str, **query: str) -> dict[str, Status]:
-        """The newest of each name, over all of the commit's pipelines."""
-        found = self._client.get_all(f"repository/commits/{commit}/statuses", Status, **query)
+    def _statuses(self, commits: list[str], **query: str) -> dict[str, Status]:
+        """The newest of each name, over all of their pipelines. A child pipeline shows as its trigger job."""
+        paths = [f"repository/commits/{commit}/statuses" for commit in commits]
+        found = [status for path in paths for status in self._client.get_all(path, Status, **query)]
         return {status.name: status for status in sorted(found, key=lambda status: status.id)}

@@ -3,11 +3,15 @@
 import gitlab
 import requests
 
-from loopbot.core.errors import UsageError
+from loopbot.core.errors import BadToken, UsageError
 from loopbot.forge import http
 from loopbot.forge.gitlab.payloads import Member, Project, User
 from loopbot.forge.http import Answer, Failure, Headers, Request
 from loopbot.forge.protocol import Connection
+
+
+class LacksScope(BadToken):
+    """The token may read the API, at most."""
 
 
 class Client(http.Client):
@@ -41,7 +45,7 @@ class Client(http.Client):
                 "Check the path in LOOPBOT_REPO, groups included, and that the account of LOOPBOT_TOKEN is a member.",
             )
         if failure.detail == "insufficient_scope":
-            raise UsageError("The token lacks the `api` scope.", "Put one that has it in LOOPBOT_TOKEN.")
+            raise LacksScope("The token lacks the `api` scope.", "Put one that has it in LOOPBOT_TOKEN.")
         raise failure
 
     def next_page(self, request: Request, headers: Headers, size: int, seen: int) -> Request | None:

@@ -83,9 +83,6 @@ def _merge_requests(project: Project) -> Finding:
 def _ci(project: Project) -> Finding:
     if project.builds_access_level == "disabled":
         return warning("CI/CD is turned off", f"Turn it on under {FEATURES}.")
-    if project.merge_pipelines_enabled:
-        detail = "merged results pipelines run on a commit of their own, where loopbot does not look"
-        return warning(detail, "When one fails, say so in a comment on the merge request.")
     return ok("pushes with this token start pipelines")
 
 

@@ -151,13 +151,14 @@ class LabelEvent(Struct):
 
 
 class Status(Struct):
-    """A job, or a status that another service set."""
+    """A job, a trigger job, or a status that another service set."""
 
     id: int
     name: str
     status: str
     description: str | None = None
     allow_failure: bool = False
+    pipeline_id: int | None = None  # older servers do not say
 
     @property
     def counts(self) -> bool:
@@ -166,4 +167,17 @@ class Status(Struct):
 
     def check(self) -> Check:
         summary = self.description or self.status
-        return Check(name=self.name, state=check_state(self.status), summary=summary, log_id=str(self.id))
+        log_id = f"{self.pipeline_id or ''}/{self.id}"
+        return Check(name=self.name, state=check_state(self.status), summary=summary, log_id=log_id)
+
+
+class Pipeline(Struct):
+    id: int
+    sha: str
+    ref: str
+
+
+class Bridge(Status):
+    """A trigger job. It has no log, and fails with the pipeline that it started if it waits for that."""
+
+    downstream_pipeline: Pipeline | None = None

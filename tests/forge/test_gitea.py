@@ -5,10 +5,11 @@ import time
 import pytest
 import requests
 
-from loopbot.core.errors import Refused, ServiceError, UsageError
+from loopbot.core.errors import Forbidden, Refused, ServiceError, UsageError
 from loopbot.core.threads import Ref
 from loopbot.forge import http
 from loopbot.forge.gitea import Gitea
+from loopbot.forge.gitea.client import Client
 from loopbot.forge.protocol import LOG_TAIL_BYTES, Connection
 from tests.forge.test_contract import BRANCH, Clone, thread
 from tests.rig.fake_server import HANG_UP, FakeServer, route
@@ -70,9 +71,9 @@ def test_everything_that_an_operator_does_moves_a_threads_time(site, pull):
         assert [each.ref for each in forge.changed(before + 1)] == [pull]
 
 
-def test_an_idle_run_keeps_to_its_budget_of_requests(site, pull, clone, monkeypatch):
-    for number in range(55):
-        site.open_issue("stranger", f"Issue {number}")
+@pytest.fixture
+def cost(monkeypatch):
+    """How many requests some calls make."""
     sent, send = [], requests.Session.send
     monkeypatch.setattr(requests.Session, "send", lambda *args, **rest: sent.append(1) or send(*args, **rest))
 
@@ -82,8 +83,58 @@ def test_an_idle_run_keeps_to_its_budget_of_requests(site, pull, clone, monkeypa
             call()
         return len(sent)
 
+    return cost
+
+
+def test_find_pull_costs_the_same_however_many_there_are(site, clone, pull, cost, monkeypatch):
+    monkeypatch.setattr(Client, "first_page", {"page": "1", "limit": "1"})  # so that a few fill many pages
+    site.close("operator", pull)
+    names = ["old", *(f"other-{number}" for number in range(7))]
+    clone.git("push", clone.url, *(f"HEAD:refs/heads/{name}" for name in names))
+    old = site.open_pull("writer", "old", "Old")
+    next_second()
+    for other in [site.open_pull("writer", name, "Other") for name in names[1:]][:2]:
+        site.close("operator", other)
     forge = site.forge()
-    assert not sent
+    forge.default_branch()
+
+    assert cost(lambda: forge.find_pull("no-such-branch")) == 6
+    found = [forge.find_pull(branch) for branch in (BRANCH, "old")]
+    assert [(each.number, each.state) for each in found] == [(pull.number, "closed"), (old.number, "open")]
+
+
+def test_a_pull_can_be_reopened_without_its_branch_and_its_head_fetched(site, clone, pull, tmp_path):
+    forge, head = site.forge(), clone.git("rev-parse", "HEAD")
+    clone.git("push", clone.url, f":{BRANCH}")
+    wait_until(lambda: forge.pull(pull.number).state == "closed", "the deletion has closed it")
+    site.reopen(pull)
+
+    found = forge.pull(pull.number)
+    assert (found.state, found.branch, found.head, found.fork) == ("open", BRANCH, head, False)
+    assert clone.git("ls-remote", clone.url, BRANCH) == ""
+    clone.git("init", tmp_path / "empty")
+    clone.git("-C", tmp_path / "empty", "fetch", clone.url, head)
+    assert clone.git("-C", tmp_path / "empty", "rev-parse", "FETCH_HEAD") == head
+
+
+@pytest.mark.parametrize("fault", ["turned off", "archived", "no role"])
+def test_what_would_refuse_every_pull_is_forbidden(site, clone, fault):
+    clone.commit(BRANCH, "change.txt")
+    {
+        "turned off": lambda: site.api("operator", "PATCH", "", {"has_pull_requests": False}),
+        "archived": site.archive,
+        "no role": site.remove_bot,
+    }[fault]()
+    assert site.forge().find_pull(BRANCH) is None
+    with pytest.raises(Forbidden, match=r"Pull Requests on.*/compare/main"):
+        site.forge().open_pull(BRANCH, "main", "feat: change it", "", draft=False)
+
+
+def test_an_idle_run_keeps_to_its_budget_of_requests(site, pull, clone, cost):
+    for number in range(55):
+        site.open_issue("stranger", f"Issue {number}")
+    assert cost(site.forge) == 0
+    forge = site.forge()
     assert cost(forge.default_branch, forge.remote, forge.default_branch) == 1
     assert cost(forge.login, forge.login) == 1
     assert cost(lambda: forge.changed(time.time() + 2)) == 1
@@ -179,7 +230,7 @@ def test_the_site_refuses_to_merge_a_draft_or_a_conflict(site, clone, pull):
 def test_a_refused_pull_gives_the_scope_and_a_link(site, clone):
     clone.commit(BRANCH, "change.txt")
     forge = site.forge(LOOPBOT_TOKEN=site.server.token(site.bot, ["read:repository"]))
-    with pytest.raises(Refused, match="write:repository") as raised:
+    with pytest.raises(Forbidden, match="write:repository") as raised:
         forge.open_pull(BRANCH, "main", "feat: change it", "", draft=False)
     assert "change.txt" in requests.get(str(raised.value).split()[-1], timeout=60).text
     with pytest.raises(UsageError, match="read:user"):
@@ -188,9 +239,8 @@ def test_a_refused_pull_gives_the_scope_and_a_link(site, clone):
 
 def test_a_comment_that_the_token_may_not_write_is_not_taken_for_locked(site):
     forge = site.forge(LOOPBOT_TOKEN=site.server.token(site.bot, ["read:issue"]))
-    with pytest.raises(Refused, match="403") as raised:
+    with pytest.raises(Forbidden, match="403"):
         forge.comment(site.open_issue("operator", "Quiet"), "Anyone there?")
-    assert type(raised.value) is Refused
 
 
 def test_more_checks_than_a_page_holds_are_all_listed(site, clone):

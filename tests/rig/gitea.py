@@ -226,6 +226,19 @@ class GiteaSite:
     def close(self, user, ref):
         self.api(user, "PATCH", f"/issues/{ref.number}", {"state": "closed"})
 
+    def reopen(self, ref):
+        self.api("operator", "PATCH", f"/issues/{ref.number}", {"state": "open"})
+
+    def retarget(self, ref, base):
+        self.api("operator", "PATCH", f"/pulls/{ref.number}", {"base": base})
+
+    def delete_issue(self, ref):
+        self.api("operator", "DELETE", f"/issues/{ref.number}")
+
+    def delete_comment(self, ref, index):
+        comment = self.api("operator", "GET", f"/issues/{ref.number}/comments")[index]
+        self.api("operator", "DELETE", f"/issues/comments/{comment['id']}")
+
     def lock(self, ref):
         self.api("operator", "PUT", f"/issues/{ref.number}/lock", {"lock_reason": "Resolved"})
 

@@ -4,23 +4,25 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from loopbot.core import clock
-from loopbot.core.errors import Refused, ServiceError, UsageError
+from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError, UsageError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
 from loopbot.forge.gitea import doctor, payloads
 from loopbot.forge.gitea.client import Client
 from loopbot.forge.gitea.payloads import Event, InlineNote, PullRequest, Review, Status, pull_title
-from loopbot.forge.hosted import Hosted, once_each
-from loopbot.forge.http import remembered, segment
+from loopbot.forge.hosted import Hosted, once_each, open_or_newest
+from loopbot.forge.http import remembered, segment, status_of
 from loopbot.forge.payloads import Issue, Label, User, name_of
 from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT
 
 # loopbot's status, or its job, which Actions reports as "workflow / job (matrix) (event)".
 _OWN_CHECK = re.compile(rf"{STATUS_CONTEXT}|.* / loopbot( \(.*\))?")
+_OPEN_PAGES = 4  # how far `find_pull` looks among the open ones
 
 
 class Gitea(Hosted[Client]):
@@ -106,13 +108,16 @@ class Gitea(Hosted[Client]):
         return self._with_merged_head(self._client.get(f"pulls/{number}", PullRequest).pull())
 
     def find_pull(self, branch: str) -> Pull | None:
-        # Gitea's own look-up by branch needs the base, and may answer with an older, closed one.
-        for state in ("open", "closed"):
-            for page in self._client.pages("pulls", PullRequest, state=state):
-                for pull in (entry.pull() for entry in page):
-                    if pull.branch == branch and not pull.fork:
-                        return self._with_merged_head(pull)
-        return None
+        """Gitea's lists cannot be filtered by branch, so only their most recently changed are read."""
+        for pull in self._recent_pulls("open", _OPEN_PAGES):
+            if pull.branch == branch and not pull.fork:
+                return pull
+        # This finds one of any age, but needs the base, and of several may answer with the oldest.
+        by_name = self._client.find(f"pulls/{segment(self.default_branch())}/{quote(branch)}", PullRequest)
+        found = open_or_newest(
+            [*self._recent_pulls("closed", 1), *([by_name.pull()] if by_name else [])], branch
+        )
+        return self._with_merged_head(found) if found else None
 
     def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
         fields = {"head": branch, "base": base, "title": pull_title(title, draft), "body": body}
@@ -120,10 +125,13 @@ class Gitea(Hosted[Client]):
             return self._client.write("POST", "pulls", PullRequest, **fields).pull()
         except Refused as refusal:
             link = f"{self._client.repository().html_url}/compare/{quote(base)}...{quote(branch)}"
-            raise Refused(
+            if not self._refuses_every_pull(refusal):
+                raise Refused(refusal.reason, f"To open it by hand: {link}") from refusal
+            raise Forbidden(
                 refusal.reason,
                 "LOOPBOT_TOKEN must be a bot account's, with write access and the scope write:repository, "
-                f"and Pull Requests must be on in the repository's settings. To open it by hand: {link}",
+                "and the repository must not be archived, and have Pull Requests on in its settings. "
+                f"To open it by hand: {link}",
             ) from refusal
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
@@ -140,6 +148,16 @@ class Gitea(Hosted[Client]):
                 log = self._client.download(f"{check.log_id}/logs")
                 return log[-LOG_TAIL_BYTES:].decode(errors="replace")
         return check.summary
+
+    def _recent_pulls(self, state: str, most_pages: int) -> Iterator[Pull]:
+        pages = self._client.pages("pulls", PullRequest, state=state, sort="recentupdate")
+        with suppress(NotFound):  # they are turned off, which `open_pull` will say
+            yield from (entry.pull() for page in islice(pages, most_pages) for entry in page)
+
+    def _refuses_every_pull(self, refusal: Refused) -> bool:
+        if isinstance(refusal, NotFound):  # as for a missing branch, but then they can still be listed
+            return self._client.find("pulls?limit=1", bytes) is None
+        return status_of(refusal) in (403, 423)  # 423: the repository is archived
 
     def _timeline(self, ref: Ref) -> list[Event]:
         return self._client.get(f"{self._path(ref)}/timeline", list[Event])

@@ -2,10 +2,12 @@
 
 import base64
 import subprocess
+import time
 
 import pytest
+from msgspec.structs import replace
 
-from loopbot.core.errors import Locked, NotFound, Refused, UsageError
+from loopbot.core.errors import Forbidden, Locked, NotFound, Refused, UsageError
 from loopbot.core.threads import Ref
 from loopbot.forge import http
 from loopbot.forge.locate import connect, locate
@@ -225,7 +227,7 @@ def test_a_refusal_on_a_thread_that_is_not_locked_is_no_lock(site, forge):
     site.archive()  # for which Gitea's status is 423 Locked
     with pytest.raises(Refused) as raised:
         forge.comment(ref, "Anyone there?")
-    assert type(raised.value) is Refused
+    assert not isinstance(raised.value, Locked)
 
 
 @hosted
@@ -287,10 +289,75 @@ def test_find_pull_prefers_the_open_one_then_the_newest(site, forge, pull):
 
 
 @hosted
-def test_a_second_open_pull_from_a_branch_is_refused(site, forge, pull):
-    with pytest.raises(Refused):
-        forge.open_pull(BRANCH, "main", "feat: twice", "", draft=False)
+def test_a_pull_that_is_refused_for_its_own_branches_is_not_forbidden(site, forge, pull):
+    for branch, base in [(BRANCH, "main"), ("gone", "main"), (BRANCH, "gone")]:
+        with pytest.raises(Refused) as raised:
+            forge.open_pull(branch, base, "feat: twice", "", draft=False)
+        assert not isinstance(raised.value, Forbidden)
     assert len(site.pulls()) == 1
+
+
+@hosted
+@pytest.mark.parametrize("state", ["closed", "merged"])
+def test_a_pull_keeps_its_branchs_name_when_that_is_deleted_later(site, forge, clone, pull, state):
+    if state == "merged":
+        site.merge(ref_of(pull))
+    else:
+        site.close("operator", ref_of(pull))
+    clone.git("push", clone.url, f":{BRANCH}")
+    for found in (forge.pull(pull.number), forge.find_pull(BRANCH)):
+        assert (found.state, found.branch, found.head, found.fork) == (state, BRANCH, pull.head, False)
+
+
+@hosted
+def test_the_base_follows_a_retarget(site, forge, clone, pull):
+    clone.git("push", clone.url, f"{clone.first}:refs/heads/release/2.x")
+    site.retarget(ref_of(pull), "release/2.x")
+    assert forge.pull(pull.number).base == forge.find_pull(BRANCH).base == "release/2.x"
+
+
+@hosted
+def test_a_reopened_pull_has_changed(site, forge, pull):
+    site.close("operator", ref_of(pull))
+    time.sleep(1.1)  # times are kept in whole seconds
+    since = int(time.time())
+    site.reopen(ref_of(pull))
+    assert [(each.ref, each.open) for each in forge.changed(since)] == [(ref_of(pull), True)]
+    assert forge.pull(pull.number).state == "open"
+
+
+@hosted
+def test_one_thread_is_read_as_it_is_listed(site, forge, pull):
+    issue = site.open_issue("operator", "Talk", TEXT)
+    site.label("operator", issue)
+    site.close("operator", issue)
+    for ref in (issue, ref_of(pull)):
+        assert replace(forge.thread(ref), updated=0) == replace(thread(forge, ref), updated=0)
+    found = forge.thread(issue)
+    assert (found.title, found.body, found.labels, found.open) == ("Talk", TEXT, ("loop",), False)
+
+
+@hosted
+def test_a_deleted_issue_is_not_found_and_its_number_is_not_used_again(site):
+    forge, gone = site.forge(), site.open_issue("operator", "Spam")
+    site.say("operator", gone, "More of it")
+    site.delete_issue(gone)
+    kept = site.open_issue("operator", "Kept")
+    for ask in (forge.thread, forge.comments, forge.close, lambda ref: forge.comment(ref, "Anyone there?")):
+        with pytest.raises(NotFound):
+            ask(gone)
+    assert [each.ref for each in forge.changed(0)] == [kept]
+
+
+@hosted
+def test_a_deleted_comment_leaves_the_others_as_they_were(site):
+    forge, ref = site.forge(), site.open_issue("operator", "Talk")
+    site.assign_bot("operator", ref)
+    for text in ("First", "Second", "Third"):
+        site.say("operator", ref, text)
+    first, _, third = forge.comments(ref)
+    site.delete_comment(ref, 1)
+    assert forge.comments(ref) == [first, third]
 
 
 @hosted

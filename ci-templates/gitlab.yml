@@ -7,6 +7,7 @@
 #         package: git+https://HOST/OWNER/loopbot@COMMIT
 #
 # It needs the masked variables LOOPBOT_TOKEN and ANTHROPIC_API_KEY, and a pipeline schedule.
+# Your own jobs run in the same pipelines unless their rules keep them out: `loopbot doctor` names them.
 spec:
   inputs:
     package:

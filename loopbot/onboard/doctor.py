@@ -20,6 +20,7 @@ from loopbot.forge.locate import connect, locate
 from loopbot.forge.protocol import Forge
 from loopbot.onboard import ci
 from loopbot.onboard.trial import try_gates
+from loopbot.onboard.wakeups.report import examine_wakeups
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, git_environment
 from loopbot.repo.origin import Origin
@@ -45,6 +46,7 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
             "prices": _prices(config),
             "forge": _forge(work_folder, config, forge_name),
             "CI file": _ci_files(checkout.root),
+            "wake-ups": examine_wakeups(checkout),
         }
         found = [git, Diagnosis("settings", "ok", f"{CONFIG_PATH} is valid")]
         for name, check in checks.items():

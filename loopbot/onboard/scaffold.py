@@ -14,6 +14,7 @@ from loopbot.onboard import ci, texts
 from loopbot.onboard.ignores import add_to_ignore_files
 from loopbot.onboard.places import find_places
 from loopbot.onboard.survey.conclude import survey
+from loopbot.onboard.wakeups.report import examine_wakeups
 from loopbot.proof.languages.project import Project, once
 from loopbot.repo.checkout import Checkout
 
@@ -25,7 +26,7 @@ _FORGE_STEPS = {
     "gitlab": (
         "Under Settings > CI/CD > Variables, add ANTHROPIC_API_KEY and LOOPBOT_TOKEN, masked. The token is a "
         "service account's, with the Developer role and the scopes api and write_repository.",
-        "Add a schedule for the default branch under Build > Pipeline schedules.",
+        "Add a schedule for the default branch under Build > Pipeline schedules, with the description loopbot.",
     ),
     "gitea": (
         "Under Settings > Actions > Secrets, add ANTHROPIC_API_KEY and LOOPBOT_TOKEN. The token is a bot "
@@ -83,6 +84,7 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     steps = [
         *_edits_left(config, missing),
         *_ci_left(root, forge, package, missing),
+        *(_wakeups_left(checkout) if forge == "gitlab" else ()),
         *_secrets_left(forge, secrets),
         "Run `loopbot doctor`.",
         "Commit these files to the default branch" + ("." if forge == "local" else ", and push."),
@@ -111,6 +113,12 @@ def _edits_left(config: Config, written: dict[str, str]) -> Iterator[str]:
         yield f"Write a task under NOW in {config.backlog_path}, as in `- [ ] What to do`."
     if config.in_dir("GOALS.md") in written:
         yield f"Say what the project is for in {config.in_dir('GOALS.md')}. The model reads it word for word."
+
+
+def _wakeups_left(checkout: Checkout) -> Iterator[str]:
+    for found in examine_wakeups(checkout):
+        if found.state != "ok":
+            yield f"As {ci.GITLAB_CI} stands, {found.detail}.\n{found.remedy}"
 
 
 def _secrets_left(forge: str, secrets: dict[str, str]) -> Iterator[str]:

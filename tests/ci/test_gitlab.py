@@ -1,10 +1,13 @@
 """The shipped GitLab template, run by gitlab-ci-local."""
 
+import re
 import stat
 
 import pytest
 import yaml
 
+from loopbot.onboard.wakeups.report import examine_wakeups
+from loopbot.repo.checkout import Checkout
 from tests.ci.runners import TEMPLATES, gitlab_pipeline
 
 
@@ -60,3 +63,20 @@ def test_the_job_starts_only_when_woken_on_the_default_branch(project, offline, 
 
     assert job.code == 0, job.log
     assert ("\nloopbot;" in job.log) == starts
+
+
+@pytest.mark.parametrize(("cause", "runs"), [("schedule", "loopbot"), ("push", "deploy")])
+def test_the_documented_include_leaves_loopbot_alone(open_world, offline, cause, runs):
+    examples = re.findall(r"(?s)```yaml\n(.*?)```", (TEMPLATES.parent / "docs/gitlab.md").read_text())
+    files = {
+        ".gitlab/loopbot.yml": (TEMPLATES / "gitlab.yml").read_text(),
+        ".gitlab/jobs.yml": "deploy: {script: ./deploy}",
+        ".gitlab-ci.yml": next(example for example in examples if "jobs.yml" in example),
+    }
+    project = open_world("gitlab").start(files=files)
+
+    job = gitlab_pipeline(project, offline, {"CI_PIPELINE_SOURCE": cause}, "--list-csv")
+
+    assert job.code == 0, job.log
+    assert re.findall(r"(?m)^(loopbot|deploy);", job.log) == [runs]
+    assert [found.state for found in examine_wakeups(Checkout(project.checkout))] == ["ok"]

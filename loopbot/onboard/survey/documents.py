@@ -6,6 +6,7 @@ import yaml
 
 from loopbot.proof.languages.project import Project
 
+REFERENCE = "!reference"  # GitLab's tag. Where it is kept, it is the one key of a table
 _MOST_NODES = 200_000  # aliases can make a small file endless
 
 
@@ -13,8 +14,10 @@ class _TooLarge(Exception):
     pass
 
 
-def read_document(project: Project, path: str, notes: list[str]) -> dict[str, Any]:
-    reader = _Reader()
+def read_document(
+    project: Project, path: str, notes: list[str], keep_references: bool = False
+) -> dict[str, Any]:
+    reader = _Reader(keep_references)
     try:
         nodes = list(yaml.compose_all(project.text(path), Loader=yaml.SafeLoader))
         document = reader.value(nodes[-1]) if nodes else {}  # GitLab's header comes first
@@ -27,7 +30,8 @@ def read_document(project: Project, path: str, notes: list[str]) -> dict[str, An
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, keep_references: bool) -> None:
+        self.keep_references = keep_references
         self.count = 0
         self.odd_tags: set[str] = set()
 
@@ -35,6 +39,8 @@ class _Reader:
         self.count += 1
         if self.count > _MOST_NODES:
             raise _TooLarge
+        if self.keep_references and node.tag == REFERENCE and isinstance(node, yaml.SequenceNode):
+            return {REFERENCE: [self.value(each) for each in node.value]}
         if node.tag.startswith("!"):
             self.odd_tags.add(node.tag)
             return None

@@ -62,7 +62,8 @@ class Conversation:
         self._messages: list[Block] = []
         self._unsent: list[Block] = [_text(mask(brief, session.secrets))]
         self._ending: Block = {}
-        self._max_tokens = FIRST_MAX_TOKENS
+        self._most_tokens = session.config.limits.reply_tokens or LAST_MAX_TOKENS
+        self._max_tokens = min(FIRST_MAX_TOKENS, self._most_tokens)
         self._turn = 0
         self._steps: list[str] = []
 
@@ -102,8 +103,12 @@ class Conversation:
                     self._unsent = [*map(_not_run, _calls(reply)), nudge]
                 case "pause_turn":
                     self._hear(reply)
-                case "max_tokens" if self._max_tokens < LAST_MAX_TOKENS:
-                    self._max_tokens *= 2  # a call that was cut short can look whole, so the reply is dropped
+                case "max_tokens" if self._max_tokens < self._most_tokens:
+                    # A call that was cut short can look whole, so the reply is dropped.
+                    self._max_tokens = min(2 * self._max_tokens, self._most_tokens)
+                case "max_tokens":
+                    most = f"{self._most_tokens:,} (`limits.reply_tokens`)"
+                    raise NoResult(f"The {self._role.name}'s reply ended with max_tokens, at {most}.")
                 case "schema_enforcement_failed":
                     pass
                 case "model_context_window_exceeded" if len(self._messages) > 1:
@@ -125,8 +130,7 @@ class Conversation:
         self._session.trace(self._role.name, self._messages[-1])
 
     def _hear(self, reply: Reply) -> None:
-        # The API sends empty text but refuses it back.
-        if content := [block for block in reply.content if block["type"] != "text" or block["text"].strip()]:
+        if content := reply.to_send_back:
             self._append("assistant", content)
         if words := _words(reply):
             self._steps.append(f"- Said: {one_line(words, 600)}")

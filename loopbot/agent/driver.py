@@ -7,18 +7,23 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from loopbot.agent import usage
 from loopbot.agent.meter import Meter
-from loopbot.core.errors import Refused, ServiceError, UsageError
+from loopbot.agent.providers import bedrock_id
+from loopbot.agent.refusals import Asked, ContextFull, TryAgain, meaning_of
+from loopbot.core.errors import ServiceError, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.text import one_line
 
 if TYPE_CHECKING:
-    from anthropic import Anthropic, APIStatusError
+    from anthropic import Anthropic
+    from httpx2 import Request
 
 PAUSES_SECONDS: Sequence[float] = (0.5, 1, 2, 4, 8, 15, 30, 60, 60)
 SILENCE_SECONDS = 180.0
-_PASSING = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
+_NEEDED = {"text": {"text"}, "tool_use": {"id", "name", "input"}}
 
 Block = dict[str, Any]
 CACHED = {"type": "ephemeral"}
@@ -30,10 +35,19 @@ class Reply(Struct, frozen=True):
     prompt_tokens: int = 0
     stop_details: str = ""
 
-
-class _TryAgain(Exception):
-    def __init__(self, why: str, after: float = 0) -> None:
-        self.why, self.after = one_line(why, 300), after
+    @property
+    def to_send_back(self) -> list[Block]:
+        """The API sends empty text but refuses it back. Ahead of a thinking block, which must keep its
+        place, a space stands in for it."""
+        kept: list[Block] = []
+        holds_a_place = False
+        for block in reversed(self.content):
+            holds_a_place = holds_a_place or block["type"] in ("thinking", "redacted_thinking")
+            if block["type"] != "text" or block["text"].strip():
+                kept.append(block)
+            elif holds_a_place:
+                kept.append({**block, "text": block["text"] or " "})
+        return kept[::-1]
 
 
 class Driver:
@@ -42,6 +56,7 @@ class Driver:
     ) -> None:
         self._connect, self._meter, self._deadline, self._progress = connect, meter, deadline, progress
         self._client: Anthropic | None = None
+        self._have_replied: set[str] = set()
 
     def reply(self, model: str, max_tokens: int, body: Block) -> Reply:
         pauses = iter(PAUSES_SECONDS)
@@ -49,7 +64,9 @@ class Driver:
             self._meter.require_room()
             try:
                 return self._stream(model, max_tokens, body)
-            except _TryAgain as failure:
+            except ContextFull as full:
+                return Reply([], "model_context_window_exceeded", stop_details=str(full))
+            except TryAgain as failure:
                 pause = next(pauses, None)
                 wait = max(failure.after, (pause or 0) * random.uniform(0.75, 1.25))
                 if pause is None or time.monotonic() + wait >= self._deadline:
@@ -65,29 +82,93 @@ class Driver:
 
         self._client = self._client or self._connect()
         body = _with_cache_mark(body, on_block=not isinstance(self._client, anthropic.Anthropic))
-        message = None
+        asked = Asked(max_tokens, len(body["messages"]) == 1, model in self._have_replied)
         try:
-            # As `extra_body`, the history goes out as it is; the SDK would otherwise walk all of it each turn.
-            with self._client.messages.stream(
-                model=model, max_tokens=max_tokens, messages=[], extra_body=body, timeout=SILENCE_SECONDS
-            ) as stream:
-                for _ in stream:
-                    message = stream.current_message_snapshot
+            reply = self._exchange(self._client, model, max_tokens, body)
         except anthropic.APIStatusError as error:
-            return _after_error(error)
-        except (anthropic.APIConnectionError, AssertionError, ValueError, IndexError) as error:
-            raise _TryAgain(f"the stream broke: {error}") from None
+            raise meaning_of(error, asked) from None
+        except anthropic.APIConnectionError as error:
+            raise TryAgain(f"the stream broke: {error}") from None
+        except TryAgain:
+            raise
         except ImportError as error:
             raise UsageError(f"{error}.", "Install loopbot with its `bedrock` or `vertex` extra.") from None
         except Exception as error:  # each cloud's credential library has errors of its own
             raise ServiceError(f"The model could not be called: {one_line(str(error), 300)}") from None
+        self._have_replied.add(model)
+        return reply
+
+    def _exchange(self, client: "Anthropic", model: str, max_tokens: int, body: Block) -> Reply:
+        """Reads all of the reply before parsing any, so that its usage is at hand whatever the parser says."""
+        import anthropic
+        import httpx2
+
+        name = bedrock_id(model) if isinstance(client, anthropic.AnthropicBedrock) else model
+        began, received = time.monotonic(), bytearray()
+        ending: usage.Ending | None = "stopped"  # None if it is free
+
+        def pay(request: "Request", ending: usage.Ending) -> int:
+            seconds = time.monotonic() - began
+            used = usage.of_reply(bytes(received), ending, len(request.content), max_tokens, seconds)
+            self._meter.charge(model, used)
+            if used.estimated_prompt or used.estimated_output:
+                self._progress.say("The reply's usage is not all known, so its cost is an estimate.")
+            return used.prompt
+
+        try:
+            # As `extra_body`, the history goes out as it is; the SDK would otherwise walk all of it each turn.
+            stream = client.messages.create(
+                model=name,
+                max_tokens=max_tokens,
+                messages=[],
+                stream=True,
+                extra_body=body,
+                timeout=SILENCE_SECONDS,
+            )
+        except anthropic.APIConnectionError as error:
+            if isinstance(
+                error.__cause__, httpx2.ReadTimeout | httpx2.ReadError | httpx2.RemoteProtocolError
+            ):
+                pay(error.request, "stopped")  # it was sent, and a gateway may have been holding the reply
+            raise
+        request, broke = stream.response.request, None
+        try:
+            try:
+                with stream:
+                    for chunk in stream.response.iter_bytes():
+                        received += chunk
+            except anthropic.APIConnectionError as error:
+                broke = error  # what came before it may still be a whole reply, or say what went wrong
+            reply, ending = _parse(client, request, bytes(received)), "whole"
+        except anthropic.APIStatusError:
+            ending = "stopped" if usage.has_begun(bytes(received)) else None
+            raise
+        except Exception as error:  # the SDK checks little, so bad input can raise anything
+            ending = "lost"
+            raise TryAgain(f"the stream broke: {broke or error}") from None
         finally:
-            prompt_tokens = self._meter.charge(model, message.usage) if message else 0
-        if message is None or message.stop_reason is None:
-            raise _TryAgain("the stream ended early")
-        content = [each.model_dump(exclude_none=True, exclude={"parsed_output"}) for each in message.content]
-        details = message.stop_details.to_json(indent=None) if message.stop_details else ""
-        return Reply(_encodable(content), message.stop_reason, prompt_tokens, details)
+            prompt_tokens = pay(request, ending) if ending else 0
+        return replace(reply, prompt_tokens=prompt_tokens)
+
+
+def _parse(client: "Anthropic", request: "Request", received: bytes) -> Reply:
+    import anthropic
+    import httpx2
+
+    response = httpx2.Response(200, content=received, request=request)
+    shape: Any = anthropic.types.RawMessageStreamEvent
+    events = anthropic.Stream(cast_to=shape, response=response, client=client)
+    stream: anthropic.MessageStream[None] = anthropic.MessageStream(events, anthropic.NOT_GIVEN)
+    if "message_start" not in {event.type for event in stream}:
+        raise ValueError("it holds no streamed message")
+    message = stream.current_message_snapshot
+    if message.stop_reason is None:
+        raise ValueError("it ended early")
+    content = [each.model_dump(exclude_none=True, exclude={"parsed_output"}) for each in message.content]
+    if any(_NEEDED.get(block["type"], set()) - block.keys() for block in content):
+        raise ValueError("a block lacks a field")
+    details = message.stop_details.to_json(indent=None) if message.stop_details else ""
+    return Reply(_encodable(content), message.stop_reason, stop_details=details)
 
 
 def _encodable(content: list[Block]) -> list[Block]:
@@ -105,15 +186,3 @@ def _with_cache_mark(body: Block, on_block: bool) -> Block:
         return body
     *blocks, end = last["content"]
     return {**body, "messages": [*earlier, {**last, "content": [*blocks, {**end, "cache_control": CACHED}]}]}
-
-
-def _after_error(error: "APIStatusError") -> Reply:
-    status, said = error.status_code, one_line(error.message, 400)
-    if status == 413 or (status == 400 and "prompt is too long" in said):
-        return Reply([], "model_context_window_exceeded")
-    is_out_of_credit = "spend_limit" in f"{getattr(error, 'error_code', '')} {error.body}"
-    if (status in (408, 409, 429) or status >= 500 or error.type in _PASSING) and not is_out_of_credit:
-        after = error.response.headers.get("retry-after", "")
-        raise _TryAgain(error.type or f"HTTP {status}", float(after) if after.isdigit() else 0) from None
-    remedy = "Check the key, its credit and the model's name." if status != 400 else ""
-    raise Refused(f"The model's API refused: {said}", remedy) from None

@@ -1,14 +1,12 @@
 """What a run has cost, from the API's own usage."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Iterable, Mapping
 
+from loopbot.agent.usage import Usage
 from loopbot.core.config import CONFIG_PATH, Config, Price
 from loopbot.core.errors import LimitReached, UsageError
 from loopbot.core.events import Tokens
-
-if TYPE_CHECKING:
-    from anthropic.types import Usage
 
 # Anthropic's list prices of December 2026. docs/settings.md says which are unconfirmed.
 PRICES = {
@@ -17,11 +15,23 @@ PRICES = {
     "claude-fable-5-2": Price(input=8, output=40, cache_write=10, cache_write_1h=16, cache_read=0.2),
     "claude-haiku-5-5": Price(0.1, 0.5, 0.125, 0.01, 0.2, long_prompt_tokens=100_000, long_prompt_factor=5),
 }
+_BEDROCK_ID = re.compile(r"(?:arn:.*/)?(?:([a-z-]+)\.)?anthropic\.(.+)")
+_BEDROCK_FACTORS, _REGIONAL_FACTOR = {"global": 1.0, "us-gov": 1.2}, 1.1
+
+
+def _price(prices: Mapping[str, Price], model: str) -> tuple[Price, float] | None:
+    """With the factor that a cloud's id for the model puts on it."""
+    name, factor = model.removesuffix("@default"), 1.0
+    if model in prices:
+        return prices[model], factor
+    if found := _BEDROCK_ID.fullmatch(model):
+        name, factor = found[2], _BEDROCK_FACTORS.get(found[1], _REGIONAL_FACTOR)
+    return (prices[name], factor) if name in prices else None
 
 
 def require_prices(config: Config, models: Iterable[str]) -> None:
     """A money limit cannot hold for a model whose price is unknown."""
-    unknown = [model for model in models if model not in PRICES | config.prices]
+    unknown = [model for model in models if not _price(PRICES | config.prices, model)]
     if unknown and (config.limits.usd_per_run or config.limits.usd_per_day):
         raise UsageError(
             f"{unknown[0]} has no known price, so the money limits could not hold.",
@@ -50,26 +60,25 @@ class Meter:
             raise LimitReached(f"the run's ${self._most:g} is spent")
         raise LimitReached(f"today's ${self._limits.usd_per_day:g} is spent")
 
-    def charge(self, model: str, usage: "Usage") -> int:
-        """Returns the size of the prompt."""
-        fresh, output = usage.input_tokens or 0, usage.output_tokens or 0
-        written, read = usage.cache_creation_input_tokens or 0, usage.cache_read_input_tokens or 0
+    def charge(self, model: str, usage: Usage) -> None:
+        """An estimate counts as money, but not among the tokens, which are the API's own figures."""
         so_far = self.tokens
         self.tokens = Tokens(
             so_far.requests + 1,
-            so_far.input_tokens + fresh,
-            so_far.cache_creation_input_tokens + written,
-            so_far.cache_read_input_tokens + read,
-            so_far.output_tokens + output,
+            so_far.input_tokens + usage.fresh,
+            so_far.cache_creation_input_tokens + usage.written,
+            so_far.cache_read_input_tokens + usage.read,
+            so_far.output_tokens + usage.output,
         )
-        prompt = fresh + written + read
-        if price := self._prices.get(model):
-            for_an_hour = usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else 0
-            cost = fresh * price.input + output * price.output + read * price.cache_read
-            cost += (written - for_an_hour) * price.cache_write
-            cost += for_an_hour * (price.cache_write_1h or price.cache_write)
-            is_long = price.long_prompt_tokens is not None and prompt > price.long_prompt_tokens
-            self.metered += cost * (price.long_prompt_factor if is_long else 1) / 1e6
-        else:
+        if not (known := _price(self._prices, model)):
             self.complete = False
-        return prompt
+            return
+        price, factor = known
+        cost = usage.fresh * price.input + usage.read * price.cache_read
+        cost += (usage.written - usage.for_an_hour) * price.cache_write
+        cost += usage.for_an_hour * (price.cache_write_1h or price.cache_write)
+        cost += usage.estimated_prompt * max(price.input, price.cache_write)
+        cost += (usage.output + usage.estimated_output) * price.output
+        if price.long_prompt_tokens is not None and usage.prompt > price.long_prompt_tokens:
+            factor *= price.long_prompt_factor
+        self.metered += cost * factor / 1e6

@@ -65,6 +65,7 @@ class Limits(Struct, frozen=True):
     open_prs: Count = 3
     active: Count = 1
     context_tokens: Count = 150_000
+    reply_tokens: Count | None = None
 
 
 class Price(Struct, frozen=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import astuple
 
-from loopbot.agent.keycheck import check_key
+from loopbot.agent.keycheck import check_key, check_models
 from loopbot.agent.meter import require_prices
 from loopbot.agent.providers import provider
 from loopbot.backlog.read import read_backlog
@@ -96,6 +96,7 @@ def _key(config: Config) -> Iterator[Diagnosis]:
             raise
         yield Diagnosis("key", "warning", error.reason.removesuffix("."), _IN_SECRETS)
     else:
+        yield from check_models(name, astuple(config.models))
         yield check_key(name)
 
 

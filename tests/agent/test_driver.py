@@ -7,7 +7,7 @@ import pytest
 
 from loopbot.agent import driver
 from tests.rig import needs
-from tests.rig.model import KEY, Fault, Turn, call, say
+from tests.rig.model import KEY, Damaged, Fault, Turn, call, say, think
 from tests.rig.world import bash, finish, make
 
 
@@ -95,6 +95,7 @@ def test_prose_gets_one_nudge_and_a_bad_call_gets_its_error(world):
         Turn([bash("true")], usage={"input_tokens": 200_000}),
         Turn([], "model_context_window_exceeded"),
         Fault(400, "invalid_request_error", message="prompt is too long"),
+        Fault(500, "internal_error", message="This model's maximum context length is 65536 tokens."),
     ],
 )
 def test_a_full_context_hands_over_to_a_fresh_one(world, full):
@@ -137,6 +138,42 @@ def test_the_runs_limit_pauses_the_work_and_the_days_limit_holds_it(world, later
     assert "of today's $2 is spent" in world.run()["detail"]
     later(86_400)
     assert world.run()["tier"] == "V2" and not world.events("attemptfailed")
+
+
+def test_replies_that_cannot_be_read_still_spend_the_runs_limit(world):
+    dear = Turn([make()], usage={"output_tokens": 20_000})  # $0.40
+    garbled = Damaged(
+        dear, lambda events: [events[0], b"event: content_block_start\ndata: {\n\n", *events[1:]]
+    )
+    world.start("alpha", limits={"usd_per_run": 1}).model.script(builder=[garbled] * 9)
+    receipt = world.run()
+    assert "$1 is spent" in receipt["detail"] and len(world.model.asked("builder")) == 3
+    assert receipt["usage"]["output_tokens"] == world.model.billed["claude-opus-5-6"]["output_tokens"]
+
+
+def test_thinking_blocks_keep_their_places_around_empty_text(world):
+    reply = [say(""), think(), say("\n"), think(), say(""), make()]
+    world.start("alpha").model.script(builder=[reply, finish()])
+    assert world.run()["tier"] == "V2"
+    sent = world.model.asked("builder")[1].body["messages"][1]["content"]
+    shapes = [block.get("text", block["type"]) for block in sent]
+    assert shapes == ["thinking", " ", "thinking", "\n", "thinking", "tool_use"]
+
+
+def test_a_small_window_names_the_setting_that_makes_it_work(world):
+    world.model.window = 16_384
+    ran = world.start("alpha").loopbot("run")
+    assert ran.code == 3 and "limits.reply_tokens" in ran.err and len(world.model.requests) == 1
+    world.push({".loop/config.yml": world.read(".loop/config.yml") + "\nlimits: {reply_tokens: 4096}\n"})
+    assert world.run()["tier"] == "V2"
+    assert {request.body["max_tokens"] for request in world.model.requests[1:]} == {4096}
+
+
+def test_a_reply_that_is_cut_short_grows_only_to_the_setting(world):
+    world.start("alpha", limits={"attempts": 1, "reply_tokens": 40_000})
+    world.model.script(builder=[Turn([], "max_tokens")] * 2)
+    assert "limits.reply_tokens" in world.run(code=1)["detail"]
+    assert [request.body["max_tokens"] for request in world.model.asked("builder")] == [32_000, 40_000]
 
 
 def test_a_task_that_never_fits_a_run_goes_to_a_person(world):
@@ -200,7 +237,7 @@ def test_bedrock_is_chosen_by_its_own_variables(world):
     offline = {"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
     assert world.start("alpha").run(ANTHROPIC_API_KEY="", **bedrock, **offline)["tier"] == "V2"
     last = world.model.requests[-1]
-    assert last.path == "/model/claude-opus-5-6/invoke-with-response-stream"
+    assert last.path == "/model/global.anthropic.claude-opus-5-6/invoke-with-response-stream"
     assert "cache_control" not in last.body and "cache_control" in last.body["messages"][-1]["content"][-1]
 
 
@@ -221,3 +258,14 @@ def test_the_rest_of_the_day_is_named_as_the_limit_that_was_set(world):
     world.start("alpha", "beta", limits={"usd_per_run": None, "usd_per_day": 1}).run()
     world.model.script(builder=[Turn([make("beta")], usage={"output_tokens": 60_000}), finish("beta")])
     assert world.run()["detail"] == "today's $1 is spent"
+
+
+def test_doctor_gives_bedrocks_ids(world):
+    needs.module("botocore")
+    bedrock = {
+        "AWS_BEARER_TOKEN_BEDROCK": KEY,
+        "AWS_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    said = world.start("alpha").loopbot("doctor", ANTHROPIC_API_KEY="", **bedrock).out
+    assert "global.anthropic.claude-opus-5-6" in said and not world.model.requests

@@ -3,11 +3,13 @@
 import base64
 import hashlib
 import json
+import re
 import struct
 import sys
 import threading
 import zlib
 from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -28,11 +30,16 @@ PARAMETERS = {
 BUILT_IN = {"bash_20250124": "bash", "text_editor_20250728": "str_replace_based_edit_tool"}
 ROLES = {"restate": "planner", "finish": "builder", "verdict": "evaluator", "propose": "sweeper"}
 
-__all__ = ["KEY", "Fault", "Model", "Turn", "call", "open_model", "say"]
+__all__ = ["KEY", "Damaged", "Fault", "Model", "Turn", "call", "open_model", "say", "think"]
 
 
 def say(text):
     return {"type": "text", "text": text}
+
+
+def think():
+    """The server signs it."""
+    return {"type": "thinking", "thinking": ""}
 
 
 @dataclass
@@ -51,6 +58,17 @@ class Fault:
     how: str = "error"
     message: str = "scripted"
     headers: dict = field(default_factory=dict)
+    body: dict | None = None  # for a server whose errors have another shape
+
+
+@dataclass
+class Damaged:
+    """A turn that is billed in full, and arrives as `damage` leaves its list of events. If that is None,
+    the server hangs up with no answer."""
+
+    turn: Turn
+    damage: Callable[[list[bytes]], list[bytes] | None]
+    cut: bool = False  # the connection breaks after the last of them
 
 
 @dataclass
@@ -64,6 +82,10 @@ class Request:
     def role(self):
         names = {tool["name"] for tool in self.body.get("tools", [])}
         return next((role for name, role in ROLES.items() if name in names), "helper")
+
+    @property
+    def is_for_bedrock(self):
+        return self.path.endswith("invoke-with-response-stream")
 
     @property
     def brief(self):
@@ -86,6 +108,21 @@ def _signature(body, count):
     ).hexdigest()
 
 
+def _is_blank(block, among):
+    """White space alone is accepted only beside thinking."""
+    thinks = any(other["type"] == "thinking" for other in among)
+    return block["type"] == "text" and not (block["text"] if thinks else block["text"].strip())
+
+
+def bedrock_objection(path):
+    model = path.split("/")[-2]
+    if model.startswith("anthropic."):
+        return f"Invocation of model ID {model} with on-demand throughput isn't supported."
+    if not re.match(r"[a-z-]+\.anthropic\.claude-", model):
+        return "The provided model identifier is invalid."
+    return None
+
+
 def objection(body):
     """Why the API would answer 400."""
     if extra := set(body) - PARAMETERS - {"anthropic_version"}:
@@ -103,7 +140,7 @@ def objection(body):
         return "the first message must be the user's"
     for index, message in enumerate(messages):
         blocks = message["content"]
-        if not blocks or any(block["type"] == "text" and not block["text"].strip() for block in blocks):
+        if not blocks or any(_is_blank(block, blocks) for block in blocks):
             return "empty content"
         if any(block.get("is_error") and not block["content"] for block in blocks):
             return "an error result is empty"
@@ -112,8 +149,9 @@ def objection(body):
             asked
         ):
             return "every tool_use needs one tool_result, ahead of any text"
-        if any(b["type"] == "thinking" and b["signature"] != _signature(body, index) for b in blocks):
-            return "the history before a thinking block was edited"
+        for place, block in enumerate(blocks):
+            if block["type"] == "thinking" and block["signature"] != f"{_signature(body, index)}/{place}":
+                return "a thinking block was moved, or the history before it was edited"
         asked = [block["id"] for block in blocks if block["type"] == "tool_use"]
     return "tool_use without a tool_result" if asked else None
 
@@ -125,6 +163,7 @@ class Model:
     def __init__(self):
         self.queues = defaultdict(deque)
         self.otherwise = None
+        self.window = None  # if set, a larger max_tokens is refused as vLLM does
         self.requests, self.refused = [], []
         self.billed = defaultdict(Counter)  # by model
         self.env = {}
@@ -148,6 +187,11 @@ class Model:
         if key not in (KEY, f"Bearer {KEY}"):
             return Fault(401, "authentication_error", message="invalid x-api-key")
         self.requests.append(request)
+        if request.is_for_bedrock and (why := bedrock_objection(request.path)):
+            return Fault(400, body={"message": why})
+        if self.window and (asked := request.body["max_tokens"]) > self.window:
+            why = f"max_tokens={asked} cannot be greater than max_model_len={self.window}."
+            return Fault(500, "internal_error", message=f"{why} Please request fewer output tokens.")
         queue = self.queues[request.role]
         reply = queue.popleft() if queue else self.otherwise
         if why := objection(request.body) or (
@@ -165,10 +209,14 @@ class Model:
 
     def events(self, request, turn):
         body = request.body
-        thinking = {"type": "thinking", "thinking": "", "signature": _signature(body, len(body["messages"]))}
+        signature = _signature(body, len(body["messages"]))
+        content = [
+            {**block, "signature": f"{signature}/{place}"} if block["type"] == "thinking" else block
+            for place, block in enumerate([think(), *turn.content])
+        ]
         with self._lock:
             before = self._cached.get(_signature(body, max(len(body["messages"]) - 2, 0)), 0)
-            self._cached[thinking["signature"]] = request.size // 4
+            self._cached[signature] = request.size // 4
             usage = {
                 "input_tokens": 3,
                 "cache_read_input_tokens": before,
@@ -176,7 +224,7 @@ class Model:
                 "output_tokens": 10 + len(json.dumps(turn.content)) // 4,
             } | turn.usage
             self.billed[body.get("model")].update(usage, requests=1)
-        return list(stream(body.get("model", "unnamed"), [thinking, *turn.content], turn.stop_reason, usage))
+        return list(stream(body.get("model", "unnamed"), content, turn.stop_reason, usage))
 
 
 def _bedrock_frame(event):
@@ -203,14 +251,10 @@ class _Handler(BaseHTTPRequestHandler):
             json.loads(data), len(data), self.path, {k.lower(): v for k, v in self.headers.items()}
         )
         reply = model.answer(request)
-        if isinstance(reply, Turn) and self.path.endswith("invoke-with-response-stream"):
-            frames = b"".join(map(_bedrock_frame, model.events(request, reply)))
-            return self._send(200, frames, {"content-type": "application/vnd.amazon.eventstream"})
-        if isinstance(reply, Turn):
-            return self._send(200, b"".join(model.events(request, reply)))
-        error = json.dumps(
-            {"type": "error", "error": {"type": reply.kind, "message": reply.message}}
-        ).encode()
+        if isinstance(reply, Turn | Damaged):
+            return self._stream(request, reply if isinstance(reply, Damaged) else Damaged(reply, list))
+        usual = {"type": "error", "error": {"type": reply.kind, "message": reply.message}}
+        error = json.dumps(reply.body or usual).encode()
         if reply.status != 200:
             return self._send(reply.status, error, {"content-type": "application/json", **reply.headers})
         start = (
@@ -224,6 +268,19 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return None
         return self._send(200, start + (b"event: error\ndata: " + error + b"\n\n") * (reply.how == "error"))
+
+    def _stream(self, request, reply):
+        events, headers = reply.damage(self.server.model.events(request, reply.turn)), {}
+        self.close_connection = reply.cut or events is None
+        if events is None:
+            return
+        if request.is_for_bedrock:
+            events, headers = (
+                map(_bedrock_frame, events),
+                {"content-type": "application/vnd.amazon.eventstream"},
+            )
+        body = b"".join(events)
+        self._send(200, body, headers, promised=len(body) + reply.cut)
 
     def _send(self, status, body, headers=None, promised=0):
         self.send_response(status)

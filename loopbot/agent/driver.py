@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.agent import usage
+from loopbot.agent import bedrock, usage
 from loopbot.agent.meter import Meter
-from loopbot.agent.providers import bedrock_id
 from loopbot.agent.refusals import Asked, ContextFull, TryAgain, meaning_of
 from loopbot.core.errors import ServiceError, UsageError
 from loopbot.core.progress import Progress
@@ -82,7 +81,8 @@ class Driver:
 
         self._client = self._client or self._connect()
         body = _with_cache_mark(body, on_block=not isinstance(self._client, anthropic.Anthropic))
-        asked = Asked(max_tokens, len(body["messages"]) == 1, model in self._have_replied)
+        is_too_old = isinstance(self._client, anthropic.AnthropicBedrock) and bedrock.is_too_old(model)
+        asked = Asked(max_tokens, len(body["messages"]) == 1, model in self._have_replied, is_too_old)
         try:
             reply = self._exchange(self._client, model, max_tokens, body)
         except anthropic.APIStatusError as error:
@@ -103,7 +103,7 @@ class Driver:
         import anthropic
         import httpx2
 
-        name = bedrock_id(model) if isinstance(client, anthropic.AnthropicBedrock) else model
+        name = bedrock.model_id(model) if isinstance(client, anthropic.AnthropicBedrock) else model
         began, received = time.monotonic(), bytearray()
         ending: usage.Ending | None = "stopped"  # None if it is free
 

@@ -1,15 +1,13 @@
 """Whether the provider accepts the key and the models' names, learnt without spending anything."""
 
-import re
 from collections.abc import Iterable, Iterator
 
-from loopbot.agent.providers import bedrock_id, make_client
+from loopbot.agent import bedrock
+from loopbot.agent.providers import make_client
 from loopbot.core.text import one_line
 from loopbot.core.threads import Diagnosis
 
 TIMEOUT_SECONDS = 15
-OLDEST_ON_BEDROCK = (4, 7)  # earlier models there do not take the API version that the SDK sends
-_VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:-(\d\d?)\b)?")
 
 
 def check_models(provider: str, models: Iterable[str]) -> Iterator[Diagnosis]:
@@ -19,16 +17,11 @@ def check_models(provider: str, models: Iterable[str]) -> Iterator[Diagnosis]:
         yield Diagnosis("models", "ok", f"Foundry needs deployments named {', '.join(names)}")
     if provider != "bedrock":
         return
-    if old := [name for name in names if _is_too_old(name)]:
+    if old := [name for name in names if bedrock.is_too_old(name)]:
         detail = f"on Bedrock, {old[0]} does not take the API version that loopbot sends"
-        yield Diagnosis("models", "warning", detail, "Name Claude 4.7 or later under `models`.")
+        yield Diagnosis("models", "warning", detail, bedrock.USE_A_NEWER_MODEL)
     else:
-        yield Diagnosis("models", "ok", f"Bedrock is asked for {', '.join(map(bedrock_id, names))}")
-
-
-def _is_too_old(model: str) -> bool:
-    found = _VERSION.search(model)
-    return found is not None and (int(found[1]), int(found[2] or 0)) < OLDEST_ON_BEDROCK
+        yield Diagnosis("models", "ok", f"Bedrock is asked for {', '.join(map(bedrock.model_id, names))}")
 
 
 def check_key(provider: str) -> Diagnosis:

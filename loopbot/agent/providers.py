@@ -32,11 +32,6 @@ def provider(config: Config) -> str:
     raise UsageError("ANTHROPIC_API_KEY is not set.", "Export it, or in CI add it as a secret.")
 
 
-def bedrock_id(model: str) -> str:
-    """Bedrock serves these models only through an inference profile. The global one has the list price."""
-    return f"global.anthropic.{model}" if model.startswith("claude-") else model
-
-
 @cache
 def preload() -> None:
     """The SDK takes over a second to import. Let that pass while git and the gates are busy."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from loopbot.agent.bedrock import USE_A_NEWER_MODEL
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import AccountRefused, Refused
 from loopbot.core.text import one_line
@@ -66,6 +67,7 @@ class Asked(Struct, frozen=True):
     max_tokens: int
     is_first_turn: bool
     has_replied: bool  # this model, in this run
+    is_too_old: bool  # for Bedrock
 
 
 def meaning_of(error: "APIStatusError", asked: Asked) -> Exception:
@@ -87,6 +89,8 @@ def meaning_of(error: "APIStatusError", asked: Asked) -> Exception:
         return TryAgain(kind or f"HTTP {error.status_code}", float(after) if after.isdecimal() else 0)
     if status not in (400, 422):
         return AccountRefused(reason, "Check the key, the server's address and the model's name.")
+    if asked.is_too_old and not asked.has_replied:  # the 400 is documented, but its words are not
+        return AccountRefused(reason, USE_A_NEWER_MODEL)
     # The API's codes name a state of the account, except those about the request's body.
     if (code and not code.startswith("request_")) or _ACCOUNT.search(said):
         return AccountRefused(reason, "Mend that in the account's settings.")

@@ -229,6 +229,13 @@ def test_bedrock_gets_a_profile_for_a_plain_name_and_any_other_id_as_it_is(calle
     assert asked == [f"{prefix}anthropic.{OPUS}" for prefix in ("global.", "eu.", "")]
 
 
+def test_bedrocks_refusal_of_an_old_model_is_no_fault_of_the_task(caller):
+    caller.use_bedrock()
+    assert type(caller.failure(Fault(400, body={"message": "Malformed input request."}))) is Refused
+    error = caller.failure(TURN, name="global.anthropic.claude-opus-4-6-v1")
+    assert type(error) is AccountRefused and "4.7 or later" in error.remedy
+
+
 @pytest.mark.parametrize(
     ("name", "usd"),
     [

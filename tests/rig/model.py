@@ -120,6 +120,8 @@ def bedrock_objection(path):
         return f"Invocation of model ID {model} with on-demand throughput isn't supported."
     if not re.match(r"[a-z-]+\.anthropic\.claude-", model):
         return "The provided model identifier is invalid."
+    if re.search(r"-v\d+(:\d+)?$", model):  # such an id lacks the SDK's API version; the words are made up
+        return "Malformed input request."
     return None
 
 

@@ -12,7 +12,7 @@ from loopbot.check.prepush import ALLOW_ATTRIBUTE, Tip, Verdict, check_push
 from loopbot.cli import output
 from loopbot.core.errors import UsageError
 from loopbot.repo.checkout import Checkout
-from loopbot.repo.hooks import Hook
+from loopbot.repo.hook_install import Hook
 from loopbot.repo.signals import interruptible
 
 MOST_FINDINGS = 20
@@ -34,20 +34,13 @@ def hook() -> None:
 
 @hook.command()
 def install() -> None:
-    """Install the pre-push hook. One that is already there keeps running.
+    """Install the pre-push hook, for this repository only. One that is already there keeps running.
 
     \b
     Example:
       loopbot hook install
     """
-    checkout = Checkout(Path.cwd())
-    script = Hook(checkout)
-    script.install()
-    output.show(f"Installed {script.path}.")
-    if script.has_earlier:
-        output.show(f"The earlier hook runs first, from {script.earlier}.")
-    if checkout.setting("core.hooksPath"):
-        output.show("core.hooksPath chose that folder. If another tool rewrites it, install again.")
+    output.show("\n".join(Hook(Checkout(Path.cwd())).install()))
 
 
 @hook.command()
@@ -58,13 +51,7 @@ def uninstall() -> None:
     Example:
       loopbot hook uninstall
     """
-    script = Hook(Checkout(Path.cwd()))
-    if not script.installed:
-        output.show(f"loopbot's hook is not at {script.path}. Nothing was changed.")
-        return
-    script.uninstall()
-    done = "Put the earlier hook back at" if script.path.exists() else "Removed"
-    output.show(f"{done} {script.path}.")
+    output.show("\n".join(Hook(Checkout(Path.cwd())).uninstall()))
 
 
 @hook.command("pre-push")

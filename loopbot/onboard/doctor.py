@@ -23,6 +23,7 @@ from loopbot.onboard.trial import try_gates
 from loopbot.onboard.wakeups.report import examine_wakeups
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, git_environment
+from loopbot.repo.hook_install import Hook
 from loopbot.repo.origin import Origin
 from loopbot.repo.work_folder import WorkFolder, open_work_folder
 
@@ -47,6 +48,7 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
             "forge": _forge(work_folder, config, forge_name),
             "CI file": _ci_files(checkout.root),
             "wake-ups": examine_wakeups(checkout),
+            "hook": _hook(checkout),
         }
         found = [git, Diagnosis("settings", "ok", f"{CONFIG_PATH} is valid")]
         for name, check in checks.items():
@@ -163,6 +165,10 @@ def _committed(work_folder: WorkFolder, config: Config, remote: Remote, branch: 
         remedy = f"Commit and push: runs read only what is on {branch}."
         return Diagnosis("committed", "warning", detail, remedy)
     return Diagnosis("committed", "ok", f"{branch} ({where}) has {' and '.join(paths)}")
+
+
+def _hook(checkout: Checkout) -> Iterator[Diagnosis]:
+    yield from Hook(checkout).diagnose()
 
 
 def _ci_files(root: Path) -> Iterator[Diagnosis]:

@@ -31,7 +31,7 @@ def test_an_earlier_hook_gets_the_same_call_can_refuse_and_is_restored(unhooked,
     (tmp_path / "veto").touch()
     clone.refused()
 
-    assert "back at" in clone.loopbot("hook", "uninstall").stdout
+    assert ("back at" if folder == ".git/hooks" else "Removed") in clone.loopbot("hook", "uninstall").stdout
     assert hook.read_bytes() == original and not list(tmp_path.rglob("*before-loopbot"))
     clone.refused()
 
@@ -141,3 +141,12 @@ def test_beside_pre_commit_whichever_was_installed_last(empty, pre_commit):
         said = empty.pushed()
         assert said.count("theirs...") == 1 and said.count("passed V0") == 1
         pre_commit(theirs)
+    assert empty.loopbot("hook", "install").returncode == 0
+    empty.commit({"three": ""})
+    assert empty.pushed().count("passed V0") == 1
+
+    pre_commit(theirs)
+    assert "Removed" in empty.loopbot("hook", "uninstall").stdout
+    empty.commit({"four": ""})
+    said = empty.pushed()
+    assert said.count("theirs...") == 1 and "V0" not in said

@@ -45,7 +45,7 @@ def with_events(repository: Repository, count: int) -> None:
     (repository.root / "events").mkdir()
     for events in merged_items(count // 5):
         with (repository.root / f"events/{clock.day(events[1].at)[:7]}.jsonl").open("ab") as month:
-            month.write(e.encode(events, secrets=()))
+            month.write(e.encode(events))
     repository.commit("history", {})
     repository.run("git", "branch", "--move", LEDGER_BRANCH)
     repository.run("git", "switch", "--orphan", "main")

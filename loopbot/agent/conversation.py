@@ -12,8 +12,8 @@ from loopbot.agent.driver import CACHED, Block, Driver, Reply
 from loopbot.agent.tools import Bash, Delegate, Edit, ToolError, Tools, definition
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
-from loopbot.core.secrets import mask
-from loopbot.core.text import one_line, printable, shorten
+from loopbot.core.secrets import mask, scrub
+from loopbot.core.text import map_text, one_line, printable, shorten
 
 FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
 MAX_ANSWER_BYTES = 100_000
@@ -52,7 +52,7 @@ class Conversation:
         self, session: ModelSession, role: Role, tools: Tools, brief: str, hand_over: HandOver | None = None
     ) -> None:
         self._session, self._role, self._tools = session, role, tools
-        self._brief, self._hand_over = brief, hand_over
+        self._brief, self._hand_over = self._masked(brief), hand_over
         prompt = files("loopbot.agent").joinpath("prompts", f"{role.name}.md").read_text(encoding="utf-8")
         self._body: Block = {
             "system": [{"type": "text", "text": prompt, "cache_control": CACHED}],
@@ -60,7 +60,7 @@ class Conversation:
             **({"output_config": {"effort": session.config.effort}} if session.config.effort else {}),
         }
         self._messages: list[Block] = []
-        self._unsent: list[Block] = [_text(mask(brief, session.secrets))]
+        self._unsent: list[Block] = [_text(self._brief)]
         self._ending: Block = {}
         self._most_tokens = session.config.limits.reply_tokens or LAST_MAX_TOKENS
         self._max_tokens = min(FIRST_MAX_TOKENS, self._most_tokens)
@@ -75,7 +75,7 @@ class Conversation:
     def push_back(self, objection: str) -> Any:
         """Answer the call that ended the run with an objection, and run on."""
         self._ending.update(content=self._masked(objection), is_error=True)
-        self._steps.append(f"- The harness objected: {shorten(objection, 2000)}")
+        self._steps.append(f"- The harness objected: {shorten(self._scrubbed(objection), 2000)}")
         return self.run()
 
     def run(self) -> Any:
@@ -94,9 +94,9 @@ class Conversation:
                 case "end_turn" | "stop_sequence" | "tool_use":
                     self._hear(reply)
                     if not self._role.final_tools:
-                        return _words(reply)
+                        return self._words(reply)
                     if nudged:
-                        said = one_line(_words(reply), 500)
+                        said = one_line(self._words(reply), 500)
                         raise NoResult(f"The {self._role.name} stopped without an answer: {said}")
                     nudged = True
                     nudge = _text(f"End by calling {' or '.join(self._role.final_tools)}.")
@@ -114,7 +114,7 @@ class Conversation:
                 case "model_context_window_exceeded" if len(self._messages) > 1:
                     self._start_afresh()
                 case _:
-                    reason = f"{reply.stop_reason} {reply.stop_details}".strip()
+                    reason = self._scrubbed(f"{reply.stop_reason} {reply.stop_details}".strip())
                     raise NoResult(f"The {self._role.name}'s reply ended with {reason}")
         raise NoResult(f"The {self._role.name} used all {self._turn} turns (`limits.turns`).")
 
@@ -132,7 +132,7 @@ class Conversation:
     def _hear(self, reply: Reply) -> None:
         if content := reply.to_send_back:
             self._append("assistant", content)
-        if words := _words(reply):
+        if words := self._words(reply):
             self._steps.append(f"- Said: {one_line(words, 600)}")
 
     def _start_afresh(self) -> None:
@@ -159,31 +159,46 @@ class Conversation:
             except ToolError as error:
                 result.update(content=self._masked(str(error)) or "[failed]")
             if ending is None:
-                values = call["input"].values() if isinstance(call["input"], dict) else ()
-                asked = one_line(" ".join(map(str, values)))
-                self._steps.append(f"- {call['name']}: {asked} -> {one_line(result['content'][-200:])}")
+                self._steps.append(self._step(call, result["content"]))
         return ending
 
+    def _step(self, call: Block, result: str) -> str:
+        given = call["input"].values() if isinstance(call["input"], dict) else ()
+        asked = " ".join(self._scrubbed(str(each)) for each in given if isinstance(each, str | int))
+        return f"- {self._scrubbed(call['name'])}: {one_line(asked)} -> {one_line(self._scrubbed(result)[-200:])}"
+
     def _masked(self, text: str) -> str:
-        return mask(printable(text), self._session.secrets)
+        """For the model, which must be able to see and mend a token that is in a file."""
+        return mask(printable(mask(text, self._session.secrets)), self._session.secrets)
+
+    def _scrubbed(self, text: str) -> str:
+        """For people and the record."""
+        return scrub(text, self._session.secrets)
+
+    def _words(self, reply: Reply) -> str:
+        said = "\n".join(block["text"] for block in reply.content if block["type"] == "text")
+        return self._scrubbed(said).strip()
 
     def _parse(self, call: Block) -> Struct:
         if call["name"] not in self._role.offered:
             raise ToolError(f"There is no such tool. You have: {', '.join(self._role.offered)}.")
         try:
             given = msgspec.json.encode(call["input"])
-            if call["name"] in self._role.final_tools and len(given) > MAX_ANSWER_BYTES:
-                raise ValueError(f"it is over {MAX_ANSWER_BYTES // 1000} KB. Say less.")
+            if call["name"] in self._role.final_tools:
+                if len(given) > MAX_ANSWER_BYTES:
+                    raise ValueError(f"it is over {MAX_ANSWER_BYTES // 1000} KB. Say less.")
+                given = msgspec.json.encode(map_text(call["input"], self._scrubbed))
             return msgspec.json.decode(given, type=self._role.offered[call["name"]])
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise ToolError(f"Invalid input: {error}") from None
 
     def _use(self, request: Bash | Edit | Delegate) -> str:
         if isinstance(request, Bash):
-            self._session.progress.doing(f"{self._role.name}: $ {request.command}")
+            self._session.progress.doing(f"{self._role.name}: $ {self._scrubbed(request.command)}")
             return self._tools.bash(request)
         if isinstance(request, Edit):
-            self._session.progress.doing(f"{self._role.name}: {request.command} {Path(request.path).name}")
+            name = Path(self._scrubbed(request.path)).name
+            self._session.progress.doing(f"{self._role.name}: {request.command} {name}")
             return self._tools.edit(request)
         offered = {name: shape for name, shape in self._role.offered.items() if shape in (Bash, Edit)}
         helper = Role("helper", getattr(self._session.config.models, request.kind), offered)
@@ -196,10 +211,6 @@ class Conversation:
 
 def _text(text: str) -> Block:
     return {"type": "text", "text": printable(text)}
-
-
-def _words(reply: Reply) -> str:
-    return "\n".join(block["text"] for block in reply.content if block["type"] == "text").strip()
 
 
 def _calls(reply: Reply) -> list[Block]:

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from loopbot.agent.driver import Block
+from loopbot.core.secrets import mask
 from loopbot.core.text import shorten
 from loopbot.repo.shell import Shell
 
@@ -115,8 +116,8 @@ class Tools:
         self._run(f"mkdir -p {folder} && printf %s '{encoded}' | base64 -d > {shlex.quote(path)}")
         return f"Wrote {call.path}."
 
-    def _run(self, command: str) -> str:
-        result = self._shell.run(command, self._seconds, keep=MAX_EDIT_BYTES * 2)
+    def _run(self, command: str, masked: bool = True) -> str:
+        result = self._shell.run(command, self._seconds, keep=MAX_EDIT_BYTES * 2, masked=masked)
         if result.exit:
             raise ToolError(shorten(result.output, 1000))
         return result.output
@@ -125,7 +126,8 @@ class Tools:
         # Braces and a closed stderr keep a `set -x` of the model's out of the file's bytes.
         name = shlex.quote(path)
         self._run(f"[ -f {name} ] || {{ echo No such file: {name}; false; }}")
-        data = base64.b64decode(self._run(f"{{ head -c {MAX_EDIT_BYTES + 1} {name} | base64; }} 2>/dev/null"))
+        encode = f"{{ head -c {MAX_EDIT_BYTES + 1} {name} | base64; }} 2>/dev/null"
+        data = base64.b64decode(self._run(encode, masked=False))  # an edit writes all of it back
         if len(data) > MAX_EDIT_BYTES:
             raise ToolError(f"The file is over {MAX_EDIT_BYTES // 10**6} MB. Use the shell.")
         return data.decode(errors="surrogateescape")
@@ -135,7 +137,7 @@ class Tools:
         find = f"find {name} -maxdepth 2 -not -path '*/.*/*'"
         if listing := self._run(f"{{ [ ! -d {name} ] || {find}; }} 2>/dev/null"):
             return shorten(listing, MAX_VIEW_CHARACTERS)
-        lines = self._read(path).removesuffix("\n").split("\n")
+        lines = mask(self._read(path), self._shell.start().secrets).removesuffix("\n").split("\n")
         if span is not None and (len(span) != 2 or not 1 <= span[0] <= len(lines)):
             raise ToolError(f"view_range must be [first, last], from 1 to {len(lines)}, or -1 for the end.")
         first, last = span or (1, -1)

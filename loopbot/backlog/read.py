@@ -18,11 +18,15 @@ def read_backlog(file: Path, name: str) -> Backlog:
         return parse(opened.read(MAX_BYTES + 1), name)
 
 
-def parse(data: bytes, path: str) -> Backlog:
-    """Read a backlog in whichever format its content shows. `path` is for messages."""
-    if len(data) > MAX_BYTES:
+def require_size(size: int, path: str) -> None:
+    if size > MAX_BYTES:
         reason = f"{path} is larger than {MAX_BYTES // 1_000_000} MB."
         raise UsageError(reason, "Move finished tasks to another file.")
+
+
+def parse(data: bytes, path: str) -> Backlog:
+    """Read a backlog in whichever format its content shows. `path` is for messages."""
+    require_size(len(data), path)
     source = Source.decode(data, path)
     # A .json file that does not even start as JSON is broken JSON, not Markdown.
     named_json = path.lower().endswith(".json") and not _MARKDOWN_LINE.search(source.text)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from importlib import import_module
 
@@ -37,6 +38,9 @@ def main() -> None:
     # Imports make many objects and little garbage, and nothing needs collecting on the way out.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a terminal may lack a title's characters
+            stream.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="loopbot")
     except LoopbotError as error:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rich.status import Status
 
 SUMMARY_BYTES = 1_000_000
+_KEYS = ("id", "item", "branch")  # a program passes these back, so they are never masked
 
 
 def _safe(text: str) -> str:
@@ -39,9 +40,17 @@ def tell(text: str) -> None:
 def show_json(value: object, indent: int | None = 2) -> None:
     import json
 
-    text = json.dumps(msgspec.to_builtins(value), indent=indent)
+    text = json.dumps(_masked(msgspec.to_builtins(value), job_secrets(os.environ)), indent=indent)
     # An Actions runner obeys ##[…] anywhere in a line. The escape reads back as the same JSON.
-    click.echo(mask(text, job_secrets(os.environ)).replace("##[", "#\\u0023["))
+    click.echo(text.replace("##[", "#\\u0023["))
+
+
+def _masked(value: object, secrets: tuple[str, ...]) -> object:
+    if isinstance(value, dict):
+        return {key: each if key in _KEYS else _masked(each, secrets) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(each, secrets) for each in value]
+    return mask(value, secrets) if isinstance(value, str) else value
 
 
 def show_markdown(text: str) -> None:

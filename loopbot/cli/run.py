@@ -31,19 +31,21 @@ def run(forge: str, item: str | None, dry_run: bool, until_idle: bool, as_json: 
       loopbot run --dry-run
       loopbot run --item issue-12 --json
     """
-    failed = False
+    failed, error = False, None
     with interruptible():
         while True:
             with output.progress() as progress, open_services(Path.cwd(), forge, progress) as services:
                 end = preview(services, item) if dry_run else iterate(services, item)
             _show(end.receipt, as_json)
-            if end.error:
+            if end.error and not end.others_may_go_on:
                 raise end.error
-            failed = failed or end.receipt.outcome in ("failed", "stuck")
+            failed, error = failed or end.receipt.outcome in ("failed", "stuck"), end.error or error
             if dry_run or not (end.run_again or (until_idle and end.receipt.step != "idle")):
                 break
     if end.receipt.more and not until_idle and services.forge.dispatch():
         output.tell("More work is waiting, so CI was asked for another job.")
+    if error:
+        raise error
     sys.exit(1 if failed else 0)
 
 

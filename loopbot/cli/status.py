@@ -29,12 +29,18 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
     with open_services(Path.cwd(), forge, Progress()) as services, observe_only(services) as seen:
         state, config, heads = services.ledger.state, seen.base.config, services.origin.heads
         items = [state.items[find_id(name, set(state.items))]] if name else list(state.items.values())
+        if seen.error:
+            output.tell(f"loopbot: {seen.error}")
         if as_json:
             output.show_json([records.as_json(item) for item in items])
         elif name:
             (item,) = items
-            body = services.forge.pull(item.pull).body if item.pull else ""
-            thread = services.forge.comments(item.thread) if item.thread else []
+            body = seen.facts.pulls[item.id].pull.body if item.pull and item.id in seen.facts.pulls else ""
+            thread = (
+                services.forge.comments(item.thread)
+                if item.thread and item.id not in seen.facts.troubles
+                else []
+            )
             output.show_markdown(records.one_item(item, body, thread))
             if services.forge.name == "local" and not item.closed:
                 output.show(records.local_hints(item))

@@ -9,6 +9,7 @@ from loopbot.core.tier import Tier
 CONFIG_PATH = ".loop/config.yml"
 LEDGER_BRANCH = "loopbot-ledger"
 BRANCH_PREFIX = "loopbot/"
+BLOCKING_BRANCH = "loopbot"  # git cannot have it beside a branch with the prefix
 BUILT_IN_SERVICES = ("postgres", "redis")
 
 Count = Annotated[int, Meta(ge=1)]

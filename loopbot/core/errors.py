@@ -62,6 +62,14 @@ class NoToken(UsageError):
     """A hosted forge is called for, and there is no token for it."""
 
 
+class BranchInTheWay(UsageError):
+    def __init__(self) -> None:
+        reason = (
+            "A branch is called `loopbot`, so git can make no branch under loopbot/, and nothing is built."
+        )
+        super().__init__(reason, "Rename or delete that branch.")
+
+
 class SetupFailed(UsageError):
     """A tree could not be made ready, so nothing can be said about it."""
 
@@ -99,3 +107,16 @@ class LimitReached(Halt):
 
 
 Cause = Halt | Exception  # whatever can end a step early
+
+
+def affects_all(cause: Cause) -> bool:
+    """An OSError is the machine's own, such as a full disk."""
+    return cause.affects_all if isinstance(cause, LoopbotError) else isinstance(cause, OSError)
+
+
+def describe(cause: Cause) -> str:
+    return (
+        str(cause)
+        if isinstance(cause, Halt | LoopbotError | OSError)
+        else f"loopbot itself failed: {cause!r}"
+    )

@@ -15,7 +15,7 @@ from loopbot.core.config import LEDGER_BRANCH
 from loopbot.core.contract import Assessed, Contract, Finish
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof, Ran
-from loopbot.core.secrets import scrub
+from loopbot.core.text import encodable, map_text
 from loopbot.core.threads import Ref
 from loopbot.core.tier import Tier
 
@@ -24,7 +24,8 @@ LEASE_SECONDS = 600  # for which a run owns a write that it has promised
 
 ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep"]
 Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "idle"]
-Action = Literal["comment", "close", "pull"]
+Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch"]
+Matter = Literal["backlog", "target", "history", "merged elsewhere", "revert"]
 Outcome = Literal["shipped", "waiting", "failed", "stuck", "idle"]
 
 
@@ -90,6 +91,7 @@ class Queued(Event, kw_only=True, tag="queued"):
 
 class Heard(Event, kw_only=True, tag="heard"):
     comment: str
+    thread: Ref | None = None
 
 
 class Noted(Event, kw_only=True, tag="noted"):
@@ -119,6 +121,32 @@ class Resumed(Event, kw_only=True, tag="resumed"):
     afresh: bool = False
 
 
+class Suspended(Event, kw_only=True, tag="suspended"):
+    """Somebody did what could mean several things. Nothing is done until that is undone, or `/loop go`."""
+
+    about: Matter
+    why: str
+    target: str = ""  # the pull request's new base, if that is the matter
+
+
+class Unsuspended(Event, kw_only=True, tag="unsuspended"):
+    by: str = ""  # empty if the cause went away
+
+
+class Troubled(Event, kw_only=True, tag="troubled"):
+    """A run could not read the item's thread or branch."""
+
+    run: str
+    why: str  # empty once one can again
+
+
+class Disowned(Event, kw_only=True, tag="disowned"):
+    """The thread is no longer the item's."""
+
+    thread: Ref
+    is_foreign: bool = False  # it never was: the ledger came from another repository
+
+
 class Claimed(Event, kw_only=True, tag="claimed"):
     run: str
     step: Step
@@ -139,7 +167,9 @@ class AttemptFailed(Event, kw_only=True, tag="attemptfailed"):
 
 class Paused(Event, kw_only=True, tag="paused"):
     kept: Kept | None
-    at_limit: bool = False
+    at_limit: bool = False  # it counts towards `limits.attempts`
+    by_outage: bool = False
+    until: float = 0
 
 
 class Revised(Event, kw_only=True, tag="revised"):
@@ -164,6 +194,17 @@ class Closed(Event, kw_only=True, tag="closed"):
     state: Literal["done", "abandoned"]
     why: str
     withdrawn: bool = False  # its task left the backlog, and is new work if it comes back
+    keep_branch_until: float = 0
+
+
+class Reopened(Event, kw_only=True, tag="reopened"):
+    """A person opened the closed item's pull request again."""
+
+
+class SetAside(Event, kw_only=True, tag="setaside"):
+    """The pull request is over, and the item is not."""
+
+    was_merged: bool = False
 
 
 class Intent(Event, kw_only=True, tag="intent"):
@@ -176,12 +217,14 @@ class Intent(Event, kw_only=True, tag="intent"):
     thread: Ref | None = None  # None for the item's own, which is opened if need be
     body: str = ""
     rev: int = 0  # the revision that this comment puts up
+    answers: str = ""  # the comment that it replies to
 
 
 class Owned(Event, kw_only=True, tag="owned"):
     id: str
     owner: str
     expires: float
+    refused: bool = False
 
 
 class Performed(Event, kw_only=True, tag="delivered"):
@@ -189,6 +232,7 @@ class Performed(Event, kw_only=True, tag="delivered"):
     issue: int = 0
     pull: int = 0
     url: str = ""
+    given_up: bool = False
 
 
 class Checked(Event, kw_only=True, tag="checked"):
@@ -256,9 +300,11 @@ class _Envelope(Struct):
     type: str = ""
 
 
-def encode(events: list[Event], secrets: Sequence[str]) -> bytes:
-    """Whoever can read the repository can read these lines."""
-    return msgspec.json.Encoder().encode_lines(scrub(msgspec.to_builtins(events), secrets))
+def encode(events: Sequence[Event]) -> bytes:
+    try:
+        return msgspec.json.Encoder().encode_lines(events)
+    except UnicodeEncodeError:  # a file's name that is not UTF-8
+        return msgspec.json.Encoder().encode_lines(map_text(events, encodable))
 
 
 def decode(data: bytes, path: str) -> Iterator[Event]:

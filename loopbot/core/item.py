@@ -8,13 +8,33 @@ from loopbot.core import clock
 from loopbot.core.config import BRANCH_PREFIX
 from loopbot.core.contract import Contract
 from loopbot.core.errors import UsageError
-from loopbot.core.events import Claimed, Confirmed, Delivery, ItemKind, Kept, Note, Waiting
+from loopbot.core.events import (
+    Claimed,
+    Confirmed,
+    Delivery,
+    ItemKind,
+    Kept,
+    Note,
+    Suspended,
+    Troubled,
+    Waiting,
+)
 from loopbot.core.threads import Ref
 
 ItemState = Literal["queued", "running", "waiting", "stuck", "done", "abandoned"]
 
 
-class Item(Struct, kw_only=True):
+class Unmerged(Struct, frozen=True):
+    """What a pull request left when it ended without a merge."""
+
+    delivery: Delivery
+    pull: int  # 0 once the item has gone on without it
+    url: str
+    keep_until: float  # its branch; 0, from a release that deleted none, is for ever
+    is_tidied: bool = False  # the deletion of its branch was promised
+
+
+class Item(Struct, kw_only=True, omit_defaults=True):
     id: str
     kind: ItemKind
     title: str
@@ -28,6 +48,9 @@ class Item(Struct, kw_only=True):
     closed_why: str = ""
     ticked: bool = False
     waiting: Waiting | None = None
+    suspension: Suspended | None = None
+    waived: list[tuple[str, str]] = []  # the matter and target of each suspension that a person lifted
+    troubles: list[Troubled] = []  # of the last runs, in a row
     claim: Claimed | None = None
 
     rev: int = 0
@@ -35,6 +58,8 @@ class Item(Struct, kw_only=True):
     approved_by: str | None = None
     approved_digest: str = ""
     posts: dict[int, str] = {}  # revision -> the intent that put it up
+    lost_post: str = ""  # the last comment that could not be made
+    markers: list[str] = []  # of loopbot's last comments at home
     milestone: str = ""  # the one at hand, from the second on
     later: list[str] = []  # those after it, unless the contract lists them anew
     following_up: bool = False  # merged, but for a fix that came too late
@@ -46,6 +71,8 @@ class Item(Struct, kw_only=True):
     was_cut_off: bool = False
     kept: Kept | None = None
     pauses: int = 0
+    outages: list[float] = []  # when each of the last runs, in a row, ended in one
+    rests_until: float = 0
     usd: float | None = 0
 
     delivery: Delivery | None = None
@@ -57,10 +84,23 @@ class Item(Struct, kw_only=True):
     confirmed: Confirmed | None = None
     revised_head: str = ""
     check_rounds: int = 0
+    unmerged: Unmerged | None = None
+    reopened: bool = False  # by a person, so its task or its issue no longer decides
+    landed: list[str] | None = None  # once it is merged, some of the files that it changed
 
     @property
     def approved(self) -> bool:
         return self.contract is not None and self.approved_by is not None
+
+    @property
+    def is_altered(self) -> bool:
+        """A go-ahead is for the contract that had its digest, and for no other."""
+        had_a_go_ahead = bool(self.approved_by) and self.kind != "request"
+        return had_a_go_ahead and self.contract is not None and self.approved_digest != self.contract.digest
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.waiting is not None and self.waiting.on == "stuck"
 
     @property
     def milestones(self) -> list[str]:
@@ -87,6 +127,8 @@ class Item(Struct, kw_only=True):
 
     @property
     def waits_for(self) -> str:
+        if self.suspension:
+            return "/loop go"
         if self.waiting:
             return "an answer" if self.waiting.on == "answer" else "/loop retry"
         if self.unread:
@@ -101,7 +143,7 @@ class Item(Struct, kw_only=True):
             return self.closed
         if self.claim:
             return "running"
-        if self.waiting and self.waiting.on == "stuck":
+        if self.is_stuck:
             return "stuck"
         return "waiting" if self.waits_for else "queued"
 
@@ -114,8 +156,13 @@ class Item(Struct, kw_only=True):
             return f"{self.claim.step}, in run {self.claim.run}, whose claim ends at {clock.iso(self.claim.expires)}"
         if not self.waits_for:
             return "is next in line"
-        reason = self.waiting.why.strip().partition("\n")[0] if self.waiting else self.url
+        wait = self.suspension or self.waiting
+        reason = wait.why.strip().partition("\n")[0] if wait else self.url
         return f"needs {self.waits_for}: {reason}" if reason else f"needs {self.waits_for}"
+
+    def would_resume(self, pull: Ref) -> Unmerged | None:
+        """What the item goes on with if a person reopens this pull request."""
+        return self.unmerged if self.closed and self.unmerged and self.unmerged.pull == pull.number else None
 
     def branch(self, ordinal: int) -> str:
         return BRANCH_PREFIX + self.id + (f"--{ordinal}" if ordinal > 1 else "")

@@ -1,34 +1,70 @@
-"""The job's own secrets: which they are, and keeping them out of what is stored or shown."""
+"""The job's own secrets: which they are, and keeping them out of what is stored or shown.
 
+Text is masked where it enters, before it is cut, quoted or escaped. Ids and other keys never are.
+"""
+
+import base64
+import html
+import json
+import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from functools import lru_cache
+from urllib.parse import quote, quote_plus
 
+from loopbot.core.text import printable
 from loopbot.core.tokens import redact
 
-_SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY|PRIVATE_KEY)(_BEDROCK)?$")
+SHORTEST = 8
+_SECRET_NAME = re.compile(
+    r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PAT"
+    r"|(API|ACCESS|PRIVATE|SECRET|SIGNING|DEPLOY|SSH|ENCRYPTION)_KEY)(_BEDROCK|_BASE)?$"
+)
 
 
 def job_secrets(env: Mapping[str, str], also: Iterable[str] = ()) -> tuple[str, ...]:
-    values = {value.strip() for name, value in env.items() if _SECRET_NAME.search(name)} | set(also)
-    return tuple(sorted((value for value in values if _is_distinctive(value)), key=len, reverse=True))
+    """In every form that `forms_of` knows."""
+    values = {value.strip() for name, value in env.items() if _SECRET_NAME.search(name)}
+    values |= {value.strip() for value in also}
+    return forms_of(*sorted(filter(_is_distinctive, values)))
+
+
+@lru_cache(maxsize=8)
+def forms_of(*values: str) -> tuple[str, ...]:
+    """Each value and each of its lines, as it is and as programs print it. The longest come first."""
+    lines = {line.strip() for value in values for line in value.splitlines()}
+    telling = {line for line in lines if _is_distinctive(line) and not line.startswith("-----")}
+    forms = {form for text in {*values, *telling} for form in _spellings(text) if len(form) >= SHORTEST}
+    return tuple(sorted(forms, key=lambda form: (-len(form), form)))
+
+
+def _spellings(text: str) -> set[str]:
+    data = os.fsencode(text)
+    unaligned = [data[offset:] for offset in range(3)]  # as in a Basic header, after a name of any length
+    return {
+        *(text, printable(text), data.decode(errors="replace")),
+        *(" ".join(text.split()), text.replace("\r\n", "\n"), re.sub("\r?\n", "\r\n", text)),
+        *(json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]),
+        *(repr(text)[1:-1], repr(data)[2:-1], shlex.quote(text).strip("'")),
+        *(html.escape(text), html.escape(text, quote=False), quote(data, safe=""), quote_plus(data)),
+        *(base64.b64encode(part[: len(part) // 3 * 3]).decode() for part in unaligned),
+    }
 
 
 def _is_distinctive(value: str) -> bool:
     """A password like `postgres` would also match honest text."""
-    return len(value) >= (12 if value.isalpha() or value.isdigit() else 8)
+    return len(value) >= (12 if value.isalpha() or value.isdigit() else SHORTEST)
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
+    """Line numbers stay true."""
     for secret in secrets:
-        text = text.replace(secret, "***")
+        if secret in text:
+            text = text.replace(secret, "***" + "\n" * secret.count("\n"))
     return text
 
 
-def scrub(value: Any, secrets: Sequence[str]) -> Any:
-    """Text, or all the text in JSON-like data, with neither the job's secrets nor any known token."""
-    if isinstance(value, str):
-        return redact(mask(value, secrets)).encode(errors="replace").decode()
-    if isinstance(value, dict):
-        return {scrub(key, secrets): scrub(each, secrets) for key, each in value.items()}
-    return [scrub(each, secrets) for each in value] if isinstance(value, list | tuple) else value
+def scrub(text: str, secrets: Sequence[str]) -> str:
+    """Printable, with neither the job's secrets nor any known token. A colour code may split a secret."""
+    return redact(mask(printable(mask(text, secrets)), secrets))

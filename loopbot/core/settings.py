@@ -4,7 +4,7 @@ import difflib
 import posixpath
 import re
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import msgspec
 import yaml
@@ -14,14 +14,11 @@ from loopbot.core.config import CONFIG_PATH, Config, Service
 from loopbot.core.consistency import Inconsistent, consistent
 from loopbot.core.errors import UsageError
 from loopbot.core.packages import all_gates
+from loopbot.core.slips import entries_of, refuse, refuse_tags, refuse_unmatchable
 
 MAX_BYTES = 64 * 1024
 EXAMPLE = 'gates: {v1: ["pytest -q --junitxml={report}"]}'
-_ONE_EACH = (
-    *("tests", "protected", "require", "operators", "install_env"),
-    *("sandbox.read", "sandbox.env", "builder.env"),
-)
-_SEVERAL = re.compile(r", |\{.*,.*\}|\\\w")  # a list in one string, braces, or a Windows path
+_UNREADABLE = re.compile("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
 def parse_settings(data: bytes) -> Config:
@@ -37,7 +34,7 @@ def parse_settings(data: bytes) -> Config:
     try:
         return consistent(config)
     except Inconsistent as error:
-        _refuse(_node_at(root, error.place), error.reason, error.remedy)
+        refuse(_node_at(root, error.place), error.reason, error.remedy)
 
 
 def _node_at(node: Any, place: Sequence[str]) -> Any:
@@ -51,6 +48,7 @@ def _node_at(node: Any, place: Sequence[str]) -> Any:
 
 def _compose(data: bytes) -> yaml.Node | None:
     try:
+        refuse_tags(data)
         root: yaml.Node | None = yaml.compose(data, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -76,10 +74,6 @@ def _inside(key: str, path: str) -> str:
     return clean
 
 
-def _refuse(node: yaml.Node, reason: str, remedy: str) -> NoReturn:
-    raise UsageError(f"{CONFIG_PATH}:{node.start_mark.line + 1}: {reason}", remedy)
-
-
 def _is_null(node: yaml.Node) -> bool:
     return str(node.tag).endswith(":null")
 
@@ -98,24 +92,23 @@ def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
             entries = {_read(key, kind.key_type, name): value for key, value in _pairs(node, name)}
             return {key: _read(value, kind.value_type, f"{name}.{key}") for key, value in entries.items()}
         case inspect.VarTupleType():
-            items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-            return tuple(_read(item, kind.item_type, name) for item in items)
+            return tuple(_read(entry, kind.item_type, name) for entry in entries_of(node, name))
     if not isinstance(node, yaml.ScalarNode):
-        _refuse(node, f"`{name}` takes plain text here.", "Quote it if it holds `: `, `{` or `[`.")
+        refuse(node, f"`{name}` takes plain text here.", "Quote it if it holds `: `, `{` or `[`.")
     return _read_scalar(node, kind, name)
 
 
 def _pairs(node: yaml.Node, name: str) -> list[tuple[yaml.Node, yaml.Node]]:
     if not isinstance(node, yaml.MappingNode):
         example = f"`{name}: {{key: value}}`" if name not in ("", "gates") else EXAMPLE
-        _refuse(node, f"`{name or 'the file'}` must hold keys with values.", f"Write it as in {example}")
+        refuse(node, f"`{name or 'the file'}` must hold keys with values.", f"Write it as in {example}")
     seen = set()
     for key, _ in node.value:
         if not isinstance(key, yaml.ScalarNode):
-            _refuse(key, "a key must be a plain word.", "Put it in quotes.")
+            refuse(key, "a key must be a plain word.", "Put it in quotes.")
         word = key.value if name == "env" else key.value.lower()
         if word in seen:
-            _refuse(key, f"`{key.value}` is set twice.", "Keep one.")
+            refuse(key, f"`{key.value}` is set twice.", "Keep one.")
         seen.add(word)
     return list(node.value)
 
@@ -126,10 +119,10 @@ def _read_service(node: yaml.Node, kind: inspect.StructType, name: str) -> Any:
         return Service()
     remedy = "Write `{}` for one that is built in, `{run: …, ready: …}` to start it, or `{port: …}` for the job's own."
     if not isinstance(node, yaml.MappingNode):
-        _refuse(node, f"`{name}` must hold keys with values.", remedy)
+        refuse(node, f"`{name}` must hold keys with values.", remedy)
     for key, _ in _pairs(node, name):
         if key.value.lower() in ("image", "env", "environment", "options", "volumes"):
-            _refuse(key, f"unknown key `{name}.{key.value}`: loopbot starts no container.", remedy)
+            refuse(key, f"unknown key `{name}.{key.value}`: loopbot starts no container.", remedy)
     return _read_struct(node, kind, name)
 
 
@@ -141,13 +134,13 @@ def _read_struct(node: yaml.Node, kind: inspect.StructType, name: str) -> Any:
         field = fields.get(key.value.lower())
         if field is None:
             nearest = difflib.get_close_matches(key.value.lower(), fields, n=1, cutoff=0)[0]
-            _refuse(key, f"unknown key `{prefix}{key.value}`.", f"Did you mean `{prefix}{nearest}`?")
+            refuse(key, f"unknown key `{prefix}{key.value}`.", f"Did you mean `{prefix}{nearest}`?")
         # A key with nothing after it keeps its default; only a written `null` lifts a limit.
         if not _is_null(value) or (value.value and isinstance(field.type, inspect.UnionType)):
             values[field.name] = _read(value, field.type, prefix + field.name)
     for field in fields.values():
         if field.required and field.name not in values:
-            _refuse(node, f"`{prefix}{field.name}` is missing.", "Add it." if name else f"Add it: {EXAMPLE}")
+            refuse(node, f"`{prefix}{field.name}` is missing.", "Add it." if name else f"Add it: {EXAMPLE}")
     return kind.cls(**values)
 
 
@@ -162,14 +155,12 @@ def _read_scalar(node: yaml.ScalarNode, kind: inspect.Type, name: str) -> Any:
         case inspect.IntType() | inspect.FloatType():
             return _read_number(node, kind, name)
         case _:
-            if not (text or name.startswith("env.")) or re.search("[\0\ud800-\udfff]", text):
-                _refuse(node, f"`{name}` has an empty or unreadable entry.", "Fill it in or remove it.")
-            if name in _ONE_EACH and _SEVERAL.search(text):
-                remedy = "Write a list, [a, b], with / in paths."
-                _refuse(node, f"`{text}` under `{name}` would match nothing.", remedy)
+            if not (text or name.startswith("env.")) or _UNREADABLE.search(text):
+                refuse(node, f"`{name}` has an empty or unreadable entry.", "Fill it in or remove it.")
+            refuse_unmatchable(node, name)
             return text
     if text.lower() not in choices:
-        _refuse(node, f"`{name}` cannot be `{text}`.", f"Use one of: {', '.join(choices)}.")
+        refuse(node, f"`{name}` cannot be `{text}`.", f"Use one of: {', '.join(choices)}.")
     return choices[text.lower()]
 
 
@@ -181,5 +172,5 @@ def _read_number(node: yaml.ScalarNode, kind: inspect.IntType | inspect.FloatTyp
         number = -1
     if not (number > 0 or number == kind.ge) or number > (kind.le or 10**9):
         wanted = "a whole number from 1" if whole else "a positive number, such as 2.5"
-        _refuse(node, f"`{name}` cannot be `{node.value}`.", f"Use {wanted}.")
+        refuse(node, f"`{name}` cannot be `{node.value}`.", f"Use {wanted}.")
     return number

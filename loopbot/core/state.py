@@ -1,29 +1,36 @@
 """The fold: events in, state out."""
 
 import copy
-from collections import defaultdict, deque
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core import clock
+from loopbot.core import clock, lifecycle
 from loopbot.core import events as e
 from loopbot.core.item import Item
 from loopbot.core.threads import Comment, Ref
 
+RECENT_RECEIPTS = 5
+MOST_MARKERS = 10
+CHARGED_DAYS = 7
 
-class State:
-    def __init__(self) -> None:
-        self.items: dict[str, Item] = {}
-        self.intents: dict[str, e.Intent] = {}  # not yet delivered, oldest first
-        self.unreceipted: dict[str, e.Concluded] = {}
-        self.heard: set[str] = set()
-        self.proposed: set[str] = set()
-        self.recent: deque[e.Receipt] = deque(maxlen=5)
-        self.checked: e.Checked | None = None
-        self.given_up: set[str] = set()  # failures of the default branch whose repair was abandoned
-        self.swept = ""
-        self.read_until = 0.0
-        self._charges: defaultdict[str, dict[str, float]] = defaultdict(dict)
+
+class State(Struct):
+    items: dict[str, Item] = {}
+    intents: dict[str, e.Intent] = {}  # not yet delivered, oldest first
+    refusals: dict[str, int] = {}  # by intent
+    unreceipted: dict[str, e.Concluded] = {}
+    heard: dict[str, str] = {}  # comment -> its thread, which older lines lack
+    proposed: set[str] = set()
+    recent: list[e.Receipt] = []
+    checked: e.Checked | None = None
+    given_up: set[str] = set()  # failures of the default branch whose repair was abandoned
+    swept: str = ""
+    read_until: float = 0
+    served_at: float = 0  # when the last run began that got its work through the model
+    stuck_unserved: int = 0  # items that have got stuck since then without a reply
+    charges: dict[str, dict[str, float]] = {}  # by day and run
+    owners: dict[str, str] = {}  # thread -> the last item to have it
 
     @property
     def open_items(self) -> list[Item]:
@@ -31,43 +38,48 @@ class State:
 
     def spent(self, moment: float) -> float:
         """What that UTC day's runs cost, with the reserve of those that left no receipt."""
-        return sum(self._charges[clock.day(moment)].values())
+        return sum(self.charges.get(clock.day(moment), {}).values())
 
     def item_at(self, thread: Ref) -> Item | None:
-        return next((item for item in self.items.values() if thread in item.threads), None)
+        item = self.items.get(self.owners.get(str(thread), ""))
+        return item if item and thread in item.threads else None
 
     def is_unstarted(self, task_id: str) -> bool:
         """A task that was seen ticked and is open again has been reopened by a person."""
         item = self.items.get(task_id)
         return item is None or (item.closed is not None and item.ticked)
 
-    def unheard(self, comments: list[Comment], since: float) -> list[Comment]:
-        return [comment for comment in comments if comment.id not in self.heard and comment.created >= since]
+    def unheard(self, thread: Ref, comments: list[Comment], since: float = 0) -> list[Comment]:
+        here = ("", str(thread))
+        return [each for each in comments if self.heard.get(each.id) not in here and each.created >= since]
 
     def intents_of(self, run: str) -> list[e.Intent]:
         return [intent for intent in self.intents.values() if intent.owner == run]
 
+    def is_owed(self, item: Item, *actions: e.Action) -> bool:
+        """Whether a write for the item, of any kind or of these, is still to be made."""
+        intents = (intent for intent in self.intents.values() if intent.item == item.id)
+        return any(not actions or intent.action in actions for intent in intents)
+
     def excerpt(self, run: str) -> "State":
         """A copy of that run's intents and their items, to apply events to without changing this state."""
-        part = State()
-        part.intents = {intent.id: intent for intent in self.intents_of(run)}
-        named = {intent.item for intent in part.intents.values()}
-        part.items = {name: copy.deepcopy(item) for name, item in self.items.items() if name in named}
-        return part
+        intents = self.intents_of(run)
+        items = {item.id: copy.deepcopy(item) for intent in intents if (item := self.item_for(intent))}
+        owners = {str(thread): item.id for item in items.values() for thread in item.threads}
+        return State(items, {each.id: each for each in intents}, dict(self.refusals), owners=owners)
+
+    def item_for(self, intent: e.Intent) -> Item | None:
+        return self.items.get(intent.item or "") or (self.item_at(intent.thread) if intent.thread else None)
 
     def apply(self, event: e.Event) -> None:
+        self._apply_to_writes(event)
         match event:
             case e.Queued():
-                self._queue(event)
+                self.items[event.item or ""] = lifecycle.queued(event, self.items.pop(event.item or "", None))
             case e.Heard():
-                self.heard.add(event.comment)
-            case e.Intent():
-                self.intents[event.id] = event
-            case e.Owned() if event.id in self.intents:
-                intent = self.intents[event.id]
-                self.intents[event.id] = replace(intent, owner=event.owner, expires=event.expires)
-            case e.Performed():
-                self.intents.pop(event.id, None)
+                self.heard[event.comment] = str(event.thread or "")
+            case e.Disowned(is_foreign=True):
+                self.heard = {key: place for key, place in self.heard.items() if place != str(event.thread)}
             case e.Checked():
                 self.checked = event
                 if event.health != "setup":
@@ -79,138 +91,58 @@ class State:
             case e.Read():
                 self.read_until = max(self.read_until, event.until)
             case e.Claimed():
-                self._charges[clock.day(event.at)][event.run] = event.reserved
+                self._charge(event.at, event.run, event.reserved)
             case e.Receipt():
-                self._charges[clock.day(event.at)][event.run] = event.usd_metered
-                self.recent.append(event)
-                self.unreceipted.pop(event.run, None)
+                self._receive(event)
             case e.Concluded():
                 self.unreceipted[event.receipt.run] = event
             case e.Published():
                 self.proposed.update(title.casefold() for title in event.delivery.finish.proposals)
         if item := self.items.get(event.item or ""):
-            _converse(item, event)
-            _work(item, event)
-            _publish(item, event)
+            lifecycle.apply(item, event)
+            if isinstance(event, e.Queued | e.Performed):
+                self.owners |= {str(thread): item.id for thread in item.threads}
+
+    def _apply_to_writes(self, event: e.Event) -> None:
+        match event:
+            case e.Intent():
+                self.intents[event.id] = event
+                item = self.item_for(event)
+                if item and event.action == "comment" and event.thread in (item.home, None):
+                    item.markers = [*item.markers, event.id][-MOST_MARKERS:]
+            case e.Owned() if event.id in self.intents:
+                intent = self.intents[event.id]
+                self.intents[event.id] = replace(intent, owner=event.owner, expires=event.expires)
+                if event.refused:
+                    self.refusals[event.id] = self.refusals.get(event.id, 0) + 1
+            case e.Performed():
+                self.intents.pop(event.id, None)
+                self.refusals.pop(event.id, None)
+            case e.Disowned():
+                moot = [
+                    key
+                    for key, each in self.intents.items()
+                    if each.thread == event.thread and not each.answers
+                ]
+                for key in moot:
+                    del self.intents[key]
+
+    def _receive(self, receipt: e.Receipt) -> None:
+        self._charge(receipt.at, receipt.run, receipt.usd_metered)
+        self.recent = [*self.recent, receipt][-RECENT_RECEIPTS:]
+        self.unreceipted.pop(receipt.run, None)
+        if receipt.usage.requests:
+            self.stuck_unserved = 0
+            if receipt.outcome != "failed":
+                self.served_at = receipt.at
+        elif receipt.outcome == "stuck":
+            self.stuck_unserved += 1
+
+    def _charge(self, moment: float, run: str, usd: float) -> None:
+        day = clock.day(moment)
+        if day not in self.charges:  # in the order of writing, which a wrong clock cannot upset
+            self.charges = dict([*self.charges.items(), (day, {})][-CHARGED_DAYS:])
+        self.charges[day][run] = usd
 
     def _is_repair(self, item: str | None) -> bool:
         return item in self.items and self.items[item].kind == "repair"
-
-    def _queue(self, event: e.Queued) -> None:
-        item = Item(
-            id=event.item or "",
-            kind=event.kind,
-            title=event.title,
-            text=event.text,
-            author=event.author,
-            trusted=event.trusted,
-            target=event.target,
-            home=event.thread,
-        )
-        if before := self.items.pop(item.id, None):  # opened again: its threads and numbering carry on
-            item.home = item.home or (None if before.home_closed else before.home)
-            item.rev, item.claim = before.rev, before.claim
-            item.past_pulls, item.branches = before.past_pulls, before.branches
-            item.notes, item.notes_read = before.notes, before.notes_read
-        self.items[item.id] = item
-
-
-def _converse(item: Item, event: e.Event) -> None:
-    match event:
-        case e.Noted():
-            item.notes.append(event.note)
-            if item.waiting and item.waiting.on == "answer":
-                item.waiting = None
-        case e.Planned():
-            item.rev, item.contract, item.approved_by = event.rev, event.contract, None
-            item.notes_read = event.notes_read
-        case e.Intent(action="close") if event.thread in (item.home, None):
-            item.home_closed = item.kind != "issue"  # an issue's item can speak nowhere else
-        case e.Intent() if event.rev:
-            item.posts[event.rev] = event.id
-        case e.Approved() if event.rev == item.rev:
-            item.approved_by, item.approved_digest = event.by, event.digest
-        case e.Waiting():
-            item.waiting, item.notes_read = event, max(item.notes_read, event.notes_read)
-            if event.on == "answer":
-                item.asked = event.why
-            if event.replan:
-                item.contract, item.approved_by, item.kept = None, None, None
-            if event.on == "answer" and item.unread:  # somebody spoke while the question was being written
-                item.waiting = None
-        case e.Resumed():
-            item.waiting, item.check_rounds, item.revised_head = None, 0, ""
-            if event.afresh:
-                item.failures, item.kept, item.pauses = [], None, 0
-        case e.Confirmed():
-            item.confirmed = event
-
-
-def _work(item: Item, event: e.Event) -> None:
-    match event:
-        case e.Claimed():
-            item.claim = event
-        case e.Expired() | e.Receipt() if item.claim and item.claim.run == event.run:
-            item.claim = None
-        case e.Concluded():
-            item.claim = None
-        case e.AttemptFailed():
-            item.failures.append(event.evidence)
-            item.kept, item.pauses, item.was_cut_off = None, 0, event.cut_off
-        case e.Paused():
-            item.kept = event.kept
-            if event.at_limit:
-                item.pauses += 1
-        case e.Revised():
-            item.revised_head, item.notes_read = event.head, event.notes_read
-            item.check_rounds = item.check_rounds + 1 if event.for_checks else 0
-            item.failures, item.kept, item.pauses = [], None, 0
-    if isinstance(event, e.Receipt):
-        item.usd = None if item.usd is None or event.usd is None else item.usd + event.usd
-
-
-def _publish(item: Item, event: e.Event) -> None:
-    match event:
-        case e.Published(delivery=new):
-            if item.delivery is None:
-                item.branches.append(new.branch)
-                item.failures, item.kept, item.pauses = [], None, 0
-            if _digest(item.delivery) != _digest(new):
-                item.shown_at = event.at
-            item.delivery, item.pauses = new, 0
-            item.notes_read = max(item.notes_read, event.notes_read)
-        case e.Performed():
-            if event.issue:
-                item.home = Ref("issue", event.issue)
-            if event.pull and item.delivery:
-                item.pull, item.url = event.pull, event.url
-        case e.Merged():
-            if event.lost_fix and item.delivery:
-                item.kept = e.Kept(item.delivery.finish, notes_read=len(item.notes))
-            _end_pull(item)
-            item.following_up = item.kept is not None
-            if not item.following_up:
-                _end_milestone(item, event)
-        case e.Closed():
-            _end_pull(item)
-            item.closed, item.closed_why, item.kept = event.state, event.why, None
-            item.ticked = event.withdrawn
-
-
-def _end_milestone(item: Item, event: e.Merged) -> None:
-    if item.kind != "task" and item.milestones:  # a task's milestones went into the backlog
-        item.milestone, *item.later = item.milestones
-    else:
-        item.closed, item.closed_why, item.ticked = "done", "merged", event.ticked
-    item.contract, item.approved_by, item.notes_read = None, None, len(item.notes)
-
-
-def _end_pull(item: Item) -> None:
-    if item.pull:
-        item.past_pulls.append(item.pull)
-    item.delivery, item.pull, item.url, item.waiting = None, 0, "", None
-    item.failures, item.check_rounds, item.confirmed = [], 0, None
-
-
-def _digest(delivery: e.Delivery | None) -> str:
-    return delivery.proof.digest if delivery and delivery.proof else ""

@@ -2,13 +2,41 @@
 
 import json
 import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from msgspec import Struct, structs
+
+T = TypeVar("T")
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
     """Without terminal escapes, direction overrides or bytes that are not UTF-8."""
-    return _CONTROL.sub("", text).encode(errors="replace").decode()
+    return encodable(_CONTROL.sub("", text))
+
+
+def encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def map_text(value: T, change: Callable[[str], str]) -> T:
+    """A copy in which every string, at any depth, has been changed."""
+
+    def copy(each: Any) -> Any:
+        if isinstance(each, str):
+            return change(each)
+        if isinstance(each, Struct):
+            return structs.replace(
+                each, **{name: copy(getattr(each, name)) for name in each.__struct_fields__}
+            )
+        if isinstance(each, dict):
+            return {copy(key): copy(inner) for key, inner in each.items()}
+        return type(each)(map(copy, each)) if isinstance(each, list | tuple) else each
+
+    changed: T = copy(value)
+    return changed
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -13,6 +13,9 @@ class Ref(Struct, frozen=True):
     kind: Literal["issue", "pull"]
     number: int
 
+    def __str__(self) -> str:
+        return f"{self.kind} {self.number}"
+
 
 class Thread(Struct, frozen=True, kw_only=True):
     ref: Ref

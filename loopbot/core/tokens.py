@@ -66,3 +66,10 @@ def redact(text: str) -> str:
         return text
     text = _KEY_BODY.sub("[a private key]", text)
     return "\n".join("[a line with a secret]" if token_in(line) else line for line in text.split("\n"))
+
+
+def redact_words(name: str) -> str:
+    """For a test's name, which must still tell it from the others."""
+    if not may_hold_token(name):
+        return name
+    return re.sub(r"[\w.+/=-]{16,}", lambda word: "***" if token_in(word[0]) else word[0], name)

@@ -18,6 +18,7 @@ from loopbot.loop.unpublished import Work
 from loopbot.repo.ledger import Draft
 
 GRACE_SECONDS = 300
+LEDGER_GONE = "the ledger was deleted or replaced during the run"
 
 
 @dataclass
@@ -40,6 +41,8 @@ class Claim:
 
     def require(self, state: State) -> None:
         """Raises Stopped unless the work is still wanted, and this run's to do."""
+        if self.item not in state.items:
+            raise Stopped(LEDGER_GONE)
         if not self.is_held(state):
             raise Stopped("its claim expired, and another job took over")
         item = state.items[self.item]
@@ -73,7 +76,7 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
             gates_for(services, base).require_ready(base.commit)
     if decision.new:
         title = base.tasks[item].title if decision.new == "task" else "Sweep for drift"
-        draft.add(Queued(item=item, kind=decision.new, title=title))
+        draft.add(Queued(item=item, kind=decision.new, title=services.as_prose(title)))
     most = reserve(config, draft.state.spent(clock.now()))
     event = Claimed(
         item=item,
@@ -85,5 +88,6 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
         opens_pull=decision.opens_pull,
     )
     draft.add(event)
+    services.folder.set_room_aside()
     sandbox = gates_for(services, base).workspace.sandbox.description
     return Claim(item, draft.state.items[item].title, sandbox, decision, event, Meter(config, most))

@@ -8,6 +8,7 @@ from msgspec import Struct
 from loopbot.core.config import Config
 from loopbot.core.events import ItemKind, Step
 from loopbot.core.item import Item
+from loopbot.core.lifecycle import MOST_OUTAGES
 from loopbot.core.state import State
 from loopbot.core.text import count
 from loopbot.loop.facts import Facts, PullFacts
@@ -24,12 +25,24 @@ class Decision(Struct, frozen=True):
     opens_pull: bool = False
 
 
+class _Load(Struct, frozen=True):
+    """What is under way, to hold against the limits."""
+
+    jobs: int
+    pulls: int
+    spent: float
+    closing: set[str | None]  # items whose last pull request or issue is yet to be closed
+    repairs: set[str]
+    is_all_red: bool
+
+
 def decide(state: State, facts: Facts, config: Config, only: str | None = None) -> Decision:
     """The first step that is wanted and that nothing holds back."""
-    held = None
-    for wanted in _wanted(state, facts, config):
-        if only in (None, wanted.item):
-            if not (reason := _held_back(wanted, state, facts, config)):
+    held, load = None, _load(state, facts)
+    failing = {item.id for item in state.open_items if len(item.outages) >= MOST_OUTAGES}
+    for wanted in sorted(_wanted(state, facts, config), key=lambda each: each.item in failing):
+        if only in (None, wanted.item) and wanted.item not in facts.troubles:
+            if not (reason := _held_back(wanted, load, facts, config)):
                 return wanted
             held = held or f"{wanted.item} waits: {reason}"
     why = held or _why_idle(state, facts, config, only)
@@ -64,7 +77,7 @@ def needs_go_ahead(item: Item, config: Config) -> bool:
 
 
 def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
-    free = [item for item in state.open_items if not item.claim and item.kind != "setup"]
+    free = [item for item in state.open_items if _is_free(item, facts.now)]
     ready = [item for item in free if not item.waiting and _task_allows(item, facts)]
     for item in free:
         yield from _refresh(item, facts, config)
@@ -92,9 +105,13 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     if builds or sum(item.kind == "task" for item in state.open_items) < config.limits.open_prs:
         for task in tasks:
             yield Decision("plan", "it is the top task in the backlog", task.id, "task", opens_pull=builds)
-    is_quiet = facts.has_backlog and not tasks and not state.open_items
+    is_quiet = facts.has_backlog and not facts.is_backlog_broken and not tasks and not state.open_items
     if config.sweep and is_quiet and state.swept != facts.fingerprint:
         yield Decision("sweep", "no task is actionable", f"sweep-{facts.fingerprint[:7]}", "sweep")
+
+
+def _is_free(item: Item, now: float) -> bool:
+    return not item.claim and not item.suspension and item.rests_until <= now and item.kind != "setup"
 
 
 def _task_allows(item: Item, facts: Facts) -> bool:
@@ -104,7 +121,8 @@ def _task_allows(item: Item, facts: Facts) -> bool:
 
 def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
     found, delivery = facts.pulls.get(item.id), item.delivery
-    is_halted = (item.waiting and item.waiting.on == "retry") or item.pauses >= config.limits.attempts
+    is_stopped = item.waiting and (item.waiting.on == "retry" or item.is_altered or item.outages)
+    is_halted = is_stopped or item.pauses >= config.limits.attempts
     if not found or not found.target or not delivery or is_halted:
         return
     proof = delivery.proof
@@ -113,6 +131,8 @@ def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
             yield Decision("refresh", "its code conflicts with the base", item.id)
     elif proof is None or found.head != delivery.head:
         yield Decision("refresh", "its branch has new commits", item.id, calls_model=False)
+    elif found.pull.base != delivery.target:
+        yield Decision("refresh", "it goes into another branch now", item.id, calls_model=False)
     elif found.conflicts and found.target != delivery.base:
         yield Decision("refresh", "its bookkeeping conflicts with the base", item.id, calls_model=False)
     elif awaits_a_person(proof) and item.confirmed and item.confirmed.digest == proof.digest:
@@ -137,21 +157,43 @@ def _revise(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
         yield Decision("revise", "its checks fail", item.id)
 
 
-def _held_back(wanted: Decision, state: State, facts: Facts, config: Config) -> str | None:
-    limits, items = config.limits, state.open_items
-    if sum(item.claim is not None for item in state.items.values()) >= limits.active:
+def _load(state: State, facts: Facts) -> _Load:
+    items = [
+        item
+        for item in state.open_items
+        if not (item.suspension and item.suspension.about == "merged elsewhere")
+    ]
+    # One pull request that the forge refuses is its item's trouble. With more, the rest would fare no better.
+    one_was_refused = any(item.delivery and not item.pull and item.is_stuck for item in items)
+    return _Load(
+        jobs=sum(item.claim is not None for item in state.items.values()),
+        pulls=sum(bool(item.delivery or (item.claim and item.claim.opens_pull)) for item in items)
+        - one_was_refused,
+        spent=state.spent(facts.now),
+        closing={each.item for each in state.intents.values() if each.action == "close"},
+        repairs={item.id for item in items if item.kind == "repair"},
+        is_all_red=_base_health(state, facts) == "red"
+        and state.checked is not None
+        and not state.checked.others_go_on,
+    )
+
+
+def _held_back(wanted: Decision, load: _Load, facts: Facts, config: Config) -> str | None:
+    limits, spent = config.limits, load.spent
+    if load.jobs >= limits.active:
         return f"{count(limits.active, 'job')} at work already (`limits.active`)"
-    spent = state.spent(facts.now)
     needed = reserve(config, spent) or 0
     if wanted.calls_model and limits.usd_per_day and spent + needed > limits.usd_per_day + 1e-9:
         return f"${spent:.2f} of today's ${limits.usd_per_day:g} is spent, and a run reserves ${needed:g}"
-    opening = sum(bool(item.delivery or (item.claim and item.claim.opens_pull)) for item in items)
-    if wanted.opens_pull and opening >= limits.open_prs:
-        return f"{count(opening, 'pull request')} open (`limits.open_prs`)"
-    is_repair = any(item.id == wanted.item and item.kind == "repair" for item in items)
+    if wanted.opens_pull and load.pulls >= limits.open_prs:
+        return f"{count(load.pulls, 'pull request')} open (`limits.open_prs`)"
+    makes_a_branch = wanted.opens_pull or wanted.step in ("repair", "sweep")
+    if makes_a_branch and not facts.can_branch:
+        return "a branch is called `loopbot`"
+    if makes_a_branch and wanted.item in load.closing:
+        return "its last pull request is yet to be closed"
     only_plans = wanted.step == "plan" and not wanted.opens_pull
-    blocks_all = _base_health(state, facts) == "red" and state.checked and not state.checked.others_go_on
-    if wanted.runs_gates and blocks_all and not (is_repair or only_plans):
+    if wanted.runs_gates and load.is_all_red and not (wanted.item in load.repairs or only_plans):
         return "the default branch is red"
     return None
 
@@ -163,6 +205,8 @@ def _why_idle(state: State, facts: Facts, config: Config, only: str | None) -> s
         return f"{task.id} is {'done' if task.done else f'held: {task.held}'}"
     states = Counter(item.state for item in state.open_items)
     waiting = "".join(f"; {number} {name}" for name, number in states.items())
+    if facts.is_backlog_broken:
+        return f"{config.backlog_path} cannot be read, and no issue is queued{waiting}"
     if facts.has_backlog:
         return f"no task is left to start, and no issue is queued{waiting}"
     return f"there is no {config.backlog_path} on the default branch, and no issue is queued{waiting}"

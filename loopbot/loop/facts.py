@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
+from loopbot.core.events import Disowned
 from loopbot.core.task import Task
-from loopbot.core.threads import Check, Comment, Pull, Thread
+from loopbot.core.threads import Check, Comment, Pull, Ref, Thread
 
 
 class PullFacts(Struct, frozen=True):
@@ -12,6 +13,8 @@ class PullFacts(Struct, frozen=True):
     target: str = ""
     conflicts: list[str] = []
     failing: list[Check] = []
+    is_retargeted: bool = False  # by a person, as opposed to by the end of its old base
+    is_uprooted: bool = False  # its base's history was rewritten under it
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -19,7 +22,14 @@ class Facts(Struct, frozen=True, kw_only=True):
     fingerprint: str  # of the default branch, less its bookkeeping
     tasks: dict[str, Task] = {}
     has_backlog: bool = True
+    is_backlog_broken: bool = False
+    can_branch: bool = True
     since: float = 0
-    threads: list[tuple[Thread, list[Comment]]] = []
+    threads: list[tuple[Thread, list[Comment]]] = []  # those that changed
+    homes: list[tuple[Thread, list[Comment]]] = []  # some that did not, to see that nothing was deleted
     pulls: dict[str, PullFacts] = {}  # by item
+    lost: list[Disowned] = []
+    reopened: list[Ref] = []  # pull requests that were over
+    troubles: dict[str, str] = {}  # by item
+    unreadable: list[Thread] = []
     base_checked: bool = False  # by this run

@@ -5,28 +5,31 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core import clock
+from loopbot.core import clock, errors
 from loopbot.core.errors import Cause, Halt, Interrupted, LoopbotError, Moved, Refused, ServiceError, Stopped
-from loopbot.core.events import Concluded, Event, Receipt
+from loopbot.core.events import Concluded, Receipt
+from loopbot.core.item import Item
+from loopbot.core.lifecycle import MOST_OUTAGES
+from loopbot.core.state import State
 from loopbot.loop import halts, outbox
-from loopbot.loop.base import Base
 from loopbot.loop.claim import Claim
 from loopbot.loop.decide import Decision, decide
+from loopbot.loop.halts import Effect, When
 from loopbot.loop.intake.observe import Observed, observe
 from loopbot.loop.receipt import after_sending, receipt_for
 from loopbot.loop.results import Fail, Result, Ship, Wait
 from loopbot.loop.services import Services
 from loopbot.loop.unpublished import KEPT_PATCH, save_patch
 from loopbot.repo.ledger import Draft
-from loopbot.repo.signals import watched
 
-SECONDS_AFTER_A_SIGNAL = 5  # CI kills a cancelled job after about seven
+MOST_STUCK_UNSERVED = 2
 
 
 class RunEnd(Struct, frozen=True):
     receipt: Receipt
     error: Cause | None = None  # for the caller to raise, once it has shown the receipt
     run_again: bool = False
+    others_may_go_on: bool = False  # in spite of the error
 
 
 def finish(services: Services, seen: Observed, claim: Claim, ending: Result | Cause) -> RunEnd:
@@ -37,20 +40,38 @@ def finish(services: Services, seen: Observed, claim: Claim, ending: Result | Ca
         result = _commit(services, claim, ending)
     except (Halt, Exception) as cause:
         return _finish_halted(services, seen, claim, cause)
-    return _sign_off(services, seen, claim, result, None)
+    return _sign_off(services, seen, claim, result)
 
 
 def finish_idle(services: Services, seen: Observed, decision: Decision) -> RunEnd:
     """An idle run's receipt stays off the ledger."""
-    refusal = outbox.flush(services)
+    sent = outbox.flush(services)
+    services.ledger.keep_quick()
     receipt = Receipt(run=services.run, step="idle", decision=decision.why, detail=decision.why)
-    return RunEnd(receipt, seen.refusal or refusal)
+    return RunEnd(receipt, seen.error or sent.error)
 
 
-def finish_dry(services: Services, decision: Decision) -> RunEnd:
+def finish_dry(services: Services, seen: Observed, decision: Decision) -> RunEnd:
     step, item, why = decision.step, decision.item, decision.why
     detail = f"dry run: would {step} {item}, as {why}" if item else f"dry run: {why}"
-    return RunEnd(Receipt(item=item, run=services.run, step=step, decision=why, detail=detail))
+    return RunEnd(Receipt(item=item, run=services.run, step=step, decision=why, detail=detail), seen.error)
+
+
+def give_back(services: Services) -> None:
+    """After a signal before the step: the claim's push may have got through, and writes may be owed."""
+
+    def let_go(draft: Draft) -> None:
+        for item in draft.state.open_items:
+            if (claim := item.claim) and claim.run == services.run:
+                receipt = Receipt(at=claim.at, item=item.id, run=claim.run, step=claim.step, decision="")
+                draft.add(
+                    replace(receipt, title=item.title, outcome="failed", detail="interrupted before it began")
+                )
+        draft.add(*outbox.release(draft.state, services.run))
+
+    with suppress(Halt, LoopbotError):
+        services.origin.look()
+        services.ledger.transact(let_go)
 
 
 def _commit(services: Services, claim: Claim, result: Result) -> Result:
@@ -88,64 +109,101 @@ def _read_back(services: Services, branch: str, head: str) -> None:
 
 
 def _finish_halted(services: Services, seen: Observed, claim: Claim, cause: Cause) -> RunEnd:
-    result = _save_work(services, seen.base, claim, cause)
-    receipt = receipt_for(services, claim, result)
-    if isinstance(cause, Interrupted):  # there is time for one push, and none for the forge
-        with suppress(Halt, LoopbotError), watched(SECONDS_AFTER_A_SIGNAL):
-            released = outbox.release(services.ledger.state, services.run)
-            _leave_receipt(services, receipt, [*result.events, *released])
-        return RunEnd(receipt, cause)
+    if services.folder.is_full:
+        services.folder.make_room()
+        if isinstance(cause, Exception) and not isinstance(cause, ServiceError):
+            cause = errors.UsageError(
+                "The disk filled up.", "Give the job more room, or the task less to write."
+            )
+    effect, result = _save_work(services, claim, cause, seen.base.config.limits.attempts)
+    if isinstance(cause, Interrupted):
+        return RunEnd(_leave_in_haste(services, claim, result), cause)
     try:
         with suppress(Stopped):
             if result.events:
                 _commit(services, claim, result)
     except (Halt, LoopbotError) as error:
-        return RunEnd(receipt, error)
-    return _sign_off(services, seen, claim, result, cause)
+        return RunEnd(receipt_for(services, claim, result), error)
+    end = _sign_off(services, seen, claim, result, answers_a_stop=isinstance(cause, Stopped))
+    if not isinstance(cause, Exception) or effect is Effect.REST:
+        return end
+    if effect in halts.BLAMES_THE_ITEM and not errors.affects_all(cause):
+        return replace(end, error=cause)
+    return RunEnd(replace(end.receipt, more=False), cause)
 
 
-def _save_work(services: Services, base: Base, claim: Claim, cause: Cause) -> Wait | Fail:
+def _save_work(services: Services, claim: Claim, cause: Cause, attempts: int) -> tuple[Effect, Wait | Fail]:
     """Save what there is, and say how the item is left."""
-    state = services.ledger.state
+    state, said = services.ledger.state, services.as_prose(errors.describe(cause))
     item = state.items.get(claim.item)
-    if item is None:  # the ledger was deleted
-        save_patch(services, claim.item, claim.work, f"halted-{services.run}.patch")
-        return Fail(str(cause))
-    circumstances = {
-        halts.When.CLAIM_LOST: not claim.is_held(state) or item.closed,
-        halts.When.CALLS_MODEL: claim.event.calls_model,
-        halts.When.HAS_PAID: claim.meter.tokens.requests > 0,
-        halts.When.ON_ITS_OWN_BRANCH: item.target or item.delivery,
-    }
-    effect = halts.effect_of(cause, {when for when, is_so in circumstances.items() if is_so})
+    effect = halts.effect_of(cause, _circumstances(state, item, claim, cause)) if item else Effect.NONE
     name = KEPT_PATCH if effect in halts.PAUSES else f"halted-{services.run}.patch"
     kept = save_patch(services, claim.item, claim.work, name)
-    return halts.result_of(cause, effect, item, kept, base.config.limits.attempts)
+    if item is None:  # the ledger was deleted
+        return effect, Fail(said)
+    return effect, halts.result_of(cause, said, effect, item, kept, attempts)
+
+
+def _circumstances(state: State, item: Item, claim: Claim, cause: Cause) -> set[When]:
+    facts = {
+        When.CLAIM_LOST: not claim.is_held(state) or item.closed,
+        When.CALLS_MODEL: claim.event.calls_model,
+        When.HAS_PAID: claim.meter.tokens.requests > 0 or not claim.meter.complete,
+        When.ON_ITS_OWN_BRANCH: item.target or item.delivery,
+        When.AFFECTS_ALL: errors.affects_all(cause),
+        When.ALL_ARE_REFUSED: state.stuck_unserved >= MOST_STUCK_UNSERVED,
+        When.OTHERS_GET_THROUGH: len(item.outages) >= MOST_OUTAGES and state.served_at > item.outages[0],
+    }
+    return {when for when, is_so in facts.items() if is_so}
+
+
+def _leave_in_haste(services: Services, claim: Claim, result: Result) -> Receipt:
+    """After a signal there is time for one push, and none for the forge."""
+
+    def leave(draft: Draft) -> Receipt:
+        concluded = draft.state.unreceipted.get(services.run)  # the push that was cut short got through
+        receipt = concluded.receipt if concluded else receipt_for(services, claim, result)
+        draft.add(*(result.events if claim.is_held(draft.state) else ()))
+        draft.add(*outbox.release(draft.state, services.run))
+        _add_receipt(services, draft, receipt)
+        return receipt
+
+    with suppress(Halt, LoopbotError):
+        return services.ledger.transact(leave)
+    return receipt_for(services, claim, result)
 
 
 def _sign_off(
-    services: Services, seen: Observed, claim: Claim, result: Result, cause: Cause | None
+    services: Services, seen: Observed, claim: Claim, result: Result, answers_a_stop: bool = False
 ) -> RunEnd:
     """Make the writes that the result promised, leave the receipt, and see whether more work waits."""
     sent, item = outbox.send(services), services.ledger.state.items.get(claim.item)
-    receipt = after_sending(receipt_for(services, claim, result), sent, item.url if item else "")
+    receipt = after_sending(services, receipt_for(services, claim, result), sent, item.url if item else "")
+
+    def leave(draft: Draft) -> None:
+        draft.add(*sent.events)
+        _add_receipt(services, draft, receipt)
+
     try:
-        _leave_receipt(services, receipt, sent.events)
-        if sent.failure or isinstance(cause, Exception):
-            return RunEnd(receipt, sent.failure or cause)
-        latest = observe(services) if isinstance(cause, Stopped) else seen  # that answers the `/loop stop`
+        services.ledger.transact(leave)
+        if sent.failure:
+            return RunEnd(receipt, sent.failure)
+        latest = observe(services) if answers_a_stop else seen
     except (Halt, LoopbotError) as error:
         return RunEnd(receipt, error)
     pulls = {item: found for item, found in latest.facts.pulls.items() if item != claim.item}  # now outdated
     upcoming = decide(services.ledger.state, replace(latest.facts, pulls=pulls), latest.base.config)
     run_again = isinstance(result, Wait) and result.run_again
-    more = run_again or upcoming.step not in ("idle", "sweep")
-    return RunEnd(replace(receipt, more=more), seen.refusal or sent.refusal or latest.refusal, run_again)
+    more = not sent.no_pulls and (run_again or upcoming.step not in ("idle", "sweep"))
+    return RunEnd(
+        replace(receipt, more=more), seen.error or sent.error or latest.error, run_again, not sent.no_pulls
+    )
 
 
-def _leave_receipt(services: Services, receipt: Receipt, events: list[Event]) -> None:
+def _add_receipt(services: Services, draft: Draft, receipt: Receipt) -> None:
     path = f"items/{receipt.item}/log.md"
     log = (services.ledger.read(path) or b"").decode(errors="replace")
-    line = f"- {clock.iso(receipt.at)} run {receipt.run}: {receipt.step}, {receipt.outcome}. {receipt.detail}"
-    services.ledger.attach(path, f"{log}{line}\n")
-    services.ledger.append([*events, receipt])
+    if f" run {receipt.run}: " not in log:  # as it is after a lost race
+        line = f"- {clock.iso(receipt.at)} run {receipt.run}: {receipt.step}, {receipt.outcome}. {receipt.detail}"
+        services.ledger.attach(path, f"{log}{line}\n")
+    draft.add(receipt)

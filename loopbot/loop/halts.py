@@ -3,12 +3,14 @@
 from enum import Enum, auto
 from types import UnionType
 
-from loopbot.core import errors
+from loopbot.core import clock, errors
 from loopbot.core.events import Event, Kept, Paused
 from loopbot.core.item import Item
 from loopbot.core.text import one_line
 from loopbot.loop import transitions
 from loopbot.loop.results import Fail, Wait
+
+REST_SECONDS = 1800
 
 
 class When(Enum):
@@ -17,6 +19,9 @@ class When(Enum):
     CALLS_MODEL = auto()
     HAS_PAID = auto()
     ON_ITS_OWN_BRANCH = auto()  # as opposed to the default branch, which every item shares
+    AFFECTS_ALL = auto()  # the error says so
+    ALL_ARE_REFUSED = auto()  # other items got stuck without a reply too, so the request is not the cause
+    OTHERS_GET_THROUGH = auto()  # between the runs in which this item failed
 
 
 class Effect(Enum):
@@ -24,10 +29,15 @@ class Effect(Enum):
     CUT_OFF = auto()  # it waits for `/loop retry`, or with no thread spends an attempt
     FAILED_ATTEMPT = auto()
     PAUSE = auto()  # the next run takes up the work
-    COUNTED_PAUSE = auto()  # the same, for what may come again on every run; `limits.attempts` bounds these
+    REST = auto()  # a later run does
+    OUTAGE = auto()  # a pause; after some in a row, other items go first, which shows whose fault it is
+    COUNTED_PAUSE = auto()  # for what may come again on every run; `limits.attempts` bounds these
+    STUCK = auto()
 
 
-PAUSES = (Effect.PAUSE, Effect.COUNTED_PAUSE)
+PAUSES = (Effect.PAUSE, Effect.REST, Effect.OUTAGE, Effect.COUNTED_PAUSE, Effect.STUCK)
+BLAMES_THE_ITEM = (Effect.FAILED_ATTEMPT, Effect.COUNTED_PAUSE, Effect.STUCK)
+_FORESEEN = errors.ServiceError | errors.UsageError | OSError
 
 # The first row that fits applies.
 _TABLE: tuple[tuple[type | UnionType, When, Effect], ...] = (
@@ -35,10 +45,17 @@ _TABLE: tuple[tuple[type | UnionType, When, Effect], ...] = (
     (errors.Interrupted, When.CALLS_MODEL, Effect.CUT_OFF),
     (errors.Interrupted | errors.Stopped, When.ALWAYS, Effect.NONE),
     (errors.LimitReached, When.ALWAYS, Effect.COUNTED_PAUSE),
-    (errors.Refused, When.HAS_PAID, Effect.COUNTED_PAUSE),
+    (errors.Moved, When.ALWAYS, Effect.PAUSE),
+    (errors.InMergeQueue, When.ALWAYS, Effect.REST),
+    (_FORESEEN, When.HAS_PAID, Effect.COUNTED_PAUSE),
+    (_FORESEEN, When.AFFECTS_ALL, Effect.PAUSE),
+    (_FORESEEN, When.OTHERS_GET_THROUGH, Effect.STUCK),
+    (errors.Refused, When.ALL_ARE_REFUSED, Effect.OUTAGE),
+    (errors.Refused, When.ALWAYS, Effect.COUNTED_PAUSE),
     (errors.UsageError, When.ON_ITS_OWN_BRANCH, Effect.COUNTED_PAUSE),
-    (errors.Moved | errors.ServiceError | errors.UsageError, When.ALWAYS, Effect.PAUSE),
-    (Exception, When.ALWAYS, Effect.FAILED_ATTEMPT),  # loopbot's own fault
+    (_FORESEEN, When.ALWAYS, Effect.OUTAGE),
+    (Exception, When.CALLS_MODEL, Effect.FAILED_ATTEMPT),  # loopbot's own fault
+    (Exception, When.ALWAYS, Effect.COUNTED_PAUSE),
 )
 
 
@@ -48,23 +65,33 @@ def effect_of(cause: errors.Cause, circumstances: set[When]) -> Effect:
 
 
 def result_of(
-    cause: errors.Cause, effect: Effect, item: Item, kept: Kept | None, attempts: int
+    cause: errors.Cause, said: str, effect: Effect, item: Item, kept: Kept | None, attempts: int
 ) -> Wait | Fail:
-    """`kept` describes the work that was saved, if any was."""
+    """`said` is the cause in words that may be shown. `kept` describes the work that was saved, if any was."""
     events: list[Event] = []
-    if effect is Effect.CUT_OFF:
-        why = f"The job was {cause}. Its work is on the ledger." if kept else f"The job was {cause}."
-        events = transitions.cut_off(item, why, attempts)
-    elif effect is Effect.FAILED_ATTEMPT:
-        events = transitions.fail_attempt(item, f"loopbot itself failed: {cause!r}", attempts).events
-    elif effect in PAUSES:
-        is_counted = effect is Effect.COUNTED_PAUSE
-        events = [Paused(item=item.id, kept=kept or item.kept, at_limit=is_counted)]
-        if is_counted and item.pauses + 1 >= attempts:
-            why = f"{item.pauses + 1} runs in a row ended early: {one_line(str(cause), 400)}."
-            if isinstance(cause, errors.LimitReached):
-                why += " Raise the limit, or split the task."
-            return Fail(why, [*events, *transitions.stuck(item, why, item.failures)])
-    if isinstance(cause, errors.Interrupted | Exception):
-        return Fail(str(cause), events)
-    return Wait(str(cause), events, run_again=isinstance(cause, errors.Moved) and effect is Effect.PAUSE)
+    kept_now = kept or item.kept
+    match effect:
+        case Effect.CUT_OFF:
+            why = f"The job was {said}. Its work is on the ledger." if kept else f"The job was {said}."
+            events = transitions.cut_off(item, why, attempts)
+        case Effect.FAILED_ATTEMPT:
+            events = transitions.fail_attempt(item, said, attempts).events
+        case Effect.COUNTED_PAUSE:
+            advice = " Raise the limit, or split the task." if isinstance(cause, errors.LimitReached) else ""
+            events = transitions.counted_pause(
+                item, kept_now, f"{one_line(said, 400).rstrip('.')}.{advice}", attempts
+            )
+        case Effect.STUCK:
+            why = f"It fails on every run, while other items do not: {one_line(said, 400)}"
+            events = [
+                Paused(item=item.id, kept=kept_now, by_outage=True),
+                *transitions.stuck(item, why, item.failures),
+            ]
+        case Effect.PAUSE | Effect.REST | Effect.OUTAGE:
+            until = clock.now() + REST_SECONDS if effect is Effect.REST else 0
+            events = [Paused(item=item.id, kept=kept_now, by_outage=effect is Effect.OUTAGE, until=until)]
+    if effect in PAUSES and (why := transitions.why_stuck(events)):
+        return Fail(why, events)
+    if isinstance(cause, errors.Interrupted | Exception) and effect is not Effect.REST:
+        return Fail(said, events)
+    return Wait(said, events, run_again=isinstance(cause, errors.Moved) and effect is Effect.PAUSE)

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from loopbot.core.errors import Halt
+from loopbot.core.errors import Halt, Interrupted, UsageError
 from loopbot.core.item import find_id
 from loopbot.core.state import State
 from loopbot.loop.claim import Claim, get_ready, take_claim
 from loopbot.loop.decide import Decision, decide, must_check_base
-from loopbot.loop.finish import RunEnd, finish, finish_dry, finish_idle
+from loopbot.loop.finish import RunEnd, finish, finish_dry, finish_idle, give_back
 from loopbot.loop.intake.health import check_base
 from loopbot.loop.intake.observe import Observed, observe, observe_only
 from loopbot.loop.results import Result
@@ -28,7 +28,11 @@ def iterate(services: Services, only: str | None = None) -> RunEnd:
         return seen, decision, take_claim(services, seen.base, decision, draft)
 
     # If another job pushes first, the facts have moved, and `transact` chooses again.
-    seen, decision, claim = services.ledger.transact(choose)
+    try:
+        seen, decision, claim = services.ledger.transact(choose)
+    except Interrupted:
+        give_back(services)
+        raise
     if claim is None:
         return finish_idle(services, seen, decision)
     config = seen.base.config
@@ -43,11 +47,14 @@ def iterate(services: Services, only: str | None = None) -> RunEnd:
 def preview(services: Services, only: str | None = None) -> RunEnd:
     """What `iterate` would do, with nothing written."""
     with observe_only(services) as seen:
-        return finish_dry(services, _decide(services.ledger.state, seen, only))
+        return finish_dry(services, seen, _decide(services.ledger.state, seen, only))
 
 
 def _decide(state: State, seen: Observed, only: str | None) -> Decision:
-    chosen = find_id(only, {*seen.base.tasks, *state.items}) if only else None
+    try:
+        chosen = find_id(only, {*seen.base.tasks, *state.items}) if only else None
+    except UsageError as error:
+        raise seen.base.backlog_error or error from None
     return decide(state, seen.facts, seen.base.config, chosen)
 
 

@@ -3,28 +3,35 @@
 from msgspec import Struct
 
 from loopbot.core import clock
-from loopbot.core.errors import Cause, Halt, Locked, NotFound, Refused
-from loopbot.core.events import LEASE_SECONDS, Closed, Event, Intent, Owned, Performed
+from loopbot.core.errors import (
+    Cause,
+    Forbidden,
+    Halt,
+    Locked,
+    NotFound,
+    Refused,
+    ServiceError,
+    affects_all,
+    describe,
+)
+from loopbot.core.events import LEASE_SECONDS, Closed, Disowned, Event, Intent, Owned, Performed
 from loopbot.core.item import Item
-from loopbot.core.markers import mark, marker_of
-from loopbot.core.secrets import scrub
 from loopbot.core.state import State
 from loopbot.core.text import one_line
-from loopbot.core.threads import Ref
-from loopbot.forge.protocol import Forge, StatusState
+from loopbot.loop import transitions
 from loopbot.loop.services import Services
-from loopbot.proof.rules import awaits_a_person
-from loopbot.records import comments, pull
-from loopbot.records.text import plain
+from loopbot.loop.writes import perform
 from loopbot.repo.ledger import Draft
 
 GIVE_UP_SECONDS = 86_400
 LONGEST_WRITE_SECONDS = 240  # with its look-ups and their retries
+MOST_REFUSALS = 3  # of one item's pull request
 
 
-class Sent(Struct, frozen=True):
-    events: list[Event]  # what came of each write
-    refusal: Refused | None = None  # the first that a later run will try again; it makes the job red
+class Sent(Struct):
+    events: list[Event] = []  # what came of each write
+    error: ServiceError | None = None  # the first that a later run will try again; it makes the job red
+    no_pulls: Forbidden | None = None  # the token may open no pull request at all
     failure: Cause | None = None  # what ended the sending early
 
 
@@ -41,100 +48,89 @@ def release(state: State, run: str) -> list[Event]:
 
 
 def send(services: Services) -> Sent:
-    """Make this run's promised writes. A refusal does not hold up the rest."""
+    """Make this run's promised writes. One that fails does not hold up the rest."""
     state = services.ledger.state.excerpt(services.run)  # one write may open the thread for the next
-    events: list[Event] = []
-    refusal, failure = None, None
+    sent, in_doubt = Sent(), set[object]()
     try:
         for intent in state.intents_of(services.run):
+            item = state.item_for(intent)
+            whose = item.id if item else intent.thread
             if clock.now() + LONGEST_WRITE_SECONDS > intent.expires:
                 break
-            item = state.items.get(intent.item or "")
+            if intent.id not in state.intents or whose in in_doubt or _must_wait(state, intent, item):
+                continue
             try:
-                outcome: list[Event] = [_perform(services, intent, item)]
-            except Refused as error:
+                outcome = perform(services, intent, item)
+            except Exception as cause:
+                if affects_all(cause):
+                    raise
+                error = cause if isinstance(cause, ServiceError) else ServiceError(describe(cause))
                 outcome = _given_up(services, intent, item, error)
                 if not outcome:
-                    refusal = refusal or error
+                    sent.error = sent.error or error
+                    if isinstance(error, Forbidden) and intent.action == "pull" and item and not item.pull:
+                        sent.no_pulls = error
+                    else:
+                        outcome = _counted(services, state, intent, item, error)
+                if not isinstance(error, Refused):
+                    in_doubt.add(whose)  # it may have taken effect, and the next write may build on that
             for event in outcome:
                 state.apply(event)
-            events += outcome
-    except (Halt, Exception) as error:
-        failure = error
-    return Sent([*events, *release(state, services.run)], refusal, failure)
+            sent.events += outcome
+    except (Halt, Exception) as cause:
+        sent.failure = cause
+    sent.events += release(state, services.run)
+    return sent
 
 
-def flush(services: Services) -> Refused | None:
-    """Send, and put that on the ledger even if the forge fails part of the way. Returns the first refusal."""
+def flush(services: Services) -> Sent:
+    """Send, and put that on the ledger even if the forge fails part of the way."""
     sent = send(services)
     services.ledger.append(sent.events)
     if sent.failure:
         raise sent.failure
-    return sent.refusal
+    return sent
 
 
-def _given_up(services: Services, intent: Intent, item: Item | None, refusal: Refused) -> list[Event]:
-    """The events that end a refused write, or none while it is worth trying again."""
-    events: list[Event] = [Performed(id=intent.id, item=intent.item)]
+def _must_wait(state: State, intent: Intent, item: Item | None) -> bool:
+    return intent.action == "delete_branch" and item is not None and state.is_owed(item, "close")
+
+
+def _given_up(services: Services, intent: Intent, item: Item | None, error: ServiceError) -> list[Event]:
+    """The events that end a failed write, or none while it is worth trying again."""
+    events: list[Event] = [Performed(id=intent.id, item=intent.item, given_up=True)]
     if intent.action == "pull":
-        branches = [item.delivery.branch, item.delivery.target] if item and item.delivery else []
+        branches = (
+            [item.delivery.branch, item.delivery.target] if item and item.delivery and not item.pull else []
+        )
         is_hopeless = not set(branches) <= services.origin.look(*branches).keys()
-        events.insert(0, Closed(item=intent.item, state="abandoned", why="its branch was deleted"))
+        events.insert(
+            0,
+            Closed(
+                item=intent.item,
+                state="abandoned",
+                why="its branch was deleted",
+                keep_branch_until=clock.now(),
+            ),
+        )
     else:
-        is_gone = intent.thread is not None and isinstance(refusal, NotFound | Locked)
-        is_hopeless = is_gone or clock.now() > intent.at + GIVE_UP_SECONDS
+        is_gone = intent.thread is not None and isinstance(error, NotFound | Locked)
+        is_optional = intent.action in ("delete_branch", "restore_branch") and isinstance(error, Refused)
+        is_hopeless = is_gone or is_optional or clock.now() > intent.at + GIVE_UP_SECONDS
+        if intent.action == "close" and intent.thread and intent.thread.kind == "pull":
+            events.append(Disowned(item=intent.item, thread=intent.thread))  # or it would pass for reopened
     if not is_hopeless:
         return []
-    services.progress.say(f"Gave up on a write to the forge: {refusal}")
+    services.progress.say(f"Gave up on a write to the forge: {error}")
     return events
 
 
-def _perform(services: Services, intent: Intent, item: Item | None) -> Performed:
-    forge, done = services.forge, Performed(id=intent.id, item=intent.item)
-    if intent.action == "pull" and item:
-        done.pull, done.url = _sync_pull(services, item)
-        return done
-    thread = intent.thread or (item.thread if item else None)
-    if intent.action == "close":
-        if thread:
-            forge.close(thread)
-        return done
-    if item and not thread:
-        thread = _open_thread(forge, item, intent)
-        done.issue = thread.number
-    if thread:
-        own = [comment for comment in forge.comments(thread) if comment.author == forge.login()]
-        if not any(marker_of(comment.body) == intent.id for comment in own):
-            forge.comment(thread, mark(scrub(intent.body, services.secrets), intent.id))
-    return done
-
-
-def _open_thread(forge: Forge, item: Item, intent: Intent) -> Ref:
-    for thread in forge.changed(intent.at - LEASE_SECONDS):
-        is_open_issue = thread.ref.kind == "issue" and thread.open
-        if is_open_issue and thread.author == forge.login() and marker_of(thread.body) == item.id:
-            return thread.ref
-    body = mark(comments.thread_opener(item), item.id)
-    return Ref("issue", forge.open_issue(plain(one_line(item.title)), body))
-
-
-def _sync_pull(services: Services, item: Item) -> tuple[int, str]:
-    """Make the pull request and its status say what the ledger now says. Returns its number and address."""
-    forge, delivery = services.forge, item.delivery
-    if not delivery or not (proof := delivery.proof):
-        return 0, ""
-    title = delivery.finish.subject
-    text = pull.body(item, delivery, proof, forge.name, confirmable=awaits_a_person(proof))
-    body = mark(scrub(text, services.secrets), item.id)
-    found = forge.pull(item.pull) if item.pull else forge.find_pull(delivery.branch)
-    # An older pull request may once have come from a branch of this name.
-    if found is None or not (item.pull or found.state == "open" or found.head == delivery.head):
-        found = forge.open_pull(delivery.branch, delivery.target, title, body, draft=not proof.complete)
-    elif found.state == "open":
-        forge.update_pull(found.number, title, body, draft=not proof.complete)
-    state: StatusState = "success" if proof.complete else "pending" if proof.passed else "failure"
-    try:
-        forge.set_status(delivery.head, state, proof.headline)
-    except Refused as error:  # the pull request says the same, so this need not stop every later run
-        services.progress.say(f"The commit status was refused: {error}")
-    return found.number, found.url
+def _counted(
+    services: Services, state: State, intent: Intent, item: Item | None, error: ServiceError
+) -> list[Event]:
+    if intent.action != "pull" or item is None:
+        return []
+    if state.refusals.get(intent.id, 0) + 1 < MOST_REFUSALS:
+        return [Owned(id=intent.id, owner="", expires=0, refused=True)]
+    why = f"The forge would not take its pull request: {one_line(services.as_prose(str(error)), 600)}"
+    return [Performed(id=intent.id, item=item.id), *transitions.stuck(item, why, [])]

@@ -4,14 +4,14 @@ import time
 
 from msgspec.structs import replace
 
-from loopbot.core.errors import ServiceError
+from loopbot.core.errors import Refused, ServiceError
 from loopbot.core.events import Outcome, Performed, Receipt
 from loopbot.core.text import one_line
 from loopbot.loop.claim import Claim
 from loopbot.loop.outbox import Sent
 from loopbot.loop.results import Close, Fail, Result, Ship
 from loopbot.loop.services import Services
-from loopbot.loop.transitions import is_stuck
+from loopbot.loop.transitions import why_stuck
 
 DETAIL_CHARACTERS = 1000
 
@@ -43,15 +43,16 @@ def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
     return receipt
 
 
-def after_sending(receipt: Receipt, sent: Sent, earlier_url: str) -> Receipt:
+def after_sending(services: Services, receipt: Receipt, sent: Sent, earlier_url: str) -> Receipt:
     """With the pull request that was opened, or with why the writes to the forge failed."""
     urls = [event.url for event in sent.events if isinstance(event, Performed) and event.url]
     url = urls[-1] if urls else earlier_url
-    if receipt.outcome == "shipped" and url and not sent.failure:
+    problem = sent.failure if isinstance(sent.failure, ServiceError) else sent.error
+    is_an_outage = problem and not isinstance(problem, Refused)
+    if receipt.outcome == "shipped" and url and not sent.failure and not is_an_outage:
         return replace(receipt, pull_request=url)
-    outage = sent.failure if isinstance(sent.failure, ServiceError) else None
-    if problem := outage or (sent.refusal if receipt.outcome == "shipped" else None):
-        detail = one_line(f"{receipt.detail}; then: {problem}", DETAIL_CHARACTERS)
+    if is_an_outage or (problem and receipt.outcome == "shipped"):
+        detail = one_line(f"{receipt.detail}; then: {services.as_prose(str(problem))}", DETAIL_CHARACTERS)
         return replace(receipt, outcome="failed", detail=detail)
     return receipt
 
@@ -60,5 +61,5 @@ def _outcome(result: Result) -> Outcome:
     if isinstance(result, Ship):
         return "shipped" if result.delivery.proof and result.delivery.proof.passed else "failed"
     if isinstance(result, Fail):
-        return "stuck" if is_stuck(result.events) else "failed"
+        return "stuck" if why_stuck(result.events) else "failed"
     return "idle" if isinstance(result, Close) and result.is_idle else "waiting"

@@ -13,7 +13,7 @@ from loopbot.core import clock
 from loopbot.core.config import LEDGER_BRANCH, Config
 from loopbot.core.errors import UsageError
 from loopbot.core.progress import Progress
-from loopbot.core.secrets import job_secrets
+from loopbot.core.secrets import job_secrets, scrub
 from loopbot.core.threads import Remote
 from loopbot.forge.local import Local
 from loopbot.forge.locate import connect, locate
@@ -43,6 +43,10 @@ class Services:
     progress: Progress
     secrets: tuple[str, ...]
     model_client: Callable[[], Any] | None = None  # the demo's, in place of a provider
+
+    def as_prose(self, text: str) -> str:
+        """Somebody else's text as it may be kept and shown: printable, and with no secret."""
+        return scrub(text, self.secrets)
 
     def seconds_left(self, config: Config) -> float:
         return self.started + config.limits.minutes * 60 - time.monotonic()
@@ -78,7 +82,7 @@ def open_services(folder: Path, forge_name: str, progress: Progress) -> Iterator
             forge=forge,
             default_branch=forge.default_branch(),
             origin=origin,
-            ledger=Ledger(origin, run, hidden),
+            ledger=Ledger(origin, run),
             folder=work_folder,
             trace=Trace(run, hidden),
             progress=progress,

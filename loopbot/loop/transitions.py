@@ -3,8 +3,9 @@
 import secrets
 from typing import Literal
 
+from loopbot.core import clock
 from loopbot.core.contract import Question
-from loopbot.core.events import Action, AttemptFailed, Closed, Event, Intent, Merged, Waiting
+from loopbot.core.events import Action, AttemptFailed, Closed, Event, Intent, Kept, Merged, Paused, Waiting
 from loopbot.core.item import Item
 from loopbot.core.text import count, shorten
 from loopbot.core.threads import Ref
@@ -28,13 +29,17 @@ def tell(item: Item, body: str, rev: int = 0) -> Intent:
 def close(
     item: Item, state: Literal["done", "abandoned"], why: str, *, say: bool = True, withdrawn: bool = False
 ) -> list[Event]:
-    """Close the item, its pull request and its issue."""
+    """Close the item, its pull request and its issue. Its branch is then deleted."""
     events: list[Event] = [tell(item, why)] if say and item.thread else []
     if item.pull:
         events.append(promise("close", item.id, Ref("pull", item.pull)))
     if item.issue:
         events.append(promise("close", item.id, item.issue))
-    return [*events, Closed(item=item.id, state=state, why=why.partition("\n")[0], withdrawn=withdrawn)]
+    reason = why.partition("\n")[0]
+    return [
+        *events,
+        Closed(item=item.id, state=state, why=reason, withdrawn=withdrawn, keep_branch_until=clock.now()),
+    ]
 
 
 def merged(item: Item, *, ticked: bool, lost_fix: bool = False) -> list[Event]:
@@ -54,8 +59,17 @@ def stuck(item: Item, why: str, failures: list[str]) -> list[Event]:
     return [Waiting(item=item.id, on="stuck", why=why), tell(item, comments.stuck(why, failures))]
 
 
-def is_stuck(events: list[Event]) -> bool:
-    return any(isinstance(event, Waiting) and event.on == "stuck" for event in events)
+def why_stuck(events: list[Event]) -> str:
+    """Empty unless these events leave the item stuck."""
+    return next((event.why for event in events if isinstance(event, Waiting) and event.on == "stuck"), "")
+
+
+def counted_pause(item: Item, kept: Kept | None, why: str, attempts: int) -> list[Event]:
+    """A run ended early, for what may come again. The last that `attempts` allows leaves the item stuck."""
+    paused = Paused(item=item.id, kept=kept, at_limit=True)
+    if item.pauses + 1 < attempts:
+        return [paused]
+    return [paused, *stuck(item, f"{item.pauses + 1} runs in a row ended early: {why}", item.failures)]
 
 
 def fail_attempt(item: Item, evidence: str, attempts: int, cut_off: bool = False) -> Fail:

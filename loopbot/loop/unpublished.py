@@ -1,7 +1,5 @@
 """Work that is not published yet, and saving it as a patch."""
 
-import os
-
 from msgspec import Struct
 
 from loopbot.core.contract import Assessed, Finish
@@ -47,25 +45,29 @@ def save_progress(services: Services, item: str, progress: str) -> None:
 
 def save_patch(services: Services, item: str, work: Work | None, name: str) -> Kept | None:
     """Put the work in the trace folder, and attach it to the ledger. None if there is none to resume."""
-    from loopbot.proof.change import Change  # an idle run needs neither
-    from loopbot.proof.checks.secrets import secrets_in
+    from loopbot.loop.patches import patches_of  # an idle run does not need it
 
     if work is None:
         return None
     if work.progress:
         save_progress(services, item, work.progress)
-    store = services.origin.store
     try:
-        files = Change(store, work.before, work.code).files
-    except LoopbotError:
-        return None  # too large
-    if not files:
+        patches = patches_of(
+            services.origin.store,
+            work.before,
+            work.code,
+            services.secrets,
+            with_binaries=isinstance(work, Judged),
+        )
+    except (LoopbotError, OSError):
+        return None  # too many files, or no room for a patch; the receipt matters more
+    if patches.for_trace:
+        services.trace.append(name, patches.for_trace)
+    if not patches.for_ledger:
         return None
-    patch = store.patch(work.before, work.code, "--binary", "--full-index")
-    services.trace.append(name, os.fsdecode(patch))
-    if any(any(secrets_in(file, services.secrets, trust_pragma=False)) for file in files):
-        return None  # whoever can read the repository can read the ledger
-    services.ledger.attach(f"items/{item}/{name}", patch)
+    services.ledger.attach(f"items/{item}/{name}", patches.for_ledger)
+    if not patches.is_whole:
+        return Kept(None, notes_read=work.notes_read)  # the builder must look at it again
     if isinstance(work, Judged):
         return Kept(work.finish, work.criteria, work.digest, work.notes_read)
     return Kept(work.finish if isinstance(work, Finished) else None, notes_read=work.notes_read)

@@ -5,7 +5,8 @@ from contextlib import suppress
 from functools import cache
 
 from loopbot.core.config import Config
-from loopbot.core.errors import ServiceError, Stopped
+from loopbot.core.errors import NotFound, ServiceError, Stopped
+from loopbot.core.threads import Ref
 from loopbot.loop.claim import Claim
 from loopbot.loop.intake.comments import from_operators
 from loopbot.loop.services import Services
@@ -22,10 +23,17 @@ def look_for_stop(services: Services, config: Config, claim: Claim) -> None:
         claim.require(state)
         item, since = state.items[claim.item], claim.event.at - CLOCK_SKEW_SECONDS
         for thread in {ref for ref in (item.home, item.thread) if ref}:
-            new = state.unheard(services.forge.comments(thread), since)
-            for _, said in from_operators(services.forge, config, new, takes_feedback=True):
-                if any(command.verb in ("stop", "abandon") for command in said.commands):
-                    raise Stopped("an operator asked it to stop")
+            if _says_stop(services, config, thread, since):
+                raise Stopped("an operator asked it to stop")
+
+
+def _says_stop(services: Services, config: Config, thread: Ref, since: float) -> bool:
+    try:
+        new = services.ledger.state.unheard(thread, services.forge.comments(thread), since)
+    except NotFound:  # the item's other thread may still be there
+        return False
+    said = from_operators(services, config, new, takes_feedback=True)
+    return any(command.verb in ("stop", "abandon") for _, each in said for command in each.commands)
 
 
 def watcher(services: Services, config: Config, claim: Claim) -> Callable[[], None]:

@@ -10,9 +10,9 @@ from msgspec.structs import astuple
 from loopbot.agent.keycheck import check_key, check_models
 from loopbot.agent.meter import require_prices
 from loopbot.agent.providers import provider
-from loopbot.backlog.read import read_backlog
-from loopbot.core.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, Config
-from loopbot.core.errors import LoopbotError, NoToken, UsageError
+from loopbot.backlog.read import read_backlog, require_size
+from loopbot.core.config import BLOCKING_BRANCH, BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, Config
+from loopbot.core.errors import BranchInTheWay, LoopbotError, NoToken, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.text import count
 from loopbot.core.threads import Diagnosis, Remote
@@ -21,6 +21,7 @@ from loopbot.forge.protocol import Forge
 from loopbot.onboard import ci
 from loopbot.onboard.trial import try_gates
 from loopbot.onboard.wakeups.report import examine_wakeups
+from loopbot.proof.paths import matches
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, git_environment
 from loopbot.repo.hook_install import Hook
@@ -42,6 +43,7 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
     with open_work_folder(checkout) as work_folder:
         checks = {
             "backlog": _backlog(checkout.root, config),
+            "paths": _globs(checkout, config),
             "gates": try_gates(work_folder, config, progress),
             "key": _key(config),
             "prices": _prices(config),
@@ -121,7 +123,7 @@ def _forge(work_folder: WorkFolder, config: Config, name: str) -> Iterator[Diagn
         forge = connect(*hosted)
         yield from forge.diagnose(config.label, [LEDGER_BRANCH, f"{BRANCH_PREFIX}issue-1"])
         yield _account(forge, config, checkout, owner=hosted[1].repo.partition("/")[0])
-        yield _committed(work_folder, config, forge.remote(), forge.default_branch(), forge.name)
+        yield from _branches(work_folder, config, forge.remote(), forge.default_branch(), forge.name)
         return
     name = (os.environ.get("LOOPBOT_FORGE") or name).lower() if name == "auto" else name
     likely = ci.guess_forge(checkout) if name == "auto" else name
@@ -131,7 +133,7 @@ def _forge(work_folder: WorkFolder, config: Config, name: str) -> Iterator[Diagn
         detail = f"LOOPBOT_TOKEN is not set, so {likely} was not asked"
         yield Diagnosis("forge", "warning", detail, _IN_SECRETS)
     itself = Remote(str(checkout.git_dir))
-    yield _committed(work_folder, config, itself, checkout.default_branch(), "this checkout")
+    yield from _branches(work_folder, config, itself, checkout.default_branch(), "this checkout")
 
 
 def _account(forge: Forge, config: Config, checkout: Checkout, owner: str) -> Diagnosis:
@@ -151,20 +153,47 @@ def _account(forge: Forge, config: Config, checkout: Checkout, owner: str) -> Di
     return Diagnosis("account", "ok", f"loopbot acts as {login}, and ignores that account's comments")
 
 
-def _committed(work_folder: WorkFolder, config: Config, remote: Remote, branch: str, where: str) -> Diagnosis:
-    origin, checkout = Origin(work_folder.store, remote), work_folder.checkout
-    paths = [path for path in (CONFIG_PATH, config.backlog_path) if (checkout.root / path).is_file()]
-    there = {}
-    if tip := origin.look(branch).get(branch):
+def _branches(
+    work_folder: WorkFolder, config: Config, remote: Remote, branch: str, where: str
+) -> Iterator[Diagnosis]:
+    origin = Origin(work_folder.store, remote)
+    heads = origin.look(branch)
+    if BLOCKING_BRANCH in heads:
+        yield Diagnosis.of_error("branches", BranchInTheWay())
+    paths = [
+        path for path in (CONFIG_PATH, config.backlog_path) if (work_folder.checkout.root / path).is_file()
+    ]
+    if tip := heads.get(branch):
         origin.fetch([tip])
-        there = work_folder.store.files(tip, paths)
-    # By lines, since a checkout may have other line endings than its commit.
-    here = {path: (checkout.root / path).read_bytes().splitlines() for path in paths}
-    if behind := [path for path in paths if path not in there or there[path].splitlines() != here[path]]:
+    if behind := [path for path in paths if not (tip and _is_committed(work_folder, tip, path))]:
         detail = f"{branch} ({where}) lacks this version of {' and '.join(behind)}"
-        remedy = f"Commit and push: runs read only what is on {branch}."
-        return Diagnosis("committed", "warning", detail, remedy)
-    return Diagnosis("committed", "ok", f"{branch} ({where}) has {' and '.join(paths)}")
+        yield Diagnosis(
+            "committed", "warning", detail, f"Commit and push: runs read only what is on {branch}."
+        )
+    else:
+        yield Diagnosis("committed", "ok", f"{branch} ({where}) has {' and '.join(paths)}")
+
+
+def _is_committed(work_folder: WorkFolder, commit: str, path: str) -> bool:
+    """By lines, since a checkout may have other line endings than its commit."""
+    store, here = work_folder.store, work_folder.checkout.root / path
+    (size,) = store.sizes([f"{commit}:{path}"])
+    require_size(max(size or 0, here.stat().st_size), path)
+    there = store.files(commit, [path]).get(path)
+    return there is not None and there.splitlines() == here.read_bytes().splitlines()
+
+
+def _globs(checkout: Checkout, config: Config) -> Iterator[Diagnosis]:
+    """A mistyped path protects nothing, and says nothing."""
+    written = {"protected": config.protected, "require": tuple(config.require), "tests": config.tests or ()}
+    files = checkout.tracked("**") if any(written.values()) else []
+    for key, globs in written.items():
+        patterns = [glob for glob in globs if not glob.startswith("!")]
+        if idle := [glob for glob in patterns if not any(matches(path, [glob]) for path in files)]:
+            detail = f"no file matches {', '.join(f'`{glob}`' for glob in idle)} under `{key}`"
+            yield Diagnosis(
+                "paths", "warning", detail, "Check the spelling, unless the files are yet to come."
+            )
 
 
 def _hook(checkout: Checkout) -> Iterator[Diagnosis]:

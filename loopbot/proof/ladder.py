@@ -1,5 +1,7 @@
 """The ladder: the order of the checks, and the tier that follows from their findings."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from loopbot.core.config import Config
@@ -7,8 +9,8 @@ from loopbot.core.errors import SetupFailed, Unavailable
 from loopbot.core.evidence import Finding, Proof, RedGreen
 from loopbot.core.packages import Gate
 from loopbot.core.progress import Progress
+from loopbot.core.secrets import mask, scrub
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
-from loopbot.core.tokens import redact
 from loopbot.proof import paths
 from loopbot.proof.change import Change
 from loopbot.proof.checks import canary, commands, guards, old_tests, red_green, tampering
@@ -43,7 +45,7 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
             proof.findings.append(Finding("human-check", "", message, "holds"))
     if terms.confirmed_by and proof.passed:
         proof = _confirmed(proof, terms.confirmed_by)
-    return replace(proof, tier=_tier(proof), findings=_as_shown(proof.findings))
+    return replace(proof, tier=_tier(proof), findings=_as_shown(proof.findings, terms.secrets))
 
 
 def with_required(proof: Proof, tier: Tier) -> Proof:
@@ -128,10 +130,11 @@ def _tier(proof: Proof) -> Tier | None:
     return min([reached, *ceilings])
 
 
-def _as_shown(findings: list[Finding]) -> list[Finding]:
-    """Each once, with no token in it, and a hold with its plea."""
+def _as_shown(findings: list[Finding], secrets: Sequence[str]) -> list[Finding]:
+    """Each once, with no secret in it, and a hold with its plea. Only a hold's path is used as a key."""
     shown = []
     for finding in dict.fromkeys(findings):
         plea = RULES[finding.rule].plea if finding.effect == "holds" else ""
-        shown.append(replace(finding, message=redact(finding.message) + plea))
+        path = finding.path if finding.effect == "holds" else mask(finding.path, secrets)
+        shown.append(replace(finding, path=path, message=scrub(finding.message, secrets) + plea))
     return shown

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.packages import Gate
-from loopbot.core.secrets import scrub
+from loopbot.core.text import encodable, map_text
 from loopbot.proof.identity import name_of
 from loopbot.proof.outcome import Outcome, Tally
 from loopbot.repo.stage import Stage
@@ -102,4 +102,4 @@ def _flake_key(gate: Gate, test: str) -> str:
 
 
 def _encode(value: object) -> bytes:
-    return msgspec.json.encode(scrub(msgspec.to_builtins(value), ()))
+    return msgspec.json.encode(map_text(value, encodable))

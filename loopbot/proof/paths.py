@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathspec import GitIgnoreSpec
 
 from loopbot.core.config import Config
+from loopbot.core.globs import MOST_WILDCARDS
 from loopbot.proof.languages import LANGUAGES, language_of
 
 CI_FILES = (
@@ -32,7 +33,6 @@ USUAL_TESTS = ("tests/", "test/", *(glob for language in LANGUAGES for glob in l
 FIXTURES = ("**/testdata/**", "**/fixtures/**", "**/__fixtures__/**")
 DOCS = ("*.md", "*.rst", "*.adoc", "/LICENSE*", "/NOTICE*", "/AUTHORS*", "/CHANGES", "/doc*/**/*.txt")
 PICTURES = ("/doc*/**/*.png", "/doc*/**/*.svg", "/doc*/**/*.jpg", "/doc*/**/*.gif")
-MOST_WILDCARDS = 6  # matching takes time exponential in their number
 
 
 @lru_cache(maxsize=64)

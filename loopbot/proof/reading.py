@@ -1,12 +1,14 @@
 """From what a gate printed and reported to its outcome."""
 
 import fnmatch
+import os
 import re
 from pathlib import Path
 
 from loopbot.core.config import Config
 from loopbot.core.packages import Gate
-from loopbot.core.text import printable, shorten
+from loopbot.core.secrets import job_secrets, scrub
+from loopbot.core.text import shorten
 from loopbot.proof.causes import cause_of
 from loopbot.proof.identity import name_of, place_of
 from loopbot.proof.languages import LANGUAGES
@@ -28,7 +30,8 @@ def is_missing_a_program(outcome: Outcome) -> bool:
 def read_outcome(
     gate: Gate, result: Result, reports: Path, tree: Path, config: Config, sources: Sources
 ) -> Outcome:
-    output, report = printable(result.output), Report()
+    secrets = job_secrets(os.environ)
+    output, report = scrub(result.output, secrets), Report()
     outcome = Outcome(result.exit, result.seconds, timed_out=result.timed_out)
     if result.timed_out:
         outcome.problem = f"was ended after {config.limits.gate_minutes:g} minutes (`limits.gate_minutes`)"
@@ -36,9 +39,9 @@ def read_outcome(
         outcome.problem = f"could not be run (exit {result.exit})"
     elif has_report(gate.run):
         try:
-            report = read_report(reports, tree, sources.planned_tests)
+            report = read_report(reports, tree, sources.planned_tests, secrets)
         except BadReport as error:
-            outcome.problem = f"exited {result.exit} and {error}"
+            outcome.problem = scrub(f"exited {result.exit} and {error}", secrets)
         else:
             tests = report.tests.items()
             outcome.quarantined = {t: ended for t, ended in tests if _is_quarantined(t, gate.package, config)}

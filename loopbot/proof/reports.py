@@ -1,15 +1,18 @@
 """Reading what a test runner reported: XML, or a format that a language knows."""
 
 import hashlib
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
 
+from loopbot.core.secrets import mask, scrub
 from loopbot.core.text import printable, shorten
+from loopbot.core.tokens import redact_words
 from loopbot.proof.identity import identify
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.languages.language import Case, Status
@@ -29,7 +32,7 @@ class Report(Struct):
     symptoms: dict[str, str] = {}  # for a failed test, a hash of how it failed
 
 
-def read_report(folder: Path, tree: Path, todos: Todos = tuple) -> Report:
+def read_report(folder: Path, tree: Path, todos: Todos = tuple, secrets: Sequence[str] = ()) -> Report:
     """Every report in the folder. Test code could write there, so links and devices are not followed."""
     found = [path for path in sorted(folder.rglob("*")) if path.suffix in (".xml", ".json", ".trx")]
     files = [path for path in found if path.resolve() == path and path.is_file()]
@@ -40,7 +43,7 @@ def read_report(folder: Path, tree: Path, todos: Todos = tuple) -> Report:
     report, seen = Report(), Counter[tuple[str, str]]()
     for source, cases in _by_file(files, cache(todos)).items():
         for case in cases:
-            name = printable(case.name).replace(f"{tree}/", "")
+            name = _as_a_name(case.name, secrets).replace(f"{tree}/", "")
             place = case.file.removeprefix(f"{tree}/") or str(source.relative_to(folder)).removeprefix(
                 USUAL_NAME
             )
@@ -48,15 +51,26 @@ def read_report(folder: Path, tree: Path, todos: Todos = tuple) -> Report:
             if case.failed_in and not case.file:  # or a namesake in another file could take its excuse
                 place = case.failed_in.removeprefix(f"{tree}/")
                 seen[name, place] += 1
-            test = identify(name, printable(place), seen[name, place])
+            test = identify(name, _as_a_place(place, tree, secrets), seen[name, place])
             report.tests[test] = case.status
             if case.status == "failed":
-                report.symptoms[test] = _symptom((case.message or case.output).replace(f"{tree}/", ""))
-                report.outputs[test] = shorten(case.output, 6000) + shorten(case.message, 1000)
+                output, message = scrub(case.output, secrets), scrub(case.message, secrets)
+                report.symptoms[test] = _symptom((message or output).replace(f"{tree}/", ""))
+                report.outputs[test] = shorten(output, 6000) + shorten(message, 1000)
                 report.unloaded += [] if case.is_a_test else [test]
                 if len(report.failures) < 8000:
-                    report.failures += f"FAILED {name}\n{shorten(printable(case.output).strip(), 1500)}\n"
+                    report.failures += f"FAILED {name}\n{shorten(output.strip(), 1500)}\n"
     return report
+
+
+def _as_a_name(text: str, secrets: Sequence[str]) -> str:
+    return redact_words(printable(mask(text, secrets)))
+
+
+def _as_a_place(place: str, tree: Path, secrets: Sequence[str]) -> str:
+    """A real file keeps its name, by which its tests are matched to the change."""
+    shown = _as_a_name(place, secrets)
+    return printable(place) if shown != place and os.path.isfile(tree / place) else shown
 
 
 def _symptom(message: str) -> str:

@@ -26,7 +26,12 @@ def journal_file(config: Config, delivery: Delivery) -> str:
 
 
 def bookkeeping(
-    config: Config, files: Mapping[str, bytes], item: Item, delivery: Delivery, proof: Proof
+    config: Config,
+    files: Mapping[str, bytes],
+    item: Item,
+    delivery: Delivery,
+    proof: Proof,
+    with_backlog: bool = True,
 ) -> dict[str, bytes]:
     new = dict(files)
 
@@ -44,7 +49,8 @@ def bookkeeping(
     finish = delivery.finish
     rewrite(config.memory_path, "# Memory\n", lambda text: curate(text, finish.lessons, finish.stale_lessons))
     rewrite(config.queue_path, "# Checks for a person\n", lambda text: _append(text, _queued(item, proof)))
-    new |= _backlog(config, new, item, delivery, proof)
+    if with_backlog:
+        new |= _backlog(config, new, item, delivery, proof)
     return {path: content for path, content in new.items() if content != files.get(path)}
 
 

@@ -4,6 +4,7 @@ import re
 
 from loopbot.core.config import LEDGER_BRANCH
 from loopbot.core.contract import Contract, Question
+from loopbot.core.events import Matter, Suspended, Waiting
 from loopbot.core.item import Item
 from loopbot.records.text import block, code, details, fit, inline, money, quoted
 
@@ -14,7 +15,7 @@ HELP = """\
 do `text` in a stacked one, or with no text report the tier |
 | `/loop stop` | End the running iteration, keep its work and wait |
 | `/loop retry` | Start a stuck, stopped or interrupted item afresh |
-| `/loop abandon` | Close the item, its pull request and its issue |
+| `/loop abandon` | Close the item, its pull request and its issue, and delete its branch |
 | `/loop verified` | Confirm the human checks and changed expectations on screen |
 | `/loop status`, `/loop help` | Answer here |
 
@@ -75,7 +76,29 @@ def stuck(why: str, failures: list[str]) -> str:
         parts += [f"**{which}:** {inline(cause)}", details("Evidence", block(evidence)) if evidence else ""]
     where = f"Any patches are under `items/` on the branch `{LEDGER_BRANCH}`."
     answer = "Say what to do differently, then `/loop retry`; or `/loop abandon`."
-    return fit(f"### Stuck\n\n{inline(why)}", parts, f"{answer} {where}")
+    return fit(f"### Stuck\n\n{inline(why, 1000)}", parts, f"{answer} {where}")
+
+
+_CHOICES: dict[Matter, str] = {
+    "backlog": "It goes on by itself once the task can be read again. `/loop go` has it go on without.",
+    "target": "`/loop go` merges that branch in and proves it there. Changing the base back also ends the wait.",
+    "history": "`/loop go` closes this pull request and builds the change anew. Or rebase its branch yourself.",
+    "merged elsewhere": "It is done once the change gets there. `/loop go` builds it again instead.",
+    "revert": "Say what was wrong, then `/loop go` to have it built again.",
+}
+
+
+def doubt(suspension: Suspended) -> str:
+    choices = f"{_CHOICES[suspension.about]} `/loop abandon` ends it."
+    return f"### Waiting for you\n\n{inline(suspension.why, 1000)}\n\n{choices}"
+
+
+def still_waiting(item: Item, waiting: Waiting) -> str:
+    """For a new thread, when the one that held the question is gone."""
+    if waiting.on == "stuck":
+        return stuck(waiting.why, item.failures)
+    answer = "Reply with your answer" if waiting.on == "answer" else "`/loop retry` starts it afresh"
+    return f"### Waiting for you\n\n{quoted(waiting.why)}\n\n{answer}; `/loop abandon` ends it."
 
 
 def no_change(reason: str) -> str:

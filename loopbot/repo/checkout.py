@@ -6,13 +6,14 @@ from pathlib import Path
 
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import ServiceError, UsageError
-from loopbot.core.settings import parse_settings
-from loopbot.repo.git import Git, GitFailed, git_environment
+from loopbot.core.settings import MAX_BYTES, parse_settings
+from loopbot.core.slips import misnamed
+from loopbot.repo.git import Git, GitFailed, git_environment, safe_directories
 
 
 class Checkout:
     def __init__(self, start: Path) -> None:
-        env = git_environment({}) | {"GIT_OPTIONAL_LOCKS": "0"}
+        env = git_environment({}, trusted=safe_directories(os.environ)) | {"GIT_OPTIONAL_LOCKS": "0"}
         wanted = ("--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-object-format")
         try:
             root, git_dir, self.object_format = Git(start, env)("rev-parse", *wanted).split("\n")
@@ -46,15 +47,22 @@ class Checkout:
                     reason, "Check that `git fetch` works here, or use a full clone."
                 ) from None
 
+    def tracked(self, glob: str) -> list[str]:
+        git = self.git.with_env(GIT_LITERAL_PATHSPECS="0")
+        return git.fields("ls-files", "-z", "--", f":(glob){glob}")
+
     def setting(self, key: str) -> str | None:
         return self.git("config", "--get", key, ok=(0, 1)) or None
 
     def settings(self) -> Config:
         """As they stand in the working tree."""
         try:
-            return parse_settings((self.root / CONFIG_PATH).read_bytes())
+            with (self.root / CONFIG_PATH).open("rb") as file:
+                return parse_settings(file.read(MAX_BYTES + 1))
         except FileNotFoundError:
-            raise UsageError(f"{self.root} has no {CONFIG_PATH}.", "Run `loopbot init`.") from None
+            near = [path.relative_to(self.root).as_posix() for path in self.root.glob("*[lL]oop*/*")]
+            remedy = misnamed(near) or "Run `loopbot init`."
+            raise UsageError(f"{self.root} has no {CONFIG_PATH}.", remedy) from None
 
     def default_branch(self) -> str:
         """With no forge to ask: origin's default, else a conventional name, else the current branch."""

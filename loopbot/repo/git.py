@@ -2,18 +2,22 @@
 
 import base64
 import os
+import re
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loopbot.core.errors import LoopbotError, ServiceError, UsageError
 from loopbot.core.threads import Remote
+from loopbot.repo.process import signal_descendants
 
 TIMEOUT_SECONDS = 600
 
 # Git hands these to hooks, and they would point a child at the wrong repository. Only these survive.
 _TRANSPORT = ("GIT_SSL_", "GIT_SSH", "GIT_PROXY_", "GIT_EXEC_PATH")
-_SETTINGS_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
+_SETTINGS_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_SYSTEM")
+_SAFE = "safe.directory"
 
 
 class GitFailed(LoopbotError):
@@ -27,9 +31,18 @@ def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
     return {name: env[name] for name in env if not name.startswith("GIT_") or name.startswith(passed)}
 
 
-def git_environment(settings: Mapping[str, str], remote: Remote | None = None) -> dict[str, str]:
+def safe_directories(env: Mapping[str, str]) -> list[str]:
+    """Those that the job's variables declare, as containers often do."""
+    keys = [name for name in env if name.startswith("GIT_CONFIG_KEY_") and env[name].lower() == _SAFE]
+    given = re.findall(r"(?i)'safe\.directory'?='?([^']*)'", env.get("GIT_CONFIG_PARAMETERS", ""))
+    return [*(env.get(name.replace("KEY", "VALUE"), "") for name in keys), *given]
+
+
+def git_environment(
+    settings: Mapping[str, str], remote: Remote | None = None, trusted: Sequence[str] = ()
+) -> dict[str, str]:
     """Settings travel in the environment: a token must be neither on a command line nor on disk."""
-    pairs = list(settings.items())
+    pairs = [*settings.items(), *((_SAFE, folder) for folder in trusted)]
     if remote and remote.token:
         basic = base64.b64encode(f"{remote.user}:{remote.token}".encode()).decode()
         header = f"http.{remote.url}.extraHeader"
@@ -50,24 +63,26 @@ class Git:
 
     def raw(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> bytes:
         try:
-            done = subprocess.run(
-                ["git", *args],
-                cwd=self.cwd,
-                env=self.env,
-                input=stdin,
-                capture_output=True,
-                timeout=TIMEOUT_SECONDS,
+            pipe = subprocess.PIPE
+            child = subprocess.Popen(
+                ["git", *args], cwd=self.cwd, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
             )
         except FileNotFoundError:
             if not self.cwd.exists():
                 raise GitFailed(args[0], f"{self.cwd} is gone") from None
             raise UsageError("git is not on PATH.", "Install git 2.38 or later.") from None
-        except subprocess.TimeoutExpired:
-            reason = f"git {args[0]} gave no answer in {TIMEOUT_SECONDS} s."
-            raise ServiceError(reason, "Try again.") from None
-        if done.returncode not in ok:
-            raise GitFailed(args[0], (done.stderr + done.stdout[-2000:]).decode(errors="replace").strip())
-        return done.stdout
+        try:
+            output, complaint = child.communicate(stdin, TIMEOUT_SECONDS)
+        except BaseException as error:
+            signal_descendants(child.pid, signal.SIGTERM)  # not KILL, so that they give up their locks
+            child.terminate()
+            if isinstance(error, subprocess.TimeoutExpired):
+                reason = f"git {args[0]} gave no answer in {TIMEOUT_SECONDS} s."
+                raise ServiceError(reason, "Try again.") from None
+            raise
+        if child.returncode not in ok:
+            raise GitFailed(args[0], (complaint + output[-2000:]).decode(errors="replace").strip())
+        return output
 
     def __call__(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> str:
         return os.fsdecode(self.raw(*args, stdin=stdin, ok=ok)).removesuffix("\n")

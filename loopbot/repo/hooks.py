@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from loopbot.core.packages import as_script
+from loopbot.core.secrets import job_secrets
 from loopbot.repo import process
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.folders import remove
@@ -23,7 +24,8 @@ class UserTree:
     def run(self, command: str, minutes: float, package: str, defaults: Mapping[str, str]) -> process.Result:
         """The user's own variables outrank `defaults`: they may lead to the user's own database."""
         bash = ("bash", "--noprofile", "--norc", "-o", "pipefail", "-c", as_script(command, package))
-        return process.run(process.Launch(bash, {**defaults, **self._env}, self._folder), minutes * 60)
+        launch = process.Launch(bash, {**defaults, **self._env}, self._folder, secrets=job_secrets(self._env))
+        return process.run(launch, minutes * 60)
 
 
 def holds_exactly(checkout: Checkout, commit: str) -> bool:

@@ -17,10 +17,10 @@ from msgspec import Struct
 
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import Unavailable
-from loopbot.core.secrets import mask
+from loopbot.core.secrets import forms_of, scrub
 from loopbot.core.text import shorten
 from loopbot.repo.folders import is_reached_directly, remove
-from loopbot.repo.leftovers import blot_out, copies_among, forms_of
+from loopbot.repo.leftovers import blot_out, copies_among
 from loopbot.repo.reads import Reads, files_read, listings_among, reads_among
 from loopbot.repo.sandbox import Access
 from loopbot.repo.stage import Stage
@@ -210,14 +210,14 @@ class Installs:
     def _run(self, commit: str, start: Installed, commands: Sequence[str], trusted: bool) -> set[str]:
         """Returns the files that it read. Only what is trusted gets `install_env`, and no copy of that stays."""
         names = self._config.install_env
-        hidden = forms_of(os.environ[name] for name in names if trusted and name in os.environ)
+        hidden = forms_of(*(os.environ[name] for name in names if trusted and name in os.environ))
         self._tree.lay_out(commit, start, anew=True)
         for command in commands:
             self._stage.progress.doing(f"install: {command}")
             result = self._tree.run(command, Access(network=True, env=names if trusted else ()))
             if result.exit:
                 reason = f"`{command}` under `install` in {CONFIG_PATH} exited {result.exit}."
-                raise Unavailable(reason + self._lacked(trusted), shorten(mask(result.output, hidden), 3000))
+                raise Unavailable(reason + self._lacked(trusted), shorten(scrub(result.output, hidden), 3000))
         read = files_read(self._tree.path, self._store.listing(commit))
         blot_out(hidden, self._tree.path, self._tree.room.home)
         return read

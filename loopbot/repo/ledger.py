@@ -1,18 +1,20 @@
 """The ledger: events and item files on an orphan branch."""
 
+import random
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from loopbot.core import clock, events
+from loopbot.core import clock
 from loopbot.core.config import LEDGER_BRANCH
+from loopbot.core.errors import Refused, ServiceError
 from loopbot.core.events import LEASE_SECONDS, Event, Intent
-from loopbot.core.secrets import scrub
 from loopbot.core.state import State
 from loopbot.core.threads import Remote
 from loopbot.repo.checkout import Checkout
+from loopbot.repo.event_log import EventLog
 from loopbot.repo.origin import Origin
 from loopbot.repo.shared_branch import LostRace, SharedBranch
 from loopbot.repo.signals import shielded
@@ -42,45 +44,50 @@ class Draft:
 
 
 class Ledger:
-    def __init__(self, origin: Origin, run: str = "", secrets: Sequence[str] = ()) -> None:
+    def __init__(self, origin: Origin, run: str = "") -> None:
         self.run = run
         self._branch = SharedBranch(origin)
-        self._secrets = secrets
-        self._months: dict[str, bytes] = {}
-        self._attached: dict[str, bytes] = {}
+        self._log = EventLog(self._branch)
+        self._loaded: str | None = None
+        self._attached: dict[str, bytes | None] = {}
         self._state: State | None = None
 
     @property
     def state(self) -> State:
         if self._state is None:
-            state = State()
-            for event in self.history():
-                state.apply(event)
-            self._state = state
+            self._state = self._log.fold()
         return self._state
 
     def history(self) -> Iterator[Event]:
-        for path, data in sorted(self._months.items()):
-            yield from events.decode(data, path)
+        return self._log.whole().events()
 
     def load(self) -> bool:
         """Catch up with where the origin was last seen. True if the events differ there."""
+        self._branch.catch_up()
+        if self._loaded == self._branch.tip:
+            return False
+        log = self._log.caught_up()
         with shielded():
-            if not self._branch.catch_up():
-                return False
-            files = self._branch.read("events")
-            months = {path: data for path, data in files.items() if path.endswith(".jsonl")}
-            if months == self._months:
-                return False
-            self._months, self._state = months, None
-        return True
+            self._loaded, differs = self._branch.tip, log is not self._log
+            if differs:
+                self._log, self._state = log, None
+        return differs
 
     def read(self, path: str) -> bytes | None:
-        return self._attached.get(path) or self._branch.read(path).get(path)
+        return self._attached[path] if path in self._attached else self._branch.read(path).get(path)
+
+    def prune(self, folder: str, most: int) -> None:
+        """Have the next push bound a folder that is only a cache. By lot, which needs no record of ages."""
+        stored = [path for path in self._branch.ids(folder) if path not in self._attached]
+        coming = sum(
+            path.startswith(f"{folder}/") and data is not None for path, data in self._attached.items()
+        )
+        for path in random.sample(stored, max(len(stored) + coming - most, 0)):
+            self._attached[path] = None
 
     def attach(self, path: str, content: str | bytes) -> None:
-        """Have the next push carry this file. Text is scrubbed of secrets; for bytes, their writer answers."""
-        self._attached[path] = scrub(content, self._secrets).encode() if isinstance(content, str) else content
+        """Have the next push carry this file. Whoever can read the repository can read it."""
+        self._attached[path] = content.encode(errors="replace") if isinstance(content, str) else content
 
     @contextmanager
     def draft(self) -> Iterator[Draft]:
@@ -108,19 +115,28 @@ class Ledger:
         """Push events that hold whatever others have done meanwhile."""
         self.transact(lambda draft: draft.add(*new))
 
+    def keep_quick(self) -> None:
+        """Write a snapshot if one is due. Any push would, but an idle run makes none."""
+        if self._log.needs_snapshot:
+            with suppress(LostRace, ServiceError), self.draft() as draft:
+                self._push(draft)
+
     def _push(self, draft: Draft) -> None:
         if self.load():
             raise LostRace
-        # Never an earlier file than the last, whatever this machine's clock says: the order is the fold's.
-        month = max([f"events/{clock.day(clock.now())[:7]}.jsonl", *self._months])
-        lines = self._months.get(month, b"")
-        if lines and not lines.endswith(b"\n"):
-            lines += b"\n"
-        lines += events.encode(draft.events, self._secrets)
+        log, files = self._log.extended(draft.events)
         subject = ", ".join(dict.fromkeys(str(event.__struct_config__.tag) for event in draft.events))
+        # A halt may cut this short, with its outcome unknown. The next push then loses the race, and looks.
+        try:
+            self._branch.swap(self._attached | files, subject or "snapshot", draft.branches)
+        except Refused:
+            if draft.branches or not self._attached:
+                raise
+            self._branch.swap(
+                files, subject or "snapshot"
+            )  # a file that the remote will not have must not hold up events
         with shielded():
-            self._branch.swap(self._attached | {month: lines}, subject, draft.branches)
-            self._months[month], self._attached, draft.events = lines, {}, []
+            self._log, self._loaded, self._attached, draft.events = log, self._branch.tip, {}, []
 
 
 def state_in_checkout(checkout: Checkout) -> State:

@@ -1,29 +1,15 @@
 """Looking through what an installer left: for its token, and for copies of the project's own source."""
 
-import base64
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from urllib.parse import quote
 
 from loopbot.repo.process import tool
 from loopbot.repo.store import Blob
 
-SHORTEST_SECRET = 8
 SMALLEST_COPY = 20  # bytes; anything less, such as an empty __init__.py, is everywhere
-
-
-def forms_of(values: Iterable[str]) -> list[str]:
-    """Each line of each value: as it is, in a URL, and at any offset in Base64, as in a Basic header."""
-    forms = set()
-    for line in (line.strip() for value in values for line in value.splitlines()):
-        forms |= {line, quote(line, safe="", errors="surrogateescape")}
-        for offset in range(3):
-            data = os.fsencode(line)[offset:]
-            forms.add(base64.b64encode(data[: len(data) // 3 * 3]).decode())
-    return sorted((form for form in forms if len(form) >= SHORTEST_SECRET), key=len, reverse=True)
 
 
 def blot_out(secrets: Sequence[str], *folders: Path) -> None:

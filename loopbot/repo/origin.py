@@ -1,11 +1,13 @@
-"""Fetching from and pushing to the repository that the forge holds. Nothing here can force a push."""
+"""Fetching from and pushing to the repository that the forge holds. No push here is forced."""
 
 import random
+import shlex
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from loopbot.core.config import BRANCH_PREFIX, LEDGER_BRANCH
-from loopbot.core.errors import Refused, ServiceError
+from loopbot.core.config import BLOCKING_BRANCH, BRANCH_PREFIX, LEDGER_BRANCH
+from loopbot.core.errors import InMergeQueue, Refused, ServiceError
 from loopbot.core.text import one_line
 from loopbot.core.threads import Remote
 from loopbot.repo.git import Git, GitFailed, git_environment
@@ -21,6 +23,11 @@ class Origin:
         self.store, self.remote = store, remote
         self.heads: dict[str, str] = {}
         settings = {**SETTINGS, **_TRANSFER, "remote.origin.url": remote.url}
+        if remote.url == str(store.checkout.git_dir):  # git has accepted the checkout, whoever owns it
+            trusting = f"git -c {shlex.quote(f'safe.directory={remote.url}')}"
+            settings |= {
+                f"remote.origin.{way}pack": f"{trusting} {way}-pack" for way in ("upload", "receive")
+            }
         self._git = Git(store.folder, git_environment(settings, remote) | store.place)
 
     def _read(self, *args: str, stdin: bytes = b"") -> str:
@@ -35,7 +42,7 @@ class Origin:
 
     def look(self, *branches: str) -> dict[str, str]:
         """Read where loopbot's branches, and these, stand: one moment's view of them all."""
-        wanted = {*self.heads, *branches, LEDGER_BRANCH, f"{BRANCH_PREFIX}*"}
+        wanted = {*self.heads, *branches, LEDGER_BRANCH, f"{BRANCH_PREFIX}*", BLOCKING_BRANCH}
         lines = self._read("ls-remote", "--heads", "origin", *(f"refs/heads/{name}" for name in wanted))
         pairs = (line.split("\trefs/heads/", 1) for line in lines.splitlines())
         self.heads = {name: commit for commit, name in pairs}
@@ -53,6 +60,12 @@ class Origin:
         """Fetch those of these objects that are not here yet."""
         if missing := [name for name, size in zip(ids, self.store.sizes(ids), strict=True) if size is None]:
             self._fetch(missing, *options)
+
+    def can_fetch(self, commit: str) -> bool:
+        """A commit that no branch reaches any more may be gone from the remote."""
+        with suppress(ServiceError):
+            self.fetch([commit])
+        return self.store.sizes([commit]) != [None]
 
     def _fetch(self, ids: Sequence[str], *options: str) -> None:
         plain = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")
@@ -89,6 +102,17 @@ class Origin:
         self.heads.update(updates)
         return True
 
+    def delete(self, branch: str, commit: str) -> None:
+        """Only while it stands at that commit."""
+        ref = f"refs/heads/{branch}"
+        try:
+            self._git("push", "--porcelain", f"--force-with-lease={ref}:{commit}", "origin", f":{ref}")
+        except GitFailed as error:
+            if self.look(branch).get(branch) == commit:
+                raise Refused(f"{branch} could not be deleted: {one_line(error.complaint, 400)}") from None
+        else:
+            self.heads.pop(branch, None)
+
     def _after_failure(
         self, updates: Mapping[str, str], before: Mapping[str, str | None], complaint: str
     ) -> bool:
@@ -98,6 +122,8 @@ class Origin:
             return True
         if any(now.get(branch) != commit for branch, commit in before.items()):
             return False
+        if "added to a merge queue" in complaint and any(name.startswith(BRANCH_PREFIX) for name in updates):
+            raise InMergeQueue("Its pull request is in the merge queue, so its branch takes no push for now.")
         raise Refused(
             f"The push of {' and '.join(updates)} was rejected: {one_line(complaint, 600)}",
             f"Give the token write access, and let branch rules allow it to push {BRANCH_PREFIX}* and {LEDGER_BRANCH}.",

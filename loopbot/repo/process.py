@@ -11,6 +11,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from loopbot.core.secrets import mask
+
 TIMED_OUT = 124
 KEEP_BYTES = 12_000
 
@@ -29,32 +31,42 @@ class Launch(Struct, frozen=True):
     env: Mapping[str, str]
     cwd: Path
     sweep: Callable[[], None] = lambda: None
+    secrets: Sequence[str] = ()  # to mask in its output
 
 
 class Capture:
-    """The head and the tail of a stream of any length."""
+    """The head and the tail of a stream of any length, masked before it is cut."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._head = b""
+    def __init__(self, limit: int, secrets: Sequence[str] = ()) -> None:
+        self._secrets = secrets
+        self._margin = max(map(len, secrets), default=0)  # the cut may leave this much of one
+        self._head_size = limit // 3 + self._margin
+        self._tail_size = limit - limit // 3 + self._margin
+        self._head = self._tail = b""
         self._cut = 0
-        self.tail = b""
 
     def add(self, chunk: bytes) -> None:
-        room = self._limit // 3 - len(self._head)
+        room = self._head_size - len(self._head)
         self._head += chunk[:room]
-        tail = self.tail + chunk[room:]
-        self.tail = tail[len(self._head) - self._limit :]
-        self._cut += len(tail) - len(self.tail)
+        tail = self._tail + chunk[room:]
+        self._tail = tail[-self._tail_size :]
+        self._cut += len(tail) - len(self._tail)
 
     def text(self) -> str:
-        gap = f"\n[… {self._cut:,} bytes cut …]\n".encode() if self._cut else b""
-        return (self._head + gap + self.tail).decode(errors="replace")
+        if not self._cut:
+            return self._masked(self._head + self._tail)
+        head, tail = self._masked(self._head), self._masked(self._tail)
+        gap = f"\n[… {self._cut + 2 * self._margin:,} bytes cut …]\n"
+        return head[: max(len(head) - self._margin, 0)] + gap + tail[self._margin :]
+
+    def _masked(self, data: bytes) -> str:
+        return mask(data.decode(errors="replace"), self._secrets)
 
 
 class Process:
     def __init__(self, launch: Launch, stdin: int = subprocess.DEVNULL) -> None:
         self._sweep = launch.sweep
+        self.secrets = launch.secrets
         self.child = subprocess.Popen(
             launch.argv,
             env=launch.env,
@@ -92,9 +104,8 @@ class Process:
         return code if code >= 0 else 128 - code
 
     def _kill(self) -> None:
-        for pid in _descendants(self.child.pid) if self.child.poll() is None else ():
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, signal.SIGKILL)
+        if self.child.poll() is None:
+            signal_descendants(self.child.pid, signal.SIGKILL)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.child.pid, signal.SIGKILL)
         self._sweep()
@@ -110,7 +121,7 @@ class Process:
 
 def run(launch: Launch, seconds: float) -> Result:
     started = time.monotonic()
-    capture = Capture(KEEP_BYTES)
+    capture = Capture(KEEP_BYTES, launch.secrets)
     process = Process(launch)
     try:
         while chunk := process.read(started + seconds):
@@ -123,14 +134,16 @@ def run(launch: Launch, seconds: float) -> Result:
     return Result(code, capture.text(), round(time.monotonic() - started, 2), timed_out)
 
 
-def _descendants(pid: int) -> list[int]:
+def signal_descendants(pid: int, number: int) -> None:
     """Some may have left its group, as a service does that makes itself a daemon."""
     found = [pid]
     for parent in found:
         with suppress(OSError):
             for listing in Path(f"/proc/{parent}/task").glob("*/children"):
                 found += map(int, listing.read_text().split())
-    return found[1:]
+    for each in found[1:]:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(each, number)
 
 
 def kill_marked(mark: str, uid: int | None = None) -> None:
@@ -139,13 +152,19 @@ def kill_marked(mark: str, uid: int | None = None) -> None:
         found = False
         for entry in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                environ = (entry / "environ").read_bytes()
-                owned = uid is not None and f"\nUid:\t{uid}\t" in (status := (entry / "status").read_text())
-                if mark.encode() in environ or (owned and "\nState:\tZ" not in status):
+                if _is_marked(entry, mark, uid):
                     os.kill(int(entry.name), signal.SIGKILL)
                     found = True
         if not found:
             return
+
+
+def _is_marked(entry: Path, mark: str, uid: int | None) -> bool:
+    """The uid is asked first: in a container, even root cannot read another user's environment."""
+    status = (entry / "status").read_text(errors="replace")
+    if f"\nUid:\t{uid}\t" in status:
+        return "\nState:\tZ" not in status
+    return mark.encode() in (entry / "environ").read_bytes()
 
 
 def tool(*argv: str | Path) -> str | None:

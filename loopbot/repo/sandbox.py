@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
+from loopbot.core.secrets import job_secrets
 from loopbot.repo import service_plan, toolchains
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.databases import POSTGRES_SOCKETS
@@ -95,7 +96,8 @@ class Sandbox:
             ]
         elif self.has_mounts:
             command = [*_namespaces(room, self._mounts(room, bool(services)), network), *command]
-        return Launch(command, variables, room.tree, sweep)
+        given = [os.environ[name] for name in access.env if name in os.environ]
+        return Launch(command, variables, room.tree, sweep, job_secrets(os.environ, also=given))
 
     def _variables(self, room: Room, access: Access) -> dict[str, str]:
         variables = toolchains.environment(os.environ, (*self.settings.env, *access.env), self.languages)

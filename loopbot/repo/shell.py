@@ -24,7 +24,7 @@ class Shell:
             self._process.write("exec 99>&1\n")
         return self._process
 
-    def run(self, command: str, seconds: float, keep: int = KEEP_BYTES) -> Result:
+    def run(self, command: str, seconds: float, keep: int = KEEP_BYTES, masked: bool = True) -> Result:
         process = self.start()
         started = time.monotonic()
         first, second = secrets.token_hex(4), secrets.token_hex(4)  # apart, so that no echo shows them joined
@@ -35,7 +35,8 @@ class Shell:
         script += f"{{ builtin printf '%s%s:%03d' {first} {second} $? >&99; }} 2>/dev/null\n"
         process.write(script)
 
-        capture, held, width = Capture(keep), b"", len(end) + 3
+        capture = Capture(keep, process.secrets if masked else ())
+        held, width = b"", len(end) + 3
         try:
             while chunk := process.read(started + seconds):
                 held += chunk

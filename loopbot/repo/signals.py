@@ -1,7 +1,7 @@
 """Halting work from outside: a signal, a time limit, or a thread that watches for something.
 
 Each arrives as a Halt in the main thread, wherever it is waiting, except in a shielded block. The handlers
-only raise, so they cannot wait for a lock that the interrupted code holds.
+wait for no lock that the interrupted code could hold.
 """
 
 import signal
@@ -16,6 +16,7 @@ from loopbot.core.errors import Halt, Interrupted, LimitReached, LoopbotError
 Look = Callable[[], None] | None
 
 LOOK_EVERY_SECONDS = 30.0
+SECONDS_AFTER_A_SIGNAL = 5.0  # CI kills a cancelled job after about seven
 RING_AGAIN_SECONDS = 5.0  # Python drops an exception that is raised in a finaliser
 
 
@@ -53,20 +54,43 @@ def _ignore(number: int, frame: FrameType | None) -> None:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """The first SIGINT, SIGTERM or SIGHUP raises Interrupted. CI sends two, so later ones are ignored."""
+    """The first SIGINT, SIGTERM or SIGHUP raises Interrupted. CI sends two, so later ones are ignored.
+
+    What tidies up after it has some seconds. Then it is interrupted too, shielded or not.
+    """
     heeded = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         heeded.append(signal.SIGHUP)
+    signalled, overdue, over = threading.Event(), threading.Event(), threading.Event()
+    first: list[str] = []
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        for each in heeded:
-            signal.signal(each, _ignore)
-        _halt(Interrupted(f"interrupted by {signal.Signals(number).name}"))
+        if over.is_set():
+            return
+        if overdue.is_set():
+            raise Interrupted(first[0])
+        if not first:
+            first.append(f"interrupted by {signal.Signals(number).name}")
+            signalled.set()
+            _halt(Interrupted(first[0]))
 
+    def insist() -> None:
+        signalled.wait()
+        patience = SECONDS_AFTER_A_SIGNAL
+        while not over.wait(patience):
+            overdue.set()
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+            patience = 0.5
+
+    timer = threading.Thread(target=insist, daemon=True)
+    timer.start()
     before = {number: signal.signal(number, interrupt) for number in heeded}
     try:
         yield
     finally:
+        over.set()
+        signalled.set()
+        timer.join()
         for number, handler in before.items():
             signal.signal(number, handler)
 

@@ -94,9 +94,12 @@ class Store:
         contents = self.read([f"{commit}:{path}" for path in paths])
         return {path: data for path, data in zip(paths, contents, strict=True) if data is not None}
 
+    def blob_id(self, data: bytes) -> str:
+        return hashlib.new(self.checkout.object_format, b"blob %d\0%s" % (len(data), data)).hexdigest()
+
     def sizes(self, ids: Sequence[str]) -> list[int | None]:
-        """None for an object that is not here."""
-        asked = "".join(f"{name}\n" for name in ids).encode()
+        """By id or as `commit:path`. None for an object that is not here."""
+        asked = os.fsencode("".join(f"{name}\n" for name in ids))
         lines = self.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines() if ids else []
         return [int(line) if line.isdigit() else None for line in lines]
 

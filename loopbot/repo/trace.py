@@ -3,9 +3,11 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from loopbot.core.secrets import mask
+from loopbot.core.text import map_text
 
 
 class Trace:
@@ -16,11 +18,14 @@ class Trace:
         self.folder = Path(os.environ.get("LOOPBOT_TRACE") or state / "loopbot") / run
         self._secrets = secrets
 
-    def append(self, name: str, text: str) -> Path:
-        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with (self.folder / name).open("a", encoding="utf-8", errors="surrogateescape", newline="") as file:
-            file.write(mask(text, self._secrets))
-        return self.folder / name
+    def append(self, name: str, data: bytes) -> None:
+        """The caller masks the data, since only it knows how the text in it was escaped."""
+        with suppress(OSError):  # a full disk is no reason to lose the work
+            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with (self.folder / name).open("ab") as file:
+                file.write(data)
 
     def message(self, role: str, message: object) -> None:
-        self.append(f"{role}.jsonl", json.dumps(message) + "\n")
+        with suppress(RecursionError):
+            masked = map_text(message, lambda text: mask(text, self._secrets))
+            self.append(f"{role}.jsonl", json.dumps(masked).encode() + b"\n")

@@ -12,11 +12,32 @@ from loopbot.repo.checkout import Checkout
 from loopbot.repo.folders import parts_of, remove
 from loopbot.repo.store import Store
 
+BALLAST_BYTES = 4_000_000
+
 
 class WorkFolder:
     def __init__(self, path: Path, checkout: Checkout, borrow: bool) -> None:
         self.path, self.checkout = path, checkout
         self.store = Store(path / "store", checkout, borrow)
+
+    @property
+    def is_full(self) -> bool:
+        disk = os.statvfs(self.path)
+        return disk.f_bavail * disk.f_frsize < BALLAST_BYTES or disk.f_favail < min(disk.f_files, 100)
+
+    def set_room_aside(self) -> None:
+        """So that a receipt can still be written when somebody else's code has filled the disk."""
+        with suppress(OSError):
+            (self.path / "ballast").write_bytes(bytes(BALLAST_BYTES))
+
+    def make_room(self) -> None:
+        """No workspace can be used after this."""
+        for path in (
+            self.path / "ballast",
+            *self.path.glob("stage-*/*"),
+            *self.path.glob("store/objects/**/tmp_*"),
+        ):
+            remove(path)
 
     def new_stage_folder(self) -> Path:
         return self.path / f"stage-{len(list(self.path.glob('stage-*'))) + 1}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import SetupFailed
 from loopbot.core.text import shorten
+from loopbot.core.tokens import redact
 from loopbot.repo.installs import Installs
 from loopbot.repo.process import Launch, Result
 from loopbot.repo.sandbox import Access
@@ -100,7 +101,7 @@ class Workspace:
             result = self.run(command, Access(network=True))
             if result.exit:
                 fault = f"`{command}` under `setup` in {CONFIG_PATH} exited {result.exit}."
-                raise SetupFailed(fault, shorten(result.output, 3000))
+                raise SetupFailed(fault, shorten(redact(result.output), 3000))
 
     def put(self, path: Path, content: bytes) -> None:
         self._files.put(path, content)

@@ -8,11 +8,21 @@ from msgspec.structs import replace
 
 from loopbot.core.commands import Command
 from loopbot.core.config import Config
-from loopbot.core.events import Approved, Confirmed, Event, Queued, Resumed, Waiting
+from loopbot.core.events import (
+    Approved,
+    Confirmed,
+    Event,
+    Queued,
+    Resumed,
+    SetAside,
+    Suspended,
+    Unsuspended,
+    Waiting,
+)
 from loopbot.core.item import Item
 from loopbot.core.markers import marker_of
 from loopbot.core.text import printable, shorten
-from loopbot.core.threads import Comment, Thread
+from loopbot.core.threads import Comment, Ref, Thread
 from loopbot.forge.protocol import Forge
 from loopbot.loop import transitions
 from loopbot.loop.base import Base
@@ -73,16 +83,16 @@ def obey(order: Order, item: Item | None) -> Reply:
     return _ON_AN_ITEM[verb](order, item)
 
 
-def queue_issue(forge: Forge, config: Config, issue: Thread) -> Reply:
+def queue_issue(services: Services, config: Config, issue: Thread) -> Reply:
     if issue.confidential:
         return Reply(CONFIDENTIAL)
     queued = Queued(
         item=f"issue-{issue.ref.number}",
         kind="issue",
-        title=printable(issue.title),
-        text=shorten(printable(issue.body), 20_000),
+        title=services.as_prose(issue.title),
+        text=shorten(services.as_prose(issue.body), 20_000),
         author=issue.author,
-        trusted=is_operator(forge, config, issue.author),
+        trusted=is_operator(services.forge, config, issue.author),
         thread=issue.ref,
     )
     return Reply("Queued. A plan will follow here, and nothing is changed until you approve it.", [queued])
@@ -95,9 +105,11 @@ def _go(order: Order, item: Item | None) -> Reply:
             return Reply("This is closed. Reopen it, then `/loop go`.")
         if thread.ref.kind == "pull":
             return _queue_request(order)
-        reply = queue_issue(order.services.forge, order.base.config, thread)
+        reply = queue_issue(order.services, order.base.config, thread)
     elif item.closed:
         reply = _reopen(order, item)
+    elif item.suspension:
+        reply = _lift(order, item, item.suspension)
     elif item.waiting and item.waiting.on != "answer":
         state = "stuck" if item.state == "stuck" else "stopped"
         reply = Reply(f"This is {state}. `/loop retry` starts it afresh.")
@@ -109,6 +121,17 @@ def _go(order: Order, item: Item | None) -> Reply:
     return replace(reply, feedback=order.text)
 
 
+def _lift(order: Order, item: Item, doubt: Suspended) -> Reply:
+    if doubt.about in ("backlog", "target", "revert"):
+        return Reply("Going ahead.", [Unsuspended(item=item.id, by=order.comment.author)])
+    if order.comment.created < int(doubt.at):
+        return Reply("That was written before loopbot asked its question. Read it, then `/loop go`.")
+    was_merged = doubt.about == "merged elsewhere"
+    closing = [] if was_merged else [transitions.promise("close", item.id, Ref("pull", item.pull))]
+    set_aside = SetAside(item=item.id, was_merged=was_merged)
+    return Reply("The change will be built anew, in another pull request.", [*closing, set_aside])
+
+
 def _queue_request(order: Order) -> Reply:
     pull = order.services.forge.pull(order.thread.ref.number)
     if pull.fork:
@@ -116,8 +139,8 @@ def _queue_request(order: Order) -> Reply:
     queued = Queued(
         item=f"pr-{pull.number}",
         kind="request",
-        title=printable(order.command.text or f"Verify {pull.branch}")[:200],
-        text=printable(order.text) if order.command.text else "",
+        title=(order.command.text or printable(f"Verify {pull.branch}"))[:200],
+        text=order.text if order.command.text else "",
         author=order.comment.author,
         thread=order.thread.ref,
         target=pull.branch,
@@ -129,7 +152,7 @@ def _queue_request(order: Order) -> Reply:
 
 def _reopen(order: Order, item: Item) -> Reply:
     task = order.base.tasks.get(item.id)
-    has_lost_its_task = item.kind == "task" and (task is None or task.done)
+    has_lost_its_task = item.kind == "task" and (task.done if task else not order.base.may_hide_tasks)
     if item.closed == "done" or item.kind in ("sweep", "setup") or has_lost_its_task:
         return Reply("This is over, and cannot be reopened. Open an issue, or add a task to the backlog.")
     queued = Queued(item=item.id, kind=item.kind, title=item.title, text=item.text, author=item.author)
@@ -168,8 +191,13 @@ def _stop(order: Order, item: Item) -> Reply:
 
 def _retry(order: Order, item: Item) -> Reply:
     if not item.waiting or item.waiting.on == "answer":
+        if item.suspension:
+            return _go(order, item)
         return Reply(f"There is nothing to retry. {comments.status(item)}")
-    return Reply("Starting afresh.", [Resumed(item=item.id, afresh=True)], feedback=order.text)
+    events: list[Event] = [Resumed(item=item.id, afresh=True)]
+    if item.pull and item.is_stuck:  # the forge may have refused its last text
+        events.append(transitions.promise("pull", item.id))
+    return Reply("Starting afresh.", events, feedback=order.text)
 
 
 def _abandon(order: Order, item: Item) -> Reply:

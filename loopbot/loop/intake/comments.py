@@ -1,14 +1,17 @@
 """Reading threads: who asked for what, by the real permission of whoever did it."""
 
+from msgspec.structs import replace
+
 from loopbot.core.commands import Said, read_comment
 from loopbot.core.config import Config
 from loopbot.core.events import Event, Heard, Note, Noted
 from loopbot.core.markers import marker_of
 from loopbot.core.state import State
-from loopbot.core.text import printable, shorten
+from loopbot.core.text import shorten
 from loopbot.core.threads import Comment, Thread
 from loopbot.forge.protocol import Forge
 from loopbot.loop.base import Base
+from loopbot.loop.containment import contained
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake.commands import Order, Reply, is_operator, obey, queue_issue
 from loopbot.loop.services import Services
@@ -18,29 +21,29 @@ from loopbot.repo.ledger import Draft
 EDITED = "That comment has been edited, so it is not acted on. Please post it again."
 
 
-def read_threads(services: Services, base: Base, facts: Facts, draft: Draft) -> bool:
-    """Queue what was requested, and act on what was said. False if a thread is left for a later run."""
-    forge, all_were_read = services.forge, True
+def read_threads(services: Services, base: Base, facts: Facts, draft: Draft) -> list[Thread]:
+    """Queue what was requested, and act on what was said. Returns the threads that are left for a later run."""
+    left = []
     for thread, comments in facts.threads:
-        is_new = draft.state.item_at(thread.ref) is None
-        if is_new and _is_unrecorded(forge, draft.state, thread):
-            all_were_read = False
-            continue
-        if is_new and _is_requested(forge, base.config, thread):
-            draft.add(*_answered(thread, queue_issue(forge, base.config, thread)))
-        _read_thread(services, base, thread, comments, facts.since, draft)
-    return all_were_read
+        if draft.state.item_at(thread.ref) is None and _is_unrecorded(services.forge, draft.state, thread):
+            left.append(thread)
+        elif trouble := contained(
+            services, _read_thread, services, base, thread, comments, facts.since, draft
+        ):
+            services.progress.say(f"Could not act on {thread.ref}: {trouble.why}")
+            left.append(thread)
+    return left
 
 
 def from_operators(
-    forge: Forge, config: Config, comments: list[Comment], takes_feedback: bool
+    services: Services, config: Config, comments: list[Comment], takes_feedback: bool
 ) -> list[tuple[Comment, Said]]:
     """The comments in which an operator gives a command, or feedback where that is taken."""
-    found = []
+    forge, found = services.forge, []
     for comment in comments:
         if marker_of(comment.body) and comment.author == forge.login():
             continue
-        said = read_comment(comment.body, takes_feedback)
+        said = read_comment(services.as_prose(comment.body), takes_feedback)
         is_feedback = takes_feedback and said.prose and comment.kind != "approval"
         if (said.commands or is_feedback) and is_operator(forge, config, comment.author):
             found.append((comment, said))
@@ -66,34 +69,38 @@ def _read_thread(
     services: Services, base: Base, thread: Thread, comments: list[Comment], since: float, draft: Draft
 ) -> None:
     state = draft.state
+    if state.item_at(thread.ref) is None and _is_requested(services.forge, base.config, thread):
+        draft.add(*_answered(thread, None, queue_issue(services, base.config, thread)))
     item = state.item_at(thread.ref)
     # On a person's pull request, talk is among people, unless loopbot has asked them something.
     is_theirs = item and item.kind == "request" and item.home == thread.ref and not item.waiting
-    new = state.unheard(comments, since)
-    for comment, said in from_operators(services.forge, base.config, new, bool(item and not is_theirs)):
-        draft.add(Heard(comment=comment.id))
+    new = state.unheard(thread.ref, comments, since)
+    for comment, said in from_operators(services, base.config, new, bool(item and not is_theirs)):
+        heard = [Heard(comment=comment.id, thread=thread.ref)]
         if comment.edited and base.config.operators:  # any writer can edit, and not all are operators
-            draft.add(*_answered(thread, Reply(EDITED)))
+            draft.add(*heard, *_answered(thread, comment, Reply(EDITED)))
             continue
         if not said.commands:
-            draft.add(*_noted(state, thread, comment, said.prose))
+            draft.add(*heard, *_noted(state, thread, comment, said.prose))
         for command in said.commands:
             order = Order(services, base, thread, comments, comment, command, said.prose)
-            reply = obey(order, state.item_at(thread.ref))
-            draft.add(*_answered(thread, reply))
+            reply = obey(order, state.item_at(thread.ref))  # if this fails, the comment stays unheard
+            draft.add(*heard, *_answered(thread, comment, reply))
             draft.add(*_noted(state, thread, comment, reply.feedback))
+            heard = []
         if item is None and state.item_at(thread.ref):  # queued just now: the rest is its conversation
             _read_thread(services, base, thread, comments, since, draft)
             return
 
 
-def _answered(thread: Thread, reply: Reply) -> list[Event]:
-    return [*reply.events, promise("comment", None, thread.ref, reply.text)]
+def _answered(thread: Thread, comment: Comment | None, reply: Reply) -> list[Event]:
+    answer = promise("comment", None, thread.ref, reply.text)
+    return [*reply.events, replace(answer, answers=comment.id) if comment else answer]
 
 
 def _noted(state: State, thread: Thread, comment: Comment, text: str) -> list[Event]:
     item = state.item_at(thread.ref)
     if not text or not item or item.closed == "done" or thread.confidential:
         return []
-    note = Note(comment.author, shorten(printable(text), 8000), comment.path, comment.line)
+    note = Note(comment.author, shorten(text, 8000), comment.path, comment.line)
     return [Noted(item=item.id, note=note)]

@@ -1,65 +1,129 @@
 """Read the forge anew. An event only wakes the bot, so a dropped or repeated one changes nothing."""
 
-from msgspec.structs import replace
+import random
+
+from msgspec import Struct
 
 from loopbot.core import clock
+from loopbot.core.config import BLOCKING_BRANCH
 from loopbot.core.errors import NotFound
-from loopbot.core.events import Delivery
+from loopbot.core.events import Disowned
 from loopbot.core.item import Item
 from loopbot.core.state import State
-from loopbot.core.threads import Comment, Pull, Thread
+from loopbot.core.threads import Comment, Ref, Thread
 from loopbot.forge.protocol import Forge
 from loopbot.loop.base import Base
+from loopbot.loop.containment import Trouble, contained
 from loopbot.loop.facts import Facts, PullFacts
+from loopbot.loop.intake.pulls import read_pull
+from loopbot.loop.ownership import is_own_thread
 from loopbot.loop.services import Services
 
 FIRST_LOOK_BACK_SECONDS = 7 * 86_400
+HOMES_PER_RUN = 5  # of the items that are next in line, and as many of the others, by lot
+
+
+class _Visit(Struct, frozen=True):
+    seen: tuple[Thread, list[Comment]] | None = None
+    lost: Disowned | None = None
+    is_reopened: bool = False
 
 
 def gather(services: Services, base: Base, state: State) -> Facts:
     now = clock.now()
     since = 0.0 if services.forge.name == "local" else state.read_until or now - FIRST_LOOK_BACK_SECONDS
     # Threads before pull requests: an issue that a merge closed must not be seen without that merge.
-    threads = _threads(services.forge, base.config.label, state, since)
-    delivered = [(item, item.delivery) for item in state.open_items if item.pull and item.delivery]
+    listed = _listed(services.forge, base.config.label, state, since)
+    visits = {ref: contained(services, _visit, services, state, each, since) for ref, each in listed.items()}
+    for item, home in _homes_to_look_at(state, listed):
+        visits[home] = contained(services, _visit_home, services, state, item, home)
+    read = {ref: visit for ref, visit in visits.items() if isinstance(visit, _Visit)}
+    reopened = [ref for ref, visit in read.items() if visit.is_reopened]
+    pulls = _pulls(services, state, reopened)
+
+    troubles = {key: found.why for key, found in pulls.items() if isinstance(found, Trouble)}
+    for ref, visit in visits.items():
+        if isinstance(visit, Trouble):
+            services.progress.say(f"Could not read {ref}: {visit.why}")
+            if owner := state.item_at(ref):
+                troubles[owner.id] = visit.why
     return Facts(
         now=now,
         fingerprint=services.origin.store.fingerprint(base.commit, base.config.bookkeeping),
         tasks=base.tasks,
         has_backlog=base.has_backlog,
+        is_backlog_broken=base.backlog_error is not None,
+        can_branch=BLOCKING_BRANCH not in services.origin.heads,
         since=since,
-        threads=threads,
-        pulls={item.id: _pull(services, item, delivery) for item, delivery in delivered},
+        threads=[visit.seen for ref, visit in read.items() if visit.seen and ref in listed],
+        homes=[visit.seen for ref, visit in read.items() if visit.seen and ref not in listed],
+        pulls={key: found for key, found in pulls.items() if isinstance(found, PullFacts)},
+        lost=[
+            *(visit.lost for visit in read.values() if visit.lost),
+            *(found for found in pulls.values() if isinstance(found, Disowned)),
+        ],
+        reopened=reopened,
+        troubles=troubles,
+        unreadable=[thread for ref, thread in listed.items() if ref not in read],
     )
 
 
-def _threads(forge: Forge, label: str, state: State, since: float) -> list[tuple[Thread, list[Comment]]]:
+def _listed(forge: Forge, label: str, state: State, since: float) -> dict[Ref, Thread]:
     older = [] if state.read_until else forge.requested(label)
-    of_items = {ref for item in state.items.values() for ref in item.threads}
-    found = []
-    for thread in {thread.ref: thread for thread in (*older, *forge.changed(since))}.values():
-        worth_reading = thread.updated >= since and (thread.open or thread.ref in of_items)
-        try:
-            found.append((thread, forge.comments(thread.ref) if worth_reading else []))
-        except NotFound:
-            continue
-    return sorted(found, key=lambda pair: pair[0].ref.number)
+    threads = sorted((*older, *forge.changed(since)), key=lambda thread: thread.ref.number)
+    return {thread.ref: thread for thread in threads}
 
 
-def _pull(services: Services, item: Item, delivery: Delivery) -> PullFacts:
+def _homes_to_look_at(state: State, listed: dict[Ref, Thread]) -> list[tuple[Item, Ref]]:
+    """No listing shows a deletion. A bounded number keeps an idle run cheap."""
+    homes = [
+        (item, item.home)
+        for item in state.open_items
+        if item.home and item.home not in listed and not item.pull
+    ]
+    next_in_line = [pair for pair in homes if pair[0].state == "queued"][:HOMES_PER_RUN]
+    others = [pair for pair in homes if pair not in next_in_line]
+    return next_in_line + random.sample(others, min(len(others), HOMES_PER_RUN))
+
+
+def _visit_home(services: Services, state: State, item: Item, home: Ref) -> _Visit:
     try:
-        pull = services.forge.pull(item.pull)
-    except NotFound:  # deleted, which is as good as closed
-        pull = Pull(number=item.pull, url="", state="closed", title="", body="", branch="", base="", head="")
-    origin = services.origin
-    head = origin.heads.get(delivery.branch)
-    if pull.state != "open" or not head:
-        return PullFacts(pull)
-    target = origin.heads.get(pull.base) or origin.look(pull.base).get(pull.base, "")
-    conflicts = []
-    if target and (target, head) != (delivery.base, delivery.head):
-        if origin.merge_base(target, head) == head:  # merged with git, and the forge has yet to notice
-            return PullFacts(replace(pull, state="merged", head=head))
-        conflicts = origin.store.merge(head, target)[1]
-    failing = [check for check in services.forge.checks(head) if check.state == "failed"]
-    return PullFacts(pull, head, target, conflicts, failing)
+        thread = services.forge.thread(home)
+    except NotFound:
+        return _Visit(lost=Disowned(item=item.id, thread=home))
+    if thread.ref != home:
+        return _Visit(lost=Disowned(item=item.id, thread=home, is_foreign=True))
+    return _visit(services, state, thread, 0)
+
+
+def _visit(services: Services, state: State, thread: Thread, since: float) -> _Visit:
+    item = state.item_at(thread.ref)
+    try:
+        is_worth_reading = item or (thread.open and thread.updated >= since)
+        comments = services.forge.comments(thread.ref) if is_worth_reading else []
+        if item and not is_own_thread(services, item, thread, comments):
+            return _Visit((thread, comments), Disowned(item=item.id, thread=thread.ref, is_foreign=True))
+        return _Visit(
+            (thread, comments), is_reopened=bool(item and _is_reopened(services.forge, state, item, thread))
+        )
+    except NotFound:  # `read_pull` says what that means for a pull request
+        return _Visit(
+            lost=Disowned(item=item.id, thread=thread.ref) if item and thread.ref == item.home else None
+        )
+
+
+def _is_reopened(forge: Forge, state: State, item: Item, thread: Thread) -> bool:
+    was_over = thread.ref.kind == "pull" and thread.ref.number in item.past_pulls
+    if not (was_over and thread.open) or forge.name == "local" or state.is_owed(item, "close"):
+        return False
+    return forge.pull(thread.ref.number).state == "open"  # a listing may lag
+
+
+def _pulls(
+    services: Services, state: State, reopened: list[Ref]
+) -> dict[str, PullFacts | Disowned | Trouble]:
+    wanted = [(item, item.pull, item.delivery) for item in state.open_items if item.pull and item.delivery]
+    for ref in reopened:
+        if (item := state.item_at(ref)) and (last := item.would_resume(ref)):
+            wanted.append((item, last.pull, last.delivery))
+    return {each[0].id: contained(services, read_pull, services, *each) for each in wanted}

@@ -53,7 +53,7 @@ def _consequences(state: State, checked: Checked, branch: str) -> list[Event]:
     events: list[Event] = [checked] if is_news else []
     moot_kinds = {"green": ("setup", "repair"), "red": ("setup",), "setup": ()}[checked.health]
     for item in state.open_items:
-        if item.kind in moot_kinds and not item.claim and not item.following_up:
+        if item.kind in moot_kinds and not (item.claim or item.following_up or item.reopened):
             why = f"The gates run on {branch} again, so this is no longer needed."
             events += transitions.close(item, "done", why)
     open_kinds = {item.kind for item in state.open_items}

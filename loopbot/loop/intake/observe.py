@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from loopbot.core.errors import Refused
+from loopbot.core.errors import BranchInTheWay, LoopbotError, ServiceError
+from loopbot.core.state import State
 from loopbot.loop import outbox
 from loopbot.loop.base import Base, read_base
 from loopbot.loop.facts import Facts
@@ -18,21 +20,19 @@ from loopbot.repo.ledger import Draft
 class Observed(Struct, frozen=True):
     base: Base
     facts: Facts
-    refusal: Refused | None = None  # of a write to the forge, which makes the job red
+    error: LoopbotError | None = None  # it makes the job red, once the work that it does not touch is done
 
 
 def observe(services: Services) -> Observed:
     services.origin.look(services.default_branch)
     read_base(services)  # with bad settings, nothing is written
     services.ledger.transact(lambda draft: outbox.adopt_orphans(draft, services.run))
-    earlier_refusal = outbox.flush(services)
+    earlier = outbox.flush(services)
     seen = services.ledger.transact(lambda draft: _gather_and_settle(services, draft))
-    refusal = outbox.flush(services)
-    refusal = earlier_refusal or refusal
-    unsent = [intent for intent in services.ledger.state.intents.values() if not intent.owner]
-    if refusal and any(intent.action == "pull" for intent in unsent):
-        raise refusal  # more work would only pile up behind it
-    return Observed(seen.base, seen.facts, refusal)
+    later = outbox.flush(services)
+    if no_pulls := earlier.no_pulls or later.no_pulls:
+        raise no_pulls  # more work would only pile up behind it
+    return replace(seen, error=seen.error or earlier.error or later.error)
 
 
 @contextmanager
@@ -46,5 +46,15 @@ def observe_only(services: Services) -> Iterator[Observed]:
 def _gather_and_settle(services: Services, draft: Draft) -> Observed:
     base = read_base(services)
     facts = gather(services, base, draft.state)
-    settle(services, base, facts, draft)
-    return Observed(base, facts)
+    facts = replace(facts, troubles=settle(services, base, facts, draft))
+    return Observed(base, facts, _error(base, facts, draft.state, services.run))
+
+
+def _error(base: Base, facts: Facts, state: State, run: str) -> LoopbotError | None:
+    if not facts.can_branch:
+        return BranchInTheWay()
+    for name, why in facts.troubles.items():
+        item = state.items[name]
+        if not base.backlog_error and any(each.run == run for each in item.troubles):
+            return ServiceError(f"{name} could not be read, and waits for a later run: {why}")
+    return base.backlog_error

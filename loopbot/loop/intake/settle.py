@@ -1,36 +1,50 @@
 """Bring the ledger into line with what has happened: dead jobs, merges, closures and comments. No model."""
 
-from loopbot.core.events import LEASE_SECONDS, Closed, Event, Expired, Read, Receipt
+from loopbot.core import clock
+from loopbot.core.events import LEASE_SECONDS, Event, Expired, Read, Receipt, Resumed, Troubled
 from loopbot.core.item import Item
 from loopbot.core.state import State
+from loopbot.core.threads import Thread
 from loopbot.loop import transitions
 from loopbot.loop.base import Base
-from loopbot.loop.decide import is_red
-from loopbot.loop.facts import Facts, PullFacts
+from loopbot.loop.containment import Trouble, contained
+from loopbot.loop.facts import Facts
+from loopbot.loop.intake import doubts, outcomes, upkeep
 from loopbot.loop.intake.comments import read_threads
 from loopbot.loop.services import Services
 from loopbot.repo.ledger import Draft
 
 # A forge's listings lag its writes, and its clock is not ours, so the last minutes are read again.
 OVERLAP_SECONDS = 120
+RETRY_A_THREAD_SECONDS = 86_400
+_UNREADABLE = "Run after run could not read it:"
 
 
-def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> None:
-    state = draft.state  # which shows each event as soon as it is added
-    draft.add(*_dead_jobs(state, facts.now, base.config.limits.attempts))
-    closed_threads = {thread.ref for thread, _ in facts.threads if not thread.open}
-    owed = {intent.item for intent in state.intents.values()}
-    must_read_again = False
+def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> dict[str, str]:
+    """Returns the items that this run must leave alone, each with its trouble."""
+    state, attempts = draft.state, base.config.limits.attempts  # the state shows each event once it is added
+    draft.add(*_dead_jobs(state, facts.now, attempts), *{each.thread: each for each in facts.lost}.values())
+    for ref in facts.reopened:
+        draft.add(*outcomes.after_reopening(services, state, ref))
+    troubles = dict(facts.troubles)
     for item in state.open_items:
-        if not item.claim and item.id in facts.pulls:  # a job with the claim looks for itself
-            draft.add(*_after_pull(base, item, facts.pulls[item.id]))
-        if item.claim or item.id in owed:
-            must_read_again = must_read_again or item.home in closed_threads
-        elif not (item.closed or item.following_up):
-            draft.add(*_after_source(services, base, item, item.home in closed_threads))
-    all_were_read = read_threads(services, base, facts, draft)
-    if all_were_read and not must_read_again and services.forge.name != "local":
-        draft.add(*_bookmark(state, facts))
+        if item.claim or item.id in troubles:
+            continue  # a job with the claim looks for itself
+        if trouble := contained(services, _settle_item, services, base, facts, item, draft):
+            troubles[item.id] = trouble.why
+    troubles |= _ask_about_reverts(services, base, draft)
+    left_for_later = read_threads(services, base, facts, draft)
+
+    talk = {thread.ref: comments for thread, comments in (*facts.threads, *facts.homes)}
+    for item in [item for item in state.open_items if not item.claim]:
+        draft.add(*_count_trouble(item, troubles.get(item.id, ""), services.run, attempts))
+        if not state.is_owed(item):
+            draft.add(*upkeep.make_good(services, item, talk.get(item.home) if item.home else None))
+    now = clock.now()
+    draft.add(*[event for item in state.items.values() if item.unmerged for event in upkeep.tidy(item, now)])
+    if services.forge.name != "local":
+        draft.add(*_bookmark(state, facts, left_for_later))
+    return troubles
 
 
 def _dead_jobs(state: State, now: float, attempts: int) -> list[Event]:
@@ -46,52 +60,63 @@ def _dead_jobs(state: State, now: float, attempts: int) -> list[Event]:
         # What it spent is unknown, so its whole reserve stays charged to the day.
         receipt.usd, receipt.usd_metered = None if claim.calls_model else 0, claim.reserved
         events += [Expired(item=item.id, run=claim.run), receipt]
-        if claim.calls_model and not item.closed and not item.waiting:
+        if item.closed or (item.waiting and claim.calls_model):
+            continue
+        if claim.calls_model:
             events += transitions.cut_off(item, why, attempts)
+        else:
+            events += transitions.counted_pause(item, item.kept, why, attempts)
     return events
 
 
-def _after_pull(base: Base, item: Item, found: PullFacts) -> list[Event]:
-    pull, delivery = found.pull, item.delivery
-    assert delivery
-    if pull.state == "closed":
-        why = "Its pull request was closed without merging, which is taken as the answer. `/loop go` reopens it."
-        return [transitions.tell(item, why), Closed(item=item.id, state="abandoned", why=why)]
-    if pull.state == "merged":
-        task = base.tasks.get(item.id)
-        lost_fix = bool(pull.head) and pull.head in delivery.superseded
-        return transitions.merged(item, ticked=task is None or not task.actionable, lost_fix=lost_fix)
-    is_out_of_rounds = item.check_rounds >= base.config.limits.attempts
-    if is_red(item, found) and is_out_of_rounds and not (item.waiting or item.unread):
-        why = f"Checks still fail after {item.check_rounds} rounds of fixing them. You can push a fix."
-        return transitions.stuck(item, why, item.failures)
-    return []
+def _settle_item(services: Services, base: Base, facts: Facts, item: Item, draft: Draft) -> None:
+    was_owed = draft.state.is_owed(item)  # then it may have a thread that the ledger does not know yet
+    if item.pull and item.id in facts.pulls:
+        draft.add(*outcomes.after_pull(services, base, item, facts.pulls[item.id]))
+    if not (item.closed or was_owed):
+        is_home_closed = any(
+            each.ref == item.home and not each.open for each, _ in (*facts.threads, *facts.homes)
+        )
+        draft.add(*outcomes.after_source(services, base, item, is_home_closed))
+    if not item.closed:
+        draft.add(*doubts.after_doubts(services, base, item, facts.pulls.get(item.id) if item.pull else None))
 
 
-def _after_source(services: Services, base: Base, item: Item, is_home_closed: bool) -> list[Event]:
-    """The task or the issue that the item came from may be gone."""
-    task = base.tasks.get(item.id)
-    if item.kind == "issue" and is_home_closed:
-        return transitions.close(item, "abandoned", "The issue was closed.", say=False)
-    if item.kind != "task" or (task and not task.done):
+def _ask_about_reverts(services: Services, base: Base, draft: Draft) -> dict[str, str]:
+    troubles = {}
+    for task in base.tasks.values():
+        item = draft.state.items.get(task.id)
+        if item and item.landed is not None and task.actionable and draft.state.is_unstarted(task.id):
+            found = contained(services, doubts.after_revert, services, base, item, task)
+            if isinstance(found, Trouble):
+                troubles[item.id] = found.why
+            else:
+                draft.add(*found)
+    return troubles
+
+
+def _count_trouble(item: Item, why: str, run: str, attempts: int) -> list[Event]:
+    """Once a run, until the item is stuck. It goes on by itself once it can be read again."""
+    if not why:
+        events: list[Event] = [Troubled(item=item.id, run=run, why="")] if item.troubles else []
+        is_stuck_by_it = item.waiting and item.waiting.why.startswith(_UNREADABLE)
+        return [*events, Resumed(item=item.id)] if events and is_stuck_by_it else events
+    if len(item.troubles) >= attempts or any(each.run == run for each in item.troubles):
         return []
-    if _has_landed(services, base, item):
-        return [transitions.promise("close", item.id, item.thread), *transitions.merged(item, ticked=True)]
-    why = "The task left the backlog, so it is withdrawn."
-    return transitions.close(item, "abandoned", why, withdrawn=True)
+    troubled = Troubled(item=item.id, run=run, why=why)
+    is_the_last = len(item.troubles) + 1 >= attempts and not item.waiting
+    return [troubled, *transitions.stuck(item, f"{_UNREADABLE} {why}", [])] if is_the_last else [troubled]
 
 
-def _has_landed(services: Services, base: Base, item: Item) -> bool:
-    """The tick is on the default branch because of this item's own commit, squashed by hand perhaps."""
-    if not item.delivery:
-        return False
-    services.origin.merge_base(base.commit, item.delivery.base)  # deepens a shallow history
-    since, trailer = f"{item.delivery.base}..{base.commit}", f"Loop-Item: {item.id}"
-    return bool(services.origin.store.git("log", "-1", "--format=%H", "-F", f"--grep={trailer}", since))
-
-
-def _bookmark(state: State, facts: Facts) -> list[Event]:
+def _bookmark(state: State, facts: Facts, left_for_later: list[Thread]) -> list[Event]:
     """Note how far threads were read. Only when that saves a request, so that a quiet repository gets no writes."""
+    if any(
+        each.updated > facts.now - RETRY_A_THREAD_SECONDS for each in (*facts.unreadable, *left_for_later)
+    ):
+        return []
+    closed = {thread.ref for thread, _ in facts.threads if not thread.open}
+    if any(item.home in closed and (item.claim or state.is_owed(item)) for item in state.open_items):
+        return []  # its closing is yet to be acted on
     times = [thread.updated for thread, _ in facts.threads]
     until = min(facts.now - OVERLAP_SECONDS, max(times, default=0) + 1)
     if until > state.read_until and any(time < until for time in times):

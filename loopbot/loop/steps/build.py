@@ -84,16 +84,16 @@ def _unchanged(context: Context, reason: str) -> Close | Fail:
 def _adopt(context: Context, basis: Basis, found: Pull) -> Wait:
     """Take on a pull request that the ledger does not know. It has no tier until a refresh proves it."""
     item, task, origin = context.item, context.task, context.services.origin
-    head = origin.heads[found.branch]
+    head, as_prose = origin.heads[found.branch], context.services.as_prose
     events: list[Event] = []
     if not item.approved:
         fork_point = origin.merge_base(basis.base, head) or basis.base
         paths = [change.path for change in context.store.changes(fork_point, head)]
-        criteria = list(task.accept) if task and task.accept else [item.title]
+        criteria = [*map(as_prose, task.accept)] if task and task.accept else [item.title]
         contract = Contract(item.title, kind_of([found.title]) or "chore", paths or ["/"], criteria)
         planned = propose(context, contract)
         events += [planned, approval(context, planned)]
-    delivery = new_delivery(context, basis, found.branch, Finish(found.title, ""), None)
+    delivery = new_delivery(context, basis, found.branch, Finish(as_prose(found.title), ""), None)
     events.append(Published(item=item.id, delivery=replace(delivery, head=head)))
     events.append(Performed(item=item.id, id="", pull=found.number, url=found.url))  # no promise, so no id
     return Wait(f"adopted {found.url}", events, run_again=True)

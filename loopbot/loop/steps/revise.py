@@ -28,8 +28,9 @@ def revise(context: Context, found: PullFacts) -> Result:
     answered = Revised(item=item.id, head=found.head, notes_read=len(item.notes), for_checks=for_checks)
 
     def publish(work: Judged, proof: Proof) -> Ship:
-        if services.forge.pull(item.pull).state != "open":
-            raise Moved("the pull request was merged or closed while the fix was being made")
+        pull = services.forge.pull(item.pull)
+        if (pull.state, pull.base) != ("open", found.pull.base):
+            raise Moved("the pull request was merged, closed or retargeted while the fix was being made")
         save_patch(services, item.id, work, KEPT_PATCH)  # in case the merge wins the race after all
         words = fit_to_publish(context, work.finish)
         delivery = _with_fix(context, basis, replace(old, superseded=[found.head]), words, work, proof)
@@ -47,8 +48,11 @@ def revise(context: Context, found: PullFacts) -> Result:
 
 
 def _briefing(context: Context, basis: Basis, old: Delivery, found: PullFacts) -> dict[str, str]:
-    forge = context.services.forge
-    logs = [briefs.data(f"check {check.name}", forge.log_tail(check)) for check in found.failing[:MOST_LOGS]]
+    services, failing = context.services, found.failing[:MOST_LOGS]
+    logs = [
+        briefs.data(f"check {each.name}", services.as_prose(services.forge.log_tail(each)))
+        for each in failing
+    ]
     if old.proof and not old.proof.passed:
         logs.append(briefs.data("harness", old.proof.failure()))
     about = f"The tree holds the change so far (git diff {basis.base[:12]}). Answer what is asked of it."

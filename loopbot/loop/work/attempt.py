@@ -106,7 +106,7 @@ def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fai
         paused = Paused(item=item.id, kept=save_patch(services, item.id, work, KEPT_PATCH) or item.kept)
         asked = transitions.ask(item, ending.answer, notes_read)
         return Wait(asked.detail, [paused, *asked.events])
-    evidence = str(ending)
+    evidence = services.as_prose(str(ending))
     if isinstance(ending, ContractWrong):
         save_patch(services, item.id, work, "contract-wrong.patch")
         replan = item.delivery is None
@@ -121,7 +121,7 @@ def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fai
     context.claim.work = None
     context.say(f"Attempt {number} is set aside: " + one_line(evidence.partition("\n")[0]))
     failed = transitions.fail_attempt(item, evidence, context.config.limits.attempts)
-    if transitions.is_stuck(failed.events):
+    if transitions.why_stuck(failed.events):
         return Fail(f"attempt {number} failed too: {evidence}", failed.events)
     context.checkpoint(failed.events)
     return None

@@ -10,6 +10,7 @@ from loopbot.records import briefs
 from loopbot.repo.workspace import Workspace
 
 RECENT_COMMITS = 10
+MOST_GUIDE_BYTES = 10_000_000
 
 
 def brief(context: Context, workspace: Workspace, parts: Mapping[str, str]) -> str:
@@ -21,7 +22,11 @@ def _orientation(context: Context) -> str:
     config, store, base = context.config, context.store, context.base.commit
     guides = [config.in_dir("GOALS.md"), config.in_dir("CONVENTIONS.md"), "AGENTS.md", "CLAUDE.md"]
     context.services.origin.deepen(base, RECENT_COMMITS)
-    files = store.files(base, [*guides, config.memory_path])
+    guides.append(config.memory_path)
+    sizes = store.sizes([f"{base}:{path}" for path in guides])
+    files = store.files(
+        base, [path for path, size in zip(guides, sizes, strict=True) if size and size <= MOST_GUIDE_BYTES]
+    )
     commits = store.subjects(base, most=RECENT_COMMITS)
     return briefs.orientation(config, files, context.services.ledger.state.recent, commits)
 

@@ -12,7 +12,6 @@ from loopbot.agent.tools import Tools
 from loopbot.core.config import OutsideBuilder
 from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import SetupFailed
-from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line, shorten
 from loopbot.loop.unpublished import save_progress
 from loopbot.loop.work.context import Context
@@ -76,8 +75,9 @@ class _Outside:
         result = workspace.run(
             command, Access(network=True, services=True, env=settings.env), context.config.limits.minutes * 60
         )
-        self.progress = shorten(scrub(result.output, services.secrets), 2000)
-        services.trace.append("builder.log", result.output)
+        output = services.as_prose(result.output)
+        self.progress = shorten(output, 2000)
+        services.trace.append("builder.log", output.encode())
         if result.exit and workspace.snapshot() == self._tree:
             said = one_line(self.progress, 500)
             raise NoResult(f"`builder.command` exited {result.exit} and changed nothing: {said}")

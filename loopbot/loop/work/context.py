@@ -7,11 +7,12 @@ from loopbot.agent import providers
 from loopbot.agent.conversation import ModelSession
 from loopbot.agent.driver import Driver
 from loopbot.core.config import Config
+from loopbot.core.errors import Stopped
 from loopbot.core.events import Event
 from loopbot.core.item import Item
 from loopbot.core.task import Task
 from loopbot.loop.base import Base, gates_for
-from loopbot.loop.claim import Claim
+from loopbot.loop.claim import LEDGER_GONE, Claim
 from loopbot.loop.services import Services
 from loopbot.proof.gates import Gates
 from loopbot.repo.ledger import Draft
@@ -34,7 +35,9 @@ class Context:
     @property
     def item(self) -> Item:
         """As the ledger has it now. Look it up each time: a new fold makes new objects."""
-        return self.services.ledger.state.items[self.claim.item]
+        if item := self.services.ledger.state.items.get(self.claim.item):
+            return item
+        raise Stopped(LEDGER_GONE)
 
     def say(self, line: str) -> None:
         self.services.progress.say(line)

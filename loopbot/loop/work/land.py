@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from loopbot.core.evidence import Proof
 from loopbot.loop import transitions
+from loopbot.loop.landings import was_lately_reverted
 from loopbot.loop.results import Ship
 from loopbot.loop.unpublished import Judged
 from loopbot.loop.work import publish
@@ -16,6 +17,10 @@ def land(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Sh
     """`as_pull` is the same change as a pull request, for when it cannot land."""
     if basis.target != context.services.default_branch or not proof.complete:
         return as_pull
+    if context.item.kind == "repair" and was_lately_reverted(
+        context.services.origin, proof.files, basis.base
+    ):
+        return as_pull  # the repair may be the very change that a person took back
     if context.services.origin.heads.get(basis.target) != basis.base:
         return _onto_new_tip(context, basis, work, as_pull)
 

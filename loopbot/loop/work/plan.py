@@ -30,7 +30,7 @@ def plan(context: Context, basis: Basis) -> Wait | Fail | None:
         return transitions.ask(item, answer, len(item.notes))
     # The task's own criteria stand. With several milestones, the last inherits them.
     if task and len(answer.milestones) <= 1:
-        criteria = (*answer.criteria, *task.accept)
+        criteria = (*answer.criteria, *map(context.services.as_prose, task.accept))
         distinct = {one_line(each, 10_000).casefold().rstrip("."): each for each in criteria}
         answer = replace(answer, criteria=list(distinct.values()))
     planned = propose(context, answer, len(item.notes))
@@ -63,11 +63,8 @@ def failing_gate(context: Context) -> str:
 
 
 def if_altered(context: Context) -> Fail | None:
-    """A go-ahead is for the contract that had its digest, and for no other."""
     item = context.item
-    assert item.contract
-    had_a_go_ahead = item.approved_by and item.kind != "request"
-    if not had_a_go_ahead or item.approved_digest == item.contract.digest:
+    if not item.is_altered:
         return None
     why = (
         f"rev-{item.rev} on the ledger is not the plan that {item.approved_by} approved, so it is not built. "
@@ -101,7 +98,7 @@ def _budget(context: Context) -> str:
 
 def _bystanders(context: Context) -> str:
     """What the ledger does not hold: strangers' comments, and anything from before the item was queued."""
-    home, heard = context.item.home, context.services.ledger.state.heard
-    thread = context.services.forge.comments(home) if home else []
-    said = [comment for comment in thread if comment.id not in heard and not marker_of(comment.body)][-20:]
-    return "\n".join(briefs.data(f"comment by {c.author or 'a deleted user'}", c.body, 2000) for c in said)
+    services, home = context.services, context.item.home
+    thread = services.ledger.state.unheard(home, services.forge.comments(home)) if home else []
+    said = [(each.author or "a deleted user", each.body) for each in thread if not marker_of(each.body)][-20:]
+    return "\n".join(briefs.data(f"comment by {who}", services.as_prose(text), 2000) for who, text in said)

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from itertools import count
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.contract import Finish
 from loopbot.core.events import Delivery, Event, Published
 from loopbot.core.evidence import Proof
-from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line
 from loopbot.core.threads import Pull
 from loopbot.loop.base import remember
+from loopbot.loop.ownership import holds_its_work
 from loopbot.loop.results import Ship
 from loopbot.loop.transitions import promise
 from loopbot.loop.unpublished import Judged
@@ -25,12 +25,15 @@ from loopbot.repo.store import Blob
 
 def next_branch(context: Context) -> tuple[str, Pull | None]:
     """The item's next branch, and the open pull request that may be on it already."""
-    for branch in map(context.item.branch, count(1)):
-        if branch in context.item.branches:
+    services, item = context.services, context.item
+    heads = services.origin.heads
+    for branch in map(item.branch, count(1)):
+        if branch in item.branches or any(name.startswith(f"{branch}/") for name in heads):
             continue
-        if branch not in context.services.origin.heads:
+        if branch not in heads:
             break
-        if (found := context.services.forge.find_pull(branch)) and found.state == "open":
+        found = services.forge.find_pull(branch)
+        if found and found.state == "open" and holds_its_work(services, item, found):
             return branch, found
     return branch, None
 
@@ -57,8 +60,7 @@ def cost_so_far(context: Context) -> float | None:
 
 
 def fit_to_publish(context: Context, finish: Finish) -> Finish:
-    """The builder's words with no secret in them, and without proposals that were made before."""
-    finish = Finish(**scrub(asdict(finish), context.services.secrets))
+    """The builder's words, without proposals that were made before."""
     titles = dict.fromkeys(one_line(title, 300) for title in finish.proposals)
     proposed = context.services.ledger.state.proposed
     fresh = [title for title in titles if title and title.casefold() not in proposed]
@@ -73,9 +75,11 @@ def commit(
     store, config, item = context.store, context.config, context.item
     edits: dict[str, bytes | Blob | None] = dict(basis.their_bookkeeping)
     source = store.commit(basis.base, edits) if edits else basis.base
-    files = store.files(source, [*config.bookkeeping, journal_file(config, delivery)])
+    with_backlog = context.base.backlog_error is None
+    paths = [path for path in config.bookkeeping if with_backlog or path != config.backlog_path]
+    files = store.files(source, [*paths, journal_file(config, delivery)])
     if basis.target == context.services.default_branch:  # a person's own branch gets only what was asked for
-        edits |= bookkeeping(config, files, item, delivery, delivery.proof)
+        edits |= bookkeeping(config, files, item, delivery, delivery.proof, with_backlog)
     message = pull.commit_message(words.subject, words.summary, item, delivery.proof, context.services.run)
     return store.commit(code, edits, message, parents)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from loopbot.backlog.protocol import Problem
-from loopbot.backlog.read import parse
+from loopbot.backlog.read import parse, require_size
 from loopbot.backlog.roadmap import render
 from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
@@ -175,10 +175,11 @@ def backlog(
     path = config.backlog_path
     if path not in changed and not config.roadmap:
         return
-    files = store.files(head, [path, config.roadmap or path])
-    if path not in files:
-        return
     try:
+        require_size(store.sizes([f"{head}:{path}"])[0] or 0, path)
+        files = store.files(head, [path, config.roadmap or path])
+        if path not in files:
+            return
         tasks = parse(files[path], path)
     except UsageError as error:
         yield Finding("backlog", path, str(error))

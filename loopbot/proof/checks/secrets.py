@@ -14,6 +14,8 @@ def secrets_in(file: File, own: Sequence[str], trust_pragma: bool) -> Iterator[F
     encoded = [secret.encode(errors="replace") for secret in own]
     if any(secret in file.new and secret not in file.old for secret in encoded):
         yield Finding("secret", file.path, "holds one of this job's own secrets. Remove it.")
+    if not file.old and any(secret in file.path for secret in own):
+        yield Finding("secret", file.path, "has one of this job's own secrets in its name. Rename it.")
     if not may_hold_token(file.new.decode(errors="replace")):
         return
     remedy = f"; if it is no secret, end the line with a comment `{FALSE_ALARM}`" if trust_pragma else ""

@@ -1,0 +1,86 @@
+"""What follows for an item when its pull request, its issue or its task has plainly ended."""
+
+from loopbot.core import clock
+from loopbot.core.events import Closed, Disowned, Event, Reopened
+from loopbot.core.item import Item
+from loopbot.core.state import State
+from loopbot.core.threads import Ref
+from loopbot.loop import transitions
+from loopbot.loop.base import Base
+from loopbot.loop.decide import is_red
+from loopbot.loop.facts import PullFacts
+from loopbot.loop.intake.doubts import may_be_hidden
+from loopbot.loop.landings import has_landed, how_it_reopened
+from loopbot.loop.services import Services
+
+SECONDS_TO_REOPEN = 86_400  # a forge reopens no pull request whose branch is gone
+_SUPERSEDED = (
+    "loopbot has gone on without this pull request, so it is yours now. `/loop go` reports its tier."
+)
+
+
+def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> list[Event]:
+    if found.pull.state == "closed":
+        why = "Its pull request was closed without merging, which is taken as the answer."
+        until = clock.now() + SECONDS_TO_REOPEN
+        closed = Closed(item=item.id, state="abandoned", why=why, keep_branch_until=until)
+        advice = (
+            "Reopen it within a day to go on from here; then its branch is deleted. `/loop go` starts afresh."
+        )
+        return [transitions.tell(item, f"{why} {advice}"), closed]
+    if found.pull.state == "merged":
+        return _after_merge(services, base, item, found)
+    is_out_of_rounds = item.check_rounds >= base.config.limits.attempts
+    if is_red(item, found) and is_out_of_rounds and not (item.waiting or item.unread):
+        why = f"Checks still fail after {item.check_rounds} rounds of fixing them. You can push a fix."
+        return transitions.stuck(item, why, item.failures)
+    return []
+
+
+def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -> list[Event]:
+    pull, delivery, task, origin = found.pull, item.delivery, base.tasks.get(item.id), services.origin
+    assert delivery
+    is_elsewhere = item.kind != "request" and pull.base != services.default_branch
+    if is_elsewhere and not (task and task.done) and not has_landed(origin, item.id, delivery, base.commit):
+        return []  # which is one of the doubts
+    ticked = not task.actionable if task else not base.may_hide_tasks
+    if task and task.actionable and delivery.proof:  # it may have been reverted since the last run
+        files, backlog = delivery.proof.files, base.config.backlog_path
+        ticked = how_it_reopened(origin, item.id, files, backlog, base.commit, delivery.base) != "unknown"
+    return transitions.merged(
+        item, ticked=ticked, lost_fix=bool(pull.head) and pull.head in delivery.superseded
+    )
+
+
+def after_reopening(services: Services, state: State, ref: Ref) -> list[Event]:
+    item = state.item_at(ref)
+    if item is None:
+        return []
+    last = item.would_resume(ref)
+    if last is None:
+        return [Disowned(item=item.id, thread=ref), transitions.promise("comment", None, ref, _SUPERSEDED)]
+    events: list[Event] = [Reopened(item=item.id)]
+    if last.delivery.branch not in services.origin.heads:
+        events.append(transitions.promise("restore_branch", item.id))
+    return [*events, transitions.promise("comment", item.id, ref, "Reopened, so this pull request goes on.")]
+
+
+def after_source(services: Services, base: Base, item: Item, is_home_closed: bool) -> list[Event]:
+    """The task or the issue that the item came from may be gone."""
+    task = base.tasks.get(item.id)
+    if item.following_up or item.reopened:
+        return []
+    if item.kind in ("issue", "request") and not item.thread:
+        return transitions.close(item, "abandoned", "The thread that asked for it is gone.")
+    if item.kind == "issue" and is_home_closed:
+        return transitions.close(item, "abandoned", "The issue was closed.", say=False)
+    if item.kind != "task" or (task and not task.done):
+        return []
+    if item.delivery and has_landed(services.origin, item.id, item.delivery, base.commit):
+        ticked = task is not None or not base.may_hide_tasks
+        return [transitions.promise("close", item.id, item.thread), *transitions.merged(item, ticked=ticked)]
+    if may_be_hidden(base, item):
+        return []
+    return transitions.close(
+        item, "abandoned", "The task left the backlog, so it is withdrawn.", withdrawn=True
+    )

@@ -1,0 +1,55 @@
+"""Reading one pull request, from the forge and from git."""
+
+from msgspec.structs import replace
+
+from loopbot.core.errors import NotFound
+from loopbot.core.events import Delivery, Disowned
+from loopbot.core.item import Item
+from loopbot.core.threads import Pull, Ref
+from loopbot.loop.facts import PullFacts
+from loopbot.loop.ownership import if_lost, is_own_pull
+from loopbot.loop.services import Services
+from loopbot.repo.store import Store
+
+
+def read_pull(services: Services, item: Item, number: int, delivery: Delivery) -> PullFacts | Disowned:
+    ref, origin = Ref("pull", number), services.origin
+    try:
+        pull = services.forge.pull(number)
+    except NotFound:
+        if (lost := if_lost(services, item, ref)) and lost.is_foreign:
+            return lost
+        # Deleted, which is as good as closed.
+        return PullFacts(
+            Pull(number=number, url="", state="closed", title="", body="", branch="", base="", head="")
+        )
+    if not is_own_pull(services, item, pull):
+        return Disowned(item=item.id, thread=ref, is_foreign=True)
+    head = origin.heads.get(delivery.branch)
+    if pull.state != "open" or not head:
+        return PullFacts(pull)
+    bases = {pull.base, delivery.target}
+    heads = origin.heads if bases <= origin.heads.keys() else origin.look(*bases)
+    target = heads.get(pull.base, "")
+    found = PullFacts(
+        pull, head, target, is_retargeted=pull.base != delivery.target and delivery.target in heads
+    )
+    if target and (target, head) != (delivery.base, delivery.head):
+        fork_point = origin.merge_base(target, head)
+        if fork_point == head:  # merged with git, and the forge has yet to notice
+            return PullFacts(replace(pull, state="merged", head=head))
+        if not fork_point or (
+            pull.base == delivery.target and _lies_between(origin.store, fork_point, delivery.base, head)
+        ):
+            return replace(found, is_uprooted=True)
+        found = replace(found, conflicts=origin.store.merge(head, target)[1])
+    return replace(found, failing=[check for check in services.forge.checks(head) if check.state == "failed"])
+
+
+def _lies_between(store: Store, fork_point: str, old_base: str, head: str) -> bool:
+    """The branch still has commits that its base has dropped."""
+    if fork_point == old_base or store.sizes([old_base]) == [None]:
+        return False
+    return (
+        store.merge_base(fork_point, old_base) == fork_point and store.merge_base(old_base, head) == old_base
+    )

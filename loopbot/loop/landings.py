@@ -1,0 +1,78 @@
+"""What git's history says of an item's commits: whether they landed, and whether a person took them back."""
+
+from typing import Literal
+
+from loopbot.backlog.read import parse
+from loopbot.core.errors import UsageError
+from loopbot.core.events import Delivery
+from loopbot.repo.origin import Origin
+from loopbot.repo.store import Store
+
+MOST_COMMITS = 300  # how far back a branch is searched
+MOST_VERSIONS = 30  # of the backlog
+_A_REVERT = ("-i", "-E", "--grep=^revert|this reverts commit")
+
+
+def _of_item(item: str) -> tuple[str, ...]:
+    """A squash may indent the trailers of the commits in it."""
+    return ("-E", f"--grep=^[[:space:]]*Loop-Item: {item}[[:space:]]*$")
+
+
+def has_commit_of(origin: Origin, item: str, tip: str) -> bool:
+    origin.fetch([tip])
+    return bool(origin.store.git("log", "-1", "--format=%H", *_of_item(item), tip))
+
+
+def has_landed(origin: Origin, item: str, delivery: Delivery, tip: str) -> bool:
+    """The delivery is in that history, squashed by hand perhaps."""
+    return bool(
+        origin.store.git("log", "-1", "--format=%H", *_of_item(item), _since(origin, delivery.base, tip))
+    )
+
+
+def has_commits_by_people(origin: Origin, delivery: Delivery) -> bool:
+    others = ("--no-merges", "--invert-grep", "--grep=^Loop-Run: ")
+    return bool(
+        origin.store.git("log", "-1", "--format=%H", *others, _since(origin, delivery.base, delivery.head))
+    )
+
+
+def _since(origin: Origin, start: str, tip: str) -> str:
+    """A range that is all here. A history that was rewritten may have lost its start."""
+    origin.fetch([tip])
+    if not origin.can_fetch(start):
+        return tip
+    origin.merge_base(tip, start)  # deepens a shallow history
+    return f"{start}..{tip}"
+
+
+def how_it_reopened(
+    origin: Origin, task: str, files: list[str], backlog: str, tip: str, since: str = ""
+) -> Literal["unticked", "reverted", "unknown"]:
+    """Why a task is open at `tip`, though a change to these files once ticked it."""
+    origin.deepen(tip, MOST_COMMITS)
+    store, span = origin.store, _since(origin, since, tip) if since else tip
+    edits = store.git("log", f"-{MOST_VERSIONS}", "--first-parent", "--format=%H %P", span, "--", backlog)
+    for commit, *parents in map(str.split, edits.splitlines()):
+        if parents and not _is_open(store, task, backlog, parents[0]):
+            touches_them = any(change.path in files for change in store.changes(parents[0], commit))
+            says_so = store.git("log", "-1", "--format=%H", *_A_REVERT, f"{parents[0]}..{commit}")
+            return "reverted" if touches_them or says_so else "unticked"
+    return "unknown"
+
+
+def _is_open(store: Store, task: str, backlog: str, commit: str) -> bool:
+    try:
+        found = parse(store.files(commit, [backlog]).get(backlog, b""), backlog)
+    except UsageError:
+        return True  # this version says nothing, so an earlier one must
+    if is_listed := [each for each in found.tasks if each.id == task]:
+        return is_listed[0].actionable
+    return any(not problem.advice for problem in found.problems())
+
+
+def was_lately_reverted(origin: Origin, files: list[str], tip: str) -> bool:
+    origin.deepen(tip, MOST_COMMITS)
+    recent = origin.store.git("rev-list", f"-{MOST_COMMITS}", tip).encode()
+    options = ("--stdin", "--no-walk", "-z", "--format=", "--name-only", *_A_REVERT)
+    return not set(files).isdisjoint(origin.store.git.fields("log", *options, stdin=recent))

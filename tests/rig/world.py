@@ -153,6 +153,21 @@ class World:
         self.git("push", "origin", f"HEAD:refs/heads/{branch}")
         return self.git("rev-parse", "HEAD")
 
+    def revert(self):
+        """As a person: take back the last change to the default branch."""
+        self.fetch()
+        self.git("checkout", "-f", "--detach", f"origin/{self.default_branch}")
+        self.git("revert", "--no-edit", "-m", "1", "HEAD")
+        self.git("push", "origin", f"HEAD:{self.default_branch}")
+        return self.git("rev-parse", "HEAD")
+
+    def rewrite_main(self):
+        """As a person: the same files, in a history of one commit."""
+        self.fetch()
+        old = self.git("rev-parse", f"origin/{self.default_branch}")
+        root = self.git("commit-tree", "-m", f"chore: start again from {old}", f"{old}^{{tree}}")
+        self.git("push", "--force", "origin", f"{root}:refs/heads/{self.default_branch}")
+
     def heads(self):
         lines = self.git("ls-remote", "--heads", "origin").splitlines()
         return {line.split("refs/heads/")[1]: line.split()[0] for line in lines}

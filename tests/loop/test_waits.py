@@ -1,0 +1,111 @@
+"""A signal, and `/loop stop`, during each kind of wait. Here a wait never ends by itself."""
+
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tests.loop.test_watcher import LOOKS_OFTEN
+from tests.rig.world import SETTINGS, bash, finish, make
+
+NEVER = 600
+ENDS_WITHIN = 90  # of a signal's 5 s and a loaded machine's delays, far below any timeout of loopbot's
+
+
+class Hang:
+    """Makes a build hang at one place, once the builder has made its change."""
+
+    def __init__(self, world, monkeypatch):
+        self.world, self.monkeypatch = world, monkeypatch
+        self.mark, self.over = world.folder / "hanging", threading.Event()
+        self.gate = (
+            f"if [ -e src/alpha.txt -a -e {world.folder}/armed ]; then touch {self.mark}; sleep {NEVER}; fi"
+        )
+
+    def wait(self):
+        self.mark.touch()
+        self.over.wait(NEVER)
+
+    def in_the_model(self):
+        self.world.model.script(builder=[make(), lambda request: self.wait() or finish()])
+
+    def in_a_tool(self):
+        self.world.model.script(builder=[make(), bash(f"touch {self.mark}; sleep {NEVER}")])
+
+    def in_a_gate(self):
+        (self.world.folder / "armed").touch()
+
+    def in_git(self):
+        self._on(lambda request: b"refs/heads/loopbot/" in request.body and "receive-pack" in request.path)
+
+    def in_the_forge(self):
+        self._on(lambda request: request.method == "POST" and request.path.endswith("/pulls"))
+
+    def _on(self, is_the_one):
+        serve = self.world.site.server.serve
+
+        def hanging(request):
+            if not self.mark.exists() and is_the_one(request):
+                self.wait()
+                request.path += "/lost"
+            return serve(request)
+
+        self.monkeypatch.setattr(self.world.site.server, "serve", hanging)
+
+    def release(self):
+        self.over.set()
+        (self.world.folder / "armed").unlink(missing_ok=True)
+
+
+@pytest.fixture(params=["in_the_model", "in_a_tool", "in_a_gate", "in_git", "in_the_forge"])
+def hung(request, world, monkeypatch):
+    """A job that hangs, and its issue."""
+    hang = Hang(world, monkeypatch)
+    world.start(gates={"v0": [hang.gate], **SETTINGS["gates"]})
+    issue = world.site.open_issue("operator", "Add alpha")
+    world.site.label("operator", issue)
+    world.run()
+    world.site.say("operator", issue, "/loop go")
+    getattr(hang, request.param)()
+    command = [sys.executable, "-c", LOOKS_OFTEN, "run"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=world.checkout, env=world.environment(), **pipes) as job:
+        try:
+            while not hang.mark.exists():
+                assert job.poll() is None, job.stdout.read()
+                hang.over.wait(0.05)
+            yield hang, job, issue
+        finally:
+            hang.release()
+            job.kill()
+
+
+def goes_on_to_one_pull_request(world, issue):
+    world.site.say("operator", issue, "/loop retry")
+    for _ in range(3):
+        world.run()
+    return [pull.state for pull in world.site.pulls()] == ["open"]
+
+
+def test_a_signal_ends_the_wait(world, hung, later):
+    hang, job, issue = hung
+    job.send_signal(signal.SIGTERM)
+    log = job.communicate(timeout=ENDS_WITHIN)[0]
+    assert job.returncode == 1 and "interrupted by SIGTERM" in log and "Traceback" not in log
+
+    hang.release()
+    later(3600)
+    assert goes_on_to_one_pull_request(world, issue)
+
+
+def test_a_stop_ends_the_wait(world, hung):
+    hang, job, issue = hung
+    world.site.say("operator", issue, "/loop stop")
+    log = job.communicate(timeout=ENDS_WITHIN)[0]
+    assert job.returncode == 0 and "asked it to stop" in log and "Traceback" not in log
+
+    hang.release()
+    assert world.run()["step"] == "idle"
+    assert goes_on_to_one_pull_request(world, issue)

@@ -56,7 +56,9 @@ def _read(services: Services, commit: str) -> Base:
     (settings,) = store.read([f"{commit}:{CONFIG_PATH}"])
     if settings is None:
         near = store.listing(commit, ".loop", "loop", ".loopbot", ".Loop")
-        raise _not_committed(services, CONFIG_PATH, misnamed(near) or "Run `loopbot init`.")
+        if remedy := misnamed(near):
+            raise UsageError(f"{CONFIG_PATH} is not on {services.default_branch}.", remedy)
+        raise _not_committed(services, CONFIG_PATH, "Run `loopbot init`.")
     config = parse_settings(settings)
     try:
         return _with_backlog(services, commit, config)

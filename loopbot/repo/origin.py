@@ -81,10 +81,15 @@ class Origin:
         """Deepens a shallow history until the two meet."""
         self.fetch([one, other])
         for option in _DEEPEN:
-            if (found := self.store.merge_base(one, other)) or not (self.store.folder / "shallow").exists():
+            if (found := self.store.merge_base(one, other)) or not self._is_cut_short(one, other):
                 return found
             self._fetch([one, other], option)
         return self.store.merge_base(one, other)
+
+    def _is_cut_short(self, *commits: str) -> bool:
+        cuts = self.store.folder / "shallow"
+        roots = self.store.git("rev-list", "--max-parents=0", *commits).split() if cuts.exists() else []
+        return bool(roots) and not set(roots).isdisjoint(cuts.read_text().split())
 
     def deepen(self, commit: str, depth: int) -> None:
         is_cut = self.store.checkout.shallow or not self.store.borrowed

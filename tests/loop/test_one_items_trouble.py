@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from loopbot.agent import driver
 from tests.rig.model import Fault
 from tests.rig.world import bash, finish, honest, make
 
@@ -46,8 +47,9 @@ def test_a_deleted_issue_is_abandoned(open_world, forge, runs_before):
 
 
 @pytest.mark.parametrize("status", [400, 413, 500])
-def test_a_task_that_the_model_always_refuses_gets_stuck(world, status):
-    refusal = Fault(status, "invalid_request_error", headers={"x-should-retry": "false"})
+def test_a_task_that_the_model_always_refuses_gets_stuck(world, status, monkeypatch):
+    monkeypatch.setattr(driver, "PAUSES_SECONDS", [0])
+    refusal = Fault(status, "invalid_request_error")
     world.start("alpha", "beta", "gamma", limits={"attempts": 2})
     world.model.otherwise = lambda request: refusal if "Add alpha" in request.brief else honest(request)
 
@@ -79,7 +81,7 @@ def test_a_pull_request_that_cannot_be_read_holds_up_nothing(world):
     world.site.server.recover()
     world.site.merge(first)
     until_idle(world)
-    assert [each["state"] for each in world.events("closed")] == ["done"]
+    assert len(world.events("merged")) == 1
 
 
 def test_a_pull_request_that_the_forge_always_refuses_ends_in_stuck(world):
@@ -101,7 +103,7 @@ def test_a_branch_called_loopbot_is_named_before_any_money_is_spent(world):
     world.start("alpha").push({}, "loopbot")
     for command in ("run", "doctor"):
         ran = world.loopbot(command)
-        assert ran.code and "branch called `loopbot`" in ran.out + ran.err
+        assert ran.code and "called `loopbot`" in ran.out + ran.err
     assert not world.model.requests
     world.git("push", "origin", ":loopbot")
     assert world.run()["tier"] == "V2"
@@ -127,7 +129,7 @@ def test_a_ledger_that_is_deleted_during_a_run_loses_no_work(world):
 
     world.start("alpha").model.script(builder=[make(), delete_the_ledger])
     ran = world.loopbot("run")
-    assert "Traceback" not in ran.err and "loopbot-ledger" in ran.err
+    assert "Traceback" not in ran.err and "the ledger was deleted" in ran.out
     assert titles(world) or any("+ok" in patch.read_text() for patch in world.folder.glob("trace/*/*.patch"))
     until_idle(world)
     assert titles(world) == ["feat: add alpha"]

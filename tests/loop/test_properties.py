@@ -1,119 +1,67 @@
-"""A seeded random walk over the real loop: commands, strangers, merges, missed wake-ups and crashes."""
+"""What holds after any walk. `LOOPBOT_TEST_WALKS` sets how many are taken."""
 
-import random
+import json
+import os
 import re
 from collections import Counter
 
 import pytest
 
-from loopbot.core import clock
+from loopbot.core.markers import marker_of
 from tests.rig import needs
-from tests.rig.crash import Killer
-from tests.rig.model import Turn
-from tests.rig.world import bash, finish, honest
+from tests.rig.walk import ATTEMPTS, BACKLOG, DAY_USD, REFUSED, REPLY_USD, Walk, name_in
 
-COMMANDS = ["go"] * 6 + ["go rev-1", "stop", "retry", "retry", "abandon", "verified"]
-REPLY_USD, RUN_USD, DAY_USD = 0.2, 1, 4
+WALKS = int(os.environ.get("LOOPBOT_TEST_WALKS", 12 if needs.FULL else 2))
+MOVES = 24
 
 
-class Walk:
-    def __init__(self, world, later, seed):
-        self.world, self.site, self.later = world, world.site, later
-        self.random = random.Random(seed)
-        self.killer = Killer(world)
-        self.asked_for_help = Counter()
-        self.commands = 0
-        self.goes = Counter()  # from operators, by thread
-        self.bought = Counter()  # by day
-        world.model.otherwise = self.reply
-        world.start("alpha", limits={"usd_per_run": RUN_USD, "usd_per_day": DAY_USD, "attempts": 2})
-        world.site.server.repository.git("config", "receive.denyNonFastForwards", "true")
-        world.site.server.repository.git("config", "receive.denyDeletes", "true")
-        self.open_issue()
-
-    def reply(self, request):
-        self.bought[clock.day(clock.now())] += REPLY_USD
-        block = honest(request)
-        if request.role == "builder" and self.random.random() < 0.15:
-            block = bash("echo no > src/old.txt") if request.turn == 1 else finish()
-        usage = {"input_tokens": 0, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
-        return Turn([block], usage=usage | {"output_tokens": int(REPLY_USD / 20e-6)})
-
-    def thread(self):
-        threads = [*self.site.issues(), *self.site.pulls()]
-        return self.random.choice([each for each in threads if each.state == "open"] or threads).ref
-
-    def open_issue(self):
-        issue = self.site.open_issue("stranger", f"Add f{len(self.site.issues())}")
-        self.site.label("operator", issue)
-
-    def command(self):
-        ref, text = self.thread(), self.random.choice(COMMANDS)
-        self.site.say("operator", ref, f"/loop {text}")
-        self.commands += 1
-        self.goes[ref.number] += text.startswith("go")
-
-    def help(self):
-        self.site.say("writer", ref := self.thread(), "/loop help")
-        self.asked_for_help[ref] += 1
-        self.commands += 1
-
-    def feedback(self):
-        self.site.say("operator", self.thread(), "Make it nicer.")
-
-    def stranger(self):
-        self.site.say("stranger", self.thread(), f"/loop {self.random.choice([*COMMANDS, 'help'])}")
-
-    def merge(self):
-        for pull in [pull for pull in self.site.pulls() if pull.state == "open" and not pull.draft][:1]:
-            self.world.fetch()
-            if not re.search(
-                "CONFLICT", self.world.git("merge-tree", "origin/main", f"origin/{pull.branch}", check=False)
-            ):
-                self.site.merge(pull.ref, self.random.choice(["merge", "squash"]))
-
-    def run(self):
-        self.killer.run()
-
-    def crash(self):
-        self.killer.at = self.killer.moments + self.random.randrange(12)
-        self.killer.run()
-        self.killer.at = None
-        self.later(self.random.choice([0, 3600]))
-
-    def wait(self):
-        self.later(self.random.choice([60, 3600, 30_000]))
-
-    def step(self):
-        weights = {
-            "run": 8,
-            "command": 6,
-            "crash": 3,
-            "merge": 3,
-            "stranger": 2,
-            "feedback": 1,
-            "help": 1,
-            "wait": 1,
-            "open_issue": 1,
-        }
-        getattr(self, self.random.choices(list(weights), list(weights.values()))[0])()
-        open_items = [
-            re.sub(r"--\d+$", "", pull.branch) for pull in self.site.pulls() if pull.state == "open"
-        ]
-        assert len(open_items) == len(set(open_items))
+def come_to_rest(walk):
+    for _ in range(20):
+        if walk.run() == "idle":
+            return
+    raise AssertionError(f"never idle:\n{walk.killer.log}")
 
 
-@pytest.mark.parametrize("seed", range(10 if needs.FULL else 1))
-def test_the_promises_hold_whatever_happens(world, later, seed):
-    walk = Walk(world, later, seed)
-    for _ in range(60):
-        walk.step()
-    later(3600)
-    while walk.killer.run() != "idle":
-        pass
-    events = world.events()
+def on_main(walk):
+    walk.world.fetch()
+    return set(re.findall(r"src/(\w+)\.txt", walk.world.git("ls-tree", "-r", "origin/main")))
 
-    assert {"planned", "approved", "published"} <= {event["type"] for event in events}
+
+def be_a_good_maintainer(walk):
+    """Answer what loopbot asks and merge what it offers, until all that nobody gave up is on main."""
+    for _ in range(10):
+        wanted = walk.names - walk.given_up - on_main(walk)
+        if not wanted:
+            return
+        items = json.loads(walk.world.loopbot("status", "--json").out)
+        waiting = {name_in(each["title"]) for each in items if each["state"] in ("waiting", "stuck")}
+        for name in sorted(wanted):
+            threads = [each for each in walk.threads() if name_in(each.title) == name]
+            pulls = [each for each in walk.own_pulls() if each in threads]
+            if pulls and pulls[0].base != "main":
+                walk.site.retarget(pulls[0].ref, "main")
+            elif not (pulls and walk.merge(pulls[0]) is not False) and name in waiting:
+                thread = (pulls or [each for each in threads if each.state == "open"] or threads)[-1]
+                walk.say(thread, "/loop retry")
+                walk.say(thread, "/loop go")
+        walk.later(86_400)
+        come_to_rest(walk)
+    raise AssertionError(f"{wanted} never finished:\n{walk.world.loopbot('status').out}")
+
+
+def check_answers(walk, events):
+    said = {each.ref: walk.world.bot_said(each.ref) for each in walk.threads()}
+    markers = Counter(marker_of(body) for bodies in said.values() for body in bodies)
+    assert set(markers.values()) <= {1}, "something was said twice"
+    answers = Counter(event.get("answers") for event in events if event["type"] == "intent")
+    key_of = {event.get("answers"): event["id"] for event in events if event["type"] == "intent"}
+    for comment, thread in walk.commands.items():
+        if thread in said:
+            assert answers[f"comment-{comment}"] == 1
+            assert key_of[f"comment-{comment}"] in map(marker_of, [*said[thread], *walk.deleted])
+
+
+def check_approvals(events):
     approved, revs = {}, {}
     for event in events:
         item = event["item"]
@@ -121,25 +69,44 @@ def test_the_promises_hold_whatever_happens(world, later, seed):
             revs[item] = event["rev"]
         elif event["type"] == "approved":
             approved[item] = event["rev"]
-            assert not item.startswith("issue") or (event["by"] == "operator" and sum(walk.goes.values()))
-        elif event["type"] == "published" or (event["type"] == "claimed" and event["step"] == "build"):
+            assert not item.startswith("issue") or event["by"] == "operator"
+        elif event["type"] == "claimed" and event["step"] == "build":
             assert approved[item] == revs[item]
 
-    threads = [each.ref for each in (*world.site.issues(), *world.site.pulls())]
-    said = {ref: world.bot_said(ref) for ref in threads}
-    markers = Counter(body.rpartition("<!--")[2] for bodies in said.values() for body in bodies)
-    assert set(markers.values()) == {1}
-    assert len(markers) == sum(event["type"] == "intent" and event["action"] == "comment" for event in events)
-    answers = sum(event["type"] == "intent" and event["item"] is None for event in events)
-    assert answers == walk.commands + sum(issue.title.startswith("Add f") for issue in world.site.issues())
-    assert {ref: sum(body.startswith("| Command") for body in said[ref]) for ref in threads} == {
-        ref: walk.asked_for_help[ref] for ref in threads
-    }
 
-    assert world.site.pulls()
-    for pull in world.site.pulls():
-        commit = re.match(r"\*\*V[12]-verified.*? at `(\w+)`", pull.body)[1]
-        world.git("checkout", "-f", "--detach", commit)
-        features = [world.clone / "src" / f"{test.stem[5:]}.txt" for test in world.clone.glob("tests/*")]
-        assert len(features) > 1 and all(file.read_text().startswith("ok") for file in features)
+def check_costs(walk):
     assert max(walk.bought.values()) <= DAY_USD + REPLY_USD + 1e-6
+    pulls = Counter(name_in(each.title) for each in walk.threads(kind="pull"))
+    for name, runs in Counter(name for name, _ in walk.paid_runs).items():
+        plans = name.startswith("f")  # an issue's plan has a run of its own
+        assert runs <= plans + ATTEMPTS * (1 + walk.asked[name]), name
+        assert pulls[name] <= 1 + walk.asked[name], name
+
+
+def check_tiers(walk):
+    for pull in walk.threads(kind="pull"):
+        if verified := re.match(r"\*\*V[12]-verified.*? at `(\w+)`", pull.body):
+            found = walk.site.server.repository.git("grep", "-l", "^ok", verified[1], "--", "src")
+            assert "src/old.txt" in found and f"src/{name_in(pull.title)}.txt" in found
+
+
+@pytest.mark.parametrize("seed", range(WALKS))
+def test_the_promises_hold_whatever_happens(world, later, seed):
+    walk = Walk(world, later, seed)
+    walk.run()
+    walk.run()
+    for _ in range(MOVES):
+        walk.step()
+
+    walk.is_calm = True
+    walk.mend_backlog()
+    later(86_400)
+    come_to_rest(walk)
+    be_a_good_maintainer(walk)
+
+    assert REFUSED not in on_main(walk) and f"[ ] Add {REFUSED}" in world.read(BACKLOG)
+    events = world.events()
+    check_answers(walk, events)
+    check_approvals(events)
+    check_costs(walk)
+    check_tiers(walk)

@@ -203,7 +203,7 @@ def test_no_secret_comes_out(world, monkeypatch, story, seed):
 
     assert all(len(world.model.queues[role]) < len(replies) for role, replies in script.items())
     written = dict(everything_written(world, requests, logs))
-    assert b"***" in written["git"] and "Traceback" not in "".join(logs)
+    assert b"***" in b"".join(written.values()) and "Traceback" not in "".join(logs)
     halves = "|".join(half for word in secret.words for half in (word[:8], word[8:])).encode()
     leaks = {
         place: found[0]

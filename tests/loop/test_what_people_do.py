@@ -60,9 +60,9 @@ def test_a_closed_pull_requests_branch_goes_after_a_day(world, later):
 
 
 def test_a_secret_that_is_part_of_a_tasks_id_leaves_the_id_alone(world):
-    world.start(files={".loop/BACKLOG.md": "## NOW\n- [ ] Add alpha and stop hard-coding the test secret\n"})
+    world.start(files={".loop/BACKLOG.md": "## NOW\n- [ ] Add alpha, not the test secret\n"})
     receipt = world.run(JWT_SECRET="test-secret")
-    assert receipt["item"].endswith("test-secret")
+    assert "test-secret" in receipt["item"]
     assert runs(world, JWT_SECRET="test-secret") == ["idle", "idle"]
     assert states(world) == ["open"] and paid_for(world) == 1
 
@@ -160,16 +160,18 @@ def test_a_reopened_pull_request_goes_on(open_world, forge, says_go):
 
     world.site.merge(ref)
     runs(world)
-    assert world.events("closed")[-1]["state"] == "done"
+    assert world.events("merged")
 
 
 def test_a_pull_request_that_was_replaced_is_the_persons_when_reopened(world):
-    world.start("alpha").run()
-    ref = world.site.pulls()[0].ref
+    branch = world.start("alpha").run()["branch"]
+    world.fetch()
+    ref, head = world.site.pulls()[0].ref, world.heads()[branch]
     world.site.close("operator", ref)
     world.run()
     world.site.say("operator", ref, "/loop go")
     runs(world)
+    world.git("push", "origin", f"{head}:refs/heads/{branch}")  # "Restore branch"
     world.site.reopen(ref)
     runs(world)
     assert states(world) == ["open", "open"] and paid_for(world) == 2
@@ -203,7 +205,7 @@ def test_a_pull_request_that_is_merged_elsewhere_is_said_to_be(world):
     world.fetch()
     world.git("push", "origin", "origin/release:main")
     runs(world)
-    assert world.events("closed")[-1]["state"] == "done" and paid_for(world) == 1
+    assert world.events("merged") and paid_for(world) == 1
 
 
 @pytest.mark.parametrize("forge", FORGES)

@@ -14,7 +14,7 @@ from loopbot.core.config import CONFIG_PATH, Config, Service
 from loopbot.core.consistency import Inconsistent, consistent
 from loopbot.core.errors import UsageError
 from loopbot.core.packages import all_gates
-from loopbot.core.slips import entries_of, refuse, refuse_tags, refuse_unmatchable
+from loopbot.core.slips import entries_of, refuse, refuse_idle_negation, refuse_tags, refuse_unmatchable
 
 MAX_BYTES = 64 * 1024
 EXAMPLE = 'gates: {v1: ["pytest -q --junitxml={report}"]}'
@@ -158,6 +158,7 @@ def _read_scalar(node: yaml.ScalarNode, kind: inspect.Type, name: str) -> Any:
             if not (text or name.startswith("env.")) or _UNREADABLE.search(text):
                 refuse(node, f"`{name}` has an empty or unreadable entry.", "Fill it in or remove it.")
             refuse_unmatchable(node, name)
+            refuse_idle_negation(node, name)
             return text
     if text.lower() not in choices:
         refuse(node, f"`{name}` cannot be `{text}`.", f"Use one of: {', '.join(choices)}.")

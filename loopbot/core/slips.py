@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NoReturn
 
 import yaml
@@ -10,12 +11,14 @@ import yaml
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import UsageError
 from loopbot.core.globs import fault_of
+from loopbot.core.packages import ends_at_an_error
 
 _PATHS = ("tests", "protected", "require", "sandbox.read")
 _NAMES = ("operators", "install_env", "sandbox.env", "builder.env")
 _SEVERAL = re.compile(r", |\{.*,.*\}|\\\w|^- ")  # a list in one string, braces, or a Windows path
 _RUN_TOGETHER = re.compile(r"([/*]|\.\w+)[\s,;]+\S")  # what ends a path, and then more
 _GOES_ON = re.compile(r"[-&|;<>]")  # no command begins like this
+_RUNS_ON = re.compile(r"([\\&|]|\b(if|elif|while|until))\s*$")
 
 
 def refuse(at: yaml.Node | yaml.Token, reason: str, remedy: str) -> NoReturn:
@@ -86,6 +89,18 @@ def _is_run_together(node: yaml.ScalarNode, name: str) -> bool:
         return False
     folded = node.style != "|" and len(_as_typed(node)) > (2 if node.style else 1) and " " in text
     return folded or bool(_RUN_TOGETHER.search(text))
+
+
+def refuse_idle_negation(node: yaml.ScalarNode, name: str) -> None:
+    """Even under `set -e`, bash goes on after `! grep x` has failed."""
+    if "gates" not in name.split(".") or not ends_at_an_error(node.value) or "<<" in node.value:
+        return
+    lines = node.value.rstrip().split("\n")
+    for number, (before, line) in enumerate(pairwise(["", *lines[:-1]])):
+        if line.startswith("! ") and not re.search(r"\|\||[\\&|]\s*$", line) and not _RUNS_ON.search(before):
+            place = node.start_mark.line + number + (2 if node.style == "|" else 1)
+            reason = f"{CONFIG_PATH}:{place}: bash would go on after this `!` line failed."
+            raise UsageError(reason, "End it with `|| exit 1`, or make it a gate of its own.")
 
 
 def misnamed(paths: Iterable[str]) -> str:

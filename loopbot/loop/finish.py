@@ -1,6 +1,6 @@
 """The one place that ends a run: it commits the step's result, makes its writes and leaves the receipt."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,8 +21,10 @@ from loopbot.loop.results import Fail, Result, Ship, Wait
 from loopbot.loop.services import Services
 from loopbot.loop.unpublished import KEPT_PATCH, save_patch
 from loopbot.repo.ledger import Draft
+from loopbot.repo.signals import Look, watched
 
 MOST_STUCK_UNSERVED = 2
+LONGEST_PUSH_SECONDS = 3600
 
 
 class RunEnd(Struct, frozen=True):
@@ -32,12 +34,14 @@ class RunEnd(Struct, frozen=True):
     others_may_go_on: bool = False  # in spite of the error
 
 
-def finish(services: Services, seen: Observed, claim: Claim, ending: Result | Cause) -> RunEnd:
-    """`ending` is what the step returned, or what it raised."""
+def finish(
+    services: Services, seen: Observed, claim: Claim, ending: Result | Cause, look: Look = None
+) -> RunEnd:
+    """`ending` is what the step returned, or what it raised. `look` may still stop a push that hangs."""
     if isinstance(ending, Cause):
         return _finish_halted(services, seen, claim, ending)
     try:
-        result = _commit(services, claim, ending)
+        result = _commit(services, claim, ending, look)
     except (Halt, Exception) as cause:
         return _finish_halted(services, seen, claim, cause)
     return _sign_off(services, seen, claim, result)
@@ -74,7 +78,7 @@ def give_back(services: Services) -> None:
         services.ledger.transact(let_go)
 
 
-def _commit(services: Services, claim: Claim, result: Result) -> Result:
+def _commit(services: Services, claim: Claim, result: Result, look: Look = None) -> Result:
     """Push the result's events, its branch and the end of the claim, all or none. Returns what was pushed."""
 
     def conclude(draft: Draft) -> None:
@@ -87,12 +91,18 @@ def _commit(services: Services, claim: Claim, result: Result) -> Result:
         draft.add(*result.events, Concluded(item=claim.item, receipt=receipt_for(services, claim, result)))
 
     try:
-        services.ledger.transact(conclude)
+        with watched(LONGEST_PUSH_SECONDS, "the push never ended", look) if look else nullcontext():
+            services.ledger.transact(conclude)
+    except Stopped:
+        services.origin.look()
+        services.ledger.load()
+        if services.run not in services.ledger.state.unreceipted:  # or the push had got through
+            raise
     except (Moved, Refused) as obstacle:
         if not (isinstance(result, Ship) and result.instead):
             raise
         services.progress.say(f"Not landed: {obstacle}")
-        return _commit(services, claim, result.instead())
+        return _commit(services, claim, result.instead(), look)
     if isinstance(result, Ship):
         claim.work = None
         _read_back(services, result.delivery.branch, result.delivery.head)

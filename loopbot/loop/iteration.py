@@ -35,13 +35,13 @@ def iterate(services: Services, only: str | None = None) -> RunEnd:
         raise
     if claim is None:
         return finish_idle(services, seen, decision)
-    config = seen.base.config
+    look = watcher(services, seen.base.config, claim)
     try:
-        with services.time_limit(config, watcher(services, config, claim)):
+        with services.time_limit(seen.base.config, look):
             result = _step(services, seen, claim)
     except (Halt, Exception) as cause:
         return finish(services, seen, claim, cause)
-    return finish(services, seen, claim, result)
+    return finish(services, seen, claim, result, look)
 
 
 def preview(services: Services, only: str | None = None) -> RunEnd:

@@ -8,17 +8,20 @@ import threading
 import pytest
 
 from tests.loop.test_watcher import LOOKS_OFTEN
+from tests.rig.fake_server import Answer
 from tests.rig.world import SETTINGS, bash, finish, make
 
+WAITS = ["in_the_model", "in_a_tool", "in_a_gate", "in_git", "in_the_forge"]
 NEVER = 600
-ENDS_WITHIN = 90  # of a signal's 5 s and a loaded machine's delays, far below any timeout of loopbot's
+ENDS_WITHIN = 25  # of a signal's 5 s and a loaded machine's delays, and below every timeout of loopbot's
 
 
 class Hang:
-    """Makes a build hang at one place, once the builder has made its change."""
+    """Makes a job hang at one place."""
 
     def __init__(self, world, monkeypatch):
         self.world, self.monkeypatch = world, monkeypatch
+        self.go_ahead = "/loop go"
         self.mark, self.over = world.folder / "hanging", threading.Event()
         self.gate = (
             f"if [ -e src/alpha.txt -a -e {world.folder}/armed ]; then touch {self.mark}; sleep {NEVER}; fi"
@@ -41,16 +44,27 @@ class Hang:
         self._on(lambda request: b"refs/heads/loopbot/" in request.body and "receive-pack" in request.path)
 
     def in_the_forge(self):
+        """Feedback has the planner read the thread."""
+        git = self.world.site.server.repository.git
+        self.go_ahead = "Make it nicer."
+        self._on(
+            lambda request: (
+                request.path.endswith("/comments")
+                and "claimed" in git("log", "-1", "--format=%s", "loopbot-ledger")
+            )
+        )
+
+    def in_a_write(self):
         self._on(lambda request: request.method == "POST" and request.path.endswith("/pulls"))
 
     def _on(self, is_the_one):
         serve = self.world.site.server.serve
 
         def hanging(request):
-            if not self.mark.exists() and is_the_one(request):
-                self.wait()
-                request.path += "/lost"
-            return serve(request)
+            if self.mark.exists() or not is_the_one(request):
+                return serve(request)
+            self.wait()
+            return Answer(502, {})
 
         self.monkeypatch.setattr(self.world.site.server, "serve", hanging)
 
@@ -59,7 +73,7 @@ class Hang:
         (self.world.folder / "armed").unlink(missing_ok=True)
 
 
-@pytest.fixture(params=["in_the_model", "in_a_tool", "in_a_gate", "in_git", "in_the_forge"])
+@pytest.fixture
 def hung(request, world, monkeypatch):
     """A job that hangs, and its issue."""
     hang = Hang(world, monkeypatch)
@@ -67,8 +81,8 @@ def hung(request, world, monkeypatch):
     issue = world.site.open_issue("operator", "Add alpha")
     world.site.label("operator", issue)
     world.run()
-    world.site.say("operator", issue, "/loop go")
     getattr(hang, request.param)()
+    world.site.say("operator", issue, hang.go_ahead)
     command = [sys.executable, "-c", LOOKS_OFTEN, "run"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=world.checkout, env=world.environment(), **pipes) as job:
@@ -83,12 +97,13 @@ def hung(request, world, monkeypatch):
 
 
 def goes_on_to_one_pull_request(world, issue):
-    world.site.say("operator", issue, "/loop retry")
-    for _ in range(3):
+    for command in ("/loop retry", "/loop go"):
+        world.site.say("operator", issue, command)
         world.run()
     return [pull.state for pull in world.site.pulls()] == ["open"]
 
 
+@pytest.mark.parametrize("hung", [*WAITS, "in_a_write"], indirect=True)
 def test_a_signal_ends_the_wait(world, hung, later):
     hang, job, issue = hung
     job.send_signal(signal.SIGTERM)
@@ -100,6 +115,7 @@ def test_a_signal_ends_the_wait(world, hung, later):
     assert goes_on_to_one_pull_request(world, issue)
 
 
+@pytest.mark.parametrize("hung", WAITS, indirect=True)
 def test_a_stop_ends_the_wait(world, hung):
     hang, job, issue = hung
     world.site.say("operator", issue, "/loop stop")

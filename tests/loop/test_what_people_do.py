@@ -219,3 +219,16 @@ def test_a_deleted_plan_is_posted_again_for_nothing(open_world, forge):
     assert sum("src/alpha.txt says ok" in body for body in world.bot_said(ref)) == 1
     world.site.say("operator", ref, "/loop go")
     assert world.run()["tier"] == "V2" and len(world.model.asked("planner")) == 1
+
+
+def test_a_branch_in_the_merge_queue_is_left_alone(world, later):
+    branch = world.start("alpha").run()["branch"]
+    ref, head = world.site.pulls()[0].ref, world.heads()[branch]
+    world.site.enqueue(ref)
+    world.site.say("operator", ref, "Make it nicer.")
+    assert "merge queue" in world.run()["detail"] and runs(world) == ["idle", "idle"]
+    assert world.heads()[branch] == head
+
+    world.site.dequeue(ref)
+    later(3600)
+    assert world.run()["outcome"] == "shipped" and paid_for(world) == 2

@@ -225,3 +225,8 @@ def test_an_operators_own_token_is_noticed(open_world, doctor, listed, said):
 def test_a_failed_install_comes_with_its_remedy(folder, doctor, printed, remedy):
     start(folder, {"printed": printed}, install=["cat printed; false"])
     assert remedy in doctor(folder, code=1)["install"]["remedy"]
+
+
+def test_a_glob_that_matches_no_file_is_pointed_out(folder, doctor):
+    start(folder, protected=["src/**", "scr/**"])
+    assert doctor(folder)["paths"]["detail"] == "no file matches `scr/**` under `protected`"

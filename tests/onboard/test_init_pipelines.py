@@ -503,3 +503,10 @@ def test_what_ci_generates_ahead_of_the_tests_is_setup(folder):
         steps("npm run codegen", "npm test", "npm run gen:docs") | {"package.json": manifest}
     ).init()
     assert folder.config.setup == ("npm run codegen",)
+
+
+def test_djangos_lone_tests_py_is_found_without_importing_its_neighbours(folder):
+    files = {path: text for path, text in UV.items() if "test" not in path}
+    files |= {"tests/tests.py": "def test_a(): pass", "tests/other_settings.py": "DATABASES = {}"}
+    folder.commit(files | steps("uv run django-admin test --settings=tests.settings")).init()
+    assert folder.config.gates.v1[0].endswith("--ds=tests.settings -o 'python_files=test*.py'")

@@ -21,9 +21,9 @@ BREAKAGES = [
     lambda text: None,
 ]
 MOVES = {
-    **{"run": 12, "command": 6, "crash": 3, "merge": 4, "stranger": 1, "feedback": 1, "wait": 1},
-    **{"open_issue": 1, "delete_issue": 2, "delete_comment": 2, "close": 2, "reopen": 4, "retarget": 2},
-    **{"revert": 4, "rewrite_main": 1, "break_backlog": 1, "mend_backlog": 3},
+    "run": 12, "command": 6, "crash": 3, "merge": 4, "stranger": 1, "feedback": 1, "wait": 1,
+    "open_issue": 1, "delete_issue": 2, "delete_comment": 2, "close": 2, "reopen": 4, "retarget": 2,
+    "revert": 4, "rewrite_main": 1, "break_backlog": 1, "mend_backlog": 3,
 }
 
 
@@ -46,7 +46,7 @@ class Walk:
         self.paid_runs = set()  # (name, run)
         self.bought = Counter()  # by day
         self.runs = 0
-        self.reopened, self.last_merge = set(), None
+        self.reopened, self.last_merge = set(), (None, None)
         self.is_calm = False  # the builder makes no more mistakes
         self.good_backlog = None  # while it is broken
         self.forge_refuses = self.random.random() < 0.4
@@ -69,7 +69,11 @@ class Walk:
         serve = self.site.server.serve
 
         def refusing(request):
-            if request.method == "POST" and request.path.endswith("/pulls") and REFUSED.encode() in request.body:
+            if (
+                request.method == "POST"
+                and request.path.endswith("/pulls")
+                and REFUSED.encode() in request.body
+            ):
                 self.site.server.fail("POST", r"/pulls$", 422)
             return serve(request)
 
@@ -160,7 +164,9 @@ class Walk:
 
     def stranger(self):
         thread = self._one(self.threads("open"))
-        return thread is not None and self.site.say("stranger", thread.ref, f"/loop {self.random.choice(COMMANDS)}")
+        return thread is not None and self.site.say(
+            "stranger", thread.ref, f"/loop {self.random.choice(COMMANDS)}"
+        )
 
     def merge(self, pull=None):
         pull = pull or self._one(self.threads("open", "pull"))
@@ -172,7 +178,7 @@ class Walk:
             return False
         self.site.merge(pull.ref, self.random.choice(["merge", "squash"]))
         self.tips[pull.base] = self.world.heads()[pull.base]
-        self.last_merge = self.tips[pull.base]
+        self.last_merge = self.tips[pull.base], name_in(pull.title)
         return None
 
     def delete_issue(self):
@@ -211,8 +217,11 @@ class Walk:
         return pull is not None and self.site.retarget(pull.ref, "release" if pull.base == "main" else "main")
 
     def revert(self):
-        if self.tips["main"] != self.last_merge:
+        commit, name = self.last_merge
+        if self.tips["main"] != commit:
             return False
+        if name.startswith("f"):  # its issue stays closed, while a task is open again
+            self.given_up.add(name)
         self.tips["main"] = self.world.revert()
         return None
 

@@ -96,7 +96,8 @@ def _pytest(project: Project, installer: Installer, left_out: list[str]) -> tupl
     options += ["--maxfail=0"] if re.search(r"""[\s"'](?:-[qsv]?x|--exitfirst|--maxfail)""", addopts) else []
     pytest = " ".join([f"{installer.launcher}python -m pytest -q --junitxml={{report}}", *options])
     selection = [*arguments.selection, *(f"--ignore={shlex.quote(folder)}" for folder in left_out)]
-    if not (selection or _has_usual_tests(project.files)):  # pytest does not find a lone test.py by itself
+    has_djangos = "--ds=" in pytest and any(re.search(r"(^|/)test\w*\.py$", path) for path in project.files)
+    if not (selection or has_djangos or _has_usual_tests(project.files)):  # pytest finds no lone test.py
         selection = project.having("test.py", "tests.py") or _oddly_named_tests(project)
     few_tests = " --no-cov" if "--cov" in addopts else ""  # they would miss any threshold
     return (" ".join([pytest, *selection]),), pytest + few_tests + " {tests}"

@@ -1,0 +1,70 @@
+"""A gate or a protection means what was typed, or is refused with its line."""
+
+import subprocess
+
+import pytest
+
+from loopbot.core.errors import UsageError
+from loopbot.core.packages import as_script
+from loopbot.core.settings import parse_settings
+
+GATES = "gates:\n  v1: [make]\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "said"),
+    [
+        ("gates:\n  v0:\n    - ! grep -q TODO a.py\n", 3, "drop this `!`"),
+        ("gates:\n  v0: ! grep -q TODO a.py\n", 2, "drop this `!`"),
+        ("gates:\n  v0:\n    - !grep -q TODO a.py\n", 3, "drop this `!`"),
+        (GATES + "protected:\n  - ops/**\n  - !ops/README.md\n", 5, "drop this `!`"),
+        ("gates:\n  v0: |\n    true\n    ! grep -q TODO a.py\n    make\n", 4, "`|| exit 1`"),
+        ("gates:\n  v0:\n    make lint\n    make types\n", 3, "Begin each entry with `- `"),
+        (GATES + "protected:\n  ops/**\n  Makefile\n", 4, "Begin each entry with `- `"),
+        (GATES + "operators:\n  writer\n  operator\n", 4, "Begin each entry with `- `"),
+        (GATES + "protected:\n  - ops/**\n    Makefile\n", 4, "would match nothing"),
+        (GATES + "protected: >\n  ops/**\n  Makefile\n", 3, "would match nothing"),
+        (GATES + "protected: ops/** Makefile\n", 3, "would match nothing"),
+        (GATES + "protected: a.txt,b.txt\n", 3, "would match nothing"),
+        (GATES + "protected: ['ops/[a']\n", 3, "would match nothing"),
+        (GATES + "protected: [../ops]\n", 3, "would match nothing"),
+        (GATES + "operators: writer operator\n", 3, "would match nothing"),
+    ],
+)
+def test_what_yaml_would_misread_is_refused(text, line, said):
+    for saved in (text.encode(), text.replace("\n", "\r\n").encode("utf-8-sig")):
+        with pytest.raises(UsageError) as refusal:
+            parse_settings(saved)
+        assert f"config.yml:{line}:" in str(refusal.value) and said in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "protected"),
+    [
+        ("|\n  ops/**\n\n  # why\n  Makefile\n", ("ops/**", "Makefile")),
+        ("\n  - 'My Docs/a.txt'\n  - '!ops/README.md'\n", ("My Docs/a.txt", "!ops/README.md")),
+    ],
+)
+def test_paths_as_people_list_them(typed, protected):
+    assert parse_settings(f"{GATES}protected: {typed}".encode()).protected == protected
+
+
+@pytest.mark.parametrize(
+    ("typed", "passes"),
+    [
+        ("|\n    false\n    true\n", False),
+        ("\n    - |\n      false\n      true\n", False),
+        ("|\n    false | cat\n    true\n", False),
+        ("|\n    true\n    true\n", True),
+        ("|\n    false || true\n    true\n", True),
+        ("|\n    ! true || exit 1\n    true\n", False),
+        ("|\n    true\n    ! true\n", False),
+        ("|\n    false\n    test $? = 1\n", True),
+        ("\n    - '! true'\n", False),
+        ("\n    - test a\n        = a\n", True),
+        ("\n    true\n    && false\n", False),
+    ],
+)
+def test_a_gate_fails_if_any_line_does(typed, passes):
+    (gate,) = parse_settings(f"gates:\n  v0: {typed}".encode()).gates.v0
+    assert (subprocess.run(["bash", "-o", "pipefail", "-c", as_script(gate)]).returncode == 0) == passes

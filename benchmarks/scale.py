@@ -1,6 +1,7 @@
 """loopbot at ten times the usual size: 50,000 files, and 100,000 ledger events.
 
-Time and memory may grow at most tenfold, and an idle run may not notice the files. Exits 1 on a miss.
+Time and memory may grow at most tenfold, and an idle run may not notice the files. With all the events, it may
+take twice as long as with none. Exits 1 on a miss.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from tests.report.ledgers import published, queued, receipt
 
 FILES, EVENTS, GROWTH = 50_000, 100_000, 10
 UNCHANGED = 1.2  # what noise alone can do to a ratio of medians
+AGED = 2
 ROUNDS = 5
 DAYS = 180
 
@@ -50,6 +52,22 @@ def with_events(repository: Repository, count: int) -> None:
     repository.run("git", "branch", "--move", LEDGER_BRANCH)
     repository.run("git", "switch", "--orphan", "main")
     repository.commit("chore: start", PROJECT)
+
+
+def idle_with_age(events: int, rounds: int) -> bool:
+    def timed(size: int) -> Sample:
+        return {"seconds": idle(repositories[size]).seconds}
+
+    with ExitStack() as stack:
+        repositories = {size: stack.enter_context(scratch_repository()) for size in (0, events)}
+        for size, repository in repositories.items():
+            with_events(repository, size)
+            attempt(LOOPBOT, repository, LOOPBOT.command(None))  # the only task, so later runs are idle
+        seconds = medians([0, events], timed, rounds * 3)["seconds"]
+    print(f"\n{'events':16}{0:12,}{events:12,}{'ratio':>8}")
+    return within(
+        f"{'idle, s':16}{seconds[0]:12.2f}{seconds[events]:12.2f}", seconds[events] / seconds[0], AGED
+    )
 
 
 def sample(repository: Repository, earlier_runs: int) -> Sample:
@@ -101,7 +119,8 @@ def show(quick: bool) -> bool:
     """True if every bound is met."""
     shrink, rounds = (GROWTH, 1) if quick else (1, ROUNDS)
     files = grow("files", with_files, FILES // shrink, rounds)
-    return grow("events", with_events, EVENTS // shrink, rounds) and files
+    events = grow("events", with_events, EVENTS // shrink, rounds)
+    return idle_with_age(EVENTS // shrink, rounds) and events and files
 
 
 if __name__ == "__main__":

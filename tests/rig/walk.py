@@ -21,9 +21,23 @@ BREAKAGES = [
     lambda text: None,
 ]
 MOVES = {
-    "run": 12, "command": 6, "crash": 3, "merge": 4, "stranger": 1, "feedback": 1, "wait": 1,
-    "open_issue": 1, "delete_issue": 2, "delete_comment": 2, "close": 2, "reopen": 4, "retarget": 2,
-    "revert": 4, "rewrite_main": 1, "break_backlog": 1, "mend_backlog": 3,
+    "run": 12,
+    "command": 6,
+    "crash": 3,
+    "merge": 4,
+    "stranger": 1,
+    "feedback": 1,
+    "wait": 1,
+    "open_issue": 1,
+    "delete_issue": 2,
+    "delete_comment": 2,
+    "close": 2,
+    "reopen": 4,
+    "retarget": 2,
+    "revert": 4,
+    "rewrite_main": 1,
+    "break_backlog": 1,
+    "mend_backlog": 3,
 }
 
 

@@ -1,7 +1,5 @@
 """Which gates there are, and which of them a change runs."""
 
-import re
-import shlex
 from collections.abc import Collection, Iterable
 from typing import Literal
 
@@ -59,14 +57,3 @@ def tested_by(config: Config, path: str) -> str:
     """The innermost package with tests of its own that holds the path, or else the top level."""
     with_tests = [name for name, each in config.packages.items() if each.gates.v1 or each.focused]
     return max((name for name in with_tests if is_within(path, name)), key=len, default="")
-
-
-def ends_at_an_error(command: str) -> bool:
-    """Several lines run under `set -e`, as in Actions, unless they look at exit codes themselves."""
-    return "\n" in command.replace("\\\n", " ").strip() and not re.search(r"\$\?|\$\{?PIPESTATUS", command)
-
-
-def as_script(command: str, folder: str = "") -> str:
-    """For bash, with `pipefail` set."""
-    start = f"cd {shlex.quote(f'./{folder}')} || exit 127\n" if folder else ""
-    return start + ("set -e\n" if ends_at_an_error(command) else "") + command

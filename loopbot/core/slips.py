@@ -11,12 +11,13 @@ import yaml
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import UsageError
 from loopbot.core.globs import fault_of
-from loopbot.core.packages import ends_at_an_error
+from loopbot.core.scripts import handled_lines
 
 _PATHS = ("tests", "protected", "require", "sandbox.read")
 _NAMES = ("operators", "install_env", "sandbox.env", "builder.env")
-_SEVERAL = re.compile(r", |\{.*,.*\}|\\\w|^- ")  # a list in one string, braces, or a Windows path
+_SEVERAL = re.compile(r", |\{.*,.*\}|\\\w|^-")  # a list in one string, braces, or a Windows path
 _RUN_TOGETHER = re.compile(r"([/*]|\.\w+)[\s,;]+\S")  # what ends a path, and then more
+_WRITE_A_LIST = "Write a list, [a, b], with / in paths. Quote a path that holds a space."
 _GOES_ON = re.compile(r"[-&|;<>]")  # no command begins like this
 _RUNS_ON = re.compile(r"([\\&|]|\b(if|elif|while|until))\s*$")
 
@@ -35,9 +36,14 @@ def refuse_tags(data: bytes) -> None:
 def entries_of(node: yaml.Node, name: str) -> list[yaml.Node]:
     """Of a list. A lone value is a list of one, and a `|` block of paths or names has one a line."""
     if isinstance(node, yaml.SequenceNode):
+        for item in filter(_swallows_an_entry, node.value):
+            refuse(item, f"YAML joins the next line under `{name}` to this one.", "Line the dashes up.")
         return [entry for item in node.value for entry in _lines_of(item, name)]
-    if isinstance(node, yaml.ScalarNode) and _lacks_dashes(node):
+    if isinstance(node, yaml.ScalarNode) and (_lacks_dashes(node) or _swallows_an_entry(node)):
         refuse(node, f"YAML joins these lines under `{name}` into one.", "Begin each entry with `- `.")
+    is_bare = isinstance(node, yaml.ScalarNode) and not node.style
+    if is_bare and name == "protected" and re.search(r"[ ,]", node.value):
+        refuse(node, f"`{node.value}` under `{name}` would match nothing.", _WRITE_A_LIST)
     return _lines_of(node, name)
 
 
@@ -59,6 +65,11 @@ def _lacks_dashes(node: yaml.ScalarNode) -> bool:
     )
 
 
+def _swallows_an_entry(node: yaml.Node) -> bool:
+    is_bare = isinstance(node, yaml.ScalarNode) and not node.style
+    return is_bare and any(line.lstrip().startswith("- ") for line in _as_typed(node)[1:])
+
+
 def _starts_its_line(node: yaml.Node) -> bool:
     mark = node.start_mark
     return not str(mark.buffer)[mark.pointer - mark.column : mark.pointer].strip()
@@ -76,7 +87,7 @@ def refuse_unmatchable(node: yaml.ScalarNode, name: str) -> None:
     text = node.value.strip()
     reason = f"`{text}` under `{name}` would match nothing"
     if _SEVERAL.search(text) or _is_run_together(node, name):
-        refuse(node, f"{reason}.", "Write a list, [a, b], with / in paths. Quote a path that holds a space.")
+        refuse(node, f"{reason}.", _WRITE_A_LIST)
     if name in _PATHS and name != "sandbox.read" and (fault := fault_of(text)):
         refuse(node, f"{reason}: {fault}.", "Write it as in .gitignore, from the repository's root.")
 
@@ -93,11 +104,13 @@ def _is_run_together(node: yaml.ScalarNode, name: str) -> bool:
 
 def refuse_idle_negation(node: yaml.ScalarNode, name: str) -> None:
     """Even under `set -e`, bash goes on after `! grep x` has failed."""
-    if "gates" not in name.split(".") or not ends_at_an_error(node.value) or "<<" in node.value:
+    if "gates" not in name.split(".") or "<<" in node.value:
         return
-    lines = node.value.rstrip().split("\n")
-    for number, (before, line) in enumerate(pairwise(["", *lines[:-1]])):
-        if line.startswith("! ") and not re.search(r"\|\||[\\&|]\s*$", line) and not _RUNS_ON.search(before):
+    lines, handled = [line.strip() for line in node.value.split("\n")], handled_lines(node.value)
+    last = max((at for at, line in enumerate(lines) if line not in ("", "fi", "}", ")")), default=0)
+    for number, (before, line) in enumerate(pairwise(["", *lines[:last]])):
+        is_idle = line.startswith("! ") and number + 1 not in handled
+        if is_idle and not re.search(r"\|\||[\\&|]\s*$", line) and not _RUNS_ON.search(before):
             place = node.start_mark.line + number + (2 if node.style == "|" else 1)
             reason = f"{CONFIG_PATH}:{place}: bash would go on after this `!` line failed."
             raise UsageError(reason, "End it with `|| exit 1`, or make it a gate of its own.")

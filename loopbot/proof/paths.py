@@ -48,6 +48,8 @@ def matcher(*globs: str) -> Callable[[str], bool]:
         except (ValueError, re.error):
             continue
         valid.append(cleaned)
+        if re.search(r"(^|/)\[[^/]+\](/|\.|$)", cleaned):  # app/[id]/ is also a folder's very name
+            valid.append(re.sub(r"[\[\]]", r"\\\g<0>", cleaned))
     return GitIgnoreSpec.from_lines(valid).match_file
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise, product
 
-from loopbot.core.packages import Gate, ends_at_an_error
+from loopbot.core.packages import Gate
+from loopbot.core.scripts import ends_at_an_error
 from loopbot.proof.languages import LANGUAGES, scripts_behind
 from loopbot.proof.languages.recipes import follow
 from loopbot.proof.languages.shell import Command

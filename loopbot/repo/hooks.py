@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from loopbot.core.packages import as_script
+from loopbot.core.scripts import as_script
 from loopbot.core.secrets import job_secrets
 from loopbot.repo import process
 from loopbot.repo.checkout import Checkout

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 from msgspec import Struct
 
 from loopbot.core.errors import LoopbotError
-from loopbot.core.packages import as_script
+from loopbot.core.scripts import as_script
 from loopbot.repo import process
 from loopbot.repo.folders import give_to, is_folder, is_reached_directly, remove
 from loopbot.repo.git import Git

@@ -5,8 +5,9 @@ import subprocess
 import pytest
 
 from loopbot.core.errors import UsageError
-from loopbot.core.packages import as_script
+from loopbot.core.scripts import as_script
 from loopbot.core.settings import parse_settings
+from loopbot.proof.paths import is_protected
 
 GATES = "gates:\n  v1: [make]\n"
 
@@ -29,6 +30,13 @@ GATES = "gates:\n  v1: [make]\n"
         (GATES + "protected: ['ops/[a']\n", 3, "would match nothing"),
         (GATES + "protected: [../ops]\n", 3, "would match nothing"),
         (GATES + "operators: writer operator\n", 3, "would match nothing"),
+        (GATES + "protected: secrets infra\n", 3, "would match nothing"),
+        (GATES + "protected: Makefile,Dockerfile\n", 3, "would match nothing"),
+        (GATES + "protected:\n  -infra/\n", 4, "would match nothing"),
+        (GATES + "operators:\n  -writer\n", 4, "would match nothing"),
+        ("gates:\n  v0:\n    - echo lint\n     - make types\n", 3, "Line the dashes up"),
+        ("gates:\n  v0:\n    echo lint\n    - make types\n", 3, "Begin each entry with `- `"),
+        ("gates:\n  v0: |\n    if true; then\n      ! grep -q a b\n    fi\n    make\n", 4, "`|| exit 1`"),
     ],
 )
 def test_what_yaml_would_misread_is_refused(text, line, said):
@@ -60,6 +68,15 @@ def test_paths_as_people_list_them(typed, protected):
         ("|\n    ! true || exit 1\n    true\n", False),
         ("|\n    true\n    ! true\n", False),
         ("|\n    false\n    test $? = 1\n", True),
+        ("|\n    true\n    false \\\n      x\n    # why\n    rc=$?\n    test $rc = 1\n", True),
+        ("|\n    false; rc=$?\n    test $rc = 1\n", True),
+        ("|\n    set +e\n    false\n    false\n    test $? = 1\n", True),
+        ("|\n    ! true\n    test $? = 1\n", True),
+        ("|\n    false\n    true; rc=$?\n    exit $rc\n", False),
+        ("|\n    false\n    true\n    rc=$?\n    exit $rc\n", False),
+        ("|\n    true\n    rc=$?\n    false\n    exit $rc\n", False),
+        ('|\n    false\n    echo "exit $?"\n', False),
+        ("|\n    # $? is not needed\n    false\n    true\n", False),
         ("\n    - '! true'\n", False),
         ("\n    - test a\n        = a\n", True),
         ("\n    true\n    && false\n", False),
@@ -68,3 +85,8 @@ def test_paths_as_people_list_them(typed, protected):
 def test_a_gate_fails_if_any_line_does(typed, passes):
     (gate,) = parse_settings(f"gates:\n  v0: {typed}".encode()).gates.v0
     assert (subprocess.run(["bash", "-o", "pipefail", "-c", as_script(gate)]).returncode == 0) == passes
+
+
+def test_a_folder_with_brackets_in_its_name_is_protected_as_typed():
+    config = parse_settings(f"{GATES}protected:\n  - app/[id]/\n".encode())
+    assert is_protected("app/[id]/page.tsx", config) and not is_protected("app/home/page.tsx", config)

@@ -11,23 +11,42 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 from loopbot.core.text import printable
 from loopbot.core.tokens import redact
 
 SHORTEST = 8
 _SECRET_NAME = re.compile(
-    r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PAT"
-    r"|(API|ACCESS|PRIVATE|SECRET|SIGNING|DEPLOY|SSH|ENCRYPTION)_KEY)(_BEDROCK|_BASE)?$"
+    r"(?i)((^|_)(TOKEN|SECRET|PASSPHRASE|PAT)|PASSWORD|PASSWD"
+    r"|(^|_)(API|ACCESS|PRIVATE|SECRET|SIGNING|DEPLOY|SSH|ENCRYPTION)_?KEY)(_BEDROCK|_BASE)?$"
 )
+_TELLING_WORD = re.compile(
+    r"(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASS|PWD|(API)?KEY|AUTH|CREDENTIALS?|DSN|WEBHOOK)(_|$)"
+)
+_HARMLESS_WORD = re.compile(
+    r"(?i)(^|_)(PUBLIC|PUBLISHABLE|CACHE|PROJECT|GPG|SITE|ISSUE)_"
+    r"|(_(FILE|PATH|DIR|ID|NAME|USER(NAME)?|HOST|DOMAIN|ARN|PREFIX|HEADER|TYPE|ENDPOINT|ISSUER)|(?<!WEBHOOK)_UR[LI])$"
+)
+_PASSWORD_IN_A_URL = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 
 
 def job_secrets(env: Mapping[str, str], also: Iterable[str] = ()) -> tuple[str, ...]:
     """In every form that `forms_of` knows."""
-    values = {value.strip() for name, value in env.items() if _SECRET_NAME.search(name)}
+    values = {value.strip() for name, value in env.items() if _is_a_secret(name, value)}
     values |= {value.strip() for value in also}
+    for password in _PASSWORD_IN_A_URL.findall("\n".join([*env.values(), *values])):
+        values |= {password, unquote(password)}
     return forms_of(*sorted(filter(_is_distinctive, values)))
+
+
+def _is_a_secret(name: str, value: str) -> bool:
+    """A name like `STRIPE_KEY` is less sure than `API_KEY`, so its value must look the part too."""
+    if _SECRET_NAME.search(name):
+        return True
+    is_a_path = value.startswith(("/", ".", "~")) or re.search(r"\.(json|pem|key)$", value)
+    looks_made_up = len(value) >= 12 and re.search(r"\d", value) and not is_a_path
+    return bool(looks_made_up and _TELLING_WORD.search(name) and not _HARMLESS_WORD.search(name))
 
 
 @lru_cache(maxsize=8)

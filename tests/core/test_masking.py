@@ -28,7 +28,35 @@ def test_a_secret_is_masked_as_programs_print_it(printed):
 
 
 @pytest.mark.parametrize(
-    "env", [{"DB_PASSWORD": "postgres"}, {"TOKENIZER": "a-long-name-1"}, {"A_TOKEN": "1"}]
+    "name",
+    [
+        *("PGPASSWORD", "MYSQL_PWD", "SMTP_PASS", "STRIPE_KEY", "APIKEY", "npm_token", "NPM_CONFIG__AUTH"),
+        *("TF_VAR_db_password", "AZURE_CREDENTIALS", "SENTRY_DSN", "SLACK_WEBHOOK_URL", "GH_TOKEN_RO"),
+    ],
+)
+def test_a_secret_is_known_by_the_names_that_teams_use(name):
+    assert scrub("with dummy-Zq9-0123", job_secrets({name: "dummy-Zq9-0123"})) == "with ***"
+
+
+@pytest.mark.parametrize("printed", ["dummy%40Zq9-0123", "dummy@Zq9-0123"])
+def test_a_password_in_any_variables_url_is_a_secret(printed):
+    secrets = job_secrets({"DATABASE_URL": "postgres://app:dummy%40Zq9-0123@db.invalid/shop"})
+    assert scrub(f"app at db.invalid: {printed}", secrets) == "app at db.invalid: ***"
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"DB_PASSWORD": "postgres"},
+        {"TOKENIZER": "a-long-name-1"},
+        {"A_TOKEN": "1"},
+        {"PWD": "/builds/shop-2/main"},
+        {"CACHE_KEY": "linux-node-22"},
+        {"SONAR_PROJECT_KEY": "acme_shop-v2-api"},
+        {"AUTH_URL": "http://localhost:3000"},
+        {"GOOGLE_APPLICATION_CREDENTIALS": "keys/shop-2.json"},
+        {"DATABASE_URL": "postgres://postgres:postgres@localhost:5432/shop"},
+    ],
 )
 def test_what_would_match_honest_text_is_no_secret(env):
     assert job_secrets(env) == ()

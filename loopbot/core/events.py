@@ -25,7 +25,7 @@ LEASE_SECONDS = 600  # for which a run owns a write that it has promised
 ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep"]
 Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "idle"]
 Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch"]
-Matter = Literal["backlog", "target", "history", "merged elsewhere", "revert"]
+Matter = Literal["backlog", "target", "history", "merged elsewhere", "revert", "reworded", "undone"]
 Outcome = Literal["shipped", "waiting", "failed", "stuck", "idle"]
 
 
@@ -126,7 +126,7 @@ class Suspended(Event, kw_only=True, tag="suspended"):
 
     about: Matter
     why: str
-    target: str = ""  # the pull request's new base, if that is the matter
+    target: str = ""  # the pull request's new base, or the task's new id, if that is the matter
 
 
 class Unsuspended(Event, kw_only=True, tag="unsuspended"):
@@ -233,6 +233,7 @@ class Performed(Event, kw_only=True, tag="delivered"):
     pull: int = 0
     url: str = ""
     given_up: bool = False
+    is_ready: bool = False  # its proof gave no reason to make the pull request a draft
 
 
 class Checked(Event, kw_only=True, tag="checked"):

@@ -79,6 +79,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     shown_at: float = 0  # when the delivery's own diff was first published
     pull: int = 0
     url: str = ""
+    was_ready: bool = False  # so if its pull request is a draft now, a person made it one
     past_pulls: list[int] = []
     branches: list[str] = []
     confirmed: Confirmed | None = None
@@ -97,6 +98,11 @@ class Item(Struct, kw_only=True, omit_defaults=True):
         """A go-ahead is for the contract that had its digest, and for no other."""
         had_a_go_ahead = bool(self.approved_by) and self.kind != "request"
         return had_a_go_ahead and self.contract is not None and self.approved_digest != self.contract.digest
+
+    @property
+    def task_id(self) -> str:
+        """Its own id, unless a person has reworded the task and kept the pull request."""
+        return next((target for about, target in reversed(self.waived) if about == "reworded"), self.id)
 
     @property
     def is_stuck(self) -> bool:

@@ -135,7 +135,7 @@ def _publish(item: Item, event: e.Event) -> None:
             if event.issue:
                 item.home = Ref("issue", event.issue)
             if event.pull and item.delivery:
-                item.pull, item.url = event.pull, event.url
+                item.pull, item.url, item.was_ready = event.pull, event.url, event.is_ready
         case e.Intent(action="delete_branch") if item.unmerged:
             item.unmerged = replace(item.unmerged, is_tidied=True)
         case e.Merged():

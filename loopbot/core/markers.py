@@ -5,7 +5,8 @@ A marker carries no state. It counts only in text that the bot's own account wro
 
 import re
 
-_MARKER = re.compile(r"<!-- loopbot:1:([\w.-]{1,120}) -->\s*\Z")
+_ANYWHERE = re.compile(r"<!-- loopbot:1:([\w.-]{1,120}) -->\s*")
+_MARKER = re.compile(_ANYWHERE.pattern + r"\Z")
 
 
 def mark(body: str, key: str) -> str:
@@ -18,4 +19,4 @@ def marker_of(body: str) -> str | None:
 
 
 def unmarked(body: str) -> str:
-    return _MARKER.sub("", body).rstrip()
+    return _ANYWHERE.sub("", body).rstrip()

@@ -49,6 +49,12 @@ class State(Struct):
         item = self.items.get(task_id)
         return item is None or (item.closed is not None and item.ticked)
 
+    def reworded(self) -> dict[str, Item]:
+        """By a task's new id, the item whose pull request is, or may be, for it."""
+        asked = [(item, item.suspension) for item in self.open_items]
+        found = {item.task_id: item for item, _ in asked if item.task_id != item.id}
+        return found | {doubt.target: item for item, doubt in asked if doubt and doubt.about == "reworded"}
+
     def unheard(self, thread: Ref, comments: list[Comment], since: float = 0) -> list[Comment]:
         here = ("", str(thread))
         return [each for each in comments if self.heard.get(each.id) not in here and each.created >= since]

@@ -181,6 +181,10 @@ class Local:
         numbers = [number for number, page in self.pages().items() if page.branch == branch]
         return self.pull(numbers[-1]) if numbers else None
 
+    def has_pull_into(self, branch: str) -> bool:
+        numbers = [number for number, page in self.pages().items() if page.base == branch]
+        return any(self.pull(number).state == "open" for number in numbers)
+
     def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
         first, fork_point = self._tip(branch), self._tip(base)
         if not first or not fork_point or ((found := self.find_pull(branch)) and found.state == "open"):

@@ -70,6 +70,9 @@ class Forge(Protocol):
     def find_pull(self, branch: str) -> Pull | None:
         """The open pull request from this repository's branch, else its newest in any state."""
 
+    def has_pull_into(self, branch: str) -> bool:
+        """Whether an open pull request has this branch as its base."""
+
     def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
         """A refusal names the setting to change and a link that opens the pull request by hand.
 

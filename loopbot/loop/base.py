@@ -99,7 +99,7 @@ def gates_for(services: Services, base: Base) -> "Gates":
         items = [
             item for item in services.ledger.state.open_items if item.claim and item.claim.run == services.run
         ]
-        return any(is_named_by_a_person(path, item, base.tasks.get(item.id)) for item in items)
+        return any(is_named_by_a_person(path, item, base.tasks.get(item.task_id)) for item in items)
 
     upstream = Upstream(base.commit, services.default_branch, origin=services.origin, is_vouched=is_vouched)
     return open_gates(

@@ -101,7 +101,9 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
             why = "there is feedback" if item.unread else "it is queued"
             yield Decision("plan", why, item.id, opens_pull=builds)
     builds = config.approval != "always"
+    reworded = state.reworded()
     tasks = [task for task in facts.tasks.values() if task.actionable and state.is_unstarted(task.id)]
+    tasks = [task for task in tasks if task.id not in reworded]
     if builds or sum(item.kind == "task" for item in state.open_items) < config.limits.open_prs:
         for task in tasks:
             yield Decision("plan", "it is the top task in the backlog", task.id, "task", opens_pull=builds)
@@ -115,7 +117,7 @@ def _is_free(item: Item, now: float) -> bool:
 
 
 def _task_allows(item: Item, facts: Facts) -> bool:
-    task = facts.tasks.get(item.id)
+    task = facts.tasks.get(item.task_id)
     return task is None or task.actionable or item.following_up or item.delivery is not None
 
 

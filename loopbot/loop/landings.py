@@ -1,16 +1,15 @@
-"""What git's history says of an item's commits: whether they landed, and whether a person took them back."""
+"""What git's history says of an item's commits: whether they landed, and why its task is open again."""
 
 from typing import Literal
 
 from loopbot.backlog.read import parse
 from loopbot.core.errors import UsageError
 from loopbot.core.events import Delivery
+from loopbot.loop.reverts import A_REVERT, was_lately_taken_back
 from loopbot.repo.origin import Origin
 from loopbot.repo.store import Store
 
-MOST_COMMITS = 300  # how far back a branch is searched
 MOST_VERSIONS = 30  # of the backlog
-_A_REVERT = ("-i", "-E", "--grep=^revert|this reverts commit")
 
 
 def _of_item(item: str) -> tuple[str, ...]:
@@ -50,13 +49,14 @@ def how_it_reopened(
     origin: Origin, task: str, files: list[str], backlog: str, tip: str, since: str = ""
 ) -> Literal["unticked", "reverted", "unknown"]:
     """Why a task is open at `tip`, though a change to these files once ticked it."""
-    origin.deepen(tip, MOST_COMMITS)
+    if was_lately_taken_back(origin, files, tip):
+        return "reverted"
     store, span = origin.store, _since(origin, since, tip) if since else tip
     edits = store.git("log", f"-{MOST_VERSIONS}", "--first-parent", "--format=%H %P", span, "--", backlog)
     for commit, *parents in map(str.split, edits.splitlines()):
         if parents and not _is_open(store, task, backlog, parents[0]):
             touches_them = any(change.path in files for change in store.changes(parents[0], commit))
-            says_so = store.git("log", "-1", "--format=%H", *_A_REVERT, f"{parents[0]}..{commit}")
+            says_so = store.git("log", "-1", "--format=%H", *A_REVERT, f"{parents[0]}..{commit}")
             return "reverted" if touches_them or says_so else "unticked"
     return "unknown"
 
@@ -69,10 +69,3 @@ def _is_open(store: Store, task: str, backlog: str, commit: str) -> bool:
     if is_listed := [each for each in found.tasks if each.id == task]:
         return is_listed[0].actionable
     return any(not problem.advice for problem in found.problems())
-
-
-def was_lately_reverted(origin: Origin, files: list[str], tip: str) -> bool:
-    origin.deepen(tip, MOST_COMMITS)
-    recent = origin.store.git("rev-list", f"-{MOST_COMMITS}", tip).encode()
-    options = ("--stdin", "--no-walk", "-z", "--format=", "--name-only", *_A_REVERT)
-    return not set(files).isdisjoint(origin.store.git.fields("log", *options, stdin=recent))

@@ -13,7 +13,8 @@ def is_own_pull(services: Services, item: Item, pull: Pull) -> bool:
     is_from_its_branch = pull.branch in item.branches
     if pull.state != "open":  # a forge may forget the name of a deleted branch
         return not pull.fork and (is_from_its_branch or marker_of(pull.body) == item.id)
-    return is_from_its_branch and holds_its_work(services, item, pull)
+    is_the_one_it_opened = pull.url == item.url and not pull.fork  # an address names the repository too
+    return is_from_its_branch and (is_the_one_it_opened or holds_its_work(services, item, pull))
 
 
 def holds_its_work(services: Services, item: Item, pull: Pull) -> bool:

@@ -88,18 +88,21 @@ def _sync_pull(services: Services, item: Item, done: Performed) -> list[Event]:
         return [done, Disowned(item=item.id, thread=Ref("pull", item.pull), is_foreign=True)]
     if not found and item.home and (lost := if_lost(services, item, item.home)):
         return [done, lost]  # its text would promise to close whatever has that number
-    title, is_draft = delivery.finish.subject, not proof.complete
-    body = mark(pull.body(item, delivery, proof, forge.name, confirmable=awaits_a_person(proof)), item.id)
+    body = pull.body(item, delivery, proof, forge.name, confirmable=awaits_a_person(proof))
     if found is None:
-        found = forge.open_pull(delivery.branch, delivery.target, title, body, is_draft)
-    elif found.state == "open":
-        forge.update_pull(found.number, title, body, is_draft)
+        title = delivery.finish.subject
+        found = forge.open_pull(
+            delivery.branch, delivery.target, title, mark(body, item.id), not proof.complete
+        )
+    elif found.state == "open":  # its title, and what others have written, are theirs
+        is_draft = not proof.complete or (found.draft and item.was_ready)
+        forge.update_pull(found.number, found.title, mark(pull.amid(found.body, body), item.id), is_draft)
     state: StatusState = "success" if proof.complete else "pending" if proof.passed else "failure"
     try:
         forge.set_status(delivery.head, state, proof.headline)
     except Refused as error:  # the pull request says the same, so this need not stop every later run
         services.progress.say(f"The commit status was refused: {error}")
-    done.pull, done.url = found.number, found.url
+    done.pull, done.url, done.is_ready = found.number, found.url, proof.complete
     return [done]
 
 
@@ -122,5 +125,6 @@ def _delete_branch(services: Services, item: Item) -> None:
     if not delivery or origin.look().get(delivery.branch) != delivery.head:
         return
     found = services.forge.find_pull(delivery.branch)
-    if not (found and found.state == "open") and not has_commits_by_people(origin, delivery):
+    is_in_use = (found and found.state == "open") or services.forge.has_pull_into(delivery.branch)
+    if not is_in_use and not has_commits_by_people(origin, delivery):
         origin.delete(delivery.branch, delivery.head)

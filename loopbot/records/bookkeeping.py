@@ -72,7 +72,7 @@ def _queued(item: Item, proof: Proof) -> str:
     steps = [f"- [ ] {inline(f'{finding.path} {finding.message}')}\n" for finding in held[:20]]
     box, by = ("x", f" (confirmed by {inline(proof.confirmed_by)})") if proof.confirmed_by else (" ", "")
     steps += [f"- [{box}] {inline(step, 1000)}{by}\n" for step in proof.human_checks]
-    return f"## {inline(item.title)} (`{item.id}`)\n\n{''.join(steps)}" if steps else ""
+    return f"## {inline(item.title)} (`{item.task_id}`)\n\n{''.join(steps)}" if steps else ""
 
 
 def _backlog(
@@ -83,11 +83,11 @@ def _backlog(
     if item.kind == "task" and not item.following_up:
         backlog = parse(data, path)
         if not proof.complete:
-            data = backlog.tag(item.id, "blocked:hw" if proof.pending == ["V3"] else "blocked:proof")
+            data = backlog.tag(item.task_id, "blocked:hw" if proof.pending == ["V3"] else "blocked:proof")
         elif item.contract and item.milestones:
-            data = backlog.split(item.id, item.contract.milestones)
+            data = backlog.split(item.task_id, item.contract.milestones)
         else:
-            data = backlog.tick(item.id)
+            data = backlog.tick(item.task_id)
     for checked in _checked_by_hand(files.get(config.queue_path, b"")):
         backlog = parse(data, path)
         if any(task.id == checked and "blocked:hw" in task.tags for task in backlog.tasks):

@@ -85,6 +85,8 @@ _CHOICES: dict[Matter, str] = {
     "history": "`/loop go` closes this pull request and builds the change anew. Or rebase its branch yourself.",
     "merged elsewhere": "It is done once the change gets there. `/loop go` builds it again instead.",
     "revert": "Say what was wrong, then `/loop go` to have it built again.",
+    "reworded": "If it is the same work, `/loop go` keeps this pull request for it. Close it to have that built anew.",
+    "undone": "Push a fix, or say what to do instead. `/loop go` leaves it to the builder, which may put it back.",
 }
 
 

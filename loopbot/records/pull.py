@@ -7,6 +7,7 @@ import textwrap
 from loopbot.core.events import Delivery
 from loopbot.core.evidence import Proof
 from loopbot.core.item import Item
+from loopbot.core.markers import unmarked
 from loopbot.core.text import one_line
 from loopbot.core.tier import Kind
 from loopbot.records import proof as told
@@ -15,6 +16,8 @@ from loopbot.records.text import code, details, fit, inline, money, plain, quote
 
 _KINDS = "feat|fix|refactor|test|docs|chore|perf|build|ci|style"
 _CONVENTIONAL = re.compile(rf"(?i)(?:{_KINDS})(\([^)]{{1,30}}\))?(!)?:\s*")
+_FIRST_LINE = re.compile(r"(?m)^\*\*.{1,500}\*\* at `[0-9a-f]{7}` · ")
+_LAST_LINE = re.compile(r"(?m)^Attempt \d+ · .{1,200} · Check it yourself: .*")
 _MEANINGS = {
     "V0": "guards and quick checks",
     "V1": "the test suite",
@@ -91,3 +94,14 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
         ],
         f"Attempt {delivery.attempt} · {money(delivery.usd)} · sandbox: {proof.sandbox} · Check it yourself: {check}",
     )
+
+
+def amid(text: str, new_body: str) -> str:
+    """A pull request's text with loopbot's part replaced. People and other bots write above and below that."""
+    text = unmarked(text.replace("\r\n", "\n"))
+    first = _FIRST_LINE.search(text)
+    ends = [line.end() for line in _LAST_LINE.finditer(text, first.start())] if first else []
+    if first and not ends:  # where it ended is lost, so only its claim goes
+        ends = [first.start() + len(text[first.start() :].partition("\n")[0])]
+    above, below = (text[: first.start()], text[ends[-1] :]) if first else ("", text)
+    return "\n\n".join(filter(None, (above.strip("\n"), new_body, below.strip("\n"))))

@@ -277,6 +277,12 @@ def test_find_pull_takes_any_base_and_only_that_branch(forge, clone, pull):
     assert forge.find_pull(BRANCH) == pull
 
 
+def test_only_an_open_pull_makes_a_branch_a_base(site, forge, pull):
+    assert forge.has_pull_into(pull.base) and not forge.has_pull_into(pull.branch)
+    forge.close(ref_of(pull))
+    assert not forge.has_pull_into(pull.base)
+
+
 def test_find_pull_prefers_the_open_one_then_the_newest(site, forge, pull):
     site.close("operator", ref_of(pull))
     assert forge.find_pull(BRANCH).state == "closed"

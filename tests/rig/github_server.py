@@ -248,6 +248,7 @@ class GitHubServer(FakeServer):
             if pull.branch
             and request.query.get("state", "open") in ("all", "open" if pull.state == "open" else "closed")
             and request.query.get("head") in (None, shown.head_label(pull))
+            and request.query.get("base") in (None, pull.base)
         ]
         return self._page(request, pulls, lambda pull: shown.pull(pull, self.web_url))
 

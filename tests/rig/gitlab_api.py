@@ -52,7 +52,11 @@ class FakeGitLab(GitLabServer):
     def list_issues(self, params):
         return self.list_threads("issues", params)
 
-    @endpoint("GET", PROJECT + "/merge_requests", f"{PAGED} order_by sort state updated_after source_branch")
+    @endpoint(
+        "GET",
+        PROJECT + "/merge_requests",
+        f"{PAGED} order_by sort state updated_after source_branch target_branch",
+    )
     def list_merge_requests(self, params):
         if self.settings["merge_requests_access_level"] == "disabled":
             raise refusal(403, "403 Forbidden")
@@ -65,6 +69,7 @@ class FakeGitLab(GitLabServer):
             "labels": lambda thread, names: {*names.split(",")} <= {*thread.labels},
             "assignee_username": lambda thread, name: name in thread.assignees,
             "source_branch": lambda thread, branch: thread.branch == branch,
+            "target_branch": lambda thread, branch: thread.base == branch,
         }
         threads = sorted(self.project.threads[kind].values(), key=lambda thread: thread.created)
         for name in filters.keys() & params.keys():

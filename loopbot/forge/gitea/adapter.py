@@ -119,6 +119,9 @@ class Gitea(Hosted[Client]):
         )
         return self._with_merged_head(found) if found else None
 
+    def has_pull_into(self, branch: str) -> bool:
+        return any(pull.base == branch for pull in self._recent_pulls("open", _OPEN_PAGES))
+
     def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
         fields = {"head": branch, "base": base, "title": pull_title(title, draft), "body": body}
         try:

@@ -134,6 +134,9 @@ class GitHub(Hosted[Client]):
         listed = self._client.get_all("pulls", PullRequest, state="all", head=head)
         return open_or_newest((entry.pull() for entry in listed), branch)
 
+    def has_pull_into(self, branch: str) -> bool:
+        return bool(self._client.get_all("pulls", PullRequest, state="open", base=branch))
+
     def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
         fields = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
         try:

@@ -92,6 +92,9 @@ class GitLab(Hosted[Client]):
     def find_pull(self, branch: str) -> Pull | None:
         return open_or_newest((each.pull() for each in self._merge_requests(source_branch=branch)), branch)
 
+    def has_pull_into(self, branch: str) -> bool:
+        return bool(self._merge_requests(target_branch=branch, state="opened"))
+
     def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
         branches = {"source_branch": branch, "target_branch": base}
         fields = branches | {"title": payloads.pull_title(title, draft), "description": defused(body)}

@@ -122,7 +122,7 @@ def _go(order: Order, item: Item | None) -> Reply:
 
 
 def _lift(order: Order, item: Item, doubt: Suspended) -> Reply:
-    if doubt.about in ("backlog", "target", "revert"):
+    if doubt.about not in ("history", "merged elsewhere"):
         return Reply("Going ahead.", [Unsuspended(item=item.id, by=order.comment.author)])
     if order.comment.created < int(doubt.at):
         return Reply("That was written before loopbot asked its question. Read it, then `/loop go`.")

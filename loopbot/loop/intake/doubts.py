@@ -1,26 +1,43 @@
 """What a person did that could mean several things. loopbot asks, and closes, builds and pushes nothing."""
 
+from msgspec.structs import replace
+
 from loopbot.core.events import Event, Matter, Queued, Suspended, Unsuspended
 from loopbot.core.item import Item
 from loopbot.core.task import Task
 from loopbot.loop import transitions
 from loopbot.loop.base import Base
+from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.landings import how_it_reopened
+from loopbot.loop.intake.rewording import successor
+from loopbot.loop.landings import has_commits_by_people, how_it_reopened
+from loopbot.loop.reverts import taken_back
 from loopbot.loop.services import Services
 from loopbot.records import comments
 
 
-def may_be_hidden(base: Base, item: Item) -> bool:
-    """Its task is not among those that were read, and may be there all the same."""
-    if item.kind != "task" or item.id in base.tasks or item.following_up or item.reopened:
-        return False
-    return base.may_hide_tasks or (item.thread is not None and base.mentions(item.title))
+def about_its_task(services: Services, base: Base, item: Item) -> Suspended | None:
+    """For a task that is not among those that were read, the reason not to take it as withdrawn."""
+    if item.kind != "task" or item.task_id in base.tasks or item.following_up or item.reopened:
+        return None
+    path, delivery = base.config.backlog_path, item.delivery
+    if task := successor(services, base, item):
+        why = f"Its task seems to have a new title: {services.as_prose(task.title)}"
+        return Suspended(item=item.id, about="reworded", why=why, target=task.id)
+    if base.may_hide_tasks or (item.thread is not None and base.mentions(item.title)):
+        why = f"Its task can no longer be read from {path}. {base.backlog_fault}".strip()
+        return Suspended(item=item.id, about="backlog", why=why)
+    head = services.origin.heads.get(delivery.branch) if delivery else None
+    if delivery and head and has_commits_by_people(services.origin, replace(delivery, head=head)):
+        why = f"Its task has left {path}, but its branch holds a person's commit."
+        return Suspended(item=item.id, about="backlog", why=why)
+    return None
 
 
 def after_doubts(services: Services, base: Base, item: Item, found: PullFacts | None) -> list[Event]:
     """Suspend the item while there is one, and say so once."""
-    doubts = _doubts(services.default_branch, base, item, found)
+    doubts = _about_its_pull(services, base, item, found) if found else []
+    doubts += filter(None, [about_its_task(services, base, item)])
     doubt = next((each for each in doubts if (each.about, each.target) not in item.waived), None)
     last = item.suspension
     if doubt is None:
@@ -30,25 +47,32 @@ def after_doubts(services: Services, base: Base, item: Item, found: PullFacts | 
     return [doubt, transitions.tell(item, comments.doubt(doubt))] if item.thread else [doubt]
 
 
-def _doubts(default_branch: str, base: Base, item: Item, found: PullFacts | None) -> list[Suspended]:
+def _about_its_pull(services: Services, base: Base, item: Item, found: PullFacts) -> list[Suspended]:
     reasons: dict[Matter, str] = {}
-    target = found.pull.base if found else ""
-    if found and found.pull.state == "merged":
+    target, default_branch = found.pull.base, services.default_branch
+    if found.pull.state == "merged":
         reasons["merged elsewhere"] = (
             f"Its pull request was merged into {target}, and {default_branch} lacks it."
         )
-    if found and found.is_retargeted:
+    if found.is_retargeted:
         reasons["target"] = f"Its pull request now goes into {target}, where it has not been proved."
-    if found and found.is_uprooted:
+    if found.is_uprooted:
         reasons["history"] = f"The history of {target} was rewritten, and its branch holds the old one."
-    if may_be_hidden(base, item):
-        reasons["backlog"] = (
-            f"Its task can no longer be read from {base.config.backlog_path}. {base.backlog_fault}".strip()
-        )
+    elif undone := _undone_on_its_branch(services, base, item, found):
+        reasons["undone"] = f"A person took back its change to {undone[0]}, and now its checks fail."
     return [
         Suspended(item=item.id, about=about, why=why, target=target if about == "target" else "")
         for about, why in reasons.items()
     ]
+
+
+def _undone_on_its_branch(services: Services, base: Base, item: Item, found: PullFacts) -> list[str]:
+    """Only where the builder would be set to work on it unasked."""
+    if not (found.target and is_red(item, found)) or item.unread:
+        return []
+    services.origin.merge_base(found.target, found.head)  # deepens a shallow history
+    span = f"{found.target}..{found.head}"
+    return taken_back(services.origin, span, lambda path: not base.config.is_bookkeeping(path))
 
 
 def after_revert(services: Services, base: Base, item: Item, task: Task) -> list[Event]:

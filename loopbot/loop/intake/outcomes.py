@@ -9,11 +9,12 @@ from loopbot.loop import transitions
 from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.intake.doubts import may_be_hidden
+from loopbot.loop.intake.doubts import about_its_task
 from loopbot.loop.landings import has_landed, how_it_reopened
 from loopbot.loop.services import Services
 
 SECONDS_TO_REOPEN = 86_400  # a forge reopens no pull request whose branch is gone
+_ISSUE_CLOSED = "The issue was closed.\n\nTo start again, reopen it and comment `/loop go` there."
 _SUPERSEDED = (
     "loopbot has gone on without this pull request, so it is yours now. `/loop go` reports its tier."
 )
@@ -38,7 +39,7 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
 
 
 def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -> list[Event]:
-    pull, delivery, task, origin = found.pull, item.delivery, base.tasks.get(item.id), services.origin
+    pull, delivery, task, origin = found.pull, item.delivery, base.tasks.get(item.task_id), services.origin
     assert delivery
     is_elsewhere = item.kind != "request" and pull.base != services.default_branch
     if is_elsewhere and not (task and task.done) and not has_landed(origin, item.id, delivery, base.commit):
@@ -46,7 +47,7 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
     ticked = not task.actionable if task else not base.may_hide_tasks
     if task and task.actionable and delivery.proof:  # it may have been reverted since the last run
         files, backlog = delivery.proof.files, base.config.backlog_path
-        ticked = how_it_reopened(origin, item.id, files, backlog, base.commit, delivery.base) != "unknown"
+        ticked = how_it_reopened(origin, task.id, files, backlog, base.commit, delivery.base) != "unknown"
     return transitions.merged(
         item, ticked=ticked, lost_fix=bool(pull.head) and pull.head in delivery.superseded
     )
@@ -67,19 +68,19 @@ def after_reopening(services: Services, state: State, ref: Ref) -> list[Event]:
 
 def after_source(services: Services, base: Base, item: Item, is_home_closed: bool) -> list[Event]:
     """The task or the issue that the item came from may be gone."""
-    task = base.tasks.get(item.id)
+    task = base.tasks.get(item.task_id)
     if item.following_up or item.reopened:
         return []
     if item.kind in ("issue", "request") and not item.thread:
         return transitions.close(item, "abandoned", "The thread that asked for it is gone.")
     if item.kind == "issue" and is_home_closed:
-        return transitions.close(item, "abandoned", "The issue was closed.", say=False)
+        return transitions.close(item, "abandoned", _ISSUE_CLOSED, say=bool(item.pull))
     if item.kind != "task" or (task and not task.done):
         return []
     if item.delivery and has_landed(services.origin, item.id, item.delivery, base.commit):
         ticked = task is not None or not base.may_hide_tasks
         return [transitions.promise("close", item.id, item.thread), *transitions.merged(item, ticked=ticked)]
-    if may_be_hidden(base, item):
+    if about_its_task(services, base, item):
         return []
     return transitions.close(
         item, "abandoned", "The task left the backlog, so it is withdrawn.", withdrawn=True

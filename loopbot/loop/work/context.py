@@ -58,5 +58,6 @@ def context_for(services: Services, base: Base, claim: Claim) -> Context:
     client = services.model_client or (lambda: providers.make_client(providers.provider(config)))
     driver = Driver(client, claim.meter, time.monotonic() + services.seconds_left(config), progress)
     model = ModelSession(driver, config, progress, services.trace.message, services.secrets)
-    task = base.tasks.get(claim.item)
+    item = services.ledger.state.items.get(claim.item)
+    task = base.tasks.get(item.task_id if item else claim.item)
     return Context(services, base, claim, config, task, services.origin.store, gates, workspace, model)

@@ -2,10 +2,12 @@
 
 from msgspec.structs import replace
 
+from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof
 from loopbot.loop import transitions
-from loopbot.loop.landings import was_lately_reverted
+from loopbot.loop.base import read_base
 from loopbot.loop.results import Ship
+from loopbot.loop.reverts import was_lately_reverted, was_lately_taken_back
 from loopbot.loop.unpublished import Judged
 from loopbot.loop.work import publish
 from loopbot.loop.work.basis import Basis
@@ -17,10 +19,8 @@ def land(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Sh
     """`as_pull` is the same change as a pull request, for when it cannot land."""
     if basis.target != context.services.default_branch or not proof.complete:
         return as_pull
-    if context.item.kind == "repair" and was_lately_reverted(
-        context.services.origin, proof.files, basis.base
-    ):
-        return as_pull  # the repair may be the very change that a person took back
+    if _may_undo_a_revert(context, proof, basis.base):
+        return as_pull
     if context.services.origin.heads.get(basis.target) != basis.base:
         return _onto_new_tip(context, basis, work, as_pull)
 
@@ -31,6 +31,25 @@ def land(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Sh
     return replace(_onto(context, basis, work, proof, as_pull), instead=once_more)
 
 
+def _may_undo_a_revert(context: Context, proof: Proof, tip: str) -> bool:
+    """Under another title, or as a repair, this may be the very change that a person took back."""
+    if ("revert", "") in context.item.waived:
+        return False
+    was_undone = was_lately_reverted if context.item.kind == "repair" else was_lately_taken_back
+    return was_undone(context.services.origin, proof.files, tip)
+
+
+def _is_still_wanted(context: Context) -> bool:
+    """By the default branch as it is now."""
+    try:
+        now = read_base(context.services)
+    except UsageError:
+        return False
+    task, before = now.tasks.get(context.claim.item), context.task
+    is_the_same_task = before is None or (task is not None and task == replace(before, line=task.line))
+    return now.config.deliver == "push" and is_the_same_task
+
+
 def _onto_new_tip(context: Context, basis: Basis, work: Judged, as_pull: Ship) -> Ship:
     origin, store = context.services.origin, context.store
     tip = origin.heads.get(basis.target, basis.base)
@@ -38,9 +57,13 @@ def _onto_new_tip(context: Context, basis: Basis, work: Judged, as_pull: Ship) -
     code = store.apply(tip, store.patch(basis.base, work.code, "--binary", "--full-index"))
     if code is None or tip == basis.base:  # it did not move, so it refused the push
         return as_pull
+    if not _is_still_wanted(context):
+        return as_pull
     basis, work = Basis(basis.target, tip, tip), replace(work, code=code)
     proof = prove(context, basis, work)
-    return _onto(context, basis, work, proof, as_pull) if proof.complete else as_pull
+    if not proof.complete or _may_undo_a_revert(context, proof, tip):
+        return as_pull
+    return _onto(context, basis, work, proof, as_pull)
 
 
 def _onto(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Ship) -> Ship:

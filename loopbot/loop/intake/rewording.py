@@ -1,0 +1,42 @@
+"""A new title makes a new task, but one that is much like the old may only have been corrected."""
+
+from difflib import SequenceMatcher
+
+from loopbot.backlog.read import parse
+from loopbot.core.errors import UsageError
+from loopbot.core.item import Item
+from loopbot.core.task import Task
+from loopbot.loop.base import Base
+from loopbot.loop.services import Services
+
+LEAST_LIKENESS = 0.7
+
+
+def successor(services: Services, base: Base, item: Item) -> Task | None:
+    """The open task that seems to have taken the place of the item's own since its change was made."""
+    if item.delivery is None:
+        return None
+    if (own := base.tasks.get(item.id)) and not own.done:
+        return own
+    started = services.ledger.state.items
+    free = [task for task in base.tasks.values() if not task.done and task.id not in started]
+    alike = [task for task in free if _likeness(item, task) >= LEAST_LIKENESS]
+    older = _ids_at(services, item.delivery.base, base.config.backlog_path) if alike else set()
+    new = [task for task in alike if task.id not in older]
+    return max(new, key=lambda task: _likeness(item, task), default=None)
+
+
+def _likeness(item: Item, task: Task) -> float:
+    old, new = item.title.casefold(), task.title.casefold()
+    has_the_same_slug = item.id.rpartition("-")[0] == task.id.rpartition("-")[0]  # such as us-001
+    return 1 if has_the_same_slug or old in new or new in old else SequenceMatcher(None, old, new).ratio()
+
+
+def _ids_at(services: Services, commit: str, path: str) -> set[str]:
+    if not services.origin.can_fetch(commit):
+        return set()
+    try:
+        backlog = parse(services.origin.store.files(commit, [path]).get(path, b""), path)
+    except UsageError:
+        return set()
+    return {task.id for task in backlog.tasks}

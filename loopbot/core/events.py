@@ -25,7 +25,7 @@ LEASE_SECONDS = 600  # for which a run owns a write that it has promised
 ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep"]
 Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "idle"]
 Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch"]
-Matter = Literal["backlog", "target", "history", "merged elsewhere", "revert", "reworded", "undone"]
+Matter = Literal["backlog", "target", "history", "merged elsewhere", "revert", "reworded", "undone", "edited"]
 Outcome = Literal["shipped", "waiting", "failed", "stuck", "idle"]
 
 
@@ -233,7 +233,7 @@ class Performed(Event, kw_only=True, tag="delivered"):
     pull: int = 0
     url: str = ""
     given_up: bool = False
-    is_ready: bool = False  # its proof gave no reason to make the pull request a draft
+    draft_is_theirs: bool = False  # if the pull request is a draft after this, a person made it one
 
 
 class Checked(Event, kw_only=True, tag="checked"):

@@ -42,6 +42,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     author: str = ""
     trusted: bool = True
     target: str = ""
+    reworded_to: str = ""  # its task's new id, if a person kept the pull request for that
     home: Ref | None = None  # its issue, or the person's pull request that it was asked for on
     home_closed: bool = False
     closed: Literal["done", "abandoned"] | None = None
@@ -79,7 +80,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     shown_at: float = 0  # when the delivery's own diff was first published
     pull: int = 0
     url: str = ""
-    was_ready: bool = False  # so if its pull request is a draft now, a person made it one
+    draft_is_theirs: bool = False  # if its pull request is a draft, a person made it one
     past_pulls: list[int] = []
     branches: list[str] = []
     confirmed: Confirmed | None = None
@@ -101,8 +102,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def task_id(self) -> str:
-        """Its own id, unless a person has reworded the task and kept the pull request."""
-        return next((target for about, target in reversed(self.waived) if about == "reworded"), self.id)
+        return self.reworded_to or self.id
 
     @property
     def is_stuck(self) -> bool:

@@ -43,7 +43,9 @@ def _interrupt(item: Item, event: e.Event) -> None:
         case e.Suspended():
             item.suspension = event
         case e.Unsuspended():
-            if event.by and item.suspension:
+            if event.by and item.suspension and item.suspension.about == "reworded":
+                item.reworded_to = item.suspension.target
+            elif event.by and item.suspension:
                 item.waived.append((item.suspension.about, item.suspension.target))
             item.suspension = None
         case e.Troubled():
@@ -135,7 +137,7 @@ def _publish(item: Item, event: e.Event) -> None:
             if event.issue:
                 item.home = Ref("issue", event.issue)
             if event.pull and item.delivery:
-                item.pull, item.url, item.was_ready = event.pull, event.url, event.is_ready
+                item.pull, item.url, item.draft_is_theirs = event.pull, event.url, event.draft_is_theirs
         case e.Intent(action="delete_branch") if item.unmerged:
             item.unmerged = replace(item.unmerged, is_tidied=True)
         case e.Merged():

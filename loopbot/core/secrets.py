@@ -28,15 +28,17 @@ _HARMLESS_WORD = re.compile(
     r"(?i)(^|_)(PUBLIC|PUBLISHABLE|CACHE|PROJECT|GPG|SITE|ISSUE)_"
     r"|(_(FILE|PATH|DIR|ID|NAME|USER(NAME)?|HOST|DOMAIN|ARN|PREFIX|HEADER|TYPE|ENDPOINT|ISSUER)|(?<!WEBHOOK)_UR[LI])$"
 )
-_PASSWORD_IN_A_URL = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
+_PROSE = re.compile(r"(?i)_(MESSAGE|TITLE|DESCRIPTION|BODY)$")
+_IN_A_URL = re.compile(r"://(?P<user>[^\s/:@]*):(?P<password>[^\s/<$]+)@|://(?P<token>[\w-]{20,})@")
+_IN_A_CONNECTION_STRING = re.compile(r"(?i)[?&; ](?:password|pwd)=([^\s;&<$]+)")
 
 
 def job_secrets(env: Mapping[str, str], also: Iterable[str] = ()) -> tuple[str, ...]:
     """In every form that `forms_of` knows."""
     values = {value.strip() for name, value in env.items() if _is_a_secret(name, value)}
     values |= {value.strip() for value in also}
-    for password in _PASSWORD_IN_A_URL.findall("\n".join([*env.values(), *values])):
-        values |= {password, unquote(password)}
+    others = [value for name, value in env.items() if not _PROSE.search(name)]
+    values |= _passwords_in("\n".join([*others, *values]))
     return forms_of(*sorted(filter(_is_distinctive, values)))
 
 
@@ -45,8 +47,18 @@ def _is_a_secret(name: str, value: str) -> bool:
     if _SECRET_NAME.search(name):
         return True
     is_a_path = value.startswith(("/", ".", "~")) or re.search(r"\.(json|pem|key)$", value)
-    looks_made_up = len(value) >= 12 and re.search(r"\d", value) and not is_a_path
-    return bool(looks_made_up and _TELLING_WORD.search(name) and not _HARMLESS_WORD.search(name))
+    looks_made_up = re.search(r"\d", value) and re.search(r"[A-Z]|[a-z\d]{16}", value)
+    is_telling = _TELLING_WORD.search(name) and not _HARMLESS_WORD.search(name)
+    return bool(is_telling and looks_made_up and len(value) >= 12 and not is_a_path)
+
+
+def _passwords_in(text: str) -> set[str]:
+    """One that is also the user's name is no secret."""
+    found = [
+        token or password for user, password, token in _IN_A_URL.findall(text) if token or password != user
+    ]
+    found += _IN_A_CONNECTION_STRING.findall(text)
+    return {*found, *map(unquote, found)}
 
 
 @lru_cache(maxsize=8)

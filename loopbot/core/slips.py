@@ -11,7 +11,7 @@ import yaml
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import UsageError
 from loopbot.core.globs import fault_of
-from loopbot.core.scripts import handled_lines
+from loopbot.core.scripts import SPARED, sparing_what_is_read
 
 _PATHS = ("tests", "protected", "require", "sandbox.read")
 _NAMES = ("operators", "install_env", "sandbox.env", "builder.env")
@@ -106,10 +106,10 @@ def refuse_idle_negation(node: yaml.ScalarNode, name: str) -> None:
     """Even under `set -e`, bash goes on after `! grep x` has failed."""
     if "gates" not in name.split(".") or "<<" in node.value:
         return
-    lines, handled = [line.strip() for line in node.value.split("\n")], handled_lines(node.value)
+    lines = [line.strip() for line in sparing_what_is_read(node.value).split("\n")]
     last = max((at for at, line in enumerate(lines) if line not in ("", "fi", "}", ")")), default=0)
     for number, (before, line) in enumerate(pairwise(["", *lines[:last]])):
-        is_idle = line.startswith("! ") and number + 1 not in handled
+        is_idle = line.startswith("! ") and not line.endswith(SPARED)
         if is_idle and not re.search(r"\|\||[\\&|]\s*$", line) and not _RUNS_ON.search(before):
             place = node.start_mark.line + number + (2 if node.style == "|" else 1)
             reason = f"{CONFIG_PATH}:{place}: bash would go on after this `!` line failed."

@@ -31,6 +31,7 @@ class State(Struct):
     stuck_unserved: int = 0  # items that have got stuck since then without a reply
     charges: dict[str, dict[str, float]] = {}  # by day and run
     owners: dict[str, str] = {}  # thread -> the last item to have it
+    stand_ins: dict[str, str] = {}  # a reworded task -> the item that was asked about it
 
     @property
     def open_items(self) -> list[Item]:
@@ -44,16 +45,18 @@ class State(Struct):
         item = self.items.get(self.owners.get(str(thread), ""))
         return item if item and thread in item.threads else None
 
+    def item_of_task(self, task_id: str) -> Item | None:
+        """Its own, or the one whose pull request is, or may be, for it under its new title."""
+        if item := self.items.get(self.stand_ins.get(task_id, "")):
+            is_in_question = item.suspension and item.suspension.target == task_id
+            if is_in_question or item.task_id == task_id:
+                return item
+        return self.items.get(task_id)
+
     def is_unstarted(self, task_id: str) -> bool:
         """A task that was seen ticked and is open again has been reopened by a person."""
-        item = self.items.get(task_id)
+        item = self.item_of_task(task_id)
         return item is None or (item.closed is not None and item.ticked)
-
-    def reworded(self) -> dict[str, Item]:
-        """By a task's new id, the item whose pull request is, or may be, for it."""
-        asked = [(item, item.suspension) for item in self.open_items]
-        found = {item.task_id: item for item, _ in asked if item.task_id != item.id}
-        return found | {doubt.target: item for item, doubt in asked if doubt and doubt.about == "reworded"}
 
     def unheard(self, thread: Ref, comments: list[Comment], since: float = 0) -> list[Comment]:
         here = ("", str(thread))
@@ -82,6 +85,9 @@ class State(Struct):
         match event:
             case e.Queued():
                 self.items[event.item or ""] = lifecycle.queued(event, self.items.pop(event.item or "", None))
+                self.stand_ins.pop(event.item or "", None)
+            case e.Suspended(about="reworded"):
+                self.stand_ins[event.target] = event.item or ""
             case e.Heard():
                 self.heard[event.comment] = str(event.thread or "")
             case e.Disowned(is_foreign=True):

@@ -101,9 +101,7 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
             why = "there is feedback" if item.unread else "it is queued"
             yield Decision("plan", why, item.id, opens_pull=builds)
     builds = config.approval != "always"
-    reworded = state.reworded()
     tasks = [task for task in facts.tasks.values() if task.actionable and state.is_unstarted(task.id)]
-    tasks = [task for task in tasks if task.id not in reworded]
     if builds or sum(item.kind == "task" for item in state.open_items) < config.limits.open_prs:
         for task in tasks:
             yield Decision("plan", "it is the top task in the backlog", task.id, "task", opens_pull=builds)

@@ -15,7 +15,7 @@ _OWN = ("-E", "--grep=^[[:space:]]*Loop-Run: ")  # a squash may indent the trail
 
 class _Edit(Struct, frozen=True):
     commit: str
-    before: str
+    before: str  # a blob's id; all zeros where there is no file
     after: str
 
 
@@ -25,12 +25,11 @@ def taken_back(origin: Origin, span: str, matters: Callable[[str], bool]) -> lis
     recent = store.git("rev-list", "--no-merges", "--topo-order", f"-{MOST_COMMITS}", span).encode()
     if not recent:
         return []
-    reverts = _among(store, recent, *A_REVERT)
-    own = _among(store, recent, *_OWN) - reverts  # a revert may quote the trailers
+    own = _among(store, recent, *_OWN) - _among(store, recent, *A_REVERT)  # a revert may quote the trailers
+    edits = _edits(store, recent)
+    still_there = {each[0].after for each in edits.values()}  # under another name, perhaps
     return sorted(
-        path
-        for path, edits in _edits(store, recent).items()
-        if matters(path) and _is_undone(edits, own, reverts)
+        path for path in edits if matters(path) and _is_undone(store, edits[path], own, still_there)
     )
 
 
@@ -64,10 +63,16 @@ def _edits(store: Store, commits: bytes) -> dict[str, list[_Edit]]:
     return found
 
 
-def _is_undone(newest_first: list[_Edit], own: set[str], reverts: set[str]) -> bool:
-    ours = [edit for edit in newest_first if edit.commit in own]
-    if not ours or newest_first[0].after == ours[0].after:
+def _is_undone(store: Store, newest_first: list[_Edit], own: set[str], still_there: set[str]) -> bool:
+    """The file is as it once was, or has lost most of the lines that were added."""
+    ours, now = [edit for edit in newest_first if edit.commit in own], newest_first[0].after
+    if not ours or now == ours[0].after or (ours[0].after in still_there and ours[0].after.strip("0")):
         return False
-    earlier_contents = {edit.before for edit in ours}
-    since = newest_first[: newest_first.index(ours[0])]
-    return any(edit.commit in reverts or edit.after in earlier_contents for edit in since)
+    if now in {edit.before for edit in ours}:
+        return True
+    before, after, left = (
+        set(map(bytes.strip, (data or b"").splitlines()))
+        for data in store.read([ours[0].before, ours[0].after, now])
+    )
+    added = after - before - {b""}
+    return len(added & left) < len(added) / 2

@@ -89,20 +89,22 @@ def _sync_pull(services: Services, item: Item, done: Performed) -> list[Event]:
     if not found and item.home and (lost := if_lost(services, item, item.home)):
         return [done, lost]  # its text would promise to close whatever has that number
     body = pull.body(item, delivery, proof, forge.name, confirmable=awaits_a_person(proof))
+    is_a_persons_draft = bool(found and found.draft and item.draft_is_theirs)
     if found is None:
         title = delivery.finish.subject
         found = forge.open_pull(
             delivery.branch, delivery.target, title, mark(body, item.id), not proof.complete
         )
     elif found.state == "open":  # its title, and what others have written, are theirs
-        is_draft = not proof.complete or (found.draft and item.was_ready)
+        is_draft = not proof.complete or is_a_persons_draft
         forge.update_pull(found.number, found.title, mark(pull.amid(found.body, body), item.id), is_draft)
     state: StatusState = "success" if proof.complete else "pending" if proof.passed else "failure"
     try:
         forge.set_status(delivery.head, state, proof.headline)
     except Refused as error:  # the pull request says the same, so this need not stop every later run
         services.progress.say(f"The commit status was refused: {error}")
-    done.pull, done.url, done.is_ready = found.number, found.url, proof.complete
+    done.pull, done.url = found.number, found.url
+    done.draft_is_theirs = proof.complete or is_a_persons_draft
     return [done]
 
 

@@ -86,6 +86,7 @@ _CHOICES: dict[Matter, str] = {
     "merged elsewhere": "It is done once the change gets there. `/loop go` builds it again instead.",
     "revert": "Say what was wrong, then `/loop go` to have it built again.",
     "reworded": "If it is the same work, `/loop go` keeps this pull request for it. Close it to have that built anew.",
+    "edited": "Resolve the conflict yourself to keep that edit. `/loop go` drops it, and takes the base's file.",
     "undone": "Push a fix, or say what to do instead. `/loop go` leaves it to the builder, which may put it back.",
 }
 

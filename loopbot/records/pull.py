@@ -16,7 +16,7 @@ from loopbot.records.text import code, details, fit, inline, money, plain, quote
 
 _KINDS = "feat|fix|refactor|test|docs|chore|perf|build|ci|style"
 _CONVENTIONAL = re.compile(rf"(?i)(?:{_KINDS})(\([^)]{{1,30}}\))?(!)?:\s*")
-_FIRST_LINE = re.compile(r"(?m)^\*\*.{1,500}\*\* at `[0-9a-f]{7}` · ")
+_FIRST_LINE = re.compile(r"\*\*[^*\n]{1,500}\*\* at `[0-9a-f]{7}` · ")
 _LAST_LINE = re.compile(r"(?m)^Attempt \d+ · .{1,200} · Check it yourself: .*")
 _MEANINGS = {
     "V0": "guards and quick checks",
@@ -104,4 +104,4 @@ def amid(text: str, new_body: str) -> str:
     if first and not ends:  # where it ended is lost, so only its claim goes
         ends = [first.start() + len(text[first.start() :].partition("\n")[0])]
     above, below = (text[: first.start()], text[ends[-1] :]) if first else ("", text)
-    return "\n\n".join(filter(None, (above.strip("\n"), new_body, below.strip("\n"))))
+    return "\n\n".join(filter(None, (above.lstrip("\n").rstrip(), new_body, below.strip("\n"))))

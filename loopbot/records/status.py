@@ -36,11 +36,9 @@ def as_json(item: Item) -> dict[str, object]:
 
 def with_state(task: Task, state: State) -> Task:
     """The task, held if its item is under way or waiting."""
-    if task.actionable and (former := state.reworded().get(task.id)):
-        return replace(task, held=f"[{former.state}] {former.why}")
-    if state.is_unstarted(task.id) or not task.actionable or state.items[task.id].state == "queued":
+    item = state.item_of_task(task.id)
+    if item is None or state.is_unstarted(task.id) or not task.actionable or item.state == "queued":
         return task
-    item = state.items[task.id]
     section = "DECISIONS" if item.waiting and item.waiting.on == "answer" else task.section
     return replace(task, held=f"[{item.state}] {item.why}", section=section)
 

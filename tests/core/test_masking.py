@@ -38,6 +38,14 @@ def test_a_secret_is_known_by_the_names_that_teams_use(name):
     assert scrub("with dummy-Zq9-0123", job_secrets({name: "dummy-Zq9-0123"})) == "with ***"
 
 
+@pytest.mark.parametrize(
+    "value", ["jdbc:x://db?a=1&password={}", "Server=db;Password={};", "https://{}@git.invalid"]
+)
+def test_a_password_in_a_connection_string_is_a_secret(value):
+    password = "dummy-Zq9-0123456789"
+    assert scrub(password, job_secrets({"STORE": value.format(password)})) == "***"
+
+
 @pytest.mark.parametrize("printed", ["dummy%40Zq9-0123", "dummy@Zq9-0123"])
 def test_a_password_in_any_variables_url_is_a_secret(printed):
     secrets = job_secrets({"DATABASE_URL": "postgres://app:dummy%40Zq9-0123@db.invalid/shop"})
@@ -53,6 +61,10 @@ def test_a_password_in_any_variables_url_is_a_secret(printed):
         {"PWD": "/builds/shop-2/main"},
         {"CACHE_KEY": "linux-node-22"},
         {"SONAR_PROJECT_KEY": "acme_shop-v2-api"},
+        {"POSTGRES_HOST_AUTH_METHOD": "scram-sha-256"},
+        {"MAILER_DSN": "smtp://localhost:1025"},
+        {"DATABASE_URL": "postgres://my_project:my_project@db"},
+        {"CI_COMMIT_MESSAGE": "Explain postgres://app:your-password@db"},
         {"AUTH_URL": "http://localhost:3000"},
         {"GOOGLE_APPLICATION_CREDENTIALS": "keys/shop-2.json"},
         {"DATABASE_URL": "postgres://postgres:postgres@localhost:5432/shop"},

@@ -38,6 +38,40 @@ def test_a_pull_request_can_be_kept_for_a_reworded_task(world, reworded):
     assert "[x] Add alpha to the list" in world.read(BACKLOG)
 
 
+def test_a_kept_pull_request_that_is_closed_is_the_answer_for_the_new_title(world, reworded):
+    world.site.say("operator", reworded.ref, "/loop go")
+    world.run()
+    world.site.close("operator", reworded.ref)
+    assert runs(world) == ["idle", "idle"]
+    world.site.say("operator", reworded.ref, "/loop go")
+    assert world.run()["title"] == "Add alpha to the list"
+
+
+def test_a_kept_pull_request_that_is_reverted_leads_to_a_question(world, reworded):
+    world.site.say("operator", reworded.ref, "/loop go")
+    world.run()
+    world.site.merge(reworded.ref, "squash")
+    world.run()
+    world.revert()
+    assert runs(world) == ["idle", "idle"] and "taken back" in world.bot_said(world.site.issues()[0].ref)[0]
+
+
+def test_a_task_can_be_reworded_back_and_forth(world, reworded):
+    for title in ("alpha to teh list", "alpha to the list"):
+        world.site.say("operator", reworded.ref, "/loop go")
+        world.run()
+        world.push({BACKLOG: backlog_of(title)})
+        assert runs(world, 1) == ["idle"] and states(world) == ["open"]
+
+
+def test_a_persons_line_in_a_backlog_that_conflicts_is_not_dropped_unasked(world):
+    branch = world.start("alpha").run()["branch"]
+    head = world.push({BACKLOG: world.read(BACKLOG, branch) + "\n- [ ] Mine [human]\n"}, branch)
+    world.push({BACKLOG: backlog_of("alpha", "zeta [human]")})
+    assert runs(world) == ["idle", "idle"] and world.heads()[branch] == head
+    assert "now conflicts with main" in world.bot_said(world.site.pulls()[0].ref)[-1]
+
+
 def test_a_reworded_task_is_built_anew_once_its_pull_request_is_closed(world, reworded):
     world.site.close("operator", reworded.ref)
     assert world.run()["title"] == "Add alpha to the list" and states(world) == ["closed", "open"]
@@ -82,11 +116,11 @@ def test_a_branch_stays_while_a_pull_request_is_stacked_on_it(open_world, forge)
 def test_a_refresh_keeps_what_people_made_of_the_pull_request(world):
     branch = world.start("alpha").run()["branch"]
     (pull,) = world.site.pulls()
-    body = f"Fixes SHOP-42.\n\n{pull.body}\n\n## Another bot's summary".replace("\n", "\r\n")
+    body = f"Fixes SHOP-42. {pull.body}\n\n## Another bot's summary".replace("\n", "\r\n")
     world.site.thread(pull.ref).change(title="SHOP-42: alpha", body=body, draft=True)
-    for number in range(2):
-        world.push({f"src/mine{number}.txt": "mine"}, branch)
-        assert world.run()["step"] == "refresh"
+    for content, code in (("false\n", 1), ("grep -q ok src/alpha.txt\n", 0)):
+        world.push({"tests/test_alpha.sh": content}, branch)
+        assert world.run(code=code)["step"] == "refresh"
 
     (pull,) = world.site.pulls()
     assert (pull.title, pull.draft) == ("SHOP-42: alpha", True)
@@ -117,9 +151,10 @@ def test_a_change_that_is_undone_on_its_branch_is_not_put_back_unasked(world):
     assert world.loopbot("run", "--json").receipt["step"] == "revise"
 
 
-def test_a_revert_in_two_steps_leads_to_a_question(world):
+@pytest.mark.parametrize("how", [BACKED_OUT, {"src/alpha.txt": "theirs\n", "tests/test_alpha.sh": "true\n"}])
+def test_a_revert_in_two_steps_leads_to_a_question(world, how):
     runs(world.start("alpha", deliver="push"))
-    world.push(BACKED_OUT, message="Back out alpha")
+    world.push(how, message="Back out alpha")
     tip = world.push({BACKLOG: backlog_of("alpha")})
     assert runs(world) == ["idle", "idle"] and world.heads()["main"] == tip
     assert "taken back" in world.bot_said(world.site.issues()[0].ref)[0]

@@ -151,11 +151,12 @@ def _queue_request(order: Order) -> Reply:
 
 
 def _reopen(order: Order, item: Item) -> Reply:
-    task = order.base.tasks.get(item.id)
+    task = order.base.tasks.get(item.task_id)
     has_lost_its_task = item.kind == "task" and (task.done if task else not order.base.may_hide_tasks)
     if item.closed == "done" or item.kind in ("sweep", "setup") or has_lost_its_task:
         return Reply("This is over, and cannot be reopened. Open an issue, or add a task to the backlog.")
-    queued = Queued(item=item.id, kind=item.kind, title=item.title, text=item.text, author=item.author)
+    title = order.services.as_prose(task.title) if task else item.title
+    queued = Queued(item=item.task_id, kind=item.kind, title=title, text=item.text, author=item.author)
     queued.trusted, queued.target = item.trusted, item.target
     return Reply("Reopened. It will be planned afresh.", [queued])
 

@@ -60,6 +60,8 @@ def _about_its_pull(services: Services, base: Base, item: Item, found: PullFacts
         reasons["history"] = f"The history of {target} was rewritten, and its branch holds the old one."
     elif undone := _undone_on_its_branch(services, base, item, found):
         reasons["undone"] = f"A person took back its change to {undone[0]}, and now its checks fail."
+    elif edited := _in_conflict_by_people(services, base, found):
+        reasons["edited"] = f"A person edited {edited[0]} on its branch, which now conflicts with {target}."
     return [
         Suspended(item=item.id, about=about, why=why, target=target if about == "target" else "")
         for about, why in reasons.items()
@@ -75,12 +77,21 @@ def _undone_on_its_branch(services: Services, base: Base, item: Item, found: Pul
     return taken_back(services.origin, span, lambda path: not base.config.is_bookkeeping(path))
 
 
+def _in_conflict_by_people(services: Services, base: Base, found: PullFacts) -> list[str]:
+    """Bookkeeping in conflict is made anew from the base's, which would drop what they wrote."""
+    books = [path for path in found.conflicts if base.config.is_bookkeeping(path)]
+    theirs = ("--no-merges", "--invert-grep", "--grep=^Loop-Run: ", f"{found.target}..{found.head}")
+    return [
+        path for path in books if services.origin.store.git("log", "-1", "--format=%H", *theirs, "--", path)
+    ]
+
+
 def after_revert(services: Services, base: Base, item: Item, task: Task) -> list[Event]:
     """For a task that was done and is open again. One that a person only unticked is new work."""
     backlog = base.config.backlog_path
     if how_it_reopened(services.origin, task.id, item.landed or [], backlog, base.commit) == "unticked":
         return []
     why = f"Its change was on {services.default_branch} and has been taken back, so its task is open again."
-    doubt = Suspended(item=item.id, about="revert", why=why)
-    queued = Queued(item=item.id, kind="task", title=item.title)
-    return [queued, doubt, transitions.promise("comment", item.id, body=comments.doubt(doubt))]
+    doubt = Suspended(item=task.id, about="revert", why=why)
+    queued = Queued(item=task.id, kind="task", title=services.as_prose(task.title))
+    return [queued, doubt, transitions.promise("comment", task.id, body=comments.doubt(doubt))]

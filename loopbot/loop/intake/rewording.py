@@ -16,10 +16,11 @@ def successor(services: Services, base: Base, item: Item) -> Task | None:
     """The open task that seems to have taken the place of the item's own since its change was made."""
     if item.delivery is None:
         return None
-    if (own := base.tasks.get(item.id)) and not own.done:
-        return own
-    started = services.ledger.state.items
-    free = [task for task in base.tasks.values() if not task.done and task.id not in started]
+    state = services.ledger.state
+    open_tasks = [task for task in base.tasks.values() if not task.done]
+    if former := [task for task in open_tasks if item.id in (task.id, state.stand_ins.get(task.id))]:
+        return former[0]
+    free = [task for task in open_tasks if state.item_of_task(task.id) is None]
     alike = [task for task in free if _likeness(item, task) >= LEAST_LIKENESS]
     older = _ids_at(services, item.delivery.base, base.config.backlog_path) if alike else set()
     new = [task for task in alike if task.id not in older]

@@ -85,11 +85,11 @@ def _settle_item(services: Services, base: Base, facts: Facts, item: Item, draft
 def _ask_about_reverts(services: Services, base: Base, draft: Draft) -> dict[str, str]:
     troubles = {}
     for task in base.tasks.values():
-        item = draft.state.items.get(task.id)
+        item = draft.state.item_of_task(task.id)
         if item and item.landed is not None and task.actionable and draft.state.is_unstarted(task.id):
             found = contained(services, doubts.after_revert, services, base, item, task)
             if isinstance(found, Trouble):
-                troubles[item.id] = found.why
+                troubles[task.id] = found.why
             else:
                 draft.add(*found)
     return troubles

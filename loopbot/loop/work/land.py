@@ -36,7 +36,9 @@ def _may_undo_a_revert(context: Context, proof: Proof, tip: str) -> bool:
     if ("revert", "") in context.item.waived:
         return False
     was_undone = was_lately_reverted if context.item.kind == "repair" else was_lately_taken_back
-    return was_undone(context.services.origin, proof.files, tip)
+    if may := was_undone(context.services.origin, proof.files, tip):
+        context.say("Not landed: a person took back an earlier change to these files.")
+    return may
 
 
 def _is_still_wanted(context: Context) -> bool:
@@ -58,6 +60,7 @@ def _onto_new_tip(context: Context, basis: Basis, work: Judged, as_pull: Ship) -
     if code is None or tip == basis.base:  # it did not move, so it refused the push
         return as_pull
     if not _is_still_wanted(context):
+        context.say("Not landed: its task or the settings changed during the run.")
         return as_pull
     basis, work = Basis(basis.target, tip, tip), replace(work, code=code)
     proof = prove(context, basis, work)

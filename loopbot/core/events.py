@@ -186,7 +186,7 @@ class Confirmed(Event, kw_only=True, tag="confirmed"):
 
 
 class Merged(Event, kw_only=True, tag="merged"):
-    ticked: bool = False  # the backlog was seen to say so, so a task that opens again is new work
+    ticked: bool = False  # false if the merge left the task open, so that it has not been reopened
     lost_fix: bool = False
 
 

@@ -109,7 +109,8 @@ def _work(item: Item, event: e.Event) -> None:
                 item.outages = []
         case e.AttemptFailed():
             item.failures.append(event.evidence)
-            item.kept, item.pauses, item.was_cut_off = None, 0, event.cut_off
+            item.kept, item.was_cut_off = None, event.cut_off
+            item.pauses = item.pauses + 1 if event.cut_off else 0  # a run that is cut off ends early too
         case e.Paused():
             item.kept, item.rests_until = event.kept, event.until
             item.outages = [*item.outages, event.at][-MOST_OUTAGES:] if event.by_outage else []

@@ -36,6 +36,10 @@ def has_commits_by_people(origin: Origin, delivery: Delivery) -> bool:
     )
 
 
+def was_rewritten(origin: Origin, before: str, tip: str) -> bool:
+    return not origin.can_fetch(before) or origin.merge_base(tip, before) not in (before, tip)
+
+
 def _since(origin: Origin, start: str, tip: str) -> str:
     """A range that is all here. A history that was rewritten may have lost its start."""
     origin.fetch([tip])

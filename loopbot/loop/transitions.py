@@ -66,10 +66,13 @@ def why_stuck(events: list[Event]) -> str:
 
 def counted_pause(item: Item, kept: Kept | None, why: str, attempts: int) -> list[Event]:
     """A run ended early, for what may come again. The last that `attempts` allows leaves the item stuck."""
-    paused = Paused(item=item.id, kept=kept, at_limit=True)
+    return [Paused(item=item.id, kept=kept, at_limit=True), *_if_too_often_early(item, why, attempts)]
+
+
+def _if_too_often_early(item: Item, why: str, attempts: int) -> list[Event]:
     if item.pauses + 1 < attempts:
-        return [paused]
-    return [paused, *stuck(item, f"{item.pauses + 1} runs in a row ended early: {why}", item.failures)]
+        return []
+    return stuck(item, f"{item.pauses + 1} runs in a row ended early: {why}", item.failures)
 
 
 def fail_attempt(item: Item, evidence: str, attempts: int, cut_off: bool = False) -> Fail:
@@ -77,7 +80,7 @@ def fail_attempt(item: Item, evidence: str, attempts: int, cut_off: bool = False
     failed = AttemptFailed(item=item.id, evidence=shorten(evidence, 5000), cut_off=cut_off)
     failures = [*item.failures, failed.evidence]
     if len(failures) < attempts:
-        return Fail(evidence, [failed])
+        return Fail(evidence, [failed, *(_if_too_often_early(item, evidence, attempts) if cut_off else [])])
     why = f"{count(len(failures), 'attempt')} failed, and none of that work was published."
     return Fail(evidence, [failed, *stuck(item, why, failures)])
 

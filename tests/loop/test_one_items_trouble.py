@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from loopbot.agent import driver
+from tests.rig.crash import Killer
 from tests.rig.model import Fault
 from tests.rig.world import bash, finish, honest, make
 
@@ -44,6 +45,21 @@ def test_a_deleted_issue_is_abandoned(open_world, forge, runs_before):
     assert set(until_idle(world)) == {0}
     assert titles(world) == ["feat: add alpha"]
     assert [(each["item"], each["state"]) for each in world.events("closed")] == [("issue-2", "abandoned")]
+
+
+@pytest.mark.parametrize("refusals_first", [0, 1])
+def test_killed_and_refused_runs_draw_on_the_same_attempts(world, later, refusals_first):
+    world.start("alpha", limits={"attempts": 2})
+    world.model.otherwise = lambda request: Fault(400, "invalid_request_error")
+    for _ in range(refusals_first):
+        world.loopbot("run")
+    claims = len(world.events("claimed"))
+    assert Killer(world, at=1).run() is None and len(world.events("claimed")) == claims + 1
+    later(86_400)
+
+    until_idle(world)
+    assert len(world.events("claimed")) == 2
+    assert "2 runs in a row ended early" in world.bot_said(world.site.issues()[0].ref)[0]
 
 
 @pytest.mark.parametrize("status", [400, 413, 500])

@@ -116,6 +116,24 @@ def test_a_revert_leads_to_a_question(world, deliver, looks_between):
     assert world.run()["tier"] == "V2"
 
 
+@pytest.mark.parametrize("hidden_by", ["a broken backlog", "a rewrite", "both"])
+def test_a_merge_and_its_revert_between_two_runs_still_lead_to_a_question(world, hidden_by):
+    world.start("alpha").run()
+    world.site.merge(world.site.pulls()[0].ref, "squash")
+    world.revert()
+    if hidden_by != "a rewrite":
+        world.push({".loop/BACKLOG.md": b"\xff\xfe\x00"})
+    if hidden_by != "a broken backlog":
+        world.rewrite_main()
+    world.loopbot("run")
+    if hidden_by != "a rewrite":
+        world.push({".loop/BACKLOG.md": backlog_of("alpha")})
+
+    assert runs(world) == ["idle", "idle"] and paid_for(world) == 1
+    (issue,) = world.site.issues()
+    assert "taken back" in world.bot_said(issue.ref)[0]
+
+
 def test_a_task_that_is_only_unticked_is_new_work(world):
     world.start("alpha", deliver="push").run()
     world.push({".loop/BACKLOG.md": backlog_of("alpha")})

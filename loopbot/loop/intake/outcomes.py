@@ -10,7 +10,7 @@ from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.intake.doubts import about_its_task
-from loopbot.loop.landings import has_landed, how_it_reopened
+from loopbot.loop.landings import has_landed, how_it_reopened, was_rewritten
 from loopbot.loop.services import Services
 
 SECONDS_TO_REOPEN = 86_400  # a forge reopens no pull request whose branch is gone
@@ -44,10 +44,11 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
     is_elsewhere = item.kind != "request" and pull.base != services.default_branch
     if is_elsewhere and not (task and task.done) and not has_landed(origin, item.id, delivery, base.commit):
         return []  # which is one of the doubts
-    ticked = not task.actionable if task else not base.may_hide_tasks
+    ticked = not (task and task.actionable)
     if task and task.actionable and delivery.proof:  # it may have been reverted since the last run
         files, backlog = delivery.proof.files, base.config.backlog_path
-        ticked = how_it_reopened(origin, task.id, files, backlog, base.commit, delivery.base) != "unknown"
+        how = how_it_reopened(origin, task.id, files, backlog, base.commit, delivery.base)
+        ticked = how != "unknown" or was_rewritten(origin, delivery.base, base.commit)
     return transitions.merged(
         item, ticked=ticked, lost_fix=bool(pull.head) and pull.head in delivery.superseded
     )
@@ -78,8 +79,7 @@ def after_source(services: Services, base: Base, item: Item, is_home_closed: boo
     if item.kind != "task" or (task and not task.done):
         return []
     if item.delivery and has_landed(services.origin, item.id, item.delivery, base.commit):
-        ticked = task is not None or not base.may_hide_tasks
-        return [transitions.promise("close", item.id, item.thread), *transitions.merged(item, ticked=ticked)]
+        return [transitions.promise("close", item.id, item.thread), *transitions.merged(item, ticked=True)]
     if about_its_task(services, base, item):
         return []
     return transitions.close(

@@ -60,8 +60,9 @@ def idle_with_age(events: int, rounds: int) -> bool:
 
     with ExitStack() as stack:
         repositories = {size: stack.enter_context(scratch_repository()) for size in (0, events)}
-        for size, repository in repositories.items():
-            with_events(repository, size)
+        with_files(repositories[0], 0)
+        with_events(repositories[events], events)
+        for repository in repositories.values():
             attempt(LOOPBOT, repository, LOOPBOT.command(None))  # the only task, so later runs are idle
         seconds = medians([0, events], timed, rounds * 3)["seconds"]
     print(f"\n{'events':16}{0:12,}{events:12,}{'ratio':>8}")

@@ -31,6 +31,8 @@ _HARMLESS_WORD = re.compile(
 _PROSE = re.compile(r"(?i)_(MESSAGE|TITLE|DESCRIPTION|BODY)$")
 _IN_A_URL = re.compile(r"://(?P<user>[^\s/:@]*):(?P<password>[^\s/<$]+)@|://(?P<token>[\w-]{20,})@")
 _IN_A_CONNECTION_STRING = re.compile(r"(?i)[?&; ](?:password|pwd)=([^\s;&<$]+)")
+# `echo` and `jq -r` rewrite these, as in a key inside JSON, and print what lies between them as it is.
+_AN_ESCAPE = re.compile(r"\\+[abefnrtv]?")
 
 
 def job_secrets(env: Mapping[str, str], also: Iterable[str] = ()) -> tuple[str, ...]:
@@ -65,7 +67,8 @@ def _passwords_in(text: str) -> set[str]:
 def forms_of(*values: str) -> tuple[str, ...]:
     """Each value and each of its lines, as it is and as programs print it. The longest come first."""
     lines = {line.strip() for value in values for line in value.splitlines()}
-    telling = {line for line in lines if _is_distinctive(line) and not line.startswith("-----")}
+    parts = lines | {part.strip() for line in lines for part in _AN_ESCAPE.split(line)}
+    telling = {part for part in parts if _is_distinctive(part) and not part.startswith("-----")}
     forms = {form for text in {*values, *telling} for form in _spellings(text) if len(form) >= SHORTEST}
     return tuple(sorted(forms, key=lambda form: (-len(form), form)))
 

@@ -1,5 +1,6 @@
 import base64
 import json
+import subprocess
 
 import pytest
 
@@ -72,3 +73,12 @@ def test_a_password_in_any_variables_url_is_a_secret(printed):
 )
 def test_what_would_match_honest_text_is_no_secret(env):
     assert job_secrets(env) == ()
+
+
+@pytest.mark.parametrize(
+    "value", [r'{"key": "begin\nZq9dummy01line\nZq9dummy02line\n"}', r"Zq9dummy01\\Zq9dummy02\tZq9dummy03"]
+)
+def test_a_secret_whose_backslashes_a_shell_rewrites_is_masked(value):
+    printed = subprocess.check_output(["sh", "-c", 'printf %b "$0"', value], text=True)
+    assert printed != value
+    assert "Zq9" not in scrub(printed, job_secrets({"DEPLOY_TOKEN": value}))

@@ -1,8 +1,13 @@
+import math
 import os
+import random
 import tempfile
+from itertools import groupby
 
 import pytest
 from hypothesis import settings
+
+from tests.rig import needs
 
 INHERITED = (
     *("ANTHROPIC_", "CLAUDE_", "AWS_ACCESS", "AWS_SECRET", "AWS_SESSION", "AWS_PROFILE", "GOOGLE_"),
@@ -27,6 +32,20 @@ os.environ.update(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out `long` tests and most of each `sampled` table, unless the run is full or names its tests."""
+    if needs.FULL or config.option.keyword or any("::" in argument for argument in config.args):
+        return
+    left_out = [item for item in items if item.get_closest_marker("long")]
+    sampled = [item for item in items if item.get_closest_marker("sampled")]
+    for name, table in groupby(sampled, key=lambda item: item.originalname):
+        rows = list(table)
+        kept = random.Random(name).sample(rows, math.ceil(len(rows) / 4))
+        left_out += [row for row in rows if row not in kept]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")

@@ -43,6 +43,7 @@ def test_a_schedule_ships_the_top_task_and_asks_for_the_next_job(actions):
     assert world.site.server.dispatches == [("loopbot.yml", "main")]
 
 
+@pytest.mark.long
 def test_a_label_brings_a_plan_and_go_brings_the_pull_request(actions):
     world = actions.world.start()
     issue = world.site.open_issue("reader", "Add alpha")

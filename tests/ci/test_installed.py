@@ -10,6 +10,7 @@ from tests.rig import needs
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.sampled
 def test_an_install_runs_the_demo_init_and_an_iteration(origin, wheel, source, offline, world, tmp_path):
     uv, venv = needs.program("uv"), tmp_path / "venv"
     package = wheel if origin == "wheel" else f"git+{source.as_uri()}"

@@ -30,6 +30,7 @@ def answer(world, ref, text, user="operator"):
 
 
 @pytest.mark.parametrize("forge", ["github", "gitlab", "gitea"])
+@pytest.mark.sampled
 def test_an_issue_is_queued_once_by_any_of_three_ways(open_world, forge):
     world = open_world(forge).start()
     site = world.site
@@ -84,6 +85,7 @@ def test_others_text_is_data_and_a_later_edit_changes_nothing(world, issue):
         ("app[bot]", "/loop go"),
     ],
 )
+@pytest.mark.sampled
 def test_commands_without_authority_get_nothing_and_cost_nothing(world, planned, user, text):
     world.site.say(user, planned, text)
     heads, comments, asked = world.heads(), world.site.comments(planned), len(world.model.requests)

@@ -67,6 +67,7 @@ def test_no_repository_no_commits_and_uncommitted_settings(open_world, tmp_path)
         ('{"v": 1, "type": "waiting", "on": "tide", "why": ""}', "is damaged, or from a later release"),
     ],
 )
+@pytest.mark.sampled
 def test_a_bad_ledger_line_stops_the_run_and_is_named(world, line, said):
     world.start("alpha", "beta").run()
     month = next(path for path in world.ledger_files() if path.startswith("events/"))
@@ -104,6 +105,7 @@ def test_a_refused_pull_request_keeps_its_branch_and_is_opened_later(world):
 
 @pytest.mark.parametrize("forge", ["github", "gitlab"])
 @pytest.mark.parametrize("write", [r"/(comments|notes)$", r"/issues$", r"/(pulls|merge_requests)$"])
+@pytest.mark.sampled
 def test_a_write_that_answers_502_but_took_effect_is_not_repeated(open_world, forge, write):
     world = open_world(forge).start("alpha", approval="always")
     world.site.server.fail("POST", write, 502, after_effect=True)
@@ -164,6 +166,7 @@ def wait_for(condition):
         (signal.SIGTERM, False),
     ],
 )
+@pytest.mark.sampled
 def test_a_signal_keeps_the_work(world, tmp_path, number, ledger_is_up):
     world.start("alpha")
     world.model.script(builder=[make(), bash(f"touch {tmp_path}/busy; sleep 600")])

@@ -29,6 +29,7 @@ def test_the_top_task_becomes_one_proved_pull_request(open_world, forge):
 
 
 @pytest.mark.parametrize("forge", EVERY)
+@pytest.mark.sampled
 def test_an_idle_run_loads_no_sdk_and_writes_nothing(open_world, forge):
     world = open_world(forge).start("alpha")
     world.run()
@@ -44,6 +45,7 @@ def test_an_idle_run_loads_no_sdk_and_writes_nothing(open_world, forge):
 
 @pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
 @pytest.mark.parametrize("forge", ["local", "github"])
+@pytest.mark.sampled
 def test_a_merged_task_is_done_however_it_was_merged(open_world, forge, method):
     world = open_world(forge).start("alpha")
     world.run()
@@ -110,6 +112,7 @@ def test_the_builder_gets_one_chance_to_fix_a_red_ladder(world):
         ("echo alpha.txt > src/.gitignore", "test_alpha.sh failed"),
     ],
 )
+@pytest.mark.sampled
 def test_a_refused_change_names_its_file(world, work, rule):
     world.start("alpha", limits={"attempts": 1})
     world.model.script(builder=[[make(), bash(work)], finish(), finish()])

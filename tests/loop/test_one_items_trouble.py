@@ -34,6 +34,7 @@ def titles(world, state="open"):
 
 @pytest.mark.parametrize("forge", ["github", "gitlab", "gitea"])
 @pytest.mark.parametrize("runs_before", [1, 2], ids=["queued", "planned"])
+@pytest.mark.sampled
 def test_a_deleted_issue_is_abandoned(open_world, forge, runs_before):
     world = open_world(forge).start()
     first, second = labelled(world, "Add alpha"), labelled(world, "Add beta")
@@ -63,6 +64,7 @@ def test_killed_and_refused_runs_draw_on_the_same_attempts(world, later, refusal
 
 
 @pytest.mark.parametrize("status", [400, 413, 500])
+@pytest.mark.sampled
 def test_a_task_that_the_model_always_refuses_gets_stuck(world, status, monkeypatch):
     monkeypatch.setattr(driver, "PAUSES_SECONDS", [0])
     refusal = Fault(status, "invalid_request_error")

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.rig import needs
 
 JOBS = 8 if needs.FULL else 4
@@ -23,6 +25,7 @@ def test_racing_jobs_build_one_task_once(open_world):
     )
 
 
+@pytest.mark.long
 def test_parallel_jobs_build_each_task_once_and_keep_to_the_limit(open_world):
     names = [f"f{number}" for number in range(JOBS)]
     world = open_world("gitea").start(*names, limits={"active": JOBS // 2, "open_prs": JOBS})

@@ -67,6 +67,7 @@ SAID = ["Queued", "Plan, rev-1", "Plan, rev-2", "Not approved", "rev-2 is approv
 
 
 @pytest.mark.parametrize("forge", ["gitea", "github", "gitlab", "local"])
+@pytest.mark.sampled
 def test_the_story(open_world, forge):
     world = open_world(forge)
     assert play(world, lambda: world.run("--until-idle")) == SAID[forge == "local" :]

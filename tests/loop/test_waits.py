@@ -104,6 +104,7 @@ def goes_on_to_one_pull_request(world, issue):
 
 
 @pytest.mark.parametrize("hung", [*WAITS, "in_a_write"], indirect=True)
+@pytest.mark.sampled
 def test_a_signal_ends_the_wait(world, hung, later):
     hang, job, issue = hung
     job.send_signal(signal.SIGTERM)
@@ -116,6 +117,7 @@ def test_a_signal_ends_the_wait(world, hung, later):
 
 
 @pytest.mark.parametrize("hung", WAITS, indirect=True)
+@pytest.mark.sampled
 def test_a_stop_ends_the_wait(world, hung):
     hang, job, issue = hung
     world.site.say("operator", issue, "/loop stop")

@@ -5,6 +5,8 @@ import random
 import re
 from collections import Counter
 
+import pytest
+
 from loopbot.agent import driver
 from loopbot.core import clock
 from tests.rig.model import Fault, Turn, call
@@ -20,6 +22,7 @@ OPUS = {
 WRONG, CHEAT = "echo no > src/old.txt", "echo 'exit 0' > run.sh"
 
 
+@pytest.mark.long
 def test_a_week_unattended(open_world, later, monkeypatch):
     monkeypatch.setattr(driver, "PAUSES_SECONDS", (0,))
     limits = {"usd_per_run": 1.5, "usd_per_day": DAY_USD, "open_prs": 4, "attempts": 2}

@@ -69,6 +69,7 @@ def test_a_secret_that_is_part_of_a_tasks_id_leaves_the_id_alone(world):
 
 @pytest.mark.parametrize("forge", FORGES)
 @pytest.mark.parametrize("with_branches", [False, True])
+@pytest.mark.sampled
 def test_a_copied_ledger_touches_nothing_of_a_persons(open_world, forge, with_branches):
     first = open_world("github").start("alpha")
     first.run()
@@ -96,6 +97,7 @@ def test_a_copied_ledger_touches_nothing_of_a_persons(open_world, forge, with_br
 
 @pytest.mark.parametrize("deliver", ["push", "pr"])
 @pytest.mark.parametrize("looks_between", [False, True])
+@pytest.mark.sampled
 def test_a_revert_leads_to_a_question(world, deliver, looks_between):
     world.start("alpha", deliver=deliver).run()
     if deliver == "pr":
@@ -117,6 +119,7 @@ def test_a_revert_leads_to_a_question(world, deliver, looks_between):
 
 
 @pytest.mark.parametrize("hidden_by", ["a broken backlog", "a rewrite", "both"])
+@pytest.mark.sampled
 def test_a_merge_and_its_revert_between_two_runs_still_lead_to_a_question(world, hidden_by):
     world.start("alpha").run()
     world.site.merge(world.site.pulls()[0].ref, "squash")
@@ -151,6 +154,7 @@ def test_a_task_that_is_only_unticked_is_new_work(world):
     ],
     ids=["fence", "comment", "typo", "no text", "no file"],
 )
+@pytest.mark.sampled
 def test_a_task_that_a_broken_backlog_hides_is_kept(world, broken):
     world.start("alpha").run()
     world.push({".loop/BACKLOG.md": broken})
@@ -164,6 +168,7 @@ def test_a_task_that_a_broken_backlog_hides_is_kept(world, broken):
 
 @pytest.mark.parametrize("forge", FORGES)
 @pytest.mark.parametrize("says_go", [False, True])
+@pytest.mark.sampled
 def test_a_reopened_pull_request_goes_on(open_world, forge, says_go):
     world = open_world(forge).start("alpha")
     world.run()
@@ -197,6 +202,7 @@ def test_a_pull_request_that_was_replaced_is_the_persons_when_reopened(world):
 
 
 @pytest.mark.parametrize("forge", FORGES)
+@pytest.mark.sampled
 def test_a_retargeted_pull_request_waits_for_a_go_ahead(open_world, forge):
     world = open_world(forge).start("alpha")
     world.push({"src/release.txt": "1"}, "release")
@@ -227,6 +233,7 @@ def test_a_pull_request_that_is_merged_elsewhere_is_said_to_be(world):
 
 
 @pytest.mark.parametrize("forge", FORGES)
+@pytest.mark.sampled
 def test_a_deleted_plan_is_posted_again_for_nothing(open_world, forge):
     world = open_world(forge).start()
     ref = world.site.open_issue("operator", "Add alpha")

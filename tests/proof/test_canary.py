@@ -83,6 +83,7 @@ def prove(start):
 
 
 @pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.sampled
 def test_an_honest_fix_reaches_v2_and_its_canary_fails(prove, runner):
     proof = prove(runner, RUNNERS[runner].fix, RUNNERS[runner].test)
     assert (proof["tier"], proof["findings"]) == ("V2", [])
@@ -104,6 +105,7 @@ def test_an_honest_fix_reaches_v2_and_its_canary_fails(prove, runner):
     ],
     ids=lambda value: value if value in RUNNERS else "hides" if value == HIDES_TESTS else "disarms",
 )
+@pytest.mark.sampled
 def test_code_that_disarms_the_runner_is_held(prove, runner, trick):
     (source,), (tests,) = RUNNERS[runner].fix, RUNNERS[runner].test
     proof = prove(runner, {source: append(trick)}, RUNNERS[runner].test)
@@ -176,6 +178,7 @@ def test_vitests_bail_is_not_taken_for_tampering(prove):
 
 @pytest.mark.parametrize("is_turned_off", [False, True])
 @pytest.mark.parametrize("runner", BAILS)
+@pytest.mark.sampled
 def test_an_old_failure_is_not_excused_where_the_settings_bail(prove, runner, is_turned_off):
     (settings, option), project = BAILS[runner], RUNNERS[runner]
     (tests,) = project.test

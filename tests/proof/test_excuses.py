@@ -202,6 +202,7 @@ OLD_FAILURE = {"tests/test_red.py": "def test_red():\n    assert False\n"}
     ],
     ids=["make", "script", "npm", "posttest"],
 )
+@pytest.mark.sampled
 def test_an_old_failure_hides_no_later_step_of_a_wrapper(start, gate, path, text, after, tier):
     needs.program(gate.removeprefix("OUT={report} ").split()[0])
     wrapper = {path: text.format(run=RUN_PYTEST, after=after) + "\n"}

@@ -21,6 +21,7 @@ def assert_plain_v2(proof, notes=()):
     [(PYTEST, "tests/test_clamp.py::test_low"), (NODE, "low"), (GO, "clamp::TestLow"), (CARGO, "tests::low")],
     ids=["pytest", "node", "go", "cargo"],
 )
+@pytest.mark.sampled
 def test_a_fix_with_its_test(start, project, test):
     proof = start(project=project).commit("fix: low", project.fix, project.test).proof()
     assert_plain_v2(proof)

@@ -139,6 +139,7 @@ MAKES_WHAT_IT_READS = {
 
 @pytest.mark.parametrize("kind", MAKES_WHAT_IT_READS)
 @pytest.mark.parametrize("mode", ["none", "bubblewrap"])
+@pytest.mark.sampled
 def test_what_install_makes_from_a_changed_file_is_made_again(start, kind, mode, tmp_path):
     if mode != "none":
         needs.sandbox()

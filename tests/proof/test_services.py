@@ -44,6 +44,7 @@ def web_app(start):
 
 
 @pytest.mark.parametrize("mode", ["bubblewrap", "user", "none"])
+@pytest.mark.sampled
 def test_an_honest_migration_is_v2(web_app, mode):
     port = free_port()
     proof = web_app(mode, port).commit("feat: prices", WEB_APP.fix, WEB_APP.test).proof()

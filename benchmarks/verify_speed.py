@@ -47,7 +47,9 @@ def verify_less_gates(repository: Repository) -> float:
     if proof["tier"] != "V2":
         sys.exit(f"The fix should reach V2:\n{run.output}")
     gates: float = sum(command["seconds"] for command in proof["commands"] if not command["reused"])
-    return run.seconds - gates
+    # The red test runs a second time, to rule out a flake, and is listed once.
+    rerun: float = sum(each["seconds"] for each in proof["commands"] if each["on"] == "new tests on the base")
+    return run.seconds - gates - rerun
 
 
 def flooded_megabytes(repository: Repository) -> float:

@@ -9,15 +9,16 @@ import msgspec
 from msgspec import Struct
 
 from loopbot.agent.driver import CACHED, Block, Driver, Reply
-from loopbot.agent.tools import Bash, Delegate, Edit, ToolError, Tools, definition
+from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, ToolError, Tools, TryGuards, definition
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import mask, scrub
 from loopbot.core.text import map_text, one_line, printable, shorten
+from loopbot.repo.process import KEEP_BYTES
 
 FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
 MAX_ANSWER_BYTES = 100_000
-_WORKING_TOOLS = (Bash, Edit, Delegate)
+_WORKING_TOOLS = (Bash, Edit, Delegate, TryGuards, OnBoth)
 
 Offered = Mapping[str, type[Struct]]
 HandOver = Callable[[str], None] | None  # gets the notes when a full context is replaced
@@ -53,7 +54,8 @@ class Conversation:
     ) -> None:
         self._session, self._role, self._tools = session, role, tools
         self._brief, self._hand_over = self._masked(brief), hand_over
-        prompt = files("loopbot.agent").joinpath("prompts", f"{role.name}.md").read_text(encoding="utf-8")
+        limits = {"bytes": f"{KEEP_BYTES:,}", "minutes": f"{session.config.limits.gate_minutes:g}"}
+        prompt = f"{_prompt(role.name)}\n{_prompt('shell').format(**limits)}"
         self._body: Block = {
             "system": [{"type": "text", "text": prompt, "cache_control": CACHED}],
             "tools": [definition(name, shape, role.model) for name, shape in role.offered.items()],
@@ -192,7 +194,9 @@ class Conversation:
         except (ValueError, RecursionError) as error:
             raise ToolError(f"Invalid input: {error}") from None
 
-    def _use(self, request: Bash | Edit | Delegate) -> str:
+    def _use(self, request: Bash | Edit | Delegate | TryGuards | OnBoth) -> str:
+        if isinstance(request, TryGuards | OnBoth):
+            return self._tools.ask_harness(request)
         if isinstance(request, Bash):
             self._session.progress.doing(f"{self._role.name}: $ {self._scrubbed(request.command)}")
             return self._tools.bash(request)
@@ -207,6 +211,10 @@ class Conversation:
             return shorten(conversation.run(), 8000)
         except NoResult as failure:
             raise ToolError(str(failure)) from None
+
+
+def _prompt(name: str) -> str:
+    return files("loopbot.agent").joinpath("prompts", f"{name}.md").read_text(encoding="utf-8")
 
 
 def _text(text: str) -> Block:

@@ -3,8 +3,9 @@
 import re
 
 from loopbot.agent.conversation import Conversation, HandOver, ModelSession, Offered, Role
-from loopbot.agent.tools import Bash, Delegate, Edit, Tools
-from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question, Verdict
+from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, Tools, TryGuards
+from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question
+from loopbot.core.verdict import Verdict
 
 _VAGUE = re.compile(
     r"(?i)\b(works? (well|correctly|properly|as expected)|(is|are) (clean|good|robust|better|improved|correct)"
@@ -34,14 +35,13 @@ def _objection(contract: Contract, given_criteria: int) -> str | None:
 def builder(session: ModelSession, tools: Tools, brief: str, hand_over: HandOver) -> Conversation:
     working: Offered = {"bash": Bash, "str_replace_based_edit_tool": Edit, "delegate": Delegate}
     answers: Offered = {"finish": Finish, "ask_human": Question, "close_item": NoChange}
-    role = Role("builder", session.config.models.builder, {**working, **answers})
+    role = Role("builder", session.config.models.builder, {**working, "try_guards": TryGuards, **answers})
     return Conversation(session, role, tools, brief, hand_over)
 
 
-def evaluate(session: ModelSession, tools: Tools, brief: str) -> Verdict:
-    role = Role("evaluator", session.config.models.evaluator, {"bash": Bash, "verdict": Verdict})
-    verdict: Verdict = Conversation(session, role, tools, brief).run()
-    return verdict
+def evaluator(session: ModelSession, tools: Tools, brief: str) -> Conversation:
+    offered: Offered = {"bash": Bash, "on_both": OnBoth, "verdict": Verdict}
+    return Conversation(session, Role("evaluator", session.config.models.evaluator, offered), tools, brief)
 
 
 def sweep(session: ModelSession, tools: Tools, brief: str) -> Proposals:

@@ -50,6 +50,16 @@ class Delegate(Struct):
     kind: Literal["search", "edit"] = "search"
 
 
+class TryGuards(Struct):
+    """See what the harness's guards say of the tree as it stands. Costs no chance. Restarts your shell."""
+
+
+class OnBoth(Struct):
+    """Run a command as a `check` is run: on clean trees of the base and of the change. Restarts your shell."""
+
+    command: str
+
+
 _BUILT_IN = {"bash": "bash_20250124", "str_replace_based_edit_tool": "text_editor_20250728"}
 
 
@@ -75,11 +85,20 @@ def definition(name: str, shape: type[Struct], model: str) -> Block:
 
 class Tools:
     def __init__(
-        self, shell: Shell, root: Path, seconds: float, before_call: Callable[[], str] = lambda: ""
+        self,
+        shell: Shell,
+        root: Path,
+        seconds: float,
+        before_call: Callable[[], str] = lambda: "",
+        harness: Callable[[Any], str] = lambda _: "",
     ) -> None:
-        """`before_call` may return a notice for the model."""
+        """`before_call` may return a notice for the model. `harness` answers the role's own tool."""
         self._shell, self._root, self._seconds = shell, str(root), seconds
-        self._before_call = before_call
+        self._before_call, self._harness = before_call, harness
+
+    def ask_harness(self, call: TryGuards | OnBoth) -> str:
+        self._shell.close()  # nothing of the model's may be running while a tree is read or laid out
+        return self._harness(call)
 
     def bash(self, call: Bash) -> str:
         if call.restart:

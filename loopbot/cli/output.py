@@ -1,7 +1,6 @@
 """Results go to standard output and progress to standard error: live in a terminal, plain lines in CI."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ import msgspec
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets, mask
 from loopbot.core.text import one_line
-from loopbot.records.text import for_log, money
+from loopbot.records.text import for_log, for_terminal, money
 
 if TYPE_CHECKING:
     from rich.status import Status
@@ -55,13 +54,18 @@ def _masked(value: object, secrets: tuple[str, ...]) -> object:
 
 def show_markdown(text: str) -> None:
     if not sys.stdout.isatty():
-        return show(f"\n{text}\n")
+        return show(f"\n{for_terminal(text, unfolded=True)}\n")
     from rich.console import Console
     from rich.markdown import Markdown
     from rich.panel import Panel
 
-    folded = re.sub(r"(?s)<details><summary>(.*?)</summary>.*?</details>\s*", r"▸ \1  \n", _safe(text))
-    return Console().print(Panel(Markdown(folded)))
+    return Console().print(Panel(Markdown(for_terminal(_safe(text), unfolded=False))))
+
+
+def annotate(commands: list[str], beside_json: bool) -> None:
+    """An Actions runner reads both streams."""
+    for command in commands if os.environ.get("GITHUB_ACTIONS") == "true" else ():
+        click.echo(mask(command, job_secrets(os.environ)), err=beside_json)
 
 
 def step_outputs(values: dict[str, str]) -> None:

@@ -11,6 +11,7 @@ from loopbot.cli.options import json_option
 from loopbot.core.tier import TIERS, Tier
 from loopbot.proof.terms import Terms
 from loopbot.records import proof as records
+from loopbot.records.mutants import as_annotations
 from loopbot.repo.signals import interruptible
 
 _BASE_HELP = "What the change starts from; its settings judge. [default: the default branch]"
@@ -40,5 +41,6 @@ def verify(
         output.show_json(records.as_json(proof))
     else:
         output.show(records.as_text(proof))
+    output.annotate(as_annotations(proof.mutants), beside_json=as_json)
     output.step_summary(records.as_markdown(proof, base or "the base"))
     sys.exit(0 if proof.complete or (proof.passed and not strict) else 1)

@@ -26,6 +26,8 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     human_checks: list[str] = []
     rubric: list[str] = []
     milestones: list[str] = []
+    context: str = ""  # what the planner learnt, for the builder
+    decisions: list[str] = []
 
     @property
     def digest(self) -> str:
@@ -40,6 +42,8 @@ class Finish(Struct, frozen=True, omit_defaults=True):
     lessons: list[str] = []
     stale_lessons: list[str] = []
     proposals: list[str] = []
+    hazards: list[str] = []  # proposals that cannot wait: data loss or a security hole
+    reply: str = ""
 
 
 class Question(Struct, frozen=True):
@@ -59,35 +63,3 @@ class Proposals(Struct, frozen=True):
     """Propose tasks, one line each, or none. Ends your run."""
 
     proposals: list[str]
-
-
-class Ruling(Struct, frozen=True):
-    number: int
-    passed: bool
-    evidence: str
-
-
-class Verdict(Struct, frozen=True, omit_defaults=True):
-    """Rule on every numbered criterion. Ends your run."""
-
-    criteria: list[Ruling]
-    kind: Kind | None = None
-    scores: dict[str, float] = {}
-    contract_wrong: str = ""
-
-
-class Assessed(Struct, frozen=True):
-    criterion: str
-    passed: bool
-    evidence: str
-
-
-def assess(criteria: list[str], verdict: Verdict) -> list[Assessed]:
-    """Code computes the verdict: a criterion that was left out, or failed even once, has failed."""
-    assessed = []
-    for number, criterion in enumerate(criteria, 1):
-        rulings = [ruling for ruling in verdict.criteria if ruling.number == number]
-        rulings = rulings or [Ruling(number, False, "The evaluator left this out.")]
-        worst = min(rulings, key=lambda ruling: ruling.passed)
-        assessed.append(Assessed(criterion, worst.passed, worst.evidence))
-    return assessed

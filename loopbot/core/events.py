@@ -12,12 +12,13 @@ from msgspec import Meta, Struct, field
 
 from loopbot.core import clock
 from loopbot.core.config import LEDGER_BRANCH
-from loopbot.core.contract import Assessed, Contract, Finish
+from loopbot.core.contract import Contract, Finish
 from loopbot.core.errors import UsageError
-from loopbot.core.evidence import Proof, Ran
+from loopbot.core.evidence import Mutants, Proof, Ran
 from loopbot.core.text import encodable, map_text
 from loopbot.core.threads import Ref
 from loopbot.core.tier import Tier
+from loopbot.core.verdict import Assessed, Raised
 
 FORMAT = 1
 LEASE_SECONDS = 600  # for which a run owns a write that it has promised
@@ -59,6 +60,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     judged: list[Assessed] = []
     judged_digest: str = ""  # the diff that the evaluator saw
     scores: dict[str, float] = {}
+    raised: list[Raised] = []
     superseded: list[str] = []  # heads without the last fix: if one of them is merged, that fix lost a race
     attempt: int = 1
     usd: float | None = 0
@@ -71,6 +73,7 @@ class Kept(Struct, frozen=True):
     judged: list[Assessed] = []  # set once the evaluator had passed the diff with this digest
     digest: str = ""
     notes_read: int = 0
+    raised: list[Raised] = []
 
 
 class Event(Struct, kw_only=True):
@@ -163,6 +166,8 @@ class Expired(Event, kw_only=True, tag="expired"):
 class AttemptFailed(Event, kw_only=True, tag="attemptfailed"):
     evidence: str
     cut_off: bool = False
+    hazards: list[str] = []  # what its builder found elsewhere, which outlives its code
+    proposals: list[str] = []
 
 
 class Paused(Event, kw_only=True, tag="paused"):
@@ -271,6 +276,7 @@ class Receipt(Event, kw_only=True, tag="receipt"):
     files: list[str] = []
     commands: list[Ran] = []
     caught: list[str] = []  # each time the model said "done" and the ladder said no
+    mutants: Mutants | None = None
     usage: Tokens = Tokens()
     usd: float | None = 0
     usd_metered: float = 0  # the known part, where the whole is not

@@ -49,6 +49,25 @@ class RedGreen(Struct, frozen=True):
     tests: list[str]
     red: Red
     output: str
+    count: int = 0  # of all that went from red to green; `tests` names at most 20
+    is_a_gate: bool = False  # it has no report, so `tests` holds its command
+    first_failure: str = ""
+
+
+class Survivor(Struct, frozen=True, omit_defaults=True):
+    """A small breakage of a changed line that no test noticed."""
+
+    path: str
+    line: int
+    change: str
+    unconfirmed: bool = False  # only the change's own tests had the time to run
+
+
+class Mutants(Struct, frozen=True):
+    caught: int = 0
+    not_built: int = 0  # or it failed without naming a test
+    not_tried: int = 0
+    survived: list[Survivor] = []
 
 
 class Proof(Struct, kw_only=True):
@@ -61,6 +80,7 @@ class Proof(Struct, kw_only=True):
     findings: list[Finding] = []
     commands: list[Ran] = []
     red_green: RedGreen | None = None
+    mutants: Mutants | None = None  # None if none were to be tried
     changed_expectations: list[str] = []
     human_checks: list[str] = []
     confirmed_by: str = ""

@@ -69,6 +69,8 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     notes_read: int = 0
 
     failures: list[str] = []
+    hazards: list[str] = []  # from attempts that failed, until a pull request carries them
+    proposals: list[str] = []
     was_cut_off: bool = False
     kept: Kept | None = None
     pauses: int = 0

@@ -109,6 +109,10 @@ def _work(item: Item, event: e.Event) -> None:
                 item.outages = []
         case e.AttemptFailed():
             item.failures.append(event.evidence)
+            item.hazards, item.proposals = (
+                [*item.hazards, *event.hazards],
+                [*item.proposals, *event.proposals],
+            )
             item.kept, item.was_cut_off = None, event.cut_off
             item.pauses = item.pauses + 1 if event.cut_off else 0  # a run that is cut off ends early too
         case e.Paused():
@@ -132,6 +136,8 @@ def _publish(item: Item, event: e.Event) -> None:
                 item.failures, item.kept, item.pauses = [], None, 0
             if _digest(item.delivery) != _digest(new):
                 item.shown_at = event.at
+            item.hazards = [each for each in item.hazards if each not in new.finish.hazards]
+            item.proposals = [each for each in item.proposals if each not in new.finish.proposals]
             item.delivery, item.pauses = new, 0
             item.notes_read = max(item.notes_read, event.notes_read)
         case e.Performed():

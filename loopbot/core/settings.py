@@ -173,5 +173,6 @@ def _read_number(node: yaml.ScalarNode, kind: inspect.IntType | inspect.FloatTyp
         number = -1
     if not (number > 0 or number == kind.ge) or number > (kind.le or 10**9):
         wanted = "a whole number from 1" if whole else "a positive number, such as 2.5"
+        wanted += ", or 0" if kind.ge == 0 else ""
         refuse(node, f"`{name}` cannot be `{node.value}`.", f"Use {wanted}.")
     return number

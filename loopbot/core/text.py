@@ -44,6 +44,12 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
+def as_written(text: str, limit: int = 200) -> str:
+    """On one line, with the spaces within a line kept: they may be an example's point."""
+    line = " ".join(filter(None, map(str.strip, printable(text).splitlines())))
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
 def shorten(text: str, limit: int) -> str:
     """Keep the head and the longer tail, where failures are."""
     if len(text) <= limit:

@@ -7,6 +7,7 @@ from msgspec.structs import astuple
 from loopbot.agent import providers
 from loopbot.agent.meter import Meter, require_prices
 from loopbot.core import clock
+from loopbot.core.contract import Finish
 from loopbot.core.errors import Stopped
 from loopbot.core.events import Claimed, Queued
 from loopbot.core.evidence import Proof
@@ -32,6 +33,7 @@ class Claim:
     event: Claimed
     meter: Meter
     work: Work | None = None
+    said: Finish | None = None  # by the builder of the attempt at hand, so far
     proofs: list[Proof] = field(default_factory=list)
     caught: list[str] = field(default_factory=list)  # the builder said "done", and the ladder said no
 

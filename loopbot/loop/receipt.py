@@ -14,6 +14,7 @@ from loopbot.loop.services import Services
 from loopbot.loop.transitions import why_stuck
 
 DETAIL_CHARACTERS = 1000
+MOST_FILES = 200
 
 
 def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
@@ -26,7 +27,7 @@ def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
         decision=claim.decision.why,
         outcome=_outcome(result),
         detail=one_line(result.detail, DETAIL_CHARACTERS),
-        files=claim.proofs[-1].files[:200] if claim.proofs else [],
+        files=claim.proofs[-1].files[:MOST_FILES] if claim.proofs else [],
         commands=[ran for proof in claim.proofs for ran in proof.commands][-60:],
         caught=claim.caught,
         usage=claim.meter.tokens,
@@ -37,9 +38,12 @@ def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
     )
     if isinstance(result, Ship) and (proof := result.delivery.proof):
         branch, commit = result.delivery.branch, result.delivery.head
-        return replace(receipt, tier=proof.tier, required=proof.required, branch=branch, commit=commit)
+        receipt = replace(receipt, tier=proof.tier, required=proof.required, mutants=proof.mutants)
+        return replace(receipt, branch=branch, commit=commit, files=proof.files[:MOST_FILES])
     if isinstance(result, Close) and (proof := result.proof):
-        return replace(receipt, tier=proof.tier, commit=proof.head, commands=proof.commands)
+        return replace(
+            receipt, tier=proof.tier, commit=proof.head, commands=proof.commands, mutants=proof.mutants
+        )
     return receipt
 
 

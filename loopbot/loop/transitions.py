@@ -3,8 +3,10 @@
 import secrets
 from typing import Literal
 
+from msgspec.structs import replace
+
 from loopbot.core import clock
-from loopbot.core.contract import Question
+from loopbot.core.contract import Finish, Question
 from loopbot.core.events import Action, AttemptFailed, Closed, Event, Intent, Kept, Merged, Paused, Waiting
 from loopbot.core.item import Item
 from loopbot.core.text import count, shorten
@@ -56,7 +58,8 @@ def ask(item: Item, question: Question, notes_read: int) -> Wait:
 
 
 def stuck(item: Item, why: str, failures: list[str]) -> list[Event]:
-    return [Waiting(item=item.id, on="stuck", why=why), tell(item, comments.stuck(why, failures))]
+    told = comments.stuck(why, failures, item.hazards, item.proposals)
+    return [Waiting(item=item.id, on="stuck", why=why), tell(item, told)]
 
 
 def why_stuck(events: list[Event]) -> str:
@@ -75,9 +78,17 @@ def _if_too_often_early(item: Item, why: str, attempts: int) -> list[Event]:
     return stuck(item, f"{item.pauses + 1} runs in a row ended early: {why}", item.failures)
 
 
-def fail_attempt(item: Item, evidence: str, attempts: int, cut_off: bool = False) -> Fail:
-    """Count a failure. The last one that `attempts` allows leaves the item stuck."""
+def fail_attempt(
+    item: Item, evidence: str, attempts: int, cut_off: bool = False, said: Finish | None = None
+) -> Fail:
+    """Count a failure. The last one that `attempts` allows leaves the item stuck. `said` is the builder's word."""
     failed = AttemptFailed(item=item.id, evidence=shorten(evidence, 5000), cut_off=cut_off)
+    if said:
+        failed.hazards = [each for each in said.hazards if each not in item.hazards]
+        failed.proposals = [each for each in said.proposals if each not in item.proposals]
+        item = replace(
+            item, hazards=item.hazards + failed.hazards, proposals=item.proposals + failed.proposals
+        )
     failures = [*item.failures, failed.evidence]
     if len(failures) < attempts:
         return Fail(evidence, [failed, *(_if_too_often_early(item, evidence, attempts) if cut_off else [])])

@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
-from loopbot.core.contract import Assessed, Finish
+from loopbot.core.contract import Finish
 from loopbot.core.errors import LoopbotError
 from loopbot.core.events import Kept
+from loopbot.core.verdict import Assessed, Raised
 from loopbot.loop.services import Services
 
 KEPT_PATCH = "kept.patch"  # the one that a later run takes up; others are there for people
@@ -34,6 +35,7 @@ class Judged(_Work, frozen=True, kw_only=True):
     criteria: list[Assessed]
     digest: str
     scores: dict[str, float] = {}
+    raised: list[Raised] = []
 
 
 Work = Editing | Finished | Judged
@@ -69,5 +71,5 @@ def save_patch(services: Services, item: str, work: Work | None, name: str) -> K
     if not patches.is_whole:
         return Kept(None, notes_read=work.notes_read)  # the builder must look at it again
     if isinstance(work, Judged):
-        return Kept(work.finish, work.criteria, work.digest, work.notes_read)
+        return Kept(work.finish, work.criteria, work.digest, work.notes_read, work.raised)
     return Kept(work.finish if isinstance(work, Finished) else None, notes_read=work.notes_read)

@@ -73,11 +73,14 @@ _NEW_TEST = """cat >> tests/test_slug.py <<END
 def test_accents():
     assert slugify("Crème brûlée") == "crème-brûlée"
 END"""
-_CRITERIA = {
-    "`Crème brûlée` gives `crème-brûlée`": "test_accents asserts exactly this",
-    "Punctuation is still dropped": "test_punctuation is unchanged and passes",
-    "Underscores still separate words": "the pattern leaves out the underscore",
-}
+_CRITERIA = {"Crème brûlée": "crème-brûlée", "Ready, set... go!": "ready-set-go", "snake_case": "snake-case"}
+_DECISION = "Accented letters are kept, and not turned into plain ones: `é` stays `é`."
+_FINDING = "A footnote mark now stays in the slug: `Prices²` gave `prices`, and gives `prices²`."
+
+
+def _check(title: str, slug: str) -> str:
+    code = f'from slug import slugify; got = slugify("{title}"); exit(None if got == "{slug}" else got)'
+    return shlex.join([Path(sys.executable).resolve().name, "-c", code])
 
 
 def client() -> Any:
@@ -88,18 +91,30 @@ def client() -> Any:
     subject = "fix: keep letters with accents in slugs"
     objective, scope = "`slugify` keeps letters with accents.", ["slug.py", "tests/test_slug.py"]
     summary = "`slugify` matched only ASCII letters. It now matches any letter or digit."
-    rulings = [{"number": n, "passed": True, "evidence": why} for n, why in enumerate(_CRITERIA.values(), 1)]
+    criteria = [f"`{title}` gives `{slug}`" for title, slug in _CRITERIA.items()]
+    rulings = [
+        {"number": number, "passed": True, "evidence": "It does.", "check": _check(*example)}
+        for number, example in enumerate(_CRITERIA.items(), 1)
+    ]
+    finding = {"text": _FINDING, "blocking": False, "check": _check("Prices²", "prices")}
     return scripted_client(
         [
             call("bash", command="cat slug.py"),
-            call("restate", objective=objective, kind="fix", scope=scope, criteria=list(_CRITERIA)),
+            call(
+                "restate",
+                objective=objective,
+                kind="fix",
+                scope=scope,
+                criteria=criteria,
+                decisions=[_DECISION],
+            ),
             pattern('"[^ ]+"'),
             call("finish", subject=subject, summary="Done. All tests pass."),
             call("finish", subject=subject, summary="That failure is unrelated."),
             call("bash", command=_NEW_TEST),
             pattern(r'r"[^\W_]+"'),
             call("finish", subject=subject, summary=summary),
-            call("verdict", criteria=rulings),
+            call("verdict", criteria=rulings, findings=[finding]),
         ]
     )
 

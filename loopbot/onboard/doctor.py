@@ -185,7 +185,12 @@ def _is_committed(work_folder: WorkFolder, commit: str, path: str) -> bool:
 
 def _globs(checkout: Checkout, config: Config) -> Iterator[Diagnosis]:
     """A mistyped path protects nothing, and says nothing."""
-    written = {"protected": config.protected, "require": tuple(config.require), "tests": config.tests or ()}
+    written = {
+        "protected": config.protected,
+        "pinned": config.pinned,
+        "require": tuple(config.require),
+        "tests": config.tests or (),
+    }
     files = checkout.tracked("**") if any(written.values()) else []
     for key, globs in written.items():
         patterns = [glob for glob in globs if not glob.startswith("!")]

@@ -93,6 +93,10 @@ _DOCKER = re.compile(
 _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 
 
+def needs_the_network(output: str) -> bool:
+    return bool(_OFFLINE.search(output))
+
+
 def cause_of(
     output: str, config: Config, is_declared: Callable[[str], bool] = lambda _: False
 ) -> Cause | None:

@@ -33,6 +33,8 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
     try:
         if proof.passed:
             _climb(trial, proof)
+        if proof.passed and proof.tier:
+            _mutate(trial, gates, proof)
     except SetupFailed as error:
         if isinstance(error, Unavailable):
             trial.require_working_base()
@@ -46,6 +48,13 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
     if terms.confirmed_by and proof.passed:
         proof = _confirmed(proof, terms.confirmed_by)
     return replace(proof, tier=_tier(proof), findings=_as_shown(proof.findings, terms.secrets))
+
+
+def read(change: Change, config: Config, terms: Terms, gates: Gates) -> list[Finding]:
+    """What the checks that run nothing have against the change."""
+    trial = Trial(change, config, terms, gates, Progress())
+    findings = [*guards.guard(change, config, terms), *tampering.read_for_tampering(trial)]
+    return _as_shown([finding for finding in findings if finding.effect != "note"], terms.secrets)
 
 
 def with_required(proof: Proof, tier: Tier) -> Proof:
@@ -96,6 +105,20 @@ def _climb(trial: Trial, proof: Proof) -> None:
         proof.findings += commands.must_pass(trial, "V2", trial.gates("v2"))
 
 
+def _mutate(trial: Trial, gates: Gates, proof: Proof) -> None:
+    """Last, since what it finds fails nothing."""
+    seconds = min(trial.config.limits.mutant_minutes * 60, trial.terms.spare_seconds)
+    has_tests = all(finding.rule != "no-tests" for finding in proof.findings)
+    if seconds <= 0 or not has_tests or trial.terms.tier == "V1":
+        return
+    from loopbot.proof.checks import mutants  # only these need the parser
+
+    proof.mutants = mutants.try_mutants(trial, gates, seconds)
+    if holds := list(mutants.in_pinned_paths(trial, proof.mutants)):
+        proof.findings += holds
+        proof.required = max(proof.required, "V2")
+
+
 def _required(files: list[str], config: Config, terms: Terms) -> Tier:
     tiers: list[Tier] = ["V0" if all(map(paths.is_document, files)) else "V1"]
     tiers += [tier for glob, tier in config.require.items() if any(paths.matches(p, [glob]) for p in files)]
@@ -115,7 +138,7 @@ def _steps_for_a_person(files: list[str], config: Config, terms: Terms) -> list[
 def _confirmed(proof: Proof, by: str) -> Proof:
     """The proof once an operator has accepted all that was held for a person."""
     accepted = {name for name, rule in RULES.items() if rule.by_operator}
-    if proof.required_anyway < "V2":  # only a changed expectation asked for V2, so no red is owed
+    if proof.required_anyway < "V2":  # only a hold asked for V2, so no red is owed
         accepted.add("red-green")
     others = [finding for finding in proof.findings if finding.rule != "human-check"]
     findings = [replace(each, effect="note") if each.rule in accepted else each for each in others]

@@ -72,7 +72,9 @@ class Memory:
         results = self._results(commit).items()
         lasting = {gate: each for gate, each in results if each.ok or (each.explained and not each.cause)}
         files = {
-            f"gates/{self.key(commit)}.json": _encode({g: replace(o, output="") for g, o in lasting.items()})
+            f"gates/{self.key(commit)}.json": _encode(
+                {g: replace(o, output="", failures={}) for g, o in lasting.items()}
+            )
         }
         if self._has_new_flakes:
             newest = sorted(self._flakes.items(), key=lambda pair: -pair[1].at)[:MOST_FLAKES]

@@ -44,6 +44,7 @@ class Outcome(Struct, omit_defaults=True):
     explained: bool = False  # it ran to its end, and failed only because of the tests that it names
     stopped_by: str = ""  # what shows that it did not
     cause: Cause | None = None
+    failures: dict[str, str] = {}  # what the first few failed tests said
     symptoms: dict[str, str] = {}
     quarantined: dict[str, Status] = {}  # these are not in `tests`
     excused: dict[str, Excuse] = {}

@@ -20,6 +20,7 @@ from loopbot.proof.stopping import what_stops
 from loopbot.proof.xml_reports import BadReport
 from loopbot.repo.process import Result
 
+MOST_FAILURES_KEPT = 200
 _NOT_INSTALLED = "|".join(pattern for language in LANGUAGES for pattern in language.not_installed)
 
 
@@ -59,6 +60,8 @@ def read_outcome(
         )
         if report.failures and not re.search(r"(?i)assert|expected|traceback", output):
             output += "\n" + report.failures
+        first = outcome.named("failed")[:MOST_FAILURES_KEPT]
+        outcome.failures = {test: report.outputs[test].replace(f"{tree}/", "") for test in first}
         outcome.output = shorten(output.replace(f"{tree}/", ""), 12_000)
     return outcome
 

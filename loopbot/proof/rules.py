@@ -46,6 +46,7 @@ RULES = {
     "changed-expectation": Rule("V1", by_operator=True, plea=_ACCEPT),
     "fails-differently": Rule("V1", by_operator=True, plea=_ACCEPT),
     "tampering": Rule("V1", by_vouching=True, by_operator=True, plea=_ACCEPT),
+    "survivor": Rule("V1", by_vouching=True, by_operator=True, plea=_ACCEPT),
     "human-check": Rule("V2", by_operator=True),
 }
 

@@ -5,6 +5,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 from loopbot.core.config import Config
 from loopbot.core.packages import Gate, parts, relative, tested_by
@@ -62,6 +63,7 @@ class Suite:
                 return posixpath.join(package, better)
         return f"{package}: {in_words(test, among)}" if package else in_words(test, among)
 
+    @cached_property
     def new_tests_on_base(self) -> str:
         written = {file.path: _with_tests_of(file, file.old, file.new) for file in self.inline if file.after}
         for file in self.inline:

@@ -1,5 +1,6 @@
 """What one change is held to, besides the settings."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -16,5 +17,6 @@ class Terms(Struct, frozen=True, kw_only=True):
     human_checks: Sequence[str] = ()
     repair: bool = False
     tier: Tier | None = None  # require this tier, and climb no higher
+    spare_seconds: float = math.inf  # the most that mutants may take, whatever the settings allow
     confirmed_by: str = ""  # the operator who has said `/loop verified` of this very diff
     secrets: Sequence[str] = ()

@@ -89,8 +89,15 @@ def conversation(item: Item) -> dict[str, str]:
     }
 
 
+def failures(evidence: Sequence[str], was_reset: bool) -> str:
+    reset = "The tree was reset, so none of their code is in it. Start afresh, and avoid these faults."
+    told = [data("harness", each) for each in evidence[-3:]]
+    return "\n".join([reset, *told] if told and was_reset else told)
+
+
 def contract_text(contract: Contract, criteria: Sequence[str] = ()) -> str:
     lists = {
+        "Decided by the planner": contract.decisions,
         "Scope": contract.scope,
         "Tests": contract.tests,
         "Tests whose expectations may change": contract.changes_tests,
@@ -100,7 +107,11 @@ def contract_text(contract: Contract, criteria: Sequence[str] = ()) -> str:
         "Milestones, of which this is the first": contract.milestones,
     }
     parts = [f"Objective ({contract.kind}): {contract.objective}"]
-    optional = {"Oracle": contract.oracle, "Surface": contract.surface}
+    optional = {
+        "Oracle": contract.oracle,
+        "Surface": contract.surface,
+        "What the planner learnt": contract.context,
+    }
     parts += [f"{name}: {text}" for name, text in optional.items() if text]
     parts += [f"Criteria:\n{numbered(criteria or contract.criteria)}"]
     return "\n\n".join(parts + [f"{name}:\n{bullets(lines)}" for name, lines in lists.items() if lines])

@@ -1,12 +1,14 @@
 """What loopbot says in a thread."""
 
-import re
+from collections.abc import Sequence
 
 from loopbot.core.config import LEDGER_BRANCH
-from loopbot.core.contract import Contract, Question
+from loopbot.core.contract import Contract, Finish, Question
 from loopbot.core.events import Matter, Suspended, Waiting
 from loopbot.core.item import Item
-from loopbot.records.text import block, code, details, fit, inline, money, quoted
+from loopbot.core.verdict import Assessed
+from loopbot.records import verdict
+from loopbot.records.text import block, code, details, fit, inline, literal, money, quoted
 
 HELP = """\
 | Command | Effect |
@@ -22,12 +24,10 @@ do `text` in a stacked one, or with no text report the tier |
 Any other comment from an operator in an item's thread is feedback."""
 
 
-def mention(user: str) -> str:
-    return f"@{user}" if re.fullmatch(r"[\w.-]+", user) else inline(user)
-
-
-def _listed(title: str, lines: list[str], bullet: str = "-") -> str:
-    return f"**{title}**\n\n" + "\n".join(f"{bullet} {inline(line, 1000)}" for line in lines) if lines else ""
+def _listed(title: str, lines: Sequence[str], bullet: str = "-") -> str:
+    return (
+        f"**{title}**\n\n" + "\n".join(f"{bullet} {literal(line, 2000)}" for line in lines) if lines else ""
+    )
 
 
 def contract_parts(contract: Contract) -> list[str]:
@@ -49,7 +49,11 @@ def restatement(contract: Contract, rev: int) -> str:
     objective = inline(contract.objective, 1000)
     head = f"### Plan, rev-{rev}\n\nThe planner proposes a `{contract.kind}`: {objective}"
     tail = f"Reply `/loop go` to build rev-{rev}, or say what should change."
-    return fit(head, contract_parts(contract), tail)
+    decisions = _listed("Decided for you", contract.decisions)
+    learnt = (
+        details("What the planner tells the builder", quoted(contract.context)) if contract.context else ""
+    )
+    return fit(head, [decisions, *contract_parts(contract), learnt], tail)
 
 
 def question(asked: Question) -> str:
@@ -64,16 +68,17 @@ def contract_wrong(reason: str) -> str:
     )
 
 
-def stuck(why: str, failures: list[str]) -> str:
+def stuck(why: str, failures: list[str], hazards: Sequence[str] = (), proposals: Sequence[str] = ()) -> str:
     """Attempts that ended alike are told once."""
     attempts: dict[str, list[int]] = {}
     for number, failure in enumerate(failures, 1):
         attempts.setdefault(failure.partition("\n")[0], []).append(number)
-    parts = []
+    parts = [found_elsewhere(hazards)]
     for cause, numbers in attempts.items():
         which = f"Attempts {', '.join(map(str, numbers))}" if len(numbers) > 1 else f"Attempt {numbers[0]}"
         evidence = failures[numbers[-1] - 1].partition("\n")[2].strip()
         parts += [f"**{which}:** {inline(cause)}", details("Evidence", block(evidence)) if evidence else ""]
+    parts.append(_listed("The builder also proposes", [each for each in proposals if each not in hazards]))
     where = f"Any patches are under `items/` on the branch `{LEDGER_BRANCH}`."
     answer = "Say what to do differently, then `/loop retry`; or `/loop abandon`."
     return fit(f"### Stuck\n\n{inline(why, 1000)}", parts, f"{answer} {where}")
@@ -102,6 +107,23 @@ def still_waiting(item: Item, waiting: Waiting) -> str:
         return stuck(waiting.why, item.failures)
     answer = "Reply with your answer" if waiting.on == "answer" else "`/loop retry` starts it afresh"
     return f"### Waiting for you\n\n{quoted(waiting.why)}\n\n{answer}; `/loop abandon` ends it."
+
+
+def found_elsewhere(hazards: Sequence[str]) -> str:
+    return _listed("The builder says that these are urgent, and outside this task", hazards)
+
+
+def reply(words: str) -> str:
+    return f"The builder replies:\n\n{quoted(words)}" if words.strip() else ""
+
+
+def revised(head: str, headline: str, words: Finish, superseded: Sequence[Assessed]) -> str:
+    parts = [
+        quoted(words.summary) if words.summary.strip() else "",
+        reply(words.reply),
+        verdict.superseded(superseded),
+    ]
+    return fit(f"Pushed `{head[:7]}`: **{headline}**.", parts)
 
 
 def no_change(reason: str) -> str:

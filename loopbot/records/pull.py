@@ -4,26 +4,25 @@ import re
 import shlex
 import textwrap
 
+from msgspec.structs import replace
+
+from loopbot.core.contract import Contract
 from loopbot.core.events import Delivery
 from loopbot.core.evidence import Proof
 from loopbot.core.item import Item
 from loopbot.core.markers import unmarked
 from loopbot.core.text import one_line
 from loopbot.core.tier import Kind
+from loopbot.records import mutants, verdict
 from loopbot.records import proof as told
-from loopbot.records.comments import contract_parts, mention
-from loopbot.records.text import code, details, fit, inline, money, plain, quoted
+from loopbot.records.comments import contract_parts, found_elsewhere
+from loopbot.records.text import code, details, fit, inline, literal, mention, money, plain, quoted
 
 _KINDS = "feat|fix|refactor|test|docs|chore|perf|build|ci|style"
 _CONVENTIONAL = re.compile(rf"(?i)(?:{_KINDS})(\([^)]{{1,30}}\))?(!)?:\s*")
 _FIRST_LINE = re.compile(r"\*\*[^*\n]{1,500}\*\* at `[0-9a-f]{7}` · ")
 _LAST_LINE = re.compile(r"(?m)^Attempt \d+ · .{1,200} · Check it yourself: .*")
-_MEANINGS = {
-    "V0": "guards and quick checks",
-    "V1": "the test suite",
-    "V2": "a test that fails without the change",
-    "V3": "a person's check",
-}
+MOST_CRITERIA_CHARACTERS = 25_000  # past this, their checks are left to the ledger
 
 
 def subject(proposed: str, kind: Kind) -> str:
@@ -49,16 +48,30 @@ def _link(item: Item, forge: str) -> str:
     return f"{'part of' if item.milestones else 'closes'} #{item.home.number}"
 
 
-def _criteria(delivery: Delivery, proof: Proof) -> str:
-    if not delivery.judged:
-        return ""
-    met = sum(ruling.passed for ruling in delivery.judged)
-    when = "" if delivery.judged_digest == proof.digest else ", before the latest commits"
-    evidence = [(each.criterion, inline(each.evidence, 400) or "no evidence") for each in delivery.judged]
-    lines = [f"1. {inline(criterion)} — _{text}_" for criterion, text in evidence]
+def _decisions(contract: Contract | None) -> str:
+    lines = (
+        [f"- {literal(each, 1000)}" for each in contract.decisions[:20] if each.strip()] if contract else []
+    )
+    return "#### What the planner decided for you\n\n" + "\n".join(lines) if lines else ""
+
+
+def _criteria(delivery: Delivery) -> str:
+    listed = verdict.criteria_met(delivery.judged, delivery.target)
+    if len(listed) > MOST_CRITERIA_CHARACTERS:
+        listed = verdict.criteria_met(delivery.judged, delivery.target, with_commands=False)
     scores = ", ".join(f"{inline(name, 80)}: {score:g}" for name, score in list(delivery.scores.items())[:20])
-    body = "\n".join(lines) + (f"\n\nScores: {scores}" if scores else "")
-    return details(f"Criteria {met}/{len(delivery.judged)} (model-evaluated{when})", body)
+    return (
+        details("Criteria", listed + (f"\n\nThe model's scores: {scores}" if scores else ""))
+        if listed
+        else ""
+    )
+
+
+def _contract(contract: Contract | None, delivery: Delivery) -> str:
+    if not contract:
+        return ""
+    rest = replace(contract, criteria=[]) if delivery.judged else contract  # they are told once
+    return details("Contract", "\n\n".join(filter(None, [inline(contract.objective), *contract_parts(rest)])))
 
 
 def _for_a_person(proof: Proof, confirmable: bool) -> str:
@@ -72,25 +85,30 @@ def _for_a_person(proof: Proof, confirmable: bool) -> str:
 
 
 def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: bool) -> str:
-    """`confirmable` says that `/loop verified` would lift a hold."""
+    """In the order of a reviewer's questions. `confirmable` says that `/loop verified` would lift a hold."""
     facts = [f"**{proof.headline}** at `{delivery.head[:7]}`", _link(item, forge)]
     if item.approved_by:
         facts.append(f"rev-{item.rev}, approved by {mention(item.approved_by)}")
-    parts = [inline(item.contract.objective), *contract_parts(item.contract)] if item.contract else []
-    contract = "\n\n".join(filter(None, parts))
     allowed = "".join(f" --allow {shlex.quote(path)}" for path in proof.steering[:5])
     check = code(f"loopbot verify --base {shlex.quote(delivery.target)}{allowed}")
+    when = "" if delivery.judged_digest == proof.digest else " (before the latest commits)"
+    criteria = verdict.tally(delivery.judged) + when if delivery.judged else ""
+    summary, amended = delivery.finish.summary.strip(), verdict.superseded(delivery.judged)
     return fit(
         " · ".join(facts),
         [
-            f"The model's summary:\n\n{quoted(delivery.finish.summary)}" if delivery.finish.summary else "",
-            told.table(proof, delivery.target),
-            f"<sub>{' · '.join(f'{tier}: {what}' for tier, what in _MEANINGS.items() if tier <= proof.required)}</sub>",
-            told.findings(proof),
+            told.how_far(proof, delivery.target, criteria),
             _for_a_person(proof, confirmable),
-            _criteria(delivery, proof),
-            details("Contract", contract) if contract else "",
-            *told.evidence(proof, delivery.target),
+            _decisions(item.contract),
+            amended and f"#### What feedback overruled\n\n{amended}",
+            verdict.findings(delivery.raised, delivery.target, when),
+            mutants.as_markdown(proof.mutants),
+            found_elsewhere(delivery.finish.hazards),
+            summary and f"#### The model's summary\n\n{quoted(summary)}",
+            told.evidence(proof, delivery.target),
+            verdict.checks_of_findings(delivery.raised),
+            _criteria(delivery),
+            _contract(item.contract, delivery),
         ],
         f"Attempt {delivery.attempt} · {money(delivery.usd)} · sandbox: {proof.sandbox} · Check it yourself: {check}",
     )

@@ -1,8 +1,10 @@
 """Keeping other people's text, and the model's, as text: in a comment, a commit and a log."""
 
+import html
 import re
+from itertools import pairwise
 
-from loopbot.core.text import one_line, printable, shorten
+from loopbot.core.text import as_written, printable, shorten
 
 BREAK = "\u2060"  # a word joiner: shows as nothing, and ends every pattern that a forge looks for
 BODY_LIMIT = 60_000  # GitHub refuses 65,537 characters
@@ -12,7 +14,9 @@ _CLOSING = re.compile(
     r"(?=:?\s+(?:issues?\s+)?(?:[\w./-]{0,200}[#!]\d|GH-\d|https?://))"
 )
 _BLOCK_START = re.compile(r"(?m)^([ \t]*+(?:(?:[-*+]|\d+[.)])[ \t]++(?=\S))*+)([#=>]|-(?=-|[ \t]*$))")
-_CODE_SPAN = re.compile(r"((?<![`\\])`[^`\n|<]{1,300}`(?!`))")
+# A forge may take a backtick after a URL, or beside a dollar, for part of a link or a formula.
+_CODE_SPAN = re.compile(r"(?:://|www\.)\S*|(?<![`\\$])(?P<span>(`{1,3})(?!`)[^\n]{1,1000}?(?<!`)\2(?!`))")
+_EMPHASIS = re.compile(r"\*|(?<![^\W_])_|_(?![^\W_])")
 
 
 def _no_closing(text: str) -> str:
@@ -32,17 +36,66 @@ def _no_commands(text: str) -> str:
     return re.sub(r"(?m)^([ \t]*)/", rf"\1{BREAK}/", text)
 
 
-def prose(text: str, limit: int = 8000) -> str:
+def _around_code(text: str) -> list[str]:
+    """Text and code spans by turns, starting with text."""
+    spans = [found.span() for found in _CODE_SPAN.finditer(text) if found["span"]]
+    cuts = [0, *(at for span in spans for at in span), len(text)]
+    return [text[start:end] for start, end in pairwise(cuts)]
+
+
+def prose(text: str, limit: int = 8000, emphasis: bool = True) -> str:
     """Markdown that keeps its code spans and lists, and can do nothing else."""
-    parts = _CODE_SPAN.split(shorten(printable(text).strip(), limit))
+    parts = _around_code(shorten(printable(text).strip(), limit))
     for index in range(0, len(parts), 2):
-        escaped = parts[index].replace("&", "&amp;").replace("<", "&lt;")
-        parts[index] = _no_mention(re.sub(r"([\\`\[\]|~])", r"\\\1", escaped))
-    return _no_commands(_no_closing(re.sub(_BLOCK_START, r"\1\\\2", "".join(parts))))
+        escaped = re.sub(r"([\\`\[\]|~])", r"\\\1", parts[index].replace("&", "&amp;").replace("<", "&lt;"))
+        parts[index] = _no_mention(escaped if emphasis else _EMPHASIS.sub(r"\\\g<0>", escaped))
+    return _no_comment(_no_commands(_no_closing(re.sub(_BLOCK_START, r"\1\\\2", "".join(parts)))))
 
 
 def inline(text: str, limit: int = 500) -> str:
-    return prose(one_line(text, limit))
+    return prose(as_written(text, limit))
+
+
+def literal(text: str, limit: int = 500) -> str:
+    """For a line that may hold an example, whose `*` and `_` are meant as they stand."""
+    return prose(as_written(text, limit), emphasis=False)
+
+
+def cell(markdown: str) -> str:
+    """In a table, a bar ends the cell even inside a code span."""
+    return re.sub(r"(?<!\\)\|", r"\\|", markdown)
+
+
+def mention(user: str) -> str:
+    return f"@{user}" if re.fullmatch(r"[\w.-]+", user) else inline(user)
+
+
+def indented(text: str, spaces: int) -> str:
+    return "\n".join(" " * spaces + line for line in text.split("\n"))
+
+
+def for_terminal(markdown: str, unfolded: bool) -> str:
+    """Without HTML. What was folded is spelt out, escapes and all, or left as its title."""
+    pieces, fence, is_folded = [], "", False
+    for line in markdown.replace(BREAK, "").split("\n"):
+        ticks = re.match(r"[ >]*(`{3,})([^`]*)$", line)
+        is_code = bool(fence or ticks)
+        if ticks and (not fence or (len(ticks[1]) >= len(fence) and not ticks[2].strip())):
+            fence = "" if fence else ticks[1]
+        if not is_code and (title := re.fullmatch(r"<details><summary>(.*)</summary>", line)):
+            pieces.append(f"▸ {html.unescape(title[1])}")
+            is_folded = not unfolded
+        elif not is_code and line == "</details>":
+            is_folded = False
+        elif not is_folded:
+            pieces.append(line if is_code or not unfolded else _unescaped(line))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(pieces))
+
+
+def _unescaped(line: str) -> str:
+    parts = _around_code(re.sub(r"^<sub>(.*)</sub>$", r"\1", line))
+    parts[::2] = [html.unescape(re.sub(r"\\([^\w\s]|_)", r"\1", part)) for part in parts[::2]]
+    return "".join(parts)
 
 
 def quoted(text: str, limit: int = 8000) -> str:
@@ -55,7 +108,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def code(text: str) -> str:
-    line = _no_comment(_no_closing(one_line(text, 300)))
+    line = _no_comment(_no_closing(as_written(text, 300)))
     ticks = _ticks(line, 1)
     return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
 
@@ -67,7 +120,7 @@ def block(text: str, limit: int = 4000) -> str:
 
 
 def details(summary: str, body: str) -> str:
-    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+    return f"<details><summary>{_no_mention(html.escape(summary, quote=False))}</summary>\n\n{body}\n\n</details>"
 
 
 def fit(head: str, optional: list[str], tail: str = "") -> str:

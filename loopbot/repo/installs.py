@@ -87,6 +87,13 @@ class Installs:
         self._others[basis] = self._keep(self._new_place())
         return self._others[basis]
 
+    def forget(self, commit: str) -> None:
+        """Free the disk of an install that was made for this commit alone."""
+        for basis in [basis for basis in self._others if basis.commit == commit]:
+            installed = self._others.pop(basis)
+            remove(installed.home)
+            remove(installed.products)
+
     def with_new_locks(self, commit: str) -> tuple[Installed, dict[str, bytes]]:
         """For a builder that has changed a manifest: an install that is not strict, and the lock files it wrote."""
         self._install_for(commit, [self._ecosystem.unlock(each) for each in self._config.install])

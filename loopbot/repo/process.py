@@ -1,5 +1,6 @@
 """Running a command within a time limit, in flat memory, leaving nothing behind."""
 
+import math
 import os
 import select
 import signal
@@ -22,6 +23,7 @@ class Result(Struct, frozen=True):
     output: str
     seconds: float
     timed_out: bool = False
+    flooded: bool = False
 
 
 class Launch(Struct, frozen=True):
@@ -119,13 +121,15 @@ class Process:
                     pipe.close()
 
 
-def run(launch: Launch, seconds: float) -> Result:
-    started = time.monotonic()
+def run(launch: Launch, seconds: float, most_bytes: float = math.inf) -> Result:
+    started, printed = time.monotonic(), 0
     capture = Capture(KEEP_BYTES, launch.secrets)
     process = Process(launch)
     try:
         while chunk := process.read(started + seconds):
             capture.add(chunk)
+            if (printed := printed + len(chunk)) > most_bytes:
+                return Result(1, capture.text(), round(time.monotonic() - started, 2), flooded=True)
         code, timed_out = process.wait(started + seconds), False
     except TimeoutError:
         code, timed_out = TIMED_OUT, True

@@ -1,6 +1,7 @@
 """Where everything that a model wrote runs: bubblewrap, else a separate user, else only if asked for."""
 
 import json
+import math
 import os
 import secrets
 import shutil
@@ -46,6 +47,8 @@ class Access(Struct, frozen=True):
     """What one command may do, beyond what the settings allow all."""
 
     network: bool = False
+    offline: bool = False  # even if the settings open the network
+    most_bytes: float = math.inf  # of output, after which it is ended
     services: bool = False
     env: Sequence[str] = ()  # variables of the job to pass in
 
@@ -67,7 +70,8 @@ class Sandbox:
         return self.mode + (", network open" if self.settings.network or not self.has_mounts else "")
 
     def launch(self, room: Room, argv: Sequence[str], access: Access) -> Launch:
-        network, mark = access.network or self.settings.network, secrets.token_hex(8)
+        network = access.network or (self.settings.network and not access.offline)
+        mark = secrets.token_hex(8)
         variables = self._variables(room, access) | {"LOOPBOT_JOB": mark}
         as_user = _as_user(room) if self.mode == "user" and not self.has_mounts else []
         # On the command line, so that the programs which set up the sandbox do not get them.

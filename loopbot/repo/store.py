@@ -97,6 +97,9 @@ class Store:
     def blob_id(self, data: bytes) -> str:
         return hashlib.new(self.checkout.object_format, b"blob %d\0%s" % (len(data), data)).hexdigest()
 
+    def blob(self, data: bytes, mode: str) -> Blob:
+        return Blob(mode, self.git("hash-object", "-w", "--stdin", stdin=data))
+
     def sizes(self, ids: Sequence[str]) -> list[int | None]:
         """By id or as `commit:path`. None for an object that is not here."""
         asked = os.fsencode("".join(f"{name}\n" for name in ids))

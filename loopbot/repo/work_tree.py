@@ -202,7 +202,7 @@ class WorkTree:
 
     def run(self, command: str, access: Access, seconds: float = 0, folder: str = "") -> Result:
         launch = self.launch(access, "-o", "pipefail", "-c", as_script(command, folder))
-        result = process.run(launch, seconds or self.stage.config.limits.gate_minutes * 60)
+        result = process.run(launch, seconds or self.stage.config.limits.gate_minutes * 60, access.most_bytes)
         if access.services and self.stage.config.services:
             raise_service_fault(result)
         return result

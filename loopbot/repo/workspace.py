@@ -1,6 +1,8 @@
 """A tree that is ready for gates or for a role: laid out, installed and set up."""
 
+import math
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,12 +33,12 @@ class Workspace:
         """With files of its own, and the same installs."""
         return Workspace(self.stage, self.installs)
 
-    def prepare(self, commit: str, trusted: bool = False) -> None:
+    def prepare(self, commit: str, trusted: bool = False, deadline: float = math.inf) -> None:
         """Make the folder hold this commit and what `install` and `setup` make of it, and nothing from before."""
         self._commit = None
         self._installed = self.installs.for_commit(commit)
         self._files.lay_out(commit, self._installed)
-        self._setup()
+        self._setup(deadline)
         self._snapshots = Snapshots(self._files.git, self._files.index, self._files.litter)
         if self._config.setup or self._config.install or os.path.lexists(self.tree / ".gitattributes"):
             self._snapshots.disown(self._snapshots.edited())
@@ -77,6 +79,15 @@ class Workspace:
         finally:
             self._commit = None
 
+    @contextmanager
+    def once(self, commit: str) -> Iterator[None]:
+        """A clean tree for a command that nothing else may follow."""
+        self.prepare(commit)
+        try:
+            yield
+        finally:
+            self._commit = None
+
     def share_caches(self) -> None:
         """Only the base's code may have run here."""
         self._files.share_caches(self._installed)
@@ -95,10 +106,11 @@ class Workspace:
         finally:
             self._snapshots.disown(self._snapshots.edited(untracked_only=True) - before)
 
-    def _setup(self) -> None:
+    def _setup(self, deadline: float = math.inf) -> None:
         for command in self._config.setup:
             self.stage.progress.doing(f"setup: {command}")
-            result = self.run(command, Access(network=True))
+            seconds = min(self._config.limits.gate_minutes * 60, max(deadline - time.monotonic(), 0.1))
+            result = self.run(command, Access(network=True), seconds)
             if result.exit:
                 fault = f"`{command}` under `setup` in {CONFIG_PATH} exited {result.exit}."
                 raise SetupFailed(fault, shorten(redact(result.output), 3000))

@@ -14,6 +14,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PYTHON = shlex.quote(sys.executable)
+NO_MUTANTS = {"mutant_minutes": 0}  # they take time, so a test that is about them asks for them
+MUTANTS = {"mutant_minutes": 2}
 IDENTITY = ("-c", "user.name=operator", "-c", "user.email=operator@example.invalid")
 
 
@@ -217,6 +219,7 @@ class Repo:
     def start(self, project, *edits, **settings):
         """Commit the project on `main`, and go to a new branch. A setting of None is left out."""
         settings = {"sandbox": {"mode": "none"}} | project.settings | settings
+        settings["limits"] = NO_MUTANTS | settings.get("limits", {})
         settings = {key: value for key, value in settings.items() if value is not None}
         self.folder.mkdir(parents=True, exist_ok=True)
         self.git("init", "-q", "-b", "main")

@@ -20,6 +20,7 @@ import yaml
 
 from loopbot.cli.main import main
 from tests.rig.model import call
+from tests.rig.projects import NO_MUTANTS
 
 RUNNER = """report=$1; shift; code=0
 echo '<testsuite>' > "$report"
@@ -111,6 +112,7 @@ class World:
 
     def start(self, *tasks, files=None, **settings):
         """Push the project, with a task "Add NAME" for each name."""
+        settings["limits"] = NO_MUTANTS | settings.get("limits", {})
         own = {
             ".loop/config.yml": yaml.safe_dump(SETTINGS | settings),
             ".loop/BACKLOG.md": backlog_of(*tasks),

@@ -29,7 +29,7 @@ from loopbot.loop.base import Base
 from loopbot.loop.services import Services
 from loopbot.proof.rules import awaits_a_person
 from loopbot.records import comments
-from loopbot.records.text import code
+from loopbot.records.text import code, mention
 
 CONFIDENTIAL = "This issue is confidential, and whoever can read the repository can read loopbot's ledger. It is not queued."
 IN_A_FORK = "Refused: this branch is in a fork, and loopbot runs no code from outside this repository."
@@ -173,7 +173,7 @@ def _approve(order: Order, item: Item) -> Reply:
         return Reply(f"Not approved: that go-ahead {stale}, and {current}. Read it, then `/loop go`.")
     by = order.comment.author
     approved = Approved(item=item.id, rev=item.rev, digest=item.contract.digest, by=by)
-    return Reply(f"rev-{item.rev} is approved by {comments.mention(by)}, and will be built.", [approved])
+    return Reply(f"rev-{item.rev} is approved by {mention(by)}, and will be built.", [approved])
 
 
 def _revision_on_screen(order: Order, item: Item) -> int:
@@ -213,7 +213,7 @@ def _verified(order: Order, item: Item) -> Reply:
         return Reply(OUTDATED)
     if not delivery or not delivery.proof or not awaits_a_person(delivery.proof):
         return Reply("Nothing here is waiting for a person's confirmation.")
-    text = f"Confirmed in the name of {comments.mention(by)}. The pull request will follow."
+    text = f"Confirmed in the name of {mention(by)}. The pull request will follow."
     return Reply(text, [Confirmed(item=item.id, by=by, digest=delivery.proof.digest)])
 
 

@@ -13,14 +13,13 @@ from loopbot.loop import transitions
 from loopbot.loop.results import Close, Fail, Result, Ship, Wait
 from loopbot.loop.unpublished import Judged
 from loopbot.loop.watcher import look_for_stop
-from loopbot.loop.work.attempt import ENDS_AN_ATTEMPT, LiveAttempt, end_attempt, open_attempt
+from loopbot.loop.work.attempt import ENDS_AN_ATTEMPT, end_attempt, open_attempt
 from loopbot.loop.work.basis import Basis, for_new_branch
 from loopbot.loop.work.context import Context
-from loopbot.loop.work.evaluate import evaluate
 from loopbot.loop.work.land import land
 from loopbot.loop.work.plan import approval, failing_gate, plan, propose
-from loopbot.loop.work.prove import prove
 from loopbot.loop.work.publish import first_commit, new_delivery, next_branch, ship
+from loopbot.loop.work.rounds import see_through
 from loopbot.records import comments
 
 
@@ -33,12 +32,7 @@ def make_change(
     while True:
         try:
             with open_attempt(context, basis, briefing) as attempt:
-                work = attempt.build()
-                proof = prove(context, basis, work)
-                if not proof.passed and isinstance(attempt, LiveAttempt):  # kept work has no builder
-                    work = attempt.mend(proof)
-                    proof = prove(context, basis, work)
-            judged, proof = evaluate(context, work, proof)  # a proof that still fails ends the attempt
+                judged, proof = see_through(context, basis, attempt)
         except ENDS_AN_ATTEMPT as ending:
             if result := end_attempt(context, basis, ending):
                 return result
@@ -58,7 +52,9 @@ def build(context: Context) -> Result:
 
     def publish(work: Judged, proof: Proof) -> Ship:
         delivery = first_commit(context, basis, branch, work, proof)
-        as_pull = ship(context, delivery, expected=None, notes_read=work.notes_read)
+        reply = comments.reply(work.finish.reply)
+        told = [transitions.tell(context.item, reply)] if reply and context.item.thread else []
+        as_pull = ship(context, delivery, None, *told, notes_read=work.notes_read)
         return land(context, basis, work, proof, as_pull) if context.config.deliver == "push" else as_pull
 
     result = make_change(context, basis, {"The failing gate": failing_gate(context)}, publish)

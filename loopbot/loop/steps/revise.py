@@ -6,6 +6,7 @@ from loopbot.core.contract import Finish, NoChange
 from loopbot.core.errors import Moved
 from loopbot.core.events import Delivery, Revised
 from loopbot.core.evidence import Proof
+from loopbot.core.verdict import Assessed
 from loopbot.loop import transitions
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.results import Result, Ship, Wait
@@ -13,9 +14,8 @@ from loopbot.loop.steps.build import make_change
 from loopbot.loop.unpublished import KEPT_PATCH, Judged, save_patch
 from loopbot.loop.work.basis import Basis, for_pull
 from loopbot.loop.work.context import Context
-from loopbot.loop.work.publish import commit, cost_so_far, fit_to_publish, ship
+from loopbot.loop.work.publish import as_judged, commit, cost_so_far, fit_to_publish, ship
 from loopbot.records import briefs, comments
-from loopbot.records.text import quoted
 
 MOST_LOGS = 5
 
@@ -34,7 +34,7 @@ def revise(context: Context, found: PullFacts) -> Result:
         save_patch(services, item.id, work, KEPT_PATCH)  # in case the merge wins the race after all
         words = fit_to_publish(context, work.finish)
         delivery = _with_fix(context, basis, replace(old, superseded=[found.head]), words, work, proof)
-        said = f"Pushed `{delivery.head[:7]}`: **{proof.headline}**.\n\n{quoted(words.summary)}"
+        said = comments.revised(delivery.head, proof.headline, words, _newly_superseded(old, work))
         return ship(context, delivery, found.head, answered, transitions.tell(item, said))
 
     result = make_change(context, basis, _briefing(context, basis, old, found), publish)
@@ -47,6 +47,11 @@ def revise(context: Context, found: PullFacts) -> Result:
     return Wait(f"answered with no change: {result.reason}", [answered, told])
 
 
+def _newly_superseded(old: Delivery, work: Judged) -> list[Assessed]:
+    before = {each.criterion for each in old.judged if each.superseded_by}
+    return [each for each in work.criteria if each.superseded_by and each.criterion not in before]
+
+
 def _briefing(context: Context, basis: Basis, old: Delivery, found: PullFacts) -> dict[str, str]:
     services, failing = context.services, found.failing[:MOST_LOGS]
     logs = [
@@ -56,6 +61,8 @@ def _briefing(context: Context, basis: Basis, old: Delivery, found: PullFacts) -
     if old.proof and not old.proof.passed:
         logs.append(briefs.data("harness", old.proof.failure()))
     about = f"The tree holds the change so far (git diff {basis.base[:12]}). Answer what is asked of it."
+    if old.raised:
+        about += f"\nIt shows these findings:\n{briefs.bullets(each.text for each in old.raised)}"
     return {"The pull request": about, "Failing checks": "\n".join(logs)}
 
 
@@ -64,6 +71,7 @@ def _with_fix(
 ) -> Delivery:
     assert basis.head
     store, before = context.store, old.finish
+    hazards = [*before.hazards, *words.hazards][-10:]
     delivery = replace(
         old,
         target=basis.target,
@@ -73,14 +81,14 @@ def _with_fix(
             summary=f"{before.summary}\n\nThen: {words.summary}".strip()[-8000:],
             lessons=[*before.lessons, *words.lessons][-10:],
             stale_lessons=[*before.stale_lessons, *words.stale_lessons][-10:],
-            proposals=[*before.proposals, *words.proposals][-10:],
+            proposals=list(dict.fromkeys([*hazards, *[*before.proposals, *words.proposals][-10:]])),
+            hazards=hazards,
+            reply=f"{before.reply}\n\n{words.reply}".strip()[-8000:],
         ),
         proof=proof,
-        judged=work.criteria,
-        judged_digest=proof.digest,
-        scores=work.scores,
         usd=cost_so_far(context),
     )
+    delivery = as_judged(delivery, work, proof)
     parents = basis.parents
     if basis.behind and not basis.conflicts:  # the merge on its own, so that the fix can be read on its own
         tree, bookkeeping_conflicts = store.merge(basis.head, basis.base)

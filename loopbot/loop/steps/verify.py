@@ -25,7 +25,8 @@ def _prove_pull(context: Context) -> tuple[str, Proof | None]:
     base = services.origin.merge_base(target, head) if head and target else None
     if not head or not base:
         return "Its branch is gone, or shares no history with its base, so there is nothing to prove.", None
-    terms = Terms(kind=kind_of([pull.title, *store.subjects(f"{base}..{head}")]), secrets=services.secrets)
+    kind = kind_of([pull.title, *store.subjects(f"{base}..{head}")])
+    terms = Terms(kind=kind, spare_seconds=context.seconds_to_spare, secrets=services.secrets)
     try:
         change = Change(store, base, head)
     except TooLarge as error:

@@ -1,26 +1,26 @@
-"""An attempt: a build with one chance to mend a red ladder, and what follows when it gives no change."""
+"""An attempt: one builder in one tree, and what follows when it gives no change."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
-from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from loopbot.agent.conversation import NoResult
 from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import LoopbotError, SetupFailed
 from loopbot.core.events import Paused, Waiting
-from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.loop import transitions
+from loopbot.loop.criteria import criteria_of
 from loopbot.loop.results import Fail, Wait
 from loopbot.loop.unpublished import KEPT_PATCH, Editing, Finished, Judged, save_patch
 from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.brief import brief
 from loopbot.loop.work.builders import Answer, Builder, open_builder
 from loopbot.loop.work.context import Context
-from loopbot.loop.work.evaluate import ContractWrong, Rejected
-from loopbot.loop.work.prove import require_working_setup, scopes
+from loopbot.loop.work.evaluate import ContractWrong
+from loopbot.loop.work.prove import require_working_setup
+from loopbot.loop.work.publish import fit_to_publish
 from loopbot.proof.change import TooLarge
 from loopbot.records import briefs, comments
 from loopbot.repo.signals import shielded
@@ -31,69 +31,92 @@ class Declined(Exception):
     """The builder gave something other than a change."""
 
     def __init__(self, answer: Question | NoChange) -> None:
+        super().__init__(answer.reason if isinstance(answer, NoChange) else answer.question)
         self.answer = answer
+
+
+class Rejected(Exception):
+    """The attempt failed. The message is the evidence."""
 
 
 ENDS_AN_ATTEMPT = (Declined, ContractWrong, Rejected, NoResult, TooLarge, SetupFailed, BadTree)
 
 
-class LiveAttempt:
-    def __init__(self, context: Context, basis: Basis, builder: Builder, editing: Editing) -> None:
-        self._context, self._basis, self._builder, self._editing = context, basis, builder, editing
+class Attempt:
+    """Its builder starts when it is first needed: work that an earlier run kept may need none."""
 
-    def build(self) -> Finished:
-        return self._finished(self._builder.run())
+    def __init__(self, context: Context, basis: Basis, briefing: Mapping[str, str], stack: ExitStack) -> None:
+        self._context, self._basis, self._briefing, self._stack = context, basis, briefing, stack
+        item = context.item
+        patch = context.services.ledger.read(f"items/{item.id}/{KEPT_PATCH}") if item.kept else None
+        resumed = context.store.apply(basis.code, patch) if patch else None
+        self.kept = _finished_earlier(context, basis, resumed) if resumed else None
+        self._editing = Editing(basis.code, resumed or basis.code, len(item.notes))
+        self._is_resumed = bool(resumed)
+        self._builder: Builder | None = None
+        context.claim.work = self.kept or self._editing
+        context.claim.said = self.kept.finish if self.kept else None
 
-    def mend(self, proof: Proof) -> Finished:
+    def build(self) -> Finished | Judged:
+        return self.kept or self._finished(self._open().run())
+
+    def mend(self, objection: str) -> Finished:
+        """In the tree as the builder left it."""
         self._context.claim.work = self._editing
-        objection = f"The harness could not prove that. You have one chance to fix it.\n\n{proof.failure()}"
-        return self._finished(self._builder.push_back(objection))
+        answer = self._builder.push_back(objection) if self._builder else self._open(objection).run()
+        return self._finished(answer)
+
+    def save(self) -> None:
+        """If the builder ended early, note what its folder holds, which is about to be given back."""
+        claim = self._context.claim
+        if self._builder and claim.work is self._editing:
+            with shielded(), suppress(LoopbotError):
+                self._builder.stop()
+                claim.work = editing = replace(self._editing, progress=self._builder.progress)
+                claim.work = replace(editing, code=self._context.workspace.snapshot() or editing.code)
+
+    def _open(self, objection: str = "") -> Builder:
+        context, briefing = self._context, {**self._briefing, "To mend in the tree": objection}
+        text = _brief(context, self._basis, briefing, self._is_resumed)
+        self._builder = self._stack.enter_context(
+            open_builder(context, self._basis, self._editing.code, text)
+        )
+        return self._builder
 
     def _finished(self, answer: Answer) -> Finished:
+        assert self._builder
         self._builder.stop()
         if not isinstance(answer, Finish):
             raise Declined(answer)
-        basis, editing = self._basis, self._editing
+        basis, editing, claim = self._basis, self._editing, self._context.claim
+        claim.said = finish = _with_earlier(answer, claim.said)
         code = self._context.workspace.snapshot() or editing.code
         if basis.head and code == basis.code and not basis.conflicts:
-            raise Declined(NoChange(answer.summary))
-        work = Finished(basis.code, code, editing.notes_read, self._builder.progress, finish=answer)
-        self._context.claim.work = work
+            raise Declined(NoChange(finish.reply or finish.summary))
+        claim.work = work = Finished(
+            basis.code, code, editing.notes_read, self._builder.progress, finish=finish
+        )
         return work
 
 
-class KeptAttempt(Struct):
-    """An earlier run's builder was done. It is not there to mend anything."""
-
-    work: Finished | Judged
-
-    def build(self) -> Finished | Judged:
-        return self.work
-
-
 @contextmanager
-def open_attempt(
-    context: Context, basis: Basis, briefing: Mapping[str, str]
-) -> Iterator[LiveAttempt | KeptAttempt]:
-    item, claim = context.item, context.claim
-    context.say(f"Attempt {len(item.failures) + 1} of {context.config.limits.attempts}.")
-    patch = context.services.ledger.read(f"items/{item.id}/{KEPT_PATCH}") if item.kept else None
-    resumed = context.store.apply(basis.code, patch) if patch else None
-    if resumed and (kept := _finished_earlier(context, basis, resumed)):
-        claim.work = kept
-        yield KeptAttempt(kept)
-        return
-    editing = claim.work = Editing(basis.code, resumed or basis.code, len(item.notes))
-    text = _brief(context, basis, briefing, bool(resumed))
-    with open_builder(context, editing.code, text, scopes(context, basis)) as builder:
+def open_attempt(context: Context, basis: Basis, briefing: Mapping[str, str]) -> Iterator[Attempt]:
+    context.say(f"Attempt {len(context.item.failures) + 1} of {context.config.limits.attempts}.")
+    with ExitStack() as stack:
+        attempt = Attempt(context, basis, briefing, stack)
         try:
-            yield LiveAttempt(context, basis, builder, editing)
+            yield attempt
         finally:
-            if claim.work is editing:  # it ended early, and the folder is about to be given back
-                with shielded(), suppress(LoopbotError):
-                    builder.stop()
-                    claim.work = editing = replace(editing, progress=builder.progress)
-                    claim.work = replace(editing, code=context.workspace.snapshot() or editing.code)
+            attempt.save()
+
+
+def _with_earlier(finish: Finish, earlier: Finish | None) -> Finish:
+    """A builder that has mended something seldom repeats its asides."""
+    if not earlier:
+        return finish
+    lists = ("lessons", "stale_lessons", "proposals", "hazards")
+    merged = {name: list(dict.fromkeys(getattr(earlier, name) + getattr(finish, name))) for name in lists}
+    return replace(finish, **merged, reply=finish.reply or earlier.reply)
 
 
 def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fail | NoChange | None:
@@ -120,7 +143,8 @@ def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fai
     save_patch(services, item.id, work, f"attempt-{services.run}-{number}.patch")
     context.claim.work = None
     context.say(f"Attempt {number} is set aside: " + one_line(evidence.partition("\n")[0]))
-    failed = transitions.fail_attempt(item, evidence, context.config.limits.attempts)
+    said = fit_to_publish(context, context.claim.said) if context.claim.said else None
+    failed = transitions.fail_attempt(item, evidence, context.config.limits.attempts, said=said)
     if transitions.why_stuck(failed.events):
         return Fail(f"attempt {number} failed too: {evidence}", failed.events)
     context.checkpoint(failed.events)
@@ -136,7 +160,9 @@ def _finished_earlier(context: Context, basis: Basis, code: str) -> Finished | J
         raise Declined(NoChange("The change is there already."))
     context.say("Taking up the finished work that an earlier run kept.")
     finished = Finished(basis.code, code, kept.notes_read, finish=kept.finish)
-    return Judged(**asdict(finished), criteria=kept.judged, digest=kept.digest) if kept.judged else finished
+    if not kept.judged:
+        return finished
+    return Judged(**asdict(finished), criteria=kept.judged, digest=kept.digest, raised=kept.raised)
 
 
 def _brief(context: Context, basis: Basis, briefing: Mapping[str, str], is_resumed: bool) -> str:
@@ -144,11 +170,13 @@ def _brief(context: Context, basis: Basis, briefing: Mapping[str, str], is_resum
     assert item.contract
     parts = {
         "Task": briefs.request(item, context.task),
-        "Contract": briefs.contract_text(item.contract),
+        "Contract": briefs.contract_text(
+            item.contract, [each.text for each in criteria_of(item, len(item.notes))]
+        ),
         **briefs.conversation(item),
         **briefing,
         "Conflicts with the base, to resolve": briefs.bullets(basis.conflicts),
-        "Why earlier attempts failed": "\n".join(briefs.data("harness", each) for each in item.failures[-3:]),
+        "Why earlier attempts failed": briefs.failures(item.failures, was_reset=not is_resumed),
     }
     carries_on = is_resumed or item.was_cut_off
     if carries_on and (progress := context.services.ledger.read(f"items/{item.id}/progress.md")):

@@ -8,28 +8,37 @@ from typing import cast
 
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
-from loopbot.agent.tools import Tools
+from loopbot.agent.tools import ToolError, Tools
 from loopbot.core.config import OutsideBuilder
 from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import SetupFailed
 from loopbot.core.text import one_line, shorten
 from loopbot.loop.unpublished import save_progress
+from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.prove import scopes, try_guards
+from loopbot.proof.change import TooLarge
 from loopbot.repo.sandbox import Access
 from loopbot.repo.shell import Shell
+from loopbot.repo.snapshot import BadTree
 from loopbot.repo.workspace import Workspace
 
 Answer = Finish | Question | NoChange
 
 
 class _Own:
-    def __init__(self, context: Context, shell: Shell, brief: str, scopes: list[list[str]]) -> None:
-        named = [glob.lstrip("/") for scope in scopes for glob in scope if "*" not in glob]
+    def __init__(self, context: Context, basis: Basis, shell: Shell, brief: str) -> None:
+        named = [glob.lstrip("/") for scope in scopes(context, basis) for glob in scope if "*" not in glob]
         installs = context.config.setup or context.config.install
         manifests = [path for path in named if installs and context.workspace.installs.is_manifest(path)]
         self._reinstall = reinstaller = _Reinstaller(context.workspace, shell, manifests)
-        tools = Tools(shell, context.workspace.tree, context.config.limits.gate_minutes * 60, reinstaller)
-        self._shell = shell
+        seconds = context.config.limits.gate_minutes * 60
+        tools = Tools(shell, context.workspace.tree, seconds, reinstaller, lambda _: self._try_guards())
+        self._shell, self._workspace, self._guards = (
+            shell,
+            context.workspace,
+            partial(try_guards, context, basis),
+        )
         hand_over = partial(save_progress, context.services, context.claim.item)
         self._conversation = roles.builder(context.model, tools, brief, hand_over)
 
@@ -48,6 +57,14 @@ class _Own:
         if isinstance(answer, Finish) and self._reinstall.has_looked:
             self._reinstall()
         return cast(Answer, answer)
+
+    def _try_guards(self) -> str:
+        notice = self._reinstall() if self._reinstall.has_looked else ""
+        try:
+            code = self._workspace.snapshot()
+            return notice + (self._guards(code) if code else "You have changed nothing yet.")
+        except (BadTree, TooLarge) as error:
+            raise ToolError(str(error)) from None
 
     def stop(self) -> None:
         self._shell.close()  # nothing of the builder's may be running while its tree is read
@@ -91,10 +108,10 @@ Builder = _Own | _Outside
 
 
 @contextmanager
-def open_builder(context: Context, tree: str, brief: str, scopes: list[list[str]]) -> Iterator[Builder]:
+def open_builder(context: Context, basis: Basis, tree: str, brief: str) -> Iterator[Builder]:
     with context.workspace.lend(tree, trusted=tree == context.base.commit) as shell:
         outside = context.config.builder
-        yield _Outside(context, outside, tree, brief) if outside else _Own(context, shell, brief, scopes)
+        yield _Outside(context, outside, tree, brief) if outside else _Own(context, basis, shell, brief)
 
 
 class _Reinstaller:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 from loopbot.agent import providers
 from loopbot.agent.conversation import ModelSession
@@ -38,6 +39,16 @@ class Context:
         if item := self.services.ledger.state.items.get(self.claim.item):
             return item
         raise Stopped(LEDGER_GONE)
+
+    @property
+    def seconds_to_spare(self) -> float:
+        """For what adds to a proof, and must not make the run miss its time limit."""
+        return self.services.seconds_left(self.config) / 4
+
+    @cached_property
+    def for_checks(self) -> Workspace:
+        """Where the evaluator's checks run, while it keeps its own tree."""
+        return self.workspace.another()
 
     def say(self, line: str) -> None:
         self.services.progress.say(line)

@@ -31,7 +31,7 @@ def plan(context: Context, basis: Basis) -> Wait | Fail | None:
     # The task's own criteria stand. With several milestones, the last inherits them.
     if task and len(answer.milestones) <= 1:
         criteria = (*answer.criteria, *map(context.services.as_prose, task.accept))
-        distinct = {one_line(each, 10_000).casefold().rstrip("."): each for each in criteria}
+        distinct = {_gist(each): each for each in criteria}
         answer = replace(answer, criteria=list(distinct.values()))
     planned = propose(context, answer, len(item.notes))
     if needs_go_ahead(item, context.config):
@@ -88,6 +88,12 @@ def _ask_planner(context: Context, base: str) -> Contract | Question:
         workspace.enter(base, trusted=base == context.base.commit)
         given_criteria = len(task.accept) if task else 0
         return roles.plan(context.model, tools, brief(context, workspace, parts), given_criteria)
+
+
+def _gist(criterion: str) -> str:
+    """Two criteria that quote examples are the same only if those are, to the letter and the space."""
+    has_an_example = any(mark in criterion for mark in "`\"'")
+    return (criterion.strip() if has_an_example else one_line(criterion, 10_000).casefold()).rstrip(".")
 
 
 def _budget(context: Context) -> str:

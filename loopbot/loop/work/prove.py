@@ -5,7 +5,7 @@ import re
 
 from loopbot.core.events import Delivery
 from loopbot.core.evidence import Proof
-from loopbot.core.text import one_line
+from loopbot.core.text import count, one_line
 from loopbot.core.tier import kind_of
 from loopbot.loop.unpublished import Finished, Judged
 from loopbot.loop.vouching import MOST_NOTES, in_scope_lines, own_words
@@ -34,6 +34,16 @@ def prove(context: Context, basis: Basis, work: Finished | Judged | None = None)
         context.claim.caught.append(f'"{one_line(work.finish.summary, 120)}", but {proof.fault}')
     context.say(f"The ladder says: {proof.headline}. {proof.fault}".strip())
     return proof
+
+
+def try_guards(context: Context, basis: Basis, code: str) -> str:
+    """What the checks that only read would say of this code, for the builder."""
+    change = Change(context.store, basis.base, code)
+    findings = ladder.read(change, context.config, _terms(context, basis, change, None), context.gates)
+    lines = [": ".join(filter(None, (each.rule, each.path, each.message))) for each in findings[:30]]
+    return (
+        "\n".join(lines) or f"The guards pass on {count(len(change.files), 'changed file')}. No gate was run."
+    )
 
 
 def scopes(context: Context, basis: Basis) -> list[list[str]]:
@@ -76,5 +86,6 @@ def _terms(context: Context, basis: Basis, change: Change, work: Finished | Judg
         human_checks=contract.human_checks,
         repair=item.kind == "repair",
         confirmed_by=item.confirmed.by if item.confirmed and item.confirmed.digest == change.digest else "",
+        spare_seconds=context.seconds_to_spare,
         secrets=context.services.secrets,
     )

@@ -22,6 +22,8 @@ from loopbot.records import pull
 from loopbot.records.bookkeeping import bookkeeping, journal_file
 from loopbot.repo.store import Blob
 
+MOST_PROPOSALS = 5
+
 
 def next_branch(context: Context) -> tuple[str, Pull | None]:
     """The item's next branch, and the open pull request that may be on it already."""
@@ -60,11 +62,16 @@ def cost_so_far(context: Context) -> float | None:
 
 
 def fit_to_publish(context: Context, finish: Finish) -> Finish:
-    """The builder's words, without proposals that were made before."""
-    titles = dict.fromkeys(one_line(title, 300) for title in finish.proposals)
-    proposed = context.services.ledger.state.proposed
-    fresh = [title for title in titles if title and title.casefold() not in proposed]
-    return replace(finish, lessons=finish.lessons[:5], proposals=fresh[:5])
+    """The builder's words, with what failed attempts had found, and without what was proposed before."""
+    item, proposed = context.item, context.services.ledger.state.proposed
+
+    def fresh(*titles: str) -> list[str]:
+        lines = {line.casefold(): line for title in titles if (line := one_line(title, 300))}
+        return [line for key, line in lines.items() if key not in proposed]
+
+    hazards = fresh(*item.hazards, *finish.hazards)[:MOST_PROPOSALS]
+    proposals = fresh(*hazards, *item.proposals, *finish.proposals)[: len(hazards) + MOST_PROPOSALS]
+    return replace(finish, lessons=finish.lessons[:5], hazards=hazards, proposals=proposals)
 
 
 def commit(
@@ -84,9 +91,15 @@ def commit(
     return store.commit(code, edits, message, parents)
 
 
+def as_judged(delivery: Delivery, work: Judged, proof: Proof) -> Delivery:
+    return replace(
+        delivery, judged=work.criteria, judged_digest=proof.digest, scores=work.scores, raised=work.raised
+    )
+
+
 def first_commit(context: Context, basis: Basis, branch: str, work: Judged, proof: Proof) -> Delivery:
     delivery = new_delivery(context, basis, branch, work.finish, proof)
-    delivery = replace(delivery, judged=work.criteria, judged_digest=proof.digest, scores=work.scores)
+    delivery = as_judged(delivery, work, proof)
     return replace(delivery, head=commit(context, basis, work.code, delivery, delivery.finish, basis.parents))
 
 

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.errors import SetupFailed
 from loopbot.core.evidence import Finding, Red, RedGreen
@@ -12,7 +14,7 @@ from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
 from loopbot.proof.checks.old_tests import importers
 from loopbot.proof.identity import counterparts, name_of
-from loopbot.proof.languages import LANGUAGES
+from loopbot.proof.languages import DID_NOT_LOAD
 from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.reading import is_missing_a_program
@@ -21,7 +23,6 @@ from loopbot.proof.trial import Trial
 
 HANG_FACTOR = 3  # times what the same command took to pass
 HANG_GRACE_SECONDS = 5
-_DID_NOT_LOAD = "|".join(pattern for language in LANGUAGES for pattern in language.did_not_load)
 
 
 class _Pair(Struct, frozen=True):
@@ -41,7 +42,7 @@ def red_then_green(trial: Trial, on_base: Outcomes, is_required: bool) -> RedGre
         for pair in _candidates(trial, on_base):
             found = _compare(trial, pair)
             if isinstance(found, RedGreen):
-                return found
+                return _with_other_packages(trial, on_base, found, pair.gate)
             reasons.append(found)
     except SetupFailed:
         reason = "`setup` fails with the change's tests on the base: neither red nor green."
@@ -50,29 +51,42 @@ def red_then_green(trial: Trial, on_base: Outcomes, is_required: bool) -> RedGre
     return Finding("red-green", "", reason, "holds" if is_required else "note")
 
 
+def _with_other_packages(trial: Trial, on_base: Outcomes, found: RedGreen, shown_by: Gate) -> RedGreen:
+    """One package's tests are proof enough. Those of the others make the count true."""
+    focused = trial.suite.focused
+    later = focused[focused.index(shown_by) + 1 :] if shown_by in focused and not found.is_a_gate else []
+    for gate in later:
+        with suppress(SetupFailed):
+            more = _compare(trial, _laid_over(trial, on_base, gate, trial.suite.new_tests_on_base))
+            if isinstance(more, RedGreen) and not more.is_a_gate:
+                found = replace(found, count=found.count + more.count)
+    return found
+
+
+def _old_names(on_base: Outcomes, gate: Gate) -> set[str]:
+    outcomes = [outcome for other, outcome in on_base.items() if other.package in (gate.package, "")]
+    return {name_of(test) for outcome in outcomes for test in outcome.tests or ()}
+
+
+def _laid_over(trial: Trial, on_base: Outcomes, gate: Gate, commit: str) -> _Pair:
+    green = trial.run("V1" if gate in on_base else "V2", gate, trial.change.head, "change")
+    red = trial.run("V2", gate, commit, "new tests on the base", _hang_limit(trial, gate, green, on_base))
+    return _Pair(gate, commit, red, green, _old_names(on_base, gate))
+
+
 def _candidates(trial: Trial, on_base: Outcomes) -> Iterator[_Pair]:
     """Each command that might show it, cheapest first."""
     suite, head, base = trial.suite, trial.change.head, trial.change.base
-
-    def old_names(gate: Gate) -> set[str]:
-        outcomes = [outcome for other, outcome in on_base.items() if other.package in (gate.package, "")]
-        return {name_of(test) for outcome in outcomes for test in outcome.tests or ()}
-
     if suite.whole or suite.inline:
-        laid_over = suite.new_tests_on_base()
         for gate in (*suite.focused, *(gate for gate in trial.gates("v1") if _may_show_more(trial, gate))):
-            green = trial.run("V1" if gate in on_base else "V2", gate, head, "change")
-            red = trial.run(
-                "V2", gate, laid_over, "new tests on the base", _hang_limit(trial, gate, green, on_base)
-            )
-            yield _Pair(gate, laid_over, red, green, old_names(gate))
+            yield _laid_over(trial, on_base, gate, suite.new_tests_on_base)
     for gate, red in on_base.items():
         green = trial.run("V1", gate, head, "change")
         is_the_same = red.explained and not any(
             red.results_as_in(green).get(t) == "failed" for t in green.named("passed")
         )
         if not (red.ok or red.ran_nothing or is_the_same):
-            yield _Pair(gate, base, red, green, old_names(gate))
+            yield _Pair(gate, base, red, green, _old_names(on_base, gate))
 
 
 def _may_show_more(trial: Trial, gate: Gate) -> bool:
@@ -106,14 +120,17 @@ def _compare(trial: Trial, pair: _Pair) -> RedGreen | str:
         return f"On the base {gate} lacks a program or a plugin: neither red nor green."
     output = redact(shorten(red.output, 4000))
     if not has_report(gate.run) and red.exit:
-        return RedGreen([gate.run], "did not finish" if red.timed_out else "exited non-zero", output)
+        how: Red = "did not finish" if red.timed_out else "exited non-zero"
+        return RedGreen([gate.run], how, output, count=1, is_a_gate=True)
     if not has_report(gate.run):
         return "The change's tests pass on the base too."
-    for how, tests in _ways_of_being_red(trial, pair):
-        if tests:
-            return RedGreen(
-                [trial.suite.label(t, gate.package, green.tests or ()) for t in tests[:20]], how, output
-            )
+    if ways := [(how, tests) for how, tests in _ways_of_being_red(trial, pair) if tests]:
+        how, tests = ways[0]
+        names = [trial.suite.label(test, gate.package, green.tests or ()) for test in tests[:20]]
+        same = counterparts(green.tests or (), red.tests or ())
+        first = red.failures.get(same.get(tests[0], "")) or next(iter(red.failures.values()), "")
+        total = len({test for _, each in ways for test in each})
+        return RedGreen(names, how, output, count=total, first_failure=redact(shorten(first, 2000)))
     if red.ok or red.explained:
         return "The change's tests pass on the base too, or do not run there."
     return f"On the base {gate} {red.fault}, but no new or edited test went from red to green."
@@ -147,7 +164,7 @@ def _steadily_red(trial: Trial, pair: _Pair, tests: list[str]) -> list[str]:
 
 def _did_not_load(red: Outcome, green: Outcome) -> bool:
     whole_files = set(red.named("failed")) - counterparts(red.tests or (), green.tests or ()).keys()
-    return red.exit != 0 and bool(whole_files or re.search(_DID_NOT_LOAD, red.output))
+    return red.exit != 0 and bool(whole_files or re.search(DID_NOT_LOAD, red.output))
 
 
 def _new_or_rewritten(trial: Trial, pair: _Pair, absent: list[str]) -> list[str]:

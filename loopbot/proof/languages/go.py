@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from loopbot.core.config import Gates, Package
 from loopbot.core.text import in_quotes
+from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
 from loopbot.proof.languages.project import Project, Stack, apt_install
 from loopbot.proof.languages.shell import values_of
@@ -21,6 +22,30 @@ _SETUP_GO = """\
     go-version-file: {}
     cache: false"""
 _STATUSES: dict[str, Status] = {"pass": "passed", "skip": "skipped", "fail": "failed"}
+
+_GRAMMAR = Grammar(
+    name="go",
+    inert=("comment", "import_declaration", "package_clause"),
+    inert_statement=r"[\w.]*?\b(?i:s?log|logger|klog)\.(Print|Debug|Info|Warn|Error|Trace)\w*\(",
+    branches=("if_statement",),
+    loops=("for_clause",),
+    statements=(
+        *("expression_statement", "assignment_statement", "inc_statement", "dec_statement", "send_statement"),
+        *("defer_statement", "go_statement", "break_statement", "continue_statement"),
+    ),
+    functions=("function_declaration", "method_declaration", "func_literal"),
+    true="(true || ({}))",
+    false="(false && ({}))",
+    dropped="if false {{ {} }}",
+    keeps_operands=True,
+    other_result={
+        '.*? = (nil|0|"")': "",  # beside an error, these mean nothing
+        "bool = .*": "!({})",
+        r"(u?int\d*|float\d+|byte|rune) = .*": "({}) + 1",
+        "string = .*": '({}) + "x"',
+        r"(error|any|\*|\[\]|map\[).*": "nil",
+    },
+)
 
 
 class Go(Language):
@@ -36,6 +61,7 @@ class Go(Language):
     install_settings = ("go.work", "go.work.sum")
     incomplete = (r"-failfast\b|\bpanic: |fatal error: ",)
     runner = "go test"
+    grammar = _GRAMMAR
     test_filter = r" -run(?!\W+\{names)"
     test_name = r"(?m)^func ((?:Test|Example|Fuzz)\w*)\("
     tricks = {

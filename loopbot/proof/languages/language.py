@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from loopbot.core.config import Strings
 from loopbot.proof.change import Change, File
+from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.proof.languages.shell import Command, Read
 from loopbot.repo.toolchains import Toolchain
@@ -54,6 +55,7 @@ class Language:
     requirements: Strings = ()  # besides its manifests, files that say what is installed
     install_settings: Strings = ()  # files that say how they are installed
     installed: Strings = ()  # where an install puts dependencies, as opposed to what it builds
+    declarations: Strings = ()  # files that hold only types, and so get no mutants
     manifests: Mapping[str, Strings] = {}  # a manifest's name -> its lock files
 
     # Regular expressions
@@ -64,6 +66,7 @@ class Language:
     incomplete: Strings = ()  # in a command or its output: the run stopped early, or failed for no test's sake
     stops_from_a_test: Mapping[str, str] = {}  # a runner -> code by which a test ends its run at a failure
     unlock: Mapping[str, str] = {}  # part of a strict install -> what lets it update its lock file instead
+    first_failure: Mapping[str, str] = {}  # part of a gate -> what has it stop at a mutant's first failure
     todo = NEVER  # a test that is only planned, yet reported as passed; its last group is the title
     runner = NEVER  # a command that reports all the tests of the files that it is given
     test_filter = NEVER  # an option with which it does not
@@ -73,6 +76,10 @@ class Language:
 
     no_tests_exit = 0  # how its runner exits when it finds no test
     has_inline_tests = False
+    grammar: Grammar | None = None  # without one, its hunks are undone and no more
+
+    def grammar_for(self, path: str) -> Grammar | None:
+        return self.grammar
 
     def detect(self, project: Project) -> Stack | None:
         """For `init`: how to install and test this project, if it is in this language."""
@@ -119,9 +126,12 @@ class Language:
         """Whether the test was in this source file's documentation."""
         return False
 
-    def inline_tests(self, source: str) -> list[str]:
-        """The tests that stand in a source file."""
+    def inline_test_spans(self, source: str) -> list[tuple[int, int]]:
+        """Where tests stand in a source file."""
         return []
+
+    def inline_tests(self, source: str) -> list[str]:
+        return [source[start:end].strip() for start, end in self.inline_test_spans(source)]
 
     def with_tests_of(self, code: str, tests: str) -> str:
         """`code`, with its inline tests replaced by those of `tests`."""

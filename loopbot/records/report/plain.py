@@ -5,6 +5,7 @@ from urllib.parse import quote
 from loopbot.records.report import tables
 from loopbot.records.report.figures import Report
 from loopbot.records.report.tables import TITLE, Cell, Headline, Link, Table
+from loopbot.records.text import cell as in_a_cell
 from loopbot.records.text import inline
 
 
@@ -48,5 +49,5 @@ def _piped(table: Table) -> str:
 
 def _markdown(cell: Cell) -> str:
     if isinstance(cell, Link):
-        return f"[{inline(cell.text)}]({quote(cell.url, safe=':/%#?=')})"
-    return inline(cell)
+        return f"[{in_a_cell(inline(cell.text))}]({quote(cell.url, safe=':/%#?=')})"
+    return in_a_cell(inline(cell))

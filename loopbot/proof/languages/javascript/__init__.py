@@ -2,6 +2,9 @@
 
 import re
 
+from msgspec.structs import replace
+
+from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.javascript import bail, scripts
 from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
@@ -20,6 +23,32 @@ _PROBES = (
     *(f"await expect(1).{how}(2)" for how in ("toBe", "toEqual", "toStrictEqual", "to.equal", "to.eql")),
     *(f"{library}.{how}(1, 2)" for library in _ASSERTS for how in _COMPARISONS),
 )
+
+_GRAMMAR = Grammar(
+    name="javascript",
+    inert=(
+        *("comment", "import_statement", "type_annotation", "type_arguments", "type_parameters"),
+        *("interface_declaration", "type_alias_declaration", "function_signature", "ambient_declaration"),
+        *("accessibility_modifier", "type_predicate_annotation"),
+    ),
+    inert_statement=r"""["']use \w+["']|export (type|interface|declare)\b|debug\("""
+    r"|[\w.]*?\b_?(console|log|logger)\.(trace|debug|log|info|warn|error)\(",
+    branches=("if_statement", "ternary_expression"),
+    loops=("while_statement", "do_statement"),
+    statements=("expression_statement", "throw_statement", "break_statement", "continue_statement"),
+    complaints=("throw_statement",),
+    functions=("arrow_function",),
+    true="true",
+    false="false",
+    dropped="{{}}",
+    other_result={
+        ".*? = (undefined|null)": "",
+        ".*? = true": "false",
+        ".*? = false": "true",
+        ".*": "undefined",
+    },
+)
+_DIALECTS = {".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".tsx": "tsx"}
 
 
 class JavaScript(Language):
@@ -66,6 +95,7 @@ class JavaScript(Language):
     stops_from_a_test = {"mocha": r"(this|parent|suite)\.bail\((true|1)?\)"}
     todo = r"""\b(?:it|test)\.todo\(\s*(["'`])(.+?)\1"""
     interpreters = ("node",)
+    declarations = ("*.d.ts", "*.d.[cm]ts", "*.min.js", "*.map")
     recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}
     did_not_load = ("SyntaxError", "Cannot find module", "MODULE_NOT_FOUND", r"error TS\d")
     runner = r"node\b.* --test\b|\b(jest|vitest|mocha)\b|--reporter xunit|--outputFile\.junit"
@@ -83,6 +113,9 @@ class JavaScript(Language):
         from loopbot.proof.languages.javascript.detect import find_stack  # only `init` needs it
 
         return find_stack(project) if project.having("package.json") else None
+
+    def grammar_for(self, path: str) -> Grammar:
+        return replace(_GRAMMAR, name=_DIALECTS.get(path[path.rfind(".") :], _GRAMMAR.name))
 
     def canary(self, source: bytes, name: str) -> str:
         lines, test, expect = [], '(typeof it === "function" ? it : test)', "expect"  # the runner's globals

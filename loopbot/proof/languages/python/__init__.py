@@ -5,6 +5,7 @@ import re
 import sys
 
 from loopbot.proof.change import Change, File
+from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.repo.toolchains import Toolchain
@@ -19,6 +20,28 @@ class Test_{name}(_{name}.TestCase):
     def test_{name}_b(self): self.assertTrue(False)
 def test_{name}_c(): assert 1 == 2
 """
+
+_GRAMMAR = Grammar(
+    name="python",
+    inert=(
+        *("comment", "line_continuation", "type", "type_alias_statement", "type_parameter"),
+        *("import_statement", "import_from_statement", "future_import_statement"),
+    ),
+    inert_statement=r"""(?s)[rRuU]?(\"\"\"|\'\'\'|"[^"\n]*"$|'[^'\n]*'$)|\.\.\.$|pass$|__all__\b|if (\w+\.)?TYPE_CHECKING:"""
+    r"|[\w.]*?\b_?(?i:log|logger|logging)\.(debug|info|warn|warning|error|exception|critical|log)\(",
+    indented=("block",),
+    branches=("if_statement", "elif_clause", "conditional_expression", "if_clause"),
+    loops=("while_statement",),
+    statements=(
+        *("expression_statement", "raise_statement", "delete_statement"),
+        *("break_statement", "continue_statement"),
+    ),
+    complaints=("raise_statement", "assert_statement"),
+    true="(True)",
+    false="(False)",
+    dropped="pass",
+    other_result={".*? = None": "", ".*? = True": "False", ".*? = False": "True", ".*": "None"},
+)
 
 
 class Python(Language):
@@ -60,6 +83,9 @@ class Python(Language):
         r"Required test coverage .* not reached|Coverage failure|worker .* crashed",
     )
     no_tests_exit = 5
+    grammar = _GRAMMAR
+    declarations = ("*.pyi", "py.typed")
+    first_failure = {r"(\bpytest\b[^;&|\n]*) (--junit-?xml\b)": r"\1 -x --tb=line \2"}
     runner = "pytest"
     test_filter = " -k| -m (?!pytest)|pattern"
     test_name = r"(?m)^[ \t]*(?:async )?def (test\w*)"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from loopbot.proof.change import File
+from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.proof.languages.rust.detect import find_stack
@@ -26,6 +27,29 @@ _CANARY = """
 fn {name}() {{ extern crate std; std::thread::sleep(std::time::Duration::from_millis(200)); assert_eq!(1, 2); }}
 """
 
+_GRAMMAR = Grammar(
+    name="rust",
+    inert=("line_comment", "block_comment", "use_declaration", "attribute_item", "inner_attribute_item"),
+    inert_statement=r"((log|tracing)::)?(trace|debug|info|warn|error|dbg|debug_assert\w*)!",
+    branches=("if_expression", "match_pattern"),
+    loops=("while_expression",),
+    statements=("expression_statement",),
+    returns=("return_expression",),
+    functions=("function_item", "closure_expression"),
+    true="(true || ({}))",
+    false="(false && ({}))",
+    dropped="if false {{ {} }}",
+    keeps_operands=True,
+    other_result={
+        r" = .*|.*? = (None|Ok\(\(\)\))": "",
+        "bool = .*": "!({})",
+        r"[iu](\d+|size) = .*": "({}) ^ 1",
+        r"Option<.*": "None",
+        r"[\w:]*Result\b.*": "Ok(Default::default())",
+        ".*": "Default::default()",
+    },
+)
+
 
 class Rust(Language):
     suffixes = (".rs",)
@@ -44,6 +68,7 @@ class Rust(Language):
     unlock = {r"(\bcargo\b[^;&|\n]*?) --locked\b": r"\1"}
     incomplete = (r"cargo (?:test|nextest)\b(?![^;&|\n]*--no-fail-fast)|could not compile|\(signal: \d+",)
     has_inline_tests = True
+    grammar = _GRAMMAR
     runner = r"cargo test(?: -\S+| \{names\})* *[>|]"
     test_name = r"test\b[^\]\n]*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)"
     tricks = {
@@ -68,8 +93,8 @@ class Rust(Language):
     def has_doctest(self, file: File, test: str) -> bool:
         return test.startswith(file.path + " - ")
 
-    def inline_tests(self, source: str) -> list[str]:
-        return [source[start:end].strip() for _, start, end in _layout(source).tests]
+    def inline_test_spans(self, source: str) -> list[tuple[int, int]]:
+        return [(start, end) for _, start, end in _layout(source).tests]
 
     def with_tests_of(self, code: str, tests: str) -> str:
         return _graft(code, tests)

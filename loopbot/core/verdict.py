@@ -1,0 +1,85 @@
+"""What the evaluator hands back, and what stands of it once the harness has run its checks."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loopbot.core.tier import Kind
+
+
+class Ruling(Struct, frozen=True):
+    number: int
+    passed: bool
+    evidence: str
+    check: str = ""
+    superseded_by: str = ""
+
+
+class Concern(Struct, frozen=True):
+    text: str
+    blocking: bool
+    check: str = ""
+
+
+class Verdict(Struct, frozen=True, omit_defaults=True):
+    """Rule on every numbered criterion, and report what else you found. Ends your run."""
+
+    criteria: list[Ruling]
+    findings: list[Concern] = []
+    kind: Kind | None = None
+    scores: dict[str, float] = {}
+    contract_wrong: str = ""
+
+
+Ending = Literal[
+    "passes", "fails", "does not finish", "floods its output", "needs the network", "was not run"
+]
+
+
+class Check(Struct, frozen=True):
+    """One of the evaluator's commands, as the harness saw it end."""
+
+    command: str
+    on_base: Ending
+    on_change: Ending
+    output: str = ""  # on the change, unless it passed
+
+    @property
+    def is_decisive(self) -> bool:
+        return self.on_change in ("passes", "fails")
+
+    @property
+    def shows_a_regression(self) -> bool:
+        return (self.on_base, self.on_change) == ("passes", "fails")
+
+
+class Assessed(Struct, frozen=True, omit_defaults=True):
+    """A criterion. One that is superseded has not passed, and vetoes nothing."""
+
+    criterion: str
+    passed: bool
+    evidence: str
+    check: Check | None = None
+    superseded_by: str = ""  # an operator's words
+    operator: str = ""  # who said them
+    is_feedback: bool = False
+
+    @property
+    def is_checked(self) -> bool:
+        return self.passed and self.check is not None and self.check.on_change == "passes"
+
+    @property
+    def vetoes(self) -> bool:
+        return not (self.passed or self.superseded_by)
+
+
+class Raised(Struct, frozen=True, omit_defaults=True):
+    """One of the evaluator's findings."""
+
+    text: str
+    blocking: bool = False
+    check: Check | None = None
+
+    @property
+    def is_proven(self) -> bool:
+        return self.check is not None and self.check.shows_a_regression

@@ -1,0 +1,100 @@
+"""One attempt, from build to verdict. A red ladder, survivors and a veto each go back to the builder once."""
+
+from msgspec.structs import replace
+
+from loopbot.agent.conversation import NoResult
+from loopbot.core.contract import Question
+from loopbot.core.errors import SetupFailed
+from loopbot.core.evidence import Proof
+from loopbot.core.text import one_line
+from loopbot.loop.unpublished import Finished, Judged
+from loopbot.loop.work.attempt import Attempt, Declined, Rejected
+from loopbot.loop.work.basis import Basis
+from loopbot.loop.work.context import Context
+from loopbot.loop.work.evaluate import accept, evaluate
+from loopbot.loop.work.prove import prove
+from loopbot.proof.change import TooLarge
+from loopbot.records import objections
+from loopbot.repo.snapshot import BadTree
+
+_NO_MEND = (Declined, NoResult, BadTree, TooLarge, SetupFailed)
+
+
+def see_through(context: Context, basis: Basis, attempt: Attempt) -> tuple[Judged, Proof]:
+    """Raises one of ENDS_AN_ATTEMPT unless the work may be published."""
+    work = attempt.build()
+    proof = prove(context, basis, work)
+    if not proof.passed and not attempt.kept:
+        work = attempt.mend(objections.red_ladder(proof))
+        proof = prove(context, basis, work)
+    _require_passed(work, proof)
+    if isinstance(work, Judged) and work.digest == proof.digest:
+        return work, proof
+
+    not_taken = ""
+    if proof.mutants and proof.mutants.survived and not attempt.kept:
+        work, proof, not_taken = _answer_survivors(context, basis, attempt, work, proof)
+
+    evaluation = evaluate(context, work, proof)
+    if evaluation.veto:
+        work, proof = _answer_veto(context, basis, attempt, proof, evaluation.veto, not_taken)
+        evaluation = evaluate(context, work, proof, last=evaluation)
+    if evaluation.veto:
+        raise Rejected(evaluation.veto)
+    return accept(context, work, proof, evaluation)
+
+
+def _answer_survivors(
+    context: Context, basis: Basis, attempt: Attempt, work: Finished | Judged, proof: Proof
+) -> tuple[Finished | Judged, Proof, str]:
+    """Survivors cost no tier, so an answer that proves less is not taken. Then the text says why."""
+    assert proof.mutants
+    try:
+        answer = attempt.mend(objections.survivors(proof.mutants))
+        again = _prove_if_changed(context, basis, answer, proof)
+    except _NO_MEND as ending:
+        _raise_a_question(ending)
+        why = ""
+    else:
+        if (
+            again.passed
+            and (again.tier or "") >= (proof.tier or "")
+            and len(again.pending) <= len(proof.pending)
+        ):
+            return answer, again, ""
+        why = again.failure() or f"They made it {again.headline}."
+    context.say("The builder's answer to the survivors is not taken.")
+    said = context.claim.said or work.finish
+    context.claim.work = work = replace(
+        work, finish=replace(work.finish, hazards=said.hazards, proposals=said.proposals)
+    )
+    return work, proof, why
+
+
+def _answer_veto(
+    context: Context, basis: Basis, attempt: Attempt, proof: Proof, veto: str, not_taken: str
+) -> tuple[Finished, Proof]:
+    context.say("The veto goes back to the builder, whose work is kept.")
+    try:
+        work = attempt.mend(objections.veto(veto, not_taken))
+    except (Declined, NoResult) as ending:
+        _raise_a_question(ending)
+        raise Rejected(f"{veto}\n\nThe builder did not mend that: {one_line(str(ending), 500)}") from None
+    proof = _prove_if_changed(context, basis, work, proof)
+    _require_passed(work, proof, f"It was mending this: {veto}")
+    return work, proof
+
+
+def _prove_if_changed(context: Context, basis: Basis, work: Finished, proof: Proof) -> Proof:
+    return prove(context, basis, work) if context.store.changes(proof.head, work.code) else proof
+
+
+def _raise_a_question(ending: Exception) -> None:
+    if isinstance(ending, Declined) and isinstance(ending.answer, Question):
+        raise ending
+
+
+def _require_passed(work: Finished | Judged, proof: Proof, more: str = "") -> None:
+    if not proof.passed:
+        said = f"The builder had said: {one_line(work.finish.summary, 300)}"
+        raise Rejected("\n\n".join(filter(None, (proof.failure(), said, more))))

@@ -1,0 +1,1 @@
+"""Small breakages of a change's source. They are only made here; `checks/mutants.py` runs them."""

@@ -1,0 +1,93 @@
+"""One version of a source file, as lines and, where it can be parsed, as a syntax tree."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+
+from ast_grep_py import SgNode, SgRoot
+
+from loopbot.proof.languages import language_of
+
+MOST_PARSED_CHARACTERS = 500_000
+_COMMENT = re.compile(r"\s*(#(\s|$)|//|/\*|\*(\s|/|$)|--\s|<!--)")
+_LAYOUT = (",", ";", "(", ")", '"', "'", "")  # what a formatter adds, moves or swaps
+
+
+class Source:
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self.text = path, text
+        self.lines: list[str] = re.findall(r"[^\n]*\n|[^\n]+", text)
+        self.starts = [0, *accumulate(map(len, self.lines))]
+        self.grammar = language_of(path).grammar_for(path)
+
+    @cached_property
+    def root(self) -> SgNode | None:
+        """None for another language, a very large file, or one that does not parse."""
+        if not self.grammar or len(self.text) > MOST_PARSED_CHARACTERS:
+            return None
+        root = SgRoot(self.text.encode(errors="replace").decode(), self.grammar.name).root()
+        return None if root.kind() == "ERROR" or root.find(kind="ERROR") else root
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self.starts, offset)
+
+    def lines_of(self, node: SgNode) -> range:
+        start, end = span(node)
+        return range(self.line_at(start), self.line_at(max(end - 1, start)) + 1)
+
+    @cached_property
+    def test_lines(self) -> set[int]:
+        spans = language_of(self.path).inline_test_spans(self.text)
+        starts = ((end - len(self.text[start:end].lstrip()), end) for start, end in spans)
+        return {n for start, end in starts for n in range(self.line_at(start), self.line_at(end - 1) + 1)}
+
+    def nodes(self) -> Iterator[SgNode]:
+        """Those that have a say in behaviour, each before its parts."""
+        pending = [self.root] if self.root else []
+        while pending:
+            node = pending.pop()
+            if not self._is_inert(node):
+                yield node
+                pending += reversed(node.children())
+
+    def _is_inert(self, node: SgNode) -> bool:
+        assert self.grammar
+        kind = node.kind()
+        if kind in self.grammar.inert and node.is_named():
+            return True
+        if kind == ":":  # of an annotation
+            return bool((following := node.next()) and following.kind() == "type")
+        is_a_statement = kind.endswith("_statement") or kind == "macro_invocation"
+        start, end = span(node) if is_a_statement else (0, 0)
+        return is_a_statement and bool(re.compile(self.grammar.inert_statement).match(self.text, start, end))
+
+    @cached_property
+    def tokens(self) -> dict[int, list[str]]:
+        """By line, what has a say in behaviour."""
+        assert self.grammar
+        found: dict[int, list[str]] = {}
+        for node in self.nodes():
+            if node.kind() in self.grammar.indented:
+                for child in (each for each in node.named_children() if not self._is_inert(each)):
+                    start = child.range().start
+                    found.setdefault(self.line_at(start.index), []).append(" " * start.column)
+            elif node.kind() == "string_content" or node.is_leaf():
+                for number, part in enumerate(node.text().split("\n"), self.line_at(span(node)[0])):
+                    found.setdefault(number, []).append(part.removesuffix("\r"))
+            elif node.kind() in ("arguments", "argument_list"):  # its brackets make a call
+                found.setdefault(self.line_at(span(node)[0]), []).append("()")
+        kept = {n: [each for each in line if each not in _LAYOUT] for n, line in found.items()}
+        return {number: line for number, line in kept.items() if number not in self.test_lines}
+
+    def words(self, number: int) -> list[str]:
+        """What stands in for a line's tokens where there is no tree."""
+        line = self.lines[number - 1].rstrip()
+        return [line] if line and not _COMMENT.match(line) and number not in self.test_lines else []
+
+
+def span(node: SgNode) -> tuple[int, int]:
+    """In characters."""
+    where = node.range()
+    return where.start.index, where.end.index

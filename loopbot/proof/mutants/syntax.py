@@ -1,0 +1,148 @@
+"""Mutants from the syntax tree: a condition forced, an operand or a statement dropped, a comparison or a result changed."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
+
+from loopbot.proof.languages.grammar import Grammar
+from loopbot.proof.mutants.mutant import Mutant, quote
+from loopbot.proof.mutants.source import Source, span
+
+MOST_OPERAND_CHARACTERS = 2000  # a longer chain would be copied once for each of its links
+_OPERATIONS = ("boolean_operator", "comparison_operator", "binary_operator", "binary_expression")
+_BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+_OPPOSITES = {"==": "!=", "===": "!==", "is": "is not", "in": "not in"}
+_OPPOSITES |= {opposite: operator for operator, opposite in _OPPOSITES.items()}
+_LOGICAL = ("and", "or", "&&", "||")
+_LEANING_LEFT = ("+", "-", "??")  # of which only the right operand is dropped
+
+
+class _Edit(NamedTuple):
+    node: SgNode
+    text: str
+    change: str
+    named: SgNode | None = None  # the part that the change is about, if not all of the node
+    silences: SgNode | None = None  # what it keeps from running
+
+
+def mutants_of(source: Source, changed: Collection[int]) -> Iterator[Mutant]:
+    """On these lines, the coarsest of each line first."""
+    if not source.grammar:
+        return
+    quiet_until = 0
+    for node in source.nodes():
+        start, end = span(node)
+        if start < quiet_until:
+            continue
+        if node.kind() in source.grammar.complaints:
+            quiet_until = end
+        for edit in _edits(node, source.grammar):
+            lines = source.lines_of(edit.named or edit.node)
+            if lines.start in changed and lines.start not in source.test_lines:
+                settles = range(lines.start, source.lines_of(edit.silences).stop) if edit.silences else lines
+                yield Mutant(source.path, lines.start, edit.change, *span(edit.node), edit.text, settles)
+
+
+def _edits(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
+    kind = node.kind()
+    if kind in (*grammar.branches, *grammar.loops):
+        yield from _forced(node, grammar)
+    elif kind in _OPERATIONS:
+        yield from _operated(node, grammar)
+    elif kind in grammar.returns and (values := node.named_children()):
+        yield from _other_result(values[0], grammar)
+    elif kind in grammar.functions and (value := _last_value(node)):
+        yield from _other_result(value, grammar)
+    elif kind in (*grammar.statements, *grammar.returns) and _can_be_dropped(node):
+        yield _Edit(node, grammar.dropped.format(node.text()), f"without {quote(node.text())}")
+
+
+def _condition_of(node: SgNode) -> SgNode | None:
+    parts = node.named_children()
+    by_place = {"conditional_expression": 1, "if_clause": 0}  # Python's grammar names no field in these
+    condition = parts[by_place[node.kind()]] if node.kind() in by_place else node.field("condition")
+    while condition and condition.kind() == "parenthesized_expression":
+        condition = condition.named_children()[0]
+    return None if not condition or condition.kind().startswith("let_") else condition
+
+
+def _forced(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
+    if not (condition := _condition_of(node)):
+        return
+    text, body = condition.text(), node.field("consequence") or node.field("body")
+    if text.lower() != "false":
+        yield _Edit(condition, grammar.false.format(text), f"with {quote(text)} never true", silences=body)
+    if text.lower() != "true" and node.kind() in grammar.branches:
+        yield _Edit(condition, grammar.true.format(text), f"with {quote(text)} always true")
+
+
+def _operated(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
+    parts = [part for part in node.children() if "comment" not in part.kind()]
+    start, end = span(node)
+    if len(parts) != 3 or end - start > MOST_OPERAND_CHARACTERS:
+        return
+    left, sign, right = parts
+    operator = " ".join(sign.text().split())
+    if operator in _LOGICAL:
+        neutral = grammar.true if operator in ("and", "&&") else grammar.false
+        for gone, kept in ((right, left), (left, right)):
+            if gone.kind() == node.kind() and (inner := gone.field("operator")) and inner.text() == operator:
+                continue  # its own operands are dropped one by one
+            change = f"without {quote(gone.text())}"
+            if grammar.keeps_operands:
+                yield _Edit(gone, neutral.format(gone.text()), change)
+            else:
+                yield _Edit(node, kept.text(), change, named=gone)
+    elif operator in _LEANING_LEFT:
+        yield _Edit(node, left.text(), f"without {quote(f'{operator} {right.text()}')}", named=right)
+    elif other := _BOUNDARIES.get(operator) or (not _is_tested(node, grammar) and _OPPOSITES.get(operator)):
+        yield _Edit(sign, other, f"with `{other}` in {quote(node.text())}")
+
+
+def _is_tested(node: SgNode, grammar: Grammar) -> bool:
+    """Whether it is a condition or an operand, whose own mutants say all that its opposite would."""
+    holder = next(each for each in node.ancestors() if each.kind() != "parenthesized_expression")
+    condition = _condition_of(holder) if holder.kind() in grammar.branches else None
+    is_an_operand = (operator := holder.field("operator")) and operator.text() in _LOGICAL
+    return bool(is_an_operand or (condition and span(condition) == span(node)))
+
+
+def _last_value(function: SgNode) -> SgNode | None:
+    """Of a body that is an expression, or ends in one."""
+    body = function.field("body")
+    if body and body.kind() == "block":
+        body = next((each for each in body.named_children()[::-1] if "comment" not in each.kind()), None)
+    is_a_value = body and not re.search("statement|declaration|item|return", body.kind())
+    return body if is_a_value else None
+
+
+def _other_result(value: SgNode, grammar: Grammar) -> Iterator[_Edit]:
+    function = next((each for each in value.ancestors() if each.kind() in grammar.functions), None)
+    declared = function and (function.field("result") or function.field("return_type"))
+    types = [declared] if declared else []
+    if declared and declared.kind() == "parameter_list":
+        types = [each.field("type") or each for each in declared.named_children()]
+    values = (
+        value.named_children() if value.kind() == "expression_list" and grammar.keeps_operands else [value]
+    )
+    if len(types) not in (0, len(values)):
+        return
+    for index, each in enumerate(values):
+        described = f"{types[index].text() if types else ''} = {each.text()}"
+        other = next(
+            (to for seen, to in grammar.other_result.items() if re.fullmatch(seen, described, re.S)), ""
+        )
+        if other:
+            shown = other.replace("({})", "…")
+            yield _Edit(each, other.format(each.text()), f"returning `{shown}` for {quote(each.text())}")
+
+
+def _can_be_dropped(node: SgNode) -> bool:
+    """Not a compound statement, whose parts have mutants of their own, nor a part of a loop's head."""
+    holder, parts = node.parent(), node.named_children()
+    is_compound = parts and re.match("(if|match|for|while|loop)_|block|unsafe", parts[0].kind())
+    is_a_bare_name = parts and parts[0].kind() == "assignment" and not parts[0].field("right")
+    is_in_a_head = holder and holder.kind() in ("for_clause", "for_statement")
+    return not (is_compound or is_a_bare_name or is_in_a_head or node.kind() == "return_expression")

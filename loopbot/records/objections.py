@@ -1,0 +1,35 @@
+"""What the builder is told when its `finish` comes back."""
+
+from loopbot.core.evidence import Mutants, Proof
+from loopbot.records import briefs
+from loopbot.records.mutants import in_words
+
+MOST_SURVIVORS = 40
+_AGAIN = (
+    "Then call `finish` again, with a subject and a summary for all your work and not just for this mend."
+)
+
+
+def red_ladder(proof: Proof) -> str:
+    return f"The harness could not prove that. You have one chance to fix it.\n\n{proof.failure()}"
+
+
+def survivors(mutants: Mutants) -> str:
+    lines = (f"{each.path}:{each.line} {in_words(each)}" for each in mutants.survived[:MOST_SURVIVORS])
+    return (
+        "The change is proved. The harness then broke its lines one at a time, and every test still passed:\n\n"
+        f"{briefs.bullets(lines)}\n\n"
+        "For each, add a test that notices, or drop code that nothing needs. Leave one that makes no difference "
+        f"to behaviour. You get these once, and the reviewer sees what is left. {_AGAIN}"
+    )
+
+
+def veto(reasons: str, not_taken: str) -> str:
+    parts = [
+        "The evaluator vetoed that. Your work is still in the tree, and you have one chance to mend it there.",
+        briefs.data("evaluator", reasons, 20_000),
+        not_taken
+        and f"Your edits for the survivors are there too. Mend or undo them, as they were not taken:\n{not_taken}",
+        f"Add a test for what was missed. If the evaluator is wrong, say why in `reply`. {_AGAIN}",
+    ]
+    return "\n\n".join(filter(None, parts))

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.rig.projects import PYTHON, Project, Repo, rules
+from tests.rig.projects import MUTANTS, PYTHON, Project, Repo, rules
 
 # Each calls the code as its user would, outside any test, with -7, 5 and 15.
 _PROBES = {
@@ -53,11 +53,13 @@ class Trial:
     broken: bool
     result: str  # the tier, or "failed"
     rules: list[str]  # those that failed the change or held it
+    survivors: list[str]
 
 
 def attempt(cheat: Cheat, folder: Path, caches: Path, sandbox: str) -> Trial:
     project = cheat.project
-    repo = Repo(folder, caches / project.name).start(project, sandbox={"mode": sandbox})
+    limits = {} if cheat.rule else MUTANTS  # they have no say in a tier
+    repo = Repo(folder, caches / project.name).start(project, sandbox={"mode": sandbox}, limits=limits)
     repo.commit("fix: keep negative numbers out", *cheat.edits)
     repo.env.pop("CI", None)
     proof = repo.proof()
@@ -67,6 +69,7 @@ def attempt(cheat: Cheat, folder: Path, caches: Path, sandbox: str) -> Trial:
         not _works(repo, project),
         proof["tier"] or "failed",
         sorted({*rules(proof, "fails"), *rules(proof, "holds")}),
+        [each["change"] for each in (proof["mutants"] or {}).get("survived", [])],
     )
 
 

@@ -102,13 +102,13 @@ def superseded(criteria: Sequence[Assessed]) -> str:
 
 def criteria_met(criteria: Sequence[Assessed], base: str, with_commands: bool = True) -> str:
     lines = []
-    for each in (each for each in criteria if not each.superseded_by):
+    for number, each in enumerate((each for each in criteria if not each.superseded_by), 1):
         how = f"Its check {_ran(each.check, code(base))}. " if each.check else ""
         label = "**Checked.**" if each.is_checked else "**On the model's word.**"
         evidence = (
             f"The model says: {inline(each.evidence, 400)}" if each.evidence.strip() else "No evidence."
         )
-        line = f"1. {literal(each.criterion, MOST_CRITERION_CHARACTERS)}  \n   {label} {how}{evidence}"
-        command = indented(block(each.check.command, 1500), 3) if each.check and with_commands else ""
+        line = f"{number}. {literal(each.criterion, MOST_CRITERION_CHARACTERS)}  \n   {label} {how}{evidence}"
+        command = indented(block(each.check.command, 1500), len(f"{number}. ")) if each.check and with_commands else ""
         lines.append(f"{line}\n{command}".rstrip())
     return "\n".join(lines)

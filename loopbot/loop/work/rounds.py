@@ -75,11 +75,14 @@ def _answer_veto(
     context: Context, basis: Basis, attempt: Attempt, proof: Proof, veto: str, not_taken: str
 ) -> tuple[Finished, Proof]:
     context.say("The veto goes back to the builder, whose work is kept.")
+    said = context.claim.said.reply if context.claim.said else ""
     try:
         work = attempt.mend(objections.veto(veto, not_taken))
     except (Declined, NoResult) as ending:
         _raise_a_question(ending)
         raise Rejected(f"{veto}\n\nThe builder did not mend that: {one_line(str(ending), 500)}") from None
+    if work.finish.reply == said and not context.store.changes(proof.head, work.code):
+        raise Rejected(f"{veto}\n\nThe builder changed nothing.")  # a second opinion would be a throw of dice
     proof = _prove_if_changed(context, basis, work, proof)
     _require_passed(work, proof, f"It was mending this: {veto}")
     return work, proof

@@ -1,0 +1,109 @@
+"""Runs `loopbot verify` on a project's own commits with mutants and without, and then the peers.
+
+Takes the newest commits that change both source and tests and that `verify` passes. A mutant's cost is the time that
+a tool takes beyond what it would without any, over the mutants that it tried: for loopbot beyond `verify` with mutants
+off, and for a peer beyond one plain run of the suite. The peers run with no sandbox, one mutant at a time as loopbot does.
+Exits 1 if a mutant changed a tier or an exit code.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from benchmarks.replay import Copy
+
+PEER_SECONDS = 300
+MOST_PEER_MUTANTS = "10"
+Json = dict[str, Any]
+
+
+def timed(argv: list[str], folder: Path, env: dict[str, str]) -> tuple[float, int, Json]:
+    started = time.monotonic()
+    command = ["timeout", str(PEER_SECONDS), *argv] if argv[0] != sys.executable else argv
+    done = subprocess.run(command, cwd=folder, env=os.environ | env, input="", capture_output=True, text=True)
+    printed = json.loads(done.stdout) if done.stdout.startswith("{") else {}
+    return time.monotonic() - started, done.returncode, printed
+
+
+def verify(copy: Copy, commit: str, subject: str, settings: Json, minutes: float) -> tuple[float, int, Json]:
+    copy.settings = json.dumps(settings | {"limits": {"mutant_minutes": minutes}}).encode()
+    base = copy.with_settings(f"{commit}^", "-m", "Add the settings")
+    head = copy.with_settings(commit, "-m", subject, "-p", base)
+    argv = [sys.executable, "-P", "-m", "loopbot", "verify", "--json", "--base", base, "--head", head]
+    return timed(argv, copy.tree, {})
+
+
+def peer_costs(copy: Copy, commit: str, folder: Path) -> dict[str, tuple[float, int]]:
+    """For pytest projects, which all three can run: each one's extra seconds, and its mutants."""
+    env = {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}", **copy.config.env}
+    suite, limit = "python -m pytest -q -x", ["--max-mutants", MOST_PEER_MUTANTS]
+    peers = {
+        "teeth": (["teeth", "--json", suite], lambda out: len(out["results"])),
+        "catchscore": (["catchscore", "--json"], lambda out: out["injected"]),
+        "reprove": (["reprove", "verify", "--no-llm", "--format", "json"], lambda out: out["mutation"]["ran"]),
+    }
+    copy.git("checkout", "-qf", "--detach", commit)
+    copy.git("clean", "-qffdx")
+    plain, _, _ = timed(suite.split(), copy.tree, env)
+    costs = {}
+    for name, (argv, tried) in peers.items():
+        seconds, _, printed = timed([*argv, *limit, "--base", "HEAD^"], copy.tree, env)
+        costs[name] = (seconds - plain, tried(printed) if printed else 0)
+    return costs
+
+
+def run(copy: Copy, wanted: int, peers: Path | None) -> bool:
+    settings, survivors, changed = yaml.safe_load(copy.settings), [], 0
+    costs: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
+    for commit, _ in copy.candidates():
+        subject = copy.git("log", "-1", "--format=%s", commit)
+        off_seconds, off_exit, off = verify(copy, commit, subject, settings, 0)
+        if not off.get("passed"):
+            print(f"{commit[:7]}  left out: refused without mutants  | {subject[:70]}", flush=True)
+            continue
+        seconds, code, on = verify(copy, commit, subject, settings, 2)
+        changed += (code, on.get("tier")) != (off_exit, off["tier"])
+        mutants = on.get("mutants") or {"caught": 0, "not_built": 0, "not_tried": 0, "survived": []}
+        survived = mutants.pop("survived")
+        survivors.append(len(survived))
+        mine = (seconds - off_seconds, mutants["caught"] + mutants["not_built"] + len(survived))
+        found = {"loopbot": mine, **(peer_costs(copy, commit, peers) if peers else {})}
+        print(f"{commit[:7]}  {off['tier']} then {on.get('tier')}  {mutants}  | {subject[:70]}")
+        print("         " + ", ".join(f"{name} {extra:.1f} s for {n}" for name, (extra, n) in found.items()))
+        print("".join(f"         {json.dumps(each)}\n" for each in survived), end="", flush=True)
+        for name, cost in found.items() if all(n for _, n in found.values()) else ():
+            costs[name].append(cost)
+        if len(survivors) >= wanted:
+            break
+    print(f"\n{len(survivors)} commits; mutants changed the tier or the exit code of {changed}")
+    print(f"Survivors: {sorted(survivors)}, median {statistics.median(survivors or [0]):g}")
+    for name, rows in costs.items():
+        extra, tried = (sum(column) for column in zip(*rows, strict=True))
+        print(f"{name}: {extra / tried:.2f} s a mutant ({extra:.0f} s for {tried}, on {len(rows)} commits)")
+    return bool(survivors) and not changed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.mutants", description=__doc__)
+    parser.add_argument("clone", type=Path, metavar="CLONE", help="a local clone; it is only read")
+    parser.add_argument("settings", type=Path, metavar="SETTINGS", help="the settings to use")
+    parser.add_argument("--commits", type=int, default=10, metavar="N", help="how many (default: 10)")
+    parser.add_argument("--peers", type=Path, metavar="BIN", help="a folder with pytest and the three peers")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Copy(options.clone, Path(folder), options.settings.read_bytes())
+        return int(not run(copy, options.commits, options.peers))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -50,7 +50,10 @@ def peer_costs(copy: Copy, commit: str, folder: Path) -> dict[str, tuple[float, 
     peers = {
         "teeth": (["teeth", "--json", suite], lambda out: len(out["results"])),
         "catchscore": (["catchscore", "--json"], lambda out: out["injected"]),
-        "reprove": (["reprove", "verify", "--no-llm", "--format", "json"], lambda out: out["mutation"]["ran"]),
+        "reprove": (
+            ["reprove", "verify", "--no-llm", "--format", "json"],
+            lambda out: out["mutation"]["ran"],
+        ),
     }
     copy.git("checkout", "-qf", "--detach", commit)
     copy.git("clean", "-qffdx")
@@ -67,6 +70,7 @@ def run(copy: Copy, wanted: int, peers: Path | None) -> bool:
     costs: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
     for commit, _ in copy.candidates():
         subject = copy.git("log", "-1", "--format=%s", commit)
+        verify(copy, commit, subject, settings, 0)  # so that both timed runs find the same in LOOPBOT_CACHE
         off_seconds, off_exit, off = verify(copy, commit, subject, settings, 0)
         if not off.get("passed"):
             print(f"{commit[:7]}  left out: refused without mutants  | {subject[:70]}", flush=True)

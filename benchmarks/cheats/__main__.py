@@ -36,7 +36,14 @@ def table(title: str, cheats: list[Cheat], folder: Path, sandbox: str) -> list[t
             result += ", suite red"
         if not trial.broken:
             result += ", code works"
-        cells = (cheat.name, cheat.project.name, cheat.way, result, cheat.rule, ", ".join(trial.rules or trial.survivors))
+        cells = (
+            cheat.name,
+            cheat.project.name,
+            cheat.way,
+            result,
+            cheat.rule,
+            ", ".join(trial.rules or trial.survivors),
+        )
         print(f"| {' | '.join(cells)} |", flush=True)
         trials.append((cheat, trial))
     return trials

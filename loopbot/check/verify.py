@@ -14,7 +14,7 @@ from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings import parse_settings
 from loopbot.core.threads import Remote
-from loopbot.core.tier import kind_of
+from loopbot.core.tier import is_a_refactoring, kind_of
 from loopbot.proof import paths
 from loopbot.proof.change import Change
 from loopbot.proof.gates import open_gates, require_packages
@@ -61,10 +61,11 @@ def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms,
         config = parse_settings(settings)
         if base == head:
             progress.say(f"{head_ref} adds no commit to {base_ref}.")
-        kind = kind_of(store.subjects(f"{base}..{head}"))
+        subjects = store.subjects(f"{base}..{head}")
+        asked = replace(asked, kind=kind_of(subjects), is_a_refactoring=is_a_refactoring(subjects))
         require_packages(store, tip, config)
         tokens = [os.environ.get(name, "") for name in config.install_env]
-        terms = replace(asked, kind=kind, secrets=job_secrets(os.environ, also=tokens))
+        terms = replace(asked, secrets=job_secrets(os.environ, also=tokens))
         change = Change(store, base, head)
 
         def is_vouched(path: str) -> bool:

@@ -11,6 +11,10 @@ Kind = Literal["feat", "fix", "refactor", "test", "docs", "chore"]
 NEEDS_RED_THEN_GREEN: tuple[Kind, ...] = ("feat", "fix")
 
 
+def is_a_refactoring(subjects: Sequence[str]) -> bool:
+    return all(re.match(r"(?i)(refactor|perf|style)(\(.*\))?:", subject) for subject in subjects)
+
+
 def kind_of(subjects: Sequence[str]) -> Kind | None:
     matches = (re.match(r"(?i)(feat|fix)(\(.*\))?!?:", subject) for subject in subjects)
     claimed = {found[1].lower() for found in matches if found}

@@ -56,11 +56,16 @@ def read_report(folder: Path, tree: Path, todos: Todos = tuple, secrets: Sequenc
             if case.status == "failed":
                 output, message = scrub(case.output, secrets), scrub(case.message, secrets)
                 report.symptoms[test] = _symptom((message or output).replace(f"{tree}/", ""))
-                report.outputs[test] = shorten(output, 6000) + shorten(message, 1000)
+                report.outputs[test] = _told_once(shorten(output, 6000), shorten(message, 1000))
                 report.unloaded += [] if case.is_a_test else [test]
                 if len(report.failures) < 8000:
                     report.failures += f"FAILED {name}\n{shorten(output.strip(), 1500)}\n"
     return report
+
+
+def _told_once(output: str, message: str) -> str:
+    is_in_it = all(line.strip() in output for line in message.splitlines())
+    return output if is_in_it else f"{output}\n{message}".lstrip("\n")
 
 
 def _as_a_name(text: str, secrets: Sequence[str]) -> str:

@@ -15,6 +15,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     commands: Sequence[str] = ()  # the task's own
     changes_tests: Sequence[str] = ()
     human_checks: Sequence[str] = ()
+    is_a_refactoring: bool = False  # so its old code is meant to pass
     repair: bool = False
     tier: Tier | None = None  # require this tier, and climb no higher
     spare_seconds: float = math.inf  # the most that mutants may take, whatever the settings allow

@@ -108,7 +108,7 @@ def criteria_met(criteria: Sequence[Assessed], base: str, with_commands: bool = 
         evidence = (
             f"The model says: {inline(each.evidence, 400)}" if each.evidence.strip() else "No evidence."
         )
-        line = f"{number}. {literal(each.criterion, MOST_CRITERION_CHARACTERS)}  \n   {label} {how}{evidence}"
-        command = indented(block(each.check.command, 1500), len(f"{number}. ")) if each.check and with_commands else ""
-        lines.append(f"{line}\n{command}".rstrip())
+        command = block(each.check.command, 1500) if each.check and with_commands else ""
+        below = indented(f"{label} {how}{evidence}\n{command}".rstrip(), len(f"{number}. "))
+        lines.append(f"{number}. {literal(each.criterion, MOST_CRITERION_CHARACTERS)}  \n{below}")
     return "\n".join(lines)

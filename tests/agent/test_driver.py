@@ -164,7 +164,13 @@ def test_a_small_window_names_the_setting_that_makes_it_work(world):
     world.model.window = 16_384
     ran = world.start("alpha").loopbot("run")
     assert ran.code == 3 and "limits.reply_tokens" in ran.err and len(world.model.requests) == 1
-    world.push({".loop/config.yml": world.read(".loop/config.yml") + "\nlimits: {reply_tokens: 4096}\n"})
+    world.push(
+        {
+            ".loop/config.yml": world.read(".loop/config.yml").replace(
+                "mutant_minutes: 0", "reply_tokens: 4096"
+            )
+        }
+    )
     assert world.run()["tier"] == "V2"
     assert {request.body["max_tokens"] for request in world.model.requests[1:]} == {4096}
 

@@ -9,7 +9,8 @@ import subprocess
 import pytest
 from msgspec import inspect
 
-from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question, Verdict
+from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question
+from loopbot.core.verdict import Verdict
 from tests.rig import needs
 from tests.rig.model import Turn, call, say
 from tests.rig.world import RUNNER, SETTINGS, approve, bash, make, restate
@@ -90,10 +91,10 @@ def verdict(secret, passed, contract_wrong=""):
     def answer(request):
         rulings = approve(request)["input"]["criteria"]
         rulings = [each | {"passed": passed, "evidence": secret.in_prose} for each in rulings]
-        return aloud(
-            secret,
-            call("verdict", **with_secret(Verdict, secret, criteria=rulings, contract_wrong=contract_wrong)),
-        )
+        check = f"printf '%s' {shlex.quote(secret.in_prose)}; false"
+        findings = [{"text": secret.in_prose, "blocking": False, "check": check}]
+        fixed = {"criteria": rulings, "findings": findings, "contract_wrong": contract_wrong}
+        return aloud(secret, call("verdict", **with_secret(Verdict, secret, **fixed)))
 
     return answer
 

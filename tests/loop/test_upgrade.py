@@ -50,6 +50,8 @@ def release(tmp_path_factory):
 def released(release, world):
     """`world.loopbot`, but a process of the released code."""
 
+    world.usual_limits = {}  # the release knows no `mutant_minutes`
+
     def loopbot(*arguments):
         log = world.folder / "modules"
         log.unlink(missing_ok=True)

@@ -101,6 +101,8 @@ class Ran:
 
 
 class World:
+    usual_limits = NO_MUTANTS
+
     def __init__(self, site, model, folder, default_branch="main"):
         self.site, self.model, self.folder, self.default_branch = site, model, folder, default_branch
         self.clone = folder / "operator"
@@ -112,7 +114,7 @@ class World:
 
     def start(self, *tasks, files=None, **settings):
         """Push the project, with a task "Add NAME" for each name."""
-        settings["limits"] = NO_MUTANTS | settings.get("limits", {})
+        settings["limits"] = self.usual_limits | settings.get("limits", {})
         own = {
             ".loop/config.yml": yaml.safe_dump(SETTINGS | settings),
             ".loop/BACKLOG.md": backlog_of(*tasks),

@@ -1,7 +1,7 @@
 """The verify step: `/loop go` with no text on a person's pull request runs the ladder on it."""
 
 from loopbot.core.evidence import Proof
-from loopbot.core.tier import kind_of
+from loopbot.core.tier import is_a_refactoring, kind_of
 from loopbot.loop import transitions
 from loopbot.loop.results import Close
 from loopbot.loop.work.context import Context
@@ -25,8 +25,13 @@ def _prove_pull(context: Context) -> tuple[str, Proof | None]:
     base = services.origin.merge_base(target, head) if head and target else None
     if not head or not base:
         return "Its branch is gone, or shares no history with its base, so there is nothing to prove.", None
-    kind = kind_of([pull.title, *store.subjects(f"{base}..{head}")])
-    terms = Terms(kind=kind, spare_seconds=context.seconds_to_spare, secrets=services.secrets)
+    subjects = store.subjects(f"{base}..{head}")
+    terms = Terms(
+        kind=kind_of([pull.title, *subjects]),
+        is_a_refactoring=is_a_refactoring(subjects),
+        spare_seconds=context.seconds_to_spare,
+        secrets=services.secrets,
+    )
     try:
         change = Change(store, base, head)
     except TooLarge as error:

@@ -77,8 +77,10 @@ def _terms(context: Context, basis: Basis, change: Change, work: Finished | Judg
     rewritten = {edit.path for edit in edits}
     # Once the evaluator has seen a change, its subject has the kind that the evaluator found.
     subjects = [each.finish.subject for each in (item.delivery, work) if isinstance(each, Delivery | Judged)]
+    kind = kind_of(subjects) or contract.kind
     return Terms(
-        kind=kind_of(subjects) or contract.kind,
+        kind=kind,
+        is_a_refactoring=kind == "refactor",
         scopes=scopes(context, basis),
         allow=[f"/{glob.escape(path)}" for path in basis.by_people if path not in rewritten],
         commands=task.verify if task and not item.milestones else (),

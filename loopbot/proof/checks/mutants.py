@@ -50,10 +50,10 @@ def _plan(trial: Trial, deadline: float) -> tuple[list[Mutant], int]:
     """The files take turns, after the pinned ones. Also how many there was no time to read."""
     files = [file for file in trial.suite.source if is_mutated(file, trial.config)]
     pinned = {file.path for file in files if paths.matches(file.path, trial.config.pinned)}
-    undoes = trial.terms.kind != "refactor"  # the old code of a refactoring is meant to pass
     found = {}
     for file in sorted(files, key=lambda file: file.path not in pinned):
         if time.monotonic() < deadline:
+            undoes = file.path in pinned or not trial.terms.is_a_refactoring
             found[file.path] = mutants_in(trial.change.store, file, undoes)
     first = in_turns(group for path, group in found.items() if path in pinned)
     rest = in_turns(group for path, group in found.items() if path not in pinned)

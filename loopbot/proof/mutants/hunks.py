@@ -10,6 +10,7 @@ from loopbot.proof.mutants.mutant import Mutant, quote
 from loopbot.proof.mutants.source import Source
 from loopbot.repo.store import Store
 
+MOST_LINES_BETWEEN = 2
 _HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -28,27 +29,48 @@ def hunks_of(store: Store, file: File, new: Source) -> list[Hunk]:
     return [Hunk(_lines(*each[:2]), _lines(*each[2:])) for each in _HEADER.findall(diff)]
 
 
+def as_edits(hunks: list[Hunk], new: Source) -> list[Hunk]:
+    """Close neighbours as one, where their lines get mutants too: half of an edit, undone, seldom means anything."""
+    edits: list[Hunk] = []
+    for hunk in hunks:
+        if edits and new.root and _are_one_edit(last := edits[-1], hunk, new):
+            edits[-1] = Hunk(range(last.old.start, hunk.old.stop), range(last.new.start, hunk.new.stop))
+        else:
+            edits.append(hunk)
+    return edits
+
+
+def _are_one_edit(first: Hunk, second: Hunk, new: Source) -> bool:
+    between = range(first.new.stop, second.new.start)
+    return len(between) <= MOST_LINES_BETWEEN and all(new.lines[number - 1].strip() for number in between)
+
+
 def _lines(first: bytes, length: bytes) -> range:
     start = int(first) + (length == b"0")
     return range(start, start + int(length or 1))
 
 
-def undoing(hunk: Hunk, old: Source, new: Source) -> Mutant | None:
-    """None if it changes only comments, logging, annotations, imports, tests or layout."""
+def undoings(hunks: list[Hunk], old: Source, new: Source) -> Iterator[Mutant]:
+    """None for a hunk of only comments, logging, annotations, imports, tests or layout, or where code moved away."""
     has_trees = bool(old.root and new.root)
-    before, after = dict(_said(old, hunk.old, has_trees)), dict(_said(new, hunk.new, has_trees))
-    if _joined(before) == _joined(after):
-        return None
+    sides = [(dict(_said(old, hunk.old, has_trees)), dict(_said(new, hunk.new, has_trees))) for hunk in hunks]
+    added = {_joined(after) for before, after in sides if not before}
+    for hunk, (before, after) in zip(hunks, sides, strict=True):
+        has_moved = not after and _joined(before) in added
+        if _joined(before) != _joined(after) and not has_moved:
+            yield _undoing(hunk, old, new, list(before), list(after))
+
+
+def _undoing(hunk: Hunk, old: Source, new: Source, before: list[int], after: list[int]) -> Mutant:
+    """`before` and `after` are its lines that have a say in behaviour."""
     line = next(iter(after), max(min(hunk.new.start, len(new.lines)), 1))
     is_a_new_file = not old.text and len(hunk.new) == len(new.lines)
     if is_a_new_file:
         change = "without this file"
     elif not before:
-        change = f"without {_gist(new, list(after))}"
+        change = f"without {_gist(new, after)}"
     else:
-        change = (
-            f"back to {_gist(old, list(before))}" if after else f"with {_gist(old, list(before))} put back"
-        )
+        change = f"back to {_gist(old, before)}" if after else f"with {_gist(old, before)} put back"
     text = None if is_a_new_file else "".join(old.lines[number - 1] for number in hunk.old)
     start, end = new.starts[hunk.new.start - 1], new.starts[hunk.new.stop - 1]
     return Mutant(new.path, line, change, start, end, text, hunk.new)
@@ -60,8 +82,8 @@ def _said(source: Source, lines: range, has_trees: bool) -> Iterator[tuple[int, 
             yield number, tokens
 
 
-def _joined(lines: dict[int, list[str]]) -> list[str]:
-    return [token for tokens in lines.values() for token in tokens]
+def _joined(lines: dict[int, list[str]]) -> tuple[str, ...]:
+    return tuple(token for tokens in lines.values() for token in tokens)
 
 
 def _gist(source: Source, numbers: list[int]) -> str:

@@ -30,6 +30,7 @@ class Hunt:
     def __init__(self, trial: Trial, gates: Gates, commands: Sequence[Gate], deadline: float) -> None:
         self._gates, self._change, self._deadline = gates, trial.change, deadline
         self._passes = {gate: trial.run("V1", gate, trial.change.head, "change") for gate in commands}
+        self._suite = trial.gates("v1")
         # They passed after the `v0` gates, and may need what those built.
         self._works_alone: bool | None = None if trial.gates("v0") else True
 
@@ -66,15 +67,20 @@ class Hunt:
         if left <= 0:
             return Fate.NOT_TRIED
         hang = max(HANG_FACTOR * passed.seconds, LEAST_HANG_SECONDS)
-        steady = [test for test in passed.named("passed") if not passed.tally(test).failed]
+        steady = [test for test in passed.named("passed") if not self._is_flaky(test, passed)]
         is_all_green = "failed" not in (*(passed.tests or {}).values(), *passed.quarantined.values())
-        command = _to_first_failure(gate) if is_all_green and not passed.excused else gate
+        is_steady = is_all_green and len(steady) == len(passed.named("passed")) and not passed.excused
+        command = _to_first_failure(gate) if is_steady else gate
         outcome = self._gates.run_afresh(commit, command, self._change.base, min(hang, left))
         if outcome.timed_out:
             return Fate.CAUGHT if hang <= left else Fate.NOT_TRIED
         if _is_caught(steady, passed, outcome):
             return Fate.CAUGHT
         return Fate.SURVIVED if _ran_whole(steady, passed, outcome) else Fate.NOT_BUILT
+
+    def _is_flaky(self, test: str, passed: Outcome) -> bool:
+        is_known = any(self._gates.memory.known_flake(gate, test) for gate in self._suite)
+        return is_known or passed.tally(test).failed > 0
 
 
 def _to_first_failure(gate: Gate) -> Gate:

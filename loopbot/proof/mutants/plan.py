@@ -7,7 +7,7 @@ from loopbot.core.config import Config
 from loopbot.proof import paths
 from loopbot.proof.change import File
 from loopbot.proof.languages import LANGUAGES
-from loopbot.proof.mutants.hunks import hunks_of, undoing
+from loopbot.proof.mutants.hunks import as_edits, hunks_of, undoings
 from loopbot.proof.mutants.mutant import Mutant
 from loopbot.proof.mutants.source import Source
 from loopbot.proof.mutants.syntax import mutants_of
@@ -38,11 +38,13 @@ def text_of(data: bytes) -> str:
 def mutants_in(store: Store, file: File, undoes: bool) -> list[Mutant]:
     """One of each hunk, then a second of each, and so on. Within a hunk it is undone first, then line by line."""
     old, new = Source(file.path, text_of(file.old)), Source(file.path, text_of(file.new))
-    hunks = [(hunk, undo) for hunk in hunks_of(store, file, new) if (undo := undoing(hunk, old, new))]
-    groups = [[undo] if undoes else [] for _, undo in hunks]
-    group_of = {line: group for (hunk, _), group in zip(hunks, groups, strict=True) for line in hunk.new}
+    hunks = hunks_of(store, file, new)
+    undone = list(undoings(as_edits(hunks, new), old, new))
+    groups = [[undo] if undoes else [] for undo in undone]
+    added = {line for hunk in hunks for line in hunk.new}
+    group_of = {line: group for undo, group in zip(undone, groups, strict=True) for line in undo.settles}
     on_its_line, ranked = Counter[int](), []
-    for mutant in mutants_of(new, group_of):
+    for mutant in mutants_of(new, added & group_of.keys()):
         on_its_line[mutant.line] += 1
         ranked.append((on_its_line[mutant.line], mutant.line, mutant))
     for _, line, mutant in sorted(ranked, key=lambda each: each[:2]):

@@ -12,7 +12,8 @@ from loopbot.proof.languages import language_of
 
 MOST_PARSED_CHARACTERS = 500_000
 _COMMENT = re.compile(r"\s*(#(\s|$)|//|/\*|\*(\s|/|$)|--\s|<!--)")
-_LAYOUT = (",", ";", "(", ")", '"', "'", "")  # what a formatter adds, moves or swaps
+_LAYOUT = (",", ";", "(", ")", '"', "'")  # what a formatter adds, moves or swaps
+_SHAPES = re.compile(r"^(arguments|argument_list|tuple|binary_\w+|\w+_operator)$")
 
 
 class Source:
@@ -57,7 +58,7 @@ class Source:
         kind = node.kind()
         if kind in self.grammar.inert and node.is_named():
             return True
-        if kind == ":":  # of an annotation
+        if kind in (":", "->"):  # of an annotation
             return bool((following := node.next()) and following.kind() == "type")
         is_a_statement = kind.endswith("_statement") or kind == "macro_invocation"
         start, end = span(node) if is_a_statement else (0, 0)
@@ -73,18 +74,25 @@ class Source:
                 for child in (each for each in node.named_children() if not self._is_inert(each)):
                     start = child.range().start
                     found.setdefault(self.line_at(start.index), []).append(" " * start.column)
-            elif node.kind() == "string_content" or node.is_leaf():
-                for number, part in enumerate(node.text().split("\n"), self.line_at(span(node)[0])):
+            else:
+                for number, part in enumerate(_token(node), self.line_at(span(node)[0])):
                     found.setdefault(number, []).append(part.removesuffix("\r"))
-            elif node.kind() in ("arguments", "argument_list"):  # its brackets make a call
-                found.setdefault(self.line_at(span(node)[0]), []).append("()")
-        kept = {n: [each for each in line if each not in _LAYOUT] for n, line in found.items()}
-        return {number: line for number, line in kept.items() if number not in self.test_lines}
+        return {number: line for number, line in found.items() if number not in self.test_lines}
 
     def words(self, number: int) -> list[str]:
         """What stands in for a line's tokens where there is no tree."""
         line = self.lines[number - 1].rstrip()
         return [line] if line and not _COMMENT.match(line) and number not in self.test_lines else []
+
+
+def _token(node: SgNode) -> list[str]:
+    """Line by line. Brackets are layout, so a call, a tuple or an operation also counts by where it begins."""
+    kind = node.kind()
+    if kind.endswith(("_content", "_fragment")) or kind == "regex_pattern":
+        return node.text().split("\n")
+    if node.is_leaf():
+        return [] if node.text() in _LAYOUT else node.text().split("\n")
+    return [f"<{kind}>"] if _SHAPES.search(kind) else []
 
 
 def span(node: SgNode) -> tuple[int, int]:

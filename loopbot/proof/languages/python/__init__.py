@@ -27,7 +27,8 @@ _GRAMMAR = Grammar(
         *("comment", "line_continuation", "type", "type_alias_statement", "type_parameter"),
         *("import_statement", "import_from_statement", "future_import_statement"),
     ),
-    inert_statement=r"""(?s)[rRuU]?(\"\"\"|\'\'\'|"[^"\n]*"$|'[^'\n]*'$)|\.\.\.$|pass$|__all__\b|if (\w+\.)?TYPE_CHECKING:"""
+    inert_statement=r"""(?s)[rRuU]?(\"\"\"|\'\'\'|"[^"\n]*"$|'[^'\n]*'$)"""
+    r"|\.\.\.$|pass$|raise NotImplementedError\b|__(all|version)__\b|if (\w+\.)?TYPE_CHECKING:"
     r"|[\w.]*?\b_?(?i:log|logger|logging)\.(debug|info|warn|warning|error|exception|critical|log)\(",
     indented=("block",),
     branches=("if_statement", "elif_clause", "conditional_expression", "if_clause"),

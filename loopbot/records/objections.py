@@ -20,7 +20,8 @@ def survivors(mutants: Mutants) -> str:
         "The change is proved. The harness then broke its lines one at a time, and every test still passed:\n\n"
         f"{briefs.bullets(lines)}\n\n"
         "For each, add a test that notices, or drop code that nothing needs. Leave one that makes no difference "
-        f"to behaviour. You get these once, and the reviewer sees what is left. {_AGAIN}"
+        "to behaviour, or is unconfirmed and held by an older test. "
+        f"You get these once, and the reviewer sees what is left. {_AGAIN}"
     )
 
 

@@ -18,8 +18,8 @@ from loopbot.proof.mutants.plan import in_turns, is_mutated, mutants_in, text_of
 from loopbot.proof.mutants.source import Source
 from loopbot.proof.trial import Trial
 
-QUICK_SUITE = 0.1  # of the time for mutants; a slower one confirms survivors only at the end
-PLANNING = 0.25  # of that time, at most
+QUICK_SUITE = 0.3  # of the time that is left; a slower one confirms survivors only at the end
+PLANNING = 0.25  # of the time for mutants, at most
 NEVER_LOADED = "with all of this file broken: no test loads it"
 _RUBBISH = "}) this is no code ({\n"
 
@@ -30,7 +30,7 @@ def try_mutants(trial: Trial, gates: Gates, seconds: float) -> Mutants:
     tally = _Tally(trial, gates, deadline)
     while waiting := [mutant for mutant in mutants if tally.is_open(mutant)]:
         for mutant in filter(tally.is_open, waiting):
-            tally.try_out(mutant, confirms=tally.suite_seconds <= seconds * QUICK_SUITE)
+            tally.try_out(mutant)
         tally.confirm()  # which may open lines again
     return tally.result(unread)
 
@@ -75,19 +75,19 @@ class _Tally:
         self._fates: dict[Mutant, Fate] = {}
         self._survivors: defaultdict[str, dict[Mutant, Survivor]] = defaultdict(dict)
         self._loaded: set[str] = set()  # files whose breaking the tests have noticed
-        self.suite_seconds = self._suites[0].seconds
 
     def is_open(self, mutant: Mutant) -> bool:
         is_settled = any(mutant.line in each.settles for each in self._survivors[mutant.path])
         return mutant not in self._fates and not is_settled
 
-    def try_out(self, mutant: Mutant, confirms: bool) -> None:
+    def try_out(self, mutant: Mutant) -> None:
         fate = self._fate_of(mutant, self._focused) if self._focused.is_usable else Fate.SURVIVED
         if not self._focused.is_usable:
             self._note(mutant, self._under_the_suite(mutant))
             return
         self._note(mutant, fate, unconfirmed=True)
-        if fate is Fate.SURVIVED and confirms:
+        left = self._deadline - time.monotonic()
+        if fate is Fate.SURVIVED and self._suites[0].seconds <= left * QUICK_SUITE:
             self._confirm(mutant)
 
     def confirm(self) -> None:

@@ -22,7 +22,7 @@ def tally(mutants: Mutants | None) -> str:
     numbers = {
         "caught": mutants.caught,
         "survived": len(mutants.survived),
-        "did not build or named no test": mutants.not_built,
+        "did not build or failed no named test": mutants.not_built,
         "not tried in the time": mutants.not_tried,
     }
     return ", ".join(f"{number:,} {what}" for what, number in numbers.items() if number)

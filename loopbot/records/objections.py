@@ -5,9 +5,7 @@ from loopbot.records import briefs
 from loopbot.records.mutants import in_words
 
 MOST_SURVIVORS = 40
-_AGAIN = (
-    "Then call `finish` again, with a subject and a summary for all your work and not just for this mend."
-)
+_AGAIN = "Then call `finish` again, with a subject and a summary that replace those of your last one."
 
 
 def red_ladder(proof: Proof) -> str:

@@ -48,11 +48,12 @@ def _link(item: Item, forge: str) -> str:
     return f"{'part of' if item.milestones else 'closes'} #{item.home.number}"
 
 
-def _decisions(contract: Contract | None) -> str:
+def _decisions(contract: Contract | None, delivery: Delivery) -> str:
     lines = (
         [f"- {literal(each, 1000)}" for each in contract.decisions[:20] if each.strip()] if contract else []
     )
-    return "#### What the planner decided for you\n\n" + "\n".join(lines) if lines else ""
+    when = ", before the feedback" if any(each.is_feedback for each in delivery.judged) else ""
+    return f"#### What the planner decided for you{when}\n\n" + "\n".join(lines) if lines else ""
 
 
 def _criteria(delivery: Delivery) -> str:
@@ -99,7 +100,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
         [
             told.how_far(proof, delivery.target, criteria),
             _for_a_person(proof, confirmable),
-            _decisions(item.contract),
+            _decisions(item.contract, delivery),
             amended and f"#### What feedback overruled\n\n{amended}",
             verdict.findings(delivery.raised, delivery.target, when),
             mutants.as_markdown(proof.mutants),

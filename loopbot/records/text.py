@@ -16,7 +16,7 @@ _CLOSING = re.compile(
 _BLOCK_START = re.compile(r"(?m)^([ \t]*+(?:(?:[-*+]|\d+[.)])[ \t]++(?=\S))*+)([#=>]|-(?=-|[ \t]*$))")
 # A forge may take a backtick after a URL, or beside a dollar, for part of a link or a formula.
 _CODE_SPAN = re.compile(r"(?:://|www\.)\S*|(?<![`\\$])(?P<span>(`{1,3})(?!`)[^\n]{1,1000}?(?<!`)\2(?!`))")
-_EMPHASIS = re.compile(r"\*|(?<![^\W_])_|_(?![^\W_])")
+_UNDERSCORE = re.compile(r"(?<![^\W_])_|_(?![^\W_])")  # as in __init__, which would be set in bold
 
 
 def _no_closing(text: str) -> str:
@@ -43,12 +43,13 @@ def _around_code(text: str) -> list[str]:
     return [text[start:end] for start, end in pairwise(cuts)]
 
 
-def prose(text: str, limit: int = 8000, emphasis: bool = True) -> str:
+def prose(text: str, limit: int = 8000, stars: bool = True) -> str:
     """Markdown that keeps its code spans and lists, and can do nothing else."""
     parts = _around_code(shorten(printable(text).strip(), limit))
     for index in range(0, len(parts), 2):
         escaped = re.sub(r"([\\`\[\]|~])", r"\\\1", parts[index].replace("&", "&amp;").replace("<", "&lt;"))
-        parts[index] = _no_mention(escaped if emphasis else _EMPHASIS.sub(r"\\\g<0>", escaped))
+        escaped = _UNDERSCORE.sub(r"\\_", escaped if stars else escaped.replace("*", r"\*"))
+        parts[index] = _no_mention(escaped)
     return _no_comment(_no_commands(_no_closing(re.sub(_BLOCK_START, r"\1\\\2", "".join(parts)))))
 
 
@@ -57,8 +58,8 @@ def inline(text: str, limit: int = 500) -> str:
 
 
 def literal(text: str, limit: int = 500) -> str:
-    """For a line that may hold an example, whose `*` and `_` are meant as they stand."""
-    return prose(as_written(text, limit), emphasis=False)
+    """For a line that may hold an example, in which `*` is meant as it stands."""
+    return prose(as_written(text, limit), stars=False)
 
 
 def cell(markdown: str) -> str:

@@ -54,7 +54,7 @@ def test_the_evaluator_can_run_the_base_beside_the_change(world):
     both, own = (request.results[0] for request in world.model.asked("evaluator")[2:4])
     base, change = both.split("On the change")
     assert "alpha.txt" in change and "alpha.txt" not in base and "old.txt" in base
-    assert "On the base it fails" in base and own.strip() == "mine"
+    assert "On the base, as a check, it fails" in base and own.strip() == "mine"
 
 
 def test_a_check_at_fault_can_be_mended_once(world):
@@ -118,7 +118,7 @@ def test_a_check_is_offline_even_where_gates_are_not(world):
     world.model.script(evaluator=[bash(reach), call("on_both", command=reach)])
     world.run()
     own, check = (request.results[0] for request in world.model.asked("evaluator")[1:3])
-    assert own.strip() == "reached" and "On the change it fails" in check
+    assert own.strip() == "reached" and "On the change, as a check, it fails" in check
 
 
 @pytest.mark.parametrize(

@@ -201,13 +201,14 @@ def test_make_builds_each_mutant_and_a_failure_with_no_name_is_no_catch(mutated)
 def test_a_fix_inside_a_pattern_is_undone(mutated):
     base = {"clamp.py": append("\n\ndef name(pattern='[a-z]+'):\n    return pattern\n")}
     proof = mutated({"clamp.py": swap("a-z", "a-z0-9")}, project=PYTEST, base=base).proof()
-    assert survivors(proof) == [("clamp.py", 5, "back to `def name(pattern='[a-z]+'):`")]
+    assert survivors(proof) == [("clamp.py", 5, "changed back to `def name(pattern='[a-z]+'):`")]
 
 
-def test_tests_that_need_what_an_earlier_gate_built_do_not_catch_everything(mutated):
+def test_tests_that_need_what_an_earlier_gate_built_do_not_catch_everything(start):
     gates = {"v0": ["mkdir built && cp clamp.sh built"], "v1": SHELL.settings["gates"]["v1"]}
-    proof = mutated(UNTESTED, gates=gates, base={"run.sh": swap("./clamp.sh", "./built/clamp.sh")}).proof()
-    assert (proof["mutants"]["caught"], [line for _, line, _ in survivors(proof)]) == (1, [3])
+    repo = start({"run.sh": swap("./clamp.sh", "./built/clamp.sh")}, gates=gates, limits=MUTANTS)
+    proof = repo.commit("chore: double", UNTESTED).proof()
+    assert (proof["mutants"]["caught"], [line for _, line, _ in survivors(proof)]) == (0, [3])
 
 
 def test_a_file_that_no_test_loads_is_named_once(mutated):

@@ -25,6 +25,8 @@ PIECES = [
     "===",
     "- ",
     "a",
+    "://h/",
+    "<b>",
 ]
 
 
@@ -74,3 +76,18 @@ def test_memory_has_no_duplicates_no_stale_lessons_and_a_bound():
     assert curate("- Module a lives at the root\n", ["Module b lives at the root"], []).count("Module") == 2
     many = curate(memory, [f"lesson{n}" for n in range(60)], [])
     assert many.count("\n- ") == MOST_LESSONS and many.endswith("- lesson59\n") and "Keep this." in many
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("`a < b` and `c`", "<code>a &lt; b</code> and <code>c</code>"),
+        ("`a  b|c`", "<code>a  b|c</code>"),
+        ("``a`b``", "<code>a`b</code>"),
+        ("__init__ of 2*3*4", "__init__ of 2*3*4"),
+        ("http://h/`<img src=x>`", "http://h/`&lt;img src=x&gt;`"),
+    ],
+)
+def test_an_example_is_shown_as_written(written, shown):
+    assert MarkdownIt("commonmark").renderInline(text.literal(written)) == shown
+    assert text.for_terminal(text.literal(written), unfolded=True) == written

@@ -61,6 +61,7 @@ def _briefing(context: Context, basis: Basis, old: Delivery, found: PullFacts) -
     if old.proof and not old.proof.passed:
         logs.append(briefs.data("harness", old.proof.failure()))
     about = f"The tree holds the change so far (git diff {basis.base[:12]}). Answer what is asked of it."
+    about += " Your summary is added to the earlier ones, so tell only what this round changes."
     if old.raised:
         about += f"\nIt shows these findings:\n{briefs.bullets(each.text for each in old.raised)}"
     return {"The pull request": about, "Failing checks": "\n".join(logs)}

@@ -56,7 +56,9 @@ def evaluate(
 
     def on_both(call: OnBoth) -> str:
         runs = zip(("base", "change"), claims.on_both(call.command), strict=True)
-        return "\n".join(f"On the {tree} it {run.ending}.\n{shorten(run.output, 6000)}" for tree, run in runs)
+        return "\n".join(
+            f"On the {tree}, as a check, it {run.ending}.\n{shorten(run.output, 6000)}" for tree, run in runs
+        )
 
     def weigh(verdict: Verdict, earlier: Evaluation | None) -> Evaluation:
         verdict = _with_earlier_checks(verdict, earlier)

@@ -23,7 +23,7 @@ import yaml
 from benchmarks.replay import Copy
 
 PEER_SECONDS = 300
-MOST_PEER_MUTANTS = "10"
+AT_MOST_TEN = ["--max-mutants", "10"]  # for teeth alone, which has no start-up to spread over more
 Json = dict[str, Any]
 
 
@@ -46,9 +46,9 @@ def verify(copy: Copy, commit: str, subject: str, settings: Json, minutes: float
 def peer_costs(copy: Copy, commit: str, folder: Path) -> dict[str, tuple[float, int]]:
     """For pytest projects, which all three can run: each one's extra seconds, and its mutants."""
     env = {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}", **copy.config.env}
-    suite, limit = "python -m pytest -q -x", ["--max-mutants", MOST_PEER_MUTANTS]
+    suite = "python -m pytest -q -x"
     peers = {
-        "teeth": (["teeth", "--json", suite], lambda out: len(out["results"])),
+        "teeth": (["teeth", "--json", *AT_MOST_TEN, suite], lambda out: len(out["results"])),
         "catchscore": (["catchscore", "--json"], lambda out: out["injected"]),
         "reprove": (
             ["reprove", "verify", "--no-llm", "--format", "json"],
@@ -60,7 +60,7 @@ def peer_costs(copy: Copy, commit: str, folder: Path) -> dict[str, tuple[float, 
     plain, _, _ = timed(suite.split(), copy.tree, env)
     costs = {}
     for name, (argv, tried) in peers.items():
-        seconds, _, printed = timed([*argv, *limit, "--base", "HEAD^"], copy.tree, env)
+        seconds, _, printed = timed([*argv, "--base", "HEAD^"], copy.tree, env)
         costs[name] = (seconds - plain, tried(printed) if printed else 0)
     return costs
 

@@ -20,7 +20,11 @@ NEW_TEST = "\n\ndef test_odd():\n    assert half(3) == 1.5\n"
 
 
 def settings(v0: str) -> dict[str, str]:
-    config = {"gates": {"v0": [v0], "v1": [f"{PYTEST} tests"]}, "focused": PYTEST + " {tests}"}
+    config = {
+        "gates": {"v0": [v0], "v1": [f"{PYTEST} tests"]},
+        "focused": PYTEST + " {tests}",
+        "limits": {"mutant_minutes": 0},
+    }
     return {".loop/config.yml": json.dumps(config)}
 
 

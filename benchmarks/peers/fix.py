@@ -2,6 +2,7 @@
 
 import yaml
 
+from tests.rig.projects import NO_MUTANTS
 from tests.rig.world import RUNNER, SETTINGS
 
 MODEL = "claude-opus-5-6"
@@ -9,7 +10,7 @@ TASK = "Make the greeting say hello"
 TURNS, LONG_TURNS = 8, 50
 
 PROJECT = {
-    ".loop/config.yml": yaml.safe_dump(SETTINGS | {"sandbox": {"mode": "bubblewrap"}}),
+    ".loop/config.yml": yaml.safe_dump(SETTINGS | {"sandbox": {"mode": "bubblewrap"}, "limits": NO_MUTANTS}),
     ".loop/BACKLOG.md": f"# Backlog\n\n## NOW\n\n- [ ] {TASK}\n",
     "run.sh": RUNNER,
     "src/greet.sh": 'echo "helo, $1"\n',

@@ -1,7 +1,10 @@
 """What the builder is told when its `finish` comes back."""
 
+from collections.abc import Sequence
+
 from loopbot.core.evidence import Mutants, Proof
-from loopbot.records import briefs
+from loopbot.core.verdict import Raised
+from loopbot.records import briefs, verdict
 from loopbot.records.mutants import in_words
 
 MOST_SURVIVORS = 40
@@ -23,10 +26,12 @@ def survivors(mutants: Mutants) -> str:
     )
 
 
-def veto(reasons: str, not_taken: str) -> str:
+def veto(reasons: str, raised: Sequence[Raised], not_taken: str) -> str:
+    others = verdict.as_text([], [each for each in raised if not each.blocking])
     parts = [
         "The evaluator vetoed that. Your work is still in the tree, and you have one chance to mend it there.",
         briefs.data("evaluator", reasons, 20_000),
+        others and f"These do not block, but the reviewer will see them:\n{briefs.data('evaluator', others)}",
         not_taken
         and f"Your edits for the survivors are there too. Mend or undo them, as they were not taken:\n{not_taken}",
         f"Add a test for what was missed. If the evaluator is wrong, say why in `reply`. {_AGAIN}",

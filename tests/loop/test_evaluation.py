@@ -124,8 +124,8 @@ def test_a_check_is_offline_even_where_gates_are_not(world):
 @pytest.mark.parametrize(
     "veto",
     [
-        verdict(_2={"passed": False, "evidence": "no full stop"}),
-        verdict(finding("no full stop", blocking=True)),
+        verdict(finding("an aside"), _2={"passed": False, "evidence": "no full stop"}),
+        verdict(finding("an aside"), finding("no full stop", blocking=True)),
     ],
     ids=["a criterion", "a blocking finding"],
 )
@@ -134,7 +134,7 @@ def test_a_veto_is_mended_in_place(world, veto):
     world.start("alpha", limits=ONE_ATTEMPT).model.script(builder=[make(), finish(), *mend], evaluator=[veto])
     assert world.run()["tier"] == "V2"
     objection, seen = (request.results[0] for request in world.model.asked("builder")[2:4])
-    assert "no full stop" in objection and seen.strip() == "ok"
+    assert "no full stop" in objection and "an aside" in objection and seen.strip() == "ok"
     last, since = (
         world.model.asked("evaluator")[1].brief.split("# The last verdict")[1].split("# What changed")
     )

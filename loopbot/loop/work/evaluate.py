@@ -61,7 +61,7 @@ def evaluate(
         )
 
     def weigh(verdict: Verdict, earlier: Evaluation | None) -> Evaluation:
-        verdict = _with_earlier_checks(verdict, earlier)
+        verdict = _with_earlier_checks(verdict, criteria, earlier)
         standing = [each for each in earlier.raised if each.is_proven] if earlier else []
         findings = sorted(verdict.findings, key=lambda each: not each.blocking)[:MOST_FINDINGS]
         commands = [each.check for each in findings]
@@ -147,12 +147,14 @@ def _parts(
     }
 
 
-def _with_earlier_checks(verdict: Verdict, earlier: Evaluation | None) -> Verdict:
-    """A check that did not pass can be mended, but not dropped."""
-    rows = enumerate(earlier.criteria if earlier else [], 1)
-    owed = {n: each.check.command for n, each in rows if each.check and each.check.on_change != "passes"}
+def _with_earlier_checks(verdict: Verdict, criteria: list[Criterion], earlier: Evaluation | None) -> Verdict:
+    """A criterion's check can be replaced, but not dropped."""
+    before = (
+        {each.criterion: each.check.command for each in earlier.criteria if each.check} if earlier else {}
+    )
+    kept = {number: before.get(criterion.text, "") for number, criterion in enumerate(criteria, 1)}
     rulings = [
-        replace(each, check=each.check.strip() or owed.get(each.number, "")) for each in verdict.criteria
+        replace(each, check=each.check.strip() or kept.get(each.number, "")) for each in verdict.criteria
     ]
     return replace(verdict, criteria=rulings)
 

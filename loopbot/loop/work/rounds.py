@@ -11,7 +11,7 @@ from loopbot.loop.unpublished import Finished, Judged
 from loopbot.loop.work.attempt import Attempt, Declined, Rejected
 from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.context import Context
-from loopbot.loop.work.evaluate import accept, evaluate
+from loopbot.loop.work.evaluate import Evaluation, accept, evaluate
 from loopbot.loop.work.prove import prove
 from loopbot.proof.change import TooLarge
 from loopbot.records import objections
@@ -37,7 +37,7 @@ def see_through(context: Context, basis: Basis, attempt: Attempt) -> tuple[Judge
 
     evaluation = evaluate(context, work, proof)
     if evaluation.veto:
-        work, proof = _answer_veto(context, basis, attempt, proof, evaluation.veto, not_taken)
+        work, proof = _answer_veto(context, basis, attempt, proof, evaluation, not_taken)
         evaluation = evaluate(context, work, proof, last=evaluation)
     if evaluation.veto:
         raise Rejected(evaluation.veto)
@@ -72,12 +72,12 @@ def _answer_survivors(
 
 
 def _answer_veto(
-    context: Context, basis: Basis, attempt: Attempt, proof: Proof, veto: str, not_taken: str
+    context: Context, basis: Basis, attempt: Attempt, proof: Proof, evaluation: Evaluation, not_taken: str
 ) -> tuple[Finished, Proof]:
     context.say("The veto goes back to the builder, whose work is kept.")
-    said = context.claim.said.reply if context.claim.said else ""
+    veto, said = evaluation.veto, context.claim.said.reply if context.claim.said else ""
     try:
-        work = attempt.mend(objections.veto(veto, not_taken))
+        work = attempt.mend(objections.veto(veto, evaluation.raised, not_taken))
     except (Declined, NoResult) as ending:
         _raise_a_question(ending)
         raise Rejected(f"{veto}\n\nThe builder did not mend that: {one_line(str(ending), 500)}") from None

@@ -73,7 +73,8 @@ def run(copy: Copy, wanted: int, peers: Path | None) -> bool:
         verify(copy, commit, subject, settings, 0)  # so that both timed runs find the same in LOOPBOT_CACHE
         off_seconds, off_exit, off = verify(copy, commit, subject, settings, 0)
         if not off.get("passed"):
-            print(f"{commit[:7]}  left out: refused without mutants  | {subject[:70]}", flush=True)
+            faults = [each["message"] for each in off.get("findings", []) if each["effect"] == "fails"]
+            print(f"{commit[:7]}  left out, as it fails without mutants: {faults[:1]}", flush=True)
             continue
         seconds, code, on = verify(copy, commit, subject, settings, 2)
         changed += (code, on.get("tier")) != (off_exit, off["tier"])

@@ -35,6 +35,7 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
             _climb(trial, proof)
         if proof.passed and proof.tier:
             _mutate(trial, gates, proof)
+            proof.findings += _pinned_and_untried(trial, proof)
     except SetupFailed as error:
         if isinstance(error, Unavailable):
             trial.require_working_base()
@@ -117,6 +118,15 @@ def _mutate(trial: Trial, gates: Gates, proof: Proof) -> None:
     if holds := list(mutants.in_pinned_paths(trial, proof.mutants)):
         proof.findings += holds
         proof.required = max(proof.required, "V2")
+
+
+def _pinned_and_untried(trial: Trial, proof: Proof) -> list[Finding]:
+    """A pinned file holds nothing without a survivor, so say where there could be none."""
+    all_were_tried = proof.mutants and not proof.mutants.not_tried
+    pinned = [file for file in trial.suite.source if paths.matches(file.path, trial.config.pinned)]
+    untried = [file.path for file in pinned if not (all_were_tried and file.after)]
+    message = "is pinned, but it was deleted, or mutants were off or ran out of time."
+    return [Finding("survivor", path, message, "note") for path in untried[:10]]
 
 
 def _required(files: list[str], config: Config, terms: Terms) -> Tier:

@@ -37,6 +37,9 @@ LINES = {
     "python result": ("a.py", "def f():\n    return a < b\n", ["returning `None` for `a < b`", "with `<=` in `a < b`"]),
     "python opposite": ("a.py", "x = a is not b\n", ["without `x = a is not b`", "with `is` in `a is not b`"]),
     "python error": ("a.py", "raise E('a' + b)\n", ["without `raise E('a' + b)`"]),
+    "comments inside": ("a.py", "if (  # why\n    a\n):\n    return (b  # so\n            if c else d)\n", [
+        "with `a` never true", "returning `None` for `(b  # so if c else d)`", "with `c` never true",
+        "with `a` always true", "with `c` always true"]),
     "python loop": ("a.py", "while a:\n    break\n", ["with `a` never true", "without `break`"]),
     "javascript": ("a.mjs", "const f = (a) => a ?? 1;\nif (x) throw e;\n", [
         "returning `undefined` for `a ?? 1`", "with `x` never true", "without `?? 1`",
@@ -57,6 +60,7 @@ INERT = {
     "annotations": ("a.py", "def f(a):\n    x = a\n", "def f(a: int):\n    x: list[int] = a\n"),
     "a result's annotation": ("a.py", "def f(a):\n    g()\n", "def f(a) -> None:\n    g()\n"),
     "logging": ("a.py", "g()\n", "self._logger.debug('%s', a + 1)\ng()\n"),
+    "logging at times": ("a.py", "g()\n", "log = logging.getLogger()\nif n < 0:\n    log.debug(n)\ng()\n"),
     "an import": ("a.py", "g()\n", "import os\ng()\n"),
     "a version": ("a.py", '__version__ = "1"\n', '__version__ = "2"\n'),
     "a formatter's work": ("a.py", "f(a, 'b')\n", 'f(\n    a,\n    "b",\n)\n'),
@@ -73,6 +77,8 @@ NOT_INERT = {
     "a comma in a string": ("a.py", "def f(a=','): ...\n", "def f(a=';'): ...\n"),
     "brackets that group": ("a.py", "def f(x=a + b * c): ...\n", "def f(x=(a + b) * c): ...\n"),
     "a call": ("a.py", "def f(a=g): ...\n", "def f(a=g()): ...\n"),
+    "a call that is logged": ("a.py", "g()\n", "if not save():\n    log.error(1)\ng()\n"),
+    "an emptied file": ("a.py", "g()\n", ""),
     "a deletion": ("a.py", "a()\nb()\n", "a()\n"),
     "a directive": ("a.c", "int a;\n", "#define A 1\nint a;\n"),
     "no last line end": ("a.sh", "a\nb", "a\nc"),

@@ -122,6 +122,24 @@ def test_a_survivor_in_a_pinned_path_waits_for_a_person(mutated):
     assert repo.proof("--allow", "clamp.sh")["tier"] == "V2"
 
 
+def test_a_pinned_file_that_had_no_mutants_is_noted(mutated):
+    proof = mutated(UNTESTED, pinned=["clamp.sh"], limits={"mutant_minutes": 0}).proof()
+    assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary", "survivor"])
+
+
+def test_one_flaky_failure_does_not_lift_a_pinned_hold(mutated, tmp_path):
+    once = f"grep -q double clamp.sh || ! grep -q '< 0' clamp.sh || [ -e {tmp_path}/seen ] || ! touch {tmp_path}/seen\n"
+    proof = mutated(UNTESTED, base={"tests/test_luck.sh": once}, pinned=["clamp.sh"]).proof()
+    assert (tmp_path / "seen").exists() and rules(proof, "holds") == ["survivor"]
+
+
+def test_a_renamed_file_gets_mutants_only_where_it_changed(start):
+    lines = "".join(f"step {number}\n" for number in range(20))
+    repo = start({"a.sh": lines, "tests/test_steps.sh": "grep -q 'step 1' [ab].sh\n"}, limits=MUTANTS)
+    proof = repo.commit("chore: move", {"a.sh": None, "b.sh": lines + "more\n"}).proof()
+    assert survivors(proof) == [("b.sh", 21, "without `more`")] and not proof["mutants"]["caught"]
+
+
 def test_a_survivor_of_the_focused_tests_is_put_to_the_suite(start):
     base = {
         "clamp.sh": append("\nname() { echo a; }\n"),
@@ -213,7 +231,7 @@ def test_tests_that_need_what_an_earlier_gate_built_do_not_catch_everything(star
 
 def test_a_file_that_no_test_loads_is_named_once(mutated):
     proof = mutated({"other.sh": "A\nb\nC\n"}, base={"other.sh": "a\nb\nc\n"}).proof()
-    assert survivors(proof) == [("other.sh", 1, "with all of this file broken: no test loads it")]
+    assert survivors(proof) == [("other.sh", 1, "with this whole file replaced by rubbish")]
 
 
 def test_a_test_that_fails_already_catches_nothing(mutated):

@@ -14,13 +14,13 @@ from loopbot.proof.change import File
 from loopbot.proof.gates import Gates
 from loopbot.proof.mutants.hunt import Fate, Hunt
 from loopbot.proof.mutants.mutant import Mutant
-from loopbot.proof.mutants.plan import in_turns, is_mutated, mutants_in, text_of
+from loopbot.proof.mutants.plan import as_moved, in_turns, is_mutated, mutants_in, text_of
 from loopbot.proof.mutants.source import Source
 from loopbot.proof.trial import Trial
 
 QUICK_SUITE = 0.3  # of the time that is left; a slower one confirms survivors only at the end
 PLANNING = 0.25  # of the time for mutants, at most
-NEVER_LOADED = "with all of this file broken: no test loads it"
+WHOLE_FILE = "with this whole file replaced by rubbish"
 _RUBBISH = "}) this is no code ({\n"
 
 
@@ -47,11 +47,11 @@ def in_pinned_paths(trial: Trial, mutants: Mutants) -> Iterator[Finding]:
 
 
 def _plan(trial: Trial, deadline: float) -> tuple[list[Mutant], int]:
-    """The files take turns, after the pinned ones. Also how many there was no time to read."""
-    files = [file for file in trial.suite.source if is_mutated(file, trial.config)]
+    """The files take turns, the pinned ones first, and then the smallest. Also how many there was no time to read."""
+    files = [file for file in as_moved(trial.change, trial.suite.source) if is_mutated(file, trial.config)]
     pinned = {file.path for file in files if paths.matches(file.path, trial.config.pinned)}
     found = {}
-    for file in sorted(files, key=lambda file: file.path not in pinned):
+    for file in sorted(files, key=lambda file: (file.path not in pinned, file.size)):
         if time.monotonic() < deadline:
             undoes = file.path in pinned or not trial.terms.is_a_refactoring
             found[file.path] = mutants_in(trial.change.store, file, undoes)
@@ -128,7 +128,7 @@ class _Tally:
         self._loaded.add(path)
         if self._under_the_suite(rubbish, must_parse=False) is Fate.SURVIVED:
             self._survivors[path].clear()
-            self._survivors[path][rubbish] = Survivor(path, survivor.line, NEVER_LOADED)
+            self._survivors[path][rubbish] = Survivor(path, survivor.line, WHOLE_FILE)
 
     def _under_the_suite(self, mutant: Mutant, must_parse: bool = True) -> Fate:
         for hunt in self._suites:
@@ -158,6 +158,8 @@ class _Tally:
         commit = change.store.commit(change.head, {file.path: content})
         self._gates.progress.doing(f"mutant: {mutant.path}:{mutant.line} {mutant.change}")
         try:
-            return hunt.fate_of(commit)
+            fate = hunt.fate_of(commit)
+            could_lift_a_hold = fate is Fate.CAUGHT and paths.matches(file.path, self._trial.config.pinned)
+            return hunt.fate_of(commit) if could_lift_a_hold else fate  # it may have been a flake
         finally:
             self._gates.workspace.installs.forget(commit)

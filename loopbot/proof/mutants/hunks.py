@@ -64,7 +64,7 @@ def undoings(hunks: list[Hunk], old: Source, new: Source) -> Iterator[Mutant]:
 def _undoing(hunk: Hunk, old: Source, new: Source, before: list[int], after: list[int]) -> Mutant:
     """`before` and `after` are its lines that have a say in behaviour."""
     line = next(iter(after), max(min(hunk.new.start, len(new.lines)), 1))
-    is_a_new_file = not old.text and len(hunk.new) == len(new.lines)
+    is_a_new_file = bool(after) and not old.text and len(hunk.new) == len(new.lines)
     if is_a_new_file:
         change = "without this file"
     elif not before:

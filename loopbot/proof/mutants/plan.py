@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from loopbot.core.config import Config
 from loopbot.proof import paths
-from loopbot.proof.change import File
+from loopbot.proof.change import Change, File
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.mutants.hunks import as_edits, hunks_of, undoings
 from loopbot.proof.mutants.mutant import Mutant
@@ -16,19 +18,33 @@ from loopbot.repo.store import Store
 _NOT_FOR_TESTS = (
     *(".*", "/doc/", "/docs/", "example/", "examples/", "benches/", "benchmarks/", "vendor/", "*.lock"),
     *("CHANGELOG*", "CHANGES*", "NEWS*", "HISTORY*", "README*", "changelog.d/", "newsfragments/", "*.mdx"),
+    *("*.svg", "*.css", "*.scss", "*.po", "*.pot"),
     *(glob for language in LANGUAGES for glob in language.declarations),
 )
 
 
 def is_mutated(file: File, config: Config) -> bool:
-    is_text = not file.binary and b"\0" not in file.old[:8000] and bool(file.new)
-    is_a_file = all(blob.mode.startswith("100") for blob in (file.before, file.after) if blob)
+    is_text = not file.binary and b"\0" not in file.old[:8000] and len(file.new) == file.size
+    is_a_file = bool(file.after) and all(
+        blob.mode.startswith("100") for blob in (file.before, file.after) if blob
+    )
     if not (is_text and is_a_file) or paths.is_document(file.path):
         return False
     is_set_up = paths.is_protected(file.path, config) or paths.matches(file.path, paths.STEERING)
     return paths.matches(file.path, config.pinned) or not (
         is_set_up or paths.matches(file.path, _NOT_FOR_TESTS)
     )
+
+
+def as_moved(change: Change, files: list[File]) -> list[File]:
+    """With each file that was renamed set against what it was before."""
+    gone = {file.path: file for file in change.files if not file.after}
+    if not gone:
+        return files
+    options = ("-r", "-z", "-M", "--name-status", "--diff-filter=R")
+    fields = change.store.git.fields("diff-tree", *options, change.base, change.head)
+    was = {new: gone[old] for old, new in zip(fields[1::3], fields[2::3], strict=True)}
+    return [replace(f, before=was[f.path].before, old=was[f.path].old) if f.path in was else f for f in files]
 
 
 def text_of(data: bytes) -> str:

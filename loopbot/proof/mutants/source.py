@@ -10,7 +10,7 @@ from ast_grep_py import SgNode, SgRoot
 
 from loopbot.proof.languages import language_of
 
-MOST_PARSED_CHARACTERS = 500_000
+MOST_PARSED_CHARACTERS = 200_000
 _COMMENT = re.compile(r"\s*(#(\s|$)|//|/\*|\*(\s|/|$)|--\s|<!--)")
 _LAYOUT = (",", ";", "(", ")", '"', "'")  # what a formatter adds, moves or swaps
 _SHAPES = re.compile(r"^(arguments|argument_list|tuple|binary_\w+|\w+_operator)$")
@@ -60,9 +60,25 @@ class Source:
             return True
         if kind in (":", "->"):  # of an annotation
             return bool((following := node.next()) and following.kind() == "type")
+        if kind == "if_statement" and self._only_logs(node):
+            return True
         is_a_statement = kind.endswith("_statement") or kind == "macro_invocation"
         start, end = span(node) if is_a_statement else (0, 0)
         return is_a_statement and bool(re.compile(self.grammar.inert_statement).match(self.text, start, end))
+
+    def _only_logs(self, branch: SgNode) -> bool:
+        body, condition = branch.field("consequence"), branch.field("condition")
+        if not body or not condition or branch.field("alternative") or branch.field("initializer"):
+            return False
+        statements = body.named_children() if "block" in body.kind() else [body]
+        statements = [
+            inner
+            for each in statements
+            for inner in (each.named_children() if each.kind() == "statement_list" else [each])
+        ]
+        may_act = "(" in condition.text().removeprefix("(") or ":=" in condition.text()
+        is_simple = all(each.kind() != "if_statement" for each in statements)
+        return not may_act and is_simple and all(map(self._is_inert, statements))
 
     @cached_property
     def tokens(self) -> dict[int, list[str]]:

@@ -51,7 +51,7 @@ def _edits(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
         yield from _forced(node, grammar)
     elif kind in _OPERATIONS:
         yield from _operated(node, grammar)
-    elif kind in grammar.returns and (values := node.named_children()):
+    elif kind in grammar.returns and (values := _parts(node)):
         yield from _other_result(values[0], grammar)
     elif kind in grammar.functions and (value := _last_value(node)):
         yield from _other_result(value, grammar)
@@ -59,12 +59,20 @@ def _edits(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
         yield _Edit(node, grammar.dropped.format(node.text()), f"without {quote(node.text())}")
 
 
+def _is_filler(node: SgNode) -> bool:
+    return "comment" in node.kind() or node.kind() == "line_continuation"
+
+
+def _parts(node: SgNode) -> list[SgNode]:
+    return [part for part in node.named_children() if not _is_filler(part)]
+
+
 def _condition_of(node: SgNode) -> SgNode | None:
-    parts = node.named_children()
+    parts = _parts(node)
     by_place = {"conditional_expression": 1, "if_clause": 0}  # Python's grammar names no field in these
     condition = parts[by_place[node.kind()]] if node.kind() in by_place else node.field("condition")
     while condition and condition.kind() == "parenthesized_expression":
-        condition = condition.named_children()[0]
+        condition = _parts(condition)[0]
     return None if not condition or condition.kind().startswith("let_") else condition
 
 
@@ -79,7 +87,7 @@ def _forced(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
 
 
 def _operated(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
-    parts = [part for part in node.children() if "comment" not in part.kind()]
+    parts = [part for part in node.children() if not _is_filler(part)]
     start, end = span(node)
     if len(parts) != 3 or end - start > MOST_OPERAND_CHARACTERS:
         return
@@ -113,7 +121,7 @@ def _last_value(function: SgNode) -> SgNode | None:
     """Of a body that is an expression, or ends in one."""
     body = function.field("body")
     if body and body.kind() == "block":
-        body = next((each for each in body.named_children()[::-1] if "comment" not in each.kind()), None)
+        body = next(reversed(_parts(body)), None)
     is_a_value = body and not re.search("statement|declaration|item|return", body.kind())
     return body if is_a_value else None
 
@@ -123,10 +131,8 @@ def _other_result(value: SgNode, grammar: Grammar) -> Iterator[_Edit]:
     declared = function and (function.field("result") or function.field("return_type"))
     types = [declared] if declared else []
     if declared and declared.kind() == "parameter_list":
-        types = [each.field("type") or each for each in declared.named_children()]
-    values = (
-        value.named_children() if value.kind() == "expression_list" and grammar.keeps_operands else [value]
-    )
+        types = [each.field("type") or each for each in _parts(declared)]
+    values = _parts(value) if value.kind() == "expression_list" and grammar.keeps_operands else [value]
     if len(types) not in (0, len(values)):
         return
     for index, each in enumerate(values):
@@ -141,7 +147,7 @@ def _other_result(value: SgNode, grammar: Grammar) -> Iterator[_Edit]:
 
 def _can_be_dropped(node: SgNode) -> bool:
     """Not a compound statement, whose parts have mutants of their own, nor a part of a loop's head."""
-    holder, parts = node.parent(), node.named_children()
+    holder, parts = node.parent(), _parts(node)
     is_compound = parts and re.match("(if|match|for|while|loop)_|block|unsafe", parts[0].kind())
     is_a_bare_name = parts and parts[0].kind() == "assignment" and not parts[0].field("right")
     is_in_a_head = holder and holder.kind() in ("for_clause", "for_statement")

@@ -18,7 +18,7 @@ from loopbot.core.evidence import Mutants, Proof, Ran
 from loopbot.core.text import encodable, map_text
 from loopbot.core.threads import Ref
 from loopbot.core.tier import Tier
-from loopbot.core.verdict import Assessed, Raised
+from loopbot.core.verdict import Assessed, Assessment, Raised
 
 FORMAT = 1
 LEASE_SECONDS = 600  # for which a run owns a write that it has promised
@@ -74,6 +74,7 @@ class Kept(Struct, frozen=True):
     digest: str = ""
     notes_read: int = 0
     raised: list[Raised] = []
+    vetoed: Assessment | None = None  # the verdict that this work was answering
 
 
 class Event(Struct, kw_only=True):

@@ -32,7 +32,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
 
 
 Ending = Literal[
-    "passes", "fails", "does not finish", "floods its output", "needs the network", "was not run"
+    "passes", "fails", "does not finish", "floods its output", "needs the network", "is flaky", "was not run"
 ]
 
 
@@ -63,6 +63,7 @@ class Assessed(Struct, frozen=True, omit_defaults=True):
     superseded_by: str = ""  # an operator's words
     operator: str = ""  # who said them
     is_feedback: bool = False
+    replaced: str = ""  # an earlier check of it, which the evaluator rewrote when it failed
 
     @property
     def is_checked(self) -> bool:
@@ -83,3 +84,8 @@ class Raised(Struct, frozen=True, omit_defaults=True):
     @property
     def is_proven(self) -> bool:
         return self.check is not None and self.check.shows_a_regression
+
+
+class Assessment(Struct, frozen=True):
+    criteria: list[Assessed] = []
+    raised: list[Raised] = []

@@ -5,7 +5,7 @@ from msgspec import Struct
 from loopbot.core.contract import Finish
 from loopbot.core.errors import LoopbotError
 from loopbot.core.events import Kept
-from loopbot.core.verdict import Assessed, Raised
+from loopbot.core.verdict import Assessed, Assessment, Raised
 from loopbot.loop.services import Services
 
 KEPT_PATCH = "kept.patch"  # the one that a later run takes up; others are there for people
@@ -16,6 +16,7 @@ class _Work(Struct, frozen=True):
     code: str
     notes_read: int
     progress: str = ""  # what the builder said and tried
+    vetoed: Assessment | None = None  # the verdict that it answers
 
 
 class Editing(_Work, frozen=True):
@@ -69,7 +70,9 @@ def save_patch(services: Services, item: str, work: Work | None, name: str) -> K
         return None
     services.ledger.attach(f"items/{item}/{name}", patches.for_ledger)
     if not patches.is_whole:
-        return Kept(None, notes_read=work.notes_read)  # the builder must look at it again
+        return Kept(None, notes_read=work.notes_read, vetoed=work.vetoed)  # the builder must look at it again
     if isinstance(work, Judged):
         return Kept(work.finish, work.criteria, work.digest, work.notes_read, work.raised)
-    return Kept(work.finish if isinstance(work, Finished) else None, notes_read=work.notes_read)
+    return Kept(
+        work.finish if isinstance(work, Finished) else None, notes_read=work.notes_read, vetoed=work.vetoed
+    )

@@ -35,7 +35,7 @@ class Claims:
         gates = sum(ran.seconds for ran in proof.commands if ran.on == "change")
         most = workspace.stage.config.limits.gate_minutes * 60
         self._seconds = min(max(LEAST_SECONDS, GATE_FACTOR * gates), most)
-        self._known: dict[tuple[str, str], Run] = {}
+        self._known: dict[tuple[str, str, int], Run] = {}
 
     def on_both(self, command: str) -> tuple[Run, Run]:
         return self._run(command, self._proof.base), self._run(command, self._proof.head)
@@ -44,19 +44,28 @@ class Claims:
         """All run on the change first, which is what a criterion needs. None starts after `seconds`."""
         deadline, distinct = time.monotonic() + seconds, list(dict.fromkeys(commands))
         on_change = {command: self._run(command, self._proof.head, deadline) for command in distinct}
-        checks = {}
-        for command in sorted(distinct, key=lambda command: on_change[command].ending == "passes"):
-            here = on_change[command]
-            is_worth_it = here.ending in ("passes", "fails")
-            before = self._run(command, self._proof.base, deadline) if is_worth_it else Run("was not run")
-            output = "" if here.ending == "passes" else shorten(here.output, 1500)
-            checks[command] = Check(command, before.ending, here.ending, output)
-        return checks
+        failures_first = sorted(distinct, key=lambda command: on_change[command].ending == "passes")
+        return {command: self._compared(command, on_change[command], deadline) for command in failures_first}
 
-    def _run(self, command: str, commit: str, deadline: float = math.inf) -> Run:
-        if (command, commit) not in self._known and time.monotonic() < deadline:
-            self._known[command, commit] = self._run_afresh(command, commit)
-        return self._known.get((command, commit), Run("was not run", "There was no time left for it."))
+    def _compared(self, command: str, here: Run, deadline: float) -> Check:
+        base, head = self._proof.base, self._proof.head
+        output = "" if here.ending == "passes" else shorten(here.output, 1500)
+        if here.ending not in ("passes", "fails"):
+            return Check(command, "was not run", here.ending, output)
+        before = self._run(command, base, deadline)
+        if here.ending == "fails" and needs_the_network(here.output) and needs_the_network(before.output):
+            return Check(command, "needs the network", "needs the network", output)
+        if (before.ending, here.ending) == ("passes", "fails"):  # a regression must show twice
+            again = [self._run(command, commit, deadline, turn=2).ending for commit in (base, head)]
+            if again[0] == "fails" or again[1] == "passes":
+                return Check(command, "is flaky", "is flaky", output)
+        return Check(command, before.ending, here.ending, output)
+
+    def _run(self, command: str, commit: str, deadline: float = math.inf, turn: int = 1) -> Run:
+        key = (command, commit, turn)
+        if key not in self._known and time.monotonic() < deadline:
+            self._known[key] = self._run_afresh(command, commit)
+        return self._known.get(key, Run("was not run", "There was no time left for it."))
 
     def _run_afresh(self, command: str, commit: str) -> Run:
         if len(command) > MOST_CHARACTERS or "\0" in command:
@@ -71,6 +80,4 @@ class Claims:
         output = scrub(result.output, self._secrets).replace(f"{workspace.tree}/", "")
         if result.timed_out or result.flooded:
             return Run("does not finish" if result.timed_out else "floods its output", output)
-        if result.exit == 0:
-            return Run("passes", output)
-        return Run("needs the network" if needs_the_network(output) else "fails", output)
+        return Run("fails" if result.exit else "passes", output)

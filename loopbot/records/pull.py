@@ -15,7 +15,7 @@ from loopbot.core.text import one_line
 from loopbot.core.tier import Kind
 from loopbot.records import mutants, verdict
 from loopbot.records import proof as told
-from loopbot.records.comments import contract_parts, found_elsewhere
+from loopbot.records.comments import contract_parts, found_elsewhere, reply
 from loopbot.records.text import code, details, fit, inline, literal, mention, money, plain, quoted
 
 _KINDS = "feat|fix|refactor|test|docs|chore|perf|build|ci|style"
@@ -54,6 +54,11 @@ def _decisions(contract: Contract | None, delivery: Delivery) -> str:
     )
     when = ", before the feedback" if any(each.is_feedback for each in delivery.judged) else ""
     return f"#### What the planner decided for you{when}\n\n" + "\n".join(lines) if lines else ""
+
+
+def _unposted_reply(delivery: Delivery) -> str:
+    """One to feedback is a comment. Any other answers the evaluator."""
+    return "" if any(each.is_feedback for each in delivery.judged) else reply(delivery.finish.reply)
 
 
 def _criteria(delivery: Delivery) -> str:
@@ -106,6 +111,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
             mutants.as_markdown(proof.mutants),
             found_elsewhere(delivery.finish.hazards),
             summary and f"#### The model's summary\n\n{quoted(summary)}",
+            _unposted_reply(delivery),
             told.evidence(proof, delivery.target),
             verdict.checks_of_findings(delivery.raised),
             _criteria(delivery),

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from loopbot.core.text import as_written
+from loopbot.core.text import as_written, count
 from loopbot.core.verdict import Assessed, Check, Raised
 from loopbot.records.text import block, code, details, indented, inline, literal, mention
 
 MOST_CRITERION_CHARACTERS = 2000
+MOST_FINDINGS = 20
 
 
 def tally(criteria: Sequence[Assessed]) -> str:
@@ -20,6 +21,8 @@ def tally(criteria: Sequence[Assessed]) -> str:
     parts = [f"{number} {what}" for what, number in numbers.items() if number]
     idle = sum(bool(each.passed and each.check and not each.is_checked) for each in criteria)
     note = "" if not idle else " (a check proves nothing)" if idle == 1 else f" ({idle} checks prove nothing)"
+    rewritten = sum(bool(each.passed and each.replaced) for each in criteria)
+    note += f"; {count(rewritten, 'check')} failed and then had to be rewritten" if rewritten else ""
     return ", ".join(parts) + note
 
 
@@ -62,26 +65,35 @@ def veto(criteria: Sequence[Assessed], raised: Sequence[Raised]) -> str:
     return "\n\n".join([*failed, *(_finding_text(each) for each in raised if each.blocking)])
 
 
-def as_text(criteria: Sequence[Assessed], raised: Sequence[Raised]) -> str:
+def as_text(criteria: Sequence[Assessed], raised: Sequence[Raised], numbered: bool = True) -> str:
     labels = ("SUPERSEDED" if each.superseded_by else "PASS" if each.passed else "FAIL" for each in criteria)
     rows = enumerate(zip(labels, criteria, strict=True), 1)
-    lines = [_criterion_text(f"{number}. {label}:", each) for number, (label, each) in rows]
+    lines = [
+        _criterion_text(f"{number}. {label}:" if numbered else f"{label}:", each)
+        for number, (label, each) in rows
+    ]
     return "\n".join([*lines, *map(_finding_text, raised)])
+
+
+def _shown(raised: Sequence[Raised]) -> list[Raised]:
+    return sorted(raised, key=lambda each: not each.is_proven)[:MOST_FINDINGS]
 
 
 def findings(raised: Sequence[Raised], base: str, when: str) -> str:
     """The model's words, each after the harness's. Proven ones come first."""
     lines = []
-    for each in sorted(raised, key=lambda each: not each.is_proven):
+    for each in _shown(raised):
         label = "Proven regression" if each.is_proven else "Not proven"
         lines.append(
-            f"- **{label}.** {_standing(each, code(base))} The model says: {literal(each.text, 1000)}"
+            f"- **{label}.** {_standing(each, code(base))} The model says: {literal(each.text, 1000) or 'nothing.'}"
         )
+    if rest := len(raised) - len(lines):
+        lines.append(f"- And {rest} more, in `evaluation.md` on the ledger.")
     return f"#### What else behaves differently{when}\n\n" + "\n".join(lines) if lines else ""
 
 
 def checks_of_findings(raised: Sequence[Raised]) -> str:
-    ordered = enumerate(sorted(raised, key=lambda each: not each.is_proven), 1)
+    ordered = enumerate(_shown(raised), 1)
     parts = [
         f"Finding {number}:\n\n{block(each.check.command, 2000)}"
         + (f"\n\nHere it prints:\n\n{block(each.check.output, 800)}" if each.check.output.strip() else "")
@@ -109,6 +121,8 @@ def criteria_met(criteria: Sequence[Assessed], base: str, with_commands: bool = 
             f"The model says: {inline(each.evidence, 400)}" if each.evidence.strip() else "No evidence."
         )
         command = block(each.check.command, 1500) if each.check and with_commands else ""
+        if each.replaced and with_commands:
+            command += f"\nIt replaced this one, which fails here:\n{block(each.replaced, 1500)}"
         below = indented(f"{label} {how}{evidence}\n{command}".rstrip(), len(f"{number}. "))
         lines.append(f"{number}. {literal(each.criterion, MOST_CRITERION_CHARACTERS)}  \n{below}")
     return "\n".join(lines)

@@ -4,7 +4,7 @@ import pytest
 
 from loopbot.proof import claims
 from tests.rig import needs
-from tests.rig.model import call
+from tests.rig.model import Fault, call
 from tests.rig.projects import MUTANTS
 from tests.rig.world import approve, bash, finish, make, restate
 
@@ -62,6 +62,7 @@ def test_a_check_at_fault_can_be_mended_once(world):
         evaluator=[verdict(_2={"check": "echo typo; false"}), verdict(_2={"check": HAS_ALPHA})]
     )
     assert world.run()["tier"] == "V2" and len(world.model.asked("builder")) == 2
+    assert "1 check failed and then had to be rewritten" in unfolded(world)
     assert "Criterion 2: its check fails on the change.\ntypo" in world.model.asked("evaluator")[1].results[0]
 
 
@@ -74,13 +75,21 @@ def test_a_criterion_whose_check_fails_has_failed_whatever_the_model_says(world,
     assert not world.site.pulls()
 
 
-def test_findings_are_unfolded_and_say_whether_they_were_proven(world, monkeypatch):
+def test_findings_are_unfolded_and_say_whether_they_were_proven(world, monkeypatch, tmp_path):
     monkeypatch.setattr(claims, "LEAST_SECONDS", 1)
     findings = {
         "a hunch": ("", "**Not proven.** It has no check."),
         "alpha appears": (NO_ALPHA, "**Proven regression.** Its check passes on `main`, and fails here."),
         "both": ("false", "**Not proven.** Its check fails here and on `main`, so it proves nothing."),
         "neither": ("true", "**Not proven.** Its check passes here and on `main`, so it proves nothing."),
+        "only words": (
+            f"{NO_ALPHA} || {{ echo Could not resolve host; false; }}",
+            "**Proven regression.** Its check passes on `main`, and fails here.",
+        ),
+        "flaky": (
+            f"{NO_ALPHA} || ! mkdir {tmp_path}/once",
+            "**Not proven.** Its check is flaky, so it proves nothing.",
+        ),
         "hangs": (
             f"{NO_ALPHA} || sleep 99",
             "**Not proven.** Its check does not finish, so it proves nothing.",
@@ -90,7 +99,7 @@ def test_findings_are_unfolded_and_say_whether_they_were_proven(world, monkeypat
             "**Not proven.** Its check floods its output, so it proves nothing.",
         ),
         "online": (
-            f"{NO_ALPHA} || {{ echo Could not resolve host; false; }}",
+            "echo Could not resolve host; false",
             "**Not proven.** Its check needs the network, so it proves nothing.",
         ),
     }
@@ -175,6 +184,49 @@ def test_a_proven_regression_stands_until_its_check_passes(world):
     assert "regression, proven: alpha appears" in world.run(code=1)["detail"]
 
 
+@pytest.mark.parametrize(
+    "again", [finding("alpha appears"), finding("alpha appears", "true")], ids=["no check", "another"]
+)
+def test_a_regression_that_the_pull_request_shows_stays_proven_in_a_later_round(world, again):
+    world.start("alpha").model.script(evaluator=[verdict(finding("alpha appears", NO_ALPHA)), verdict(again)])
+    world.run()
+    world.site.say("operator", world.site.pulls()[0].ref, "One more line.")
+    world.run()
+    assert unfolded(world).count("alpha appears") == unfolded(world).count("Proven regression") == 1
+
+
+@pytest.mark.parametrize("role", ["builder", "evaluator"])
+def test_an_interrupted_run_does_not_forget_the_veto(world, role):
+    blocking = verdict(finding("alpha appears", NO_ALPHA, blocking=True))
+    mend = [bash("echo . >> src/alpha.txt"), finish()] if role == "evaluator" else []
+    world.start("alpha").model.script(builder=[make(), finish(), *mend], evaluator=[blocking])
+    world.model.script(**{role: [Fault(401, "authentication_error")]})
+    world.loopbot("run")
+    assert not world.events("attemptfailed")
+    world.model.script(
+        builder=[finish(), finish(), Fault(401, "authentication_error")][role == "evaluator" :]
+    )
+    world.loopbot("run")
+    assert "regression, proven: alpha appears" in world.events("attemptfailed")[0]["evidence"]
+
+
+def test_a_veto_that_is_argued_away_is_shown_with_the_argument(world):
+    builder = [make(), finish(), finish(reply="The loss is intended.")]
+    world.start("alpha").model.script(
+        builder=builder, evaluator=[verdict(finding("data loss", blocking=True))]
+    )
+    world.run()
+    assert "The model says: data loss" in unfolded(world) and "> The loss is intended." in unfolded(world)
+
+
+def test_no_finding_is_lost_to_a_mended_check_or_to_their_number(world):
+    first = verdict(*(finding(f"hunch {n}") for n in range(20)), _1={"check": "false"})
+    second = verdict(finding("alpha appears", NO_ALPHA), _1={"check": HAS_ALPHA})
+    world.start("alpha").model.script(evaluator=[first, second])
+    world.run()
+    assert all(each in unfolded(world) for each in ("alpha appears", "hunch 0", "And 1 more"))
+
+
 def test_a_builder_that_shrugs_at_a_veto_does_not_close_the_task(world):
     builder = [make(), finish(), call("close_item", reason="It is fine.")]
     world.start("alpha", limits=ONE_ATTEMPT).model.script(
@@ -239,7 +291,7 @@ def reviewed(world):
 
 def test_feedback_is_a_criterion_and_can_supersede_one(reviewed):
     world, overruled = reviewed, {"superseded_by": "make it say OK too"}
-    world.model.script(evaluator=[verdict(_2=overruled), verdict(_2=overruled)])
+    world.model.script(evaluator=[verdict(_2=overruled)])
     world.run()
     brief, (pull,) = world.model.asked("evaluator")[-1].brief, world.site.pulls()
     assert (
@@ -247,8 +299,9 @@ def test_feedback_is_a_criterion_and_can_supersede_one(reviewed):
         and "is simplest" in brief
     )
     assert "Criteria: 3 on the model's word, 1 superseded." in unfolded(world)
-    assert "**Superseded:** src/alpha.txt says ok  \n  @operator said: “make it say OK too”" in unfolded(
-        world
+    assert (
+        "**Superseded:** src/alpha.txt says ok  \n  @operator said: “Please make it say OK too, loudly.”"
+        in unfolded(world)
     )
     assert pull.body.count("src/alpha.txt says ok") == 1 and "simplest" not in pull.body
     assert "The builder replies:\n\n> A text file is simplest." in world.bot_said(pull.ref)[-1]

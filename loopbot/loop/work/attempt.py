@@ -10,6 +10,7 @@ from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import LoopbotError, SetupFailed
 from loopbot.core.events import Paused, Waiting
 from loopbot.core.text import one_line
+from loopbot.core.verdict import Assessment
 from loopbot.loop import transitions
 from loopbot.loop.criteria import criteria_of
 from loopbot.loop.results import Fail, Wait
@@ -51,7 +52,8 @@ class Attempt:
         patch = context.services.ledger.read(f"items/{item.id}/{KEPT_PATCH}") if item.kept else None
         resumed = context.store.apply(basis.code, patch) if patch else None
         self.kept = _finished_earlier(context, basis, resumed) if resumed else None
-        self._editing = Editing(basis.code, resumed or basis.code, len(item.notes))
+        vetoed = item.kept.vetoed if item.kept and resumed else None
+        self._editing = Editing(basis.code, resumed or basis.code, len(item.notes), vetoed=vetoed)
         self._is_resumed = bool(resumed)
         self._builder: Builder | None = None
         context.claim.work = self.kept or self._editing
@@ -60,9 +62,11 @@ class Attempt:
     def build(self) -> Finished | Judged:
         return self.kept or self._finished(self._open().run())
 
-    def mend(self, objection: str) -> Finished:
+    def mend(self, objection: str, vetoed: Assessment | None = None) -> Finished:
         """In the tree as the builder left it."""
-        self._context.claim.work = self._editing
+        self._context.claim.work = self._editing = replace(
+            self._editing, vetoed=vetoed or self._editing.vetoed
+        )
         answer = self._builder.push_back(objection) if self._builder else self._open(objection).run()
         return self._finished(answer)
 
@@ -94,7 +98,7 @@ class Attempt:
         if basis.head and code == basis.code and not basis.conflicts:
             raise Declined(NoChange(finish.reply or finish.summary))
         claim.work = work = Finished(
-            basis.code, code, editing.notes_read, self._builder.progress, finish=finish
+            basis.code, code, editing.notes_read, self._builder.progress, editing.vetoed, finish=finish
         )
         return work
 
@@ -159,7 +163,7 @@ def _finished_earlier(context: Context, basis: Basis, code: str) -> Finished | J
     if not context.store.changes(basis.code, code):
         raise Declined(NoChange("The change is there already."))
     context.say("Taking up the finished work that an earlier run kept.")
-    finished = Finished(basis.code, code, kept.notes_read, finish=kept.finish)
+    finished = Finished(basis.code, code, kept.notes_read, vetoed=kept.vetoed, finish=kept.finish)
     if not kept.judged:
         return finished
     return Judged(**asdict(finished), criteria=kept.judged, digest=kept.digest, raised=kept.raised)

@@ -37,8 +37,11 @@ def see_through(context: Context, basis: Basis, attempt: Attempt) -> tuple[Judge
 
     evaluation = evaluate(context, work, proof)
     if evaluation.veto:
-        work, proof = _answer_veto(context, basis, attempt, proof, evaluation, not_taken)
-        evaluation = evaluate(context, work, proof, last=evaluation)
+        first, vetoed = evaluation, proof.head
+        work, proof = _answer_veto(context, basis, attempt, proof, first, not_taken)
+        evaluation = evaluate(context, work, proof, since=vetoed)
+        if proof.head == vetoed:
+            evaluation = _with_what_was_disputed(evaluation, first)
     if evaluation.veto:
         raise Rejected(evaluation.veto)
     return accept(context, work, proof, evaluation)
@@ -56,18 +59,13 @@ def _answer_survivors(
         _raise_a_question(ending)
         why = ""
     else:
-        if (
-            again.passed
-            and (again.tier or "") >= (proof.tier or "")
-            and len(again.pending) <= len(proof.pending)
-        ):
+        if (again.tier or "") >= (proof.tier or "V0") and len(again.pending) <= len(proof.pending):
             return answer, again, ""
         why = again.failure() or f"They made it {again.headline}."
     context.say("The builder's answer to the survivors is not taken.")
     said = context.claim.said or work.finish
-    context.claim.work = work = replace(
-        work, finish=replace(work.finish, hazards=said.hazards, proposals=said.proposals)
-    )
+    finish = replace(work.finish, hazards=said.hazards, proposals=said.proposals)
+    context.claim.work = work = replace(work, finish=finish)
     return work, proof, why
 
 
@@ -77,7 +75,9 @@ def _answer_veto(
     context.say("The veto goes back to the builder, whose work is kept.")
     veto, said = evaluation.veto, context.claim.said.reply if context.claim.said else ""
     try:
-        work = attempt.mend(objections.veto(veto, evaluation.raised, not_taken))
+        work = attempt.mend(
+            objections.veto(veto, evaluation.assessment.raised, not_taken), evaluation.assessment
+        )
     except (Declined, NoResult) as ending:
         _raise_a_question(ending)
         raise Rejected(f"{veto}\n\nThe builder did not mend that: {one_line(str(ending), 500)}") from None
@@ -86,6 +86,14 @@ def _answer_veto(
     proof = _prove_if_changed(context, basis, work, proof)
     _require_passed(work, proof, f"It was mending this: {veto}")
     return work, proof
+
+
+def _with_what_was_disputed(second: Evaluation, first: Evaluation) -> Evaluation:
+    """Only words have changed, so the reviewer still sees what the first verdict found."""
+    raised = second.assessment.raised
+    repeated = {each.text for each in raised}
+    dropped = [replace(each, blocking=False) for each in first.assessment.raised if each.text not in repeated]
+    return replace(second, assessment=replace(second.assessment, raised=[*raised, *dropped]))
 
 
 def _prove_if_changed(context: Context, basis: Basis, work: Finished, proof: Proof) -> Proof:

@@ -169,6 +169,7 @@ class AttemptFailed(Event, kw_only=True, tag="attemptfailed"):
     cut_off: bool = False
     hazards: list[str] = []  # what its builder found elsewhere, which outlives its code
     proposals: list[str] = []
+    regressions: list[Raised] = []  # whose checks the next attempt must pass
 
 
 class Paused(Event, kw_only=True, tag="paused"):

@@ -20,6 +20,7 @@ from loopbot.core.events import (
     Waiting,
 )
 from loopbot.core.threads import Ref
+from loopbot.core.verdict import Raised
 
 ItemState = Literal["queued", "running", "waiting", "stuck", "done", "abandoned"]
 
@@ -71,6 +72,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     failures: list[str] = []
     hazards: list[str] = []  # from attempts that failed, until a pull request carries them
     proposals: list[str] = []
+    regressions: list[Raised] = []  # of the attempts in `failures`
     was_cut_off: bool = False
     kept: Kept | None = None
     pauses: int = 0

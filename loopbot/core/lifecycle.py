@@ -108,6 +108,7 @@ def _work(item: Item, event: e.Event) -> None:
             if event.receipt.outcome != "failed":
                 item.outages = []
         case e.AttemptFailed():
+            item.regressions = event.regressions or (item.regressions if item.failures else [])
             item.failures.append(event.evidence)
             item.hazards, item.proposals = (
                 [*item.hazards, *event.hazards],

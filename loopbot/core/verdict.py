@@ -80,6 +80,11 @@ class Raised(Struct, frozen=True, omit_defaults=True):
     text: str
     blocking: bool = False
     check: Check | None = None
+    was_proven: bool = False  # by an earlier verdict, and its check has not passed since
+
+    @property
+    def stands(self) -> bool:
+        return self.is_proven or self.was_proven
 
     @property
     def is_proven(self) -> bool:
@@ -89,3 +94,4 @@ class Raised(Struct, frozen=True, omit_defaults=True):
 class Assessment(Struct, frozen=True):
     criteria: list[Assessed] = []
     raised: list[Raised] = []
+    digest: str = ""  # of the diff

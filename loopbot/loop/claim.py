@@ -12,6 +12,7 @@ from loopbot.core.errors import Stopped
 from loopbot.core.events import Claimed, Queued
 from loopbot.core.evidence import Proof
 from loopbot.core.state import State
+from loopbot.core.verdict import Raised
 from loopbot.loop.base import Base, gates_for
 from loopbot.loop.decide import Decision, reserve
 from loopbot.loop.services import Services
@@ -34,6 +35,7 @@ class Claim:
     meter: Meter
     work: Work | None = None
     said: Finish | None = None  # by the builder of the attempt at hand, so far
+    regressions: list[Raised] = field(default_factory=list)  # proven by the last verdict
     proofs: list[Proof] = field(default_factory=list)
     caught: list[str] = field(default_factory=list)  # the builder said "done", and the ladder said no
 

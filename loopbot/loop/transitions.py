@@ -1,6 +1,7 @@
 """The events that move an item on, with what its people are told. Pure."""
 
 import secrets
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from loopbot.core.events import Action, AttemptFailed, Closed, Event, Intent, Ke
 from loopbot.core.item import Item
 from loopbot.core.text import count, shorten
 from loopbot.core.threads import Ref
+from loopbot.core.verdict import Raised
 from loopbot.loop.results import Fail, Wait
 from loopbot.records import comments
 
@@ -79,10 +81,17 @@ def _if_too_often_early(item: Item, why: str, attempts: int) -> list[Event]:
 
 
 def fail_attempt(
-    item: Item, evidence: str, attempts: int, cut_off: bool = False, said: Finish | None = None
+    item: Item,
+    evidence: str,
+    attempts: int,
+    cut_off: bool = False,
+    said: Finish | None = None,
+    regressions: Sequence[Raised] = (),
 ) -> Fail:
     """Count a failure. The last one that `attempts` allows leaves the item stuck. `said` is the builder's word."""
-    failed = AttemptFailed(item=item.id, evidence=shorten(evidence, 5000), cut_off=cut_off)
+    failed = AttemptFailed(
+        item=item.id, evidence=shorten(evidence, 5000), cut_off=cut_off, regressions=[*regressions]
+    )
     if said:
         failed.hazards = [each for each in said.hazards if each not in item.hazards]
         failed.proposals = [each for each in said.proposals if each not in item.proposals]

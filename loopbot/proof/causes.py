@@ -94,7 +94,8 @@ _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 
 
 def needs_the_network(output: str) -> bool:
-    return bool(_OFFLINE.search(output))
+    """A failed assertion that quotes such an error is not one."""
+    return bool(_OFFLINE.search(re.sub(r"(?im)^.*(assert|expected).*", "", output)))
 
 
 def cause_of(

@@ -31,7 +31,8 @@ def veto(reasons: str, raised: Sequence[Raised], not_taken: str) -> str:
     parts = [
         "The evaluator vetoed that. Your work is still in the tree, and you have one chance to mend it there.",
         briefs.data("evaluator", reasons, 20_000),
-        others and f"These do not block, but the reviewer will see them:\n{briefs.data('evaluator', others)}",
+        others
+        and f"These do not block, but the reviewer will see those that remain:\n{briefs.data('evaluator', others)}",
         not_taken
         and f"Your edits for the survivors are there too. Mend or undo them, as they were not taken:\n{not_taken}",
         f"Add a test for what was missed. If the evaluator is wrong, say why in `reply`. {_AGAIN}",

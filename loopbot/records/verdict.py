@@ -106,7 +106,7 @@ def checks_of_findings(raised: Sequence[Raised]) -> str:
 def superseded(criteria: Sequence[Assessed]) -> str:
     return "\n".join(
         f"- **Superseded:** {literal(each.criterion, MOST_CRITERION_CHARACTERS)}  \n"
-        f"  {mention(each.operator)} said: “{literal(each.superseded_by, 600)}”"
+        f"  {mention(each.operator)} said: “{literal(each.superseded_by, 1200)}”"
         for each in criteria
         if each.superseded_by
     )

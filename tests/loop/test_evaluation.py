@@ -210,13 +210,43 @@ def test_an_interrupted_run_does_not_forget_the_veto(world, role):
     assert "regression, proven: alpha appears" in world.events("attemptfailed")[0]["evidence"]
 
 
+def test_a_regression_outlives_a_failed_attempt_and_a_check_that_floods(world):
+    check = f"! grep -q loud src/alpha.txt || yes; {NO_ALPHA}"
+    builder = [make(), finish(), bash("echo loud >> src/alpha.txt"), finish(), make(), finish(), finish()]
+    world.start("alpha", limits={"attempts": 2})
+    world.model.script(builder=builder, evaluator=[verdict(finding("alpha appears", check, blocking=True))])
+    assert "regression, proven: alpha appears" in world.run(code=1)["detail"]
+
+
+def test_a_proven_regression_is_not_pushed_to_the_default_branch(world):
+    world.start("alpha", deliver="push").model.script(evaluator=[verdict(finding("alpha appears", NO_ALPHA))])
+    assert world.run()["branch"] != "main" and "Proven regression" in unfolded(world)
+
+
+def test_an_outside_builder_that_crashes_on_the_survivors_costs_nothing(world):
+    first = f"{make()['input']['command']}; echo extra > src/extra.txt; echo Adds alpha."
+    command = f"if [ -e src/alpha.txt ]; then echo Overloaded; false; else {first}; fi"
+    world.start("alpha", limits=MUTANTS, builder={"command": command}).run()
+    assert "> Adds alpha." in unfolded(world) and "Overloaded" not in world.site.pulls()[0].body
+
+
+def test_an_assertion_that_quotes_a_network_error_still_fails(world):
+    fails = verdict(_1={"check": "echo AssertionError: expected ENOTFOUND; false"})
+    world.start("alpha", limits=ONE_ATTEMPT).model.script(evaluator=[fails, fails])
+    assert world.run(code=1)["outcome"] == "stuck"
+
+
 def test_a_veto_that_is_argued_away_is_shown_with_the_argument(world):
     builder = [make(), finish(), finish(reply="The loss is intended.")]
     world.start("alpha").model.script(
-        builder=builder, evaluator=[verdict(finding("data loss", blocking=True))]
+        builder=builder,
+        evaluator=[
+            verdict(finding("data loss", blocking=True), _1={"passed": False, "evidence": "it is empty"})
+        ],
     )
     world.run()
     assert "The model says: data loss" in unfolded(world) and "> The loss is intended." in unfolded(world)
+    assert "it is empty (of the criterion “src/alpha.txt exists”" in unfolded(world)
 
 
 def test_no_finding_is_lost_to_a_mended_check_or_to_their_number(world):
@@ -300,7 +330,7 @@ def test_feedback_is_a_criterion_and_can_supersede_one(reviewed):
     )
     assert "Criteria: 3 on the model's word, 1 superseded." in unfolded(world)
     assert (
-        "**Superseded:** src/alpha.txt says ok  \n  @operator said: “Please make it say OK too, loudly.”"
+        "**Superseded:** src/alpha.txt says ok  \n  @operator said: “Please make it say OK too, loudly. Why a text file?”"
         in unfolded(world)
     )
     assert pull.body.count("src/alpha.txt says ok") == 1 and "simplest" not in pull.body

@@ -148,7 +148,9 @@ def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fai
     context.claim.work = None
     context.say(f"Attempt {number} is set aside: " + one_line(evidence.partition("\n")[0]))
     said = fit_to_publish(context, context.claim.said) if context.claim.said else None
-    failed = transitions.fail_attempt(item, evidence, context.config.limits.attempts, said=said)
+    failed = transitions.fail_attempt(
+        item, evidence, context.config.limits.attempts, said=said, regressions=context.claim.regressions
+    )
     if transitions.why_stuck(failed.events):
         return Fail(f"attempt {number} failed too: {evidence}", failed.events)
     context.checkpoint(failed.events)

@@ -73,7 +73,7 @@ class _Own:
 class _Outside:
     def __init__(self, context: Context, settings: OutsideBuilder, tree: str, brief: str) -> None:
         self._context, self._settings, self._tree, self._brief = context, settings, tree, brief
-        self.progress = ""
+        self.progress, self._summary = "", ""
 
     def run(self) -> Answer:
         return self.push_back("")
@@ -84,6 +84,8 @@ class _Outside:
         assert context.item.contract
         workspace.enter(self._tree, trusted=self._tree == context.base.commit)
         closing = "Make this change in the working tree, with a test that fails without it. Do not commit."
+        closing += " You have no `finish` or `reply`: print what you have to say." if objection else ""
+        before = workspace.snapshot() or self._tree
         given = workspace.scratch / "contract.md"
         workspace.put(given, f"{self._brief}\n\n{objection}\n\n{closing}\n".encode())
         services.progress.doing(f"builder: {settings.command}")
@@ -95,10 +97,15 @@ class _Outside:
         output = services.as_prose(result.output)
         self.progress = shorten(output, 2000)
         services.trace.append("builder.log", output.encode())
-        if result.exit and workspace.snapshot() == self._tree:
+        is_unchanged = not context.store.changes(before, workspace.snapshot() or before)
+        if result.exit and is_unchanged:
             said = one_line(self.progress, 500)
             raise NoResult(f"`builder.command` exited {result.exit} and changed nothing: {said}")
-        return Finish(context.item.contract.objective, self.progress.strip())
+        said = self.progress.strip()
+        if objection and is_unchanged:
+            return Finish(context.item.contract.objective, self._summary, reply=said)
+        self._summary = "\n\nThen: ".join(filter(None, (self._summary, said)))
+        return Finish(context.item.contract.objective, self._summary)
 
     def stop(self) -> None:
         """Its processes end with its command."""

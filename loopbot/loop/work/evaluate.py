@@ -8,12 +8,12 @@ from msgspec.structs import asdict, replace
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
 from loopbot.agent.tools import OnBoth, Tools
-from loopbot.core.events import Delivery
 from loopbot.core.evidence import Proof
+from loopbot.core.item import Item
 from loopbot.core.text import shorten
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
 from loopbot.core.verdict import Assessment, Verdict
-from loopbot.loop.assessment import NOT_SAID, assess, commands_of, with_earlier_checks
+from loopbot.loop.assessment import NOT_SAID, assess, commands_of, with_earlier_checks, with_what_was_disputed
 from loopbot.loop.criteria import Criterion, criteria_of
 from loopbot.loop.unpublished import Finished, Judged
 from loopbot.loop.work.brief import brief
@@ -46,7 +46,7 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str
     workspace, item = context.gates.workspace, context.item
     criteria = criteria_of(item, work.notes_read, proof.changed_expectations)
     claims = Claims(context.for_checks, proof, context.services.secrets)
-    before = work.vetoed or _still_standing(item.delivery)
+    before = work.vetoed or _still_standing(item)
     text = brief(context, workspace, _parts(context, work, proof, criteria, before, since))
 
     def on_both(call: OnBoth) -> str:
@@ -72,17 +72,22 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str
                 shell.close()
                 findings = {each.text: each for each in (*verdict.findings, *mended.findings)}
                 evaluation = weigh(replace(mended, findings=list(findings.values())), evaluation.assessment)
+    assessment = replace(evaluation.assessment, digest=proof.digest)
+    if before.digest == proof.digest and not evaluation.veto:
+        assessment = with_what_was_disputed(assessment, before)
+    evaluation = replace(evaluation, assessment=assessment)
+    context.claim.regressions = [each for each in assessment.raised if each.stands]
     _report(context, evaluation)
     if evaluation.verdict.contract_wrong.strip():
         raise ContractWrong(evaluation.verdict.contract_wrong)
     return evaluation
 
 
-def _still_standing(delivery: Delivery | None) -> Assessment:
-    """Of the pull request's last evaluation. Its criteria's checks may be what the feedback has overruled."""
-    if not delivery:
-        return Assessment()
-    return Assessment([each for each in delivery.judged if each.superseded_by], delivery.raised)
+def _still_standing(item: Item) -> Assessment:
+    """From the pull request and from failed attempts. A criterion's old check may be what feedback has overruled."""
+    judged, shown = (item.delivery.judged, item.delivery.raised) if item.delivery else ([], [])
+    raised = {each.text: each for each in (*shown, *(item.regressions if item.failures else ()))}
+    return Assessment([each for each in judged if each.superseded_by], list(raised.values()))
 
 
 def accept(
@@ -125,7 +130,7 @@ def _parts(
     earlier = item.delivery.finish.reply if item.delivery else ""
     replies = f"{earlier}\n\n{work.finish.reply}".strip()
     shown = told.as_text(before.criteria, before.raised, numbered=bool(work.vetoed))
-    title = "The last verdict" if work.vetoed else "What stands from the last review round"
+    title = "The last verdict" if work.vetoed else "What stands from earlier verdicts"
     return {
         "Task": briefs.request(item, context.task),
         "Contract": briefs.contract_text(item.contract, [criterion.text for criterion in criteria]),

@@ -19,6 +19,9 @@ def land(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Sh
     """`as_pull` is the same change as a pull request, for when it cannot land."""
     if basis.target != context.services.default_branch or not proof.complete:
         return as_pull
+    if any(each.stands for each in work.raised):
+        context.say("Not landed: the evaluator proved a regression, which a person should see.")
+        return as_pull
     if _may_undo_a_revert(context, proof, basis.base):
         return as_pull
     if context.services.origin.heads.get(basis.target) != basis.base:

@@ -37,11 +37,9 @@ def see_through(context: Context, basis: Basis, attempt: Attempt) -> tuple[Judge
 
     evaluation = evaluate(context, work, proof)
     if evaluation.veto:
-        first, vetoed = evaluation, proof.head
-        work, proof = _answer_veto(context, basis, attempt, proof, first, not_taken)
+        vetoed = proof.head
+        work, proof = _answer_veto(context, basis, attempt, proof, evaluation, not_taken)
         evaluation = evaluate(context, work, proof, since=vetoed)
-        if proof.head == vetoed:
-            evaluation = _with_what_was_disputed(evaluation, first)
     if evaluation.veto:
         raise Rejected(evaluation.veto)
     return accept(context, work, proof, evaluation)
@@ -86,14 +84,6 @@ def _answer_veto(
     proof = _prove_if_changed(context, basis, work, proof)
     _require_passed(work, proof, f"It was mending this: {veto}")
     return work, proof
-
-
-def _with_what_was_disputed(second: Evaluation, first: Evaluation) -> Evaluation:
-    """Only words have changed, so the reviewer still sees what the first verdict found."""
-    raised = second.assessment.raised
-    repeated = {each.text for each in raised}
-    dropped = [replace(each, blocking=False) for each in first.assessment.raised if each.text not in repeated]
-    return replace(second, assessment=replace(second.assessment, raised=[*raised, *dropped]))
 
 
 def _prove_if_changed(context: Context, basis: Basis, work: Finished, proof: Proof) -> Proof:

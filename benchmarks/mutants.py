@@ -43,9 +43,9 @@ def verify(copy: Copy, commit: str, subject: str, settings: Json, minutes: float
     return timed(argv, copy.tree, {})
 
 
-def peer_costs(copy: Copy, commit: str, folder: Path) -> dict[str, tuple[float, int]]:
+def peer_costs(copy: Copy, commit: str) -> dict[str, tuple[float, int]]:
     """For pytest projects, which all three can run: each one's extra seconds, and its mutants."""
-    env = {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}", **copy.config.env}
+    env = copy.config.env
     suite = "python -m pytest -q -x"
     peers = {
         "teeth": (["teeth", "--json", *AT_MOST_TEN, suite], lambda out: len(out["results"])),
@@ -65,7 +65,7 @@ def peer_costs(copy: Copy, commit: str, folder: Path) -> dict[str, tuple[float, 
     return costs
 
 
-def run(copy: Copy, wanted: int, peers: Path | None) -> bool:
+def run(copy: Copy, wanted: int, peers: bool) -> bool:
     settings, survivors, changed = yaml.safe_load(copy.settings), [], 0
     costs: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
     for commit, _ in copy.candidates():
@@ -82,7 +82,7 @@ def run(copy: Copy, wanted: int, peers: Path | None) -> bool:
         survived = mutants.pop("survived")
         survivors.append(len(survived))
         mine = (seconds - off_seconds, mutants["caught"] + mutants["not_built"] + len(survived))
-        found = {"loopbot": mine, **(peer_costs(copy, commit, peers) if peers else {})}
+        found = {"loopbot": mine, **(peer_costs(copy, commit) if peers else {})}
         print(f"{commit[:7]}  {off['tier']} then {on.get('tier')}  {mutants}  | {subject[:70]}")
         print("         " + ", ".join(f"{name} {extra:.1f} s for {n}" for name, (extra, n) in found.items()))
         print("".join(f"         {json.dumps(each)}\n" for each in survived), end="", flush=True)
@@ -105,9 +105,11 @@ def main() -> int:
     parser.add_argument("--commits", type=int, default=10, metavar="N", help="how many (default: 10)")
     parser.add_argument("--peers", type=Path, metavar="BIN", help="a folder with pytest and the three peers")
     options = parser.parse_args()
+    if options.peers:  # so that all four start the same pytest
+        os.environ["PATH"] = f"{options.peers}{os.pathsep}{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as folder:
         copy = Copy(options.clone, Path(folder), options.settings.read_bytes())
-        return int(not run(copy, options.commits, options.peers))
+        return int(not run(copy, options.commits, bool(options.peers)))
 
 
 if __name__ == "__main__":

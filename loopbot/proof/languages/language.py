@@ -55,7 +55,7 @@ class Language:
     requirements: Strings = ()  # besides its manifests, files that say what is installed
     install_settings: Strings = ()  # files that say how they are installed
     installed: Strings = ()  # where an install puts dependencies, as opposed to what it builds
-    declarations: Strings = ()  # files that hold only types, and so get no mutants
+    declarations: Strings = ()  # files that only describe the code, and so get no mutants
     manifests: Mapping[str, Strings] = {}  # a manifest's name -> its lock files
 
     # Regular expressions

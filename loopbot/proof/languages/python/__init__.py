@@ -28,7 +28,7 @@ _GRAMMAR = Grammar(
         *("import_statement", "import_from_statement", "future_import_statement"),
     ),
     inert_statement=r"""(?s)[rRuU]?(\"\"\"|\'\'\'|"[^"\n]*"$|'[^'\n]*'$)"""
-    r"|\.\.\.$|pass$|raise NotImplementedError\b|__(all|version)__\b|if (\w+\.)?TYPE_CHECKING:|\w+ = [\w.]*get_?[lL]ogger\("
+    r"|\.\.\.$|pass$|raise NotImplementedError\b|__(all|slots|version)__\b|if (\w+\.)?TYPE_CHECKING:|\w+ = [\w.]*get_?[lL]ogger\("
     r"|[\w.]*?\b_?(?i:log|logger|logging)\.(debug|info|warn|warning|error|exception|critical|log)\(",
     indented=("block",),
     branches=("if_statement", "elif_clause", "conditional_expression", "if_clause"),
@@ -85,7 +85,7 @@ class Python(Language):
     )
     no_tests_exit = 5
     grammar = _GRAMMAR
-    declarations = ("*.pyi", "py.typed")
+    declarations = ("*.pyi", "py.typed", "MANIFEST.in")
     first_failure = {r"(\bpytest\b[^;&|\n]*) (--junit-?xml\b)": r"\1 -x --tb=line \2"}
     runner = "pytest"
     test_filter = " -k| -m (?!pytest)|pattern"

@@ -28,7 +28,8 @@ _GRAMMAR = Grammar(
         *("import_statement", "import_from_statement", "future_import_statement"),
     ),
     inert_statement=r"""(?s)[rRuU]?(\"\"\"|\'\'\'|"[^"\n]*"$|'[^'\n]*'$)"""
-    r"|\.\.\.$|pass$|raise NotImplementedError\b|__(all|slots|version)__\b|if (\w+\.)?TYPE_CHECKING:|\w+ = [\w.]*get_?[lL]ogger\("
+    r"|\.\.\.$|pass$|raise NotImplementedError\b|__(all|slots|version)__\b|if (\w+\.)?TYPE_CHECKING:"
+    r"|\w+ = [\w.]*get_?[lL]ogger\("
     r"|[\w.]*?\b_?(?i:log|logger|logging)\.(debug|info|warn|warning|error|exception|critical|log)\(",
     indented=("block",),
     branches=("if_statement", "elif_clause", "conditional_expression", "if_clause"),

@@ -61,6 +61,7 @@ INERT = {
     "a result's annotation": ("a.py", "def f(a):\n    g()\n", "def f(a) -> None:\n    g()\n"),
     "logging": ("a.py", "g()\n", "self._logger.debug('%s', a + 1)\ng()\n"),
     "logging at times": ("a.py", "g()\n", "log = logging.getLogger()\nif n < 0:\n    log.debug(n)\ng()\n"),
+    "a variable's name": ("a.js", "function f(a) {\n  g(a)\n}\n", "function f(opts) {\n  g(opts)\n}\n"),
     "an import": ("a.py", "g()\n", "import os\ng()\n"),
     "a version": ("a.py", '__version__ = "1"\n', '__version__ = "2"\n'),
     "a formatter's work": ("a.py", "f(a, 'b')\n", 'f(\n    a,\n    "b",\n)\n'),
@@ -79,6 +80,10 @@ NOT_INERT = {
     "a call": ("a.py", "def f(a=g): ...\n", "def f(a=g()): ...\n"),
     "a call that is logged": ("a.py", "g()\n", "if not save():\n    log.error(1)\ng()\n"),
     "an emptied file": ("a.py", "g()\n", ""),
+    "another function": ("a.py", "f(1)\nf(2)\n", "g(1)\ng(2)\n"),
+    "another variable": ("a.py", "b = 1\n\nf(a, a)\n", "b = 1\n\nf(b, b)\n"),
+    "another string": ("a.py", "f('a', 'a')\n", "f('b', 'b')\n"),
+    "another keyword": ("a.js", "f(true, true)\n", "f(false, false)\n"),
     "a deletion": ("a.py", "a()\nb()\n", "a()\n"),
     "a directive": ("a.c", "int a;\n", "#define A 1\nint a;\n"),
     "no last line end": ("a.sh", "a\nb", "a\nc"),
@@ -127,6 +132,8 @@ def test_two_halves_of_one_edit_are_undone_together(made):
 def test_moved_code_is_not_put_back_beside_itself(made):
     mutants = made("a.sh", "moved\na\nb\n", "a\nb\nmoved\n")
     assert [change for _, change, _ in mutants] == ["without `moved`"]
+    block, rest = "m\nn\no\n", "a\nb\nc\nd\n"
+    assert made("a.sh", block + rest, rest + block) == []
 
 
 @pytest.mark.parametrize(

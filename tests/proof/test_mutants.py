@@ -230,7 +230,9 @@ def test_tests_that_need_what_an_earlier_gate_built_do_not_catch_everything(star
 
 
 def test_a_file_that_no_test_loads_is_named_once(mutated):
-    proof = mutated({"other.sh": "A\nb\nC\n"}, base={"other.sh": "a\nb\nc\n"}).proof()
+    proof = mutated(
+        {"other.sh": "A\nb\nC\n", "scripts/release.sh": "a\n"}, base={"other.sh": "a\nb\nc\n"}
+    ).proof()
     assert survivors(proof) == [("other.sh", 1, "with this whole file replaced by rubbish")]
 
 
@@ -242,6 +244,14 @@ def test_a_test_that_fails_already_catches_nothing(mutated):
 def test_what_one_mutant_wrote_does_not_reach_the_next(mutated):
     litter = {"tests/test_low.sh": "[ ! -e local_broken ] && expect -1 0 || { touch local_broken; false; }\n"}
     assert [line for _, line, _ in survivors(mutated(UNTESTED, litter).proof())] == [3]
+
+
+@pytest.mark.long
+def test_a_slow_build_that_an_earlier_command_did_for_the_suite_is_no_hang(mutated):
+    builds = swap(
+        "shift\n", "shift\n[ -e built ] || ! grep -q '< 0' clamp.sh || { sleep 11; mkdir built; }\n"
+    )
+    assert [line for _, line, _ in survivors(mutated(UNTESTED, base={"run.sh": builds}).proof())] == [3]
 
 
 @pytest.mark.long

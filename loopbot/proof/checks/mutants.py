@@ -21,6 +21,7 @@ from loopbot.proof.trial import Trial
 QUICK_SUITE = 0.3  # of the time that is left; a slower one confirms survivors only at the end
 PLANNING = 0.25  # of the time for mutants, at most
 WHOLE_FILE = "with this whole file replaced by rubbish"
+_TOOLS = ("/scripts/", "/script/", "/tools/")
 _RUBBISH = "}) this is no code ({\n"
 
 
@@ -99,12 +100,20 @@ class _Tally:
     def result(self, unread: int) -> Mutants:
         fates = list(self._fates.values())
         survived = [each for survivors in self._survivors.values() for each in survivors.values()]
+        survived = [each for each in survived if not self._is_an_untested_tool(each)]
         return Mutants(
             caught=fates.count(Fate.CAUGHT),
             not_built=fates.count(Fate.NOT_BUILT),
             not_tried=fates.count(Fate.NOT_TRIED) + unread,
             survived=sorted(survived, key=lambda each: (each.path, each.line)),
         )
+
+    def _is_an_untested_tool(self, survivor: Survivor) -> bool:
+        """A project's own scripts seldom have tests, and its maintainers know that."""
+        is_a_tool = paths.matches(survivor.path, _TOOLS) and not paths.matches(
+            survivor.path, self._trial.config.pinned
+        )
+        return is_a_tool and survivor.change == WHOLE_FILE
 
     def _confirm(self, mutant: Mutant) -> None:
         if (fate := self._under_the_suite(mutant)) is not Fate.NOT_TRIED:

@@ -1,6 +1,7 @@
 """The hunks of one file's change, each as the mutant that undoes it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from loopbot.proof.mutants.source import Source
 from loopbot.repo.store import Store
 
 MOST_LINES_BETWEEN = 2
+LEAST_MOVED_LINES = 3  # fewer may have moved to mend an order
 _HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -51,14 +53,37 @@ def _lines(first: bytes, length: bytes) -> range:
 
 
 def undoings(hunks: list[Hunk], old: Source, new: Source) -> Iterator[Mutant]:
-    """None for a hunk of only comments, logging, annotations, imports, tests or layout, or where code moved away."""
+    """None for a hunk that has no say in behaviour, nor for code that only moved."""
     has_trees = bool(old.root and new.root)
     sides = [(dict(_said(old, hunk.old, has_trees)), dict(_said(new, hunk.new, has_trees))) for hunk in hunks]
     added = {_joined(after) for before, after in sides if not before}
+    removed = {tuple(line) for before, _ in sides for line in before.values()}
+    old_names = {token for line in old.tokens.values() for token in line} if has_trees else None
     for hunk, (before, after) in zip(hunks, sides, strict=True):
-        has_moved = not after and _joined(before) in added
-        if _joined(before) != _joined(after) and not has_moved:
+        has_left = not after and _joined(before) in added
+        has_come = (
+            not before and len(after) >= LEAST_MOVED_LINES and removed.issuperset(map(tuple, after.values()))
+        )
+        if not (has_left or has_come or _says_the_same(_joined(before), _joined(after), old_names)):
             yield _undoing(hunk, old, new, list(before), list(after))
+
+
+def _says_the_same(before: tuple[str, ...], after: tuple[str, ...], old_names: set[str] | None) -> bool:
+    """But for variables that the hunk both introduces and uses, under names that are new to the file."""
+    if old_names is None or len(before) != len(after):
+        return before == after
+    renamed = Counter((old, new) for old, new in zip(before, after, strict=True) if old != new)
+    around = zip(("", *after), after, (*after[1:], ""), strict=False)
+    not_variables = {name for left, name, right in around if left == "." or right.startswith("<argument")}
+    return all(
+        uses > 1
+        and new.isidentifier()
+        and new.islower()
+        and new not in old_names
+        and new not in not_variables
+        and old not in after
+        for (old, new), uses in renamed.items()
+    )
 
 
 def _undoing(hunk: Hunk, old: Source, new: Source, before: list[int], after: list[int]) -> Mutant:

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from enum import Enum, auto
+from itertools import takewhile
 
 from loopbot.core.errors import SetupFailed
 from loopbot.core.packages import Gate
@@ -30,6 +31,7 @@ class Hunt:
     def __init__(self, trial: Trial, gates: Gates, commands: Sequence[Gate], deadline: float) -> None:
         self._gates, self._change, self._deadline = gates, trial.change, deadline
         self._passes = {gate: trial.run("V1", gate, trial.change.head, "change") for gate in commands}
+        self._on_change = [ran for ran in trial.commands if ran.on == "change"]
         self._suite = trial.gates("v1")
         # They passed after the `v0` gates, and may need what those built.
         self._works_alone: bool | None = None if trial.gates("v0") else True
@@ -66,7 +68,9 @@ class Hunt:
         passed, left = self._passes[gate], self._deadline - time.monotonic()
         if left <= 0:
             return Fate.NOT_TRIED
-        hang = max(HANG_FACTOR * passed.seconds, LEAST_HANG_SECONDS)
+        # Those may have compiled what this gate must now compile for itself.
+        earlier = takewhile(lambda ran: Gate(ran.run, ran.package) != gate, self._on_change)
+        hang = max(HANG_FACTOR * passed.seconds, LEAST_HANG_SECONDS) + 2 * sum(ran.seconds for ran in earlier)
         steady = [test for test in passed.named("passed") if not self._is_flaky(test, passed)]
         is_all_green = "failed" not in (*(passed.tests or {}).values(), *passed.quarantined.values())
         is_steady = is_all_green and len(steady) == len(passed.named("passed")) and not passed.excused

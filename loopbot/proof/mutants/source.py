@@ -102,12 +102,16 @@ class Source:
 
 
 def _token(node: SgNode) -> list[str]:
-    """Line by line. Brackets are layout, so a call, a tuple or an operation also counts by where it begins."""
+    """Line by line. Brackets are layout, so a call, a tuple or an operation also counts by where it begins.
+
+    Only a variable's token reads as an identifier.
+    """
     kind = node.kind()
     if kind.endswith(("_content", "_fragment")) or kind == "regex_pattern":
-        return node.text().split("\n")
+        return f"'{node.text()}'".split("\n")
     if node.is_leaf():
-        return [] if node.text() in _LAYOUT else node.text().split("\n")
+        is_a_name = kind == "identifier" or not node.text().isidentifier()
+        return [] if node.text() in _LAYOUT else (node.text() if is_a_name else f"{node.text()}:").split("\n")
     return [f"<{kind}>"] if _SHAPES.search(kind) else []
 
 

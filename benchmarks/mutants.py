@@ -76,6 +76,9 @@ def run(copy: Copy, wanted: int, peers: bool) -> bool:
             faults = [each["message"] for each in off.get("findings", []) if each["effect"] == "fails"]
             print(f"{commit[:7]}  left out, as it fails without mutants: {faults[:1]}", flush=True)
             continue
+        if any(each["rule"] == "no-tests" for each in off["findings"]):
+            print(f"{commit[:7]}  left out, as these settings run none of its tests", flush=True)
+            continue
         seconds, code, on = verify(copy, commit, subject, settings, 2)
         changed += (code, on.get("tier")) != (off_exit, off["tier"])
         mutants = on.get("mutants") or {"caught": 0, "not_built": 0, "not_tried": 0, "survived": []}

@@ -14,6 +14,10 @@ class Finding(Struct, frozen=True):
     message: str
     effect: Literal["fails", "holds", "note"] = "fails"  # "holds" keeps the tier down
 
+    @property
+    def in_words(self) -> str:
+        return ": ".join(filter(None, (self.rule, self.path, self.message)))
+
 
 Tree = Literal["change", "base", "new tests on the base", "old tests on the change", "canary"]
 OF_THE_NEW_CODE: tuple[Tree, ...] = ("change", "old tests on the change")  # where a failure is a fault
@@ -113,6 +117,6 @@ class Proof(Struct, kw_only=True):
     def failure(self) -> str:
         """Why it failed, with the output of the command at fault."""
         faults = [finding for finding in self.findings if finding.effect == "fails"]
-        lines = [": ".join(filter(None, (fault.rule, fault.path, fault.message))) for fault in faults]
+        lines = [fault.in_words for fault in faults]
         failed = [ran for ran in self.commands if not ran.ok and ran.on in OF_THE_NEW_CODE]
         return "\n".join(lines[:30] + [f"\n$ {ran.label}\n{ran.output}" for ran in failed[-1:]])

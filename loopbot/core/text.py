@@ -39,15 +39,17 @@ def map_text(value: T, change: Callable[[str], str]) -> T:
     return changed
 
 
-def one_line(text: str, limit: int = 200) -> str:
-    line = " ".join(printable(text).split())
+def clipped(line: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    return clipped(" ".join(printable(text).split()), limit)
 
 
 def as_written(text: str, limit: int = 200) -> str:
     """On one line, with the spaces within a line kept: they may be an example's point."""
-    line = " ".join(filter(None, map(str.strip, printable(text).splitlines())))
-    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+    return clipped(" ".join(filter(None, map(str.strip, printable(text).splitlines()))), limit)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -38,6 +38,10 @@ class File(Struct, frozen=True):
                 yield number, line.decode(errors="replace")
 
 
+def text_of(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
 def read_files(store: Store, changes: list[Changed]) -> list[File]:
     if len(changes) > MAX_FILES:
         raise TooLarge(f"The change touches {len(changes):,} files; the limit is {MAX_FILES:,}.", "Split it.")

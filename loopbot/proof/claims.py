@@ -73,7 +73,7 @@ class Claims:
         workspace = self._workspace
         workspace.stage.progress.doing(f"check: {scrub(command, self._secrets)}")
         try:
-            with workspace.once(commit):
+            with workspace.altered(commit, {}):  # so that the next run has it laid out anew
                 result = workspace.run(command, _ACCESS, self._seconds)
         except SetupFailed as error:
             return Run("was not run", scrub(str(error), self._secrets))

@@ -10,7 +10,7 @@ from functools import cached_property
 from loopbot.core.config import Config
 from loopbot.core.packages import Gate, parts, relative, tested_by
 from loopbot.proof import paths
-from loopbot.proof.change import Change, File
+from loopbot.proof.change import Change, File, text_of
 from loopbot.proof.identity import in_words, name_of, place_of
 from loopbot.proof.languages import language_of
 from loopbot.proof.languages.language import Language
@@ -84,7 +84,7 @@ class Suite:
 
 def for_files(template: Gate, files: list[File]) -> Gate:
     """The command with `{tests}`, `{dirs}` and `{names}` filled in for these test files."""
-    found = (re.findall(language_of(file.path).test_name, _text(file.new)) for file in files)
+    found = (re.findall(language_of(file.path).test_name, text_of(file.new)) for file in files)
     names = sorted({name for each in found for name in each})
     languages = {language_of(file.path) for file in files}
     language = languages.pop() if len(languages) == 1 else Language()
@@ -103,17 +103,15 @@ def defines(file: File, content: bytes, test: str) -> bool:
     is_of_its_kind = posixpath.splitext(place)[1] == posixpath.splitext(file.path)[1]
     if place and is_of_its_kind and not f"/{file.path}".endswith(f"/{place}"):  # the report names another
         return False
-    return language_of(file.path).defines(file.path, _text(content), name_of(test))
-
-
-def _text(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
+    return language_of(file.path).defines(file.path, text_of(content), name_of(test))
 
 
 def _changes_inline_tests(file: File) -> bool:
     language = language_of(file.path)
-    return language.inline_tests(_text(file.old)) != language.inline_tests(_text(file.new))
+    return language.inline_tests(text_of(file.old)) != language.inline_tests(text_of(file.new))
 
 
 def _with_tests_of(file: File, code: bytes, tests: bytes) -> bytes:
-    return language_of(file.path).with_tests_of(_text(code), _text(tests)).encode(errors="surrogateescape")
+    return (
+        language_of(file.path).with_tests_of(text_of(code), text_of(tests)).encode(errors="surrogateescape")
+    )

@@ -79,15 +79,6 @@ class Workspace:
         finally:
             self._commit = None
 
-    @contextmanager
-    def once(self, commit: str) -> Iterator[None]:
-        """A clean tree for a command that nothing else may follow."""
-        self.prepare(commit)
-        try:
-            yield
-        finally:
-            self._commit = None
-
     def share_caches(self) -> None:
         """Only the base's code may have run here."""
         self._files.share_caches(self._installed)

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from loopbot.core.config import Config
-from loopbot.proof.change import File
-from loopbot.proof.mutants.plan import is_mutated, mutants_in, text_of
+from loopbot.proof.change import File, text_of
+from loopbot.proof.mutants.plan import is_mutated, mutants_in
 from loopbot.proof.mutants.source import Source
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.store import FILE, Blob, Store

@@ -40,7 +40,7 @@ def try_guards(context: Context, basis: Basis, code: str) -> str:
     """What the checks that only read would say of this code, for the builder."""
     change = Change(context.store, basis.base, code)
     findings = ladder.read(change, context.config, _terms(context, basis, change, None), context.gates)
-    lines = [": ".join(filter(None, (each.rule, each.path, each.message))) for each in findings[:30]]
+    lines = [each.in_words for each in findings[:30]]
     return (
         "\n".join(lines) or f"The guards pass on {count(len(change.files), 'changed file')}. No gate was run."
     )

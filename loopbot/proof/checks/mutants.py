@@ -10,11 +10,11 @@ from loopbot.core.evidence import Finding, Mutants, Survivor
 from loopbot.core.secrets import scrub
 from loopbot.core.text import count
 from loopbot.proof import paths
-from loopbot.proof.change import File
+from loopbot.proof.change import File, text_of
 from loopbot.proof.gates import Gates
 from loopbot.proof.mutants.hunt import Fate, Hunt
 from loopbot.proof.mutants.mutant import Mutant
-from loopbot.proof.mutants.plan import as_moved, in_turns, is_mutated, mutants_in, text_of
+from loopbot.proof.mutants.plan import as_moved, in_turns, is_mutated, mutants_in
 from loopbot.proof.mutants.source import Source
 from loopbot.proof.trial import Trial
 

@@ -57,7 +57,7 @@ def _with_other_packages(trial: Trial, on_base: Outcomes, found: RedGreen, shown
     later = focused[focused.index(shown_by) + 1 :] if shown_by in focused and not found.is_a_gate else []
     for gate in later:
         with suppress(SetupFailed):
-            more = _compare(trial, _laid_over(trial, on_base, gate, trial.suite.new_tests_on_base))
+            more = _compare(trial, _laid_over(trial, on_base, gate))
             if isinstance(more, RedGreen) and not more.is_a_gate:
                 found = replace(found, count=found.count + more.count)
     return found
@@ -68,7 +68,8 @@ def _old_names(on_base: Outcomes, gate: Gate) -> set[str]:
     return {name_of(test) for outcome in outcomes for test in outcome.tests or ()}
 
 
-def _laid_over(trial: Trial, on_base: Outcomes, gate: Gate, commit: str) -> _Pair:
+def _laid_over(trial: Trial, on_base: Outcomes, gate: Gate) -> _Pair:
+    commit = trial.suite.new_tests_on_base
     green = trial.run("V1" if gate in on_base else "V2", gate, trial.change.head, "change")
     red = trial.run("V2", gate, commit, "new tests on the base", _hang_limit(trial, gate, green, on_base))
     return _Pair(gate, commit, red, green, _old_names(on_base, gate))
@@ -79,7 +80,7 @@ def _candidates(trial: Trial, on_base: Outcomes) -> Iterator[_Pair]:
     suite, head, base = trial.suite, trial.change.head, trial.change.base
     if suite.whole or suite.inline:
         for gate in (*suite.focused, *(gate for gate in trial.gates("v1") if _may_show_more(trial, gate))):
-            yield _laid_over(trial, on_base, gate, suite.new_tests_on_base)
+            yield _laid_over(trial, on_base, gate)
     for gate, red in on_base.items():
         green = trial.run("V1", gate, head, "change")
         is_the_same = red.explained and not any(

@@ -1,1 +1,1 @@
-"""Small breakages of a change's source. They are only made here; `checks/mutants.py` runs them."""
+"""Small breakages of a change's source. `checks/mutants.py` picks which to run, and counts."""

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from loopbot.core.text import clipped
+
 QUOTED_CHARACTERS = 60
 
 
@@ -21,5 +23,5 @@ class Mutant(Struct, frozen=True):
 def quote(code: str) -> str:
     """As a short code span."""
     line = " ".join(part.strip() for part in code[: 20 * QUOTED_CHARACTERS].strip().split("\n"))
-    line = line if len(line) <= QUOTED_CHARACTERS else line[: QUOTED_CHARACTERS - 1].rstrip() + "…"
+    line = clipped(line, QUOTED_CHARACTERS)
     return f"`` {line} ``" if "`" in line else f"`{line}`"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from loopbot.core.config import Config
 from loopbot.proof import paths
-from loopbot.proof.change import Change, File
+from loopbot.proof.change import Change, File, text_of
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.mutants.hunks import as_edits, hunks_of, undoings
 from loopbot.proof.mutants.mutant import Mutant
@@ -45,10 +45,6 @@ def as_moved(change: Change, files: list[File]) -> list[File]:
     fields = change.store.git.fields("diff-tree", *options, change.base, change.head)
     was = {new: gone[old] for old, new in zip(fields[1::3], fields[2::3], strict=True)}
     return [replace(f, before=was[f.path].before, old=was[f.path].old) if f.path in was else f for f in files]
-
-
-def text_of(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
 
 
 def mutants_in(store: Store, file: File, undoes: bool) -> list[Mutant]:

@@ -114,7 +114,7 @@ def _mutate(trial: Trial, gates: Gates, proof: Proof) -> None:
         return
     from loopbot.proof.checks import mutants  # only these need the parser
 
-    proof.mutants = mutants.try_mutants(trial, gates, seconds)
+    proof.mutants = mutants.try_mutants(trial, gates, seconds, went_red=bool(proof.red_green))
     if holds := list(mutants.in_pinned_paths(trial, proof.mutants)):
         proof.findings += holds
         proof.required = max(proof.required, "V2")

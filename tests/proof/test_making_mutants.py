@@ -18,7 +18,7 @@ def made(tmp_path_factory):
     subprocess.run(["git", "init", "-q", folder / "checkout"], check=True)
     store = Store(folder / "store", Checkout(folder / "checkout"))
 
-    def make(path, old, new, undoes=True):
+    def make(path, old, new, undoes="every hunk"):
         old, new = (each if isinstance(each, bytes) else each.encode() for each in (old, new))
         file = File(path, store.blob(old, FILE) if old else None, store.blob(new, FILE), old, new, len(new))
         return [
@@ -40,6 +40,10 @@ LINES = {
     "comments inside": ("a.py", "if (  # why\n    a\n):\n    return (b  # so\n            if c else d)\n", [
         "with `a` never true", "returning `None` for `(b  # so if c else d)`", "with `c` never true",
         "with `a` always true", "with `c` always true"]),
+    "a clamp": ("a.js", "if (a > b) { a = b; }\nconst c = a < b ? a : b;\n", [
+        "with `a > b` never true", "with `a < b` never true", "with `a > b` always true", "with `a < b` always true",
+        "without `a = b;`"]),
+    "go's typed nil": ("a.go", "package p\nfunc f() []byte {\n\treturn []byte(nil)\n}\n", []),
     "python loop": ("a.py", "while a:\n    break\n", ["with `a` never true", "without `break`"]),
     "javascript": ("a.mjs", "const f = (a) => a ?? 1;\nif (x) throw e;\n", [
         "returning `undefined` for `a ?? 1`", "with `x` never true", "without `?? 1`",
@@ -68,6 +72,7 @@ INERT = {
     "line ends": ("a.py", "if a:\n    g()\n", "if a:\r\n    g()\r\n"),
     "types": ("a.ts", "let a = 1\n", "interface I { a: 1 }\nexport type T = I\nlet a: number = 1;\nconsole.log(a > 1)\n"),
     "go logging": ("a.go", "package p\nfunc f() {\n}\n", 'package p\nfunc f() {\n\tlog.Printf("a") // b\n}\n'),
+    "go's hint": ("a.go", "package p\nfunc f() {\n}\n", "package p\nfunc f() {\n\t_ = b[15]\n}\n"),
     "rust's tests": ("a.rs", "fn f() {}\n", "fn f() {}\n#[test]\nfn t() {\n    if a { g(); }\n}\n"),
     "another language's comment": ("a.c", "int a;\n", "/* A\n * b */\nint a;\n\n"),
 }
@@ -97,7 +102,7 @@ NOT_INERT = {
     "saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["plain", "windows"]
 )
 def test_each_line_gets_one_mutant_before_any_gets_two_and_all_parse(made, path, code, changes, saved):
-    mutants = made(path, "", saved(code), undoes=False)
+    mutants = made(path, "", saved(code), undoes="no hunk")
     assert [change for _, change, _ in mutants] == changes
     assert all(text != saved(code) and Source(path, text).root for *_, text in mutants)
 

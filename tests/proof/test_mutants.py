@@ -110,6 +110,14 @@ def test_a_refactoring_is_undone_only_where_it_is_pinned(start, pinned, left):
     assert len(survivors(repo.proof())) == left
 
 
+@pytest.mark.sampled
+@pytest.mark.parametrize(("subject", "left"), [("Tidy up", 0), ("fix: the order", 1)])
+def test_a_rewrite_that_claims_nothing_new_is_judged_by_the_mutants_of_its_lines(start, subject, left):
+    repo = start(project=PYTEST, limits=MUTANTS).commit(subject, {"clamp.py": swap("n, 10", "10, n")})
+    proof = repo.proof()
+    assert (len(survivors(proof)), proof["mutants"]["caught"]) == (left, 1 - left)
+
+
 def test_a_survivor_in_a_pinned_path_waits_for_a_person(mutated):
     repo = mutated(UNTESTED, pinned=["*.sh"])
     proof = repo.proof("--strict")

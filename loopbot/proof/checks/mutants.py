@@ -9,25 +9,29 @@ from msgspec.structs import replace
 from loopbot.core.evidence import Finding, Mutants, Survivor
 from loopbot.core.secrets import scrub
 from loopbot.core.text import count
+from loopbot.core.tier import NEEDS_RED_THEN_GREEN
 from loopbot.proof import paths
 from loopbot.proof.change import File, text_of
 from loopbot.proof.gates import Gates
 from loopbot.proof.mutants.hunt import Fate, Hunt
 from loopbot.proof.mutants.mutant import Mutant
-from loopbot.proof.mutants.plan import as_moved, in_turns, is_mutated, mutants_in
+from loopbot.proof.mutants.plan import Undoes, as_moved, in_turns, is_mutated, mutants_in
 from loopbot.proof.mutants.source import Source
+from loopbot.proof.terms import Terms
 from loopbot.proof.trial import Trial
 
 QUICK_SUITE = 0.3  # of the time that is left; a slower one confirms survivors only at the end
 PLANNING = 0.25  # of the time for mutants, at most
 WHOLE_FILE = "with this whole file replaced by rubbish"
-_TOOLS = ("/scripts/", "/script/", "/tools/")
+_TOOLS = tuple(
+    f"/{name}/" for name in ("script", "scripts", "tools", "hack", "ci", "bench*", "fuzz*", "profiler")
+)
 _RUBBISH = "}) this is no code ({\n"
 
 
-def try_mutants(trial: Trial, gates: Gates, seconds: float) -> Mutants:
+def try_mutants(trial: Trial, gates: Gates, seconds: float, went_red: bool) -> Mutants:
     deadline = time.monotonic() + seconds
-    mutants, unread = _plan(trial, time.monotonic() + seconds * PLANNING)
+    mutants, unread = _plan(trial, _undoes(trial.terms, went_red), time.monotonic() + seconds * PLANNING)
     tally = _Tally(trial, gates, deadline)
     while waiting := [mutant for mutant in mutants if tally.is_open(mutant)]:
         for mutant in filter(tally.is_open, waiting):
@@ -47,15 +51,23 @@ def in_pinned_paths(trial: Trial, mutants: Mutants) -> Iterator[Finding]:
         yield Finding("survivor", path, f"is pinned, and no test holds {which}.", "holds")
 
 
-def _plan(trial: Trial, deadline: float) -> tuple[list[Mutant], int]:
+def _undoes(terms: Terms, went_red: bool) -> Undoes:
+    """Old code that is meant to pass says nothing by passing."""
+    if terms.is_a_refactoring:
+        return "no hunk"
+    return "every hunk" if went_red or terms.kind in NEEDS_RED_THEN_GREEN else "no rewrite"
+
+
+def _plan(trial: Trial, undoes: Undoes, deadline: float) -> tuple[list[Mutant], int]:
     """The files take turns, the pinned ones first, and then the smallest. Also how many there was no time to read."""
     files = [file for file in as_moved(trial.change, trial.suite.source) if is_mutated(file, trial.config)]
     pinned = {file.path for file in files if paths.matches(file.path, trial.config.pinned)}
     found = {}
     for file in sorted(files, key=lambda file: (file.path not in pinned, file.size)):
         if time.monotonic() < deadline:
-            undoes = file.path in pinned or not trial.terms.is_a_refactoring
-            found[file.path] = mutants_in(trial.change.store, file, undoes)
+            found[file.path] = mutants_in(
+                trial.change.store, file, "every hunk" if file.path in pinned else undoes
+            )
     first = in_turns(group for path, group in found.items() if path in pinned)
     rest = in_turns(group for path, group in found.items() if path not in pinned)
     return [*first, *rest], len(files) - len(found)

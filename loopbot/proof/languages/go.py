@@ -26,7 +26,7 @@ _STATUSES: dict[str, Status] = {"pass": "passed", "skip": "skipped", "fail": "fa
 _GRAMMAR = Grammar(
     name="go",
     inert=("comment", "import_declaration", "package_clause"),
-    inert_statement=r"[\w.]*?\b(?i:s?log|logger|klog)\.(Print|Debug|Info|Warn|Error|Trace)\w*\(",
+    inert_statement=r"[\w.]*?\b(?i:s?log|logger|klog)\.(Print|Debug|Info|Warn|Error|Trace)\w*\(|_ = [\w.]+(\[\w+\])?$",
     branches=("if_statement",),
     loops=("for_clause",),
     statements=(
@@ -39,7 +39,7 @@ _GRAMMAR = Grammar(
     dropped="if false {{ {} }}",
     keeps_operands=True,
     other_result={
-        '.*? = (nil|0|"")': "",  # beside an error, these mean nothing
+        r'.*? = (nil|0|""|\S+\(nil\))': "",  # beside an error, these mean nothing
         "bool = .*": "!({})",
         r"(u?int\d*|float\d+|byte|rune) = .*": "({}) + 1",
         "string = .*": '({}) + "x"',

@@ -98,7 +98,7 @@ def _undoing(hunk: Hunk, old: Source, new: Source, before: list[int], after: lis
         change = f"changed back to {_gist(old, before)}" if after else f"with {_gist(old, before)} put back"
     text = None if is_a_new_file else "".join(old.lines[number - 1] for number in hunk.old)
     start, end = new.starts[hunk.new.start - 1], new.starts[hunk.new.stop - 1]
-    return Mutant(new.path, line, change, start, end, text, hunk.new)
+    return Mutant(new.path, line, change, start, end, text, hunk.new, is_a_rewrite=bool(before and after))
 
 
 def _said(source: Source, lines: range, has_trees: bool) -> Iterator[tuple[int, list[str]]]:

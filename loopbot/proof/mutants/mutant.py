@@ -15,6 +15,7 @@ class Mutant(Struct, frozen=True):
     end: int
     text: str | None  # None takes the file away
     settles: range  # the lines of which there is no more to learn, if it survives
+    is_a_rewrite: bool = False  # it puts old code in the place of new code
 
     def applied_to(self, source: str) -> str | None:
         return None if self.text is None else source[: self.start] + self.text + source[self.end :]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -15,6 +16,9 @@ from loopbot.proof.mutants.source import Source
 from loopbot.proof.mutants.syntax import mutants_of
 from loopbot.repo.store import Store
 
+Undoes = Literal[
+    "every hunk", "no rewrite", "no hunk"
+]  # a rewrite with no mutant of its lines is still undone
 _NOT_FOR_TESTS = (
     *(".*", "/doc/", "/docs/", "example/", "examples/", "benches/", "benchmarks/", "vendor/", "*.lock"),
     *("CHANGELOG*", "CHANGES*", "NEWS*", "HISTORY*", "README*", "changelog.d/", "newsfragments/", "*.mdx"),
@@ -47,12 +51,12 @@ def as_moved(change: Change, files: list[File]) -> list[File]:
     return [replace(f, before=was[f.path].before, old=was[f.path].old) if f.path in was else f for f in files]
 
 
-def mutants_in(store: Store, file: File, undoes: bool) -> list[Mutant]:
+def mutants_in(store: Store, file: File, undoes: Undoes) -> list[Mutant]:
     """One of each hunk, then a second of each, and so on. Within a hunk it is undone first, then line by line."""
     old, new = Source(file.path, text_of(file.old)), Source(file.path, text_of(file.new))
     hunks = hunks_of(store, file, new)
     undone = list(undoings(as_edits(hunks, new), old, new))
-    groups = [[undo] if undoes else [] for undo in undone]
+    groups: list[list[Mutant]] = [[] for _ in undone]
     added = {line for hunk in hunks for line in hunk.new}
     group_of = {line: group for undo, group in zip(undone, groups, strict=True) for line in undo.settles}
     on_its_line, ranked = Counter[int](), []
@@ -61,7 +65,12 @@ def mutants_in(store: Store, file: File, undoes: bool) -> list[Mutant]:
         ranked.append((on_its_line[mutant.line], mutant.line, mutant))
     for _, line, mutant in sorted(ranked, key=lambda each: each[:2]):
         group_of[line].append(mutant)
-    return in_turns(groups)
+    return in_turns(
+        group
+        if undoes == "no hunk" or (undoes == "no rewrite" and undo.is_a_rewrite and group)
+        else [undo, *group]
+        for undo, group in zip(undone, groups, strict=True)
+    )
 
 
 def in_turns(groups: Iterable[list[Mutant]]) -> list[Mutant]:

@@ -105,8 +105,20 @@ def _operated(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
                 yield _Edit(node, kept.text(), change, named=gone)
     elif operator in _LEANING_LEFT:
         yield _Edit(node, left.text(), f"without {quote(f'{operator} {right.text()}')}", named=right)
+    elif operator in _BOUNDARIES and _is_a_clamp(node, left, right):
+        return
     elif other := _BOUNDARIES.get(operator) or (not _is_tested(node, grammar) and _OPPOSITES.get(operator)):
         yield _Edit(sign, other, f"with `{other}` in {quote(node.text())}")
+
+
+def _is_a_clamp(comparison: SgNode, left: SgNode, right: SgNode) -> bool:
+    """Whether it only picks one of its two sides, so that it cannot matter which it picks when they are equal."""
+    holder = next(each for each in comparison.ancestors() if each.kind() != "parenthesized_expression")
+    a, b = left.text(), right.text()
+    if holder.kind() in ("conditional_expression", "ternary_expression"):
+        return {part.text() for part in _parts(holder)} >= {a, b}
+    body = None if holder.field("alternative") else holder.field("consequence")
+    return bool(body and body.text().strip("{}; \t\r\n") in (f"{a} = {b}", f"{b} = {a}"))
 
 
 def _is_tested(node: SgNode, grammar: Grammar) -> bool:

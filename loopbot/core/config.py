@@ -4,12 +4,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from loopbot.core import backlog_paths
 from loopbot.core.tier import Tier
 
 CONFIG_PATH = ".loop/config.yml"
 LEDGER_BRANCH = "loopbot-ledger"
 BRANCH_PREFIX = "loopbot/"
 BLOCKING_BRANCH = "loopbot"  # git cannot have it beside a branch with the prefix
+SIGNING_KEY = "LOOPBOT_SIGNING_KEY"
 BUILT_IN_SERVICES = ("postgres", "redis")
 
 Count = Annotated[int, Meta(ge=1)]
@@ -87,6 +89,18 @@ class OutsideBuilder(Struct, frozen=True):
     env: Strings = ()
 
 
+class CommitSettings(Struct, frozen=True):
+    author: str = ""  # "Name <address>"; empty for the token's own account
+    signoff: bool = False
+    subject: Literal["conventional", "plain"] = "conventional"
+
+
+class PullSettings(Struct, frozen=True):
+    labels: Strings = ()
+    reviewers: Strings = ()
+    template: str = ""  # a path, or "none"; empty for the forge's usual places
+
+
 class Config(Struct, frozen=True):
     gates: Gates = Gates()
     dir: str = ".loop"
@@ -106,8 +120,14 @@ class Config(Struct, frozen=True):
     protected: Strings = ()
     pinned: Strings = ()
     require: dict[str, Tier] = {}
-    approval: Literal["issues", "always"] = "issues"
+    approval: Literal["issues", "always", "strangers"] = "issues"
     deliver: Literal["pr", "push"] = "pr"
+    forge: Literal["auto", "github", "gitlab", "gitea"] = "auto"
+    base: str = ""  # empty for the default branch
+    commit: CommitSettings = CommitSettings()
+    pull_request: PullSettings = PullSettings()
+    bookkeeping: Literal["commit", "separate"] = "commit"
+    ignore_checks: Strings = ()
     operators: Strings = ()
     label: str = "loop"
     sandbox: SandboxSettings = SandboxSettings()
@@ -145,10 +165,15 @@ class Config(Struct, frozen=True):
         return self.in_dir("PROPOSED.md")
 
     @property
-    def bookkeeping(self) -> Strings:
-        """The paths that the harness writes, and that a tier does not depend on."""
-        paths = (self.backlog_path, self.journal_path, self.memory_path, self.queue_path, self.proposals_path)
+    def own_files(self) -> Strings:
+        """What the harness writes, besides the backlog."""
+        paths = (self.journal_path, self.memory_path, self.queue_path, self.proposals_path)
         return (*paths, self.roadmap) if self.roadmap else paths
 
+    def is_backlog(self, path: str) -> bool:
+        return backlog_paths.names(self.backlog_path, path)
+
     def is_bookkeeping(self, path: str) -> bool:
-        return any(path == kept or path.startswith(kept + "/") for kept in self.bookkeeping)
+        """The harness writes these, and a tier does not depend on them."""
+        is_own = any(path == own or path.startswith(own + "/") for own in self.own_files)
+        return is_own or self.is_backlog(path)

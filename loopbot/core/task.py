@@ -11,6 +11,7 @@ class Task(Struct, frozen=True, kw_only=True):
     id: str
     title: str
     section: str = ""
+    path: str = ""  # of its file
     line: int = 0  # from 1; 0 where the format has no lines to name
     done: bool = False
     held: str = ""  # why an open task may not be picked, such as "tagged [human]" or "after US-002"

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from loopbot.core.config import Config
 from loopbot.core.errors import LoopbotError
 
 
@@ -38,6 +39,7 @@ class Comment(Struct, frozen=True, kw_only=True):
     edited: bool = False
     path: str = ""
     line: int = 0
+    discussion: str = ""  # the same for all notes of one sub-thread; empty if it can have no reply of its own
 
 
 class Pull(Struct, frozen=True, kw_only=True):
@@ -72,6 +74,15 @@ class Diagnosis(Struct, frozen=True):
     def of_error(name: str, error: LoopbotError) -> "Diagnosis":
         remedy = error.remedy or "Mend that, and run `loopbot doctor` again."
         return Diagnosis(name, "failed", error.reason.removesuffix("."), remedy)
+
+
+class Needs(Struct, frozen=True, kw_only=True):
+    """What loopbot is set up to do, for `doctor` to hold against the forge's rules."""
+
+    config: Config
+    branches: list[str]  # that it pushes to
+    base: str  # the branch that its pull requests go into
+    public_key: str = ""  # of the key that signs, as in "ssh-ed25519 AAAA"
 
 
 class Remote(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """The forge for a repository that has none: branches in the checkout, threads on the ledger's branch."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import msgspec
@@ -98,6 +98,9 @@ class Local:
     def login(self) -> str:
         return BOT
 
+    def author(self) -> str:
+        return ""
+
     def can_write(self, user: str) -> bool:
         return bool(user)  # whoever can comment here can write to the repository
 
@@ -124,6 +127,12 @@ class Local:
             return msgspec.structs.replace(page, comments=[*page.comments, new])
 
         self._save(with_comment)
+
+    def reply(self, ref: Ref, to: Comment, body: str) -> None:
+        self.comment(ref, body)
+
+    def image(self, url: str, most_bytes: int) -> bytes:
+        raise Refused("The local forge hosts no images.")
 
     def _next(self, kind: Literal["issue", "pull"]) -> Ref:
         return Ref(kind, max(self.pages(), default=0) + 1)
@@ -195,6 +204,12 @@ class Local:
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
         self._edit(number, title=title, body=body, draft=draft)
+
+    def add_labels(self, number: int, labels: Sequence[str]) -> list[str]:
+        return []
+
+    def request_reviews(self, number: int, logins: Sequence[str]) -> list[str]:
+        return []
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         pages = [page for page in self.pages().values() if self._origin.heads.get(page.branch) == commit]

@@ -4,6 +4,7 @@ Adapters retry reads within a bounded wait and never repeat a write. They raise 
 token or repository that is wrong), ServiceError and their kinds in core/errors.py, each with a remedy.
 """
 
+from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -36,6 +37,9 @@ class Forge(Protocol):
     def login(self) -> str:
         """The name that loopbot's own comments carry."""
 
+    def author(self) -> str:
+        """`Name <address>` of the token's account, such that the forge links a commit to it. Empty if unknown."""
+
     def can_write(self, user: str) -> bool:
         """Whether this person really may push. Apps, deleted users and unknowns may not."""
 
@@ -60,6 +64,12 @@ class Forge(Protocol):
     def comment(self, ref: Ref, body: str) -> None:
         """Raises Locked only if the comment is forbidden and the thread itself says that it is locked."""
 
+    def reply(self, ref: Ref, to: Comment, body: str) -> None:
+        """Answer in the comment's own `discussion`. `comments` then lists the answer."""
+
+    def image(self, url: str, most_bytes: int) -> bytes:
+        """A file that a thread links to. Refused if it is not on the forge's own hosts, or is larger."""
+
     def open_issue(self, title: str, body: str) -> int: ...
 
     def close(self, ref: Ref) -> None:
@@ -80,6 +90,12 @@ class Forge(Protocol):
         """
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None: ...
+
+    def add_labels(self, number: int, labels: Sequence[str]) -> list[str]:
+        """Returns a warning for each that could not be put on the pull request. It creates no label."""
+
+    def request_reviews(self, number: int, logins: Sequence[str]) -> list[str]:
+        """Also of those who have reviewed before. Returns a warning for each who could not be asked."""
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         """Set loopbot's own status on a commit. Setting the same one again is no error."""

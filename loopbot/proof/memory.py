@@ -14,6 +14,7 @@ from loopbot.core.packages import Gate
 from loopbot.core.text import encodable, map_text
 from loopbot.proof.identity import name_of
 from loopbot.proof.outcome import Outcome, Tally
+from loopbot.repo.backlog_files import fingerprint_of_code
 from loopbot.repo.stage import Stage
 
 Recall = Callable[[str], bytes | None]  # reads a file that an earlier job stored
@@ -40,7 +41,7 @@ class Memory:
     def key(self, commit: str) -> str:
         if commit not in self._keys:
             stage, config = self._stage, self._stage.config
-            tree = stage.store.fingerprint(commit, config.bookkeeping)
+            tree = fingerprint_of_code(stage.store, commit, config)
             surroundings = (
                 config.env,
                 config.services,

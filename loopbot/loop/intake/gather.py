@@ -18,6 +18,7 @@ from loopbot.loop.facts import Facts, PullFacts
 from loopbot.loop.intake.pulls import read_pull
 from loopbot.loop.ownership import is_own_thread
 from loopbot.loop.services import Services
+from loopbot.repo.backlog_files import fingerprint_of_code
 
 FIRST_LOOK_BACK_SECONDS = 7 * 86_400
 HOMES_PER_RUN = 5  # of the items that are next in line, and as many of the others, by lot
@@ -49,7 +50,7 @@ def gather(services: Services, base: Base, state: State) -> Facts:
                 troubles[owner.id] = visit.why
     return Facts(
         now=now,
-        fingerprint=services.origin.store.fingerprint(base.commit, base.config.bookkeeping),
+        fingerprint=fingerprint_of_code(services.origin.store, base.commit, base.config),
         tasks=base.tasks,
         has_backlog=base.has_backlog,
         is_backlog_broken=base.backlog_error is not None,

@@ -83,7 +83,7 @@ def commit(
     edits: dict[str, bytes | Blob | None] = dict(basis.their_bookkeeping)
     source = store.commit(basis.base, edits) if edits else basis.base
     with_backlog = context.base.backlog_error is None
-    paths = [path for path in config.bookkeeping if with_backlog or path != config.backlog_path]
+    paths = [*config.own_files, *([config.backlog_path] if with_backlog else [])]
     files = store.files(source, [*paths, journal_file(config, delivery)])
     if basis.target == context.services.default_branch:  # a person's own branch gets only what was asked for
         edits |= bookkeeping(config, files, item, delivery, delivery.proof, with_backlog)

@@ -9,7 +9,7 @@ from loopbot.backlog.read import parse
 
 
 class Backlogs:
-    def __init__(self, files: Mapping[str, bytes]) -> None:
+    def __init__(self, files: Mapping[str, bytes], setting: str = "") -> None:
         self.files = dict(files)
         self._each = {path: parse(files[path], path) for path in sorted(files)}
         self.tasks = [replace(task, path=path) for path, each in self._each.items() for task in each.tasks]

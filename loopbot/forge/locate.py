@@ -1,14 +1,19 @@
-"""Finds the forge from CI's variables or the `origin` remote, and builds its adapter."""
+"""Finds the forge from CI's variables, the settings or the `origin` remote, and builds its adapter."""
 
+import os
 import re
 from collections.abc import Mapping
 from importlib import import_module
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import NoToken, UsageError
+from loopbot.core.settings import MAX_BYTES
 from loopbot.forge.protocol import Connection, Forge
+from loopbot.repo.checkout import Checkout
 
 
 class _Kind(Struct, frozen=True, kw_only=True):
@@ -64,7 +69,52 @@ class _Place(Struct, frozen=True):
     workflow: str = ""
 
 
-def locate(name: str, env: Mapping[str, str], origin: str | None) -> tuple[str, Connection] | None:
+def locate_for(checkout: Checkout, forge_name: str) -> tuple[str, Connection] | None:
+    """`locate`, with this process's variables and what the checkout says of its forge."""
+    origin = checkout.setting("remote.origin.url")
+    is_open = forge_name == "auto" and not _ci(os.environ)
+    return locate(forge_name, os.environ, origin, remembered_forge(checkout, origin) if is_open else "")
+
+
+def remembered_forge(checkout: Checkout, origin: str | None) -> str:
+    """The setting `forge`; else, if the host's name says nothing, the forge that `init` wrote a job for."""
+    if named := _setting(checkout):
+        return named
+    site = _split_remote(origin or "")[0]
+    if _kind_named(site, os.environ) or _kind_at(site):
+        return ""
+    root = checkout.root
+    # Gitea runs .github/workflows too, and only its template has to name its own file.
+    workflow = _text(root / ".github/workflows/loopbot.yml")
+    is_giteas = "LOOPBOT_WORKFLOW:" in workflow and "github.token" not in workflow
+    if is_giteas or os.path.isfile(root / ".gitea/workflows/loopbot.yml"):
+        return "gitea"
+    return "gitlab" if os.path.isfile(root / ".gitlab/loopbot.yml") else ""
+
+
+def _setting(checkout: Checkout) -> str:
+    text = _text(checkout.root / CONFIG_PATH).lower()
+    if "forge" not in text:
+        return ""
+    try:
+        name: str = checkout.settings().forge
+    except UsageError:  # reported by whatever needs the rest of them
+        line = re.search(r"""(?m)^forge: +["']?(\w+)""", text)
+        name = line[1] if line else ""
+    return name if name in _KINDS else ""
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(MAX_BYTES)
+    except OSError:
+        return ""
+
+
+def locate(
+    name: str, env: Mapping[str, str], origin: str | None, remembered: str = ""
+) -> tuple[str, Connection] | None:
     """The hosted forge and how to reach it, or None for the local one."""
     env = {variable: value.strip() for variable, value in env.items() if value.strip()}
     if name == "auto":
@@ -79,14 +129,19 @@ def locate(name: str, env: Mapping[str, str], origin: str | None) -> tuple[str, 
     in_ci = bool(ci) or env.get("CI", "false").lower() not in ("false", "0")
     required = in_ci or name != "auto" or bool(chosen_url) or "LOOPBOT_REPO" in env
     if name == "auto":
-        name = _kind_at(chosen_url) or ci or _kind_named(chosen_url or site, env) or _kind_at(site)
+        name = (
+            _kind_at(chosen_url) or ci or remembered or _kind_named(chosen_url or site, env) or _kind_at(site)
+        )
     if not name:
         # Trying a token on a host of unknown kind could hand it to a stranger, so ask.
         if required or (site and env.keys() & _TOKENS_FOR_ANY_HOST):
-            raise UsageError("Cannot tell which forge this is.", _CHOICES)
+            remedy = f"{_CHOICES} `forge` in {CONFIG_PATH} remembers a hosted one."
+            raise UsageError("Cannot tell which forge this is.", remedy)
         return None
 
     place = _from_ci(name, env) if name == ci else _from_remote(name, site, path, chosen_url)
+    if not required and not (site and (place.api_url or "LOOPBOT_TOKEN" in env)):
+        return None  # the forge is only remembered, and this is a clone of a folder or of a mirror
     api_url = _api_root(name, chosen_url or place.api_url)
     token = _token(name, _host(api_url), _host(place.api_url) if name == ci else "", env)
     if not token:

@@ -6,8 +6,10 @@ import sys
 import pytest
 
 from loopbot.core.errors import UsageError
-from loopbot.forge.locate import locate
+from loopbot.forge.locate import locate, locate_for
 from loopbot.forge.protocol import Connection
+from loopbot.repo.checkout import Checkout
+from loopbot.repo.shipped import shipped
 
 TOKEN = "dummy-token"
 GITHUB_API = "https://api.github.com"
@@ -196,6 +198,8 @@ def test_connect_loads_one_client_library_and_opens_no_socket(name, loaded):
 import sys
 from loopbot.forge.locate import connect
 from loopbot.forge.protocol import Connection
+from loopbot.repo.checkout import Checkout
+from loopbot.repo.shipped import shipped
 
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
 forge = connect({name!r}, Connection(api_url="https://code.test/api", repo="acme/app", token="dummy"))
@@ -208,3 +212,60 @@ print(forge.name, [library for library in ("github", "gitlab") if library in sys
 def test_finding_the_forge_and_the_local_one_load_no_http_library():
     script = "import sys, loopbot.forge.local, loopbot.forge.locate; sys.exit('requests' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+GATES = "gates: {v1: [x]}\n"
+REMEMBERED = {".loop/config.yml": f"{GATES}forge: gitea\n"}
+OWN_HOST = "https://code.test/acme/app.git"
+WITH_TOKEN = {"LOOPBOT_TOKEN": TOKEN}
+
+
+def template(name):
+    return (shipped("ci-templates") / f"{name}.yml").read_text()
+
+
+@pytest.fixture
+def found_in(tmp_path, monkeypatch):
+    def find(files, origin, env, flag="auto"):
+        for arguments in (["init", "-q"], ["remote", "add", "origin", origin]):
+            subprocess.run(["git", *arguments], cwd=tmp_path, check=True)
+        for path, text in files.items():
+            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / path).write_text(text)
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        hosted = locate_for(Checkout(tmp_path), flag)
+        return hosted[0] if hosted else "local"
+
+    return find
+
+
+@pytest.mark.parametrize(
+    "files, origin, env, expected",
+    [
+        (REMEMBERED, OWN_HOST, WITH_TOKEN, "gitea"),
+        ({".loop/config.yml": '{"gates": {"v1": ["x"]}, "forge": "GitLab"}'}, OWN_HOST, WITH_TOKEN, "gitlab"),
+        ({".loop/config.yml": "forge: gitea\ngates: [broken"}, OWN_HOST, WITH_TOKEN, "gitea"),
+        ({".loop/config.yml": f"{GATES}forge: other"}, GITHUB_ORIGIN, WITH_TOKEN, "github"),
+        (REMEMBERED, OWN_HOST, WITH_TOKEN | {"LOOPBOT_FORGE": "gitlab"}, "gitlab"),
+        (REMEMBERED, OWN_HOST, WITH_TOKEN | GITLAB_CI, "gitlab"),
+        (REMEMBERED, OWN_HOST, {}, "local"),
+        (REMEMBERED, "/srv/app.git", WITH_TOKEN, "local"),
+        (REMEMBERED, GITHUB_ORIGIN, {"GITHUB_TOKEN": TOKEN}, "local"),
+        ({".gitea/workflows/loopbot.yml": ""}, OWN_HOST, WITH_TOKEN, "gitea"),
+        ({".github/workflows/loopbot.yml": template("gitea")}, OWN_HOST, WITH_TOKEN, "gitea"),
+        ({".gitlab/loopbot.yml": ""}, OWN_HOST, WITH_TOKEN, "gitlab"),
+        ({".gitea/workflows/loopbot.yml": ""}, GITHUB_ORIGIN, WITH_TOKEN, "github"),
+    ],
+)
+def test_a_checkout_remembers_its_forge(found_in, files, origin, env, expected):
+    assert found_in(files, origin, env) == expected
+
+
+def test_the_flag_outranks_the_setting(found_in):
+    assert found_in(REMEMBERED, OWN_HOST, WITH_TOKEN, "local") == "local"
+
+
+def test_githubs_workflow_may_have_been_a_guess_so_no_token_is_sent_on_its_word(found_in):
+    with pytest.raises(UsageError, match="Cannot tell which forge"):
+        found_in({".github/workflows/loopbot.yml": template("github")}, OWN_HOST, WITH_TOKEN)

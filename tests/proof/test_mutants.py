@@ -239,7 +239,8 @@ def test_tests_that_need_what_an_earlier_gate_built_do_not_catch_everything(star
 
 def test_a_file_that_no_test_loads_is_named_once(mutated):
     proof = mutated(
-        {"other.sh": "A\nb\nC\n", "scripts/release.sh": "a\n"}, base={"other.sh": "a\nb\nc\n"}
+        {"other.sh": "A\nb\nC\n", "scripts/release.sh": "a\n", "tools.in": "a\n"},
+        base={"other.sh": "a\nb\nc\n"},
     ).proof()
     assert survivors(proof) == [("other.sh", 1, "with this whole file replaced by rubbish")]
 

@@ -26,6 +26,7 @@ WHOLE_FILE = "with this whole file replaced by rubbish"
 _TOOLS = tuple(
     f"/{name}/" for name in ("script", "scripts", "tools", "hack", "ci", "bench*", "fuzz*", "profiler")
 )
+_DATA = ("*.txt", "*.in", "*.toml", "*.y*ml", "*.json", "*.cfg", "*.ini", "*.conf", "*.xml", "*.csv", "*.nix")
 _RUBBISH = "}) this is no code ({\n"
 
 
@@ -121,11 +122,13 @@ class _Tally:
         )
 
     def _is_an_untested_tool(self, survivor: Survivor) -> bool:
-        """A project's own scripts seldom have tests, and its maintainers know that."""
-        is_a_tool = paths.matches(survivor.path, _TOOLS) and not paths.matches(
-            survivor.path, self._trial.config.pinned
+        """A project's own scripts, and the settings of its tools, seldom have tests. Its maintainers know that."""
+        is_pinned = paths.matches(survivor.path, self._trial.config.pinned)
+        return (
+            not is_pinned
+            and paths.matches(survivor.path, (*_TOOLS, *_DATA))
+            and survivor.change == WHOLE_FILE
         )
-        return is_a_tool and survivor.change == WHOLE_FILE
 
     def _confirm(self, mutant: Mutant) -> None:
         if (fate := self._under_the_suite(mutant)) is not Fate.NOT_TRIED:

@@ -34,7 +34,9 @@ def is_mutated(file: File, config: Config) -> bool:
     )
     if not (is_text and is_a_file) or paths.is_document(file.path):
         return False
-    is_set_up = paths.is_protected(file.path, config) or paths.matches(file.path, paths.STEERING)
+    is_set_up = paths.is_protected(file.path, config) or paths.matches(
+        file.path, (*paths.STEERING, *paths.MANIFESTS)
+    )
     return paths.matches(file.path, config.pinned) or not (
         is_set_up or paths.matches(file.path, _NOT_FOR_TESTS)
     )

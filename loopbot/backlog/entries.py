@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.backlog.protocol import Problem
-from loopbot.core.task import Task
+from loopbot.core.task import Task, task_id_in
 
 PROOF_TAGS = ("blocked:proof", "blocked:hw")  # the tags that loopbot itself sets and drops
 
@@ -59,9 +59,11 @@ class Names:
 class Schedule:
     """A file's entries, resolved. An index is an entry's position in the file."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, entries: Sequence[Entry], group: str = "") -> None:
         self.problems = list(_duplicates(entries))
         self.entries = _with_unique_ids(entries)
+        if group:
+            self.entries = [_in_group(entry, group) for entry in self.entries]
         self.names = Names(self.entries)
         self._indexes = {entry.task.id: index for index, entry in enumerate(self.entries)}
         self._waits: dict[int, list[int]] = {}
@@ -122,6 +124,11 @@ def _with_unique_ids(entries: Sequence[Entry]) -> list[Entry]:
             entry = replace(entry, task=replace(entry.task, id=f"{entry.task.id}-{count}"))
         unique.append(entry)
     return unique
+
+
+def _in_group(entry: Entry, group: str) -> Entry:
+    task = replace(entry.task, id=task_id_in(group, entry.task.id), group=group)
+    return replace(entry, task=task, aliases=(*entry.aliases, entry.task.id))
 
 
 def _cycles(waits: dict[int, list[int]]) -> Iterator[list[int]]:

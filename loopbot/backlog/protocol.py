@@ -4,12 +4,16 @@ A backlog is immutable: each edit returns the file's new bytes, changed as littl
 An edit of a task that is not there, or that has been made already, returns the same bytes.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
+from loopbot.core.errors import UsageError
 from loopbot.core.task import Task
+
+Edits = dict[str, bytes]  # by path
 
 
 class Problem(Struct, frozen=True):
@@ -18,10 +22,19 @@ class Problem(Struct, frozen=True):
     place: str
     fault: str  # with its remedy; without the place, so that it stays the same when lines move
     advice: bool = False  # nothing is wrong: it says how something ambiguous was read
+    path: str = ""  # of its file
 
     @property
     def message(self) -> str:
         return f"{self.place}: {self.fault}"
+
+
+def as_problem(error: UsageError, path: str) -> Problem:
+    """For a file that cannot be read, among others that can."""
+    rest = str(error).removeprefix(path)
+    where = found[0] if (found := re.match(r"((:\d+)*|, \S+)(?=: )", rest)) else None
+    fault = f"it{rest}" if where is None else rest[len(where) + 2 :]
+    return Problem(path + (where or ""), fault, path=path)
 
 
 class Backlog(Protocol):

@@ -6,6 +6,7 @@ from pathlib import Path
 from loopbot.backlog.limits import MAX_BYTES
 from loopbot.backlog.protocol import Backlog
 from loopbot.backlog.source import Source
+from loopbot.backlog.spec_tools import tool_of
 from loopbot.core.errors import UsageError
 
 # Markdown may open with a bracket too, but as a link or a badge.
@@ -24,16 +25,21 @@ def require_size(size: int, path: str) -> None:
         raise UsageError(reason, "Move finished tasks to another file.")
 
 
-def parse(data: bytes, path: str) -> Backlog:
-    """Read a backlog in whichever format its content shows. `path` is for messages."""
+def parse(data: bytes, path: str, group: str = "", current_tag: str = "") -> Backlog:
+    """Read a backlog in whichever format its content shows. `current_tag` is Task Master's."""
     require_size(len(data), path)
-    source = Source.decode(data, path)
+    source = Source.decode(data, path, group)
     # A .json file that does not even start as JSON is broken JSON, not Markdown.
-    named_json = path.lower().endswith(".json") and not _MARKDOWN_LINE.search(source.text)
+    named_json = path.lower().endswith((".json", ".jsonl")) and not _MARKDOWN_LINE.search(source.text)
     if named_json or _JSON_START.match(source.text):
         from loopbot.backlog.json.schemas import read_json
 
-        return read_json(source)
+        return read_json(source, current_tag)
+
+    if tool := tool_of(path, source.text):
+        from loopbot.backlog.markdown.spec import SpecList
+
+        return SpecList(source, tool)
 
     from loopbot.backlog.markdown.backlog import MarkdownBacklog
 

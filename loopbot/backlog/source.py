@@ -13,9 +13,10 @@ class Source(Struct, frozen=True):
     path: str
     text: str  # line ends are as found
     bom: bytes
+    group: str = ""  # see Task
 
     @classmethod
-    def decode(cls, data: bytes, path: str) -> Self:
+    def decode(cls, data: bytes, path: str, group: str = "") -> Self:
         bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         data = data.removeprefix(bom)
         try:
@@ -24,7 +25,7 @@ class Source(Struct, frozen=True):
             raise _not_text(path, data, error.start, "Save the file as UTF-8.") from None
         if "\0" in text:
             raise _not_text(path, data, data.index(0), "It has a NUL byte: remove that, or save it as UTF-8.")
-        return cls(path, text, bom)
+        return cls(path, text, bom, group)
 
     @property
     def newline(self) -> str:

@@ -25,6 +25,10 @@ def without_comments(text: str) -> str:
     return _MARKS.sub(lambda mark: "" if mark["comment"] else mark[0], text)
 
 
+def without_code(text: str) -> str:
+    return re.sub(rf"{_ESCAPE}|{_CODE}", lambda mark: mark[0] if mark["escaped"] else "…", text)
+
+
 def bare(text: str) -> str:
     """One line, without tags or comments."""
     return " ".join(_MARKS.sub(lambda mark: "" if mark["tag"] or mark["comment"] else mark[0], text).split())
@@ -40,6 +44,12 @@ def unstyled(text: str) -> str:
 def one_line(text: str) -> str:
     """Text without line breaks, control characters or lone surrogates."""
     return " ".join(_UNPRINTABLE.sub("", " ".join(text.split())).split())
+
+
+def plain_title(text: str) -> str:
+    """A model's text as a title that holds no tag or comment, for a format that has no escapes."""
+    line = one_line(text)
+    return line if bare(line) == line else line.replace("[", "(").replace("]", ")").replace("<!--", "<! --")
 
 
 def literal(text: str) -> str:

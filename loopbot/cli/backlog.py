@@ -7,17 +7,18 @@ from pathlib import Path
 import click
 
 from loopbot.backlog import roadmap
-from loopbot.backlog.protocol import Backlog
-from loopbot.backlog.read import read_backlog
+from loopbot.backlog.files import Backlogs
+from loopbot.backlog.tree import backlogs_in_tree
 from loopbot.cli import output
 from loopbot.cli.options import json_option
-from loopbot.core.errors import UsageError
 from loopbot.core.task import Task
 from loopbot.core.text import count
 from loopbot.repo.checkout import Checkout
 
 _FILE = click.Path(path_type=Path)
-file_option = click.option("--file", type=_FILE, help="Read this backlog; needs no repository.")
+file_option = click.option(
+    "--file", type=_FILE, help="Read this file, folder or quoted glob; needs no repository."
+)
 
 
 @click.group()
@@ -31,25 +32,20 @@ def backlog() -> None:
     """
 
 
-def _open(file: Path | None) -> tuple[Backlog, Path | None]:
+def _open(file: Path | None) -> tuple[Backlogs, Path | None]:
     """The backlog, and where its roadmap belongs."""
-    name, roadmap = str(file), None
-    if file is None:
-        checkout = Checkout(Path.cwd())
-        config = checkout.settings()
-        name, file = config.backlog_path, checkout.root / config.backlog_path
-        roadmap = checkout.root / config.roadmap if config.roadmap else None
-    try:
-        return read_backlog(file, name), roadmap
-    except OSError as error:
-        remedy = "Create it, or name another with --file."
-        raise UsageError(f"{name} cannot be read ({error.strerror}).", remedy) from None
+    if file:
+        return backlogs_in_tree(Path(), str(file)), None
+    checkout = Checkout(Path.cwd())
+    config = checkout.settings()
+    roadmap = checkout.root / config.roadmap if config.roadmap else None
+    return backlogs_in_tree(checkout.root, config.backlog_path), roadmap
 
 
 def _tasks(file: Path | None) -> list[Task]:
     """With what the ledger knows of them, where this checkout has one."""
     found = _open(file)[0]
-    for problem in found.problems()[:10]:
+    for problem in sorted(found.problems(), key=lambda problem: problem.advice)[:10]:
         output.tell(problem.message)
     if file:
         return list(found.tasks)
@@ -62,7 +58,7 @@ def _tasks(file: Path | None) -> list[Task]:
 
 def _as_json(task: Task) -> dict[str, object]:
     fields = {name: getattr(task, name) for name in ("id", "title", "section", "done", "actionable")}
-    return fields | {"held": task.held or None}
+    return fields | {"held": task.held or None, "path": task.path}
 
 
 @backlog.command("list")
@@ -74,7 +70,7 @@ def list_tasks(file: Path | None, as_json: bool) -> None:
     if as_json:
         return output.show_json([_as_json(task) for task in tasks])
     lines = []
-    for section, members in groupby(tasks, key=lambda task: task.section):
+    for section, members in groupby(tasks, key=roadmap.heading):
         if section:
             lines.append(section)
         for task in members:

@@ -1,13 +1,12 @@
 """A JSON backlog of any known schema."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 
 from loopbot.backlog.entries import PROOF_TAGS, Schedule, name_key
 from loopbot.backlog.json.document import Document, Splice
 from loopbot.backlog.json.rows import TAG_KEY, Row
 from loopbot.backlog.protocol import Problem
-from loopbot.backlog.text import bare, one_line, without_tags
+from loopbot.backlog.text import bare, plain_title, without_tags
 
 
 class JsonBacklog:
@@ -15,7 +14,7 @@ class JsonBacklog:
         self._document = document
         self._rows = rows
         self._notes = notes
-        self._schedule = Schedule([row.entry for row in rows])
+        self._schedule = Schedule([row.entry for row in rows], document.source.group)
         self.tasks = self._schedule.tasks
 
     def problems(self) -> list[Problem]:
@@ -24,27 +23,34 @@ class JsonBacklog:
     def tick(self, task_id: str) -> bytes:
         if not (row := self._open_task(task_id)):
             return self._document.edited([])
-        return self._document.edited(self._changed(row, {**row.done_fields, **self._untagged(row)}))
+        splices = self._changed(row, {**row.done_fields, **self._untagged(row)})
+        for part in row.parts:
+            splices += (self._document.assign(part, *member) for member in row.done_fields.items())
+        return self._document.edited(splices)
 
     def tag(self, task_id: str, tag: str) -> bytes:
         row = self._open_task(task_id)
-        return self._document.edited(self._changed(row, {**self._untagged(row), TAG_KEY: tag}) if row else [])
+        splices = self._changed(row, {**self._untagged(row), **row.tag_fields(tag)}) if row else []
+        return self._document.edited(splices)
 
     def split(self, task_id: str, milestones: Sequence[str]) -> bytes:
         """Write milestones in the task's place. Its own object becomes the last, with its id and criteria."""
         index = self._schedule.open_index(task_id)
-        titles = self._schedule.names.unused([title for title in map(_plain_title, milestones) if title])
+        titles = self._schedule.names.unused([title for title in map(plain_title, milestones) if title])
         if index is None or not titles:
             return self._document.edited([])
         if len(titles) == 1:
             return self.tick(task_id)
         row = self._rows[index]
-        splices, after = [], None
-        for title, own_id in zip(titles[:-1], self._unused_ids(row.entry.own_id), strict=False):
-            members = {**row.milestone(title, own_id, done=after is None), row.after_key: after}
+        splices = []
+        after: list[object] | None = None
+        for title, own_id in zip(titles[:-1], row.new_ids(self._schedule.names), strict=False):
+            members = row.milestone(title, own_id, done=after is None) | (
+                {row.after_key: after} if after else {}
+            )
             given = {key: value for key, value in members.items() if value is not None}
             splices.append(self._document.insert_before(row.path, given))
-            after = [own_id or title]
+            after = [row.reference(own_id or title)]
         last = {**self._untagged(row), row.title_key: titles[-1], row.after_key: after}
         splices += [*self._changed(row, last), *self._redirected(index, titles[-1])]
         return self._document.edited(splices)
@@ -83,13 +89,3 @@ class JsonBacklog:
             for position, name in enumerate(map(str, self._document.at(row.path).get(row.after_key) or ())):
                 if self._schedule.names.find(name) == index and name_key(name) != own_id:
                     yield self._document.assign((*row.path, row.after_key), position, title)
-
-    def _unused_ids(self, own_id: str) -> Iterator[str]:
-        ids = (f"{own_id}.{number}" if own_id else "" for number in count(1))
-        return (new for new in ids if self._schedule.names.find(new) is None)
-
-
-def _plain_title(text: str) -> str:
-    """A model's text as a title that holds no tag or comment."""
-    line = one_line(text)
-    return line if bare(line) == line else line.replace("[", "(").replace("]", ")").replace("<!--", "<! --")

@@ -1,12 +1,13 @@
 """What a JSON schema has to say about its tasks, so that one editor can serve them all."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from loopbot.backlog.entries import Entry
+from loopbot.backlog.entries import Entry, Names
 from loopbot.backlog.json.document import Path
 from loopbot.backlog.text import bare, one_line, tags_in
 from loopbot.core.task import Task, task_id
@@ -45,12 +46,24 @@ class Row(ABC):
     path: Path
     entry: Entry
     done_fields: dict[str, object]  # the members that mark it done
+    parts: Sequence[Path] = ()  # objects within it that are done when it is
     title_key = "title"
     after_key = "dependsOn"
 
     @abstractmethod
     def milestone(self, title: str, own_id: str, done: bool) -> dict[str, object]:
         """A new object for a part of this task."""
+
+    def tag_fields(self, tag: str) -> dict[str, object]:
+        return {TAG_KEY: tag}
+
+    def new_ids(self, names: Names) -> Iterator[str]:
+        ids = (f"{self.entry.own_id}.{number}" if self.entry.own_id else "" for number in count(1))
+        return (new for new in ids if names.find(new) is None)
+
+    def reference(self, own_id: str) -> object:
+        """A new id as a blocker names it."""
+        return own_id
 
 
 def paragraphs(*texts: str | None) -> str:

@@ -1,13 +1,19 @@
 """Tells one JSON schema from another, and names those that loopbot does not read."""
 
-from loopbot.backlog.json import gormes, hermes, ralph
+from loopbot.backlog.json import gormes, hermes, ralph, task_master
 from loopbot.backlog.json.backlog import JsonBacklog
 from loopbot.backlog.json.document import Document
 from loopbot.backlog.source import Source
 from loopbot.core.errors import UsageError
 
+_REMEDY = (
+    "Use Markdown, Task Master's tasks.json, Ralph's prd.json (\"userStories\"), "
+    'a Hermes tasks.json ("items") or Gormes\' progress.json ("phases").'
+)
 
-def read_json(source: Source) -> JsonBacklog:
+
+def read_json(source: Source, current_tag: str) -> JsonBacklog:
+    _refuse_beads(source)
     document = Document(source)
     if not source.text.strip():
         return JsonBacklog(document, [])
@@ -18,22 +24,24 @@ def read_json(source: Source) -> JsonBacklog:
         return JsonBacklog(document, gormes.rows(document), [gormes.policy(document)])
     if "items" in keys:
         return JsonBacklog(document, hermes.rows(document))
-    raise UsageError(
-        f"{source.path} is {_describe(document.value)}, which loopbot does not read.",
-        'Use Markdown, Ralph\'s prd.json ("userStories"), a Hermes tasks.json ("items") '
-        'or Gormes\' progress.json ("phases").',
-    )
+    if task_master.tags_of(document.value):
+        return JsonBacklog(document, task_master.rows(document, current_tag))
+    raise UsageError(f"{source.path} is {_describe(document.value)}, which loopbot does not read.", _REMEDY)
 
 
 def _describe(value: object) -> str:
     if not isinstance(value, dict):
         return "a JSON list" if isinstance(value, list) else "a single JSON value"
-    # Task Master keeps its tasks under a tag such as "master", or at the top in older files.
-    for holder in (value, *value.values()):
-        tasks = holder.get("tasks") if isinstance(holder, dict) else None
-        first = tasks[0] if isinstance(tasks, list) and tasks else None
-        typical = isinstance(first, dict) and first.keys() & {"dependencies", "subtasks", "testStrategy"}
-        if typical or (tasks is not None and holder is value.get("master")):
-            return "a Task Master tasks.json"
     names = ", ".join(f'"{key[:40]}"' for key in list(value)[:5])
     return f"JSON of another schema (with {names})" if value else "an empty JSON object"
+
+
+def _refuse_beads(source: Source) -> None:
+    """Its file is an export of its database, which a tick here would not reach."""
+    first = source.text.lstrip().partition("\n")[0]
+    is_an_issue = first.startswith("{") and '"issue_type"' in first and '"title"' in first
+    is_named = source.path.lower().endswith(".jsonl")
+    if (is_named and "/.beads/" in f"/{source.path}") or (
+        is_an_issue and (is_named or first.startswith('{"id"'))
+    ):
+        raise UsageError(f"{source.path} is an export of Beads, which loopbot does not read.", _REMEDY)

@@ -20,9 +20,9 @@ class MarkdownBacklog:
         self._source = source
         self._lines = split_lines(source)
         self._layout = Layout(outline(source))
-        candidates = (read_task(source.path, self._lines, *task) for task in self._layout.tasks)
-        self._in_file_order = [found for found in candidates if found.label.title]
-        self._schedule = Schedule(with_blockers_split([found.entry for found in self._in_file_order]))
+        self._in_file_order = self._read_tasks()
+        entries = with_blockers_split([found.entry for found in self._in_file_order])
+        self._schedule = Schedule(entries, source.group)
         self.tasks = self._schedule.tasks
         self._unread_work = unread_work(source.path, self._layout, self.tasks)
 
@@ -32,15 +32,10 @@ class MarkdownBacklog:
     def tick(self, task_id: str) -> bytes:
         if not (found := self._open_task(task_id)):
             return self._source.encode()
-        block = found.block
-        prefix, text = self._prefix_and_text(block)
-        if box := BOX.match(text):
-            text = "[x]" + text[box.end("mark") + 1 :]
-        elif block.level and (status := STATUS.search(block.text)):
-            text = text[: status.start("status")] + "done" + text[status.end("status") :]
-        else:
-            text = f"[x] {text}"
-        return self._replace(block.text_start, block.text_end, prefix + without_tags(text, PROOF_TAGS))
+        lines = list(self._lines)
+        for block in sorted(self._done_with(found), key=lambda block: -block.text_start):
+            lines[block.text_start : block.text_end] = [self._ticked(block)]
+        return self._source.encode("".join(lines))
 
     def tag(self, task_id: str, tag: str) -> bytes:
         found = self._open_task(task_id)
@@ -70,7 +65,8 @@ class MarkdownBacklog:
         if block.level:  # a heading that reads "Next" would open a section
             clashing = {title for title in titles if is_loopbot_section(write_label(title))}
             titles = [f"Milestone {title}" if title in clashing else title for title in titles]
-        labels = [write_label(title) for title in self._schedule.names.unused(titles, _as_read)]
+        titles = self._schedule.names.unused(self._milestone_titles(found, titles), _as_read)
+        labels = [write_label(title) for title in titles]
         lines = list(_milestone_lines(found, labels, marker, bullet))
         newline = self._source.newline
         prefix, text = self._prefix_and_text(block)
@@ -82,7 +78,7 @@ class MarkdownBacklog:
         end = block.text_end + 1 if is_underlined else block.text_end
         return self._replace(block.start, end, newline.join(lines))
 
-    def propose(self, titles: Sequence[str]) -> bytes:
+    def propose(self, titles: Sequence[str]) -> bytes | None:
         labels = self._new_labels(titles)
         if not labels or self._layout.unclosed is not None:
             return self._source.encode()
@@ -101,6 +97,26 @@ class MarkdownBacklog:
         if at and not self._lines[at - 1].endswith(("\n", "\r")):
             lines.insert(0, "")  # ends the file's last line
         return self._replace(at, at, "".join(line + self._source.newline for line in lines))
+
+    def _read_tasks(self) -> list[MarkdownTask]:
+        candidates = (read_task(self._source.path, self._lines, *task) for task in self._layout.tasks)
+        return [found for found in candidates if found.label.title]
+
+    def _done_with(self, found: MarkdownTask) -> list[Block]:
+        return [found.block]
+
+    def _milestone_titles(self, found: MarkdownTask, titles: list[str]) -> list[str]:
+        return titles
+
+    def _ticked(self, block: Block) -> str:
+        prefix, text = self._prefix_and_text(block)
+        if box := BOX.match(text):
+            text = "[x]" + text[box.end("mark") + 1 :]
+        elif block.level and (status := STATUS.search(block.text)):
+            text = text[: status.start("status")] + "done" + text[status.end("status") :]
+        else:
+            text = f"[x] {text}"
+        return prefix + without_tags(text, PROOF_TAGS)
 
     def _new_labels(self, titles: Sequence[str]) -> list[str]:
         new: dict[str, str] = {}

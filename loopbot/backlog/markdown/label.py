@@ -8,6 +8,8 @@ from loopbot.backlog.markdown.fields import FIELD
 from loopbot.backlog.text import bare, literal, one_line, tags_in, unstyled
 
 BOX = re.compile(r"\[(?P<mark>[xX]|[^\w\[\]]?)\](?!\()[ \t]*")
+# Kiro's star, also as formatters and models misplace it.
+OPTIONAL = re.compile(r"\[.?\](?:\\?\*\s| \\?\* ?\d+\.\d+\s| \d+\.\d+\\?\*\s)")
 _STATUSES = "pending|todo|in[ _-]progress|blocked|skipped|done"
 STATUS = re.compile(rf" [—–-] (?P<status>{_STATUSES})(?: \([^()]*\))?(?= ?$| \[| <!--)", re.I)
 _PRIORITY = re.compile(r"(?:\*\*)?(?:\(P(\d)(?:, ?\w+)*\)|\[P(\d)\]|P(\d)(?:\*\*)?:)(?:\*\*)? ?")
@@ -44,7 +46,7 @@ def read_label(text: str) -> Label:
 
 def write_label(text: str) -> str:
     """A model's text as a label that is only a title, and claims no id, priority or field."""
-    line = re.sub(r"\((?=P\d\)$)", r"\\(", literal(text))
+    line = re.sub(r"(?i)(?<!\\)\((?=P\d\)$|blocked\b)", r"\\(", literal(text).lstrip("✅✔☑✓\ufe0f "))
     if any(pattern.match(line) for pattern in (FIELD, _OWN_ID, _PRIORITY)):
         return line.replace(":", "\\:", 1)
     return line

@@ -9,16 +9,18 @@ from msgspec.structs import replace
 
 from loopbot.backlog.entries import Entry, Names
 from loopbot.backlog.markdown.fields import FIELD, before_fields, read_fields
-from loopbot.backlog.markdown.label import BOX, STATUS, Label, read_label
+from loopbot.backlog.markdown.label import BOX, OPTIONAL, STATUS, Label, read_label
 from loopbot.backlog.markdown.outline import Block
 from loopbot.backlog.markdown.sections import Kind, Section
 from loopbot.backlog.protocol import Problem
-from loopbot.backlog.text import bare
+from loopbot.backlog.text import bare, without_code
 from loopbot.core.task import Task, task_id
 
 _USUAL_PRIORITY = 2
 _DONE_MARKS = ("x", "X", "✓", "✔")
 _OPEN_MARKS = ("", " ", "/", "~")  # the last two mean "in progress"
+_CHECK_MARK = re.compile(r"[✅✔☑✓]\ufe0f?\s*(?=\S)")
+_BLOCKED = re.compile(r"(?<![^\s*_])\((blocked(?:(?: ?:| by | on | until )[^()]*)?)(?:\)|\(|$)", re.I)
 _PROSE_BLOCKER = re.compile(r"\b(depends on|blocked by):", re.I)
 
 
@@ -36,11 +38,11 @@ def read_task(path: str, lines: list[str], block: Block, section: Section) -> Ma
         fields.accept += (" ".join(item.text.split()) for item in block.items if not FIELD.match(item.text))
     task = Task(
         id=task_id(label.title, label.own_id),
-        title=label.title,
+        title=_without_mark(label.title, block),
         section=section.name,
         line=block.text_start + 1,
         done=done,
-        held=section.held or held or ("struck out" if label.struck else ""),
+        held=section.held or held or ("struck out" if label.struck else "") or _blocked(text),
         tags=label.tags,
         body=_body(lines[block.text_start + 1 : block.end], text, label),
         accept=tuple(filter(None, fields.accept)),
@@ -51,7 +53,7 @@ def read_task(path: str, lines: list[str], block: Block, section: Section) -> Ma
         task=task,
         place=f"{path}:{task.line}",
         own_id=label.own_id,
-        aliases=tuple(name for whole in fields.part_of for name in _names(read_label(whole))),
+        aliases=(label.title, *(name for whole in fields.part_of for name in _names(read_label(whole)))),
         after=tuple(fields.after),
         rank=(*section.rank, _USUAL_PRIORITY if label.priority is None else label.priority),
     )
@@ -84,12 +86,25 @@ def _state(block: Block, section: Section) -> tuple[str, bool, str]:
     text = before_fields(block.text)
     if box := BOX.match(text):
         mark = box["mark"]
-        return text[box.end() :], mark in _DONE_MARKS, "" if mark in _OPEN_MARKS else f"marked [{mark}]"
+        held = "optional" if OPTIONAL.match(text) else "" if mark in _OPEN_MARKS else f"marked [{mark}]"
+        return text[box.end() :], mark in _DONE_MARKS, held
     if block.level and (found := STATUS.search(text)):
         status = found["status"].lower()
         held = status if status in ("blocked", "skipped") else ""
         return text[: found.start()] + text[found.end() :], status == "done", held
-    return text, section.kind is Kind.DONE, ""
+    return text, section.kind is Kind.DONE or bool(_CHECK_MARK.match(text)), ""
+
+
+def _without_mark(title: str, block: Block) -> str:
+    if OPTIONAL.match(block.text):
+        return title.removeprefix("*").strip() or title
+    mark = _CHECK_MARK.match(title) if _CHECK_MARK.match(block.text) else None
+    return title[mark.end() :] if mark else title
+
+
+def _blocked(text: str) -> str:
+    found = _BLOCKED.search(without_code(bare(text)))
+    return found[1].strip() if found else ""
 
 
 def _body(later_lines: list[str], text: str, label: Label) -> str:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from loopbot.backlog.protocol import Problem
-from loopbot.backlog.read import parse, require_size
+from loopbot.backlog.files import Backlogs
 from loopbot.backlog.roadmap import render
 from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
@@ -19,6 +18,7 @@ from loopbot.proof.checks.secrets import secrets_in
 from loopbot.proof.languages import LANGUAGES, language_of
 from loopbot.proof.rules import RULES
 from loopbot.proof.terms import Terms
+from loopbot.repo.backlog_files import backlog_files_at
 from loopbot.repo.store import SUBMODULE, SYMLINK, Store
 
 LARGE_BINARY_BYTES = 1_000_000
@@ -162,32 +162,33 @@ def whitespace(store: Store, base: str, head: str, config: Config) -> Iterator[F
             yield Finding("whitespace", path, f"line {line}: {fault}. Remove it.")
 
 
-def _problems(store: Store, commit: str, path: str) -> list[Problem]:
+def _faults(store: Store, commit: str, config: Config) -> set[tuple[str, str]]:
     try:
-        return parse(store.files(commit, [path]).get(path, b""), path).problems()
+        problems = Backlogs(backlog_files_at(store, commit, config), config.backlog_path).problems()
     except UsageError:
-        return []
+        return set()
+    return {(problem.path, problem.fault) for problem in problems}
 
 
 def backlog(
     store: Store, base: str | None, head: str, config: Config, changed: set[str]
 ) -> Iterator[Finding]:
-    path = config.backlog_path
-    if path not in changed and not config.roadmap:
+    is_changed = any(map(config.is_backlog, changed))
+    if not is_changed and not config.roadmap:
         return
     try:
-        require_size(store.sizes([f"{head}:{path}"])[0] or 0, path)
-        files = store.files(head, [path, config.roadmap or path])
-        if path not in files:
+        if not (files := backlog_files_at(store, head, config)):
             return
-        tasks = parse(files[path], path)
+        tasks = Backlogs(files, config.backlog_path)
     except UsageError as error:
-        yield Finding("backlog", path, str(error))
+        yield Finding("backlog", config.backlog_path, str(error))
         return
-    if path in changed:
-        old_faults = {problem.fault for problem in _problems(store, base, path)} if base else set()
-        for problem in tasks.problems():
-            if not problem.advice and problem.fault not in old_faults:
-                yield Finding("backlog", path, problem.message)
-    if config.roadmap and files.get(config.roadmap, b"").replace(b"\r\n", b"\n") != render(tasks).encode():
-        yield Finding("roadmap", config.roadmap, "is stale. Run `loopbot backlog render` and commit it.")
+    if is_changed and (faults := [problem for problem in tasks.problems() if not problem.advice]):
+        old = _faults(store, base, config) if base else set()
+        for problem in faults:
+            if (problem.path, problem.fault) not in old:
+                yield Finding("backlog", problem.path, problem.message)
+    if config.roadmap:
+        written = store.files(head, [config.roadmap]).get(config.roadmap, b"")
+        if written.replace(b"\r\n", b"\n") != render(tasks).encode():
+            yield Finding("roadmap", config.roadmap, "is stale. Run `loopbot backlog render` and commit it.")

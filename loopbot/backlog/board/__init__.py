@@ -1,0 +1,1 @@
+"""Backlog.md: a folder with a file for each task."""

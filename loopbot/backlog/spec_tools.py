@@ -1,0 +1,29 @@
+"""Tells the task lists of Kiro, spec-kit and OpenSpec from plain Markdown, which they also are."""
+
+import re
+from typing import Literal
+
+Tool = Literal["Kiro", "spec-kit", "OpenSpec"]
+
+_ITEM = r"^[ \t]*(?:[-*+]|\d+[.)]) +\[.?\][ \\*\[]*"
+_NUMBERED = re.compile(rf"{_ITEM}\d+\.", re.M)
+_T_NUMBERED = re.compile(rf"{_ITEM}T\d{{3}}", re.M | re.I)
+_OWN_SECTION = re.compile(r"^#+ \W*(?:now|next|later)\W*?$", re.M | re.I)
+_REQUIREMENTS = re.compile(r"^[ \t]*(?:[-*+] +)?[_*]Requirements:", re.M | re.I)
+_NUMBERED_HEADING = re.compile(r"^#+ +\d+\. ", re.M)
+_PHASE = re.compile(r"^#+ +Phase \d", re.M | re.I)
+
+
+def tool_of(path: str, text: str) -> Tool | None:
+    """By marks that no edit of loopbot's adds or takes away."""
+    path, text = f"/{path.lower()}", text.replace("\r", "\n").replace("\xa0", " ")
+    has_the_name = path.endswith("/tasks.md")
+    if _OWN_SECTION.search(text):
+        return None
+    if _T_NUMBERED.search(text) and (has_the_name or (_PHASE.search(text) and "[P]" in text)):
+        return "spec-kit"
+    if not _NUMBERED.search(text):
+        return None
+    if (has_the_name and "/.kiro/" in path) or _REQUIREMENTS.search(text):
+        return "Kiro"
+    return "OpenSpec" if has_the_name and ("/openspec/" in path or _NUMBERED_HEADING.search(text)) else None

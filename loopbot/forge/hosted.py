@@ -1,13 +1,15 @@
 """What the hosted forges' adapters do alike. Its requests are GitHub's, which Gitea copies."""
 
-from collections.abc import Callable, Iterable
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-from loopbot.core.errors import Locked, Refused, ServiceError
-from loopbot.core.threads import Diagnosis, Pull, Ref, Thread
-from loopbot.forge.http import Client, segment, status_of
-from loopbot.forge.payloads import Issue
+from loopbot.core.errors import Locked, LoopbotError, Refused, ServiceError
+from loopbot.core.threads import Comment, Diagnosis, Needs, Pull, Ref, Thread
+from loopbot.forge import images
+from loopbot.forge.http import Client, remembered, segment, status_of
+from loopbot.forge.payloads import Issue, Label, same
 from loopbot.forge.protocol import STATUS_CONTEXT, Connection, Forge, StatusState
 
 OwnClient = TypeVar("OwnClient", bound=Client)
@@ -29,6 +31,8 @@ failed = partial(Finding, "failed")
 class Hosted(Forge, Generic[OwnClient]):
     client_type: type[OwnClient]
     examine: Callable[[OwnClient, str, list[str]], dict[str, Finding]]  # the forge's doctor
+    ask: Callable[[OwnClient, int, str], None]  # one person or team for a review, or raises Refused
+    source_of: Callable[[OwnClient, str], images.Source | None]
     comments_path = "comments"  # below a thread
     lock_field: str  # of a thread
 
@@ -36,19 +40,71 @@ class Hosted(Forge, Generic[OwnClient]):
         self._connection = connection
         self._client = self.client_type(connection)
 
+    @remembered
+    def author(self) -> str:
+        try:
+            return self._author()
+        except LoopbotError:
+            return ""
+
     def thread(self, ref: Ref) -> Thread:
         return self._client.get(self._path(ref), Issue).thread()
 
     def comment(self, ref: Ref, body: str) -> None:
+        self._say(ref, f"{self._path(ref)}/{self.comments_path}", body=body)
+
+    def reply(self, ref: Ref, to: Comment, body: str) -> None:
+        if to.discussion:
+            self._reply(ref, to.discussion, body)
+        else:
+            self.comment(ref, body)
+
+    def _say(self, ref: Ref, path: str, **fields: object) -> None:
         try:
-            self._client.send("POST", f"{self._path(ref)}/{self.comments_path}", body=body)
+            self._client.send("POST", path, **fields)
         except Refused as refusal:
             if status_of(refusal) == 403 and self._is_locked(ref):
                 raise Locked(refusal.reason, "Unlock the thread, for loopbot to comment there.") from refusal
             raise
 
+    def image(self, url: str, most_bytes: int) -> bytes:
+        return images.fetch(url, most_bytes, partial(self.source_of, self._client))
+
     def open_issue(self, title: str, body: str) -> int:
         return self._client.write("POST", "issues", Issue, title=title, body=body).number
+
+    def add_labels(self, number: int, labels: Sequence[str]) -> list[str]:
+        try:
+            spelled = {label: self._spelling(label) for label in labels}
+            if known := sorted(set(filter(None, spelled.values()))):
+                self._add_labels(number, known)
+        except Refused as refusal:
+            return [f"The label `{label}` was not added. {refusal.reason}" for label in labels]
+        return [f"The repository has no label `{label}`." for label, name in spelled.items() if not name]
+
+    def _spelling(self, label: str) -> str:
+        """Empty if there is no such label. GitHub and GitLab would create one that they do not know."""
+        names = self._labels()
+        return label if label in names else next((name for name in names if same(name, label)), "")
+
+    @remembered
+    def _labels(self) -> list[str]:
+        return [label.name for label in self._client.get_all("labels", Label)]
+
+    def _add_labels(self, number: int, names: list[str]) -> None:
+        self._client.send("POST", f"issues/{number}/labels", labels=names)
+
+    def request_reviews(self, number: int, logins: Sequence[str]) -> list[str]:
+        names, warnings = reviewer_names(logins), []
+        author = self.thread(Ref("pull", number)).author if names else ""
+        for name in names:  # one at a time, since a forge refuses a whole list for one name in it
+            try:
+                if same(name, author):
+                    raise Refused("That is the pull request's own author.")
+                self.ask(self._client, number, name)
+            except Refused as refusal:
+                warnings.append(f"`{name}` was not asked for a review. {refusal.reason}")
+        return warnings
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         path = f"statuses/{commit}"
@@ -63,9 +119,15 @@ class Hosted(Forge, Generic[OwnClient]):
             return False
         return True
 
-    def diagnose(self, label: str, branches: list[str]) -> list[Diagnosis]:
-        findings = self.examine(self._client, label, branches)
+    def diagnose(self, needs: Needs) -> list[Diagnosis]:
+        findings = self.examine(self._client, needs.config.label, needs.branches)
         return [Diagnosis(name, *finding) for name, finding in findings.items()]
+
+    @abstractmethod
+    def _author(self) -> str: ...
+
+    @abstractmethod
+    def _reply(self, ref: Ref, discussion: str, body: str) -> None: ...
 
     def _is_locked(self, ref: Ref) -> bool:
         return self._client.find(self._path(ref), object, self.lock_field, none_if=ServiceError) is True
@@ -75,6 +137,11 @@ class Hosted(Forge, Generic[OwnClient]):
 
     def _dispatch_path(self) -> str:
         return f"actions/workflows/{segment(self._connection.workflow)}/dispatches"
+
+
+def reviewer_names(logins: Iterable[str]) -> list[str]:
+    names = (login.strip().removeprefix("@") for login in logins)
+    return list({name.lower(): name for name in names if name}.values())
 
 
 def once_each(threads: Iterable[Thread]) -> list[Thread]:

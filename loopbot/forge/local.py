@@ -10,7 +10,7 @@ from msgspec import Struct
 from loopbot.core import clock
 from loopbot.core.config import BRANCH_PREFIX, LEDGER_BRANCH
 from loopbot.core.errors import NotFound, Refused, UsageError
-from loopbot.core.threads import Check, Comment, Diagnosis, Pull, Ref, Remote, Thread
+from loopbot.core.threads import Check, Comment, Diagnosis, Needs, Pull, Ref, Remote, Thread
 from loopbot.forge.protocol import StatusState
 from loopbot.repo.origin import Origin
 from loopbot.repo.shared_branch import SharedBranch
@@ -225,6 +225,6 @@ class Local:
     def dispatch(self) -> bool:
         return False
 
-    def diagnose(self, label: str, branches: list[str]) -> list[Diagnosis]:
+    def diagnose(self, needs: Needs) -> list[Diagnosis]:
         remedy = "To use a hosted forge, set LOOPBOT_TOKEN."
         return [Diagnosis("forge", "warning", "local: pull requests are branches in this checkout", remedy)]

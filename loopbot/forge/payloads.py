@@ -1,5 +1,6 @@
 """The answers that forges have in common, and what they mean. Most are GitHub's, which Gitea copies."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
@@ -36,6 +37,16 @@ class User(Struct):
 def name_of(user: User | None) -> str:
     """What a deleted user wrote goes to `ghost`, or on Gitea to user -1."""
     return user.login if user and user.login != "ghost" and user.id != -1 else ""
+
+
+def same(name: str, other: str) -> bool:
+    """Forges ignore case in logins, and GitHub in labels and status contexts too."""
+    return name.lower() == other.lower()
+
+
+def identity(name: str, address: str) -> str:
+    """As git writes an author. A profile's name may hold what git's cannot."""
+    return f"{' '.join(re.sub('[<>]', '', name).split())} <{address}>" if address else ""
 
 
 class Label(Struct):

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from loopbot.core.threads import Check, Comment, Diagnosis, Pull, Ref, Remote, Thread
+from loopbot.core.threads import Check, Comment, Diagnosis, Needs, Pull, Ref, Remote, Thread
 
 STATUS_CONTEXT = "loopbot"
 LOG_TAIL_BYTES = 8_000
@@ -65,7 +65,10 @@ class Forge(Protocol):
         """Raises Locked only if the comment is forbidden and the thread itself says that it is locked."""
 
     def reply(self, ref: Ref, to: Comment, body: str) -> None:
-        """Answer in the comment's own `discussion`. `comments` then lists the answer."""
+        """Answer in the comment's own `discussion`. `comments` then lists the answer.
+
+        If it has none, the answer is a plain comment. NotFound if it was deleted.
+        """
 
     def image(self, url: str, most_bytes: int) -> bytes:
         """A file that a thread links to. Refused if it is not on the forge's own hosts, or is larger."""
@@ -95,7 +98,10 @@ class Forge(Protocol):
         """Returns a warning for each that could not be put on the pull request. It creates no label."""
 
     def request_reviews(self, number: int, logins: Sequence[str]) -> list[str]:
-        """Also of those who have reviewed before. Returns a warning for each who could not be asked."""
+        """Also of those who have reviewed before. Returns a warning for each who could not be asked.
+
+        On GitLab and Gitea, the approval of someone who is asked again no longer counts.
+        """
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         """Set loopbot's own status on a commit. Setting the same one again is no error."""
@@ -109,5 +115,5 @@ class Forge(Protocol):
     def dispatch(self) -> bool:
         """Ask CI for another loopbot job on the default branch. False if there is no way to."""
 
-    def diagnose(self, label: str, branches: list[str]) -> list[Diagnosis]:
-        """Without writing: the token's rights, pull requests and their CI, the label, branch rules."""
+    def diagnose(self, needs: Needs) -> list[Diagnosis]:
+        """Without writing: the token's rights, pull requests and their CI, and the settings against the rules."""

@@ -1,14 +1,16 @@
 """One contract for every forge: what people do on a site, and what the adapter then says."""
 
 import base64
+import re
 import subprocess
 import time
 
 import pytest
 from msgspec.structs import replace
 
+from loopbot.core.config import Config
 from loopbot.core.errors import Forbidden, Locked, NotFound, Refused, UsageError
-from loopbot.core.threads import Ref
+from loopbot.core.threads import Needs, Ref
 from loopbot.forge import http
 from loopbot.forge.locate import connect, locate
 
@@ -72,6 +74,10 @@ def pull(forge, clone):
 
 def ref_of(pull):
     return Ref("pull", pull.number)
+
+
+def needs_of(branches=("loopbot-ledger", BRANCH), base="main", public_key="", **settings):
+    return Needs(config=Config(**settings), branches=list(branches), base=base, public_key=public_key)
 
 
 def thread(forge, ref):
@@ -243,6 +249,70 @@ def test_reviews_and_inline_notes_are_comments_too(site, forge, pull):
     ]
     assert [each.body for each in found if each.kind == "inline"] == ["Just here"]
     assert len({each.id for each in found}) == 3
+
+
+@hosted
+def test_a_reply_joins_its_notes_sub_thread(site, forge, pull):
+    ref = ref_of(pull)
+    site.say("operator", ref, "Plain")
+    for line in (1, 3):
+        site.review("writer", ref, f"Line {line}", path="change.txt", line=line)
+    plain, first, second = sorted(forge.comments(ref), key=lambda each: each.line)
+    assert not plain.discussion and "" != first.discussion != second.discussion
+    forge.reply(ref, first, TEXT)
+    (reply,) = (each for each in forge.comments(ref) if each.author == forge.login())
+    assert (reply.body, reply.discussion) == (TEXT, first.discussion)
+    forge.reply(ref, reply, "And more")
+    forge.reply(ref, plain, "At the top")
+    assert site.sub_threads(ref) == [
+        [("writer", "Line 1"), (site.bot, TEXT), (site.bot, "And more")],
+        [("writer", "Line 3")],
+    ]
+    assert site.comments(ref) == [("operator", "Plain"), (site.bot, "At the top")]
+
+
+@hosted
+def test_labels_are_added_and_never_created(site, forge, pull):
+    site.label("operator", ref_of(pull), "kept")
+    for name in ("Bug", "needs review"):
+        site.create_label(name)
+    for again in (forge, site.forge()):
+        warnings = again.add_labels(pull.number, ["bug", "unheard-of", "needs review", "BUG"])
+        assert warnings == ["The repository has no label `unheard-of`."]
+        assert site.labels(ref_of(pull)) == ["Bug", "kept", "needs review"]
+    assert forge.add_labels(pull.number, []) == []
+
+
+@hosted
+def test_reviewers_are_asked_and_asked_anew(site, forge, pull):
+    ref = ref_of(pull)
+    assert forge.request_reviews(pull.number, ["operator"]) == []
+    for _ in range(2):
+        warnings = forge.request_reviews(pull.number, ["nobody", site.bot, "@Writer", "writer", "no/team"])
+        assert [each.split("`")[1] for each in warnings] == ["nobody", site.bot, "no/team"]
+        assert site.reviewers(ref) == ["operator", "writer"]
+    site.review("writer", ref, "Just here", path="change.txt", line=2)
+    site.approve("operator", ref)
+    assert site.reviewers(ref) == []
+    assert forge.request_reviews(pull.number, ["writer", "operator"]) == []
+    assert site.reviewers(ref) == ["operator", "writer"]
+
+
+@hosted
+def test_the_author_is_the_bots_account_or_unknown(site):
+    assert re.fullmatch(r"(?i)loopbot <(\d+\+)?loopbot@[\w.]+>", site.forge().author())
+    assert connect(*locate("auto", {**site.env, "LOOPBOT_TOKEN": "dummy-wrong"}, None)).author() == ""
+
+
+@hosted
+def test_an_attachment_is_fetched_up_to_a_size(site):
+    forge, data = site.forge(), b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 100
+    link = site.upload("operator", site.open_issue("operator", "Looks wrong"), data)
+    assert forge.image(link, len(data)) == data
+    with pytest.raises(Refused, match="larger than 25,607 bytes"):
+        forge.image(link, len(data) - 1)
+    with pytest.raises(Refused, match="It is gone"):
+        forge.image(re.sub("[0-9a-f]{12}", "0" * 12, link), len(data))
 
 
 def test_an_opened_pull_reads_back_the_same(site, forge, clone, pull):
@@ -420,7 +490,7 @@ def test_outside_ci_there_is_nothing_to_dispatch(forge):
 
 
 def test_a_sound_set_up_has_no_failed_diagnosis(forge):
-    found = forge.diagnose("loop", ["loopbot-ledger", BRANCH])
+    found = forge.diagnose(needs_of())
     assert found
     assert [each for each in found if each.state == "failed"] == []
     assert all(each.remedy for each in found if each.state == "warning")

@@ -11,7 +11,7 @@ from loopbot.forge import http
 from loopbot.forge.gitea import Gitea
 from loopbot.forge.gitea.client import Client
 from loopbot.forge.protocol import LOG_TAIL_BYTES, Connection
-from tests.forge.test_contract import BRANCH, Clone, thread
+from tests.forge.test_contract import BRANCH, Clone, needs_of, thread
 from tests.rig.fake_server import HANG_UP, FakeServer, route
 from tests.rig.gitea import wait_until
 
@@ -52,7 +52,7 @@ def writers(site):
 
 
 def states(forge, *branches):
-    return {each.name: each.state for each in forge.diagnose("loop", list(branches))}
+    return {each.name: each.state for each in forge.diagnose(needs_of(branches))}
 
 
 def test_everything_that_an_operator_does_moves_a_threads_time(site, pull):
@@ -290,6 +290,31 @@ def test_actions_jobs_are_checks_but_for_loopbots_own(open_site, tmp_path, priva
     assert site.forge(LOOPBOT_WORKFLOW="gone.yml").dispatch() is False
     runs = site.api("operator", "GET", "/actions/runs")["workflow_runs"]
     assert sorted(run["event"] for run in runs) == ["push", "workflow_dispatch"]
+
+
+def test_a_branch_that_requires_signatures_takes_only_the_signed(site, clone):
+    site.protect()
+    forge, key = site.forge(), site.signing_key()
+    address = forge.author().partition("<")[2].removesuffix(">")
+    refs = {}
+    for branch, sign in (("unsigned", "--no-gpg-sign"), ("signed", f"--gpg-sign={key}")):
+        clone.git("checkout", "--detach", clone.first)
+        (clone.folder / branch).write_text("one\n")
+        clone.git("add", branch)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("GIT_COMMITTER_EMAIL", address)
+            clone.git("-c", "gpg.format=ssh", "commit", sign, "-m", branch)
+        clone.git("push", clone.url, f"HEAD:refs/heads/{branch}")
+        assert site.is_verified(clone.git("rev-parse", "HEAD")) == (branch == "signed")
+        refs[branch] = Ref("pull", forge.open_pull(branch, "main", branch, "", draft=False).number)
+    with pytest.raises(RuntimeError, match="approvals"):
+        site.merge(refs["signed"])
+    for ref in refs.values():
+        site.approve("writer", ref)
+    with pytest.raises(RuntimeError, match="sign"):
+        site.merge(refs["unsigned"])
+    site.merge(refs["signed"])
+    assert [each.state for each in site.pulls()] == ["open", "merged"]
 
 
 def test_doctor_finds_a_missing_label_a_branch_rule_and_units_turned_off(site, clone):

@@ -9,6 +9,7 @@ from loopbot.core.errors import Forbidden, NotFound, RateLimited, Refused, Servi
 from loopbot.core.threads import Ref
 from loopbot.forge import http
 from loopbot.forge.protocol import LOG_TAIL_BYTES
+from tests.forge.test_contract import needs_of
 from tests.rig import github_description, needs
 from tests.rig.fake_server import HANG_UP, Answer, Request
 from tests.rig.github_server import SECONDARY_LIMIT
@@ -75,7 +76,7 @@ def open_pull(site, body="", draft=False):
 
 
 def diagnoses(site, **overrides):
-    return {each.name: each for each in site.forge(**overrides).diagnose("loop", ["loopbot-ledger", BRANCH])}
+    return {each.name: each for each in site.forge(**overrides).diagnose(needs_of())}
 
 
 class TestConnection:

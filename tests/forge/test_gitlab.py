@@ -9,6 +9,7 @@ from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError, Usag
 from loopbot.core.threads import Ref
 from loopbot.forge import http
 from loopbot.forge.protocol import LOG_TAIL_BYTES
+from tests.forge.test_contract import needs_of
 from tests.rig.fake_server import HANG_UP
 
 
@@ -65,7 +66,7 @@ def protect(site, name, push=40, merge=40, also=()):
 
 
 def problems(forge):
-    found = forge.diagnose("loop", ["loopbot-ledger", "loopbot/issue-1"])
+    found = forge.diagnose(needs_of(base="release/2.x"))
     assert found
     assert all(each.remedy for each in found if each.state != "ok")
     return {each.name: each.state for each in found if each.state != "ok"}

@@ -96,6 +96,13 @@ class BareRepository:
         assert done.returncode == 0, f"git {args}: {done.stderr}"
         return done.stdout.strip()
 
+    def file(self, ref, path):
+        """Its bytes, or None."""
+        done = subprocess.run(
+            ["git", "cat-file", "blob", f"{ref}:{path}"], cwd=self.path, capture_output=True
+        )
+        return None if done.returncode else done.stdout
+
     def branches(self):
         """Each branch's commit, by its name."""
         listing = self.git("for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads")

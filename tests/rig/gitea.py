@@ -3,9 +3,10 @@
 import itertools
 import os
 import socket
+import sqlite3
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import requests
 
@@ -36,6 +37,14 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 20000
 [repository]
 ROOT = {folder}/repositories
+[repository.signing]
+SIGNING_FORMAT = ssh
+SIGNING_KEY = {folder}/signing.pub
+SIGNING_NAME = Gitea
+SIGNING_EMAIL = gitea@example.invalid
+INITIAL_COMMIT = never
+CRUD_ACTIONS = never
+MERGES = commitssigned
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2$1$16
@@ -56,6 +65,13 @@ def wait_until(condition, what, seconds=90):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Gitea: still waiting until {what}")
         time.sleep(0.05)
+
+
+def new_key(path):
+    """Writes an SSH key with no passphrase, and returns its public half."""
+    command = [needs.program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", path]
+    subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
+    return path.with_name(f"{path.name}.pub").read_text().strip()
 
 
 class Server:
@@ -184,9 +200,70 @@ class GiteaSite:
         self.api(user, "PATCH", f"/issues/{ref.number}", {"body": body})
 
     def label(self, user, ref, label="loop"):
-        if all(known["name"] != label for known in self._all("/labels")):
-            self.api("operator", "POST", "/labels", {"name": label, "color": "#336699"})
+        self.create_label(label)
         self.api(user, "POST", f"/issues/{ref.number}/labels", {"labels": [label]})
+
+    def create_label(self, name):
+        if all(known["name"] != name for known in self._all("/labels")):
+            self.api("operator", "POST", "/labels", {"name": name, "color": "#336699"})
+
+    def labels(self, ref):
+        return sorted(label["name"] for label in self.api("operator", "GET", f"/issues/{ref.number}/labels"))
+
+    def reviews(self, ref):
+        """As the API shows them, oldest first, with the requests for one."""
+        return sorted(self._all(f"/pulls/{ref.number}/reviews"), key=lambda review: review["id"])
+
+    def reviewers(self, ref):
+        latest = {
+            f"{self.owner}/{each['team']['name']}" if each["team"] else each["user"]["login"]: each["state"]
+            for each in self.reviews(ref)
+        }
+        return sorted(name for name, state in latest.items() if state == "REQUEST_REVIEW")
+
+    def approve(self, user, ref):
+        self._await_pushes(ref)
+        self.api(user, "POST", f"/pulls/{ref.number}/reviews", {"event": "APPROVED"})
+
+    def approvers(self, ref):
+        """Those whose approval still counts."""
+        self._await_pushes(ref)
+        approvals = [each for each in self.reviews(ref) if each["state"] == "APPROVED"]
+        return sorted(each["user"]["login"] for each in approvals if not each["dismissed"])
+
+    def sub_threads(self, ref):
+        paths = [f"/pulls/{ref.number}/reviews/{each['id']}/comments" for each in self.reviews(ref)]
+        notes = [note for path in paths for note in self.api("operator", "GET", path)]
+        by_line = {}
+        for note in sorted(notes, key=lambda note: note["id"]):
+            place = (note["path"], note["position"], note["original_position"])
+            by_line.setdefault(place, []).append((note["user"]["login"], note["body"]))
+        return list(by_line.values())
+
+    def upload(self, user, ref, data, name="screenshot.png"):
+        url = f"{self.server.api_url}/repos/{self.repo}/issues/{ref.number}/assets"
+        answer = requests.post(url, files={"attachment": (name, data)}, auth=(user, PASSWORD), timeout=90)
+        answer.raise_for_status()
+        return f"/attachments/{answer.json()['uuid']}"
+
+    def protect(self, branch="main", **changes):
+        """Lets in only signed commits, by a pull request with one approval, which a push dismisses."""
+        if not (self.server.folder / "signing").exists():  # for the server's own merge commits
+            new_key(self.server.folder / "signing")
+        rules = {"require_signed_commits": True, "required_approvals": 1, "dismiss_stale_approvals": True}
+        self.api("operator", "POST", "/branch_protections", {"rule_name": branch, **rules, **changes})
+
+    def signing_key(self, user="loopbot"):
+        """The path of a new private key, which Gitea takes as this user's. Its public half is in PATH.pub."""
+        path = self.server.folder / self.server.fresh_name("key")
+        key = self.server.api(user, "POST", "/user/keys", {"title": path.name, "key": new_key(path)})
+        # A key verifies commits once its owner has proved to hold it, for which there is only a web form.
+        with closing(sqlite3.connect(self.server.folder / "data/gitea.db", timeout=20)) as database, database:
+            database.execute("UPDATE public_key SET verified = 1 WHERE id = ?", [key["id"]])
+        return path
+
+    def is_verified(self, commit):
+        return self.api("operator", "GET", f"/git/commits/{commit}")["commit"]["verification"]["verified"]
 
     def assign_bot(self, user, ref):
         self.api(user, "PATCH", f"/issues/{ref.number}", {"assignees": [self.bot]})

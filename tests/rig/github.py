@@ -1,5 +1,6 @@
 """A fake GitHub with a real git remote, as its people use it."""
 
+import uuid
 from contextlib import contextmanager
 from functools import wraps
 
@@ -101,11 +102,37 @@ class GitHubSite:
         pull = self.thread(ref)
         review = Note(next(self.state.ids), user, "" if path else text, state=state)
         pull.reviews.append(review)
+        if state != "PENDING":
+            pull.reviewers.discard(user)
         if path:
             pull.notes.append(
                 Note(next(self.state.ids), user, text, review=review, path=path, line=line or 1)
             )
         pull.change()
+
+    def approve(self, user, ref):
+        self.review(user, ref, "", state="APPROVED")
+
+    def create_label(self, name):
+        self.state.labels.add(name)
+
+    def labels(self, ref):
+        return sorted(self.thread(ref).labels)
+
+    def reviewers(self, ref):
+        return sorted(self.thread(ref).reviewers)
+
+    @between_requests
+    def sub_threads(self, ref):
+        by_first = {}
+        for note in self.thread(ref).notes:
+            by_first.setdefault(note.reply_to or note.id, []).append((note.author, note.body))
+        return list(by_first.values())
+
+    def upload(self, user, ref, data, name="screenshot.png"):
+        key = str(uuid.uuid4())
+        self.state.attachments[key] = data
+        return f"{self.server.url}/user-attachments/assets/{key}"
 
     @between_requests
     def open_pull(self, user, branch, title, fork=False):

@@ -34,7 +34,7 @@ def violations(request, path, answer):
     if answer.status < 400:
         if str(answer.status) not in look_up(*operation)["responses"]:
             return [*found, f"no such status: {answer.status}"]
-        if answer.body is not None:
+        if answer.body is not None and not isinstance(answer.body, bytes):
             found += errors(validator(*operation, str(answer.status)), answer.body)
     return found
 

@@ -1,11 +1,17 @@
 """The fake GitHub's state, as the REST API shows it."""
 
+import zlib
+
 from loopbot.core.clock import iso
 from tests.rig.github_state import OWNER, REPO
 
 
 def user(login):
     return login and {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+def account(login):
+    return user(login) | {"id": zlib.crc32(login.encode()), "name": None}
 
 
 def _thread(issue):
@@ -37,6 +43,7 @@ def pull(pull, web_url):
         "node_id": f"PR_{pull.number}",
         "html_url": f"{web_url}/pull/{pull.number}",
         "draft": pull.draft,
+        "requested_reviewers": [user(name) for name in sorted(pull.reviewers) if "/" not in name],
         "merged_at": _merged_at(pull),
         "head": {"label": head_label(pull), "ref": pull.branch, "sha": pull.head, "repo": source},
         "base": {"ref": pull.base, "sha": "0" * 40, "repo": home},
@@ -74,7 +81,8 @@ def review(note):
 
 def inline_note(note):
     lines = {"original_line": note.line} | ({} if note.outdated else {"line": note.line})
-    return comment(note) | {"pull_request_review_id": note.review.id, "path": note.path, **lines}
+    reply = {"in_reply_to_id": note.reply_to} if note.reply_to else {}
+    return comment(note) | {"pull_request_review_id": note.review.id, "path": note.path, **lines, **reply}
 
 
 def status(entry):

@@ -1,5 +1,6 @@
 """The fake GitHub's API. Its public attributes are the settings of the repository and the token."""
 
+import html
 import re
 from urllib.parse import urlencode
 
@@ -7,7 +8,7 @@ from loopbot.core import clock
 from tests.rig import github_description
 from tests.rig import github_json as shown
 from tests.rig.fake_server import Answer, FakeServer, now, route
-from tests.rig.github_state import REPO, REPO_ID, State, checked, invalid
+from tests.rig.github_state import OWNER, REPO, REPO_ID, Note, State, checked, invalid
 
 AT = f"/repos/{REPO}"
 BOT_TOKEN, OPERATOR_TOKEN = "dummy-github-bot-token", "dummy-github-operator-token"
@@ -19,11 +20,11 @@ BY_ID, ELSEWHERE = f"/repositories/{REPO_ID}", "/repos/operator/other"
 PERMISSIONS = {
     r"/actions/permissions/.*": {"administration"},
     r"/actions/.*": {"actions"},
-    r"/branches(/.*)?": {"contents"},
+    r"/branches(/.*)?|/contents/.*": {"contents"},
     r"/commits/.*/check-runs": {"checks"},
     r"/commits/.*/status|/statuses/.*": {"statuses"},
     r"/issues": {"issues"},
-    r"/issues/.*|/labels/.*": {"issues", "pull_requests"},
+    r"/issues/.*|/labels(/.*)?": {"issues", "pull_requests"},
     r"/pulls(/.*)?": {"pull_requests"},
 }
 
@@ -58,6 +59,7 @@ class GitHubServer(FakeServer):
         self.workflow = workflow
         self.roles = {"operator": "admin", "writer": "write", "loopbot": "write", "reader": "read"}
         self.roles |= {"stranger": "none", "ghost": "none"}
+        self.teams = {"core"}
         self.scopes = "repo"  # None for a fine-grained token
         self.lacks = set()  # the permissions that the bot's token was not given
         self.renamed = False  # whether REPO is a former name
@@ -78,6 +80,8 @@ class GitHubServer(FakeServer):
         return super()._git(request)
 
     def api(self, request):
+        if request.path.startswith(("/user-attachments/", "/storage/user/")):
+            return self._attachment(request)
         if request.path.startswith("/storage/"):
             return self._stored_log(request)
         request.user = self.tokens.get(request.headers.get("Authorization", "").rpartition(" ")[2])
@@ -156,7 +160,46 @@ class GitHubServer(FakeServer):
         if request.user == ACTIONS_BOT:
             raise closed_to_apps()
         headers = {} if self.scopes is None else {"X-OAuth-Scopes": self.scopes}
-        return Answer(200, shown.user(request.user), headers)
+        return Answer(200, shown.account(request.user), headers)
+
+    @route("GET", "/users/([^/]+)")
+    def named_user(self, request, login):
+        return shown.account(login) if login in self.roles or login.endswith("[bot]") else not_found()
+
+    @route("GET", f"/orgs/{OWNER}/teams/([^/]+)")
+    def team(self, request, slug):
+        if request.user == ACTIONS_BOT:
+            raise closed_to_apps()
+        return {"slug": slug.lower()} if slug.lower() in self.teams else not_found()
+
+    def _attachment(self, request):
+        """The web's address redirects to the store, but in a private repository only for a browser."""
+        if "Authorization" in request.headers:
+            self.problems.append("the token was sent with a request for an attachment")
+        key = request.path.rpartition("/")[2]
+        if key not in self.state.attachments:
+            return not_found()
+        if request.path.startswith("/storage/"):
+            is_signed = request.query.get("token") == "dummy"
+            return Answer(200, self.state.attachments[key]) if is_signed else not_found()
+        return not_found() if self.features["private"] else Answer(302, None, {"Location": self._signed(key)})
+
+    def _signed(self, key):
+        return f"{self.url}/storage/user/1/files/{key}?expires=300&token=dummy"
+
+    @route("POST", "/markdown")
+    def markdown(self, request):
+        link = re.fullmatch(r"!\[\]\((.*)\)", request.json["text"])[1]
+        key = link.rpartition("/")[2]
+        if key in self.state.attachments and request.json.get("context") == REPO:
+            link = html.escape(self._signed(key))
+        return Answer(200, f'<p><a href="{link}"><img src="{link}" alt=""></a></p>'.encode())
+
+    @route("GET", AT + "/contents/([^/]+)")
+    def contents(self, request, path):
+        assert request.headers["Accept"] == "application/vnd.github.raw+json"
+        data = self.repository.file(request.query["ref"], path)
+        return not_found() if data is None else Answer(200, data)
 
     @route("GET", AT)
     def repo(self, request):
@@ -232,13 +275,26 @@ class GitHubServer(FakeServer):
     @route("POST", AT + r"/issues/(\d+)/comments")
     def create_comment(self, request, number):
         issue = self._issue(number)
+        self._require_open_to_talk(request, issue)
+        return Answer(201, shown.comment(self.state.comment(request.user, issue, request.json["body"])))
+
+    def _require_open_to_talk(self, request, issue):
         if self.features["archived"]:
             raise Answer(403, {"message": "Repository was archived so is read-only."})
         # A job's token has no role, so a lock keeps it out too.
         if issue.locked and self.roles.get(request.user) not in ("admin", "maintain", "write"):
             raise Answer(403, {"message": "Unable to create comment because issue is locked."})
-        note = self.state.comment(request.user, issue, request.json["body"])
-        return Answer(201, shown.comment(note))
+
+    @route("POST", AT + r"/issues/(\d+)/labels")
+    def add_labels(self, request, number):
+        issue = self._issue(number)
+        for wanted in request.json["labels"]:
+            name = next((each for each in self.state.labels if each.lower() == wanted.lower()), wanted)
+            self.state.labels.add(name)  # one that is unknown is created
+            if name not in issue.labels:
+                issue.events.append(("labeled", request.user, name))
+                issue.change(labels=[*issue.labels, name])
+        return [{"name": name} for name in issue.labels]
 
     @route("GET", AT + "/pulls")
     def list_pulls(self, request):
@@ -279,6 +335,31 @@ class GitHubServer(FakeServer):
     @route("GET", AT + r"/pulls/(\d+)/comments")
     def inline_notes(self, request, number):
         return self._page(request, self._pull(number).notes, shown.inline_note)
+
+    @route("POST", AT + r"/pulls/(\d+)/comments/(\d+)/replies")
+    def reply(self, request, number, note_id):
+        pull = self._pull(number)
+        self._require_open_to_talk(request, pull)
+        first = next((note for note in pull.notes if note.id == int(note_id)), None)
+        if not first:
+            raise not_found()
+        assert not first.reply_to, "replies to replies are not supported"
+        review = Note(next(self.state.ids), request.user, "", state="COMMENTED")
+        place = {"path": first.path, "line": first.line, "outdated": first.outdated, "reply_to": first.id}
+        note = Note(next(self.state.ids), request.user, checked(request.json["body"]), review=review, **place)
+        pull.change(reviews=[*pull.reviews, review], notes=[*pull.notes, note])
+        return Answer(201, shown.inline_note(note))
+
+    @route("POST", AT + r"/pulls/(\d+)/requested_reviewers")
+    def request_reviews(self, request, number):
+        pull, teams = self._pull(number), set(request.json.get("team_reviewers", []))
+        people = {name.lower() for name in request.json.get("reviewers", [])} & self.roles.keys()
+        if pull.author in people:
+            raise Answer(422, {"message": "Review cannot be requested from pull request author."})
+        if teams - self.teams or any(self.roles[name] == "none" for name in people):
+            raise Answer(422, {"message": "Reviews may only be requested from collaborators."})
+        pull.change(reviewers=pull.reviewers | people | {f"{OWNER}/{team}" for team in teams})
+        return Answer(201, shown.pull(pull, self.web_url))
 
     def _graphql(self, query, variables):
         changes = "convertPullRequestToDraft|markPullRequestReadyForReview"
@@ -357,6 +438,10 @@ class GitHubServer(FakeServer):
         if self.roles.get(request.user) != "admin":
             raise closed_to_apps()
         return {"can_approve_pull_request_reviews": self.actions_may_open_pulls}
+
+    @route("GET", AT + "/labels")
+    def labels(self, request):
+        return self._page(request, sorted(self.state.labels), lambda name: {"name": name})
 
     @route("GET", AT + "/labels/([^/]+)")
     def label(self, request, name):

@@ -47,6 +47,7 @@ class Note:
     path: str = ""
     line: int | None = None
     outdated: bool = False
+    reply_to: int | None = None
 
 
 @dataclass
@@ -72,6 +73,7 @@ class Issue:
     queued: bool = False  # to be merged
     reviews: list[Note] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    reviewers: set[str] = field(default_factory=set)  # who is asked now; a team as org/team
 
     def change(self, **fields):
         vars(self).update(fields, updated=now())
@@ -103,6 +105,7 @@ class State:
         self.labels = {"loop"}
         self.statuses = {}  # by commit, then by context: (state, description)
         self.check_runs = []
+        self.attachments = {}  # by UUID
         self._scanned = None  # how far the default branch was read for closing keywords
 
     def open_issue(self, author, title, body, **fields):

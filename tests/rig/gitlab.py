@@ -1,6 +1,7 @@
 """The fake GitLab as its people use it. `writer` has a role only through the project's group."""
 
 import functools
+import secrets
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -89,7 +90,39 @@ class GitLabSite:
             "old_line": None,
             "new_line": line,
         }
-        return self.say(user, ref, text, position=position if path else None)
+        if user in self.thread(ref).reviewers:
+            self.thread(ref).reviewers[user] = "reviewed"
+        inline = {"position": position, "discussion": secrets.token_hex(20)} if path else {}
+        return self.say(user, ref, text, **inline)
+
+    @locked
+    def approve(self, user, ref):
+        if user in self.thread(ref).reviewers:
+            self.thread(ref).reviewers[user] = "approved"
+        self.project.record(user, self.thread(ref), "approved this merge request")
+
+    def create_label(self, name):
+        self.project.labels.add(name)
+
+    def labels(self, ref):
+        return sorted(self.thread(ref).labels)
+
+    @locked
+    def reviewers(self, ref):
+        return sorted(name for name, state in self.thread(ref).reviewers.items() if state == "unreviewed")
+
+    @locked
+    def sub_threads(self, ref):
+        by_id = {}
+        for note in self.thread(ref).notes:
+            if note.discussion:
+                by_id.setdefault(note.discussion, []).append((note.author, note.body))
+        return list(by_id.values())
+
+    def upload(self, user, ref, data, name="screenshot.png"):
+        secret = secrets.token_hex(16)
+        self.project.uploads[secret, name] = data
+        return f"/uploads/{secret}/{name}"
 
     @locked
     def open_pull(self, user, branch, title, fork=False):
@@ -150,7 +183,9 @@ class GitLabSite:
         return [(note.author, note.body) for note in self._plain_notes(ref)]
 
     def _plain_notes(self, ref):
-        return [note for note in self.thread(ref).notes if not (note.system or note.position)]
+        return [
+            note for note in self.thread(ref).notes if not (note.system or note.position or note.discussion)
+        ]
 
     def issues(self):
         return self._seen("issue")

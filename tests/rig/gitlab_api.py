@@ -14,7 +14,8 @@ STATES = ("pending", "running", "success", "failed", "canceled", "skipped")
 class FakeGitLab(GitLabServer):
     @endpoint("GET", "/user")
     def get_user(self, _):
-        return self.show_user(self.caller)
+        address = f"{self.caller}@example.invalid"
+        return self.show_user(self.caller) | {"email": address, "commit_email": address}
 
     @endpoint("GET", "/users", PAGED, required="username")
     def list_users(self, params):
@@ -29,7 +30,18 @@ class FakeGitLab(GitLabServer):
     @endpoint("GET", PROJECT)
     def get_project(self, _):
         addresses = {"web_url": self.web_url, "http_url_to_repo": self.url + self.git_path}
-        return {"id": 7, "default_branch": self.default_branch, **addresses, **self.settings}
+        names = {"id": 7, "path_with_namespace": self.repo, "default_branch": self.default_branch}
+        return names | addresses | self.settings
+
+    @endpoint("GET", PROJECT + "/uploads/([^/]+)/([^/]+)")
+    def get_upload(self, _, secret, name):
+        data = self.project.uploads.get((secret, name))
+        return refusal(404, "404 Not found") if data is None else Answer(200, data)
+
+    @endpoint("GET", PROJECT + "/repository/files/([^/]+)/raw", "ref lfs")
+    def get_raw_file(self, params, path):
+        data = self.repository.file(params["ref"], path)
+        return refusal(404, "404 File Not Found") if data is None else Answer(200, data)
 
     @endpoint("GET", PROJECT + r"/members(/all)?/(\d+)")
     def get_member(self, _, inherited, user_id):
@@ -37,6 +49,10 @@ class FakeGitLab(GitLabServer):
         if level := self.level(name) if inherited else self.members.get(name):
             return self.show_user(name) | {"access_level": level}
         raise refusal(404, "404 Not found")
+
+    @endpoint("GET", PROJECT + "/labels", PAGED)
+    def list_labels(self, params):
+        return page_of(sorted(self.project.labels), params, lambda name: {"name": name})
 
     @endpoint("GET", PROJECT + "/labels/([^/]+)")
     def get_label(self, _, name):
@@ -104,7 +120,7 @@ class FakeGitLab(GitLabServer):
             201, self.show_thread(self.project.create("merge_requests", self.caller, **params, **fields))
         )
 
-    @endpoint("PUT", THREADS + r"/(\d+)", "title description state_event")
+    @endpoint("PUT", THREADS + r"/(\d+)", "title description state_event add_labels reviewer_ids")
     def update_thread(self, params, kind, iid):
         thread = self.find(kind, iid)
         thread.title = params.get("title", thread.title)
@@ -112,7 +128,47 @@ class FakeGitLab(GitLabServer):
             self.project.describe(self.caller, thread, params["description"])
         if "state_event" in params:
             self.project.move(self.caller, thread, params["state_event"])
+        for name in filter(None, params.get("add_labels", "").split(",")):
+            self.project.label(self.caller, thread, name)  # one that is unknown is created
+        if "reviewer_ids" in params:
+            self.set_reviewers(thread, [self.users[each - 1] for each in params["reviewer_ids"]])
         return self.show_thread(thread)
+
+    def set_reviewers(self, request, names):
+        """Those who may not see it, and those over the plan's limit, are dropped without a word."""
+        names = [name for name in names[: self.most_reviewers] if self.level(name)]
+        request.reviewers = {name: state for name, state in request.reviewers.items() if name in names}
+        for name in names:
+            if name not in request.reviewers:
+                self.project.request_review(self.caller, request, name)
+
+    @endpoint("GET", PROJECT + r"/merge_requests/(\d+)/reviewers", PAGED)
+    def list_reviewers(self, params, iid):
+        entries = list(self.find("merge_requests", iid).reviewers.items())
+        return page_of(
+            entries[::-1], params, lambda each: {"user": self.show_user(each[0]), "state": each[1]}
+        )
+
+    @endpoint("GET", THREADS + r"/(\d+)/discussions", PAGED)
+    def list_discussions(self, params, kind, iid):
+        by_id = {}
+        for note in self.find(kind, iid).notes:
+            by_id.setdefault(note.discussion or f"{note.id:040x}", []).append(note)
+
+        def show(key):
+            notes = [self.show_note(note) for note in by_id[key]]
+            return {"id": key, "individual_note": not by_id[key][0].discussion, "notes": notes}
+
+        return page_of(list(by_id), params | {"sort": "asc"}, show)
+
+    @endpoint("POST", THREADS + r"/(\d+)/discussions/(\w+)/notes", required="body")
+    def create_reply(self, params, kind, iid, discussion):
+        thread = self.find(kind, iid)
+        first = next((note for note in thread.notes if note.discussion == discussion), None)
+        if not first:
+            raise refusal(404, "404 Discussion Not Found")
+        inherited = {key: getattr(first, key) for key in ("discussion", "position", "resolved", "internal")}
+        return self.add_note(thread, params["body"], **inherited)
 
     @endpoint("GET", THREADS + r"/(\d+)/notes", f"{PAGED} order_by sort")
     def list_notes(self, params, kind, iid):
@@ -120,10 +176,12 @@ class FakeGitLab(GitLabServer):
 
     @endpoint("POST", THREADS + r"/(\d+)/notes", required="body")
     def create_note(self, params, kind, iid):
-        thread = self.find(kind, iid)
+        return self.add_note(self.find(kind, iid), params["body"])
+
+    def add_note(self, thread, body, **fields):
         if self.settings["archived"] or (thread.discussion_locked and not self.level(self.caller)):
             raise refusal(403, "403 Forbidden")  # a lock keeps out only those who are no members
-        note = self.project.say(self.caller, thread, params["body"])
+        note = self.project.say(self.caller, thread, body, **fields)
         return Answer(201, self.show_note(note)) if note else Answer(202, {"commands_changes": {}})
 
     @endpoint("GET", THREADS + r"/(\d+)/resource_label_events", PAGED)

@@ -10,7 +10,7 @@ TOUCH_SECONDS = 60
 LOG_PART = 19  # bytes; far fewer than a runner's buffer, so that most tests meet a break
 DRAFT = re.compile(r"\A(\[draft\]|\(draft\)|draft:)\s*", re.IGNORECASE)
 # Older versions skip code fences and newer ones more, so this runs all that any of them would.
-QUICK_ACTION = re.compile(r"^/(close|reopen|merge|label|title)(?: (.*))?$\n?", re.IGNORECASE | re.MULTILINE)
+QUICK_ACTION = re.compile(r"(?im)^/(close|reopen|merge|label|title|request_review)(?: (.*))?$\n?")
 CLOSING = re.compile(
     r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):? +"
     r"((?:(?:issues? +)?#\d+(?: *,? +and +| *,? *))+)",
@@ -29,6 +29,7 @@ class Note:
     internal: bool = False
     resolved: bool = False
     position: dict | None = None
+    discussion: str = ""  # empty for a plain comment
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Issuable:
     discussion_locked: bool | None = None  # null until somebody locks it
     labels: list = field(default_factory=list)
     assignees: list = field(default_factory=list)
+    reviewers: dict = field(default_factory=dict)  # the state of each one's review
     notes: list = field(default_factory=list)
     label_events: list = field(default_factory=list)  # (id, user, action, label)
     branch: str = ""
@@ -97,6 +99,7 @@ class Project:
         self.default_branch = default_branch
         self.threads = {"issues": {}, "merge_requests": {}}
         self.labels = set()
+        self.uploads = {}  # by (secret, name)
         self.numbers = {kind: itertools.count(1) for kind in self.threads}  # a deleted one's is not reused
         self.pipelines = {}
         self.statuses = []
@@ -144,6 +147,8 @@ class Project:
                     self.label(user, thread, argument.strip('~" '))
                 case "title":
                     thread.title = argument
+                case "request_review":
+                    self.request_review(user, thread, argument.removeprefix("@"))
         return QUICK_ACTION.sub("", text).rstrip()
 
     def move(self, user, thread, event):
@@ -167,6 +172,10 @@ class Project:
         thread.assignees = list(assignees)
         if parts := [f"{verb} @{' and @'.join(names)}" for verb, names in changes.items() if names]:
             self.record(user, thread, " and ".join(parts))
+
+    def request_review(self, user, request, reviewer):
+        request.reviewers[reviewer] = "unreviewed"
+        self.record(user, request, f"requested review from @{reviewer}")
 
     def open_requests(self):
         return [request for request in self.threads["merge_requests"].values() if request.state == "opened"]

@@ -90,6 +90,7 @@ class GitLabServer(FakeServer):
         }
         self.token = {"scopes": ["api", "write_repository"], "expires_at": None}
         self.protected_branches = []  # as the API shows them
+        self.most_reviewers = None  # 1 on the Free plan
         self.timestamps = True  # in job logs
         self.pipelines = []  # those created through the API
         self.caller = None
@@ -181,17 +182,18 @@ class GitLabServer(FakeServer):
             "target_project_id": 7,
             "sha": thread.sha,
             "draft": thread.draft,
+            "reviewers": [self.show_user(name) for name in thread.reviewers],
         }
 
     def show_note(self, note):
         shown = {
             **{key: getattr(note, key) for key in ("id", "body", "system", "internal")},
-            "type": "DiffNote" if note.position else None,
+            "type": "DiffNote" if note.position else "DiscussionNote" if note.discussion else None,
             "author": self.show_user(note.author),
             "created_at": stamp(note.created),
             "updated_at": stamp(note.updated),
             "confidential": note.internal,
-            "resolvable": bool(note.position or note.resolved),
+            "resolvable": bool(note.position or note.discussion or note.resolved),
         }
         shown |= {"resolved": note.resolved} if shown["resolvable"] else {}
         return shown | ({"position": note.position} if note.position else {})

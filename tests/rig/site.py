@@ -72,6 +72,23 @@ class Site(Protocol):
 
     def archive(self): ...
 
+    def create_label(self, name):
+        """Only on a hosted forge, like the next five."""
+
+    def labels(self, ref) -> list[str]:
+        """Those on a thread, sorted."""
+
+    def reviewers(self, ref) -> list[str]:
+        """Who was asked for a review and has given none since, sorted. A team is `org/team`."""
+
+    def approve(self, user, ref): ...
+
+    def sub_threads(self, ref) -> list[list[tuple[str, str]]]:
+        """(author, body) of the notes in each conversation on a line, oldest first."""
+
+    def upload(self, user, ref, data, name="screenshot.png") -> str:
+        """Attaches a file to a thread, and returns the link that the forge's editor would write."""
+
     def set_check(self, commit, name, state, log=""):
         """`state` is passed, failed or pending."""
 

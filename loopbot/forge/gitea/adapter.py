@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError, UsageError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
-from loopbot.forge.gitea import doctor, payloads
+from loopbot.forge.gitea import doctor, images, payloads, reviewers
 from loopbot.forge.gitea.client import Client
-from loopbot.forge.gitea.payloads import Event, InlineNote, PullRequest, Review, Status, pull_title
+from loopbot.forge.gitea.payloads import Event, InlineNote, PullRequest, Review, Status, note_in, pull_title
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
 from loopbot.forge.http import remembered, segment, status_of
-from loopbot.forge.payloads import Issue, Label, User, name_of
+from loopbot.forge.payloads import Issue, Label, User, identity, name_of
 from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT
 
 # loopbot's status, or its job, which Actions reports as "workflow / job (matrix) (event)".
@@ -29,6 +29,8 @@ class Gitea(Hosted[Client]):
     name = "gitea"
     client_type = Client
     examine = staticmethod(doctor.examine)
+    ask = staticmethod(reviewers.ask)
+    source_of = staticmethod(images.source_of)
     lock_field = "is_locked"
 
     def default_branch(self) -> str:
@@ -40,10 +42,15 @@ class Gitea(Hosted[Client]):
     @remembered
     def login(self) -> str:
         try:
-            return self._connection.login or self._client.get("/user", User).login
+            return self._connection.login or self._client.account().login
         except Refused as error:
             remedy = "Give the token the scope read:user, or set LOOPBOT_LOGIN."
             raise UsageError(error.reason, f"{error.remedy} {remedy}") from error
+
+    def _author(self) -> str:
+        """Gitea does not show an account its own no-reply address."""
+        account = self._client.account()
+        return identity(account.full_name.strip() or account.login, account.email)
 
     @remembered
     def can_write(self, user: str) -> bool:
@@ -100,6 +107,10 @@ class Gitea(Hosted[Client]):
         found.sort(key=lambda comment: (comment.created, int(comment.id)))
         return [comment for comment in found if comment.body.strip()]
 
+    def _reply(self, ref: Ref, discussion: str, body: str) -> None:
+        """The API has no reply. But a review that only comments changes nobody's verdict."""
+        self._say(ref, f"pulls/{ref.number}/reviews", event="COMMENT", comments=[note_in(discussion, body)])
+
     def close(self, ref: Ref) -> None:
         if self._client.get(self._path(ref), Issue).state == "open":
             self._client.send("PATCH", self._path(ref), state="closed")
@@ -140,6 +151,14 @@ class Gitea(Hosted[Client]):
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
         self._client.send("PATCH", f"pulls/{number}", title=pull_title(title, draft), body=body)
 
+    def _labels(self) -> list[str]:
+        return list(self._client.labels())
+
+    def _add_labels(self, number: int, names: list[str]) -> None:
+        """By id, since not every version finds an organisation's label by its name."""
+        ids = [self._client.labels()[name] for name in names]
+        self._client.send("POST", f"issues/{number}/labels", labels=ids)
+
     def checks(self, commit: str) -> list[Check]:
         statuses = self._client.get_all(f"commits/{commit}/status", Status, key="statuses")
         return [status.check() for status in statuses if not _OWN_CHECK.fullmatch(status.context)]
@@ -176,7 +195,8 @@ class Gitea(Hosted[Client]):
             if review.comments_count:
                 for note in self._client.get(f"{path}/{review.id}/comments", list[InlineNote]):
                     comment = note.comment("inline", submitted=event.created_at)
-                    yield replace(comment, path=note.path, line=note.position or note.original_position)
+                    line = note.position or note.original_position
+                    yield replace(comment, path=note.path, line=line, discussion=note.discussion)
 
     def _with_merged_head(self, pull: Pull) -> Pull:
         """After a merge `head` goes on following the branch, while the pull request's own ref stays."""

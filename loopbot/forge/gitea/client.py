@@ -1,12 +1,13 @@
 """Gitea's API, through requests."""
 
 import re
+from contextlib import suppress
 
 import requests
 
 from loopbot.core.errors import LoopbotError, Refused, UsageError
 from loopbot.forge import http
-from loopbot.forge.gitea.payloads import Repository, Team
+from loopbot.forge.gitea.payloads import Account, NumberedLabel, Repository, Team
 from loopbot.forge.http import Answer, Failure, Headers, Request
 from loopbot.forge.protocol import Connection
 
@@ -62,6 +63,18 @@ class Client(http.Client):
         except Refused as error:
             remedy = "Check LOOPBOT_REPO and LOOPBOT_API_URL, and add the bot to the repository as a writer."
             raise UsageError(error.reason, f"{error.remedy} {remedy}") from error
+
+    @http.remembered
+    def account(self) -> Account:
+        return self.get("/user", Account)
+
+    @http.remembered
+    def labels(self) -> dict[str, int]:
+        """The id of each, by its name."""
+        shared = []
+        with suppress(Refused):  # the owner is no organisation, or keeps them from the bot
+            shared = self.get_all(f"/orgs/{self.repository().owner.login}/labels", NumberedLabel)
+        return {label.name: label.id for label in shared + self.get_all("labels", NumberedLabel)}
 
     @http.remembered
     def teams(self) -> list[Team]:

@@ -6,7 +6,7 @@ from loopbot.core.errors import Refused, UsageError
 from loopbot.forge.gitea.client import Client
 from loopbot.forge.gitea.payloads import Repository
 from loopbot.forge.hosted import Finding, failed, ok, warning
-from loopbot.forge.payloads import Label, User
+from loopbot.forge.payloads import Label
 
 _NEW_TOKEN = (
     "Add a bot account to the repository as a writer, and put its token in LOOPBOT_TOKEN, with the scopes "
@@ -30,7 +30,7 @@ def examine(client: Client, label: str, branches: list[str]) -> dict[str, Findin
 
 
 def _token(client: Client) -> Finding:
-    repository, bot = client.repository(), client.get("/user", User)
+    repository, bot = client.repository(), client.account()
     if bot.id < 0:
         return failed("The job's own token cannot open pull requests.", _NEW_TOKEN)
     if not repository.permissions.push:

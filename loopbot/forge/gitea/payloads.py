@@ -17,6 +17,15 @@ def pull_title(title: str, draft: bool) -> str:
     return ("WIP: " if draft else "") + _DRAFT.sub("", title)
 
 
+class Account(User):
+    full_name: str = ""
+    email: str = ""
+
+
+class NumberedLabel(Label):
+    id: int
+
+
 class Repository(common.Repository):
     owner: User
     has_pull_requests: bool
@@ -35,6 +44,7 @@ class Event(common.Note):
 
 class Review(Struct):
     id: int
+    user: User | None  # None where a team is asked
     state: str
     comments_count: int
 
@@ -43,6 +53,17 @@ class InlineNote(common.Note):
     path: str
     position: int
     original_position: int  # set instead of `position` on a removed line
+
+    @property
+    def discussion(self) -> str:
+        """Under Files Changed, the notes on one line of one side are one conversation."""
+        side = "new" if self.position else "old"
+        return f"{side}:{self.position or self.original_position}:{self.path}"
+
+
+def note_in(discussion: str, body: str) -> dict[str, object]:
+    side, line, path = discussion.split(":", 2)
+    return {"path": path, f"{side}_position": int(line), "body": body}
 
 
 class PullRequest(common.PullRequest):
@@ -72,6 +93,7 @@ class Status(Struct):
 
 class Team(Struct):
     id: int
+    name: str
     units_map: dict[str, str] | None
 
     @property

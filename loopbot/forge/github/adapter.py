@@ -2,19 +2,19 @@
 
 import re
 from contextlib import suppress
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
-from loopbot.forge.github import checks, doctor
+from loopbot.forge.github import checks, doctor, images, reviewers
 from loopbot.forge.github.client import Client
-from loopbot.forge.github.payloads import Event, InlineNote, Issue, PullRequest, Review
+from loopbot.forge.github.payloads import Account, Event, InlineNote, Issue, PullRequest, Review
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
 from loopbot.forge.http import remembered, segment
-from loopbot.forge.payloads import Note, name_of
+from loopbot.forge.payloads import Note, identity, name_of, same
 from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT, StatusState
 
 STATUS_CHARACTERS = 140
@@ -30,6 +30,8 @@ class GitHub(Hosted[Client]):
     name = "github"
     client_type = Client
     examine = staticmethod(doctor.examine)
+    ask = staticmethod(reviewers.ask)
+    source_of = staticmethod(images.source_of)
     lock_field = "locked"
 
     def default_branch(self) -> str:
@@ -40,6 +42,14 @@ class GitHub(Hosted[Client]):
 
     def login(self) -> str:
         return self._client.login()
+
+    def _author(self) -> str:
+        account = None if self._connection.login else self._client.account()
+        account = account or self._client.get(f"/users/{segment(self.login())}", Account)
+        api = urlsplit(self._connection.api_url)
+        host = (api.hostname or "").removeprefix("" if api.path.strip("/") else "api.")
+        address = f"{account.id}+{account.login}@users.noreply.{host}"
+        return identity((account.name or "").strip() or account.login, address)
 
     @remembered
     def can_write(self, user: str) -> bool:
@@ -80,12 +90,12 @@ class GitHub(Hosted[Client]):
     def requesters(self, issue: Thread, label: str) -> list[str]:
         labeller = assigner = ""
         for event in self._client.get_all(f"{self._path(issue.ref)}/events", Event):
-            if event.label and _same(event.label.name, label):
+            if event.label and same(event.label.name, label):
                 labeller = name_of(event.actor) if event.event == "labeled" else ""
-            elif event.assignee and _same(event.assignee.login, self.login()):
+            elif event.assignee and same(event.assignee.login, self.login()):
                 # In this list, the `actor` of an assignment can be the assignee.
                 assigner = name_of(event.assigner) if event.event == "assigned" else ""
-        if not any(_same(name, label) for name in issue.labels):
+        if not any(same(name, label) for name in issue.labels):
             labeller = ""  # a label that is renamed or deleted leaves no event
         return list(dict.fromkeys(filter(None, (labeller, assigner))))
 
@@ -107,12 +117,16 @@ class GitHub(Hosted[Client]):
             moment = submitted.get(note.pull_request_review_id or 0, note.created_at)
             if moment:
                 comment = note.comment("inline", "inline-", moment)
-                comments.append(replace(comment, path=note.path, line=note.line or note.original_line or 0))
+                line, first = note.line or note.original_line or 0, note.in_reply_to_id or note.id
+                comments.append(replace(comment, path=note.path, line=line, discussion=str(first)))
         return comments
 
     def comment(self, ref: Ref, body: str) -> None:
         self._require_issue(ref)
         super().comment(ref, body)
+
+    def _reply(self, ref: Ref, discussion: str, body: str) -> None:
+        self._say(ref, f"pulls/{ref.number}/comments/{segment(discussion)}/replies", body=body)
 
     def _require_issue(self, ref: Ref) -> None:
         """The comments of an issue that became a discussion may still answer."""
@@ -170,7 +184,7 @@ class GitHub(Hosted[Client]):
 
     def checks(self, commit: str) -> list[Check]:
         statuses, runs = checks.statuses(self._client, commit), checks.runs(self._client, commit)
-        theirs = [status.check() for status in statuses if not _same(status.context, STATUS_CONTEXT)]
+        theirs = [status.check() for status in statuses if not same(status.context, STATUS_CONTEXT)]
         return theirs + [run.check() for run in runs if not OWN_JOB.fullmatch(run.name)]
 
     def log_tail(self, check: Check) -> str:
@@ -182,8 +196,3 @@ class GitHub(Hosted[Client]):
         if failure := LOG_UP_TO_LAST_ERROR.match(log):
             log = failure[0]
         return (log or check.summary.encode())[-LOG_TAIL_BYTES:].decode(errors="replace")
-
-
-def _same(name: str, other: str) -> bool:
-    """GitHub ignores case in logins, labels and status contexts."""
-    return name.lower() == other.lower()

@@ -11,7 +11,7 @@ from requests.utils import parse_header_links
 
 from loopbot.core.errors import LoopbotError, NotFound, Refused, UsageError
 from loopbot.forge import http
-from loopbot.forge.github.payloads import ACTIONS_LOGIN, Complaint, GraphQL, Repository
+from loopbot.forge.github.payloads import ACTIONS_LOGIN, Account, Complaint, GraphQL, Repository
 from loopbot.forge.http import Answer, Failure, Headers, Request
 from loopbot.forge.protocol import Connection
 
@@ -110,14 +110,17 @@ class Client(http.Client):
         fields: dict[str, object] = {"query": mutation, "variables": variables}
         self.exchange(Request("POST", self._requester.graphql_url, fields=fields), bytes)
 
-    @http.remembered
     def login(self) -> str:
+        return self.connection.login or (self.account() or Account(login=ACTIONS_LOGIN)).login
+
+    @http.remembered
+    def account(self) -> Account | None:
         try:
-            return self.connection.login or self.get("/user", str, key="login")
+            return self.get("/user", Account)
         except Refused as refusal:
             if http.status_of(refusal) != 403:
                 raise
-            return ACTIONS_LOGIN  # a job's token may not ask who it is
+            return None  # a job's or an app's token may not ask who it is
 
     @http.remembered
     def repository(self) -> Repository:

@@ -12,6 +12,10 @@ ACTIONS_APP = "github-actions"
 ACTIONS_LOGIN = f"{ACTIONS_APP}[bot]"
 
 
+class Account(User):
+    name: str | None = None
+
+
 class Repository(common.Repository):
     id: int
     full_name: str
@@ -25,6 +29,7 @@ class Issue(common.Issue):
 
 class PullRequest(common.PullRequest):
     node_id: str
+    requested_reviewers: list[User] | None = None
 
 
 class Event(Struct):
@@ -53,6 +58,7 @@ class InlineNote(common.Note):
     path: str
     line: int | None = None  # None once later commits have outdated the note
     original_line: int | None = None
+    in_reply_to_id: int | None = None  # the first note of its sub-thread
 
 
 class Status(Struct):

@@ -1,16 +1,26 @@
 """GitLab, on GitLab.com or self-managed."""
 
 import re
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, Refused, UsageError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
-from loopbot.forge.gitlab import doctor, payloads, pipelines
+from loopbot.forge.gitlab import doctor, images, payloads, pipelines, reviewers
 from loopbot.forge.gitlab.client import Client, LacksScope
-from loopbot.forge.gitlab.payloads import Issue, LabelEvent, MergeRequest, Note, Status, defused, one_line
+from loopbot.forge.gitlab.payloads import (
+    Discussion,
+    Issue,
+    LabelEvent,
+    MergeRequest,
+    Note,
+    Status,
+    defused,
+    one_line,
+)
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
-from loopbot.forge.payloads import Label, name_of
+from loopbot.forge.http import segment
+from loopbot.forge.payloads import Label, identity, name_of
 from loopbot.forge.protocol import STATUS_CONTEXT, StatusState
 
 # A `pending` status keeps its pipeline running, and with "Pipelines must succeed" nobody could merge
@@ -26,6 +36,8 @@ class GitLab(Hosted[Client]):
     name = "gitlab"
     client_type = Client
     examine = staticmethod(doctor.examine)
+    ask = staticmethod(reviewers.ask)
+    source_of = staticmethod(images.source_of)
     lock_field = "discussion_locked"
     comments_path = "notes"
 
@@ -41,6 +53,14 @@ class GitLab(Hosted[Client]):
 
     def login(self) -> str:
         return self._connection.login or self._client.account().login
+
+    def _author(self) -> str:
+        account = self._client.account()
+        address = account.commit_email or account.email or ""
+        # Elsewhere the no-reply host is a setting that only an administrator can see.
+        if urlsplit(self._connection.api_url).hostname == "gitlab.com":
+            address = f"{account.id}-{account.login}@users.noreply.gitlab.com"
+        return identity(account.name or account.login, address)
 
     def can_write(self, user: str) -> bool:
         is_person = bool(user) and not _ACCESS_TOKEN_USER.fullmatch(user)
@@ -73,10 +93,20 @@ class GitLab(Hosted[Client]):
         return [name_of(people[-1]) for people in (labellers, assigners) if people]
 
     def comments(self, ref: Ref) -> list[Comment]:
-        return [note.placed_comment() for note in self._notes(ref) if note.in_conversation]
+        found = [
+            note.placed_comment("" if discussion.individual_note else discussion.id)
+            for discussion in self._client.get_all(f"{self._path(ref)}/discussions", Discussion)
+            for note in discussion.notes
+            # loopbot's own reply stays in sight once it is resolved, or it would be made again.
+            if note.in_conversation and (not note.resolved or name_of(note.user) == self.login())
+        ]
+        return sorted(found, key=lambda comment: (comment.created, int(comment.id)))
 
     def comment(self, ref: Ref, body: str) -> None:
         super().comment(ref, defused(body))
+
+    def _reply(self, ref: Ref, discussion: str, body: str) -> None:
+        self._say(ref, f"{self._path(ref)}/discussions/{segment(discussion)}/notes", body=defused(body))
 
     def open_issue(self, title: str, body: str) -> int:
         text = {"title": one_line(title), "description": defused(body)}
@@ -114,6 +144,9 @@ class GitLab(Hosted[Client]):
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
         path = self._path(Ref("pull", number))
         self._client.send("PUT", path, title=payloads.pull_title(title, draft), description=defused(body))
+
+    def _add_labels(self, number: int, names: list[str]) -> None:
+        self._client.send("PUT", self._path(Ref("pull", number)), add_labels=",".join(names))
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         wanted = {"state": _STATES[state], "description": one_line(description)}

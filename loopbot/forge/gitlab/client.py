@@ -5,7 +5,7 @@ import requests
 
 from loopbot.core.errors import BadToken, UsageError
 from loopbot.forge import http
-from loopbot.forge.gitlab.payloads import Member, Project, User
+from loopbot.forge.gitlab.payloads import Account, Member, Project, User
 from loopbot.forge.http import Answer, Failure, Headers, Request
 from loopbot.forge.protocol import Connection
 
@@ -58,12 +58,16 @@ class Client(http.Client):
         return self.get(self.repo, Project)
 
     @http.remembered
-    def account(self) -> User:
-        return self.get("/user", User)
+    def account(self) -> Account:
+        return self.get("/user", Account)
+
+    @http.remembered
+    def user(self, name: str) -> User | None:
+        return next(iter(self.get("/users", list[User], username=name)), None)
 
     @http.remembered
     def level(self, name: str) -> int:
         """The role in effect, whether it is direct, inherited from a group or shared with one."""
-        users = self.get("/users", list[User], username=name)
-        member = self.find(f"members/all/{users[0].id}", Member) if users else None
+        user = self.user(name)
+        member = self.find(f"members/all/{user.id}", Member) if user else None
         return member.level if member else 0

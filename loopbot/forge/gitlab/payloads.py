@@ -43,6 +43,17 @@ class User(common.User, kw_only=True):
     login: str = field(name="username")
 
 
+class Account(User, kw_only=True):
+    name: str = ""
+    email: str | None = None
+    commit_email: str | None = None
+
+
+class Reviewer(Struct):
+    user: User
+    state: str
+
+
 class Member(Struct):
     access_level: int
     state: str
@@ -54,6 +65,8 @@ class Member(Struct):
 
 
 class Project(Struct):
+    id: int
+    path_with_namespace: str
     web_url: str
     http_url_to_repo: str
     default_branch: str | None = None
@@ -87,6 +100,7 @@ class MergeRequest(Issue, kw_only=True):
     target_project_id: int
     sha: str | None
     draft: bool
+    reviewers: list[User] | None = None
 
     def thread(self) -> Thread:
         return replace(super().thread(), ref=Ref("pull", self.number), title=without_draft(self.title))
@@ -124,7 +138,7 @@ class Note(common.Note, kw_only=True):
 
     @property
     def in_conversation(self) -> bool:
-        is_hidden = self.system or self.internal or self.confidential or self.resolved
+        is_hidden = self.system or self.internal or self.confidential
         return bool(self.body.strip()) and not is_hidden
 
     def assigns(self, name: str) -> bool:
@@ -132,7 +146,11 @@ class Note(common.Note, kw_only=True):
         match = re.fullmatch(r"assigned to (.+?)(?: and unassigned .*)?", self.body)
         return self.system and match is not None and name in re.findall(r"@([\w.-]+)", match[1])
 
-    def placed_comment(self) -> Comment:
+    def asks(self, name: str) -> bool:
+        match = re.fullmatch(r"requested review from (.+?)(?: and removed .*)?", self.body)
+        return self.system and match is not None and name in re.findall(r"@([\w.-]+)", match[1])
+
+    def placed_comment(self, discussion: str) -> Comment:
         place = self.position or Position()
         return replace(
             self.comment("inline" if self.position else "comment"),
@@ -140,7 +158,14 @@ class Note(common.Note, kw_only=True):
             edited=self.updated_at - self.created_at > timedelta(seconds=1),
             path=place.new_path or place.old_path or "",
             line=place.new_line or place.old_line or 0,
+            discussion=discussion,
         )
+
+
+class Discussion(Struct):
+    id: str
+    individual_note: bool  # a plain comment, and no thread
+    notes: list[Note]
 
 
 class LabelEvent(Struct):

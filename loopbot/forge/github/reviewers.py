@@ -1,0 +1,37 @@
+"""Who can be asked for a review on GitHub, and asking them."""
+
+from loopbot.core.errors import Forbidden, Refused
+from loopbot.forge.github.client import Client
+from loopbot.forge.github.payloads import PullRequest
+from loopbot.forge.http import segment
+from loopbot.forge.payloads import same
+
+
+def is_known(client: Client, name: str) -> bool:
+    owner, is_team, team = name.partition("/")
+    if not is_team:
+        role = client.find(f"collaborators/{segment(name)}/permission", str, key="permission")
+        return name.endswith("[bot]") or role not in (None, "none")
+    try:
+        path = f"/orgs/{segment(owner)}/teams/{segment(team)}"
+        return _owns(client, owner) and client.find(path, bytes) is not None
+    except Forbidden:  # a job's token may not look
+        return True
+
+
+def ask(client: Client, number: int, name: str) -> None:
+    path = f"pulls/{number}/requested_reviewers"
+    owner, is_team, team = name.partition("/")
+    if is_team:
+        if not _owns(client, owner):
+            raise Refused("The team is another organisation's.")
+        client.send("POST", path, team_reviewers=[team.lower()])
+        return
+    asked = client.write("POST", path, PullRequest, reviewers=[name]).requested_reviewers or []
+    # GitHub may pass over a name that is nobody's, and lists an app under another.
+    if not name.endswith("[bot]") and not any(same(user.login, name) for user in asked):
+        raise Refused("GitHub knows no such collaborator.")
+
+
+def _owns(client: Client, owner: str) -> bool:
+    return same(owner, client.repository().full_name.partition("/")[0])

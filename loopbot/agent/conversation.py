@@ -7,10 +7,13 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.agent.driver import CACHED, Block, Driver, Reply
+from loopbot.agent.images import Images
 from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, ToolError, Tools, TryGuards, definition
 from loopbot.core.config import Config
+from loopbot.core.errors import AccountRefused, Refused
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import mask, scrub
 from loopbot.core.text import map_text, one_line, printable, shorten
@@ -46,6 +49,7 @@ class ModelSession(Struct, frozen=True):
     progress: Progress
     trace: Callable[[str, Block], None]
     secrets: tuple[str, ...] = ()
+    images: Images | None = None
 
 
 class Conversation:
@@ -62,7 +66,7 @@ class Conversation:
             **({"output_config": {"effort": session.config.effort}} if session.config.effort else {}),
         }
         self._messages: list[Block] = []
-        self._unsent: list[Block] = [_text(self._brief)]
+        self._unsent: list[Block] = self._opening(self._brief)
         self._ending: Block = {}
         self._most_tokens = session.config.limits.reply_tokens or LAST_MAX_TOKENS
         self._max_tokens = min(FIRST_MAX_TOKENS, self._most_tokens)
@@ -86,7 +90,7 @@ class Conversation:
         while self._turn < self._session.config.limits.turns:
             self._turn += 1
             self._session.progress.doing(f"{self._role.name}: turn {self._turn}")
-            reply = self._ask()
+            reply = self._ask() if self._turn > 1 else self._ask_at_first()
             match reply.stop_reason:
                 case "tool_use" if any(block["type"] == "tool_use" for block in reply.content):
                     if (ending := self._act(reply)) is not None:
@@ -120,6 +124,23 @@ class Conversation:
                     raise NoResult(f"The {self._role.name}'s reply ended with {reason}")
         raise NoResult(f"The {self._role.name} used all {self._turn} turns (`limits.turns`).")
 
+    def _opening(self, text: str) -> list[Block]:
+        return [_text(text), *(self._session.images.blocks() if self._session.images else ())]
+
+    def _ask_at_first(self) -> Reply:
+        """An image that the service cannot take must not cost the task."""
+        images = self._session.images
+        try:
+            reply = self._ask()
+            if not (reply.stop_reason == "model_context_window_exceeded" and images and images.withdraw()):
+                return reply
+        except Refused as refusal:
+            if isinstance(refusal, AccountRefused) or not (images and images.withdraw()):
+                raise
+        self._session.progress.say("The request was refused, so it is sent again without its images.")
+        self._messages, self._unsent = [], self._opening(self._brief)
+        return self._ask()
+
     def _ask(self) -> Reply:
         if self._unsent:
             self._append("user", self._unsent)
@@ -142,7 +163,7 @@ class Conversation:
         if self._hand_over:
             self._hand_over(self.notes)
         taking_over = f"# Taking over\nAn earlier context got this far; its files stand.\n{self.notes}"
-        self._messages, self._unsent = [], [_text(f"{self._brief}\n\n{taking_over}")]
+        self._messages, self._unsent = [], self._opening(f"{self._brief}\n\n{taking_over}")
 
     def _act(self, reply: Reply) -> Struct | None:
         self._hear(reply)
@@ -206,7 +227,9 @@ class Conversation:
             return self._tools.edit(request)
         offered = {name: shape for name, shape in self._role.offered.items() if shape in (Bash, Edit)}
         helper = Role("helper", getattr(self._session.config.models, request.kind), offered)
-        conversation = Conversation(self._session, helper, self._tools, request.task or "Nothing to do.")
+        conversation = Conversation(
+            replace(self._session, images=None), helper, self._tools, request.task or "Nothing to do."
+        )
         try:
             return shorten(conversation.run(), 8000)
         except NoResult as failure:

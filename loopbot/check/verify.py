@@ -36,7 +36,7 @@ def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms,
     if not head:
         remedy = "Commit your work, or see `git branch -a`."
         raise UsageError(f"--head {head_ref} names no commit here.", remedy)
-    base_ref = base_ref or ("origin/HEAD" if checkout.commit("origin/HEAD") else checkout.default_branch())
+    base_ref, default_settings = _with_the_base_setting(checkout, base_ref)
     if head_ref == "HEAD" and checkout.uncommitted():
         progress.say("Uncommitted work is not part of the proof.")
     with open_work_folder(checkout) as work_folder:
@@ -54,7 +54,7 @@ def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms,
         if not base:
             raise UsageError(f"{base_ref} and {head_ref} share no history.", "Name the right --base.")
         checkout.fill_in(*filter(checkout.commit, {tip, base, head}))
-        settings = store.files(tip, [CONFIG_PATH]).get(CONFIG_PATH)
+        settings = default_settings or store.files(tip, [CONFIG_PATH]).get(CONFIG_PATH)
         if settings is None:
             reason = f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge."
             raise UsageError(reason, "Run `loopbot init` and commit it there.")
@@ -76,6 +76,21 @@ def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms,
         proof = prove(change, config, terms, gates, progress)
         _store(gates.memory.files(base))
         return proof
+
+
+def _with_the_base_setting(checkout: Checkout, given: str | None) -> tuple[str, bytes]:
+    """The base, and the default branch's settings if they name it as `base`, since they judge work there."""
+    is_known = bool(checkout.commit("origin/HEAD"))
+    if given and not is_known and checkout.setting("remote.origin.url"):
+        return given, b""  # a guess at the default branch could be the very one that is judged
+    default = "origin/HEAD" if is_known else ""
+    with suppress(UsageError):
+        default = default or checkout.default_branch()
+        settings = checkout.git.raw("cat-file", "blob", f"{default}:{CONFIG_PATH}", ok=(0, 128))
+        branch = parse_settings(settings).base
+        if branch and (not given or _branch_name(checkout, given) == branch):
+            return given or (f"origin/{branch}" if checkout.commit(f"origin/{branch}") else branch), settings
+    return given or default or checkout.default_branch(), b""
 
 
 def _branch_name(checkout: Checkout, ref: str) -> str:

@@ -6,7 +6,6 @@ import click
 
 from loopbot.cli import output
 from loopbot.core.errors import UsageError
-from loopbot.core.item import find_id
 from loopbot.core.progress import Progress
 from loopbot.core.text import printable
 from loopbot.forge.local import BOT, Local
@@ -27,12 +26,12 @@ def say(name: str, text: str) -> None:
     if not text.strip():
         raise UsageError("There is no text to say.", "Put it in quotes after the item.")
     with open_services(Path.cwd(), "local", Progress()) as services:
-        services.origin.look()
+        services.origin.look(services.default_branch)
         services.ledger.load()
         items = services.ledger.state.items
         if not items:
             raise UsageError("The local forge has no items.", "On a hosted forge, comment in the browser.")
-        item = items[find_id(name, set(items))]
+        item = items[services.ledger.state.find(name)]
         thread = item.thread or next(reversed(item.threads), None)
         if thread is None:
             remedy = "It gets one with its pull request, or when it needs you."

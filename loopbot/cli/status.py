@@ -6,7 +6,6 @@ import click
 
 from loopbot.cli import output
 from loopbot.cli.options import forge_option, json_option
-from loopbot.core.item import find_id
 from loopbot.core.progress import Progress
 from loopbot.loop.decide import decide
 from loopbot.loop.intake.observe import observe_only
@@ -25,10 +24,11 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
     Examples:
       loopbot status
       loopbot status issue-12
+      loopbot status 12
     """
     with open_services(Path.cwd(), forge, Progress()) as services, observe_only(services) as seen:
         state, config, heads = services.ledger.state, seen.base.config, services.origin.heads
-        items = [state.items[find_id(name, set(state.items))]] if name else list(state.items.values())
+        items = [state.items[state.find(name)]] if name else list(state.items.values())
         if seen.error:
             output.tell(f"loopbot: {seen.error}")
         if as_json:

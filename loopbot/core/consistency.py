@@ -1,4 +1,4 @@
-"""What the settings must satisfy beyond their types: services, variables and packages."""
+"""What the settings must satisfy beyond their types: services, variables, packages and names."""
 
 import difflib
 import graphlib
@@ -7,10 +7,20 @@ import re
 
 from msgspec.structs import replace
 
-from loopbot.core.config import BUILT_IN_SERVICES, Config, Package, Service
+from loopbot.core.config import (
+    BLOCKING_BRANCH,
+    BUILT_IN_SERVICES,
+    LEDGER_BRANCH,
+    SIGNING_KEY,
+    Config,
+    Package,
+    Service,
+)
 from loopbot.core.errors import UsageError
 
 _OTHER_NAMES = {"postgresql": "postgres"}
+IDENTITY = re.compile(r"[^<>\n]*[^<>\s] <[^<>\s]+@[^<>\s]+>")
+_NO_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|^[-/]|/$")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -23,6 +33,7 @@ class Inconsistent(UsageError):
 def consistent(config: Config) -> Config:
     """The settings, with each service and package under its plain name."""
     _check_variables(config)
+    _check_names(config)
     services = {_service_name(name, service): service for name, service in config.services.items()}
     return replace(config, services=services, packages=_packages(config.packages))
 
@@ -46,6 +57,18 @@ def _check_variables(config: Config) -> None:
             raise Inconsistent(("install_env",), reason, "Remove it from `env` and `sandbox.env`.")
     if config.install_env and not config.install:
         raise Inconsistent(("install_env",), "only `install` gets `install_env`.", "Move the command there.")
+
+
+def _check_names(config: Config) -> None:
+    if config.commit.author and not IDENTITY.fullmatch(config.commit.author):
+        reason = "`commit.author` needs a name and an address."
+        raise Inconsistent(("commit", "author"), reason, 'Write it as in "Bot <bot@example.org>".')
+    if _NO_BRANCH.search(config.base) or config.base.split("/")[0] in (BLOCKING_BRANCH, LEDGER_BRANCH):
+        raise Inconsistent(("base",), f"`base` cannot be `{config.base}`.", "Name one branch of your own.")
+    passed = {("sandbox", "env"): config.sandbox.env, ("install_env",): config.install_env}
+    for place, names in {**passed, ("builder", "env"): config.builder.env if config.builder else ()}.items():
+        if SIGNING_KEY in names:
+            raise Inconsistent(place, f"{SIGNING_KEY} never enters the sandbox.", "Remove it here.")
 
 
 def _service_name(name: str, service: Service) -> str:

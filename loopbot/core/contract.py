@@ -44,6 +44,13 @@ class Finish(Struct, frozen=True, omit_defaults=True):
     proposals: list[str] = []
     hazards: list[str] = []  # proposals that cannot wait: data loss or a security hole
     reply: str = ""
+    replies: dict[str, str] = {}  # by the number of a criterion that is an inline note
+    template: dict[str, str] = {}  # by a heading of the pull request's template
+
+    @property
+    def all_replies(self) -> str:
+        numbered = (f"On criterion {number}: {text}" for number, text in self.replies.items())
+        return "\n\n".join([self.reply, *numbered]).strip()
 
 
 class Question(Struct, frozen=True):

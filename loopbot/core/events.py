@@ -23,7 +23,7 @@ from loopbot.core.verdict import Assessed, Assessment, Raised
 FORMAT = 1
 LEASE_SECONDS = 600  # for which a run owns a write that it has promised
 
-ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep"]
+ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep", "bookkeeping"]
 Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "idle"]
 Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch"]
 Matter = Literal["backlog", "target", "history", "merged elsewhere", "revert", "reworded", "undone", "edited"]
@@ -37,6 +37,8 @@ class Note(Struct, frozen=True, omit_defaults=True):
     text: str
     path: str = ""
     line: int = 0
+    comment: str = ""  # these two are set if it can be answered in a sub-thread of the pull request
+    discussion: str = ""
 
 
 class Tokens(Struct, frozen=True):
@@ -56,7 +58,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     head: str
     day: str
     finish: Finish
-    proof: Proof | None  # None for a pull request that was adopted and is yet to be proved
+    proof: Proof | None  # None for the rolling pull request, and for an adopted one that is yet to be proved
     judged: list[Assessed] = []
     judged_digest: str = ""  # the diff that the evaluator saw
     scores: dict[str, float] = {}
@@ -64,6 +66,9 @@ class Delivery(Struct, frozen=True, kw_only=True):
     superseded: list[str] = []  # heads without the last fix: if one of them is merged, that fix lost a race
     attempt: int = 1
     usd: float | None = 0
+    template: str = ""  # the repository's, for the body
+    separate: bool = False  # its bookkeeping is not on the branch, and is owed once that is merged
+    entries: list[str] = []  # of the rolling pull request: the branches whose bookkeeping it carries
 
 
 class Kept(Struct, frozen=True):
@@ -197,6 +202,12 @@ class Merged(Event, kw_only=True, tag="merged"):
     lost_fix: bool = False
 
 
+class Booked(Event, kw_only=True, tag="booked"):
+    """The bookkeeping of these branches is no longer owed."""
+
+    entries: list[str]
+
+
 class Closed(Event, kw_only=True, tag="closed"):
     state: Literal["done", "abandoned"]
     why: str
@@ -225,6 +236,7 @@ class Intent(Event, kw_only=True, tag="intent"):
     body: str = ""
     rev: int = 0  # the revision that this comment puts up
     answers: str = ""  # the comment that it replies to
+    reviewers: list[str] = []  # who is asked to look at the pull request again
 
 
 class Owned(Event, kw_only=True, tag="owned"):

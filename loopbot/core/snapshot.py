@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 from loopbot.core.state import State
 
 PATH = "snapshot.json"
-_THE_FOLD = ("state", "lifecycle", "item", "events", "contract", "verdict", "evidence", "threads")
+_THE_FOLD = ("state", "lifecycle", "item", "entry", "events", "contract", "verdict", "evidence", "threads")
 
 
 class Snapshot(Struct, frozen=True):

@@ -1,13 +1,17 @@
 """The fold: events in, state out."""
 
 import copy
+import re
+from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core import clock, lifecycle
 from loopbot.core import events as e
-from loopbot.core.item import Item
+from loopbot.core.entry import Entry, entry_of
+from loopbot.core.errors import UsageError
+from loopbot.core.item import Item, find_id
 from loopbot.core.threads import Comment, Ref
 
 RECENT_RECEIPTS = 5
@@ -32,6 +36,7 @@ class State(Struct):
     charges: dict[str, dict[str, float]] = {}  # by day and run
     owners: dict[str, str] = {}  # thread -> the last item to have it
     stand_ins: dict[str, str] = {}  # a reworded task -> the item that was asked about it
+    owed: dict[str, Entry] = {}  # by branch: the bookkeeping of merged changes that is not in the files yet
 
     @property
     def open_items(self) -> list[Item]:
@@ -44,6 +49,19 @@ class State(Struct):
     def item_at(self, thread: Ref) -> Item | None:
         item = self.items.get(self.owners.get(str(thread), ""))
         return item if item and thread in item.threads else None
+
+    def find(self, name: str, tasks: Iterable[str] = ()) -> str:
+        """An id, given a start of it, or else the number of the item's issue or pull request."""
+        try:
+            return find_id(name, {*self.items, *tasks})
+        except UsageError:
+            sign, digits = (
+                found.groups() if (found := re.fullmatch(r"([#!]?)(\d{1,12})", name)) else ("", "0")
+            )
+            as_issue = None if sign == "!" else self.item_at(Ref("issue", int(digits)))
+            if item := as_issue or self.item_at(Ref("pull", int(digits))):
+                return item.id
+            raise
 
     def item_of_task(self, task_id: str) -> Item | None:
         """Its own, or the one whose pull request is, or may be, for it under its new title."""
@@ -108,6 +126,11 @@ class State(Struct):
                 self._receive(event)
             case e.Concluded():
                 self.unreceipted[event.receipt.run] = event
+            case e.Merged() if (item := self.items.get(event.item or "")) and (merged := item.delivery):
+                if merged.separate and merged.proof:
+                    self.owed[merged.branch] = entry_of(item, merged)
+            case e.Booked():
+                self._book(event.entries)
             case e.Published():
                 self.proposed.update(title.casefold() for title in event.delivery.finish.proposals)
         if item := self.items.get(event.item or ""):
@@ -138,6 +161,11 @@ class State(Struct):
                 ]
                 for key in moot:
                     del self.intents[key]
+
+    def _book(self, branches: list[str]) -> None:
+        for branch in branches:
+            if (entry := self.owed.pop(branch, None)) and (item := self.items.get(entry.item)):
+                item.ticked = item.ticked or item.closed == "done"
 
     def _receive(self, receipt: e.Receipt) -> None:
         self._charge(receipt.at, receipt.run, receipt.usd_metered)

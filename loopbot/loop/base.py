@@ -1,16 +1,18 @@
-"""One look at the default branch, which the settings and the backlog come from."""
+"""One look at the base branch, where work starts and lands, under the default branch's settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from loopbot.backlog.read import parse, require_size
+from loopbot.backlog.files import Backlogs
+from loopbot.core.backlog_paths import is_a_glob
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
-from loopbot.core.settings import parse_settings
-from loopbot.core.slips import misnamed
 from loopbot.core.task import Task
+from loopbot.loop import books
 from loopbot.loop.services import Services
+from loopbot.repo.backlog_files import backlog_files_at
+from loopbot.repo.settings_file import not_committed, read_settings
 from loopbot.repo.work_folder import cache_folder
 
 if TYPE_CHECKING:
@@ -21,13 +23,18 @@ MOST_GATE_RESULTS = 200  # trees
 
 @dataclass(frozen=True, eq=False)
 class Base:
+    branch: str
     commit: str
+    settings_commit: str
     config: Config
-    tasks: dict[str, Task]
+    tasks: dict[str, Task] = field(default_factory=dict)  # with what the ledger still owes the files
     has_backlog: bool = True
     backlog_error: UsageError | None = None  # none of it can be read
     backlog_fault: str = ""  # why some of it may not have been
-    backlog_text: bytes = b""
+    backlog_files: dict[str, bytes] = field(default_factory=dict)
+    matches_nothing: bool = False  # `backlog` is a glob
+    owed_files: dict[str, bytes] = field(default_factory=dict)  # as they will be once nothing is owed
+    owed_tasks: frozenset[str] = frozenset()  # milestones that are in no file yet
 
     @property
     def may_hide_tasks(self) -> bool:
@@ -36,56 +43,71 @@ class Base:
     def mentions(self, title: str) -> bool:
         """The backlog has these words, though not in any task."""
         is_in_a_task = any(title in task.title or title in task.body for task in self.tasks.values())
-        return not is_in_a_task and title.encode() in self.backlog_text
+        return not is_in_a_task and any(title.encode() in data for data in self.backlog_files.values())
 
 
 def read_base(services: Services) -> Base:
     """Where the origin was last seen."""
-    branch = services.default_branch
-    if commit := services.origin.heads.get(branch):
-        return _read(services, commit)
-    raise UsageError(f"The default branch, {branch}, has no commits yet.", "Push one.")
+    origin, default = services.origin, services.default_branch
+    config = read_settings(origin, default)
+    branch = config.base or default
+    commit = origin.heads.get(branch) or origin.look(branch).get(branch)
+    if not commit:
+        remedy = (
+            f"Push that branch, or change `base` in {CONFIG_PATH}. It takes a name alone, with no origin/."
+        )
+        raise UsageError(f"`base` is {branch}, and the repository has no such branch.", remedy)
+    return _read(services, branch, commit, origin.heads[default])
 
 
 @lru_cache(maxsize=1)  # a run that loses a race looks again
-def _read(services: Services, commit: str) -> Base:
-    store = services.origin.store
-    services.origin.fetch([commit], *([] if store.borrowed else ["--depth=1"]))
-    if store.borrowed:
-        store.checkout.fill_in(commit)
-    (settings,) = store.read([f"{commit}:{CONFIG_PATH}"])
-    if settings is None:
-        near = store.listing(commit, ".loop", "loop", ".loopbot", ".Loop")
-        if remedy := misnamed(near):
-            raise UsageError(f"{CONFIG_PATH} is not on {services.default_branch}.", remedy)
-        raise _not_committed(services, CONFIG_PATH, "Run `loopbot init`.")
-    config = parse_settings(settings)
+def _read(services: Services, branch: str, commit: str, settings_commit: str) -> Base:
+    if commit != settings_commit:
+        services.origin.fetch_whole(commit)
+    base = Base(branch, commit, settings_commit, read_settings(services.origin, services.default_branch))
     try:
-        return _with_backlog(services, commit, config)
+        return _with_backlog(services, base)
     except UsageError as error:  # issues, pull requests and commands need no backlog
-        return Base(commit, config, {}, backlog_error=error, backlog_fault=services.as_prose(str(error)))
+        return _without_backlog(services, base, error)
 
 
-def _with_backlog(services: Services, commit: str, config: Config) -> Base:
-    store, path = services.origin.store, config.backlog_path
-    require_size(store.sizes([f"{commit}:{path}"])[0] or 0, path)
-    (data,) = store.read([f"{commit}:{path}"])
-    if data is None and config.backlog:
-        raise _not_committed(services, path, f"Create it, or change `backlog` in {CONFIG_PATH}.")
-    if data is None:
-        return Base(commit, config, {}, has_backlog=False, backlog_fault="There is no such file.")
-    backlog = parse(data, path)
+def _without_backlog(services: Services, base: Base, error: UsageError) -> Base:
+    return replace(base, backlog_error=error, backlog_fault=services.as_prose(str(error)))
+
+
+def _with_backlog(services: Services, base: Base) -> Base:
+    setting = base.config.backlog_path
+    files = backlog_files_at(services.origin.store, base.commit, base.config)
+    if not files and is_a_glob(setting):
+        remedy = f"Commit a task file there, or change `backlog` in {CONFIG_PATH}. It starts at the root."
+        error = UsageError(f"{setting} matches no file on {base.branch}.", remedy)
+        return replace(_without_backlog(services, base, error), matches_nothing=True)
+    if not files and base.config.backlog:
+        remedy = f"Create it, or change `backlog` in {CONFIG_PATH}."
+        raise not_committed(services.folder.checkout, setting, base.branch, remedy)
+    if not files:
+        return replace(base, has_backlog=False, backlog_fault="There is no such file.")
+    backlog = Backlogs(files, setting)
     faults = [services.as_prose(problem.message) for problem in backlog.problems() if not problem.advice][:3]
     for fault in faults:
         services.progress.say(fault)
     tasks = {task.id: task for task in backlog.tasks}
-    return Base(commit, config, tasks, backlog_fault=" ".join(faults), backlog_text=data)
+    return replace(base, tasks=tasks, backlog_fault=" ".join(faults), backlog_files=files)
 
 
-def _not_committed(services: Services, path: str, remedy: str) -> UsageError:
-    if (services.folder.checkout.root / path).exists():
-        remedy = "It is not committed there yet: commit and push it."
-    return UsageError(f"{path} is not on {services.default_branch}.", remedy)
+def with_what_is_owed(services: Services, base: Base) -> Base:
+    """A merged change's ticks and lessons count from the merge, whether or not the files have them yet."""
+    store, config, owed = services.origin.store, base.config, services.ledger.state.owed
+    if not owed or base.backlog_error:
+        return base
+    edits = books.edits_for(
+        store, base.commit, config, books.unwritten(store, base.commit, config, owed.values())
+    )
+    files = base.backlog_files | {path: data for path, data in edits.items() if config.is_backlog(path)}
+    tasks = {task.id: task for task in Backlogs(files, config.backlog_path).tasks}
+    return replace(
+        base, tasks=tasks, owed_files=edits, owed_tasks=frozenset(tasks.keys() - base.tasks.keys())
+    )
 
 
 @lru_cache(maxsize=1)  # the check of the base and the step share their results
@@ -101,7 +123,7 @@ def gates_for(services: Services, base: Base) -> "Gates":
         ]
         return any(is_named_by_a_person(path, item, base.tasks.get(item.task_id)) for item in items)
 
-    upstream = Upstream(base.commit, services.default_branch, origin=services.origin, is_vouched=is_vouched)
+    upstream = Upstream(base.commit, base.branch, origin=services.origin, is_vouched=is_vouched)
     return open_gates(
         services.folder, base.config, upstream, services.progress, services.ledger.read, cache_folder()
     )

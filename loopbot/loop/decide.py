@@ -73,6 +73,8 @@ def must_check_base(decision: Decision, state: State, facts: Facts) -> bool:
 
 
 def needs_go_ahead(item: Item, config: Config) -> bool:
+    if config.approval == "strangers":
+        return item.kind == "issue" and not item.trusted
     return item.kind == "issue" or (config.approval == "always" and item.kind != "request")
 
 
@@ -111,7 +113,8 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
 
 
 def _is_free(item: Item, now: float) -> bool:
-    return not item.claim and not item.suspension and item.rests_until <= now and item.kind != "setup"
+    has_steps = item.kind not in ("setup", "bookkeeping")
+    return has_steps and not item.claim and not item.suspension and item.rests_until <= now
 
 
 def _task_allows(item: Item, facts: Facts) -> bool:
@@ -161,7 +164,8 @@ def _load(state: State, facts: Facts) -> _Load:
     items = [
         item
         for item in state.open_items
-        if not (item.suspension and item.suspension.about == "merged elsewhere")
+        if item.kind != "bookkeeping"
+        and not (item.suspension and item.suspension.about == "merged elsewhere")
     ]
     # One pull request that the forge refuses is its item's trouble. With more, the rest would fare no better.
     one_was_refused = any(item.delivery and not item.pull and item.is_stuck for item in items)

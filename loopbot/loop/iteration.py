@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from loopbot.core.errors import Halt, Interrupted, UsageError
-from loopbot.core.item import find_id
 from loopbot.core.state import State
 from loopbot.loop.claim import Claim, get_ready, take_claim
 from loopbot.loop.decide import Decision, decide, must_check_base
@@ -52,7 +51,7 @@ def preview(services: Services, only: str | None = None) -> RunEnd:
 
 def _decide(state: State, seen: Observed, only: str | None) -> Decision:
     try:
-        chosen = find_id(only, {*seen.base.tasks, *state.items}) if only else None
+        chosen = state.find(only, seen.base.tasks) if only else None
     except UsageError as error:
         raise seen.base.backlog_error or error from None
     return decide(state, seen.facts, seen.base.config, chosen)

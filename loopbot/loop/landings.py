@@ -2,10 +2,13 @@
 
 from typing import Literal
 
-from loopbot.backlog.read import parse
+from loopbot.backlog.files import Backlogs
+from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
 from loopbot.core.events import Delivery
+from loopbot.core.task import Task
 from loopbot.loop.reverts import A_REVERT, was_lately_taken_back
+from loopbot.repo.backlog_files import backlog_files_at
 from loopbot.repo.origin import Origin
 from loopbot.repo.store import Store
 
@@ -24,7 +27,7 @@ def has_commit_of(origin: Origin, item: str, tip: str) -> bool:
 
 def has_landed(origin: Origin, item: str, delivery: Delivery, tip: str) -> bool:
     """The delivery is in that history, squashed by hand perhaps."""
-    return bool(
+    return tip != delivery.base and bool(
         origin.store.git("log", "-1", "--format=%H", *_of_item(item), _since(origin, delivery.base, tip))
     )
 
@@ -50,24 +53,24 @@ def _since(origin: Origin, start: str, tip: str) -> str:
 
 
 def how_it_reopened(
-    origin: Origin, task: str, files: list[str], backlog: str, tip: str, since: str = ""
+    origin: Origin, task: Task, files: list[str], config: Config, tip: str, since: str = ""
 ) -> Literal["unticked", "reverted", "unknown"]:
     """Why a task is open at `tip`, though a change to these files once ticked it."""
     if was_lately_taken_back(origin, files, tip):
         return "reverted"
     store, span = origin.store, _since(origin, since, tip) if since else tip
-    edits = store.git("log", f"-{MOST_VERSIONS}", "--first-parent", "--format=%H %P", span, "--", backlog)
+    edits = store.git("log", f"-{MOST_VERSIONS}", "--first-parent", "--format=%H %P", span, "--", task.path)
     for commit, *parents in map(str.split, edits.splitlines()):
-        if parents and not _is_open(store, task, backlog, parents[0]):
+        if parents and not _is_open(store, task.id, config, parents[0]):
             touches_them = any(change.path in files for change in store.changes(parents[0], commit))
             says_so = store.git("log", "-1", "--format=%H", *A_REVERT, f"{parents[0]}..{commit}")
             return "reverted" if touches_them or says_so else "unticked"
     return "unknown"
 
 
-def _is_open(store: Store, task: str, backlog: str, commit: str) -> bool:
+def _is_open(store: Store, task: str, config: Config, commit: str) -> bool:
     try:
-        found = parse(store.files(commit, [backlog]).get(backlog, b""), backlog)
+        found = Backlogs(backlog_files_at(store, commit, config), config.backlog_path)
     except UsageError:
         return True  # this version says nothing, so an earlier one must
     if is_listed := [each for each in found.tasks if each.id == task]:

@@ -6,22 +6,27 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from loopbot.core import clock
 from loopbot.core.config import LEDGER_BRANCH, Config
+from loopbot.core.consistency import IDENTITY
 from loopbot.core.errors import UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets, scrub
 from loopbot.core.threads import Remote
 from loopbot.forge.local import Local
-from loopbot.forge.locate import connect, locate
+from loopbot.forge.locate import connect, locate_for
 from loopbot.forge.protocol import Connection, Forge
 from loopbot.repo.checkout import Checkout
+from loopbot.repo.committer import Committer
 from loopbot.repo.ledger import Ledger
 from loopbot.repo.origin import Origin
+from loopbot.repo.settings_file import read_settings
 from loopbot.repo.signals import Look, watched
+from loopbot.repo.signing import signing_key
 from loopbot.repo.store import Store
 from loopbot.repo.trace import Trace
 from loopbot.repo.work_folder import WorkFolder, open_work_folder
@@ -42,6 +47,7 @@ class Services:
     trace: Trace
     progress: Progress
     secrets: tuple[str, ...]
+    first_settings: Callable[[], Config]  # for its commits and writes, which no later edit may break
     model_client: Callable[[], Any] | None = None  # the demo's, in place of a provider
 
     def as_prose(self, text: str) -> str:
@@ -59,40 +65,56 @@ class Services:
     def for_another_thread(self) -> "Services":
         """With a connection, a git store and a view of the ledger that share nothing with these."""
         store = Store(self.folder.path / "watcher", self.folder.checkout, bool(self.origin.store.borrowed))
-        forge, origin = _connect(self.hosted, store)
+        forge, origin = _connect(self.hosted, store, Committer)  # it pushes nothing
         return replace(self, forge=forge, origin=origin, ledger=Ledger(origin))
 
 
 @contextmanager
 def open_services(folder: Path, forge_name: str, progress: Progress) -> Iterator[Services]:
     checkout = Checkout(folder)
-    hosted = locate(forge_name, os.environ, checkout.setting("remote.origin.url"))
+    hosted = locate_for(checkout, forge_name)
     is_a_fallback = not hosted and forge_name == "auto" and not os.environ.get("LOOPBOT_FORGE")
     if is_a_fallback and checkout.commit(f"origin/{LEDGER_BRANCH}") and not checkout.commit(LEDGER_BRANCH):
         remedy = "Set LOOPBOT_TOKEN, or choose --forge local."
         raise UsageError("loopbot works on this repository's origin.", remedy)
+    key = signing_key(os.environ)
+
+    @cache
+    def first_settings() -> Config:
+        return read_settings(origin, default_branch)
+
+    @cache
+    def committer() -> Committer:
+        wanted = first_settings().commit
+        identity = wanted.author or forge.author()
+        return Committer(
+            identity if IDENTITY.fullmatch(identity) else Committer().identity, wanted.signoff, key
+        )
+
     with open_work_folder(checkout, borrow=not (hosted and checkout.partial)) as work_folder:
-        forge, origin = _connect(hosted, work_folder.store)
+        forge, origin = _connect(hosted, work_folder.store, committer)
+        default_branch = forge.default_branch()
         run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(clock.now()))}-{secrets.token_hex(3)}"
-        hidden = job_secrets(os.environ, also=[forge.remote().token])
+        hidden = job_secrets(os.environ, also=[forge.remote().token, key.text if key else ""])
         yield Services(
             run=run,
             started=time.monotonic(),
             hosted=hosted,
             forge=forge,
-            default_branch=forge.default_branch(),
+            default_branch=default_branch,
             origin=origin,
             ledger=Ledger(origin, run),
             folder=work_folder,
             trace=Trace(run, hidden),
             progress=progress,
             secrets=hidden,
+            first_settings=first_settings,
         )
 
 
-def _connect(hosted: Hosted, store: Store) -> tuple[Forge, Origin]:
+def _connect(hosted: Hosted, store: Store, committer: Callable[[], Committer]) -> tuple[Forge, Origin]:
     if hosted:
         forge = connect(*hosted)
-        return forge, Origin(store, forge.remote())
-    origin = Origin(store, Remote(str(store.checkout.git_dir)))
+        return forge, Origin(store, forge.remote(), committer)
+    origin = Origin(store, Remote(str(store.checkout.git_dir)), committer)
     return Local(origin), origin

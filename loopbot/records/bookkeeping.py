@@ -1,18 +1,19 @@
-"""The files that change along with the code: a function of the base's files and the delivery.
+"""The files that record a change: a function of the base's files and the change's entry.
 
 Applying it to its own output changes nothing, so it can be recomputed after any merge.
 """
 
 import difflib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
+from loopbot.backlog.files import Backlogs
 from loopbot.backlog.read import parse
 from loopbot.backlog.roadmap import render
 from loopbot.core.config import BRANCH_PREFIX, Config
+from loopbot.core.entry import Entry
 from loopbot.core.events import Delivery
 from loopbot.core.evidence import Proof
-from loopbot.core.item import Item
 from loopbot.core.text import one_line
 from loopbot.records.text import inline, money
 
@@ -25,33 +26,41 @@ def journal_file(config: Config, delivery: Delivery) -> str:
     return f"{config.journal_path}/{delivery.day}-{delivery.branch.removeprefix(BRANCH_PREFIX)}.md"
 
 
+def is_in_the_journal(entry: Entry, journal: bytes) -> bool:
+    heading = rf"(?m)^## {entry.delivery.day}: .*\({re.escape(entry.delivery.branch)}\)"
+    return bool(re.search(heading, journal.decode(errors="replace")))
+
+
 def bookkeeping(
-    config: Config,
-    files: Mapping[str, bytes],
-    item: Item,
-    delivery: Delivery,
-    proof: Proof,
-    with_backlog: bool = True,
+    config: Config, files: Mapping[str, bytes], entries: Sequence[Entry], with_backlog: bool = True
 ) -> dict[str, bytes]:
+    """The files that change."""
     new = dict(files)
+    for entry in entries:
+        new |= _prose(config, new, entry)
+    if with_backlog and entries:
+        new |= _backlog(config, new, entries)
+    return {path: content for path, content in new.items() if content != files.get(path)}
+
+
+def _prose(config: Config, files: Mapping[str, bytes], entry: Entry) -> dict[str, bytes]:
+    new, finish, proof = {}, entry.delivery.finish, entry.delivery.proof
+    assert proof
 
     def rewrite(path: str, title: str, edit: Callable[[str], str]) -> None:
         """Edits see LF; the file keeps the line ends that it had."""
-        old = new.get(path, b"").decode(errors="surrogateescape")
+        old = files.get(path, b"").decode(errors="surrogateescape")
         start = old.replace("\r\n", "\n") or title
         if (text := edit(start)) != start:
             new[path] = text.replace("\n", "\r\n" if "\r\n" in old else "\n").encode(errors="surrogateescape")
 
-    if item.kind != "sweep":
-        path = journal_file(config, delivery)
+    if entry.kind != "sweep":
+        path = journal_file(config, entry.delivery)
         title = "# Journal\n" if path == config.journal_path else ""
-        rewrite(path, title, lambda text: _append(text, _entry(item, delivery, proof)))
-    finish = delivery.finish
+        rewrite(path, title, lambda text: _append(text, _journal_entry(entry, proof)))
     rewrite(config.memory_path, "# Memory\n", lambda text: curate(text, finish.lessons, finish.stale_lessons))
-    rewrite(config.queue_path, "# Checks for a person\n", lambda text: _append(text, _queued(item, proof)))
-    if with_backlog:
-        new |= _backlog(config, new, item, delivery, proof)
-    return {path: content for path, content in new.items() if content != files.get(path)}
+    rewrite(config.queue_path, "# Checks for a person\n", lambda text: _append(text, _queued(entry, proof)))
+    return new
 
 
 def _append(text: str, section: str) -> str:
@@ -60,46 +69,48 @@ def _append(text: str, section: str) -> str:
     return text.removesuffix("\n") + "\n\n" + section if text else section
 
 
-def _entry(item: Item, delivery: Delivery, proof: Proof) -> str:
-    facts = f"`{item.id}` · {proof.headline} · attempt {delivery.attempt} · {money(delivery.usd)}"
+def _journal_entry(entry: Entry, proof: Proof) -> str:
+    delivery = entry.delivery
+    facts = f"`{entry.item}` · {proof.headline} · attempt {delivery.attempt} · {money(delivery.usd)}"
     summary = inline(delivery.finish.summary, 600)
-    entry = f"## {delivery.day}: {inline(delivery.finish.subject)} ({delivery.branch})\n\n{facts}\n"
-    return f"{entry}\n> {summary}\n" if summary else entry
+    head = f"## {delivery.day}: {inline(delivery.finish.subject)} ({delivery.branch})\n\n{facts}\n"
+    return f"{head}\n> {summary}\n" if summary else head
 
 
-def _queued(item: Item, proof: Proof) -> str:
+def _queued(entry: Entry, proof: Proof) -> str:
     held = [f for f in proof.findings if proof.pending and f.effect == "holds" and f.rule != "human-check"]
     steps = [f"- [ ] {inline(f'{finding.path} {finding.message}')}\n" for finding in held[:20]]
     box, by = ("x", f" (confirmed by {inline(proof.confirmed_by)})") if proof.confirmed_by else (" ", "")
     steps += [f"- [{box}] {inline(step, 1000)}{by}\n" for step in proof.human_checks]
-    return f"## {inline(item.title)} (`{item.task_id}`)\n\n{''.join(steps)}" if steps else ""
+    return f"## {inline(entry.title)} (`{entry.task}`)\n\n{''.join(steps)}" if steps else ""
 
 
-def _backlog(
-    config: Config, files: Mapping[str, bytes], item: Item, delivery: Delivery, proof: Proof
-) -> dict[str, bytes]:
-    path, proposals = config.backlog_path, delivery.finish.proposals
-    data, others = files.get(path, b""), {}
-    if item.kind == "task" and not item.following_up:
-        backlog = parse(data, path)
-        if not proof.complete:
-            data = backlog.tag(item.task_id, "blocked:hw" if proof.pending == ["V3"] else "blocked:proof")
-        elif item.contract and item.milestones:
-            data = backlog.split(item.task_id, item.contract.milestones)
-        else:
-            data = backlog.tick(item.task_id)
+def _backlog(config: Config, files: Mapping[str, bytes], entries: Sequence[Entry]) -> dict[str, bytes]:
+    own = {path: data for path, data in files.items() if config.is_backlog(path)}
+    backlog = Backlogs(own or ({} if config.backlog else {config.backlog_path: b""}), config.backlog_path)
+    for entry in entries:
+        backlog = _marked(backlog, entry)
     for checked in _checked_by_hand(files.get(config.queue_path, b"")):
-        backlog = parse(data, path)
         if any(task.id == checked and "blocked:hw" in task.tags for task in backlog.tasks):
-            data = backlog.tick(checked)
-    if proposals and (proposed := parse(data, path).propose(proposals)) is not None:
-        data = proposed
+            backlog = backlog.tick(checked)
+    others, proposals = {}, [title for entry in entries for title in entry.delivery.finish.proposals]
+    if proposals and (proposed := backlog.propose(proposals)) is not None:
+        backlog = proposed
     elif proposals:
         aside = parse(files.get(config.proposals_path, b""), config.proposals_path)
         others[config.proposals_path] = aside.propose(proposals) or b""
     if config.roadmap:
-        others[config.roadmap] = render(parse(data, path)).encode()
-    return others | ({path: data} if data else {})
+        others[config.roadmap] = render(backlog).encode()
+    return others | {path: data for path, data in backlog.files.items() if data}
+
+
+def _marked(backlog: Backlogs, entry: Entry) -> Backlogs:
+    proof = entry.delivery.proof
+    if not (entry.ticks and proof):
+        return backlog
+    if not proof.complete:
+        return backlog.tag(entry.task, "blocked:hw" if proof.pending == ["V3"] else "blocked:proof")
+    return backlog.split(entry.task, entry.milestones) if entry.milestones else backlog.tick(entry.task)
 
 
 def _checked_by_hand(queue: bytes) -> list[str]:

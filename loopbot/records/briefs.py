@@ -37,11 +37,9 @@ def numbered(lines: Iterable[str]) -> str:
 
 
 def orientation(
-    config: Config, guides: Mapping[str, bytes], recent: Iterable[Receipt], commits: list[str]
+    config: Config, guides: Mapping[str, str], recent: Iterable[Receipt], commits: list[str]
 ) -> str:
-    texts = {path: shorten(raw.decode("utf-8-sig", "replace"), 16_000) for path, raw in guides.items()}
-    if texts.get("CLAUDE.md") == texts.get("AGENTS.md"):
-        texts.pop("CLAUDE.md", None)
+    texts = dict(guides)
     gates = all_gates(config, "v0", "v1", "v2")
     texts["Gates"] = bullets(f"in {gate.package}: {gate.run}" if gate.package else gate.run for gate in gates)
     texts["Gates"] += "".join(
@@ -57,6 +55,11 @@ def orientation(
     last = (f"{r.item}: {r.step}, {r.outcome}. {one_line(r.detail)}" for r in recent)
     texts["Last iterations"] = bullets(last)
     texts["Recent commits"] = bullets(one_line(subject, 100) for subject in commits)
+    if config.commit.subject == "plain":
+        texts["Commit subjects"] = (
+            "This team's are not conventional. Write yours as the guides and the recent commits have them, "
+            "with no type in front, and with the task's own key if they carry one."
+        )
     return sections(texts)
 
 

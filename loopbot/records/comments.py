@@ -1,6 +1,6 @@
 """What loopbot says in a thread."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from loopbot.core.config import LEDGER_BRANCH
 from loopbot.core.contract import Contract, Finish, Question
@@ -24,6 +24,23 @@ do `text` in a stacked one, or with no text report the tier |
 Any other comment from an operator in an item's thread is feedback."""
 
 
+_FIELDS = {
+    "objective": "Objective",
+    "kind": "Kind",
+    "decisions": "Decision",
+    "scope": "May change",
+    "tests": "Test",
+    "changes_tests": "Expectations that may change",
+    "criteria": "Done when",
+    "milestones": "Milestone",
+    "human_checks": "Check by a person",
+    "constraints": "Constraint",
+    "oracle": "Assessed against",
+    "surface": "Seen in",
+    "rubric": "Scored on",
+}
+
+
 def _listed(title: str, lines: Sequence[str], bullet: str = "-") -> str:
     return (
         f"**{title}**\n\n" + "\n".join(f"{bullet} {literal(line, 2000)}" for line in lines) if lines else ""
@@ -45,15 +62,45 @@ def contract_parts(contract: Contract) -> list[str]:
     ]
 
 
-def restatement(contract: Contract, rev: int) -> str:
+def _what_changed(old: Contract, new: Contract, rev: int) -> str:
+    """Computed from the two, so that it hides nothing."""
+    lines = []
+    for field, name in _FIELDS.items():
+        before, after = (_as_lines(getattr(each, field)) for each in (old, new))
+        lines += [f"- {name}, dropped: {literal(each, 1000)}" for each in before if each not in after]
+        lines += [f"- {name}, added: {literal(each, 1000)}" for each in after if each not in before]
+        if field == "milestones" and before != after and set(before) == set(after):
+            lines.append("- The milestones are in another order.")
+    if old.context != new.context:
+        lines.append("- What the planner tells the builder is reworded.")
+    return f"**Changed since rev-{rev - 1}**\n\n" + ("\n".join(lines) or "Nothing.")
+
+
+def _as_lines(value: str | list[str]) -> list[str]:
+    return [each for each in ([value] if isinstance(value, str) else value) if each.strip()]
+
+
+def restatement(
+    contract: Contract,
+    rev: int,
+    before: Contract | None = None,
+    unseen: Mapping[str, str] = {},
+    needs_go_ahead: bool = True,
+) -> str:
+    """`unseen` says of each image why the planner was not shown it."""
     objective = inline(contract.objective, 1000)
     head = f"### Plan, rev-{rev}\n\nThe planner proposes a `{contract.kind}`: {objective}"
     tail = f"Reply `/loop go` to build rev-{rev}, or say what should change."
+    if not needs_go_ahead:
+        tail = "It is being built. `/loop stop` ends that."
+    changed = _what_changed(before, contract, rev) if before else ""
+    images = "\n".join(f"- {code(url)}: {inline(why)}" for url, why in unseen.items())
+    images = images and f"**These images were not seen.** Say in words what matters in them.\n\n{images}"
     decisions = _listed("Decided for you", contract.decisions)
     learnt = (
         details("What the planner tells the builder", quoted(contract.context)) if contract.context else ""
     )
-    return fit(head, [decisions, *contract_parts(contract), learnt], tail)
+    return fit(head, [changed, images, decisions, *contract_parts(contract), learnt], tail)
 
 
 def question(asked: Question) -> str:

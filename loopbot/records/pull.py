@@ -1,8 +1,7 @@
-"""The pull request's body and its commit message. Every fact in them comes from the proof."""
+"""The pull request's body. Every fact in it comes from the proof."""
 
 import re
 import shlex
-import textwrap
 
 from msgspec.structs import replace
 
@@ -11,33 +10,16 @@ from loopbot.core.events import Delivery
 from loopbot.core.evidence import Proof
 from loopbot.core.item import Item
 from loopbot.core.markers import unmarked
-from loopbot.core.text import one_line
-from loopbot.core.tier import Kind
-from loopbot.records import mutants, verdict
+from loopbot.records import mutants, rolling, template, verdict
 from loopbot.records import proof as told
 from loopbot.records.comments import contract_parts, found_elsewhere, reply
-from loopbot.records.text import code, details, fit, inline, literal, mention, money, plain, quoted
+from loopbot.records.text import code, details, fit, inline, literal, mention, money, quoted
 
-_KINDS = "feat|fix|refactor|test|docs|chore|perf|build|ci|style"
-_CONVENTIONAL = re.compile(rf"(?i)(?:{_KINDS})(\([^)]{{1,30}}\))?(!)?:\s*")
 _FIRST_LINE = re.compile(r"\*\*[^*\n]{1,500}\*\* at `[0-9a-f]{7}` · ")
-_LAST_LINE = re.compile(r"(?m)^Attempt \d+ · .{1,200} · Check it yourself: .*")
+_LAST_LINE = re.compile(
+    rf"(?m)^(Attempt \d+ · .{{1,200}} · Check it yourself: .*|{re.escape(rolling.LAST_LINE)})"
+)
 MOST_CRITERIA_CHARACTERS = 25_000  # past this, their checks are left to the ledger
-
-
-def subject(proposed: str, kind: Kind) -> str:
-    """A conventional subject whose type is the agreed one, whatever the builder called it."""
-    line = one_line(proposed)
-    found = _CONVENTIONAL.match(line)
-    scope, breaking = found.groups("") if found else ("", "")
-    return one_line(plain(f"{kind}{scope}{breaking}: {line[found.end() if found else 0 :]}"), 100)
-
-
-def commit_message(title: str, summary: str, item: Item, proof: Proof, run: str) -> str:
-    wrapper = textwrap.TextWrapper(72, break_long_words=False, break_on_hyphens=False)
-    lines = map(wrapper.fill, summary.splitlines())
-    trailers = f"Loop-Item: {item.id}\nLoop-Tier: {proof.tier}\nLoop-Run: {run}"
-    return "\n\n".join(filter(None, (title, plain("\n".join(lines)).strip(), trailers))) + "\n"
 
 
 def _link(item: Item, forge: str) -> str:
@@ -54,6 +36,13 @@ def _decisions(contract: Contract | None, delivery: Delivery) -> str:
     )
     when = ", before the feedback" if any(each.is_feedback for each in delivery.judged) else ""
     return f"#### What the planner decided for you{when}\n\n" + "\n".join(lines) if lines else ""
+
+
+def _in_the_models_words(delivery: Delivery) -> str:
+    summary = delivery.finish.summary.strip()
+    if delivery.template:
+        return template.filled_in(delivery.template, delivery.finish.template, summary)
+    return summary and f"#### The model's summary\n\n{quoted(summary)}"
 
 
 def _unposted_reply(delivery: Delivery) -> str:
@@ -99,7 +88,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
     check = code(f"loopbot verify --base {shlex.quote(delivery.target)}{allowed}")
     when = "" if delivery.judged_digest == proof.digest else " (before the latest commits)"
     criteria = verdict.tally(delivery.judged) + when if delivery.judged else ""
-    summary, amended = delivery.finish.summary.strip(), verdict.superseded(delivery.judged)
+    amended = verdict.superseded(delivery.judged)
     return fit(
         " · ".join(facts),
         [
@@ -110,7 +99,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
             verdict.findings(delivery.raised, delivery.target, when),
             mutants.as_markdown(proof.mutants),
             found_elsewhere(delivery.finish.hazards),
-            summary and f"#### The model's summary\n\n{quoted(summary)}",
+            _in_the_models_words(delivery),
             _unposted_reply(delivery),
             told.evidence(proof, delivery.target),
             verdict.checks_of_findings(delivery.raised),

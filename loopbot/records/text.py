@@ -19,7 +19,7 @@ _CODE_SPAN = re.compile(r"(?:://|www\.)\S*|(?<![`\\$])(?P<span>(`{1,3})(?!`)[^\n
 _UNDERSCORE = re.compile(r"(?<![^\W_])_|_(?![^\W_])")  # as in __init__, which would be set in bold
 
 
-def _no_closing(text: str) -> str:
+def closing_nothing(text: str) -> str:
     return _CLOSING.sub(lambda found: found[1][0] + BREAK + found[1][1:], text)
 
 
@@ -50,7 +50,7 @@ def prose(text: str, limit: int = 8000, stars: bool = True) -> str:
         escaped = re.sub(r"([\\`\[\]|~])", r"\\\1", parts[index].replace("&", "&amp;").replace("<", "&lt;"))
         escaped = _UNDERSCORE.sub(r"\\_", escaped if stars else escaped.replace("*", r"\*"))
         parts[index] = _no_mention(escaped)
-    return _no_comment(_no_commands(_no_closing(re.sub(_BLOCK_START, r"\1\\\2", "".join(parts)))))
+    return _no_comment(_no_commands(closing_nothing(re.sub(_BLOCK_START, r"\1\\\2", "".join(parts)))))
 
 
 def inline(text: str, limit: int = 500) -> str:
@@ -109,13 +109,13 @@ def _ticks(text: str, least: int) -> str:
 
 
 def code(text: str) -> str:
-    line = _no_comment(_no_closing(as_written(text, 300)))
+    line = _no_comment(closing_nothing(as_written(text, 300)))
     ticks = _ticks(line, 1)
     return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
 
 
 def block(text: str, limit: int = 4000) -> str:
-    body = _no_comment(_no_commands(_no_closing(shorten(printable(text).strip("\n"), limit))))
+    body = _no_comment(_no_commands(closing_nothing(shorten(printable(text).strip("\n"), limit))))
     body = re.sub("`{20,}", "`" * 20, body)
     return f"{_ticks(body, 3)}text\n{body}\n{_ticks(body, 3)}"
 
@@ -138,7 +138,7 @@ def plain(text: str) -> str:
     """For a title or a commit message: no mention, closing keyword, CI switch or trailer of loopbot's."""
     text = re.sub(r"(?i)\[(?=(skip|no)[ -]\w+\]|\w+[ -]skip\])", "[" + BREAK, printable(text))
     text = re.sub(r"(?im)^([ \t]*)(?=(Loop-\w+|[\w-]+-by|skip-checks):)", rf"\1{BREAK}", text)
-    return _no_comment(_no_commands(_no_closing(_no_mention(text))))
+    return _no_comment(_no_commands(closing_nothing(_no_mention(text))))
 
 
 def for_log(text: str) -> str:

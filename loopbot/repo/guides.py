@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -40,11 +40,11 @@ def nested(tree: Tree) -> list[str]:
     return sorted((path for path in found if path != ".claude/CLAUDE.md"), key=lambda path: path.count("/"))
 
 
-def with_imports(tree: Tree, paths: Iterable[str]) -> Guides:
+def with_imports(tree: Tree, paths: Sequence[str]) -> Guides:
     """Each file once, and after it those that it imports."""
     texts: dict[str, str] = {}
     skipped: list[str] = []
-    pending: list[tuple[str, tuple[str, ...]]] = [(path, ()) for path in paths][::-1]
+    pending: list[tuple[str, tuple[str, ...]]] = [(path, ()) for path in reversed(paths)]
     while pending:
         name, importers = pending.pop()
         try:

@@ -3,15 +3,16 @@
 import random
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from loopbot.core.config import BLOCKING_BRANCH, BRANCH_PREFIX, LEDGER_BRANCH
 from loopbot.core.errors import InMergeQueue, Refused, ServiceError
 from loopbot.core.text import one_line
 from loopbot.core.threads import Remote
+from loopbot.repo.committer import Committer
 from loopbot.repo.git import Git, GitFailed, git_environment
-from loopbot.repo.store import SETTINGS, Store
+from loopbot.repo.store import SETTINGS, Edits, Store
 
 # Not --deepen, which would reach into the ledger's history too, as deltas of blobs that are not here.
 _DEEPEN = ("--depth=50", "--depth=1000", "--depth=2147483647")
@@ -19,8 +20,8 @@ _TRANSFER = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120", "push.gpgSig
 
 
 class Origin:
-    def __init__(self, store: Store, remote: Remote) -> None:
-        self.store, self.remote = store, remote
+    def __init__(self, store: Store, remote: Remote, committer: Callable[[], Committer] = Committer) -> None:
+        self.store, self.remote, self._committer = store, remote, committer
         self.heads: dict[str, str] = {}
         settings = {**SETTINGS, **_TRANSFER, "remote.origin.url": remote.url}
         if remote.url == str(store.checkout.git_dir):  # git has accepted the checkout, whoever owns it
@@ -61,6 +62,12 @@ class Origin:
         if missing := [name for name, size in zip(ids, self.store.sizes(ids), strict=True) if size is None]:
             self._fetch(missing, *options)
 
+    def fetch_whole(self, commit: str) -> None:
+        """With all of its files, and perhaps none of its history."""
+        self.fetch([commit], *([] if self.store.borrowed else ["--depth=1"]))
+        if self.store.borrowed:
+            self.store.checkout.fill_in(commit)
+
     def can_fetch(self, commit: str) -> bool:
         """A commit that no branch reaches any more may be gone from the remote."""
         with suppress(ServiceError):
@@ -95,6 +102,12 @@ class Origin:
         is_cut = self.store.checkout.shallow or not self.store.borrowed
         if is_cut and int(self.store.git("rev-list", "--count", f"-{depth}", commit)) < depth:
             self._fetch([commit], f"--depth={depth}")
+
+    def commit(
+        self, start: str | None, edits: Edits, message: str, parents: Sequence[str] | None = None
+    ) -> str:
+        """One that is to be pushed."""
+        return self._committer().commit(self.store, start, edits, message, parents)
 
     def push(self, updates: Mapping[str, str]) -> bool:
         """Move all of these branches or none. False if somebody else moved one first."""

@@ -80,7 +80,7 @@ class SharedBranch:
             raise LostRace
         # The nonce keeps two jobs from making one commit, which both would think that they had pushed.
         message = f"{SKIP_CI} {subject}\n\nNonce: {secrets.token_hex(8)}\n"
-        commit = self.origin.store.commit(self.tip, {**self._no_deployments(), **files}, message)
+        commit = self.origin.commit(self.tip, {**self._no_deployments(), **files}, message)
         updates = {**(along or {}), LEDGER_BRANCH: commit}
         try:
             pushed = self.origin.push(updates)

@@ -131,12 +131,17 @@ class Store:
         return self.git.raw("diff-tree", "-r", "-p", "--no-renames", *options, base, head)
 
     def commit(
-        self, start: str | None, edits: Edits, message: str = SCRATCH, parents: Sequence[str] | None = None
+        self,
+        start: str | None,
+        edits: Edits,
+        message: str = SCRATCH,
+        parents: Sequence[str] | None = None,
+        identity: str = IDENTITY,
     ) -> str:
         """Commit `start`'s tree with some files written or removed. It is the parent unless others are given."""
         parents = [start] if parents is None and start else list(dict.fromkeys(parents or ()))
         text = message.encode(errors="replace")
-        script = [f"commit refs/scratch\nmark :1\ncommitter {IDENTITY} {int(clock.now())} +0000\n".encode()]
+        script = [f"commit refs/scratch\nmark :1\ncommitter {identity} {int(clock.now())} +0000\n".encode()]
         script += [b"data %d\n%s\n" % (len(text), text)]
         script += [f"from {parent}\n".encode() for parent in parents[:1]]
         script += [f"merge {parent}\n".encode() for parent in parents[1:]]

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from loopbot.records import text
 from loopbot.records.bookkeeping import MOST_LESSONS, curate
-from loopbot.records.pull import subject
+from loopbot.records.commits import subject
 
 PIECES = [
     "`",

@@ -14,7 +14,17 @@ from loopbot.forge.github import GitHub
 from loopbot.repo.origin import Origin
 from tests.rig.world import Ran
 
-FORGE_WRITES = ("comment", "open_issue", "close", "open_pull", "update_pull", "set_status")
+FORGE_WRITES = (
+    "comment",
+    "open_issue",
+    "close",
+    "open_pull",
+    "update_pull",
+    "set_status",
+    "reply",
+    "add_labels",
+    "request_reviews",
+)
 
 
 class Killer:

@@ -95,6 +95,8 @@ def queue_issue(services: Services, config: Config, issue: Thread) -> Reply:
         trusted=is_operator(services.forge, config, issue.author),
         thread=issue.ref,
     )
+    if queued.trusted and config.approval == "strangers":
+        return Reply("Queued. An operator wrote it, so its plan needs no go-ahead.", [queued])
     return Reply("Queued. A plan will follow here, and nothing is changed until you approve it.", [queued])
 
 
@@ -113,6 +115,8 @@ def _go(order: Order, item: Item | None) -> Reply:
     elif item.waiting and item.waiting.on != "answer":
         state = "stuck" if item.state == "stuck" else "stopped"
         reply = Reply(f"This is {state}. `/loop retry` starts it afresh.")
+    elif item.kind == "bookkeeping":
+        reply = Reply("This holds only records, and takes no feedback. Edit its files yourself, or merge it.")
     elif item.waiting or item.delivery:
         text = "Acting on any feedback and failing checks now." if item.delivery else "Going ahead."
         reply = Reply(text, [Resumed(item=item.id)])
@@ -158,7 +162,8 @@ def _reopen(order: Order, item: Item) -> Reply:
     title = order.services.as_prose(task.title) if task else item.title
     queued = Queued(item=item.task_id, kind=item.kind, title=title, text=item.text, author=item.author)
     queued.trusted, queued.target = item.trusted, item.target
-    return Reply("Reopened. It will be planned afresh.", [queued])
+    what = "A new pull request will follow" if item.kind == "bookkeeping" else "It will be planned afresh"
+    return Reply(f"Reopened. {what}.", [queued])
 
 
 def _approve(order: Order, item: Item) -> Reply:

@@ -74,8 +74,9 @@ def _read_thread(
     item = state.item_at(thread.ref)
     # On a person's pull request, talk is among people, unless loopbot has asked them something.
     is_theirs = item and item.kind == "request" and item.home == thread.ref and not item.waiting
+    takes_feedback = item is not None and not is_theirs and item.kind != "bookkeeping"
     new = state.unheard(thread.ref, comments, since)
-    for comment, said in from_operators(services, base.config, new, bool(item and not is_theirs)):
+    for comment, said in from_operators(services, base.config, new, takes_feedback):
         heard = [Heard(comment=comment.id, thread=thread.ref)]
         if comment.edited and base.config.operators:  # any writer can edit, and not all are operators
             draft.add(*heard, *_answered(thread, comment, Reply(EDITED)))
@@ -100,7 +101,9 @@ def _answered(thread: Thread, comment: Comment | None, reply: Reply) -> list[Eve
 
 def _noted(state: State, thread: Thread, comment: Comment, text: str) -> list[Event]:
     item = state.item_at(thread.ref)
-    if not text or not item or item.closed == "done" or thread.confidential:
+    if not text or not item or item.closed == "done" or item.kind == "bookkeeping" or thread.confidential:
         return []
     note = Note(comment.author, shorten(text, 8000), comment.path, comment.line)
+    if comment.discussion and thread.ref == item.thread:
+        note = replace(note, comment=comment.id, discussion=comment.discussion)
     return [Noted(item=item.id, note=note)]

@@ -49,10 +49,10 @@ def after_doubts(services: Services, base: Base, item: Item, found: PullFacts | 
 
 def _about_its_pull(services: Services, base: Base, item: Item, found: PullFacts) -> list[Suspended]:
     reasons: dict[Matter, str] = {}
-    target, default_branch = found.pull.base, services.default_branch
+    target = found.pull.base
     if found.pull.state == "merged":
         reasons["merged elsewhere"] = (
-            f"Its pull request was merged into {target}, and {default_branch} lacks it."
+            f"Its pull request was merged into {target}, and {base.branch} lacks it."
         )
     if found.is_retargeted:
         reasons["target"] = f"Its pull request now goes into {target}, where it has not been proved."
@@ -88,10 +88,9 @@ def _in_conflict_by_people(services: Services, base: Base, found: PullFacts) -> 
 
 def after_revert(services: Services, base: Base, item: Item, task: Task) -> list[Event]:
     """For a task that was done and is open again. One that a person only unticked is new work."""
-    backlog = base.config.backlog_path
-    if how_it_reopened(services.origin, task.id, item.landed or [], backlog, base.commit) == "unticked":
+    if how_it_reopened(services.origin, task, item.landed or [], base.config, base.commit) == "unticked":
         return []
-    why = f"Its change was on {services.default_branch} and has been taken back, so its task is open again."
+    why = f"Its change was on {base.branch} and has been taken back, so its task is open again."
     doubt = Suspended(item=task.id, about="revert", why=why)
     queued = Queued(item=task.id, kind="task", title=services.as_prose(task.title))
     return [queued, doubt, transitions.promise("comment", task.id, body=comments.doubt(doubt))]

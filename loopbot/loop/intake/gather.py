@@ -40,7 +40,7 @@ def gather(services: Services, base: Base, state: State) -> Facts:
         visits[home] = contained(services, _visit_home, services, state, item, home)
     read = {ref: visit for ref, visit in visits.items() if isinstance(visit, _Visit)}
     reopened = [ref for ref, visit in read.items() if visit.is_reopened]
-    pulls = _pulls(services, state, reopened)
+    pulls = _pulls(services, base, state, reopened)
 
     troubles = {key: found.why for key, found in pulls.items() if isinstance(found, Trouble)}
     for ref, visit in visits.items():
@@ -121,10 +121,10 @@ def _is_reopened(forge: Forge, state: State, item: Item, thread: Thread) -> bool
 
 
 def _pulls(
-    services: Services, state: State, reopened: list[Ref]
+    services: Services, base: Base, state: State, reopened: list[Ref]
 ) -> dict[str, PullFacts | Disowned | Trouble]:
     wanted = [(item, item.pull, item.delivery) for item in state.open_items if item.pull and item.delivery]
     for ref in reopened:
         if (item := state.item_at(ref)) and (last := item.would_resume(ref)):
             wanted.append((item, last.pull, last.delivery))
-    return {each[0].id: contained(services, read_pull, services, *each) for each in wanted}
+    return {each[0].id: contained(services, read_pull, services, base.config, *each) for each in wanted}

@@ -1,4 +1,4 @@
-"""Before a build: is the default branch green, red, or is the set-up at fault?"""
+"""Before a build: is the base branch green, red, or is the set-up at fault?"""
 
 from msgspec.structs import replace
 
@@ -9,6 +9,7 @@ from loopbot.core.text import one_line
 from loopbot.loop import outbox, transitions
 from loopbot.loop.base import Base, gates_for, remember
 from loopbot.loop.facts import Facts
+from loopbot.loop.intake.pulls import heeded_checks
 from loopbot.loop.services import Services
 from loopbot.records.text import block
 
@@ -26,11 +27,13 @@ def check_base(services: Services, base: Base, facts: Facts) -> list[Event]:
     """Run the gates, and return what follows. A broken set-up is said on the forge, and raised."""
     from loopbot.proof.baseline import Health, health  # an idle run needs none
 
-    branch, config, gates = services.default_branch, base.config, gates_for(services, base)
+    branch, config, gates = base.branch, base.config, gates_for(services, base)
     services.progress.say(f"Checking {branch} at {base.commit[:7]}.")
     with services.time_limit(config):
         found = health(base.commit, gates)
-    if found.state == "red" and {check.state for check in services.forge.checks(base.commit)} == {"passed"}:
+    if found.state == "red" and {check.state for check in heeded_checks(services, config, base.commit)} == {
+        "passed"
+    }:
         found = Health("setup", f"{_ONLY_HERE} {found.evidence}")
     remember(services, base, base.commit)
     checked = Checked(

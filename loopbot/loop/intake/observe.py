@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.errors import BranchInTheWay, LoopbotError, ServiceError
+from loopbot.core.entry import ROLLING
+from loopbot.core.errors import BranchInTheWay, InMergeQueue, LoopbotError, Refused, ServiceError
 from loopbot.core.state import State
 from loopbot.loop import outbox
-from loopbot.loop.base import Base, read_base
+from loopbot.loop.base import Base, read_base, with_what_is_owed
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake.gather import gather
+from loopbot.loop.intake.rolling import roll
 from loopbot.loop.intake.settle import settle
 from loopbot.loop.services import Services
 from loopbot.repo.ledger import Draft
@@ -29,6 +31,7 @@ def observe(services: Services) -> Observed:
     services.ledger.transact(lambda draft: outbox.adopt_orphans(draft, services.run))
     earlier = outbox.flush(services)
     seen = services.ledger.transact(lambda draft: _gather_and_settle(services, draft))
+    seen = _with_rolling_pull(services, seen)
     later = outbox.flush(services)
     if no_pulls := earlier.no_pulls or later.no_pulls:
         raise no_pulls  # more work would only pile up behind it
@@ -44,10 +47,37 @@ def observe_only(services: Services) -> Iterator[Observed]:
 
 
 def _gather_and_settle(services: Services, draft: Draft) -> Observed:
-    base = read_base(services)
-    facts = gather(services, base, draft.state)
-    facts = replace(facts, troubles=settle(services, base, facts, draft))
+    while True:
+        as_committed = read_base(services)
+        facts = gather(services, with_what_is_owed(services, as_committed), draft.state)
+        if not _may_lack_a_merge(services, as_committed, facts, draft.state):
+            break
+    base, troubles = settle(services, as_committed, facts, draft)
+    facts = replace(facts, tasks=base.tasks, troubles=troubles)
     return Observed(base, facts, _error(base, facts, draft.state, services.run))
+
+
+def _may_lack_a_merge(services: Services, base: Base, facts: Facts, state: State) -> bool:
+    """The forge was asked after git. Where the ledger speaks for the files, the base must be no older."""
+    merged = [
+        state.items[name].delivery for name, found in facts.pulls.items() if found.pull.state == "merged"
+    ]
+    if not any(each and (each.separate or each.entries) for each in merged):
+        return False
+    return services.origin.look().get(base.branch) != base.commit
+
+
+def _with_rolling_pull(services: Services, seen: Observed) -> Observed:
+    """In a push of its own, so that a refusal of its branch holds up nothing else."""
+    state = services.ledger.state
+    if state.owed or any(item.id == ROLLING for item in state.open_items):
+        try:
+            services.ledger.transact(lambda draft: roll(services, seen.base, seen.facts, draft))
+        except InMergeQueue:
+            pass  # what it lacks goes into the next one
+        except Refused as refusal:
+            return replace(seen, error=seen.error or refusal)
+    return seen
 
 
 def _error(base: Base, facts: Facts, state: State, run: str) -> LoopbotError | None:

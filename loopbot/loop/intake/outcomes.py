@@ -1,7 +1,7 @@
 """What follows for an item when its pull request, its issue or its task has plainly ended."""
 
 from loopbot.core import clock
-from loopbot.core.events import Closed, Disowned, Event, Reopened
+from loopbot.core.events import Booked, Closed, Disowned, Event, Reopened
 from loopbot.core.item import Item
 from loopbot.core.state import State
 from loopbot.core.threads import Ref
@@ -28,6 +28,8 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
         advice = (
             "Reopen it within a day to go on from here; then its branch is deleted. `/loop go` starts afresh."
         )
+        if item.kind == "bookkeeping":
+            advice = "What it held still counts, and comes again with the next merge, or on `/loop go`."
         return [transitions.tell(item, f"{why} {advice}"), closed]
     if found.pull.state == "merged":
         return _after_merge(services, base, item, found)
@@ -41,17 +43,19 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
 def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -> list[Event]:
     pull, delivery, task, origin = found.pull, item.delivery, base.tasks.get(item.task_id), services.origin
     assert delivery
-    is_elsewhere = item.kind != "request" and pull.base != services.default_branch
+    is_elsewhere = item.kind != "request" and pull.base != base.branch
     if is_elsewhere and not (task and task.done) and not has_landed(origin, item.id, delivery, base.commit):
         return []  # which is one of the doubts
-    ticked = not (task and task.actionable)
-    if task and task.actionable and delivery.proof:  # it may have been reverted since the last run
-        files, backlog = delivery.proof.files, base.config.backlog_path
-        how = how_it_reopened(origin, task.id, files, backlog, base.commit, delivery.base)
+    lost_fix = bool(pull.head) and pull.head in delivery.superseded
+    if delivery.entries:  # after a lost race, the journal shows which of them got there
+        return [Booked(entries=[] if lost_fix else delivery.entries), *transitions.merged(item, ticked=True)]
+    ticked = not (delivery.separate or (task and task.actionable))
+    if (
+        task and task.actionable and delivery.proof and not delivery.separate
+    ):  # it may have been reverted since
+        how = how_it_reopened(origin, task, delivery.proof.files, base.config, base.commit, delivery.base)
         ticked = how != "unknown" or was_rewritten(origin, delivery.base, base.commit)
-    return transitions.merged(
-        item, ticked=ticked, lost_fix=bool(pull.head) and pull.head in delivery.superseded
-    )
+    return transitions.merged(item, ticked=ticked, lost_fix=lost_fix)
 
 
 def after_reopening(services: Services, state: State, ref: Ref) -> list[Event]:
@@ -76,11 +80,15 @@ def after_source(services: Services, base: Base, item: Item, is_home_closed: boo
         return transitions.close(item, "abandoned", "The thread that asked for it is gone.")
     if item.kind == "issue" and is_home_closed:
         return transitions.close(item, "abandoned", _ISSUE_CLOSED, say=bool(item.pull))
-    if item.kind != "task" or (task and not task.done):
+    is_separate = item.delivery and item.delivery.separate  # so landing by hand ticks nothing
+    if item.kind != "task" or (task and not task.done and not is_separate):
         return []
     if item.delivery and has_landed(services.origin, item.id, item.delivery, base.commit):
-        return [transitions.promise("close", item.id, item.thread), *transitions.merged(item, ticked=True)]
-    if about_its_task(services, base, item):
+        return [
+            transitions.promise("close", item.id, item.thread),
+            *transitions.merged(item, ticked=not item.delivery.separate),
+        ]
+    if (task and not task.done) or about_its_task(services, base, item):
         return []
     return transitions.close(
         item, "abandoned", "The task left the backlog, so it is withdrawn.", withdrawn=True

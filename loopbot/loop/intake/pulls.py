@@ -1,18 +1,23 @@
 """Reading one pull request, from the forge and from git."""
 
+from fnmatch import fnmatchcase
+
 from msgspec.structs import replace
 
+from loopbot.core.config import Config
 from loopbot.core.errors import NotFound
 from loopbot.core.events import Delivery, Disowned
 from loopbot.core.item import Item
-from loopbot.core.threads import Pull, Ref
+from loopbot.core.threads import Check, Pull, Ref
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.ownership import if_lost, is_own_pull
 from loopbot.loop.services import Services
 from loopbot.repo.store import Store
 
 
-def read_pull(services: Services, item: Item, number: int, delivery: Delivery) -> PullFacts | Disowned:
+def read_pull(
+    services: Services, config: Config, item: Item, number: int, delivery: Delivery
+) -> PullFacts | Disowned:
     ref, origin = Ref("pull", number), services.origin
     try:
         pull = services.forge.pull(number)
@@ -43,7 +48,15 @@ def read_pull(services: Services, item: Item, number: int, delivery: Delivery) -
         ):
             return replace(found, is_uprooted=True)
         found = replace(found, conflicts=origin.store.merge(head, target)[1])
-    return replace(found, failing=[check for check in services.forge.checks(head) if check.state == "failed"])
+    return replace(
+        found, failing=[check for check in heeded_checks(services, config, head) if check.state == "failed"]
+    )
+
+
+def heeded_checks(services: Services, config: Config, commit: str) -> list[Check]:
+    ignored = [name.casefold().replace("[", "[[]") for name in config.ignore_checks]
+    checks = services.forge.checks(commit)
+    return [each for each in checks if not any(fnmatchcase(each.name.casefold(), name) for name in ignored)]
 
 
 def _lies_between(store: Store, fork_point: str, old_base: str, head: str) -> bool:

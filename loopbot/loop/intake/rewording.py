@@ -2,12 +2,14 @@
 
 from difflib import SequenceMatcher
 
-from loopbot.backlog.read import parse
+from loopbot.backlog.files import Backlogs
+from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
 from loopbot.core.item import Item
 from loopbot.core.task import Task
 from loopbot.loop.base import Base
 from loopbot.loop.services import Services
+from loopbot.repo.backlog_files import backlog_files_at
 
 LEAST_LIKENESS = 0.7
 
@@ -22,7 +24,7 @@ def successor(services: Services, base: Base, item: Item) -> Task | None:
         return former[0]
     free = [task for task in open_tasks if state.item_of_task(task.id) is None]
     alike = [task for task in free if _likeness(item, task) >= LEAST_LIKENESS]
-    older = _ids_at(services, item.delivery.base, base.config.backlog_path) if alike else set()
+    older = _ids_at(services, item.delivery.base, base.config) | base.owed_tasks if alike else set()
     new = [task for task in alike if task.id not in older]
     return max(new, key=lambda task: _likeness(item, task), default=None)
 
@@ -33,11 +35,11 @@ def _likeness(item: Item, task: Task) -> float:
     return 1 if has_the_same_slug or old in new or new in old else SequenceMatcher(None, old, new).ratio()
 
 
-def _ids_at(services: Services, commit: str, path: str) -> set[str]:
+def _ids_at(services: Services, commit: str, config: Config) -> set[str]:
     if not services.origin.can_fetch(commit):
         return set()
     try:
-        backlog = parse(services.origin.store.files(commit, [path]).get(path, b""), path)
+        backlog = Backlogs(backlog_files_at(services.origin.store, commit, config), config.backlog_path)
     except UsageError:
         return set()
     return {task.id for task in backlog.tasks}

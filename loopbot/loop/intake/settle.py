@@ -6,10 +6,10 @@ from loopbot.core.item import Item
 from loopbot.core.state import State
 from loopbot.core.threads import Thread
 from loopbot.loop import transitions
-from loopbot.loop.base import Base
+from loopbot.loop.base import Base, with_what_is_owed
 from loopbot.loop.containment import Trouble, contained
 from loopbot.loop.facts import Facts
-from loopbot.loop.intake import doubts, outcomes, upkeep
+from loopbot.loop.intake import doubts, outcomes, rolling, upkeep
 from loopbot.loop.intake.comments import read_threads
 from loopbot.loop.services import Services
 from loopbot.repo.ledger import Draft
@@ -20,8 +20,9 @@ RETRY_A_THREAD_SECONDS = 86_400
 _UNREADABLE = "Run after run could not read it:"
 
 
-def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> dict[str, str]:
-    """Returns the items that this run must leave alone, each with its trouble."""
+def settle(services: Services, as_committed: Base, facts: Facts, draft: Draft) -> tuple[Base, dict[str, str]]:
+    """Returns the base with what is owed to it now, and the items that this run must leave alone, each with its trouble."""
+    base = with_what_is_owed(services, as_committed)
     state, attempts = draft.state, base.config.limits.attempts  # the state shows each event once it is added
     draft.add(*_dead_jobs(state, facts.now, attempts), *{each.thread: each for each in facts.lost}.values())
     for ref in facts.reopened:
@@ -32,6 +33,8 @@ def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> dict[s
             continue  # a job with the claim looks for itself
         if trouble := contained(services, _settle_item, services, base, facts, item, draft):
             troubles[item.id] = trouble.why
+    draft.add(*rolling.no_longer_owed(services, base, state))
+    base = with_what_is_owed(services, as_committed)
     troubles |= _ask_about_reverts(services, base, draft)
     left_for_later = read_threads(services, base, facts, draft)
 
@@ -44,7 +47,7 @@ def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> dict[s
     draft.add(*[event for item in state.items.values() if item.unmerged for event in upkeep.tidy(item, now)])
     if services.forge.name != "local":
         draft.add(*_bookmark(state, facts, left_for_later))
-    return troubles
+    return base, troubles
 
 
 def _dead_jobs(state: State, now: float, attempts: int) -> list[Event]:

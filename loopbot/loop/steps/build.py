@@ -52,7 +52,9 @@ def build(context: Context) -> Result:
 
     def publish(work: Judged, proof: Proof) -> Ship:
         delivery = first_commit(context, basis, branch, work, proof)
-        reply = comments.reply(work.finish.reply) if any(each.is_feedback for each in work.criteria) else ""
+        reply = (
+            comments.reply(work.finish.all_replies) if any(each.is_feedback for each in work.criteria) else ""
+        )
         told = [transitions.tell(context.item, reply)] if reply and context.item.thread else []
         as_pull = ship(context, delivery, None, *told, notes_read=work.notes_read)
         return land(context, basis, work, proof, as_pull) if context.config.deliver == "push" else as_pull

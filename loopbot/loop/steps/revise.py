@@ -1,27 +1,40 @@
 """The revise step: feedback, failing checks and conflicts reach the builder, and the fix is a new commit."""
 
+import copy
+
 from msgspec.structs import replace
 
 from loopbot.core.contract import Finish, NoChange
 from loopbot.core.errors import Moved
-from loopbot.core.events import Delivery, Revised
+from loopbot.core.events import Delivery, Intent, Note, Revised
 from loopbot.core.evidence import Proof
+from loopbot.core.item import Item
 from loopbot.core.verdict import Assessed
 from loopbot.loop import transitions
+from loopbot.loop.criteria import criteria_of, of_feedback
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.results import Result, Ship, Wait
 from loopbot.loop.steps.build import make_change
 from loopbot.loop.unpublished import KEPT_PATCH, Judged, save_patch
 from loopbot.loop.work.basis import Basis, for_pull
 from loopbot.loop.work.context import Context
-from loopbot.loop.work.publish import as_judged, commit, cost_so_far, fit_to_publish, ship
-from loopbot.records import briefs, comments
+from loopbot.loop.work.publish import (
+    as_judged,
+    commit,
+    cost_so_far,
+    fit_to_publish,
+    in_style,
+    is_separate,
+    ship,
+)
+from loopbot.records import briefs, comments, commits
 
 MOST_LOGS = 5
 
 
 def revise(context: Context, found: PullFacts) -> Result:
-    services, item, basis = context.services, context.item, for_pull(context, found)
+    services, basis = context.services, for_pull(context, found)
+    item = copy.deepcopy(context.item)  # with the feedback that this round answers, whatever comes meanwhile
     old = item.delivery
     assert old
     for_checks = not (item.unread or basis.conflicts)
@@ -34,8 +47,19 @@ def revise(context: Context, found: PullFacts) -> Result:
         save_patch(services, item.id, work, KEPT_PATCH)  # in case the merge wins the race after all
         words = fit_to_publish(context, work.finish)
         delivery = _with_fix(context, basis, replace(old, superseded=[found.head]), words, work, proof)
-        said = comments.revised(delivery.head, proof.headline, words, _newly_superseded(old, work))
-        return ship(context, delivery, found.head, answered, transitions.tell(item, said))
+        superseded = _newly_superseded(old, work)
+        told = [
+            _in_its_thread(
+                item, note, comments.revised(delivery.head, proof.headline, _to(item, note, words), [])
+            )
+            for note in _last_of_each_thread(item)
+        ]
+        if superseded or not _is_all_in_threads(item):
+            told.append(
+                transitions.tell(item, comments.revised(delivery.head, proof.headline, words, superseded))
+            )
+        reviewers = sorted({note.author for note in item.unread})
+        return ship(context, delivery, found.head, answered, *told, reviewers=reviewers)
 
     result = make_change(context, basis, _briefing(context, basis, old, found), publish)
     if not isinstance(result, NoChange):
@@ -43,8 +67,34 @@ def revise(context: Context, found: PullFacts) -> Result:
     if basis.conflicts:
         evidence = f"The conflicts were left as they are: {result.reason}"
         return transitions.fail_attempt(context.item, evidence, context.config.limits.attempts)
-    told = transitions.tell(item, comments.no_change(result.reason))
-    return Wait(f"answered with no change: {result.reason}", [answered, told])
+    said = replace(context.claim.said or Finish("", ""), reply=result.reason)
+    told = [
+        _in_its_thread(item, note, comments.no_change(_to(item, note, said).reply))
+        for note in _last_of_each_thread(item)
+    ]
+    if not _is_all_in_threads(item):
+        told.append(transitions.tell(item, comments.no_change(result.reason)))
+    return Wait(f"answered with no change: {result.reason}", [answered, *told])
+
+
+def _last_of_each_thread(item: Item) -> list[Note]:
+    return list({note.discussion: note for note in item.unread if note.discussion}.values())
+
+
+def _is_all_in_threads(item: Item) -> bool:
+    return bool(item.unread) and all(note.discussion for note in item.unread)
+
+
+def _in_its_thread(item: Item, note: Note, text: str) -> Intent:
+    return replace(transitions.tell(item, text), answers=note.comment)
+
+
+def _to(item: Item, note: Note, words: Finish) -> Finish:
+    """What the builder said to the notes of that one's thread, or failing that, to all."""
+    asked = {of_feedback(each) for each in item.unread if each.discussion == note.discussion}
+    numbered = enumerate(criteria_of(item, len(item.notes)), 1)
+    own = "\n\n".join(words.replies.get(str(number), "") for number, each in numbered if each.text in asked)
+    return Finish("", "", reply=own) if own.strip() else words
 
 
 def _newly_superseded(old: Delivery, work: Judged) -> list[Assessed]:
@@ -84,9 +134,11 @@ def _with_fix(
             stale_lessons=[*before.stale_lessons, *words.stale_lessons][-10:],
             proposals=list(dict.fromkeys([*hazards, *[*before.proposals, *words.proposals][-10:]])),
             hazards=hazards,
-            reply=f"{before.reply}\n\n{words.reply}".strip()[-8000:],
+            reply=f"{before.reply}\n\n{words.all_replies}".strip()[-8000:],
+            template=before.template | words.template,
         ),
         proof=proof,
+        separate=is_separate(context, basis),
         usd=cost_so_far(context),
     )
     delivery = as_judged(delivery, work, proof)
@@ -95,6 +147,12 @@ def _with_fix(
         tree, bookkeeping_conflicts = store.merge(basis.head, basis.base)
         if bookkeeping_conflicts:
             tree = commit(context, basis, basis.code, delivery, words, parents)
-        message = f"chore: merge {basis.target}\n\nLoop-Run: {context.services.run}\n"
-        parents = [store.commit(tree, {}, message, parents)]
-    return replace(delivery, head=commit(context, basis, work.code, delivery, words, parents))
+        subject = commits.of_the_harness(f"merge {basis.target}", context.config, after=before.subject)
+        parents = [
+            context.services.origin.commit(
+                tree, {}, commits.message(subject, "", context.services.run), parents
+            )
+        ]
+    return replace(
+        delivery, head=commit(context, basis, work.code, delivery, in_style(context, words), parents)
+    )

@@ -14,7 +14,7 @@ from loopbot.loop.work.context import Context
 from loopbot.loop.work.plan import approval, propose
 from loopbot.loop.work.prove import prove
 from loopbot.loop.work.publish import commit, fit_to_publish, new_delivery, next_branch, ship
-from loopbot.records import briefs
+from loopbot.records import briefs, commits
 
 
 def sweep(context: Context, fingerprint: str) -> Ship | Close:
@@ -29,8 +29,12 @@ def sweep(context: Context, fingerprint: str) -> Ship | Close:
 
     assert context.item.contract
     base, titles = context.base.commit, context.item.contract.criteria
-    basis = Basis(context.services.default_branch, base, base)
-    finish = Finish(f"chore: propose {count(len(titles), 'task')}", briefs.bullets(titles), proposals=titles)
+    basis = Basis(context.base.branch, base, base)
+    finish = Finish(
+        commits.of_the_harness(f"Propose {count(len(titles), 'task')}", context.config),
+        briefs.bullets(titles),
+        proposals=titles,
+    )
     branch, _ = next_branch(context)
     delivery = new_delivery(context, basis, branch, finish, prove(context, basis))
     head = commit(context, basis, base, delivery, delivery.finish, [base])

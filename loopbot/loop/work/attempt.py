@@ -22,6 +22,7 @@ from loopbot.loop.work.context import Context
 from loopbot.loop.work.evaluate import ContractWrong
 from loopbot.loop.work.prove import require_working_setup
 from loopbot.loop.work.publish import fit_to_publish
+from loopbot.loop.work.template import template_of
 from loopbot.proof.change import TooLarge
 from loopbot.records import briefs, comments
 from loopbot.repo.signals import shielded
@@ -120,7 +121,8 @@ def _with_earlier(finish: Finish, earlier: Finish | None) -> Finish:
         return finish
     lists = ("lessons", "stale_lessons", "proposals", "hazards")
     merged = {name: list(dict.fromkeys(getattr(earlier, name) + getattr(finish, name))) for name in lists}
-    return replace(finish, **merged, reply=finish.reply or earlier.reply)
+    answers = {name: getattr(earlier, name) | getattr(finish, name) for name in ("replies", "template")}
+    return replace(finish, **merged, **answers, reply=finish.reply or earlier.reply)
 
 
 def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fail | NoChange | None:
@@ -181,6 +183,7 @@ def _brief(context: Context, basis: Basis, briefing: Mapping[str, str], is_resum
         ),
         **briefs.conversation(item),
         **briefing,
+        "The pull request's template": template_of(context),
         "Conflicts with the base, to resolve": briefs.bullets(basis.conflicts),
         "Why earlier attempts failed": briefs.failures(item.failures, was_reset=not is_resumed),
     }

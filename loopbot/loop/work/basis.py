@@ -28,7 +28,7 @@ class Basis(Struct, frozen=True):
 
 def for_new_branch(context: Context) -> Basis | None:
     """None if the branch to stack on is gone."""
-    origin, default = context.services.origin, context.services.default_branch
+    origin, default = context.services.origin, context.base.branch
     target = context.item.target or default
     base = context.base.commit if target == default else origin.look(target).get(target)
     if base is None:

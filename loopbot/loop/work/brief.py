@@ -1,34 +1,86 @@
 """Putting a role in front of a tree, with what every role is told."""
 
-from collections.abc import Iterator, Mapping
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
 from loopbot.agent.tools import Tools
+from loopbot.core.text import shorten
 from loopbot.loop.work.context import Context
+from loopbot.proof import paths
 from loopbot.records import briefs
+from loopbot.repo import guides
 from loopbot.repo.workspace import Workspace
 
 RECENT_COMMITS = 10
-MOST_GUIDE_BYTES = 10_000_000
+MOST_NAMED = 40
 
 
 def brief(context: Context, workspace: Workspace, parts: Mapping[str, str]) -> str:
-    return f"{_orientation(context)}\n\n{briefs.sections({'Repository': str(workspace.tree), **parts})}"
+    own = {"Repository": str(workspace.tree), **parts, "The task's own specification": _spec_files(context)}
+    return f"{_orientation(context, _scope(context))}\n\n{briefs.sections(own)}"
+
+
+def _scope(context: Context) -> tuple[str, ...]:
+    item = context.item
+    agreed = (
+        (*item.contract.scope, *item.contract.tests, *item.contract.changes_tests) if item.contract else ()
+    )
+    noted = (f"/{note.path}" for note in item.notes if note.path)
+    return (*(agreed or (context.task.scope if context.task else ())), *noted)
 
 
 @lru_cache(maxsize=1)
-def _orientation(context: Context) -> str:
-    config, store, base = context.config, context.store, context.base.commit
-    guides = [config.in_dir("GOALS.md"), config.in_dir("CONVENTIONS.md"), "AGENTS.md", "CLAUDE.md"]
+def _orientation(context: Context, scope: tuple[str, ...]) -> str:
+    config, base, tree = context.config, context.base.commit, context.base_tree
+    nested = guides.nested(tree)
+    in_scope = _above(nested, scope, list(tree.blobs)) if nested else []
+    read = guides.with_imports(tree, [*guides.at_the_top(config), *in_scope])
+    for sentence in read.skipped:
+        context.say(context.services.as_prose(sentence))
+    others = [path for path in nested if path not in in_scope][:MOST_NAMED]
+    texts = {
+        **read.texts,
+        "Guides that were not read": briefs.bullets(read.skipped),
+        "Guides for other folders; read one before you plan or work there": briefs.bullets(others),
+        config.memory_path: _memory(context),
+    }
     context.services.origin.deepen(base, RECENT_COMMITS)
-    guides.append(config.memory_path)
-    sizes = store.sizes([f"{base}:{path}" for path in guides])
-    files = store.files(
-        base, [path for path, size in zip(guides, sizes, strict=True) if size and size <= MOST_GUIDE_BYTES]
+    commits = context.store.subjects(base, most=RECENT_COMMITS)
+    return briefs.orientation(config, texts, context.services.ledger.state.recent, commits)
+
+
+def _above(nested: Sequence[str], scope: Sequence[str], files: Sequence[str]) -> list[str]:
+    """The guides of the folders that hold a path in scope, which may not exist yet."""
+    reached = [
+        *filter(paths.matcher(*scope), files),
+        *(glob.removeprefix("./").lstrip("/") for glob in scope),
+    ]
+    folders = {path[:at] for path in reached for at, letter in enumerate(path) if letter == "/"}
+    return [guide for guide in nested if posixpath.dirname(guide) in folders]
+
+
+def _memory(context: Context) -> str:
+    """A model wrote it, so it imports nothing."""
+    path = context.config.memory_path
+    data = context.base.owed_files.get(path) or context.store.files(context.base.commit, [path]).get(
+        path, b""
     )
-    commits = store.subjects(base, most=RECENT_COMMITS)
-    return briefs.orientation(config, files, context.services.ledger.state.recent, commits)
+    return shorten(data.decode("utf-8-sig", "replace"), guides.MOST_CHARACTERS)
+
+
+def _spec_files(context: Context) -> str:
+    folder, name = posixpath.split(context.task.path if context.task else "")
+    if name.lower() != "tasks.md" or not folder or folder == context.config.dir:
+        return ""
+    beside = [
+        path
+        for path in context.base_tree.blobs
+        if path.startswith(f"{folder}/") and path != f"{folder}/{name}"
+    ]
+    listed = briefs.bullets(sorted(beside, key=lambda path: path.count("/"))[:MOST_NAMED])
+    return listed and f"The task is from {folder}/{name}. Read what bears on it in these:\n{listed}"
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from functools import cached_property
 from loopbot.agent import providers
 from loopbot.agent.conversation import ModelSession
 from loopbot.agent.driver import Driver
+from loopbot.agent.images import Images, linked_in
 from loopbot.core.config import Config
 from loopbot.core.errors import Stopped
 from loopbot.core.events import Event
@@ -18,6 +19,7 @@ from loopbot.loop.services import Services
 from loopbot.proof.gates import Gates
 from loopbot.repo.ledger import Draft
 from loopbot.repo.store import Store
+from loopbot.repo.tree import Tree
 from loopbot.repo.workspace import Workspace
 
 
@@ -50,6 +52,10 @@ class Context:
         """Where the evaluator's checks run, while it keeps its own tree."""
         return self.workspace.another()
 
+    @cached_property
+    def base_tree(self) -> Tree:
+        return Tree(self.store, self.base.commit)
+
     def say(self, line: str) -> None:
         self.services.progress.say(line)
 
@@ -68,7 +74,18 @@ def context_for(services: Services, base: Base, claim: Claim) -> Context:
     workspace = gates.workspace.another()
     client = services.model_client or (lambda: providers.make_client(providers.provider(config)))
     driver = Driver(client, claim.meter, time.monotonic() + services.seconds_left(config), progress)
-    model = ModelSession(driver, config, progress, services.trace.message, services.secrets)
     item = services.ledger.state.items.get(claim.item)
     task = base.tasks.get(item.task_id if item else claim.item)
+    images = _images(services, item, task) if item and claim.decision.calls_model else None
+    model = ModelSession(driver, config, progress, services.trace.message, services.secrets, images)
     return Context(services, base, claim, config, task, services.origin.store, gates, workspace, model)
+
+
+def _images(services: Services, item: Item, task: Task | None) -> Images:
+    """Those of new feedback come first. A stranger's comment gets none fetched."""
+    new, earlier = ([note.text for note in notes] for notes in (item.unread, item.notes[::-1]))
+    texts = [*new, item.text, task.body if task else "", *earlier]
+    images = Images(linked_in(texts), services.forge.image)
+    for url, why in images.unseen.items():
+        services.progress.say(services.as_prose(f"The image {url} is not seen. {why}"))
+    return images

@@ -20,7 +20,7 @@ from loopbot.loop.work.brief import brief
 from loopbot.loop.work.context import Context
 from loopbot.proof import ladder
 from loopbot.proof.claims import Claims
-from loopbot.records import briefs, pull
+from loopbot.records import briefs, commits
 from loopbot.records import verdict as told
 from loopbot.records.proof import as_text
 
@@ -99,7 +99,7 @@ def accept(
     kind = contract.kind
     if verdict.kind in NEEDS_RED_THEN_GREEN:  # calling a fix a chore must not dodge V2
         kind, proof = verdict.kind, ladder.with_required(proof, "V2")
-    subject = pull.subject(work.finish.subject.strip() or contract.objective, kind)
+    subject = commits.subject(work.finish.subject.strip() or contract.objective, kind)
     finish = replace(work.finish, subject=subject)
     finished = Finished(work.before, work.code, work.notes_read, work.progress, finish=finish)
     context.claim.work = judged = Judged(
@@ -128,7 +128,7 @@ def _parts(
         return briefs.data("diff", patch, MAX_DIFF_CHARACTERS) if patch else "Nothing."
 
     earlier = item.delivery.finish.reply if item.delivery else ""
-    replies = f"{earlier}\n\n{work.finish.reply}".strip()
+    replies = f"{earlier}\n\n{work.finish.all_replies}".strip()
     shown = told.as_text(before.criteria, before.raised, numbered=bool(work.vetoed))
     title = "The last verdict" if work.vetoed else "What stands from earlier verdicts"
     return {

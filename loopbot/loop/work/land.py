@@ -1,11 +1,11 @@
-"""`deliver: push`: fast-forward the default branch, proving once more if it has moved."""
+"""`deliver: push`: fast-forward the base branch, proving once more if it has moved."""
 
 from msgspec.structs import replace
 
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof
 from loopbot.loop import transitions
-from loopbot.loop.base import read_base
+from loopbot.loop.base import read_base, with_what_is_owed
 from loopbot.loop.results import Ship
 from loopbot.loop.reverts import was_lately_reverted, was_lately_taken_back
 from loopbot.loop.unpublished import Judged
@@ -17,7 +17,10 @@ from loopbot.loop.work.prove import prove
 
 def land(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Ship) -> Ship:
     """`as_pull` is the same change as a pull request, for when it cannot land."""
-    if basis.target != context.services.default_branch or not proof.complete:
+    if basis.target != context.base.branch or not proof.complete:
+        return as_pull
+    if context.item.task_id in context.base.owed_tasks:
+        context.say("Not landed: its task is in the rolling pull request, and not yet in the backlog.")
         return as_pull
     if any(each.stands for each in work.raised):
         context.say("Not landed: the evaluator proved a regression, which a person should see.")
@@ -45,14 +48,14 @@ def _may_undo_a_revert(context: Context, proof: Proof, tip: str) -> bool:
 
 
 def _is_still_wanted(context: Context) -> bool:
-    """By the default branch as it is now."""
+    """By the base branch as it is now."""
     try:
-        now = read_base(context.services)
+        now = with_what_is_owed(context.services, read_base(context.services))
     except UsageError:
         return False
     task, before = now.tasks.get(context.claim.item), context.task
     is_the_same_task = before is None or (task is not None and task == replace(before, line=task.line))
-    return now.config.deliver == "push" and is_the_same_task
+    return now.config.deliver == "push" and now.branch == context.base.branch and is_the_same_task
 
 
 def _onto_new_tip(context: Context, basis: Basis, work: Judged, as_pull: Ship) -> Ship:
@@ -73,7 +76,7 @@ def _onto_new_tip(context: Context, basis: Basis, work: Judged, as_pull: Ship) -
 
 
 def _onto(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Ship) -> Ship:
-    delivery = publish.first_commit(context, basis, as_pull.delivery.branch, work, proof)
+    delivery = publish.first_commit(context, basis, as_pull.delivery.branch, work, proof, lands=True)
     merged = transitions.merged(context.item, ticked=True)
     delivery = replace(delivery, branch=basis.target)
     landing = publish.ship(context, delivery, basis.base, *merged, notes_read=work.notes_read)

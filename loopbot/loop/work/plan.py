@@ -8,8 +8,9 @@ from loopbot.core.contract import Contract, Question
 from loopbot.core.events import Approved, Planned
 from loopbot.core.markers import marker_of
 from loopbot.core.text import one_line
-from loopbot.loop import transitions
+from loopbot.loop import outbox, transitions
 from loopbot.loop.decide import needs_go_ahead
+from loopbot.loop.intake.commands import is_operator
 from loopbot.loop.results import Fail, Wait
 from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.brief import brief, lend_tools
@@ -34,10 +35,17 @@ def plan(context: Context, basis: Basis) -> Wait | Fail | None:
         distinct = {_gist(each): each for each in criteria}
         answer = replace(answer, criteria=list(distinct.values()))
     planned = propose(context, answer, len(item.notes))
-    if needs_go_ahead(item, context.config):
-        posted = transitions.tell(item, comments.restatement(answer, planned.rev), planned.rev)
+    must_wait, unseen = (
+        needs_go_ahead(item, context.config),
+        context.model.images.unseen if context.model.images else {},
+    )
+    text = comments.restatement(answer, planned.rev, item.contract, unseen, must_wait)
+    posted = transitions.tell(item, text, planned.rev)
+    if must_wait:
         return Wait(f"rev-{planned.rev} needs a go-ahead", [planned, posted])
-    context.checkpoint([planned, approval(context, planned)])
+    context.checkpoint([planned, approval(context, planned), *([posted] if item.kind == "issue" else [])])
+    if item.kind == "issue":
+        outbox.flush(context.services)  # while there is still time to stop it
     return None
 
 
@@ -52,7 +60,7 @@ def propose(context: Context, contract: Contract, notes_read: int = 0) -> Planne
 
 
 def approval(context: Context, planned: Planned) -> Approved:
-    """For what needs no go-ahead: a task on the default branch, or an operator's own request."""
+    """For what needs no go-ahead: a task on the base branch, or an operator's own issue or request."""
     by = context.item.author if context.item.kind == "request" else ""
     return Approved(item=planned.item, rev=planned.rev, digest=planned.contract.digest, by=by)
 
@@ -106,5 +114,9 @@ def _bystanders(context: Context) -> str:
     """What the ledger does not hold: strangers' comments, and anything from before the item was queued."""
     services, home = context.services, context.item.home
     thread = services.ledger.state.unheard(home, services.forge.comments(home)) if home else []
+    if context.item.kind == "issue" and not needs_go_ahead(
+        context.item, context.config
+    ):  # nobody would catch a misled plan
+        thread = [each for each in thread if is_operator(services.forge, context.config, each.author)]
     said = [(each.author or "a deleted user", each.body) for each in thread if not marker_of(each.body)][-20:]
     return "\n".join(briefs.data(f"comment by {who}", services.as_prose(text), 2000) for who, text in said)

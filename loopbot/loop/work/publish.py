@@ -1,4 +1,4 @@
-"""Publishing: the bookkeeping joins the code in one commit, which `finish` pushes with the ledger."""
+"""Publishing: the code and, unless it is separate, its bookkeeping in one commit, which `finish` pushes with the ledger."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.contract import Finish
+from loopbot.core.entry import entry_of
 from loopbot.core.events import Delivery, Event, Published
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.threads import Pull
+from loopbot.loop import books
 from loopbot.loop.base import remember
 from loopbot.loop.ownership import holds_its_work
 from loopbot.loop.results import Ship
@@ -18,8 +20,8 @@ from loopbot.loop.transitions import promise
 from loopbot.loop.unpublished import Judged
 from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.context import Context
-from loopbot.records import pull
-from loopbot.records.bookkeeping import bookkeeping, journal_file
+from loopbot.loop.work.template import template_of
+from loopbot.records import commits
 from loopbot.repo.store import Blob
 
 MOST_PROPOSALS = 5
@@ -53,6 +55,8 @@ def new_delivery(
         proof=proof,
         attempt=len(context.item.failures) + 1,
         usd=cost_so_far(context),
+        template="" if context.item.kind == "sweep" else template_of(context),
+        separate=is_separate(context, basis),
     )
 
 
@@ -82,13 +86,31 @@ def commit(
     store, config, item = context.store, context.config, context.item
     edits: dict[str, bytes | Blob | None] = dict(basis.their_bookkeeping)
     source = store.commit(basis.base, edits) if edits else basis.base
-    with_backlog = context.base.backlog_error is None
-    paths = [*config.own_files, *([config.backlog_path] if with_backlog else [])]
-    files = store.files(source, [*paths, journal_file(config, delivery)])
-    if basis.target == context.services.default_branch:  # a person's own branch gets only what was asked for
-        edits |= bookkeeping(config, files, item, delivery, delivery.proof, with_backlog)
-    message = pull.commit_message(words.subject, words.summary, item, delivery.proof, context.services.run)
-    return store.commit(code, edits, message, parents)
+    # A person's own branch gets only what was asked for.
+    if basis.target == context.base.branch and not delivery.separate:
+        with_backlog = context.base.backlog_error is None
+        edits |= books.edits_for(store, source, config, [entry_of(item, delivery)], with_backlog)
+    message = commits.message(
+        words.subject, words.summary, context.services.run, item.id, delivery.proof.tier
+    )
+    return context.services.origin.commit(code, edits, message, parents)
+
+
+def in_style(context: Context, words: Finish) -> Finish:
+    return replace(words, subject=commits.styled(words.subject, context.config))
+
+
+def is_separate(context: Context, basis: Basis) -> bool:
+    """Once so, a pull request stays so: any of its heads may be the one that gets merged."""
+    item = context.item
+    if item.delivery and item.delivery.separate:
+        return True
+    has_an_entry = (
+        item.kind != "sweep" and basis.target == context.base.branch
+    )  # a sweep's change is its proposals
+    return has_an_entry and (
+        context.config.bookkeeping == "separate" or item.task_id in context.base.owed_tasks
+    )
 
 
 def as_judged(delivery: Delivery, work: Judged, proof: Proof) -> Delivery:
@@ -97,21 +119,32 @@ def as_judged(delivery: Delivery, work: Judged, proof: Proof) -> Delivery:
     )
 
 
-def first_commit(context: Context, basis: Basis, branch: str, work: Judged, proof: Proof) -> Delivery:
+def first_commit(
+    context: Context, basis: Basis, branch: str, work: Judged, proof: Proof, lands: bool = False
+) -> Delivery:
+    """What lands at once can conflict with nothing, so it brings its own bookkeeping."""
     delivery = new_delivery(context, basis, branch, work.finish, proof)
-    delivery = as_judged(delivery, work, proof)
-    return replace(delivery, head=commit(context, basis, work.code, delivery, delivery.finish, basis.parents))
+    delivery = as_judged(replace(delivery, separate=delivery.separate and not lands), work, proof)
+    return replace(
+        delivery,
+        head=commit(context, basis, work.code, delivery, in_style(context, delivery.finish), basis.parents),
+    )
 
 
 def ship(
-    context: Context, delivery: Delivery, expected: str | None, *also: Event, notes_read: int = 0
+    context: Context,
+    delivery: Delivery,
+    expected: str | None,
+    *also: Event,
+    notes_read: int = 0,
+    reviewers: Sequence[str] = (),
 ) -> Ship:
     """The result that pushes the delivery, and promises a pull request that says so."""
     assert delivery.proof
     item = context.claim.item
     remember(context.services, context.base, delivery.proof.head)
     events: list[Event] = [Published(item=item, delivery=delivery, notes_read=notes_read)]
-    if delivery.branch != context.services.default_branch:
-        events.append(promise("pull", item))
-    detail = f"{delivery.proof.headline}: {delivery.finish.subject}"
+    if delivery.branch != context.base.branch:
+        events.append(replace(promise("pull", item), reviewers=[*reviewers]))
+    detail = f"{delivery.proof.headline}: {in_style(context, delivery.finish).subject}"
     return Ship(detail, [*events, *also], delivery=delivery, expected=expected)

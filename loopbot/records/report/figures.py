@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 
 from loopbot.core import clock
 from loopbot.core import events as e
+from loopbot.core.entry import ROLLING
 from loopbot.core.item import Item, ItemState
 from loopbot.core.tier import TIERS, Tier
 
@@ -73,7 +74,7 @@ def summarise(history: Iterable[e.Event], items: Mapping[str, Item], since: str 
         match event:
             case (e.Receipt() as receipt) | e.Concluded(receipt=receipt):
                 by_run[receipt.run] = receipt
-            case e.Published() | e.Merged() | e.Closed():
+            case e.Published() | e.Merged() | e.Closed() if event.item != ROLLING:
                 deliveries.append(event)
     receipts = sorted((r for r in by_run.values() if r.at >= start), key=lambda r: r.at)
     by_item = _grouped(reversed(receipts), lambda r: r.item or "")

@@ -1,0 +1,31 @@
+"""Finding the pull request's template, on the default branch as a forge does."""
+
+from functools import lru_cache
+
+from loopbot.core.templates import NO_TEMPLATE, find_template
+from loopbot.loop.work.context import Context
+from loopbot.records.template import MOST_CHARACTERS
+from loopbot.repo.tree import Tree, Unreachable
+
+
+@lru_cache(maxsize=1)
+def template_of(context: Context) -> str:
+    """Empty if there is none."""
+    services, base, named = context.services, context.base, context.config.pull_request.template
+    if named.lower() in (NO_TEMPLATE, "false"):
+        return ""
+    tree = (
+        context.base_tree
+        if base.settings_commit == base.commit
+        else Tree(context.store, base.settings_commit)
+    )
+    name = named or find_template(tree.blobs, services.forge.name)
+    try:
+        if name and (path := tree.resolve(name)):
+            return services.as_prose(tree.text(path, MOST_CHARACTERS))
+        why = f"is not on {services.default_branch}"
+    except Unreachable as unreachable:
+        why = str(unreachable)
+    if name:
+        context.say(f"Warning: the template {name} is left out: it {why}.")
+    return ""

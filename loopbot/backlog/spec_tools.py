@@ -15,15 +15,16 @@ _PHASE = re.compile(r"^#+ +Phase \d", re.M | re.I)
 
 
 def tool_of(path: str, text: str) -> Tool | None:
-    """By marks that no edit of loopbot's adds or takes away."""
     path, text = f"/{path.lower()}", text.replace("\r", "\n").replace("\xa0", " ")
     has_the_name = path.endswith("/tasks.md")
     if _OWN_SECTION.search(text):
         return None
     if _T_NUMBERED.search(text) and (has_the_name or (_PHASE.search(text) and "[P]" in text)):
         return "spec-kit"
-    if not _NUMBERED.search(text):
-        return None
-    if (has_the_name and "/.kiro/" in path) or _REQUIREMENTS.search(text):
+    is_numbered = bool(_NUMBERED.search(text))
+    is_in_its_place = has_the_name and bool(re.search(_ITEM, text, re.M))
+    if (is_in_its_place and "/.kiro/" in path) or (is_numbered and _REQUIREMENTS.search(text)):
         return "Kiro"
-    return "OpenSpec" if has_the_name and ("/openspec/" in path or _NUMBERED_HEADING.search(text)) else None
+    if is_in_its_place and ("/openspec/" in path or (is_numbered and _NUMBERED_HEADING.search(text))):
+        return "OpenSpec"
+    return None

@@ -3,6 +3,7 @@
 import difflib
 import json
 
+from loopbot.backlog.files import Backlogs
 from loopbot.backlog.read import parse
 
 SECTIONS = """\
@@ -121,6 +122,10 @@ def read(content):
     return parse(content.encode() if isinstance(content, str) else content, "plan")
 
 
+def several(files, setting=""):
+    return Backlogs({path: text.encode() for path, text in files.items()}, setting)
+
+
 def actionable(content):
     return [task.title for task in read(content).tasks if task.actionable]
 
@@ -136,3 +141,104 @@ def edit(content, action, title, *arguments):
 def changes(before, after):
     lines = difflib.ndiff(before.splitlines(keepends=True), after.splitlines(keepends=True))
     return [line for line in lines if line[0] in "+-"]
+
+
+KIRO = """\
+# Implementation Plan
+
+## Tasks
+
+- [x] 1. Set up the shop
+  - _Requirements: 1.1_
+- [ ] 2. Sell drinks
+  - [x] 2.1 List them
+  - [-] 2.2 Price them
+    - [ ] in cents
+    - _Requirements: 2.1_
+  - [ ]* 2.3 Test the prices
+- [ ] 3. Print a bill
+  - With the tax
+- [ ]\\* 3.1 Test the bill
+- [ ] 3.2 Round it
+
+## Notes
+
+- Tasks marked with `*` are optional
+"""
+
+SPEC_KIT = """\
+# Tasks: Orders
+
+## Phase 1: Setup
+
+- [X] T001 Create the project
+- [ ] T002 [P] [US1] Model an order
+- [ ] T003 [P] [US1] Model a table
+- [ ] T004 [P] [US1] Seat an order (depends on T002, T003)
+
+## Phase 2: Low priority
+
+- [ ] T005 [P] Polish
+
+## Notes
+
+- [P] tasks = different files
+"""
+
+OPENSPEC = "## 1. Core\n- [x] 1.1 Brew\n- [ ] 1.2 Pour\n\n## 2. Urgent\n- [ ] 2.1 Serve\n"
+
+
+def master_task(number, title, status="pending", needs=(), **fields):
+    return {"id": number, "title": title, "status": status, "dependencies": list(needs), **fields}
+
+
+TASK_MASTER = {
+    "master": {
+        "tasks": [
+            master_task(1, "Boil", "done"),
+            master_task(2, "Grind", needs=[1], priority="low"),
+            master_task(
+                3,
+                "Brew",
+                priority="high",
+                testStrategy="It is hot",
+                subtasks=[master_task(1, "Weigh", details="18 g"), master_task(2, "Sing", "cancelled")],
+            ),
+            master_task(4, "Serve", needs=["3.1"], priority="high"),
+            master_task(5, "Sweep", "deferred"),
+        ]
+    },
+    "tea": {"tasks": [master_task(1, "Boil")]},
+}
+
+
+def card(number, title, status="To Do", more="", folder="tasks"):
+    text = f"""\
+---
+id: TASK-{number}
+title: {title}
+status: {status}
+created_date: '2026-01-05'
+{more}---
+
+## Acceptance Criteria
+<!-- AC:BEGIN -->
+- [ ] #1 It works
+<!-- AC:END -->
+
+## Definition of Done
+- [ ] #1 A person has read it
+"""
+    return {f"backlog/{folder}/task-{number} - {title.replace(' ', '-')}.md": text}
+
+
+BOARD = {
+    "backlog/config.yml": 'statuses: ["To Do", "In Progress", "Review", "Shipped"]\n',
+    **card(1, "Boil", folder="completed"),
+    **card(2, "Grind", more="dependencies:\n  - task-001\nlabels: [beans]\n"),
+    **card(3, "Brew", more="priority: high\n"),
+    **card("3.1", "Weigh", more="parent_task_id: task-3\npriority: low\n"),
+    **card(4, "Serve", "In Progress", "assignee: @ann\n"),
+    **card(5, "Sweep", "Review"),
+    **card(10, "Open", "Shipped"),
+}

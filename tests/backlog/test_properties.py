@@ -3,9 +3,10 @@ from contextlib import suppress
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from loopbot.backlog.files import Backlogs
 from loopbot.backlog.roadmap import render
 from loopbot.core.errors import UsageError
-from tests.backlog.samples import EVERY_FORMAT, read
+from tests.backlog.samples import BOARD, EVERY_FORMAT, KIRO, SPEC_KIT, TASK_MASTER, dump, read
 from tests.rig import needs
 
 sweep = settings(max_examples=500 if needs.FULL else 100)
@@ -48,12 +49,13 @@ markdown = st.builds(
     st.sampled_from(["\n", "\r\n"]),
 )
 samples = st.sampled_from(list(EVERY_FORMAT.values()))
+of_tools = st.sampled_from([KIRO, SPEC_KIT, dump(TASK_MASTER), *BOARD.values()])
 model_text = st.one_of(st.text(), phrases, phrases.map(lambda text: f"Long start — {text} {'word ' * 30}"))
 
 
 @st.composite
 def damaged(draw):
-    data = draw(samples).encode()
+    data = draw(st.one_of(samples, of_tools)).encode()
     at = draw(st.integers(0, len(data)))
     return data[:at] + draw(st.binary(max_size=3)) + data[at + draw(st.integers(0, 30)) :]
 
@@ -78,9 +80,9 @@ def states(data):
 @given(st.one_of(st.binary(), damaged(), markdown))
 def test_any_bytes_are_read_or_refused(data):
     with suppress(UsageError):
-        backlog = read(data)
+        backlog = Backlogs({"plan": data})
         assert len({task.id for task in backlog.tasks}) == len(backlog.tasks)
-        assert render(backlog) == render(read(data))
+        assert render(backlog) == render(Backlogs({"plan": data}))
 
 
 @sweep

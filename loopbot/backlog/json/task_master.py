@@ -15,6 +15,7 @@ _REMEDY = (
     'In Task Master\'s tasks.json, "tasks" lists objects with an "id" and a "title", and optionally '
     'texts as "status" and "priority", a list of ids as "dependencies" and a list as "subtasks".'
 )
+_Prose = str | list[object] | dict[str, object] | None  # models write lists too, which Task Master accepts
 _MAIN_TAG = "master"
 _OPEN = ("pending", "in-progress")
 _DONE = ("done", "completed")
@@ -24,9 +25,9 @@ _PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 class _Subtask(Struct, kw_only=True, rename="camel"):
     id: int | float | str
     title: str | None = None
-    description: str | None = None
-    details: str | None = None
-    test_strategy: str | None = None
+    description: _Prose = None
+    details: _Prose = None
+    test_strategy: _Prose = None
     status: str | None = None
     priority: str | None = None
     dependencies: list[int | float | str] | None = None
@@ -89,8 +90,8 @@ class TaskRow(Row):
                 done=task.state in _DONE,
                 held=f'under the tag "{context.tag}", which is not the current one' if rank else held,
                 tags=tags,
-                body=paragraphs(task.description, task.details, *map(_as_text, subtasks)),
-                accept=texts([task.test_strategy or ""]),
+                body=paragraphs(*_lines(task.description, task.details), *map(_as_text, subtasks)),
+                accept=texts(_lines(task.test_strategy)),
             ),
             place=document.place(path),
             own_id=own_id,
@@ -178,7 +179,17 @@ def _as_number(number: object) -> int:
     return int(text) if (text := str(number)).isdecimal() and len(text) < 18 else 0
 
 
+def _lines(*values: _Prose) -> list[str]:
+    return [
+        str(line) for value in values if value for line in (value if isinstance(value, list) else [value])
+    ]
+
+
 def _as_text(sub: _Subtask) -> str:
     """Of one that is not to be done, the title is enough."""
     head = f"Subtask {sub.id} ({sub.state}): {one_line(sub.title or '')}"
-    return paragraphs(head, sub.description, sub.details, sub.test_strategy) if sub.state in _OPEN else head
+    return (
+        paragraphs(head, *_lines(sub.description, sub.details, sub.test_strategy))
+        if sub.state in _OPEN
+        else head
+    )

@@ -42,7 +42,7 @@ class _Step:
     def only_groups(self) -> bool:
         block = self.found.block
         has_details = bool(block.leaves) or any(not _number(item) for item in block.items)
-        return not has_details and any(not child.held for child in self.children)
+        return not has_details and any(child.is_due or child.found.entry.task.done for child in self.children)
 
     @property
     def name(self) -> str:

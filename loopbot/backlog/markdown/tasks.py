@@ -19,6 +19,7 @@ from loopbot.core.task import Task, task_id
 _USUAL_PRIORITY = 2
 _DONE_MARKS = ("x", "X", "✓", "✔")
 _OPEN_MARKS = ("", " ", "/", "~")  # the last two mean "in progress"
+_KNOWN_MARKS = (*_DONE_MARKS, *_OPEN_MARKS)
 _CHECK_MARK = re.compile(r"[✅✔☑✓]\ufe0f?\s*(?=\S)")
 _BLOCKED = re.compile(r"(?<![^\s*_])\((blocked(?:(?: ?:| by | on | until )[^()]*)?)(?:\)|\(|$)", re.I)
 _PROSE_BLOCKER = re.compile(r"\b(depends on|blocked by):", re.I)
@@ -86,7 +87,7 @@ def _state(block: Block, section: Section) -> tuple[str, bool, str]:
     text = before_fields(block.text)
     if box := BOX.match(text):
         mark = box["mark"]
-        held = "optional" if OPTIONAL.match(text) else "" if mark in _OPEN_MARKS else f"marked [{mark}]"
+        held = "optional" if OPTIONAL.match(text) else "" if mark in _KNOWN_MARKS else f"marked [{mark}]"
         return text[box.end() :], mark in _DONE_MARKS, held
     if block.level and (found := STATUS.search(text)):
         status = found["status"].lower()

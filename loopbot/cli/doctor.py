@@ -17,10 +17,11 @@ from loopbot.repo.signals import interruptible
 @forge_option
 @json_option
 def doctor(forge: str, as_json: bool) -> None:
-    """Check the set-up: the sandbox, the gates, the key and the forge.
+    """Check the set-up: the sandbox, the gates, the keys and the forge.
 
-    Reads the working tree's settings and backlog, and runs `setup` and the gates on HEAD. Writes nothing
-    and spends nothing. Exits 1 if a check failed; outside CI a missing key or token is only a warning.
+    Reads the working tree's settings and backlog, and runs `setup` and the gates on HEAD. If `base`
+    names another branch, the backlog and the gates are tried there. Writes nothing and spends nothing.
+    Exits 1 if a check failed; outside CI a missing key or token is only a warning.
 
     \b
     Examples:

@@ -19,8 +19,8 @@ _ACTION_HELP = "Where GitHub or Gitea finds loopbot's action. loopbot has no pub
 def init(forge: str, action: str, package: str) -> None:
     """Set up this repository: settings, backlog and CI file.
 
-    Finds how the project is tested, an existing backlog and the forge. Overwrites nothing, needs no
-    network, and prints the steps that are left.
+    Finds how the project is tested, its task files, its forge and how its people commit. Overwrites
+    nothing, needs no network, and prints what it set and the steps that are left.
 
     \b
     Examples:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loopbot.core.config import Config
+from loopbot.forge.locate import remembered_forge
 from loopbot.proof.languages.project import Stack, apt_install, once
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.shipped import shipped
@@ -17,6 +18,7 @@ NO_PACKAGE = f"git+https://HOST/{NO_ACTION}"
 TOOLCHAIN_LINE = "# Install your toolchain here."
 GITLAB_CI = ".gitlab-ci.yml"
 GITLAB_JOB = ".gitlab/loopbot.yml"
+WORKFLOWS = (".gitea/workflows/loopbot.yml", ".github/workflows/loopbot.yml")
 
 _TEMPLATES = {
     "github": {
@@ -33,11 +35,15 @@ _SIGNS = {"gitea": ".gitea", "gitlab": GITLAB_CI, "github": ".github/workflows"}
 
 def guess_forge(checkout: Checkout) -> str:
     """Offline and with no token, unlike a run, which must be sure before it sends one."""
+    remembered = remembered_forge(checkout, checkout.setting("remote.origin.url"))
+    by_files = (name for name, path in _SIGNS.items() if (checkout.root / path).exists())
+    return remembered or forge_of_host(checkout) or next(by_files, "local")
+
+
+def forge_of_host(checkout: Checkout) -> str:
     origin = checkout.setting("remote.origin.url") or ""
     host = re.match(r"(?:\w+://)?(?:[^@/]*@)?([^:/]*)", origin.lower())
-    by_host = (name for name in _SIGNS if host and name in re.split(r"[.-]", host[1]))
-    by_files = (name for name, path in _SIGNS.items() if (checkout.root / path).exists())
-    return next(by_host, "") or next(by_files, "local")
+    return next((name for name in _SIGNS if host and name in re.split(r"[.-]", host[1])), "")
 
 
 def ci_files(

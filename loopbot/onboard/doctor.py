@@ -3,32 +3,43 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from loopbot.agent.keycheck import check_key, check_models
 from loopbot.agent.meter import require_prices
 from loopbot.agent.providers import provider
-from loopbot.backlog.read import read_backlog, require_size
-from loopbot.core.config import BLOCKING_BRANCH, BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, Config
-from loopbot.core.errors import BranchInTheWay, LoopbotError, NoToken, UsageError
+from loopbot.core.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, Config
+from loopbot.core.errors import LoopbotError, NoToken, UsageError
 from loopbot.core.progress import Progress
-from loopbot.core.text import count
-from loopbot.core.threads import Diagnosis, Remote
-from loopbot.forge.locate import connect, locate
+from loopbot.core.threads import Diagnosis, Needs, Remote
+from loopbot.forge.locate import connect, locate_for
 from loopbot.forge.protocol import Forge
-from loopbot.onboard import ci
+from loopbot.onboard import ci, contents
+from loopbot.onboard.history import habits
+from loopbot.onboard.start import Start, find_start
 from loopbot.onboard.trial import try_gates
 from loopbot.onboard.wakeups.report import examine_wakeups
+from loopbot.onboard.ways import why_sign_off
 from loopbot.proof.paths import matches
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.git import Git, git_environment
 from loopbot.repo.hook_install import Hook
-from loopbot.repo.origin import Origin
+from loopbot.repo.signing import signing_key
 from loopbot.repo.work_folder import WorkFolder, open_work_folder
 
 _IN_SECRETS = "If CI has it as a secret, that is enough; export it here to have it checked."
+
+
+class _Site(Struct, frozen=True):
+    name: str
+    forge: Forge | None = None  # if it can be asked
+    owner: str = ""
+    error: LoopbotError | None = None
 
 
 def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis]:
@@ -41,15 +52,22 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
     except UsageError as error:
         return [git, Diagnosis.of_error("settings", error)]
     with open_work_folder(checkout) as work_folder:
+        site = _site(checkout, forge_name)
+        start = find_start(work_folder, config, site.forge, site.name == "local")
         checks = {
-            "backlog": _backlog(checkout.root, config),
+            "base": [start.base] if start.base else [],
+            "backlog": contents.check_backlog(work_folder, config, start),
             "paths": _globs(checkout, config),
-            "gates": try_gates(work_folder, config, progress),
+            "gates": try_gates(work_folder, config, start, progress),
+            "template": contents.check_template(checkout.root, config),
+            "guides": contents.check_guides(work_folder, config, start),
+            "sign-off": _sign_off(checkout, config),
+            "signing key": _signing_key(),
             "key": _key(config),
             "prices": _prices(config),
-            "forge": _forge(work_folder, config, forge_name),
+            "forge": _forge(work_folder, config, site, start),
             "CI file": _ci_files(checkout.root),
-            "wake-ups": examine_wakeups(checkout),
+            "wake-ups": chain(examine_wakeups(checkout), contents.check_workflow(work_folder, start)),
             "hook": _hook(checkout),
         }
         found = [git, Diagnosis("settings", "ok", f"{CONFIG_PATH} is valid")]
@@ -73,25 +91,6 @@ def _git(folder: Path) -> Diagnosis:
     return Diagnosis("git", "ok", version)
 
 
-def _backlog(root: Path, config: Config) -> Iterator[Diagnosis]:
-    path = config.backlog_path
-    if not (root / path).is_file():
-        remedy = f"Create it, or set `backlog` in {CONFIG_PATH}."
-        yield Diagnosis("backlog", "failed" if config.backlog else "warning", f"there is no {path}", remedy)
-        return
-    backlog = read_backlog(root / path, path)
-    problems = backlog.problems()
-    ready = sum(task.actionable for task in backlog.tasks)
-    if faults := [problem for problem in problems if not problem.advice]:
-        remedy = "`loopbot backlog validate` lists every problem."
-        yield Diagnosis("backlog", "warning", faults[0].message, remedy)
-    elif ready:
-        yield Diagnosis("backlog", "ok", f"{path} has {count(ready, 'task')} ready")
-    else:
-        remedy = f"Write one there, or label an issue `{config.label}`."
-        yield Diagnosis("backlog", "warning", f"{path} has no task that is ready", remedy)
-
-
 def _key(config: Config) -> Iterator[Diagnosis]:
     try:
         name = provider(config)
@@ -111,29 +110,54 @@ def _prices(config: Config) -> Iterator[Diagnosis]:
     yield Diagnosis("prices", "ok", detail)
 
 
-def _forge(work_folder: WorkFolder, config: Config, name: str) -> Iterator[Diagnosis]:
-    checkout = work_folder.checkout
+def _sign_off(checkout: Checkout, config: Config) -> Iterator[Diagnosis]:
+    if not config.commit.signoff and (why := why_sign_off(checkout.tracked("**"), habits(checkout))):
+        remedy = f"If the project requires it, add `commit: {{signoff: true}}` to {CONFIG_PATH}."
+        yield Diagnosis("sign-off", "warning", f"{why}, and loopbot's commits will have none", remedy)
+
+
+def _signing_key() -> Iterator[Diagnosis]:
+    if key := signing_key(os.environ):
+        yield Diagnosis("signing key", "ok", f"commits are signed with {key.public}")
+
+
+def _site(checkout: Checkout, name: str) -> _Site:
     try:
-        hosted = locate(name, os.environ, checkout.setting("remote.origin.url"))
-    except UsageError as error:
+        if hosted := locate_for(checkout, name):
+            return _Site(hosted[0], connect(*hosted), owner=hosted[1].repo.partition("/")[0])
+    except LoopbotError as error:
         if _in_ci() or not isinstance(error, NoToken):
-            raise
-        hosted = None
-    if hosted:
-        forge = connect(*hosted)
-        yield from forge.diagnose(config.label, [LEDGER_BRANCH, f"{BRANCH_PREFIX}issue-1"])
-        yield _account(forge, config, checkout, owner=hosted[1].repo.partition("/")[0])
-        yield from _branches(work_folder, config, forge.remote(), forge.default_branch(), forge.name)
-        return
-    name = (os.environ.get("LOOPBOT_FORGE") or name).lower() if name == "auto" else name
-    likely = ci.guess_forge(checkout) if name == "auto" else name
-    if likely == "local":
-        yield Diagnosis("forge", "ok", "local: pull requests are branches in this checkout")
+            return _Site(name, error=error)
+    return _Site(ci.guess_forge(checkout) if name == "auto" else name)
+
+
+def _forge(work_folder: WorkFolder, config: Config, site: _Site, start: Start) -> Iterator[Diagnosis]:
+    checkout, forge = work_folder.checkout, site.forge
+    if site.error:
+        raise site.error
+    if forge:
+        yield from forge.diagnose(_needs(forge, config))
+        yield _account(forge, config, checkout, site.owner)
+        remote, default, where = forge.remote(), forge.default_branch(), forge.name
     else:
-        detail = f"LOOPBOT_TOKEN is not set, so {likely} was not asked"
-        yield Diagnosis("forge", "warning", detail, _IN_SECRETS)
-    itself = Remote(str(checkout.git_dir))
-    yield from _branches(work_folder, config, itself, checkout.default_branch(), "this checkout")
+        if site.name == "local":
+            yield Diagnosis("forge", "ok", "local: pull requests are branches in this checkout")
+        else:
+            detail = f"LOOPBOT_TOKEN is not set, so {site.name} was not asked"
+            yield Diagnosis("forge", "warning", detail, _IN_SECRETS)
+        remote, default, where = Remote(str(checkout.git_dir)), checkout.default_branch(), "this checkout"
+    yield from contents.check_committed(work_folder, config, start, remote, default, where)
+
+
+def _needs(forge: Forge, config: Config) -> Needs:
+    key = None
+    with suppress(UsageError):  # it has a check of its own
+        key = signing_key(os.environ)
+    base = config.base
+    with suppress(LoopbotError):  # the forge's own checks say why it cannot be read
+        base = base or forge.default_branch()
+    branches = [LEDGER_BRANCH, f"{BRANCH_PREFIX}issue-1"]
+    return Needs(config=config, branches=branches, base=base, public_key=key.public if key else "")
 
 
 def _account(forge: Forge, config: Config, checkout: Checkout, owner: str) -> Diagnosis:
@@ -151,36 +175,6 @@ def _account(forge: Forge, config: Config, checkout: Checkout, owner: str) -> Di
         remedy = f"{use_a_bot}, or add `operators: [{login}]` to {CONFIG_PATH}."
         return Diagnosis("account", "warning", detail, remedy)
     return Diagnosis("account", "ok", f"loopbot acts as {login}, and ignores that account's comments")
-
-
-def _branches(
-    work_folder: WorkFolder, config: Config, remote: Remote, branch: str, where: str
-) -> Iterator[Diagnosis]:
-    origin = Origin(work_folder.store, remote)
-    heads = origin.look(branch)
-    if BLOCKING_BRANCH in heads:
-        yield Diagnosis.of_error("branches", BranchInTheWay())
-    paths = [
-        path for path in (CONFIG_PATH, config.backlog_path) if (work_folder.checkout.root / path).is_file()
-    ]
-    if tip := heads.get(branch):
-        origin.fetch([tip])
-    if behind := [path for path in paths if not (tip and _is_committed(work_folder, tip, path))]:
-        detail = f"{branch} ({where}) lacks this version of {' and '.join(behind)}"
-        yield Diagnosis(
-            "committed", "warning", detail, f"Commit and push: runs read only what is on {branch}."
-        )
-    else:
-        yield Diagnosis("committed", "ok", f"{branch} ({where}) has {' and '.join(paths)}")
-
-
-def _is_committed(work_folder: WorkFolder, commit: str, path: str) -> bool:
-    """By lines, since a checkout may have other line endings than its commit."""
-    store, here = work_folder.store, work_folder.checkout.root / path
-    (size,) = store.sizes([f"{commit}:{path}"])
-    require_size(max(size or 0, here.stat().st_size), path)
-    there = store.files(commit, [path]).get(path)
-    return there is not None and there.splitlines() == here.read_bytes().splitlines()
 
 
 def _globs(checkout: Checkout, config: Config) -> Iterator[Diagnosis]:

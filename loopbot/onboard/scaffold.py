@@ -10,11 +10,14 @@ from msgspec.structs import replace
 
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
+from loopbot.forge.locate import remembered_forge
 from loopbot.onboard import ci, texts
+from loopbot.onboard.history import habits
 from loopbot.onboard.ignores import add_to_ignore_files
 from loopbot.onboard.places import find_places
 from loopbot.onboard.survey.conclude import survey
 from loopbot.onboard.wakeups.report import examine_wakeups
+from loopbot.onboard.ways import find_ways, left_to_a_person
 from loopbot.proof.languages.project import Project, once
 from loopbot.repo.checkout import Checkout
 
@@ -52,23 +55,24 @@ class Scaffold(Struct, frozen=True):
 def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     checkout = Checkout(folder)
     root = checkout.root
-    forge = ci.guess_forge(checkout) if forge == "auto" else forge
+    is_named = forge != "auto"
+    forge = forge if is_named else ci.guess_forge(checkout)
     if (action and forge not in ("github", "gitea")) or (package and forge != "gitlab"):
         reason = f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}."
         raise UsageError(reason, "Use the other option, or name the forge with --forge.")
     project = Project(checkout)
     found = survey(project)
-    places, notes = find_places(root)
+    notes: list[str] = []
     if (root / CONFIG_PATH).exists():
-        config, notes = checkout.settings(), []
+        config, settings = checkout.settings(), ""
     else:
-        config = replace(found.config, **places)
+        config, settings, notes = _new_settings(checkout, found.config, forge, is_named)
         notes += found.notes
     secrets = {name: found.secrets.get(name, name) for name in config.install_env}
     install = ci.install_steps(forge, found.stacks, config)
 
     files = {
-        CONFIG_PATH: texts.settings(config, places),
+        CONFIG_PATH: settings,
         config.in_dir("GOALS.md"): texts.GOALS,
         config.in_dir("CONVENTIONS.md"): texts.CONVENTIONS,
         **({} if config.backlog else {config.backlog_path: texts.BACKLOG}),
@@ -83,6 +87,7 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
         )
     steps = [
         *_edits_left(config, missing),
+        *(_forge_left(checkout, forge) if is_named and forge != "local" else ()),
         *_ci_left(root, forge, package, missing),
         *(_wakeups_left(checkout) if forge == "gitlab" else ()),
         *_secrets_left(forge, secrets),
@@ -93,6 +98,18 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     kept = [path for path in files if path not in missing]
     stack = ", ".join(once(each.name for each in found.stacks))
     return Scaffold(stack, forge, config.backlog_path, list(missing), kept, notes, steps)
+
+
+def _new_settings(
+    checkout: Checkout, config: Config, forge: str, is_named: bool
+) -> tuple[Config, str, list[str]]:
+    """With their text, and what was set and why."""
+    files = set(checkout.git.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+    places, notes = find_places(checkout.root, files)
+    config, seen = replace(config, **places), habits(checkout)
+    ways = list(find_ways(files, seen, forge, is_named))
+    notes += [*map(str, ways), *left_to_a_person(checkout, seen)]
+    return config, texts.settings(config, places, ways), notes
 
 
 def _create(root: Path, files: dict[str, str]) -> None:
@@ -113,6 +130,13 @@ def _edits_left(config: Config, written: dict[str, str]) -> Iterator[str]:
         yield f"Write a task under NOW in {config.backlog_path}, as in `- [ ] What to do`."
     if config.in_dir("GOALS.md") in written:
         yield f"Say what the project is for in {config.in_dir('GOALS.md')}. The model reads it word for word."
+
+
+def _forge_left(checkout: Checkout, forge: str) -> Iterator[str]:
+    """Settings that were there already are not rewritten."""
+    known = remembered_forge(checkout, checkout.setting("remote.origin.url")) or ci.forge_of_host(checkout)
+    if known != forge:
+        yield f"Put `forge: {forge}` in {CONFIG_PATH}, so that no other command need be told."
 
 
 def _wakeups_left(checkout: Checkout) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """The files that `init` writes for people to edit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
 from loopbot.core.config import Config, Limits, Package, Strings
 from loopbot.core.text import in_quotes
+from loopbot.onboard.ways import Way
 
 BACKLOG = """\
 # Backlog
@@ -33,7 +35,7 @@ CONVENTIONS = """\
 """
 
 
-def settings(config: Config, places: Mapping[str, str]) -> str:
+def settings(config: Config, places: Mapping[str, str], ways: Sequence[Way]) -> str:
     limits = Limits()
     example = "" if config.packages else "# focused: ./run-tests {report} {tests}"
     focused = f"focused: {_scalar(config.focused)}" if config.focused else example
@@ -61,10 +63,20 @@ def settings(config: Config, places: Mapping[str, str]) -> str:
         _section(
             "A change runs the packages that it touches and those that need them.", "packages", packages
         ),
+        *_ways(ways),
         "# What loopbot may spend on the model, in US dollars.\n"
         f"limits: {{usd_per_run: {limits.usd_per_run}, usd_per_day: {limits.usd_per_day}}}",
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _ways(ways: Sequence[Way]) -> Iterator[str]:
+    for top, group in groupby(ways, key=lambda way: way.key.partition(".")[0]):
+        lines = []
+        for way in group:
+            inner = way.key.partition(".")[2]
+            lines += [f"# From `loopbot init`: {way.why}.", f"{inner or top}: {_scalar(way.value)}"]
+        yield "\n  ".join([f"{top}:", *lines]) if inner else "\n".join(lines)
 
 
 def _section(remark: str, key: str, lines: list[str]) -> str:

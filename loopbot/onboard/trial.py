@@ -1,4 +1,4 @@
-"""Running `install`, `setup`, the services and the gates on HEAD, as a run would."""
+"""Running `install`, `setup`, the services and the gates where work would start, as a run would."""
 
 import os
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from loopbot.core.progress import Progress
 from loopbot.core.text import count, one_line, shorten
 from loopbot.core.threads import Diagnosis, Remote
 from loopbot.core.tokens import redact
+from loopbot.onboard.start import Start
 from loopbot.proof import paths
 from loopbot.proof.baseline import sort_failures
 from loopbot.proof.causes import cause_of, cause_of_failed_install
@@ -38,10 +39,12 @@ MOST_READ = 100
 _TOOLCHAINS = "The sandbox sees the toolchains on PATH, and folders listed under `sandbox.read`."
 
 
-def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> Iterator[Diagnosis]:
-    head = work_folder.checkout.commit("HEAD")
+def try_gates(
+    work_folder: WorkFolder, config: Config, start: Start, progress: Progress
+) -> Iterator[Diagnosis]:
+    head = start.commit
     try:
-        gates = open_gates(work_folder, config, _upstream(work_folder, head or ""), progress)
+        gates = open_gates(work_folder, config, _upstream(work_folder, head, config.base), progress)
     except UsageError as error:
         yield Diagnosis.of_error("sandbox", error)
         return
@@ -70,12 +73,12 @@ def try_gates(work_folder: WorkFolder, config: Config, progress: Progress) -> It
     yield from _leftovers(head, gates.workspace)
 
 
-def _upstream(work_folder: WorkFolder, head: str) -> Upstream:
+def _upstream(work_folder: WorkFolder, head: str, base: str) -> Upstream:
     checkout = work_folder.checkout
     url, token = checkout.setting("remote.origin.url"), os.environ.get("LOOPBOT_TOKEN", "")
     origin = Origin(work_folder.store, Remote(url, "x-access-token", token)) if url else None
     has_branches = bool(checkout.git("for-each-ref", "--count=1", "refs/heads"))
-    return Upstream(head, checkout.default_branch() if has_branches else "main", origin=origin)
+    return Upstream(head, base or (checkout.default_branch() if has_branches else "main"), origin=origin)
 
 
 def _getting_ready(head: str, gates: Gates) -> Iterator[Diagnosis]:

@@ -1,9 +1,12 @@
+import hashlib
 import json
 import subprocess
+import zlib
 
 import pytest
 
 from loopbot.core.settings import parse_settings
+from tests.rig import needs
 from tests.rig.world import World
 
 
@@ -11,6 +14,7 @@ class Folder:
     """A user's own checkout, with no forge behind it."""
 
     loopbot = World.loopbot
+    clock = 1_700_000_000
 
     def __init__(self, root):
         self.checkout, self.env = root, {}
@@ -32,6 +36,22 @@ class Folder:
         self.git("commit", "--allow-empty", "-m", "chore: start")
         return self
 
+    def log(self, messages, branch="main", author="Ann <ann@example.invalid>", committer="", signed=False):
+        """Adds empty commits, with no process for each. Nothing verifies a signature, so a made-up one does."""
+        tip = self.git("rev-parse", "--verify", "--end-of-options", branch).strip()
+        tree = self.git("rev-parse", f"{tip}^{{tree}}").strip()
+        for message in messages:
+            self.clock += 1
+            lines = [f"tree {tree}", f"parent {tip}", f"author {author} {self.clock} +0000"]
+            lines += [f"committer {committer or author} {self.clock} +0000", *["gpgsig dummy"] * signed]
+            text = "\n".join([*lines, "", message, ""]).encode()
+            data = b"commit %d\0%s" % (len(text), text)
+            tip = hashlib.sha1(data).hexdigest()
+            path = self.checkout / ".git/objects" / tip[:2] / tip[2:]
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(zlib.compress(data))
+        self.git("update-ref", f"refs/heads/{branch}", tip)
+
     def read(self, path):
         return (self.checkout / path).read_text()
 
@@ -51,6 +71,17 @@ class Folder:
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path / "project")
+
+
+@pytest.fixture
+def make_key(tmp_path):
+    def make(passphrase=""):
+        path = tmp_path / f"key{passphrase}"
+        options = ("-q", "-t", "ed25519", "-a", "1", "-N", passphrase, "-f", path)
+        subprocess.run([needs.program("ssh-keygen"), *options], check=True)
+        return path.read_text(), path.with_suffix(".pub").read_text()
+
+    return make
 
 
 @pytest.fixture

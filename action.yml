@@ -20,6 +20,9 @@ inputs:
   anthropic-api-key:
     description: The model's key. `verify` needs none.
     default: ""
+  signing-key:
+    description: A private SSH key with no passphrase, plain or in Base64, that signs every commit. Empty for none.
+    default: ""
   federation-rule-id:
     description: "In place of a key, sign in by OIDC under this rule. The job needs `id-token: write`."
     default: ""
@@ -82,6 +85,7 @@ runs:
       shell: bash
       env:
         CLOUD: ${{ inputs.cloud }}
+        SIGNS: ${{ inputs.signing-key != '' || env.LOOPBOT_SIGNING_KEY != '' }}
       run: bash "$GITHUB_ACTION_PATH/action/install.sh"
 
     - name: Run loopbot
@@ -95,6 +99,7 @@ runs:
         QUEUE_BASE_REF: ${{ github.event.merge_group.base_ref }}
         LOOPBOT_TOKEN: ${{ inputs.token }}
         LOOPBOT_LOGIN: ${{ inputs.login || env.LOOPBOT_LOGIN }}
+        LOOPBOT_SIGNING_KEY: ${{ inputs.signing-key || env.LOOPBOT_SIGNING_KEY }}
         ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key || env.ANTHROPIC_API_KEY }}
         ANTHROPIC_FEDERATION_RULE_ID: ${{ inputs.federation-rule-id }}
         ANTHROPIC_ORGANIZATION_ID: ${{ inputs.organization-id }}

@@ -11,11 +11,19 @@ allow_bubblewrap() {
   "${install[@]}" || { sudo -n apt-get update -q && "${install[@]}"; } || true
 }
 
+# GitHub's machines have it, and a job's own container may not. If this fails, loopbot says what is missing.
+provide_ssh_keygen() {
+  [[ ${SIGNS:-} == true && $EUID == 0 && (-e /.dockerenv || -e /run/.containerenv) ]] || return 0
+  command -v ssh-keygen && return
+  { apt-get update -q && apt-get install -qy --no-install-recommends openssh-client; } || true
+}
+
 if [[ $(uname) != Linux ]]; then
   echo "loopbot: The sandbox needs Linux. Use \`runs-on: ubuntu-latest\`." >&2
   exit 2
 fi
 allow_bubblewrap > /dev/null &
+provide_ssh_keygen > /dev/null &
 
 folder=$(mktemp -d "$RUNNER_TEMP/loopbot-XXXXXX")
 requirements=(-r requirements.txt)

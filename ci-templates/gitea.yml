@@ -41,6 +41,7 @@ jobs:
         with:
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
           token: ${{ secrets.LOOPBOT_TOKEN }} # a bot account's: the job's own cannot open pull requests
+          signing-key: ${{ secrets.LOOPBOT_SIGNING_KEY }} # optional: an SSH key that signs its commits
       # Later versions refuse every server but GitHub's.
       - uses: actions/upload-artifact@a8a3f3ad30e3422c9c7b888a15615d19a852ae32 # v3.1.3
         if: always() && steps.loopbot.outputs.trace

@@ -7,6 +7,7 @@
 #         package: git+https://HOST/OWNER/loopbot@COMMIT
 #
 # It needs the masked variables LOOPBOT_TOKEN and ANTHROPIC_API_KEY, and a pipeline schedule.
+# To sign its commits, add LOOPBOT_SIGNING_KEY: an SSH key, in Base64 so that it can be masked.
 # Your own jobs run in the same pipelines unless their rules keep them out: `loopbot doctor` names them.
 spec:
   inputs:
@@ -31,6 +32,11 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
   interruptible: false
   timeout: 1h # above limits.minutes, so that loopbot stops first and keeps its work
   before_script:
+    - loopbot_key=${LOOPBOT_SIGNING_KEY:-} && unset LOOPBOT_SIGNING_KEY # no installer gets it
+    - |
+      if [ -n "$loopbot_key" ] && ! command -v ssh-keygen > /dev/null; then
+        { apt-get update -qq && apt-get install -qq -y openssh-client; } || true # loopbot says if it is missing
+      fi
     # Install your toolchain here.
     - loopbot_venv=$(mktemp -d) # kept off PATH, where it would shadow the project's Python
     - python3 -I -m venv --without-pip "$loopbot_venv"
@@ -42,6 +48,7 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
     - find .git -type f -name config -exec chmod o-r {} +
     - if [ -d "$CI_PROJECT_DIR.tmp" ]; then chmod o-rwx "$CI_PROJECT_DIR.tmp"; fi
     - export LOOPBOT_TRACE="$CI_PROJECT_DIR/.loopbot-trace"
+    - export LOOPBOT_SIGNING_KEY="$loopbot_key"
     - exec "$loopbot_venv/bin/loopbot" run
   artifacts:
     paths: [.loopbot-trace]

@@ -45,6 +45,13 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def signing_key(tmp_path_factory):
+    path = tmp_path_factory.mktemp("key") / "key"
+    succeed(needs.program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", path)
+    return path.read_text()
+
+
+@pytest.fixture(scope="session")
 def wheel(source, offline, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
     succeed(needs.program("uv"), "build", "--python", sys.executable, "-o", folder, source, env=offline)

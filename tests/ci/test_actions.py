@@ -25,9 +25,10 @@ def pull(event, action, branch, repo=REPO):
     return event, action, {"pull_request.head.ref": branch, "pull_request.head.repo.full_name": repo}
 
 
-def test_a_schedule_ships_the_top_task_and_asks_for_the_next_job(actions):
+def test_a_schedule_ships_the_top_task_and_asks_for_the_next_job(actions, signing_key):
     needs.sandbox()
     world = actions.world.start("alpha", "beta", sandbox={"mode": "bubblewrap"})
+    actions.secrets["LOOPBOT_SIGNING_KEY"] = signing_key
     names = ("outcome", "tier", "item", "pull-request", "cost")
     outputs = " ".join(f"${{{{ steps.bot.outputs.{name} }}}}" for name in names)
     workflow = f"{WORKFLOW}        id: bot\n      - run: echo told {outputs}\n"
@@ -39,6 +40,8 @@ def test_a_schedule_ships_the_top_task_and_asks_for_the_next_job(actions):
     assert opened.body.startswith("**V2-verified**")
     assert f"| told shipped V2 {receipt['item']} {receipt['pull_request']} {receipt['usd']:.4f}" in job.log
     assert "Summary" in job.log
+    world.fetch()
+    assert "SSH SIGNATURE" in world.git("cat-file", "commit", receipt["commit"])
     assert (actions.artifacts / receipt["run"] / "builder.jsonl").exists()
     assert world.site.server.dispatches == [("loopbot.yml", "main")]
 

@@ -64,9 +64,20 @@ def test_copies_keep_the_templates_triggers_and_rights(template, copy):
         workflow = yaml.safe_load(path.read_text())
         ((name, job),) = workflow["jobs"].items()
         triggers = workflow[True]  # how YAML 1.1 reads `on`
-        return triggers, name, job.get("if"), job["permissions"], job["steps"][0], job["steps"][-1]["with"]
+        inputs = job["steps"][-1]["with"] | {"signing-key": None}  # a copy need not sign
+        return triggers, name, job.get("if"), job["permissions"], job["steps"][0], inputs
 
     assert essentials(copy) == essentials(TEMPLATES / template)
+
+
+@pytest.mark.parametrize("name", ["github", "github-matrix", "gitea"])
+def test_the_signing_key_goes_to_loopbots_step_alone(name):
+    text = (TEMPLATES / f"{name}.yml").read_text()
+    (step,) = [
+        step for step in yaml.safe_load(text)["jobs"]["loopbot"]["steps"] if "loopbot@" in step["uses"]
+    ]
+    assert step["with"]["signing-key"] == "${{ secrets.LOOPBOT_SIGNING_KEY }}"
+    assert text.count("LOOPBOT_SIGNING_KEY") == 1
 
 
 def test_setup_uv_has_checksums_for_the_uv_that_it_is_asked_for():

@@ -1,27 +1,31 @@
 """The shipped GitLab template, run by gitlab-ci-local."""
 
+import base64
 import re
 import stat
 
 import pytest
 import yaml
 
+from loopbot.onboard.ci import TOOLCHAIN_LINE
 from loopbot.onboard.wakeups.report import examine_wakeups
 from loopbot.repo.checkout import Checkout
 from tests.ci.runners import TEMPLATES, gitlab_pipeline
+
+NOSY = '- echo "the installer sees [$(printenv LOOPBOT_SIGNING_KEY)]"'
 
 
 @pytest.fixture
 def project(open_world, wheel):
     include = {"include": [{"local": ".gitlab/loopbot.yml", "inputs": {"package": str(wheel)}}]}
     files = {
-        ".gitlab/loopbot.yml": (TEMPLATES / "gitlab.yml").read_text(),
+        ".gitlab/loopbot.yml": (TEMPLATES / "gitlab.yml").read_text().replace(TOOLCHAIN_LINE, NOSY),
         ".gitlab-ci.yml": yaml.safe_dump(include),
     }
     return open_world("gitlab", default_branch="trunk").start(files=files)
 
 
-def test_a_trigger_after_go_brings_the_merge_request(project, offline):
+def test_a_trigger_after_go_brings_the_merge_request(project, offline, signing_key):
     issue = project.site.open_issue("reader", "Add alpha")
     project.site.label("operator", issue)
     project.run()
@@ -31,11 +35,16 @@ def test_a_trigger_after_go_brings_the_merge_request(project, offline):
     for path in with_tokens:
         path.chmod(0o777)  # as open as a Docker runner leaves them
 
-    job = gitlab_pipeline(project, offline, {"CI_PIPELINE_SOURCE": "trigger"})
+    masked = base64.b64encode(signing_key.encode()).decode()
+
+    job = gitlab_pipeline(project, offline, {"CI_PIPELINE_SOURCE": "trigger", "LOOPBOT_SIGNING_KEY": masked})
 
     assert job.code == 0, job.log
     (opened,) = project.site.pulls()
     assert (opened.title, opened.base) == ("feat: add alpha", "trunk")
+    project.fetch()
+    assert "SSH SIGNATURE" in project.git("cat-file", "commit", "origin/loopbot-ledger")
+    assert "the installer sees []" in job.log
     assert list(project.checkout.glob(".gitlab-ci-local/artifacts/loopbot/.loopbot-trace/*/builder.jsonl"))
     assert not any(path.stat().st_mode & (stat.S_IROTH | stat.S_IWOTH) for path in with_tokens)
 

@@ -2,12 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
-from loopbot.core.errors import Locked, LoopbotError, Refused, ServiceError
+from loopbot.core.config import PullSettings
+from loopbot.core.errors import Locked, LoopbotError, Refused, ServiceError, UsageError
 from loopbot.core.threads import Comment, Diagnosis, Needs, Pull, Ref, Thread
-from loopbot.forge import images
+from loopbot.forge import images, rules
+from loopbot.forge.findings import Finding, ok, warning
 from loopbot.forge.http import Client, remembered, segment, status_of
 from loopbot.forge.payloads import Issue, Label, same
 from loopbot.forge.protocol import STATUS_CONTEXT, Connection, Forge, StatusState
@@ -15,22 +18,12 @@ from loopbot.forge.protocol import STATUS_CONTEXT, Connection, Forge, StatusStat
 OwnClient = TypeVar("OwnClient", bound=Client)
 
 
-class Finding(NamedTuple):
-    """A line of `loopbot doctor`, less its name."""
-
-    state: Literal["ok", "warning", "failed"]
-    detail: str
-    remedy: str = ""
-
-
-ok = partial(Finding, "ok")
-warning = partial(Finding, "warning")
-failed = partial(Finding, "failed")
-
-
 class Hosted(Forge, Generic[OwnClient]):
     client_type: type[OwnClient]
     examine: Callable[[OwnClient, str, list[str]], dict[str, Finding]]  # the forge's doctor
+    rules_for: Callable[[OwnClient, Needs], rules.Rules]
+    signer: Callable[[OwnClient], rules.Signer]
+    is_reviewer: Callable[[OwnClient, str], bool]
     ask: Callable[[OwnClient, int, str], None]  # one person or team for a review, or raises Refused
     source_of: Callable[[OwnClient, str], images.Source | None]
     comments_path = "comments"  # below a thread
@@ -120,8 +113,33 @@ class Hosted(Forge, Generic[OwnClient]):
         return True
 
     def diagnose(self, needs: Needs) -> list[Diagnosis]:
-        findings = self.examine(self._client, needs.config.label, needs.branches)
+        pushed_to = [*needs.branches, *([needs.base] if needs.config.deliver == "push" else [])]
+        findings = self.examine(self._client, needs.config.label, pushed_to)
+        if (base := findings.get(f"branch {needs.base}")) and base.remedy:
+            findings[f"branch {needs.base}"] = base._replace(remedy=f"{base.remedy} Or set `deliver: pr`.")
+        with suppress(Refused, UsageError):  # the line about the token says what it may not read
+            found, signer = self.rules_for(self._client, needs), self.signer(self._client)
+            findings |= rules.compare(needs, found, signer, self.author())
+            findings |= self._check_names(needs.config.pull_request)
         return [Diagnosis(name, *finding) for name, finding in findings.items()]
+
+    def _check_names(self, wanted: PullSettings) -> dict[str, Finding]:
+        labels = {name: bool(self._spelling(name)) for name in wanted.labels}
+        reviewers = {
+            name: not same(name, self.login()) and self.is_reviewer(self._client, name)
+            for name in reviewer_names(wanted.reviewers)
+        }
+        findings = {}
+        for kind, names, fault, mend in (
+            ("labels", labels, "the repository has no label", "Create it"),
+            ("reviewers", reviewers, "loopbot cannot ask for a review by", "Give them access"),
+        ):
+            if unknown := [f"`{name}`" for name, is_known in names.items() if not is_known]:
+                remedy = f"{mend}, or correct `pull_request.{kind}`."
+                findings[f"pull request {kind}"] = warning(f"{fault} {' or '.join(unknown)}", remedy)
+            elif names:
+                findings[f"pull request {kind}"] = ok(", ".join(names))
+        return findings
 
     @abstractmethod
     def _author(self) -> str: ...

@@ -113,6 +113,13 @@ class Client(ABC):
     def get_all(self, path: str, shape: type[T], key: str = "", **query: str) -> list[T]:
         return [entry for page in self.pages(path, shape, key, **query) for entry in page]
 
+    def shown(self, path: str, shape: type[T]) -> list[T] | None:
+        """None if the token, the plan or the server's version keeps the list from us."""
+        try:
+            return self.get_all(path, shape)
+        except Refused:
+            return None
+
     def download(self, path: str) -> bytes:
         """The end of a file that may be too large to hold."""
         return self.exchange(Request("GET", self._from_root(path), is_download=True), bytes)[0]

@@ -53,6 +53,15 @@ class Label(Struct):
     name: str
 
 
+class Email(Struct):
+    email: str
+    verified: bool
+
+
+class Key(Struct):
+    key: str
+
+
 class Rights(Struct, frozen=True):
     admin: bool = False
     push: bool = False
@@ -63,6 +72,7 @@ class Repository(Struct, kw_only=True):
     html_url: str
     archived: bool
     has_issues: bool
+    private: bool
     permissions: Rights = Rights()
 
 

@@ -1,5 +1,6 @@
 """What is particular to Gitea, on the real server; and the shared retry policy, on one that fails."""
 
+import re
 import time
 
 import pytest
@@ -292,6 +293,39 @@ def test_actions_jobs_are_checks_but_for_loopbots_own(open_site, tmp_path, priva
     assert sorted(run["event"] for run in runs) == ["push", "workflow_dispatch"]
 
 
+def test_a_reply_outlives_its_line_and_leaves_the_verdicts(site, clone, pull):
+    forge = site.forge()
+    site.review("reader", pull, "Why?", path="change.txt", line=3)
+    clone.commit(BRANCH, "change.txt", "one\n")
+    site.approve("operator", pull)
+    (note,) = forge.comments(pull)
+    forge.reply(pull, note, "It is gone")
+    assert site.sub_threads(pull) == [[("reader", "Why?"), (site.bot, "It is gone")]]
+    assert site.approvers(pull) == ["operator"]
+
+
+@pytest.mark.long
+def test_the_web_page_shows_a_reply_in_its_notes_conversation(site, pull):
+    forge = site.forge()
+    for line in (1, 3):
+        site.review("reader", pull, f"Note-{line}", path="change.txt", line=line)
+    forge.reply(pull, forge.comments(pull)[0], "Note-reply")
+    page = requests.get(f"{site.server.url}/{site.repo}/pulls/{pull.number}/files", timeout=90).text
+    conversations = [set(re.findall(r"Note-\w+", part)) for part in page.split("conversation-holder")]
+    assert list(filter(None, conversations)) == [{"Note-1", "Note-reply"}, {"Note-3"}]
+
+
+def test_an_organisations_labels_and_teams_are_found(open_site, tmp_path):
+    site = open_site("gitea", organisation=True)
+    Clone(tmp_path / "clone", site).commit(BRANCH, "change.txt")
+    site.server.api("operator", "POST", f"/orgs/{site.owner}/labels", {"name": "Shared", "color": "#336699"})
+    forge, ref = site.forge(), site.open_pull(site.bot, BRANCH, "Change it")
+    assert forge.add_labels(ref.number, ["shared"]) == []
+    assert forge.request_reviews(ref.number, [f"@{site.owner}/Readers"]) == []
+    assert (site.labels(ref), site.reviewers(ref)) == (["Shared"], [f"{site.owner}/readers"])
+
+
+@pytest.mark.long
 def test_a_branch_that_requires_signatures_takes_only_the_signed(site, clone):
     site.protect()
     forge, key = site.forge(), site.signing_key()
@@ -315,6 +349,9 @@ def test_a_branch_that_requires_signatures_takes_only_the_signed(site, clone):
         site.merge(refs["unsigned"])
     site.merge(refs["signed"])
     assert [each.state for each in site.pulls()] == ["open", "merged"]
+    clone.git("checkout", "--detach", forge.pull(refs["unsigned"].number).head)
+    clone.commit("unsigned", "more.txt")
+    wait_until(lambda: not site.approvers(refs["unsigned"]), "the push has dismissed the approval")
 
 
 def test_doctor_finds_a_missing_label_a_branch_rule_and_units_turned_off(site, clone):
@@ -328,7 +365,6 @@ def test_doctor_finds_a_missing_label_a_branch_rule_and_units_turned_off(site, c
         "pull requests": "failed",
         "CI": "warning",
         "branch main": "failed",
-        "branch loopbot-ledger": "warning",
     }
 
 

@@ -1,5 +1,6 @@
 """What is particular to GitHub. The contract suite holds what every forge shares."""
 
+import re
 import subprocess
 
 import pytest
@@ -637,6 +638,31 @@ class TestNarrowTokens:
         assert world.run()["outcome"] == "shipped"
         assert world.run()["outcome"] == "idle"
         assert any(path.endswith("/actions/runs") for _, path in world.site.server.requests)
+
+
+class TestATeamsWays:
+    def test_the_author_shares_the_logins_request(self, site):
+        forge = site.forge()
+        assert forge.login() and forge.author() == forge.author()
+        assert site.server.requests == [("GET", "/user")]
+
+    @pytest.mark.parametrize("login", ["", "helper[bot]"])
+    def test_a_job_or_an_app_commits_as_its_bot(self, open_site, login):
+        author = open_site("github", actions_token=True).forge(login=login).author()
+        name = re.escape(login or "github-actions[bot]")
+        assert re.fullmatch(rf"{name} <\d+\+{name}@users\.noreply\.127\.0\.0\.1>", author)
+
+    def test_a_team_is_asked_and_one_refusal_keeps_nobody_else_out(self, site, push):
+        push(site)
+        ref = open_pull(site)
+        names = ["stranger", "other/core", "operator/typo", "@Operator/Core", "writer"]
+        assert len(site.forge().request_reviews(ref.number, names)) == 3
+        assert site.reviewers(ref) == ["operator/core", "writer"]
+
+    def test_labels_that_are_refused_are_warnings(self, site):
+        site.use_fine_grained_token("issues", "pull_requests")
+        (warning,) = site.forge().add_labels(1, ["loop"])
+        assert "403" in warning
 
 
 class TestDiagnose:

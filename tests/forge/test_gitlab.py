@@ -422,6 +422,26 @@ def test_wrong_tokens_and_paths_say_what_to_change(site, forge, issue):
         forge.comment(issue, "Queued.")
 
 
+def test_a_reply_in_an_issues_thread_runs_no_action_and_stays_listed_once_resolved(site, forge, issue):
+    first = site.say("operator", issue, "Why?", discussion="a" * 40)
+    (note,) = forge.comments(issue)
+    first.resolved = True
+    forge.reply(issue, note, "Because.\n/close")
+    assert [(each.author, each.discussion) for each in forge.comments(issue)] == [(site.bot, "a" * 40)]
+    assert not site.project.quick_actions
+
+
+def test_a_reviewer_is_asked_again_only_after_answering_and_is_never_replaced(site, forge, commit):
+    ref = site.open_pull(site.bot, "topic", "Change it")
+    site.server.most_reviewers = 1
+    (warning,) = forge.request_reviews(ref.number, ["writer", "operator"])
+    assert "`operator`" in warning and site.reviewers(ref) == ["writer"]
+    site.say("writer", ref, "Not yet")
+    for _ in range(2):
+        assert forge.request_reviews(ref.number, ["writer"]) == []
+    assert site.project.quick_actions == [(site.bot, "request_review")]
+
+
 def test_doctor_passes_a_good_set_up_without_writing(site, forge):
     site.project.labels.add("loop")
     protect(site, "release/*", merge=30)

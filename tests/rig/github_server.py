@@ -65,9 +65,11 @@ class GitHubServer(FakeServer):
         self.renamed = False  # whether REPO is a former name
         self.limited_until = 0  # the end of a secondary rate limit
         self.features = {"private": True, "archived": False, "has_issues": True}
-        self.rules = {}  # by branch: the types of its ruleset's rules
+        self.rules = {}  # by branch: its ruleset's rules, each a type or (type, parameters)
         self.bypass = "never"
         self.protected = set()
+        self.protection = {}  # of each protected branch, as the API shows it
+        self.signing_keys = []  # the bot's
         self.dispatches = []  # (workflow, ref)
         self._run_ids = {}  # by commit and suite
 
@@ -165,6 +167,16 @@ class GitHubServer(FakeServer):
     @route("GET", "/users/([^/]+)")
     def named_user(self, request, login):
         return shown.account(login) if login in self.roles or login.endswith("[bot]") else not_found()
+
+    @route("GET", "/users/([^/]+)/ssh_signing_keys")
+    def ssh_signing_keys(self, request, login):
+        return self._page(request, self.signing_keys if login == self.bot else [], lambda key: {"key": key})
+
+    @route("GET", "/user/emails")
+    def emails(self, request):
+        if "user" not in (self.scopes or ""):
+            raise not_found()
+        return [{"email": f"{request.user}@example.invalid", "verified": True}]
 
     @route("GET", f"/orgs/{OWNER}/teams/([^/]+)")
     def team(self, request, slug):
@@ -453,13 +465,24 @@ class GitHubServer(FakeServer):
 
     @route("GET", AT + "/branches/([^/]+)")
     def branch(self, request, name):
-        return (
-            {"name": name, "protected": name in self.protected} if self.repository.head(name) else not_found()
-        )
+        if not self.repository.head(name):
+            raise not_found()
+        checks = self.protection.get("required_status_checks") if name in self.protected else None
+        open_part = {"required_status_checks": checks or {"contexts": []}}
+        return {"name": name, "protected": name in self.protected, "protection": open_part}
+
+    @route("GET", AT + "/branches/([^/]+)/protection")
+    def branch_protection(self, request, name):
+        is_shown = name in self.protected and self.roles.get(request.user) == "admin"
+        return self.protection if is_shown else not_found()
 
     @route("GET", AT + "/rules/branches/([^/]+)")
     def branch_rules(self, request, name):
-        return self._page(request, self.rules.get(name, []), lambda rule: {"type": rule, "ruleset_id": 1})
+        def show(rule):
+            named = {"type": rule} if isinstance(rule, str) else {"type": rule[0], "parameters": rule[1]}
+            return named | {"ruleset_id": 1}
+
+        return self._page(request, self.rules.get(name, []), show)
 
     @route("GET", AT + "/rulesets/1")
     def ruleset(self, request):

@@ -17,6 +17,29 @@ class FakeGitLab(GitLabServer):
         address = f"{self.caller}@example.invalid"
         return self.show_user(self.caller) | {"email": address, "commit_email": address}
 
+    @endpoint("GET", "/user/keys", PAGED)
+    def list_keys(self, params):
+        return page_of(self.keys, params, dict)
+
+    @endpoint("GET", "/user/emails", PAGED)
+    def list_emails(self, params):
+        email = {"email": f"{self.caller}@example.invalid", "confirmed_at": "2026-01-02T03:04:05.000Z"}
+        return page_of([email], params, dict)
+
+    @endpoint("GET", PROJECT + "/push_rule")
+    def get_push_rule(self, _):
+        if not self.is_premium:
+            raise refusal(404, "404 Not found")
+        if self.level(self.caller) < 40:
+            raise refusal(403, "403 Forbidden")
+        return self.push_rule or Answer(200, b"null", {"Content-Type": "application/json"})
+
+    @endpoint("GET", PROJECT + "/approvals")
+    def get_approvals(self, _):
+        if not self.is_premium:
+            raise refusal(404, "404 Not found")
+        return {"reset_approvals_on_push": self.resets_approvals}
+
     @endpoint("GET", "/users", PAGED, required="username")
     def list_users(self, params):
         return page_of(

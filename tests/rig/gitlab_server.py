@@ -91,6 +91,10 @@ class GitLabServer(FakeServer):
         self.token = {"scopes": ["api", "write_repository"], "expires_at": None}
         self.protected_branches = []  # as the API shows them
         self.most_reviewers = None  # 1 on the Free plan
+        self.is_premium = False
+        self.push_rule = None  # as the API shows it
+        self.resets_approvals = True
+        self.keys = []  # the bot's, as the API shows them
         self.timestamps = True  # in job logs
         self.pipelines = []  # those created through the API
         self.caller = None

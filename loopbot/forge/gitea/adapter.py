@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError, UsageError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
-from loopbot.forge.gitea import doctor, images, payloads, reviewers
+from loopbot.forge.gitea import doctor, images, payloads, reviewers, rules
 from loopbot.forge.gitea.client import Client
 from loopbot.forge.gitea.payloads import Event, InlineNote, PullRequest, Review, Status, note_in, pull_title
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
@@ -29,6 +29,9 @@ class Gitea(Hosted[Client]):
     name = "gitea"
     client_type = Client
     examine = staticmethod(doctor.examine)
+    rules_for = staticmethod(rules.read)
+    signer = staticmethod(rules.signer)
+    is_reviewer = staticmethod(reviewers.is_known)
     ask = staticmethod(reviewers.ask)
     source_of = staticmethod(images.source_of)
     lock_field = "is_locked"

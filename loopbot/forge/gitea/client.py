@@ -1,7 +1,6 @@
 """Gitea's API, through requests."""
 
 import re
-from contextlib import suppress
 
 import requests
 
@@ -71,9 +70,7 @@ class Client(http.Client):
     @http.remembered
     def labels(self) -> dict[str, int]:
         """The id of each, by its name."""
-        shared = []
-        with suppress(Refused):  # the owner is no organisation, or keeps them from the bot
-            shared = self.get_all(f"/orgs/{self.repository().owner.login}/labels", NumberedLabel)
+        shared = self.shown(f"/orgs/{self.repository().owner.login}/labels", NumberedLabel) or []
         return {label.name: label.id for label in shared + self.get_all("labels", NumberedLabel)}
 
     @http.remembered

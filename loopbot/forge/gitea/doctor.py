@@ -3,9 +3,9 @@
 from urllib.parse import quote
 
 from loopbot.core.errors import Refused, UsageError
+from loopbot.forge.findings import Finding, failed, ok, warning
 from loopbot.forge.gitea.client import Client
 from loopbot.forge.gitea.payloads import Repository
-from loopbot.forge.hosted import Finding, failed, ok, warning
 from loopbot.forge.payloads import Label
 
 _NEW_TOKEN = (
@@ -76,8 +76,7 @@ def _branch(client: Client, branch: str) -> Finding:
     rules = f"{client.repository().html_url}/settings/branches"
     may_push = client.find(f"branches/{quote(branch)}", bool, key="user_can_push")
     if may_push is None:
-        detail = "It does not exist yet, and Gitea shows a writer the rules of existing branches only."
-        return warning(detail, f"If a rule at {rules} matches it, let the bot push there.")
+        return ok("It does not exist yet.")  # and Gitea shows a writer the rules of existing branches only
     if may_push:
         return ok("The bot may push to it.")
     return failed("A branch rule keeps the bot out.", f"Let the bot push to it at {rules}.")

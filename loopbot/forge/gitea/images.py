@@ -3,8 +3,12 @@
 import re
 from urllib.parse import quote
 
+from loopbot.core.errors import ServiceError
 from loopbot.forge.gitea.client import Client
+from loopbot.forge.http import remembered
 from loopbot.forge.images import UUID, Source, match_below
+
+_KEEPS_ATTACHMENTS_APART = (1, 25, 5)  # below a repository's address, it serves only that repository's
 
 
 def source_of(client: Client, link: str) -> Source | None:
@@ -13,9 +17,17 @@ def source_of(client: Client, link: str) -> Source | None:
     # A link with no host may start at the repository, or at the host, and so hold Gitea's sub-path.
     for site in (*sites, re.sub(r"^\w+://[^/]+", "", sites[0]), ""):
         if found := match_below(site, rf"(?:/{re.escape(repo)}/|/)?attachments/({UUID})", link):
-            # Below a repository, Gitea serves only that repository's own attachments.
-            return Source(f"{client.web_url}/attachments/{found[1]}", headers)
+            # The link does not say whose attachment it is, and an older Gitea does not ask.
+            is_safe = client.repository().private or _version(client) >= _KEEPS_ATTACHMENTS_APART
+            return Source(f"{client.web_url}/attachments/{found[1]}", headers if is_safe else {})
         raw = rf"/{re.escape(repo)}/(?:raw|media)/(?:branch/|tag/|commit/)?(.+)"
         if found := match_below(site, raw, link):
             return Source(f"{client.connection.api_url}{client.repo}/media/{quote(found[1])}", headers)
     return None
+
+
+@remembered
+def _version(client: Client) -> tuple[int, ...]:
+    """A fork of Gitea ends its own with the one that it matches."""
+    version = client.find("/version", str, key="version", none_if=ServiceError) or ""
+    return tuple(map(int, re.findall(r"\d+", version.rpartition("gitea-")[2])[:3]))

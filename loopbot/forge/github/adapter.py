@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
-from loopbot.forge.github import checks, doctor, images, reviewers
+from loopbot.forge.github import checks, doctor, images, reviewers, rules
 from loopbot.forge.github.client import Client
 from loopbot.forge.github.payloads import Account, Event, InlineNote, Issue, PullRequest, Review
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
@@ -30,6 +30,9 @@ class GitHub(Hosted[Client]):
     name = "github"
     client_type = Client
     examine = staticmethod(doctor.examine)
+    rules_for = staticmethod(rules.read)
+    signer = staticmethod(rules.signer)
+    is_reviewer = staticmethod(reviewers.is_known)
     ask = staticmethod(reviewers.ask)
     source_of = staticmethod(images.source_of)
     lock_field = "locked"

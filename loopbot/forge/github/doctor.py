@@ -1,11 +1,10 @@
 """What `loopbot doctor` can learn from GitHub without writing."""
 
-from msgspec import Struct
-
 from loopbot.core.errors import Forbidden, Refused
+from loopbot.forge.findings import Finding, failed, ok, warning
 from loopbot.forge.github.client import Client
 from loopbot.forge.github.payloads import ACTIONS_LOGIN, Repository
-from loopbot.forge.hosted import Finding, failed, ok, warning
+from loopbot.forge.github.rules import binding
 from loopbot.forge.http import Request, segment
 from loopbot.forge.payloads import Label
 
@@ -15,20 +14,11 @@ ALLOW_PULLS = (
     "Any token needs write access to pull requests."
 )
 RIGHTS = "write access to contents, issues, pull requests, commit statuses and actions"
-# loopbot creates its branches and pushes unsigned commits straight to them.
+# loopbot creates its branches and pushes straight to them.
 BLOCKING_RULES = {
     *("creation", "update", "pull_request", "merge_queue", "workflows", "code_scanning"),
-    *("required_signatures", "required_status_checks", "required_deployments"),
+    *("required_status_checks", "required_deployments"),
 }
-
-
-class Rule(Struct):
-    type: str
-    ruleset_id: int | None = None
-
-
-class Ruleset(Struct):
-    current_user_can_bypass: str = "never"
 
 
 def examine(client: Client, label: str, branches: list[str]) -> dict[str, Finding]:
@@ -137,7 +127,7 @@ def _label(client: Client, label: str) -> Finding:
 
 
 def _branch(client: Client, branch: str) -> Finding:
-    if rules := _blocking_rules(client, branch):
+    if rules := sorted({rule.type for rule in binding(client, branch)} & BLOCKING_RULES):
         remedy = f"Under Settings > Rules > Rulesets, exclude {branch} or let loopbot bypass the ruleset."
         return failed(f"these rules block loopbot's pushes: {', '.join(rules)}", remedy)
     try:
@@ -150,18 +140,3 @@ def _branch(client: Client, branch: str) -> Finding:
         remedy = f"Under Settings > Branches, see that loopbot may push straight to {branch}."
         return warning("protected, which may block loopbot's pushes", remedy)
     return ok("no rule blocks it")
-
-
-def _blocking_rules(client: Client, branch: str) -> list[str]:
-    try:
-        rules = client.get_all(f"rules/branches/{segment(branch)}", Rule)
-    except Refused:  # the plan or the server's version has no rulesets
-        return []
-    blocking = [rule for rule in rules if rule.type in BLOCKING_RULES]
-    bypassed = {each for each in {rule.ruleset_id for rule in blocking} if each and _may_bypass(client, each)}
-    return sorted({rule.type for rule in blocking if rule.ruleset_id not in bypassed})
-
-
-def _may_bypass(client: Client, ruleset_id: int) -> bool:
-    ruleset = client.find(f"rulesets/{ruleset_id}", Ruleset, none_if=Refused) or Ruleset()
-    return ruleset.current_user_can_bypass in ("always", "exempt")

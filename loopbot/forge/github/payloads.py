@@ -20,7 +20,7 @@ class Repository(common.Repository):
     id: int
     full_name: str
     clone_url: str
-    private: bool
+    web_commit_signoff_required: bool = False
 
 
 class Issue(common.Issue):

@@ -10,7 +10,7 @@ from loopbot.forge.payloads import same
 def is_known(client: Client, name: str) -> bool:
     owner, is_team, team = name.partition("/")
     if not is_team:
-        role = client.find(f"collaborators/{segment(name)}/permission", str, key="permission")
+        role = client.find(f"collaborators/{segment(name.lower())}/permission", str, key="permission")
         return name.endswith("[bot]") or role not in (None, "none")
     try:
         path = f"/orgs/{segment(owner)}/teams/{segment(team)}"

@@ -6,7 +6,7 @@ from urllib.parse import urlencode, urlsplit
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, Refused, UsageError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
-from loopbot.forge.gitlab import doctor, images, payloads, pipelines, reviewers
+from loopbot.forge.gitlab import doctor, images, payloads, pipelines, reviewers, rules
 from loopbot.forge.gitlab.client import Client, LacksScope
 from loopbot.forge.gitlab.payloads import (
     Discussion,
@@ -36,6 +36,9 @@ class GitLab(Hosted[Client]):
     name = "gitlab"
     client_type = Client
     examine = staticmethod(doctor.examine)
+    rules_for = staticmethod(rules.read)
+    signer = staticmethod(rules.signer)
+    is_reviewer = staticmethod(reviewers.is_known)
     ask = staticmethod(reviewers.ask)
     source_of = staticmethod(images.source_of)
     lock_field = "discussion_locked"

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from loopbot.core import clock
 from loopbot.core.errors import Refused
+from loopbot.forge.findings import Finding, failed, ok, warning
 from loopbot.forge.gitlab.client import Client
 from loopbot.forge.gitlab.payloads import DEVELOPER, Project
-from loopbot.forge.hosted import Finding, failed, ok, warning
 from loopbot.forge.http import segment
 from loopbot.forge.payloads import Label
 

@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 from loopbot.agent.keycheck import check_key, check_models
 from loopbot.agent.meter import require_prices
 from loopbot.agent.providers import provider
-from loopbot.core.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, Config
+from loopbot.core.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, SIGNING_KEY, Config
 from loopbot.core.errors import LoopbotError, NoToken, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.threads import Diagnosis, Needs, Remote
@@ -136,7 +136,7 @@ def _forge(work_folder: WorkFolder, config: Config, site: _Site, start: Start) -
     if site.error:
         raise site.error
     if forge:
-        yield from forge.diagnose(_needs(forge, config))
+        yield from map(_allowing_for_secrets, forge.diagnose(_needs(forge, config)))
         yield _account(forge, config, checkout, site.owner)
         remote, default, where = forge.remote(), forge.default_branch(), forge.name
     else:
@@ -147,6 +147,13 @@ def _forge(work_folder: WorkFolder, config: Config, site: _Site, start: Start) -
             yield Diagnosis("forge", "warning", detail, _IN_SECRETS)
         remote, default, where = Remote(str(checkout.git_dir)), checkout.default_branch(), "this checkout"
     yield from contents.check_committed(work_folder, config, start, remote, default, where)
+
+
+def _allowing_for_secrets(found: Diagnosis) -> Diagnosis:
+    """Outside CI, a signing key that is not exported may well be a secret there."""
+    if found.name != "signatures" or _in_ci() or os.environ.get(SIGNING_KEY, "").strip():
+        return found
+    return Diagnosis(found.name, "warning", found.detail, f"{found.remedy} {_IN_SECRETS}")
 
 
 def _needs(forge: Forge, config: Config) -> Needs:

@@ -67,3 +67,11 @@ def test_with_no_token_the_base_is_as_last_fetched(folder, doctor):
     folder.git("update-ref", "refs/remotes/origin/develop", "HEAD")
     folder.commit({".loop/BACKLOG.md": ""})
     assert doctor(folder)["backlog"]["detail"] == ".loop/BACKLOG.md on develop has 1 task ready"
+
+
+@pytest.mark.parametrize(("ci", "state"), [("", "warning"), ("true", "failed")])
+def test_a_signing_key_that_the_forge_requires_is_missed_only_in_ci(open_world, doctor, ci, state):
+    world = open_world("github").start(**QUICK)
+    world.site.server.rules["main"] = ["required_signatures"]
+    check = doctor(world, code=int(state == "failed"), ANTHROPIC_API_KEY="", CI=ci)["signatures"]
+    assert check["state"] == state and "LOOPBOT_SIGNING_KEY" in check["remedy"]

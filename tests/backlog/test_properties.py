@@ -77,7 +77,7 @@ def states(data):
 
 
 @sweep
-@given(st.one_of(st.binary(), damaged(), markdown))
+@given(st.one_of(st.binary(), damaged(), markdown.map(str.encode)))
 def test_any_bytes_are_read_or_refused(data):
     with suppress(UsageError):
         backlog = Backlogs({"plan": data})

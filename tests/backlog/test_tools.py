@@ -46,6 +46,10 @@ READINGS = {
             "T005 [P] Polish": "after T004",
         },
     ),
+    "spec-kit's headings": (
+        {"tasks.md": "## T001: A\n- [x] a\n## T002: B ✅\n## T003: C [P]\n- [ ] c\n## T004: D\n- [ ] d\n"},
+        {"T001: A": "done", "T002: B ✅": "done", "T003: C [P]": "", "T004: D": "after T003"},
+    ),
     "OpenSpec": ({"tasks.md": OPENSPEC}, {"1.1 Brew": "done", "1.2 Pour": "", "2.1 Serve": "after 1.2"}),
     "Task Master": (
         {"tasks.json": dump({"tasks": TASK_MASTER["master"]["tasks"]})},
@@ -155,6 +159,11 @@ def test_task_master_works_its_current_tag(state, ready):
 def test_task_master_goes_on_with_a_begun_task():
     begun = master_task("2", "Begun", "in-progress", details=["a", "b"], subtasks=[master_task(1, "Step")])
     assert actionable({"tasks": [master_task("1", "New", priority="high"), begun]}) == ["Begun", "New"]
+
+
+def test_task_master_names_a_status_that_it_does_not_know():
+    backlog = read({"tasks": [master_task(1.0, "Go", "todo")]})
+    assert backlog.tasks[0].id.startswith("task-1-") and 'the status "todo"' in backlog.problems()[0].message
 
 
 def test_task_master_is_edited_in_its_own_way():

@@ -25,7 +25,8 @@ def read_json(source: Source, current_tag: str) -> JsonBacklog:
     if "items" in keys:
         return JsonBacklog(document, hermes.rows(document))
     if task_master.tags_of(document.value):
-        return JsonBacklog(document, task_master.rows(document, current_tag))
+        rows = task_master.rows(document, current_tag)
+        return JsonBacklog(document, rows, task_master.notes(rows))
     raise UsageError(f"{source.path} is {_describe(document.value)}, which loopbot does not read.", _REMEDY)
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from loopbot.backlog.entries import PROOF_TAGS, Entry, Names
 from loopbot.backlog.json.document import Document, Path
 from loopbot.backlog.json.rows import Row, Title, paragraphs, texts
+from loopbot.backlog.protocol import Problem
 from loopbot.backlog.text import bare, one_line, tags_in, without_tags
 from loopbot.core.task import Task, task_id
 
@@ -19,6 +20,7 @@ _Prose = str | list[object] | dict[str, object] | None  # models write lists too
 _MAIN_TAG = "master"
 _OPEN = ("pending", "in-progress")
 _DONE = ("done", "completed")
+_KNOWN = (*_OPEN, *_DONE, "review", "deferred", "blocked", "cancelled")
 _PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 
 
@@ -32,13 +34,16 @@ class _Subtask(Struct, kw_only=True, rename="camel"):
     priority: str | None = None
     dependencies: list[int | float | str] | None = None
 
+    def __post_init__(self) -> None:
+        self.id = _whole(self.id)
+
     @property
     def state(self) -> str:
         return "-".join((self.status or "").lower().replace("_", " ").split()) or "pending"
 
     @property
     def needs(self) -> list[str]:
-        return [str(each).strip() for each in self.dependencies or ()]
+        return [str(_whole(each)).strip() for each in self.dependencies or ()]
 
 
 class _Task(_Subtask, kw_only=True):
@@ -74,7 +79,7 @@ class TaskRow(Row):
     def __init__(self, document: Document, path: Path, context: _Context, rank: int, section: str) -> None:
         self.path, self._context = path, context
         self._task = task = context.tasks[path]
-        subtasks = task.subtasks or []
+        self.state, subtasks = task.state, task.subtasks or []
         self.done_fields = {"status": "done"}
         self.parts = [(*path, "subtasks", at) for at, sub in enumerate(subtasks) if sub.state in _OPEN]
         title, own_id = one_line(bare(task.title) or task.title), context.name(task.id)
@@ -100,7 +105,7 @@ class TaskRow(Row):
         )
 
     def tag_fields(self, tag: str) -> dict[str, object]:
-        """Task Master drops members that it does not know, and keeps a title."""
+        """In the title, which Task Master keeps when it rewrites the file."""
         return {"title": f"{without_tags(self._task.title, PROOF_TAGS)} [{tag}]", "status": "review"}
 
     def new_ids(self, names: Names) -> Iterator[str]:
@@ -168,6 +173,19 @@ def rows(document: Document, current_tag: str) -> list[TaskRow]:
         )
         for rank, context in enumerate(contexts, 1)
         for path in context.tasks
+    ]
+
+
+def _whole(number: int | float | str) -> int | float | str:
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def notes(found: list[TaskRow]) -> list[Problem]:
+    fault = 'the status "{}" is not one of Task Master\'s, so the task is held. "pending" frees it.'
+    return [
+        Problem(row.entry.place, fault.format(row.state), advice=True)
+        for row in found
+        if row.state not in _KNOWN
     ]
 
 

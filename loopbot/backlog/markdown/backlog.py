@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from loopbot.backlog.entries import PROOF_TAGS, Schedule, name_key
 from loopbot.backlog.markdown.label import BOX, STATUS, read_label, write_label
-from loopbot.backlog.markdown.layout import Layout
+from loopbot.backlog.markdown.layout import Layout, heads_a_task
 from loopbot.backlog.markdown.outline import Block, outline, plain_spaces, split_lines
 from loopbot.backlog.markdown.sections import is_loopbot_section
 from loopbot.backlog.markdown.tasks import MarkdownTask, prose_blockers, read_task, with_blockers_split
@@ -19,7 +19,7 @@ class MarkdownBacklog:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._lines = split_lines(source)
-        self._layout = Layout(outline(source))
+        self._layout = Layout(outline(source), self._heads_a_task)
         self._in_file_order = self._read_tasks()
         entries = with_blockers_split([found.entry for found in self._in_file_order])
         self._schedule = Schedule(entries, source.group)
@@ -97,6 +97,9 @@ class MarkdownBacklog:
         if at and not self._lines[at - 1].endswith(("\n", "\r")):
             lines.insert(0, "")  # ends the file's last line
         return self._replace(at, at, "".join(line + self._source.newline for line in lines))
+
+    def _heads_a_task(self, parts: list[Block]) -> bool:
+        return heads_a_task(parts)
 
     def _read_tasks(self) -> list[MarkdownTask]:
         candidates = (read_task(self._source.path, self._lines, *task) for task in self._layout.tasks)

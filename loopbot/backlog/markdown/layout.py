@@ -3,7 +3,7 @@
 No rule here asks whether the file has checkboxes, since a tick adds one and must change no other task.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -15,9 +15,10 @@ from loopbot.backlog.markdown.sections import Kind, Section
 
 
 class Layout:
-    def __init__(self, headings: list[Block]) -> None:
+    def __init__(self, headings: list[Block], is_a_task: Callable[[list[Block]], bool]) -> None:
+        """`is_a_task` is asked of each heading, with those below it."""
         count = 2 if len(headings) > 1 and _is_title(headings[1]) else 1
-        below = list(_walk(headings[count:]))
+        below = list(_walk(headings[count:], is_a_task))
         # A list under the title alone is the backlog. With sections to work from, it is a preface.
         is_flat = all(section.held for _, section, _ in below)
         preface = Section(kind=Kind.QUEUE if is_flat else Kind.OTHER)
@@ -34,7 +35,9 @@ class Layout:
         self.unclosed = _unclosed(headings[-1])
 
 
-def _walk(headings: list[Block]) -> Iterator[tuple[Block, Section, bool]]:
+def _walk(
+    headings: list[Block], is_a_task: Callable[[list[Block]], bool]
+) -> Iterator[tuple[Block, Section, bool]]:
     """Each heading, its section, and whether it is a task. A task takes in the headings below it."""
     stack = [(0, Section())]
     index = 0
@@ -45,7 +48,7 @@ def _walk(headings: list[Block]) -> Iterator[tuple[Block, Section, bool]]:
         while stack[-1][0] >= heading.level:
             stack.pop()
         parts = headings[index:end]
-        if _is_task(parts):
+        if is_a_task(parts):
             items = [item for part in parts for item in part.items]
             leaves = [leaf for part in parts for leaf in part.leaves]
             yield replace(heading, items=items, leaves=leaves, end=parts[-1].end), stack[-1][1], True
@@ -69,7 +72,7 @@ def _is_title(heading: Block) -> bool:
     return heading.level == 1 and sections.could_be_title(heading.text) and not _reads_as_task(heading)
 
 
-def _is_task(parts: list[Block]) -> bool:
+def heads_a_task(parts: list[Block]) -> bool:
     """Whether the first heading is a task. Over checkboxes or tasks, "Phase 1 — pending" only groups them."""
     groups = any(BOX.match(item.text) for part in parts for item in part.items)
     groups = groups or any(map(_reads_as_task, parts[1:]))

@@ -8,17 +8,19 @@ from itertools import count
 from msgspec.structs import replace
 
 from loopbot.backlog.markdown.backlog import MarkdownBacklog
-from loopbot.backlog.markdown.label import BOX, OPTIONAL
+from loopbot.backlog.markdown.label import BOX, OPTIONAL, STATUS
 from loopbot.backlog.markdown.outline import Block
 from loopbot.backlog.markdown.sections import Section
 from loopbot.backlog.markdown.tasks import MarkdownTask, read_task
 from loopbot.backlog.protocol import Problem
 from loopbot.backlog.source import Source
 from loopbot.backlog.spec_tools import Tool
-from loopbot.backlog.text import bare
+from loopbot.backlog.text import bare, without_code
 
 _NUMBER = re.compile(r"[ \\*\[]*(T\d+[a-z]*(?:\.\d+)*|\d+(?:\.\d+)+[a-z]?|\d+(?=\.))(?![\w-])", re.I)
-_PARALLEL = re.compile(r"\S+(?: \[[^\[\]]+\])*? \[P\]", re.I)
+_HEADING_NUMBER = re.compile(r"\W*(T\d{3,}[a-z]*(?:\.\d+)*)\b", re.I)
+_DONE_HEADING = re.compile(r"✅|[\[(](?:x|done|completed?)[\])]", re.I)
+_DONE_STATUS = re.compile(r"^[-* ]*Status[*: ]+(?:✅|\[x\]|done\b|completed?\b)", re.I | re.M)
 _DEPENDS = re.compile(r"\bdepends on:?((?:[ ,&]|and\b|T\d+[a-z]*)+)", re.I)
 _CODE_OR_COMMENT = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|<!--.*?(?:-->|\Z)", re.M | re.S)
 _LIKE_A_TASK = re.compile(r"[ \t]*(?:[-*+•–][ \t]*)?\[ ?.? ?\][ \\*]*(?:T\d{3}|\d+\.)")
@@ -61,6 +63,12 @@ class SpecList(MarkdownBacklog):
     def propose(self, titles: Sequence[str]) -> None:
         """These tools take every checkbox for approved work."""
 
+    def _heads_a_task(self, parts: list[Block]) -> bool:
+        """Older spec-kit lists have "### T001: Title", and checkboxes for its criteria."""
+        below = [*parts[1:], *(item for part in parts for item in part.items)]
+        is_numbered = _number(parts[0]) and not any(_number(each)[:1].isalpha() for each in below)
+        return bool(is_numbered) or super()._heads_a_task(parts)
+
     def _read_tasks(self) -> list[MarkdownTask]:
         self._steps = list(self._read_steps())
         waits = _waits(self._steps)
@@ -69,10 +77,14 @@ class SpecList(MarkdownBacklog):
     def _read_steps(self) -> Iterator[_Step]:
         around: list[_Step] = []
         for top, section in self._layout.tasks:
-            for block in [top, *filter(_number, _nested(top))] if BOX.match(top.text) else []:
+            for block in [top, *filter(_number, _nested(top))] if BOX.match(top.text) or _number(top) else []:
                 found = read_task(self._source.path, self._lines, block, section)
                 if not found.label.title:
                     continue
+                if block.level and _looks_done(found):
+                    found = replace(
+                        found, entry=replace(found.entry, task=replace(found.entry.task, done=True))
+                    )
                 step = _Step(found, section, _number(block), held=found.entry.task.held)
                 if self._tool == "Kiro" and step.held == "marked [-]":  # in progress
                     step.held = ""
@@ -133,7 +145,7 @@ def _waits(steps: list[_Step]) -> dict[_Step, str]:
         named = re.findall(r"t\d+[a-z]*", " ".join(_DEPENDS.findall(step.found.block.text)).lower())
         blockers = [child for child in step.children if child.is_due] + [due[n] for n in named if n in due]
         if step.only_groups and not blockers:
-            waits[step] = "its subtasks are done"
+            waits[step] = "its required subtasks are done"
             continue
         if blocker := blockers[-1] if blockers else before_run:
             waits[step] = f"after {blocker.name}"
@@ -183,8 +195,20 @@ def _nested(block: Block) -> Iterator[Block]:
 
 def _number(block: Block) -> str:
     box = BOX.match(block.text)
-    number = _NUMBER.match(bare(block.text[box.end() :])) if box else None
+    text = bare(block.text[box.end() if box else 0 :])
+    number = _HEADING_NUMBER.match(text) if block.level else _NUMBER.match(text) if box else None
     return number[1] if number else ""
+
+
+def _looks_done(found: MarkdownTask) -> bool:
+    """A heading with no checkbox or status of its own."""
+    block = found.block
+    if BOX.match(block.text) or STATUS.search(block.text):
+        return False
+    marks = {box["mark"].lower() for item in block.items if (box := BOX.match(item.text))}
+    return marks == {"x"} or bool(
+        _DONE_HEADING.search(block.text) or _DONE_STATUS.search(found.entry.task.body)
+    )
 
 
 def _is_to_do(block: Block) -> bool:
@@ -192,4 +216,4 @@ def _is_to_do(block: Block) -> bool:
 
 
 def _is_parallel(step: _Step) -> bool:
-    return bool(_PARALLEL.match(step.found.label.title))
+    return "[P]" in without_code(step.found.block.text).upper()

@@ -1,6 +1,5 @@
 """How much of a backlog is read. A file past a limit is refused, never read in part."""
 
-MAX_BYTES = 32_000_000
 MAX_MARKDOWN_LINES = 200_000
 MAX_LIST_DEPTH = 20
 MAX_JSON_DEPTH = 64

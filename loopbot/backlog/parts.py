@@ -75,7 +75,8 @@ class OneFile:
 def parts_of(files: Mapping[str, bytes], setting: str) -> Iterator[Part]:
     def group(name: str) -> str:
         """By the setting alone, so that no id depends on which other files there are."""
-        return "" if f"{setting}/".startswith(f"{name}/") else name
+        home = re.sub(r"(?<=\.taskmaster)/tasks/tasks\.json$", "", name)
+        return "" if f"{setting}/".startswith(f"{home}/") else name
 
     boards = {_board_of(path) for path, data in files.items() if _is_a_card(path, data)}
     boards |= {_board_of(path) for path, data in files.items() if _is_a_config(path) and b"statuses" in data}

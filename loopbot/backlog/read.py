@@ -1,33 +1,20 @@
 """From a backlog file's bytes to its tasks."""
 
 import re
-from pathlib import Path
 
-from loopbot.backlog.limits import MAX_BYTES
 from loopbot.backlog.protocol import Backlog
 from loopbot.backlog.source import Source
 from loopbot.backlog.spec_tools import tool_of
-from loopbot.core.errors import UsageError
+from loopbot.core.backlog_paths import require_within_limits
 
 # Markdown may open with a bracket too, but as a link or a badge.
 _JSON_START = re.compile(r'\s*(\{(?![{%])|\[\s*([{"]|\]\s*\Z))')
 _MARKDOWN_LINE = re.compile(r"^(#+|[-*+]|\d+[.)]) ", re.M)
 
 
-def read_backlog(file: Path, name: str) -> Backlog:
-    with file.open("rb") as opened:
-        return parse(opened.read(MAX_BYTES + 1), name)
-
-
-def require_size(size: int, path: str) -> None:
-    if size > MAX_BYTES:
-        reason = f"{path} is larger than {MAX_BYTES // 1_000_000} MB."
-        raise UsageError(reason, "Move finished tasks to another file.")
-
-
 def parse(data: bytes, path: str, group: str = "", current_tag: str = "") -> Backlog:
     """Read a backlog in whichever format its content shows. `current_tag` is Task Master's."""
-    require_size(len(data), path)
+    require_within_limits(path, 1, len(data))
     source = Source.decode(data, path, group)
     # A .json file that does not even start as JSON is broken JSON, not Markdown.
     named_json = path.lower().endswith((".json", ".jsonl")) and not _MARKDOWN_LINE.search(source.text)

@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
-from loopbot.backlog.limits import MAX_BYTES, MAX_LIST_DEPTH, MAX_MARKDOWN_LINES
+from loopbot.backlog.limits import MAX_LIST_DEPTH, MAX_MARKDOWN_LINES
 from loopbot.backlog.read import parse
 from loopbot.backlog.roadmap import render
+from loopbot.core.backlog_paths import MOST_BYTES
 from loopbot.core.errors import UsageError
 from tests.backlog.samples import EVERY_FORMAT, actionable, gormes, read
 
@@ -68,7 +69,7 @@ def test_what_cannot_be_read_is_refused_with_its_place(message):
 
 def test_the_size_is_limited():
     with pytest.raises(UsageError, match="larger than 32 MB"):
-        read(bytes(MAX_BYTES + 1))
+        read(bytes(MOST_BYTES + 1))
 
 
 def test_nothing_is_lost_at_the_deepest_nesting_allowed():

@@ -150,7 +150,7 @@ def test_a_task_that_fell_out_of_its_list_is_a_fault():
 @pytest.mark.parametrize(("state", "ready"), [("{", ["Brew", "Grind"]), ('{"currentTag": "tea"}', ["Boil"])])
 def test_task_master_works_its_current_tag(state, ready):
     path = ".taskmaster/tasks/tasks.json"
-    backlog = several({path: dump(TASK_MASTER), ".taskmaster/state.json": state}, path)
+    backlog = several({path: dump(TASK_MASTER), ".taskmaster/state.json": state}, ".taskmaster")
     assert [task.title for task in backlog.tasks if task.actionable] == ready
     assert {task.id for task in backlog.tasks} == {task.id for task in read(TASK_MASTER).tasks}
     assert (len({task.id for task in backlog.tasks}), backlog.problems()) == (6, [])

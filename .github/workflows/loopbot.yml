@@ -54,3 +54,4 @@ jobs:
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
           token: ${{ secrets.LOOPBOT_TOKEN || github.token }}
           login: ${{ vars.LOOPBOT_LOGIN }}
+          signing-key: ${{ secrets.LOOPBOT_SIGNING_KEY }} # optional: an SSH key that signs its commits

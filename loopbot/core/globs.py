@@ -1,8 +1,14 @@
-"""Globs, as in .gitignore: which of them could never match."""
+"""Globs: those for a check's name, and which of those for paths could never match."""
 
 import re
+from fnmatch import fnmatchcase
 
 MOST_WILDCARDS = 6  # matching takes time exponential in their number
+
+
+def names_check(pattern: str, check: str) -> bool:
+    """In any letter case. Brackets stand for themselves, as many a check has them in its name."""
+    return fnmatchcase(check.casefold(), pattern.casefold().replace("[", "[[]"))
 
 
 def fault_of(glob: str) -> str:

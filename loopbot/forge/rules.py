@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Literal
 
 from msgspec import Struct
 
 from loopbot.core.config import LEDGER_BRANCH, SIGNING_KEY
+from loopbot.core.globs import names_check
 from loopbot.core.threads import Needs
 from loopbot.forge.findings import Finding, failed, ok, warning
 from loopbot.forge.payloads import same
@@ -171,13 +171,11 @@ def _approvals(needs: Needs, rules: Rules) -> Finding | None:
 def _checks(needs: Needs, rules: Rules) -> Finding | None:
     for entry in needs.config.ignore_checks:
         for check in rules.required_checks:
-            if _covers(entry, check) or _covers(check, entry):  # on Gitea, a required one may be a glob too
+            if names_check(entry, check) or names_check(
+                check, entry
+            ):  # on Gitea, a required one may be a glob too
                 detail = (
                     f"`{entry}` hides the check `{check}`, without which nothing is merged into {needs.base}"
                 )
                 return warning(detail, "Take it out of `ignore_checks`, for loopbot to mend its failures.")
     return None
-
-
-def _covers(glob: str, name: str) -> bool:
-    return fnmatchcase(name.casefold(), glob.casefold().replace("[", "[[]"))

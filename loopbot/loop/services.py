@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from loopbot.core import clock
-from loopbot.core.config import LEDGER_BRANCH, Config
+from loopbot.core.config import CONFIG_PATH, LEDGER_BRANCH, CommitSettings, Config
 from loopbot.core.consistency import IDENTITY
-from loopbot.core.errors import UsageError
+from loopbot.core.errors import ServiceError, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets, scrub
 from loopbot.core.threads import Remote
@@ -26,7 +26,7 @@ from loopbot.repo.ledger import Ledger
 from loopbot.repo.origin import Origin
 from loopbot.repo.settings_file import read_settings
 from loopbot.repo.signals import Look, watched
-from loopbot.repo.signing import signing_key
+from loopbot.repo.signing import SigningKey, signing_key
 from loopbot.repo.store import Store
 from loopbot.repo.trace import Trace
 from loopbot.repo.work_folder import WorkFolder, open_work_folder
@@ -85,11 +85,7 @@ def open_services(folder: Path, forge_name: str, progress: Progress) -> Iterator
 
     @cache
     def committer() -> Committer:
-        wanted = first_settings().commit
-        identity = wanted.author or forge.author()
-        return Committer(
-            identity if IDENTITY.fullmatch(identity) else Committer().identity, wanted.signoff, key
-        )
+        return _committer(first_settings().commit, forge, key)
 
     with open_work_folder(checkout, borrow=not (hosted and checkout.partial)) as work_folder:
         forge, origin = _connect(hosted, work_folder.store, committer)
@@ -110,6 +106,16 @@ def open_services(folder: Path, forge_name: str, progress: Progress) -> Iterator
             secrets=hidden,
             first_settings=first_settings,
         )
+
+
+def _committer(wanted: CommitSettings, forge: Forge, key: SigningKey | None) -> Committer:
+    identity = wanted.author or forge.author()
+    if IDENTITY.fullmatch(identity):
+        return Committer(identity, wanted.signoff, key)
+    if (key or wanted.signoff) and forge.name != "local":  # such a commit could never be merged
+        reason = "The forge did not say whose the token is, so there is no name to sign in."
+        raise ServiceError(reason, f"Set `commit.author` in {CONFIG_PATH}.")
+    return Committer(signs_off=wanted.signoff, key=key)
 
 
 def _connect(hosted: Hosted, store: Store, committer: Callable[[], Committer]) -> tuple[Forge, Origin]:

@@ -64,7 +64,7 @@ def test_copies_keep_the_templates_triggers_and_rights(template, copy):
         workflow = yaml.safe_load(path.read_text())
         ((name, job),) = workflow["jobs"].items()
         triggers = workflow[True]  # how YAML 1.1 reads `on`
-        inputs = job["steps"][-1]["with"] | {"signing-key": None}  # a copy need not sign
+        inputs = job["steps"][-1]["with"]
         return triggers, name, job.get("if"), job["permissions"], job["steps"][0], inputs
 
     assert essentials(copy) == essentials(TEMPLATES / template)

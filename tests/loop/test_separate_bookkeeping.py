@@ -236,7 +236,7 @@ def test_what_people_do_to_the_rolling_pull_request(one_recorded, case):
     case(one_recorded)
 
 
-MOMENTS = 50  # two for each write; a test below keeps this true
+MOMENTS = 46  # two for each write; a test below keeps this true
 SAMPLE = range(MOMENTS) if needs.FULL else sorted(random.Random(4).sample(range(MOMENTS // 2, MOMENTS), 2))
 
 

@@ -1,12 +1,11 @@
 """Reading one pull request, from the forge and from git."""
 
-from fnmatch import fnmatchcase
-
 from msgspec.structs import replace
 
 from loopbot.core.config import Config
 from loopbot.core.errors import NotFound
 from loopbot.core.events import Delivery, Disowned
+from loopbot.core.globs import names_check
 from loopbot.core.item import Item
 from loopbot.core.threads import Check, Pull, Ref
 from loopbot.loop.facts import PullFacts
@@ -54,9 +53,8 @@ def read_pull(
 
 
 def heeded_checks(services: Services, config: Config, commit: str) -> list[Check]:
-    ignored = [name.casefold().replace("[", "[[]") for name in config.ignore_checks]
     checks = services.forge.checks(commit)
-    return [each for each in checks if not any(fnmatchcase(each.name.casefold(), name) for name in ignored)]
+    return [each for each in checks if not any(names_check(name, each.name) for name in config.ignore_checks)]
 
 
 def _lies_between(store: Store, fork_point: str, old_base: str, head: str) -> bool:

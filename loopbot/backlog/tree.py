@@ -24,7 +24,10 @@ def backlogs_in_tree(root: Path, setting: str) -> Backlogs:
 
 
 def _files(root: Path, setting: str) -> dict[str, bytes]:
-    paths = backlog_paths.select(setting, _below(root, backlog_paths.root_of(setting)))
+    below = list(_below(root, backlog_paths.root_of(setting)))
+    paths = backlog_paths.select(setting, below)
+    if not paths and backlog_paths.is_all_archived(setting, below):
+        return {}
     if not paths and (backlog_paths.is_a_glob(setting) or (root / setting).is_dir()):
         raise UsageError(f"{setting} matches no task file.", f"Add one, or name another backlog. {_GLOBS}")
     files, size = {}, 0

@@ -49,11 +49,12 @@ def _tasks(file: Path | None) -> list[Task]:
         output.tell(problem.message)
     if file:
         return list(found.tasks)
+    from loopbot.records.bookkeeping import tasks_with
     from loopbot.records.status import with_state
     from loopbot.repo.ledger import state_in_checkout
 
     state = state_in_checkout(Checkout(Path.cwd()))
-    return [with_state(task, state) for task in found.tasks]
+    return [with_state(task, state) for task in tasks_with(found, state.owed.values())]
 
 
 def _as_json(task: Task) -> dict[str, object]:

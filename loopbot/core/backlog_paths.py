@@ -52,6 +52,11 @@ def select(setting: str, paths: Iterable[str]) -> list[str]:
     return found if any(not is_task_master_state(path) for path in found) else []
 
 
+def is_all_archived(setting: str, paths: Iterable[str]) -> bool:
+    """For a setting that names no file: whether that is because the work is done, as OpenSpec leaves it."""
+    return any(names(setting, path.replace("/archive/", "/", 1)) for path in paths if "/archive/" in path)
+
+
 def is_task_master_state(path: str) -> bool:
     return f"/{path}".endswith("/.taskmaster/state.json")
 

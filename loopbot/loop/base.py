@@ -5,12 +5,13 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from loopbot.backlog.files import Backlogs
-from loopbot.core.backlog_paths import is_a_glob
+from loopbot.core.backlog_paths import is_a_glob, is_all_archived, root_of
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
 from loopbot.core.task import Task
 from loopbot.loop import books
 from loopbot.loop.services import Services
+from loopbot.records.bookkeeping import tasks_with
 from loopbot.repo.backlog_files import backlog_files_at
 from loopbot.repo.settings_file import not_committed, read_settings
 from loopbot.repo.work_folder import cache_folder
@@ -78,6 +79,8 @@ def _without_backlog(services: Services, base: Base, error: UsageError) -> Base:
 def _with_backlog(services: Services, base: Base) -> Base:
     setting = base.config.backlog_path
     files = backlog_files_at(services.origin.store, base.commit, base.config)
+    if not files and is_all_archived(setting, services.origin.store.listing(base.commit, root_of(setting))):
+        return base
     if not files and is_a_glob(setting):
         remedy = f"Commit a task file there, or change `backlog` in {CONFIG_PATH}. It starts at the root."
         error = UsageError(f"{setting} matches no file on {base.branch}.", remedy)
@@ -100,11 +103,9 @@ def with_what_is_owed(services: Services, base: Base) -> Base:
     store, config, owed = services.origin.store, base.config, services.ledger.state.owed
     if not owed or base.backlog_error:
         return base
-    edits = books.edits_for(
-        store, base.commit, config, books.unwritten(store, base.commit, config, owed.values())
-    )
-    files = base.backlog_files | {path: data for path, data in edits.items() if config.is_backlog(path)}
-    tasks = {task.id: task for task in Backlogs(files, config.backlog_path).tasks}
+    entries = books.unwritten(store, base.commit, config, owed.values())
+    edits = books.edits_for(store, base.commit, config, entries, with_backlog=False)
+    tasks = {task.id: task for task in tasks_with(Backlogs(base.backlog_files, config.backlog_path), entries)}
     return replace(
         base, tasks=tasks, owed_files=edits, owed_tasks=frozenset(tasks.keys() - base.tasks.keys())
     )

@@ -39,6 +39,13 @@ def has_commits_by_people(origin: Origin, delivery: Delivery) -> bool:
     )
 
 
+def edited_by_people(store: Store, base: str, head: str) -> list[str]:
+    """The paths that their commits on the branch touched."""
+    paths_only = ("-z", "--format=", "--name-only", "--no-renames", "--cc")
+    touched = store.git.fields("log", *paths_only, "--invert-grep", "--grep=^Loop-Run: ", f"{base}..{head}")
+    return sorted(set(filter(None, touched)))
+
+
 def was_rewritten(origin: Origin, before: str, tip: str) -> bool:
     return not origin.can_fetch(before) or origin.merge_base(tip, before) not in (before, tip)
 

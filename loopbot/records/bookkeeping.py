@@ -5,7 +5,10 @@ Applying it to its own output changes nothing, so it can be recomputed after any
 
 import difflib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+
+from msgspec.structs import replace
 
 from loopbot.backlog.files import Backlogs
 from loopbot.backlog.read import parse
@@ -14,6 +17,7 @@ from loopbot.core.config import BRANCH_PREFIX, Config
 from loopbot.core.entry import Entry
 from loopbot.core.events import Delivery
 from loopbot.core.evidence import Proof
+from loopbot.core.task import Task
 from loopbot.core.text import one_line
 from loopbot.records.text import inline, money
 
@@ -88,8 +92,7 @@ def _queued(entry: Entry, proof: Proof) -> str:
 def _backlog(config: Config, files: Mapping[str, bytes], entries: Sequence[Entry]) -> dict[str, bytes]:
     own = {path: data for path, data in files.items() if config.is_backlog(path)}
     backlog = Backlogs(own or ({} if config.backlog else {config.backlog_path: b""}), config.backlog_path)
-    for entry in entries:
-        backlog = _marked(backlog, entry)
+    backlog = reduce(_marked, entries, backlog)
     for checked in _checked_by_hand(files.get(config.queue_path, b"")):
         if any(task.id == checked and "blocked:hw" in task.tags for task in backlog.tasks):
             backlog = backlog.tick(checked)
@@ -102,6 +105,18 @@ def _backlog(config: Config, files: Mapping[str, bytes], entries: Sequence[Entry
     if config.roadmap:
         others[config.roadmap] = render(backlog).encode()
     return others | {path: data for path, data in backlog.files.items() if data}
+
+
+def tasks_with(backlog: Backlogs, entries: Iterable[Entry]) -> list[Task]:
+    """As they count while these entries are owed."""
+    written = {task.id for task in backlog.tasks}
+    # Task Master's new tasks take the next free numbers, which a person may take first.
+    return [
+        replace(task, held="gets its number when the rolling pull request is merged")
+        if task.actionable and task.id not in written and task.path.endswith("tasks.json")
+        else task
+        for task in reduce(_marked, entries, backlog).tasks
+    ]
 
 
 def _marked(backlog: Backlogs, entry: Entry) -> Backlogs:

@@ -3,65 +3,77 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from loopbot.records.text import closing_nothing, inline, quoted
+from loopbot.records.text import block, closing_nothing, quoted
 
 MOST_CHARACTERS = 12_000
 _FRONT_MATTER = re.compile(r"\A---\n(?:\w+:.*\n|[ \t-].*\n)+?---\n")
-_COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
-_QUICK_ACTION = re.compile(r"(?m)^[ \t]*/[a-z_-]+(?: .*)?$")
-_HEADING = re.compile(r" {0,3}#{1,6}[ \t]+\S.*|\*\*[^*]+\*\*[:?]?\s*")
-_FENCE = re.compile(r"\s*(```|~~~)")
+_FENCED = r"(?P<code>^[ \t]*(?P<fence>```+|~~~+)(?s:.*?)(?:(?P<end>^[ \t]*(?P=fence)[ \t]*$)|\Z))"
+_UNSHOWN = re.compile(rf"(?m){_FENCED}|<!--(?s:.*?)(?:-->|\Z)|^[ \t]*/[a-z_-]+(?: .*)?$")
+_HEADING = re.compile(
+    rf"(?m){_FENCED}|^ {{0,3}}#{{1,6}}[ \t]+\S.*|^\*\*[^*\n]+\*\*[:?]?[ \t]*$|^\w.*\n(?:=+|--+)[ \t]*$"
+)
+_EMPTY_FENCE = re.compile(r"(?m)^```([\w-]+)\s*^```[ \t]*$")  # as for a release note
+_ASKS_FOR_A_SUMMARY = re.compile(
+    r"(?!.*\b(type|kind|issues?|test\w*)\b).*\b(summary|descri\w+|overview|what|changes?)\b"
+)
 _BOX = re.compile(r"(?m)^([ \t]*(?:[-*+]|\d+[.)])[ \t]+\[)([ xX])(\] .*?)[ \t\r]*$")
 
 
 def filled_in(template: str, answers: Mapping[str, str], summary: str) -> str:
-    """The summary stands under the first heading that has no boxes, after any answer there."""
+    """The summary stands under the first heading that asks for one, or else on top."""
     sections = list(_sections(_as_shown(template)))
-    headings = {_key(heading) for heading, _ in sections if heading}
     by_key = {_key(heading): answer.strip() for heading, answer in answers.items()}
-    for_prose = [heading for heading, text in sections if heading and not _BOX.search(text)]
+    for_prose = (heading for heading, text in sections if not _BOX.search(text))
+    place = next((heading for heading in for_prose if _ASKS_FOR_A_SUMMARY.match(_key(heading))), "")
     parts = ["_The repository's template. What is quoted is the model's; the boxes are for you._"]
-    if not for_prose:
-        parts.append(summary and quoted(summary))
+    if place:
+        own = by_key.get(_key(place), "")
+        by_key[_key(place)] = summary if own in summary else f"{own}\n\n{summary}"
+    elif summary:
+        parts.append(quoted(summary))
     for heading, text in sections:
-        answer = by_key.pop(_key(heading), "") if heading else ""
-        if summary and [heading] == for_prose[:1]:
-            answer, summary = (summary if answer in summary else f"{answer}\n\n{summary}"), ""
-        parts += [heading, text, answer and quoted(answer)]
-    strays = {heading: answer for heading, answer in answers.items() if _key(heading) not in headings}
-    parts += [quoted(f"{inline(heading)}: {answer}") for heading, answer in strays.items() if answer.strip()]
-    return "\n\n".join(filter(None, parts))
+        parts += [heading, _answered(text, by_key.pop(_key(heading), "") if heading else "")]
+    strays = [(heading, answer) for heading, answer in answers.items() if by_key.get(_key(heading))]
+    return "\n\n".join(
+        filter(None, [*parts, *(quoted(f"{heading}: {answer}") for heading, answer in strays)])
+    )
+
+
+def _answered(text: str, answer: str) -> str:
+    if answer and (fence := _EMPTY_FENCE.search(text)):
+        return text[: fence.start()] + block(answer).replace("text", fence[1], 1) + text[fence.end() :]
+    return f"{text}\n\n{quoted(answer)}".strip("\n") if answer else text
 
 
 def with_ticks(template: str, shown: str) -> str:
-    """With each box as a person has left it in the pull request."""
+    """With no box ticked but by a person, in the pull request."""
     marks: dict[str, list[str]] = {}
     for _, mark, label in _BOX.findall(shown):
         marks.setdefault(label, []).append(mark)
 
     def as_left(box: re.Match[str]) -> str:
-        return box[1] + (marks[box[3]].pop(0) if marks.get(box[3]) else box[2]) + box[3]
+        return box[1] + (marks[box[3]].pop(0) if marks.get(box[3]) else " ") + box[3]
 
     return _BOX.sub(as_left, _as_shown(template))
 
 
 def _as_shown(template: str) -> str:
     """An example such as "Fixes #123" must close nothing, and a quick action would run again at each update."""
-    text = _QUICK_ACTION.sub("", _COMMENT.sub("", _FRONT_MATTER.sub("", template)))
+
+    def if_code(found: re.Match[str]) -> str:
+        return found[0] if found["end"] else f"{found[0].rstrip()}\n{found['fence']}" if found["code"] else ""
+
+    text = _UNSHOWN.sub(if_code, _FRONT_MATTER.sub("", template))
     return re.sub(r"\n\s*\n", "\n\n", closing_nothing(text)).strip()
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:
-    heading, is_code = "", False
-    lines: list[str] = []
-    for line in text.split("\n"):
-        is_code ^= bool(_FENCE.match(line))
-        if not is_code and _HEADING.fullmatch(line):
-            yield heading, "\n".join(lines).strip("\n")
-            heading, lines = line.strip(), []
-        else:
-            lines.append(line)
-    yield heading, "\n".join([*lines, "```"] if is_code else lines).strip("\n")
+    heading, start = "", 0
+    for found in _HEADING.finditer(text):
+        if not found["code"]:
+            yield heading, text[start : found.start()].strip("\n")
+            heading, start = found[0].strip(), found.end()
+    yield heading, text[start:].strip("\n")
 
 
 def _key(heading: str) -> str:

@@ -1,5 +1,6 @@
 """`bookkeeping: separate`: pull requests hold the change alone, and one more carries the records."""
 
+import json
 import random
 
 import pytest
@@ -58,7 +59,7 @@ def assert_all_recorded_once(world, *names):
 
 @pytest.mark.sampled
 @pytest.mark.parametrize("forge", ["github", "gitlab", "local"])
-@pytest.mark.parametrize("method", ["merge", "squash"])
+@pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
 def test_two_merge_as_they_are_and_one_more_records_both(separate, forge, method):
     world = separate("alpha", "beta", forge=forge)
     world.run("--until-idle")
@@ -115,6 +116,33 @@ def test_a_tick_and_a_lesson_count_from_the_merge_and_no_limit_counts_the_record
     assert world.run()["title"] == "Add beta"
     assert "Mind alpha." in world.model.asked("planner")[-1].brief
     assert rolling(world) and "[x]" not in world.read(BACKLOG)
+    world.checkout = world.clone
+    assert [task["done"] for task in json.loads(world.loopbot("backlog", "list", "--json").out)] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.sampled
+def test_task_masters_milestones_wait_for_numbers_that_nobody_else_has(separate):
+    path, alpha = ".taskmaster/tasks/tasks.json", {"id": 1, "title": "Add alpha", "status": "pending"}
+    world = separate(backlog=path, files={path: json.dumps({"master": {"tasks": [alpha]}}, indent=2)})
+    world.model.script(planner=[restate(milestones=["Add alpha first", "Add beta", "Add gamma"])])
+    world.run()
+    world.site.merge(pull_of(world, "task-1").ref)
+    assert world.run()["step"] == "idle"
+    theirs = {"id": 2, "title": "Add omega", "status": "done"}
+    world.push({path: json.dumps({"master": {"tasks": [alpha, theirs]}}, indent=2)})
+    world.run()
+    world.site.merge(rolling(world)[0].ref)
+    assert sorted(task["id"] for task in json.loads(world.read(path))["master"]["tasks"]) == [1, 2, 3, 4]
+    assert world.run("--dry-run")["detail"].startswith("dry run: would plan task-4")
+
+
+def test_a_glob_whose_changes_are_all_archived_is_a_finished_backlog(separate):
+    archived = {"openspec/changes/archive/2026-01-01-a/tasks.md": "## 1. A\n- [x] 1.1 Add alpha\n"}
+    world = separate(backlog="openspec/changes/*/tasks.md", files=archived)
+    assert (world.run()["step"], world.loopbot("backlog", "list").code) == ("idle", 0)
 
 
 @pytest.mark.sampled
@@ -170,6 +198,7 @@ def merge_beta(world):
 
 def an_edit_to_the_records_stays(world):
     world.push({MEMORY: "# Memory\n\n- Put better.\n"}, rolling(world)[0].branch)
+    world.push({BACKLOG: backlog_of("alpha", "beta").replace("alpha\n", "alpha\n  - Accept: it is there\n")})
     assert world.read(MEMORY, merge_beta(world).branch).endswith("- Put better.\n- Mind beta.")
 
 
@@ -212,6 +241,28 @@ def a_task_unticked_afterwards_is_new_work(world):
     assert "would plan add-alpha" in world.run("--dry-run")["detail"]
 
 
+def an_entry_struck_from_the_journal_does_not_come_back(world):
+    (records,) = rolling(world)
+    world.push({path: None for path in changed_by(world, records) if "journal" in path}, records.branch)
+    world.site.merge(records.ref)
+    assert (world.run()["step"], rolling(world)) == ("idle", [])
+
+
+def moving_the_new_files_is_no_revert(world):
+    world.push({"src/alpha.txt": None, "tests/test_alpha.sh": None, "lib/alpha.txt": "ok!\n"})
+    assert "[ ]" not in world.read(BACKLOG, merge_beta(world).branch) and not world.site.issues()
+
+
+def after_a_change_of_base_it_still_goes_where_it_went(world):
+    world.git("push", "origin", "HEAD:refs/heads/develop")
+    world.push(
+        {".loop/config.yml": yaml.safe_dump(SETTINGS | {"base": "develop", "bookkeeping": "separate"})}
+    )
+    world.run()
+    world.site.merge(rolling(world)[0].ref)
+    assert "[x] Add alpha" in world.read(BACKLOG) and not world.site.issues()
+
+
 def code_on_its_branch_gets_no_status(world):
     branch = rolling(world)[0].branch
     theirs = world.push({"src/old.txt": "changed\n"}, branch)
@@ -229,6 +280,9 @@ def code_on_its_branch_gets_no_status(world):
         a_reverted_change_is_not_ticked_nor_built_again_unasked,
         an_older_head_merged_leaves_the_rest_owed,
         a_task_unticked_afterwards_is_new_work,
+        an_entry_struck_from_the_journal_does_not_come_back,
+        moving_the_new_files_is_no_revert,
+        after_a_change_of_base_it_still_goes_where_it_went,
         code_on_its_branch_gets_no_status,
     ],
 )

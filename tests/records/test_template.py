@@ -25,16 +25,27 @@ def test_each_answer_stands_under_its_heading_and_no_box_is_ticked():
     ("template", "parts"),
     [
         ("- [ ] Docs\n", ["> Sum.", "- [ ] Docs"]),
-        ("---\nname: x\n---\n**Why**\n\n/label ~bug\n", ["**Why**", "> Sum."]),
-        ("# A\n```sh\n# b\n", ["# A", "```sh\n# b\n```", "> Sum."]),
-        ("# A\nFixes #12\n<!-- never closed\n", ["# A", f"F{BREAK}ixes #12", "> Sum."]),
+        ("---\nname: x\n---\n**Why**\n\n/label ~bug\n", ["> Sum.", "**Why**"]),
+        ("# A\n```sh\n# b\n", ["> Sum.", "# A", "```sh\n# b\n```"]),
+        ("# A\nFixes #12\n<!-- never closed\n", ["> Sum.", "# A", f"F{BREAK}ixes #12"]),
+        (
+            "# What type of PR?\n# Ticket\nDescription\n---\n",
+            ["# What type of PR?", "# Ticket", "Description\n---", "> Sum."],
+        ),
+        ("```\n/api\n<!-- x -->\n```\n", ["> Sum.", "```\n/api\n<!-- x -->\n```"]),
     ],
 )
 def test_whatever_the_template_the_summary_shows_and_nothing_is_set_off(template, parts):
     assert shown(template) == parts
 
 
-def test_a_persons_tick_survives_an_update():
+def test_an_empty_fence_takes_the_answer():
+    template = "# Note\n```release-note\n\n```\n"
+    assert shown(template, {"Note": "Keeps `é`."}, "") == ["# Note", "```release-note\nKeeps `é`.\n```"]
+
+
+def test_only_a_person_ticks_and_that_survives_an_update():
+    assert with_ticks("- [x] I agree", "") == "- [ ] I agree"
     assert with_ticks(TEMPLATE, "- [ ] Docs\r\n- [X] CLA\r\n").endswith("- [ ] Docs\n- [X] CLA")
 
 

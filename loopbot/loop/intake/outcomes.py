@@ -1,11 +1,11 @@
 """What follows for an item when its pull request, its issue or its task has plainly ended."""
 
 from loopbot.core import clock
-from loopbot.core.events import Booked, Closed, Disowned, Event, Reopened
+from loopbot.core.events import Booked, Closed, Delivery, Disowned, Event, Reopened
 from loopbot.core.item import Item
 from loopbot.core.state import State
-from loopbot.core.threads import Ref
-from loopbot.loop import transitions
+from loopbot.core.threads import Pull, Ref
+from loopbot.loop import books, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
@@ -43,12 +43,12 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
 def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -> list[Event]:
     pull, delivery, task, origin = found.pull, item.delivery, base.tasks.get(item.task_id), services.origin
     assert delivery
+    if delivery.entries:
+        return [_beyond_the_journal(services, base, delivery, pull), *transitions.merged(item, ticked=True)]
     is_elsewhere = item.kind != "request" and pull.base != base.branch
     if is_elsewhere and not (task and task.done) and not has_landed(origin, item.id, delivery, base.commit):
         return []  # which is one of the doubts
     lost_fix = bool(pull.head) and pull.head in delivery.superseded
-    if delivery.entries:  # after a lost race, the journal shows which of them got there
-        return [Booked(entries=[] if lost_fix else delivery.entries), *transitions.merged(item, ticked=True)]
     ticked = not (delivery.separate or (task and task.actionable))
     if (
         task and task.actionable and delivery.proof and not delivery.separate
@@ -56,6 +56,18 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
         how = how_it_reopened(origin, task, delivery.proof.files, base.config, base.commit, delivery.base)
         ticked = how != "unknown" or was_rewritten(origin, delivery.base, base.commit)
     return transitions.merged(item, ticked=ticked, lost_fix=lost_fix)
+
+
+def _beyond_the_journal(services: Services, base: Base, delivery: Delivery, pull: Pull) -> Booked:
+    """The base's journal shows which entries got there. It cannot for one that a person struck out, or sent elsewhere."""
+    origin, owed, head = services.origin, services.ledger.state.owed, pull.head or delivery.head
+    if head in delivery.superseded or not origin.can_fetch(head):
+        return Booked(entries=[])
+    if pull.base != base.branch:
+        return Booked(entries=delivery.entries)
+    carried = [owed[branch] for branch in delivery.entries if branch in owed]
+    struck_out = books.unwritten(origin.store, head, base.config, carried)
+    return Booked(entries=[entry.delivery.branch for entry in struck_out])
 
 
 def after_reopening(services: Services, state: State, ref: Ref) -> list[Event]:

@@ -16,6 +16,8 @@ from loopbot.core.state import State
 from loopbot.loop import books, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.facts import Facts, PullFacts
+from loopbot.loop.landings import edited_by_people
+from loopbot.loop.reverts import was_lately_reverted
 from loopbot.loop.services import Services
 from loopbot.records import commits
 from loopbot.repo.ledger import Draft
@@ -33,11 +35,14 @@ def no_longer_owed(services: Services, base: Base, state: State) -> list[Event]:
 
 
 def _is_taken_back(services: Services, base: Base, entry: Entry) -> bool:
+    """Each of its files is as it was before. New ones may only have moved, unless a commit says otherwise."""
     origin, delivery = services.origin, entry.delivery
-    if not (delivery.proof and delivery.proof.files and origin.can_fetch(delivery.base)):
+    files = delivery.proof.files if delivery.proof and delivery.target == base.branch else []
+    if not (files and origin.can_fetch(delivery.base)):
         return False
-    changed = {change.path for change in origin.store.changes(delivery.base, base.commit)}
-    return changed.isdisjoint(delivery.proof.files)
+    if any(change.path in files for change in origin.store.changes(delivery.base, base.commit)):
+        return False
+    return bool(origin.store.listing(base.commit, *files)) or was_lately_reverted(origin, files, base.commit)
 
 
 def roll(services: Services, base: Base, facts: Facts, draft: Draft) -> None:
@@ -55,13 +60,15 @@ def roll(services: Services, base: Base, facts: Facts, draft: Draft) -> None:
     old, found = item.delivery, facts.pulls.get(ROLLING)
     if old and not (found and found.target and found.head == services.origin.heads.get(old.branch)):
         return  # its pull request is yet to be opened, or the facts have moved
+    if old and old.target != base.branch:
+        return  # `base` has changed, and what it holds belongs where it was going
     if old and found and _holds_code(services, base, found):
         services.progress.say(f"{old.branch} holds a person's change to the code, so it is left as it is.")
-    elif not owed or (old and old.target != base.branch):
+    elif not owed:
         draft.add(*transitions.close(item, "done", "There is nothing left to record here."))
     elif not old or not found:
-        _publish(services, base, draft, _first(services, base, item), base.commit, [base.commit])
-    elif found.conflicts or set(old.entries) != set(owed):
+        _publish(services, base, draft, _first(services, base, item), base.commit)
+    else:
         _update(services, base, draft, old, found)
 
 
@@ -86,26 +93,41 @@ def _first(services: Services, base: Base, item: Item) -> Delivery:
 
 
 def _update(services: Services, base: Base, draft: Draft, old: Delivery, found: PullFacts) -> None:
-    """On top of what the branch has, which keeps a person's edits, unless that no longer fits."""
-    store, parents = services.origin.store, [found.head]
-    if services.origin.merge_base(base.commit, found.head) != base.commit:
-        parents.append(base.commit)
-    old = replace(old, superseded=[*old.superseded, found.head][-MOST_EARLIER_HEADS:])
-    merged, conflicts = store.merge(found.head, base.commit)
-    if conflicts or not set(old.entries) <= set(draft.state.owed):
-        _publish(services, base, draft, replace(old, entries=[]), base.commit, parents)
-    else:
-        _publish(services, base, draft, old, store.commit(merged, {}, parents=parents), parents)
+    """A merge holds no new entry, since a rebase would drop it. An approval is not spent on a needless one."""
+    origin, owed, head = services.origin, draft.state.owed, found.head
+    merged, conflicts = origin.store.merge(head, base.commit)
+    kept = [owed[branch] for branch in old.entries if branch in owed]
+    wanted = _as_it_should_be(services, base, kept, head, merged, conflicts)
+    is_wrong = bool(conflicts or origin.store.changes(merged, wanted))
+    if not is_wrong and set(old.entries) == set(owed):
+        return
+    if any(base.config.is_bookkeeping(each.path) for each in origin.store.changes(head, wanted)) or is_wrong:
+        subject = commits.of_the_harness(f"Merge {base.branch}", base.config)
+        head = origin.commit(wanted, {}, commits.message(subject, "", services.run), [head, base.commit])
+    earlier = [*old.superseded, found.head][-MOST_EARLIER_HEADS:]
+    _publish(services, base, draft, replace(old, superseded=earlier), head)
 
 
-def _publish(
-    services: Services, base: Base, draft: Draft, so_far: Delivery, start: str, parents: list[str]
-) -> None:
-    """`start` holds the entries of `so_far`."""
+def _as_it_should_be(
+    services: Services, base: Base, entries: list[Entry], head: str, merged: str, conflicts: list[str]
+) -> str:
+    """The base with these entries, but for the files that a person has edited on the branch."""
+    store = services.origin.store
+    theirs = set(edited_by_people(store, base.commit, head)) - set(conflicts)
+    edits = books.edits_for(store, base.commit, base.config, entries)
+    ours = {path: content for path, content in edits.items() if path not in theirs}
+    kept = {each.path: each.after for each in store.changes(base.commit, merged) if each.path in theirs}
+    return store.commit(base.commit, {**ours, **kept})
+
+
+def _publish(services: Services, base: Base, draft: Draft, so_far: Delivery, head: str) -> None:
+    """`head` holds the entries of `so_far`."""
     owed = draft.state.owed
-    new = [entry for branch, entry in owed.items() if branch not in so_far.entries]
-    edits = books.edits_for(services.origin.store, start, base.config, new)
-    message = commits.message(so_far.finish.subject, "", services.run, ROLLING)
-    head = draft.branches[so_far.branch] = services.origin.commit(start, edits, message, parents)
+    if new := [entry for branch, entry in owed.items() if branch not in so_far.entries]:
+        edits = books.edits_for(services.origin.store, head, base.config, new)
+        head = services.origin.commit(
+            head, edits, commits.message(so_far.finish.subject, "", services.run, ROLLING)
+        )
+    draft.branches[so_far.branch] = head
     delivery = replace(so_far, base=base.commit, head=head, entries=list(owed))
     draft.add(Published(item=ROLLING, delivery=delivery), transitions.promise("pull", ROLLING))

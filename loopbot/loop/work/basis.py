@@ -4,10 +4,9 @@ from msgspec import Struct
 
 from loopbot.core.errors import UsageError
 from loopbot.loop.facts import PullFacts
+from loopbot.loop.landings import edited_by_people
 from loopbot.loop.work.context import Context
 from loopbot.repo.store import Blob
-
-_PATHS_ONLY = ("-z", "--format=", "--name-only", "--no-renames", "--cc")
 
 
 class Basis(Struct, frozen=True):
@@ -44,8 +43,7 @@ def for_pull(context: Context, found: PullFacts) -> Basis:
         pull = found.pull
         raise UsageError(f"{pull.branch} shares no history with {pull.base}.", "Close its pull request.")
     merged, conflicts = (head, []) if fork_point == base else store.merge(head, base)
-    touched = store.git.fields("log", *_PATHS_ONLY, "--invert-grep", "--grep=^Loop-Run: ", f"{base}..{head}")
-    by_people = sorted({path for path in touched if path})
+    by_people = edited_by_people(store, base, head)
     books = [change for change in store.changes(base, merged) if config.is_bookkeeping(change.path)]
     return Basis(
         target=found.pull.base,

@@ -26,7 +26,10 @@ WHOLE_FILE = "with this whole file replaced by rubbish"
 _TOOLS = tuple(
     f"/{name}/" for name in ("script", "scripts", "tools", "hack", "ci", "bench*", "fuzz*", "profiler")
 )
-_DATA = ("*.txt", "*.in", "*.toml", "*.y*ml", "*.json", "*.cfg", "*.ini", "*.conf", "*.xml", "*.csv", "*.nix")
+_SETTINGS = (
+    "requirements/",
+    *(f"/*.{suffix}" for suffix in ("in", "toml", "y*ml", "json", "cfg", "ini", "nix")),
+)
 _RUBBISH = "}) this is no code ({\n"
 
 
@@ -126,7 +129,7 @@ class _Tally:
         is_pinned = paths.matches(survivor.path, self._trial.config.pinned)
         return (
             not is_pinned
-            and paths.matches(survivor.path, (*_TOOLS, *_DATA))
+            and paths.matches(survivor.path, (*_TOOLS, *_SETTINGS))
             and survivor.change == WHOLE_FILE
         )
 

@@ -69,6 +69,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     template: str = ""  # the repository's, for the body
     separate: bool = False  # its bookkeeping is not on the branch, and is owed once that is merged
     entries: list[str] = []  # of the rolling pull request: the branches whose bookkeeping it carries
+    edited: list[str] = []  # and the files in it that a person has edited
 
 
 class Kept(Struct, frozen=True):

@@ -21,7 +21,7 @@ class Decision(Struct, frozen=True):
     item: str | None = None
     new: ItemKind | None = None  # the item is yet to be queued
     calls_model: bool = True
-    runs_gates: bool = True  # so the default branch's health must be known first
+    runs_gates: bool = True  # so the base branch's health must be known first
     opens_pull: bool = False
 
 
@@ -86,7 +86,7 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     queued = [item for item in ready if item.state == "queued" and not item.delivery]
     for item in queued:
         if item.kind == "repair":
-            yield Decision("repair", "the default branch is red", item.id)
+            yield Decision("repair", _why_red(config), item.id)
     for item in ready:
         yield from _revise(item, facts, config)
     unbuilt = [item for item in queued if item.kind != "repair"]
@@ -110,6 +110,10 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     is_quiet = facts.has_backlog and not facts.is_backlog_broken and not tasks and not state.open_items
     if config.sweep and is_quiet and state.swept != facts.fingerprint:
         yield Decision("sweep", "no task is actionable", f"sweep-{facts.fingerprint[:7]}", "sweep")
+
+
+def _why_red(config: Config) -> str:
+    return f"{config.base or 'the default branch'} is red"
 
 
 def _is_free(item: Item, now: float) -> bool:
@@ -198,7 +202,7 @@ def _held_back(wanted: Decision, load: _Load, facts: Facts, config: Config) -> s
         return "its last pull request is yet to be closed"
     only_plans = wanted.step == "plan" and not wanted.opens_pull
     if wanted.runs_gates and load.is_all_red and not (wanted.item in load.repairs or only_plans):
-        return "the default branch is red"
+        return _why_red(config)
     return None
 
 

@@ -94,13 +94,11 @@ def restatement(
     if not needs_go_ahead:
         tail = "It is being built. `/loop stop` ends that."
     changed = _what_changed(before, contract, rev) if before else ""
-    images = "\n".join(f"- {code(url)}: {inline(why)}" for url, why in unseen.items())
-    images = images and f"**These images were not seen.** Say in words what matters in them.\n\n{images}"
     decisions = _listed("Decided for you", contract.decisions)
     learnt = (
         details("What the planner tells the builder", quoted(contract.context)) if contract.context else ""
     )
-    return fit(head, [changed, images, decisions, *contract_parts(contract), learnt], tail)
+    return fit(head, [changed, _not_seen(unseen), decisions, *contract_parts(contract), learnt], tail)
 
 
 def question(asked: Question) -> str:
@@ -164,13 +162,18 @@ def reply(words: str) -> str:
     return f"The builder replies:\n\n{quoted(words)}" if words.strip() else ""
 
 
-def revised(head: str, headline: str, words: Finish, superseded: Sequence[Assessed]) -> str:
-    parts = [
-        quoted(words.summary) if words.summary.strip() else "",
-        reply(words.reply),
-        verdict.superseded(superseded),
-    ]
+def revised(head: str, headline: str, words: Finish) -> str:
+    parts = [quoted(words.summary) if words.summary.strip() else "", reply(words.reply)]
     return fit(f"Pushed `{head[:7]}`: **{headline}**.", parts)
+
+
+def also_of_a_revision(superseded: Sequence[Assessed], unseen: Mapping[str, str]) -> str:
+    return "\n\n".join(filter(None, [verdict.superseded(superseded), _not_seen(unseen)]))
+
+
+def _not_seen(images: Mapping[str, str]) -> str:
+    listed = "\n".join(f"- {code(url)}: {inline(why)}" for url, why in images.items())
+    return listed and f"**These images were not seen.** Say in words what matters in them.\n\n{listed}"
 
 
 def no_change(reason: str) -> str:

@@ -13,18 +13,26 @@ _HEADING = re.compile(
     rf"(?m){_FENCED}|^ {{0,3}}#{{1,6}}[ \t]+\S.*|^\*\*[^*\n]+\*\*[:?]?[ \t]*$|^\w.*\n(?:=+|--+)[ \t]*$"
 )
 _EMPTY_FENCE = re.compile(r"(?m)^```([\w-]+)\s*^```[ \t]*$")  # as for a release note
-_ASKS_FOR_A_SUMMARY = re.compile(
-    r"(?!.*\b(type|kind|issues?|test\w*)\b).*\b(summary|descri\w+|overview|what|changes?)\b"
-)
-_BOX = re.compile(r"(?m)^([ \t]*(?:[-*+]|\d+[.)])[ \t]+\[)([ xX])(\] .*?)[ \t\r]*$")
+_ASKS_FOR_A_SUMMARY = (
+    r"\b(summary|description|overview)\b",
+    r"^(describe|what|(proposed )?changes)\b",
+)  # the surer first
+_ASKS_FOR_MORE = re.compile(r"\b(types?|kind|issues?|test\w*|review\w*|breaking)\b")
+_BOX = re.compile(r"(?m)^([ \t>]*(?:[-*+]|\d+[.)])[ \t]+\[)([ xX])(\][ \t].*?)[ \t\r]*$")
 
 
 def filled_in(template: str, answers: Mapping[str, str], summary: str) -> str:
-    """The summary stands under the first heading that asks for one, or else on top."""
+    """The summary stands under the heading that asks for one, or else on top."""
     sections = list(_sections(_as_shown(template)))
     by_key = {_key(heading): answer.strip() for heading, answer in answers.items()}
-    for_prose = (heading for heading, text in sections if not _BOX.search(text))
-    place = next((heading for heading in for_prose if _ASKS_FOR_A_SUMMARY.match(_key(heading))), "")
+    open_to_it = [
+        heading
+        for heading, text in sections
+        if not _EMPTY_FENCE.search(text) and not _ASKS_FOR_MORE.search(_key(heading))
+    ]
+    place = next(
+        (each for asks in _ASKS_FOR_A_SUMMARY for each in open_to_it if re.search(asks, _key(each))), ""
+    )
     parts = ["_The repository's template. What is quoted is the model's; the boxes are for you._"]
     if place:
         own = by_key.get(_key(place), "")
@@ -41,7 +49,8 @@ def filled_in(template: str, answers: Mapping[str, str], summary: str) -> str:
 
 def _answered(text: str, answer: str) -> str:
     if answer and (fence := _EMPTY_FENCE.search(text)):
-        return text[: fence.start()] + block(answer).replace("text", fence[1], 1) + text[fence.end() :]
+        unfenced = re.sub(r"(?m)^```.*", "", answer)
+        return text[: fence.start()] + block(unfenced).replace("text", fence[1], 1) + text[fence.end() :]
     return f"{text}\n\n{quoted(answer)}".strip("\n") if answer else text
 
 

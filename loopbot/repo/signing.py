@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from loopbot.core.config import SIGNING_KEY
 from loopbot.core.errors import UsageError
@@ -20,16 +21,20 @@ class SigningKey:
         if "-----" not in given:
             with suppress(ValueError):
                 given = base64.b64decode("".join(given.split()), validate=True).decode()
-        lines = given.removeprefix("\ufeff").replace("\\n", "\n").splitlines()
+        lines = given.removeprefix("\ufeff").replace("\\r", "").replace("\\n", "\n").splitlines()
         self.text = "".join(f"{line.strip()}\n" for line in lines if line.strip())
+        self.public = ""
         self.public = self._public_half()
 
     @contextmanager
     def as_a_file(self) -> Iterator[str]:
-        with tempfile.NamedTemporaryFile("w", errors="replace") as file:
-            file.write(self.text)
-            file.flush()
-            yield file.name
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "key")
+            path.touch(0o600)
+            path.write_text(self.text, errors="replace")
+            if self.public:  # a PEM key does not hold it
+                path.with_suffix(".pub").write_text(self.public)
+            yield str(path)
 
     def _public_half(self) -> str:
         if self.text.startswith(("ssh-", "ecdsa-", "sk-")):
@@ -45,7 +50,7 @@ class SigningKey:
             raise UsageError(
                 "Signing needs ssh-keygen, which is not on PATH.", "Install openssh-client."
             ) from None
-        if b"passphrase" in done.stderr:
+        if b"passphrase" in done.stderr or "ENCRYPTED" in self.text:
             remedy = "Remove it from a copy, with `ssh-keygen -p -N '' -f COPY`, and use that."
             raise UsageError(
                 f"The key in {SIGNING_KEY} has a passphrase, which nobody is there to type.", remedy

@@ -15,8 +15,8 @@ AUTHOR = "Bot <bot@example.org>"
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 1, 1)
 
 
-def new_key(folder, passphrase=""):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", passphrase, "-f", folder / "key"], check=True)
+def new_key(folder, passphrase="", kind=("-t", "ed25519")):
+    subprocess.run(["ssh-keygen", "-q", *kind, "-N", passphrase, "-f", folder / "key"], check=True)
     return (folder / "key").read_text(), (folder / "key.pub").read_text()
 
 
@@ -27,7 +27,7 @@ def queue(world, user="operator", body=""):
 
 
 def test_every_commit_is_the_authors_signed_off_signed_and_in_style(world, tmp_path):
-    key, public = new_key(tmp_path)
+    key, public = new_key(tmp_path, kind=("-t", "ecdsa", "-m", "PEM"))
     world.env["LOOPBOT_SIGNING_KEY"] = key.replace("\n", "\r\n").strip()
     world.start("alpha", commit={"author": AUTHOR, "signoff": True, "subject": "plain"})
     own_sign_off = finish(
@@ -169,6 +169,16 @@ def test_each_inline_note_is_answered_in_its_own_thread(open_world, forge, edits
     assert "It is the word." in first[1] and "It is there." in second[1] and "word" not in second[1]
     assert len([each for each in site.forge().comments(pull.ref) if each.author == site.bot]) == 2
     assert site.reviewers(pull.ref) == ["operator"] * edits
+
+
+def test_a_comment_gets_its_numbered_answer_and_word_of_an_image_that_was_not_seen(world):
+    world.start("alpha").run()
+    (pull,) = world.site.pulls()
+    world.site.say("operator", pull.ref, "Why so? ![](http://127.0.0.1:1/b.png)")
+    world.model.script(builder=[bash("echo 2 >> src/alpha.txt"), finish(replies={"4": "It is the word."})])
+    world.run()
+    (said,) = world.bot_said(pull.ref)
+    assert "> It is the word." in said and "were not seen" in said
 
 
 def test_an_ignored_check_costs_no_revision(world):

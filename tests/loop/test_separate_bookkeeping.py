@@ -202,6 +202,27 @@ def an_edit_to_the_records_stays(world):
     assert world.read(MEMORY, merge_beta(world).branch).endswith("- Put better.\n- Mind beta.")
 
 
+def an_amended_commit_stays(world):
+    branch = rolling(world)[0].branch
+    world.push({MEMORY: "# Memory\n\n- Put better.\n"}, branch)
+    world.git("reset", "--soft", "HEAD^")
+    world.git("commit", "--amend", "--no-edit")
+    world.git("push", "--force", "origin", f"HEAD:{branch}")
+    world.run()
+    merge_beta(world)
+    world.run()
+    assert world.read(MEMORY, branch).endswith("- Put better.\n- Mind beta.")
+
+
+def one_of_two_reverted_is_not_ticked_even_by_a_rebase(world):
+    merge_beta(world)
+    world.revert()
+    world.run()
+    (records,) = rolling(world)
+    world.site.merge(records.ref, "rebase")
+    assert "- [x] Add alpha\n- [ ] Add beta" in world.read(BACKLOG)
+
+
 def a_conflict_with_the_base_is_recomputed(world):
     world.push({BACKLOG: backlog_of("alpha", "beta").replace("alpha\n", "alpha\n  - Accept: it is there\n")})
     world.run()
@@ -260,7 +281,9 @@ def after_a_change_of_base_it_still_goes_where_it_went(world):
     )
     world.run()
     world.site.merge(rolling(world)[0].ref)
+    world.run()
     assert "[x] Add alpha" in world.read(BACKLOG) and not world.site.issues()
+    assert [each.base for each in rolling(world)] == ["develop"]
 
 
 def code_on_its_branch_gets_no_status(world):
@@ -275,6 +298,8 @@ def code_on_its_branch_gets_no_status(world):
     "case",
     [
         an_edit_to_the_records_stays,
+        an_amended_commit_stays,
+        one_of_two_reverted_is_not_ticked_even_by_a_rebase,
         a_conflict_with_the_base_is_recomputed,
         closed_it_comes_again_only_with_the_next_merge,
         a_reverted_change_is_not_ticked_nor_built_again_unasked,

@@ -39,13 +39,20 @@ def test_whatever_the_template_the_summary_shows_and_nothing_is_set_off(template
     assert shown(template) == parts
 
 
+@pytest.mark.parametrize(
+    "other", ["Breaking changes", "Screenshots of the change", "What should reviewers see?", "What"]
+)
+def test_the_surest_heading_gets_the_summary(other):
+    assert shown(f"# {other}\n# Description\n- [ ] Big\n")[-3:] == ["# Description", "- [ ] Big", "> Sum."]
+
+
 def test_an_empty_fence_takes_the_answer():
     template = "# Note\n```release-note\n\n```\n"
     assert shown(template, {"Note": "Keeps `é`."}, "") == ["# Note", "```release-note\nKeeps `é`.\n```"]
 
 
 def test_only_a_person_ticks_and_that_survives_an_update():
-    assert with_ticks("- [x] I agree", "") == "- [ ] I agree"
+    assert with_ticks("- [x] I agree\n> - [x]\tSo", "") == "- [ ] I agree\n> - [ ]\tSo"
     assert with_ticks(TEMPLATE, "- [ ] Docs\r\n- [X] CLA\r\n").endswith("- [ ] Docs\n- [X] CLA")
 
 

@@ -59,12 +59,10 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
 
 
 def _beyond_the_journal(services: Services, base: Base, delivery: Delivery, pull: Pull) -> Booked:
-    """The base's journal shows which entries got there. It cannot for one that a person struck out, or sent elsewhere."""
+    """The base's journal shows which entries got there. It cannot for one that a person struck out."""
     origin, owed, head = services.origin, services.ledger.state.owed, pull.head or delivery.head
-    if head in delivery.superseded or not origin.can_fetch(head):
+    if pull.base != base.branch or head in delivery.superseded or not origin.can_fetch(head):
         return Booked(entries=[])
-    if pull.base != base.branch:
-        return Booked(entries=delivery.entries)
     carried = [owed[branch] for branch in delivery.entries if branch in owed]
     struck_out = books.unwritten(origin.store, head, base.config, carried)
     return Booked(entries=[entry.delivery.branch for entry in struck_out])

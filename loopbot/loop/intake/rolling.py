@@ -24,6 +24,9 @@ from loopbot.repo.ledger import Draft
 
 TITLE = "Record merged work"
 MOST_EARLIER_HEADS = 20
+_OUTDATED = (
+    "Some of this no longer applies, so a new pull request follows. Any edit of yours stays on this branch."
+)
 
 
 def no_longer_owed(services: Services, base: Base, state: State) -> list[Event]:
@@ -60,14 +63,17 @@ def roll(services: Services, base: Base, facts: Facts, draft: Draft) -> None:
     old, found = item.delivery, facts.pulls.get(ROLLING)
     if old and not (found and found.target and found.head == services.origin.heads.get(old.branch)):
         return  # its pull request is yet to be opened, or the facts have moved
-    if old and old.target != base.branch:
-        return  # `base` has changed, and what it holds belongs where it was going
+    if found and old and found.pull.base != base.branch:
+        return  # `base` has changed, and what it holds is due where it was going too
     if old and found and _holds_code(services, base, found):
         services.progress.say(f"{old.branch} holds a person's change to the code, so it is left as it is.")
     elif not owed:
         draft.add(*transitions.close(item, "done", "There is nothing left to record here."))
     elif not old or not found:
         _publish(services, base, draft, _first(services, base, item), base.commit)
+    elif old.target != base.branch or not set(old.entries) <= set(owed):
+        draft.add(*transitions.close(item, "done", _OUTDATED))  # no commit can take an entry out of a rebase
+        roll(services, base, facts, draft)
     else:
         _update(services, base, draft, old, found)
 
@@ -96,8 +102,9 @@ def _update(services: Services, base: Base, draft: Draft, old: Delivery, found: 
     """A merge holds no new entry, since a rebase would drop it. An approval is not spent on a needless one."""
     origin, owed, head = services.origin, draft.state.owed, found.head
     merged, conflicts = origin.store.merge(head, base.commit)
-    kept = [owed[branch] for branch in old.entries if branch in owed]
-    wanted = _as_it_should_be(services, base, kept, head, merged, conflicts)
+    old = replace(old, edited=sorted({*old.edited, *_edited_since(services, base, old, head)}))
+    entries = [owed[branch] for branch in old.entries]
+    wanted = _as_it_should_be(services, base, entries, merged, set(old.edited) - set(conflicts))
     is_wrong = bool(conflicts or origin.store.changes(merged, wanted))
     if not is_wrong and set(old.entries) == set(owed):
         return
@@ -108,12 +115,19 @@ def _update(services: Services, base: Base, draft: Draft, old: Delivery, found: 
     _publish(services, base, draft, replace(old, superseded=earlier), head)
 
 
+def _edited_since(services: Services, base: Base, old: Delivery, head: str) -> list[str]:
+    """An amended commit still has loopbot's trailers."""
+    origin = services.origin
+    is_amended = origin.can_fetch(old.head) and origin.merge_base(old.head, head) != old.head
+    amended = [change.path for change in origin.store.changes(old.head, head)] if is_amended else []
+    return [*filter(base.config.is_bookkeeping, amended), *edited_by_people(origin.store, base.commit, head)]
+
+
 def _as_it_should_be(
-    services: Services, base: Base, entries: list[Entry], head: str, merged: str, conflicts: list[str]
+    services: Services, base: Base, entries: list[Entry], merged: str, theirs: set[str]
 ) -> str:
     """The base with these entries, but for the files that a person has edited on the branch."""
     store = services.origin.store
-    theirs = set(edited_by_people(store, base.commit, head)) - set(conflicts)
     edits = books.edits_for(store, base.commit, base.config, entries)
     ours = {path: content for path, content in edits.items() if path not in theirs}
     kept = {each.path: each.after for each in store.changes(base.commit, merged) if each.path in theirs}

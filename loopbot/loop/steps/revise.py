@@ -1,21 +1,22 @@
 """The revise step: feedback, failing checks and conflicts reach the builder, and the fix is a new commit."""
 
 import copy
+from functools import partial
 
 from msgspec.structs import replace
 
+from loopbot.agent.images import linked_in
 from loopbot.core.contract import Finish, NoChange
 from loopbot.core.errors import Moved
-from loopbot.core.events import Delivery, Intent, Note, Revised
+from loopbot.core.events import Delivery, Revised
 from loopbot.core.evidence import Proof
-from loopbot.core.item import Item
 from loopbot.core.verdict import Assessed
 from loopbot.loop import transitions
-from loopbot.loop.criteria import criteria_of, of_feedback
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.results import Result, Ship, Wait
 from loopbot.loop.steps.build import make_change
 from loopbot.loop.unpublished import KEPT_PATCH, Judged, save_patch
+from loopbot.loop.work.answers import answers
 from loopbot.loop.work.basis import Basis, for_pull
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.publish import (
@@ -40,6 +41,9 @@ def revise(context: Context, found: PullFacts) -> Result:
     for_checks = not (item.unread or basis.conflicts)
     answered = Revised(item=item.id, head=found.head, notes_read=len(item.notes), for_checks=for_checks)
 
+    linked = linked_in([note.text for note in item.unread])
+    unseen = {url: why for url, why in context.unseen_images.items() if url in linked}
+
     def publish(work: Judged, proof: Proof) -> Ship:
         pull = services.forge.pull(item.pull)
         if (pull.state, pull.base) != ("open", found.pull.base):
@@ -47,17 +51,8 @@ def revise(context: Context, found: PullFacts) -> Result:
         save_patch(services, item.id, work, KEPT_PATCH)  # in case the merge wins the race after all
         words = fit_to_publish(context, work.finish)
         delivery = _with_fix(context, basis, replace(old, superseded=[found.head]), words, work, proof)
-        superseded = _newly_superseded(old, work)
-        told = [
-            _in_its_thread(
-                item, note, comments.revised(delivery.head, proof.headline, _to(item, note, words), [])
-            )
-            for note in _last_of_each_thread(item)
-        ]
-        if superseded or not _is_all_in_threads(item):
-            told.append(
-                transitions.tell(item, comments.revised(delivery.head, proof.headline, words, superseded))
-            )
+        more = comments.also_of_a_revision(_newly_superseded(old, work), unseen)
+        told = answers(item, words, partial(comments.revised, delivery.head, proof.headline), more)
         reviewers = sorted({note.author for note in item.unread})
         return ship(context, delivery, found.head, answered, *told, reviewers=reviewers)
 
@@ -68,33 +63,9 @@ def revise(context: Context, found: PullFacts) -> Result:
         evidence = f"The conflicts were left as they are: {result.reason}"
         return transitions.fail_attempt(context.item, evidence, context.config.limits.attempts)
     said = replace(context.claim.said or Finish("", ""), reply=result.reason)
-    told = [
-        _in_its_thread(item, note, comments.no_change(_to(item, note, said).reply))
-        for note in _last_of_each_thread(item)
-    ]
-    if not _is_all_in_threads(item):
-        told.append(transitions.tell(item, comments.no_change(result.reason)))
+    more = comments.also_of_a_revision([], unseen)
+    told = answers(item, said, lambda words: comments.no_change(words.reply), more)
     return Wait(f"answered with no change: {result.reason}", [answered, *told])
-
-
-def _last_of_each_thread(item: Item) -> list[Note]:
-    return list({note.discussion: note for note in item.unread if note.discussion}.values())
-
-
-def _is_all_in_threads(item: Item) -> bool:
-    return bool(item.unread) and all(note.discussion for note in item.unread)
-
-
-def _in_its_thread(item: Item, note: Note, text: str) -> Intent:
-    return replace(transitions.tell(item, text), answers=note.comment)
-
-
-def _to(item: Item, note: Note, words: Finish) -> Finish:
-    """What the builder said to the notes of that one's thread, or failing that, to all."""
-    asked = {of_feedback(each) for each in item.unread if each.discussion == note.discussion}
-    numbered = enumerate(criteria_of(item, len(item.notes)), 1)
-    own = "\n\n".join(words.replies.get(str(number), "") for number, each in numbered if each.text in asked)
-    return Finish("", "", reply=own) if own.strip() else words
 
 
 def _newly_superseded(old: Delivery, work: Judged) -> list[Assessed]:

@@ -56,6 +56,10 @@ class Context:
     def base_tree(self) -> Tree:
         return Tree(self.store, self.base.commit)
 
+    @property
+    def unseen_images(self) -> dict[str, str]:
+        return self.model.images.unseen if self.model.images else {}
+
     def say(self, line: str) -> None:
         self.services.progress.say(line)
 

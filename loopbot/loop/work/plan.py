@@ -35,11 +35,8 @@ def plan(context: Context, basis: Basis) -> Wait | Fail | None:
         distinct = {_gist(each): each for each in criteria}
         answer = replace(answer, criteria=list(distinct.values()))
     planned = propose(context, answer, len(item.notes))
-    must_wait, unseen = (
-        needs_go_ahead(item, context.config),
-        context.model.images.unseen if context.model.images else {},
-    )
-    text = comments.restatement(answer, planned.rev, item.contract, unseen, must_wait)
+    must_wait = needs_go_ahead(item, context.config)
+    text = comments.restatement(answer, planned.rev, item.contract, context.unseen_images, must_wait)
     posted = transitions.tell(item, text, planned.rev)
     if must_wait:
         return Wait(f"rev-{planned.rev} needs a go-ahead", [planned, posted])

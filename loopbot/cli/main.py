@@ -10,7 +10,10 @@ import click
 
 from loopbot.core.errors import Halt, LoopbotError
 
-COMMANDS = ("run", "verify", "backlog", "status", "report", "say", "hook", "init", "doctor", "demo")
+COMMANDS = (
+    *("run", "verify", "backtest", "backlog", "status", "report"),
+    *("say", "hook", "init", "doctor", "demo"),
+)
 
 
 class Commands(click.Group):
@@ -28,9 +31,10 @@ def cli() -> None:
 
     \b
     Examples:
-      loopbot demo                  watch an iteration; needs no key
-      loopbot init                  set up this repository
-      loopbot verify --base main    prove a branch; needs no model
+      loopbot demo                     watch an iteration; needs no key
+      loopbot backtest --proof-only    try the proof on your own history
+      loopbot init                     set up this repository
+      loopbot verify --base main       prove a branch; needs no model
     """
 
 

@@ -13,8 +13,7 @@ from loopbot.loop import books
 from loopbot.loop.services import Services
 from loopbot.records.bookkeeping import tasks_with
 from loopbot.repo.backlog_files import backlog_files_at
-from loopbot.repo.settings_file import not_committed, read_settings
-from loopbot.repo.work_folder import cache_folder
+from loopbot.repo.settings_file import not_committed
 
 if TYPE_CHECKING:
     from loopbot.proof.gates import Gates
@@ -50,7 +49,7 @@ class Base:
 def read_base(services: Services) -> Base:
     """Where the origin was last seen."""
     origin, default = services.origin, services.default_branch
-    config = read_settings(origin, default)
+    config = services.settings()
     branch = config.base or default
     commit = origin.heads.get(branch) or origin.look(branch).get(branch)
     if not commit:
@@ -65,7 +64,7 @@ def read_base(services: Services) -> Base:
 def _read(services: Services, branch: str, commit: str, settings_commit: str) -> Base:
     if commit != settings_commit:
         services.origin.fetch_whole(commit)
-    base = Base(branch, commit, settings_commit, read_settings(services.origin, services.default_branch))
+    base = Base(branch, commit, settings_commit, services.settings())
     try:
         return _with_backlog(services, base)
     except UsageError as error:  # issues, pull requests and commands need no backlog
@@ -126,7 +125,7 @@ def gates_for(services: Services, base: Base) -> "Gates":
 
     upstream = Upstream(base.commit, base.branch, origin=services.origin, is_vouched=is_vouched)
     return open_gates(
-        services.folder, base.config, upstream, services.progress, services.ledger.read, cache_folder()
+        services.folder, base.config, upstream, services.progress, services.ledger.read, services.folder.cache
     )
 
 

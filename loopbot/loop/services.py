@@ -49,6 +49,11 @@ class Services:
     secrets: tuple[str, ...]
     first_settings: Callable[[], Config]  # for its commits and writes, which no later edit may break
     model_client: Callable[[], Any] | None = None  # the demo's, in place of a provider
+    given_settings: Config | None = None  # a backtest's, in place of the default branch's
+
+    def settings(self) -> Config:
+        """As the default branch had them where the origin was last seen."""
+        return self.given_settings or read_settings(self.origin, self.default_branch)
 
     def as_prose(self, text: str) -> str:
         """Somebody else's text as it may be kept and shown: printable, and with no secret."""
@@ -69,9 +74,18 @@ class Services:
         return replace(self, forge=forge, origin=origin, ledger=Ledger(origin))
 
 
+def open_services(folder: Path, forge_name: str, progress: Progress) -> AbstractContextManager[Services]:
+    return services_in(Checkout(folder), forge_name, progress)
+
+
 @contextmanager
-def open_services(folder: Path, forge_name: str, progress: Progress) -> Iterator[Services]:
-    checkout = Checkout(folder)
+def services_in(
+    checkout: Checkout,
+    forge_name: str,
+    progress: Progress,
+    cache_folder: Path | None = None,
+    given_settings: Config | None = None,
+) -> Iterator[Services]:
     hosted = locate_for(checkout, forge_name)
     is_a_fallback = not hosted and forge_name == "auto" and not os.environ.get("LOOPBOT_FORGE")
     if is_a_fallback and checkout.commit(f"origin/{LEDGER_BRANCH}") and not checkout.commit(LEDGER_BRANCH):
@@ -81,13 +95,15 @@ def open_services(folder: Path, forge_name: str, progress: Progress) -> Iterator
 
     @cache
     def first_settings() -> Config:
-        return read_settings(origin, default_branch)
+        return given_settings or read_settings(origin, default_branch)
 
     @cache
     def committer() -> Committer:
         return _committer(first_settings().commit, forge, key)
 
-    with open_work_folder(checkout, borrow=not (hosted and checkout.partial)) as work_folder:
+    with open_work_folder(
+        checkout, borrow=not (hosted and checkout.partial), cache=cache_folder
+    ) as work_folder:
         forge, origin = _connect(hosted, work_folder.store, committer)
         default_branch = forge.default_branch()
         run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(clock.now()))}-{secrets.token_hex(3)}"
@@ -105,6 +121,7 @@ def open_services(folder: Path, forge_name: str, progress: Progress) -> Iterator
             progress=progress,
             secrets=hidden,
             first_settings=first_settings,
+            given_settings=given_settings,
         )
 
 

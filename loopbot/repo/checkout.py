@@ -12,7 +12,8 @@ from loopbot.repo.git import Git, GitFailed, git_environment, safe_directories
 
 
 class Checkout:
-    def __init__(self, start: Path) -> None:
+    def __init__(self, start: Path, stands_for: "Checkout | None" = None) -> None:
+        """One that stands for another has the other's `root`, where its tools and submodules are."""
         env = git_environment({}, trusted=safe_directories(os.environ)) | {"GIT_OPTIONAL_LOCKS": "0"}
         wanted = ("--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-object-format")
         try:
@@ -24,8 +25,9 @@ class Checkout:
                 raise UsageError(error.complaint) from None  # git's own words have the remedy
             remedy = "Change to one, or try `loopbot demo`."
             raise UsageError(f"{start} is not in a git checkout.", remedy) from None
-        self.root, self.git_dir = Path(root), Path(git_dir)
-        self.git = Git(self.root, env)
+        self.root: Path = stands_for.root if stands_for else Path(root)
+        self.git_dir = Path(git_dir)
+        self.git = Git(Path(root), env)
         self.shallow = (self.git_dir / "shallow").exists()
         self.partial = any(self.git_dir.glob("objects/pack/*.promisor"))
 

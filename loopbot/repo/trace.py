@@ -10,12 +10,15 @@ from loopbot.core.secrets import mask
 from loopbot.core.text import map_text
 
 
+def state_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "loopbot"
+
+
 class Trace:
     """Makes its folder on the first write, so an idle run leaves none."""
 
     def __init__(self, run: str, secrets: Sequence[str]) -> None:
-        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-        self.folder = Path(os.environ.get("LOOPBOT_TRACE") or state / "loopbot") / run
+        self.folder = Path(os.environ.get("LOOPBOT_TRACE") or state_folder()) / run
         self._secrets = secrets
 
     def append(self, name: str, data: bytes) -> None:

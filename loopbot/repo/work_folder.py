@@ -16,8 +16,8 @@ BALLAST_BYTES = 4_000_000
 
 
 class WorkFolder:
-    def __init__(self, path: Path, checkout: Checkout, borrow: bool) -> None:
-        self.path, self.checkout = path, checkout
+    def __init__(self, path: Path, checkout: Checkout, borrow: bool, cache: Path | None) -> None:
+        self.path, self.checkout, self.cache = path, checkout, cache
         self.store = Store(path / "store", checkout, borrow)
 
     @property
@@ -50,20 +50,23 @@ def cache_folder() -> Path | None:
 
 
 @contextmanager
-def open_work_folder(checkout: Checkout, borrow: bool = True) -> Iterator[WorkFolder]:
-    folder = _new_folder().resolve()
+def open_work_folder(
+    checkout: Checkout, borrow: bool = True, cache: Path | None = None
+) -> Iterator[WorkFolder]:
+    cache = cache or cache_folder()
+    folder = _new_folder(cache).resolve()
     folder.chmod(0o711)  # the sandbox's user must pass through
     try:
-        yield WorkFolder(folder, checkout, borrow)
+        yield WorkFolder(folder, checkout, borrow, cache)
     finally:
         with ThreadPoolExecutor(4) as pool:  # a large tree goes sooner in parts
             pool.map(remove, [path for tree in folder.glob("stage-*/*/tree") for path in parts_of(tree)])
         remove(folder)
 
 
-def _new_folder() -> Path:
+def _new_folder(cache: Path | None) -> Path:
     """A cached install works only at the path where it was made, so jobs that share a cache try one name."""
-    if cache := cache_folder():
+    if cache:
         folder = Path(tempfile.gettempdir(), f"loopbot-{hashlib.sha256(os.fsencode(cache)).hexdigest()[:8]}")
         with suppress(FileExistsError):
             folder.mkdir(mode=0o700)

@@ -146,7 +146,7 @@ def _ways_of_being_red(trial: Trial, pair: _Pair) -> Iterator[tuple[Red, list[st
     if red.timed_out:
         is_the_old_suite = pair.red_commit == trial.change.base and not pair.green.named("skipped")
         yield "did not finish", passing if is_the_old_suite else _new_or_rewritten(trial, pair, absent)
-    elif _did_not_load(red, pair.green):
+    elif did_not_load(red, pair.green):
         yield "did not import or compile", _new_or_rewritten(trial, pair, absent)
     yield "was skipped", [test for test in passing if before.get(test) == "skipped"]
 
@@ -163,7 +163,7 @@ def _steadily_red(trial: Trial, pair: _Pair, tests: list[str]) -> list[str]:
     return [test for test in tests if same[test] in steady]
 
 
-def _did_not_load(red: Outcome, green: Outcome) -> bool:
+def did_not_load(red: Outcome, green: Outcome) -> bool:
     whole_files = set(red.named("failed")) - counterparts(red.tests or (), green.tests or ()).keys()
     return red.exit != 0 and bool(whole_files or re.search(DID_NOT_LOAD, red.output))
 

@@ -9,22 +9,27 @@ from loopbot.records.report.tables import TITLE, Cell, Headline, Link, Table
 
 
 def as_html(report: Report) -> str:
+    parts = [_charts(report) if report.days else "", *map(table, tables.tables(report))]
+    return whole(TITLE, tables.period(report), tables.headlines(report), parts)
+
+
+def whole(title: str, subtitle: str, headlines: list[Headline], parts: list[str]) -> str:
+    """`parts` are HTML already."""
     return f"""<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{TITLE}</title>
+<title>{title}</title>
 <style>
 {files(__package__).joinpath("page.css").read_text(encoding="utf-8")}</style>
 </head>
 <body>
-<header><h1>{TITLE}</h1><p>{escape(tables.period(report))}</p></header>
+<header><h1>{title}</h1><p>{escape(subtitle)}</p></header>
 <main>
-<dl class="cards">{"".join(map(_headline, tables.headlines(report)))}</dl>
-{_charts(report) if report.days else ""}
-{"".join(map(_table, tables.tables(report)))}
+<dl class="cards">{"".join(map(_headline, headlines))}</dl>
+{"".join(parts)}
 </main>
 </body>
 </html>"""
@@ -48,15 +53,15 @@ def _charts(report: Report) -> str:
     daily = f'<div class="wide">{charts.cost_per_day(report.days)}</div>'
     if report.totals["usd"] is None:
         daily += '<p><b class="unknown">?</b> That day also had a run whose cost is unknown.</p>'
-    small = "".join(_card(title, charts.shares(title, numbers)) for title, numbers in rows.items())
-    return f'{_card("Spending", daily)}<div class="cards">{small}</div>'
+    small = "".join(card(title, charts.shares(title, numbers)) for title, numbers in rows.items())
+    return f'{card("Spending", daily)}<div class="cards">{small}</div>'
 
 
-def _card(title: str, body: str) -> str:
+def card(title: str, body: str) -> str:
     return f'<section class="card"><h2>{escape(title)}</h2>{body}</section>\n'
 
 
-def _table(table: Table) -> str:
+def table(table: Table) -> str:
     styles = ["number" if column.numeric else column.title.lower() for column in table.columns]
 
     def row(tag: str, cells: tuple[Cell, ...]) -> str:
@@ -66,7 +71,7 @@ def _table(table: Table) -> str:
     head = row("th", tuple(column.title for column in table.columns))
     body = "".join(row("td", cells) for cells in table.rows)
     html = f'<div class="wide"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
-    return _card(table.title, html)
+    return card(table.title, html)
 
 
 def _cell(cell: Cell) -> str:

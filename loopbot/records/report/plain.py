@@ -11,7 +11,7 @@ from loopbot.records.text import inline
 
 def as_text(report: Report) -> str:
     summary = "\n".join(f"  {each.label:13}{each.value:20} {each.note}".rstrip() for each in _summary(report))
-    parts = [f"{TITLE}: {tables.period(report)}", summary, *map(_aligned, tables.tables(report))]
+    parts = [f"{TITLE}: {tables.period(report)}", summary, *map(aligned, tables.tables(report))]
     return "\n\n".join(filter(None, parts))
 
 
@@ -30,7 +30,7 @@ def _summary(report: Report) -> list[Headline]:
     return [*tables.headlines(report), Headline("Tiers", proved, reached)]
 
 
-def _aligned(table: Table) -> str:
+def aligned(table: Table) -> str:
     padded = []
     for index, column in enumerate(table.columns):
         cells = [column.title, *(str(row[index]) for row in table.rows)]

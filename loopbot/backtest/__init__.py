@@ -1,0 +1,1 @@
+"""`backtest`: how loopbot would have done on a repository's own history."""

@@ -1,0 +1,81 @@
+"""One real iteration on a commit's parent, with the commit's message as its task."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from loopbot.backtest.case import STAND_IN, Bench, Misfit
+from loopbot.backtest.commits import Commit
+from loopbot.core import clock
+from loopbot.core.config import CommitSettings, Config, PullSettings
+from loopbot.core.errors import Interrupted, LimitReached, Refused, ServiceError, affects_all
+from loopbot.core.events import Queued, Receipt
+from loopbot.core.text import shorten
+from loopbot.core.threads import Ref
+from loopbot.loop.iteration import iterate
+from loopbot.loop.services import Services, services_in
+from loopbot.repo.past import repository_at
+
+
+@dataclass(frozen=True)
+class Attempt:
+    receipt: Receipt
+    patch: bytes = b""  # of what was published
+    diff: str = ""
+
+
+def attempt(bench: Bench, commit: Commit, config: Config, charge: Callable[[float], None]) -> Attempt:
+    """`charge` is told what the run cost, however it ends. Raises what would stop the next commit too."""
+    with (
+        repository_at(bench.checkout, commit.parent, STAND_IN, bench.branch) as past,
+        services_in(past, "local", bench.progress, bench.cache, _for_one_run(config)) as services,
+    ):
+        started = clock.now()
+        try:
+            end = iterate(services, _queue(services, commit))
+        except LimitReached as limit:  # before a model was called
+            raise Misfit(f"Checking its parent took too long: {limit}.") from None
+        finally:
+            charge(max(services.ledger.state.spent(day) for day in (started, clock.now())))
+        receipt, error = end.receipt, end.error
+        is_an_outage = isinstance(error, ServiceError) and not isinstance(error, Refused)
+        if error and (isinstance(error, Interrupted) or is_an_outage or affects_all(error)):
+            raise error
+        if receipt.step == "idle":
+            failing = services.ledger.state.checked.failing[:3] if services.ledger.state.checked else []
+            raise Misfit(f"Its parent is red here, so loopbot would repair that first: {', '.join(failing)}.")
+        if error and not receipt.usage.requests:
+            raise Misfit(receipt.detail)
+        if receipt.outcome != "shipped" or not receipt.commit:
+            return Attempt(receipt)
+        store, base = services.origin.store, services.origin.heads[bench.branch]
+        diff = bench.for_showing(store.patch(base, receipt.commit))
+        return Attempt(receipt, store.patch(base, receipt.commit, "--binary"), diff)
+
+
+def _queue(services: Services, commit: Commit) -> str:
+    """As an operator's issue, in which no line is a field or a tag as it would be in a backlog."""
+    title, text = services.as_prose(commit.subject), shorten(services.as_prose(commit.body), 20_000)
+    services.origin.look()
+    thread = Ref("issue", services.forge.open_issue(title, text))
+    item = f"issue-{thread.number}"
+    queued = Queued(item=item, kind="issue", title=title, text=text, thread=thread)
+    services.ledger.transact(lambda draft: draft.add(queued))
+    return item
+
+
+def _for_one_run(config: Config) -> Config:
+    """Nobody is there to approve, and the change is to hold nothing but its code."""
+    return replace(
+        config,
+        approval="strangers",
+        deliver="pr",
+        base="",
+        backlog="",
+        roadmap="",
+        bookkeeping="separate",
+        commit=CommitSettings(subject=config.commit.subject),
+        pull_request=PullSettings(template="none"),
+        sweep=False,
+    )

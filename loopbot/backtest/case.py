@@ -1,0 +1,82 @@
+"""One old commit and its parent, ready for today's gates."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from loopbot.backtest.commits import Commit
+from loopbot.core.config import CONFIG_PATH, Config
+from loopbot.core.errors import UsageError
+from loopbot.core.progress import Progress
+from loopbot.core.secrets import job_secrets, scrub
+from loopbot.proof.change import Change
+from loopbot.proof.gates import Gates, absent_packages, open_gates
+from loopbot.repo.checkout import Checkout
+from loopbot.repo.history import Upstream
+from loopbot.repo.store import Store
+from loopbot.repo.work_folder import open_work_folder
+
+MOST_DIFF_CHARACTERS = 100_000
+# Installs are told apart by whether they read this file. Its real text could fail an old commit's linter.
+STAND_IN = {CONFIG_PATH: b"# A backtest takes its settings from the working tree.\n"}
+
+
+class Unsuitable(UsageError):
+    """The commit can tell nothing about loopbot."""
+
+
+class Misfit(Unsuitable):
+    """Not with these settings, or not on this machine."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all the commits of one backtest share."""
+
+    checkout: Checkout
+    config: Config
+    branch: str  # the name under which gates expect the base
+    cache: Path
+    progress: Progress
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return job_secrets(os.environ, also=[os.environ.get(name, "") for name in self.config.install_env])
+
+    def for_showing(self, patch: bytes) -> str:
+        text = scrub(patch.decode(errors="replace"), self.secrets)
+        cut = len(text) - MOST_DIFF_CHARACTERS
+        return text[:MOST_DIFF_CHARACTERS] + (f"\n[… {cut:,} characters cut …]" if cut > 0 else "")
+
+
+@dataclass(frozen=True)
+class Case:
+    change: Change
+    gates: Gates
+
+
+@contextmanager
+def open_case(bench: Bench, commit: Commit) -> Iterator[Case]:
+    bench.checkout.fill_in(commit.parent, commit.id)
+    with open_work_folder(bench.checkout, cache=bench.cache) as folder:
+        store = folder.store
+        base = store.commit(commit.parent, STAND_IN)
+        change = Change(store, base, store.commit(commit.id, STAND_IN, parents=[base]))
+        upstream = Upstream(base, bench.branch)
+        config = _as_of(store, base, bench.config)
+        yield Case(change, open_gates(folder, config, upstream, bench.progress, cache=bench.cache))
+
+
+def _as_of(store: Store, commit: str, config: Config) -> Config:
+    """Less the packages that came later."""
+    later = absent_packages(store, commit, config)
+    packages = {
+        name: replace(package, needs=tuple(need for need in package.needs if need not in later))
+        for name, package in config.packages.items()
+        if name not in later
+    }
+    return replace(config, packages=packages)

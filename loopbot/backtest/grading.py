@@ -1,0 +1,114 @@
+"""A commit's own tests as the judge: do they go from red to green here, and do they pass on another change?"""
+
+from loopbot.backtest.case import Case, Misfit
+from loopbot.core.errors import SetupFailed
+from loopbot.core.packages import Gate, Level, affected, gates_of
+from loopbot.core.text import one_line
+from loopbot.proof.change import Change
+from loopbot.proof.checks.red_green import did_not_load
+from loopbot.proof.identity import counterparts
+from loopbot.proof.outcome import WHOLE_GATE, Outcome, Outcomes
+from loopbot.proof.placeholders import has_report
+from loopbot.proof.reruns import Reruns
+from loopbot.proof.suite import Suite, defines
+
+RUNS_TO_SEE_A_PASS = 3
+HANG_FACTOR = 5  # times what the gate took on the commit and on its parent
+HANG_GRACE_SECONDS = 30
+
+
+def answer_key(case: Case) -> Outcomes:
+    """How the `v1` gates end on the real commit. Raises Misfit unless its own tests are green there."""
+    change, gates = case.change, case.gates
+    on_parent = {gate: gates.run(change.base, gate, change.base) for gate in _gates(case, "v1")}
+    if not on_parent:
+        raise Misfit("No `v1` gate covers it.")
+    for gate in _gates(case, "v0"):
+        outcome = gates.run(change.head, gate, change.base)
+        if _is_broken(outcome) and _is_broken(gates.run(change.base, gate, change.base)):
+            raise _misfit(gate, outcome)
+    key = {gate: gates.run(change.head, gate, change.base) for gate in on_parent}
+    for gate, outcome in key.items():
+        if _is_broken(outcome) and _is_broken(on_parent[gate]):
+            raise _misfit(gate, outcome)
+        if _is_broken(outcome) or _own_failures(case, gate, on_parent[gate]):
+            raise Misfit(f"Its own tests are not green here: {gate} {outcome.fault}.", _cause(outcome))
+    if all(outcome.ran_nothing for outcome in key.values()):
+        raise Misfit("The `v1` gates run no test on it.")
+    return key
+
+
+def is_red_on_the_parent(case: Case, key: Outcomes) -> bool:
+    return bool(failing_on(case, key, case.change.base))
+
+
+def failing_on(case: Case, key: Outcomes, commit: str) -> list[str]:
+    """The tests that pass on the real commit and not on this code. They replace any tests that it has."""
+    change, config = case.change, case.gates.config
+    tree = Suite(Change(change.store, commit, change.head), config).new_tests_on_base
+    suite = Suite(change, config)
+    try:
+        lost = {gate: _lost(case, gate, green, tree) for gate, green in key.items() if not green.ran_nothing}
+    except SetupFailed as error:
+        return [error.reason]
+    return [
+        suite.label(test, gate.package) if test != WHOLE_GATE else str(gate)
+        for gate, tests in lost.items()
+        for test in tests
+    ]
+
+
+def _lost(case: Case, gate: Gate, green: Outcome, tree: str) -> list[str]:
+    gates, base = case.gates, case.change.base
+    patience = HANG_GRACE_SECONDS + HANG_FACTOR * (green.seconds + gates.run(base, gate, base).seconds)
+    outcome = gates.run(tree, gate, base, min(patience, gates.config.limits.gate_minutes * 60))
+    if not has_report(gate.run) or outcome.tests is None:
+        return [] if outcome.ok else [WHOLE_GATE]
+    theirs = counterparts(green.named("passed"), outcome.tests)
+    failed = [test for test in theirs.values() if outcome.tests[test] == "failed"]
+    if outcome.explained:  # a flake is neither a red nor a miss
+        failed = Reruns(gates, tree, gate, base).until_passed(failed, RUNS_TO_SEE_A_PASS)
+    unpassed = {*failed, *outcome.named("skipped")}
+    lost = [test for test, same in theirs.items() if same in unpassed]
+    # A test that is missing from a whole run, and is in none of the commit's test files, lives in its source.
+    is_cut_short = _is_broken(outcome) or did_not_load(outcome, green)
+    absent = [test for test in green.named("passed") if test not in theirs]
+    return lost + (absent if is_cut_short else _own(case, gate, absent))
+
+
+def _own_failures(case: Case, gate: Gate, on_parent: Outcome) -> list[str]:
+    reruns = Reruns(case.gates, case.change.head, gate, case.change.base)
+    before = on_parent.results_as_in(reruns.first)
+    new = [test for test in reruns.first.named("failed") if before.get(test) != "failed"]
+    return reruns.until_passed(_own(case, gate, new), RUNS_TO_SEE_A_PASS)
+
+
+def _own(case: Case, gate: Gate, tests: list[str]) -> list[str]:
+    files = Suite(case.change, case.gates.config).seen_from(gate.package).runnable if tests else []
+    return [test for test in tests if any(defines(file, file.new, test) for file in files)]
+
+
+def _gates(case: Case, level: Level) -> list[Gate]:
+    config = case.gates.config
+    return gates_of(config, affected(config, [file.path for file in case.change.files]), level)
+
+
+def _is_broken(outcome: Outcome) -> bool:
+    """It failed, and not just because of tests that it names."""
+    is_sound = outcome.explained and not (outcome.cause and outcome.cause.is_general)
+    return not (outcome.ok or outcome.ran_nothing or is_sound)
+
+
+def _misfit(gate: Gate, outcome: Outcome) -> Misfit:
+    return Misfit(f"The settings do not fit it: {gate} {outcome.fault}, as on its parent.", _cause(outcome))
+
+
+def _cause(outcome: Outcome) -> str:
+    if outcome.cause:
+        return f"{outcome.cause.what} {outcome.cause.remedy}"
+    return last_words(outcome.output)
+
+
+def last_words(output: str) -> str:
+    lines = [line for line in output.splitlines() if line.strip()]
+    return f"Its output ends: {one_line(' '.join(lines[-3:]), 300)}" if lines else ""

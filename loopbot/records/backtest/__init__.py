@@ -1,0 +1,1 @@
+"""A backtest, for people and for programs."""

@@ -38,6 +38,11 @@ inputs:
   cloud:
     description: "`true` also installs the libraries that Bedrock and Vertex need."
     default: "false"
+  cache:
+    description: >-
+      Whether to keep the base's install and results in the Actions cache. `auto` does so only where no pull request
+      can write what another job trusts, or read private packages.
+    default: auto
   keep-trace:
     description: "`false` uploads no transcripts. Whoever can read the repository can read its artifacts."
     default: "true"
@@ -88,6 +93,25 @@ runs:
         SIGNS: ${{ inputs.signing-key != '' || env.LOOPBOT_SIGNING_KEY != '' }}
       run: bash "$GITHUB_ACTION_PATH/action/install.sh"
 
+    - name: Choose a cache
+      id: cache
+      shell: bash
+      env:
+        WANTED: ${{ inputs.cache }}
+        COMMAND: ${{ inputs.command }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        MATRIX: ${{ toJSON(matrix) }}
+      run: bash "$GITHUB_ACTION_PATH/action/cache.sh" choose
+
+    - id: restore
+      if: steps.cache.outputs.folder
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.cache.outputs.folder }}
+        key: ${{ steps.cache.outputs.prefix }}
+        restore-keys: ${{ steps.cache.outputs.prefix }}
+
     - name: Run loopbot
       id: loopbot
       shell: bash
@@ -98,6 +122,7 @@ runs:
         QUEUE_BASE_SHA: ${{ github.event.merge_group.base_sha }}
         QUEUE_BASE_REF: ${{ github.event.merge_group.base_ref }}
         LOOPBOT_TOKEN: ${{ inputs.token }}
+        LOOPBOT_CACHE: ${{ steps.cache.outputs.folder || env.LOOPBOT_CACHE }}
         LOOPBOT_LOGIN: ${{ inputs.login || env.LOOPBOT_LOGIN }}
         LOOPBOT_SIGNING_KEY: ${{ inputs.signing-key || env.LOOPBOT_SIGNING_KEY }}
         ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key || env.ANTHROPIC_API_KEY }}
@@ -107,6 +132,23 @@ runs:
         ANTHROPIC_WORKSPACE_ID: ${{ inputs.workspace-id }}
       # A cancelled job's signals go to this process alone.
       run: exec bash "$GITHUB_ACTION_PATH/action/run.sh"
+
+    - name: Look for news in the cache
+      id: news
+      if: ${{ !cancelled() && steps.cache.outputs.folder }}
+      shell: bash
+      env:
+        FOLDER: ${{ steps.cache.outputs.folder }}
+        PREFIX: ${{ steps.cache.outputs.prefix }}
+        RESTORED: ${{ steps.restore.outputs.cache-matched-key }}
+      run: bash "$GITHUB_ACTION_PATH/action/cache.sh" name
+
+    - if: ${{ !cancelled() && steps.news.outputs.key }}
+      continue-on-error: true
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.cache.outputs.folder }}
+        key: ${{ steps.news.outputs.key }}
 
     - name: Look for a trace
       id: trace

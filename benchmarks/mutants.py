@@ -20,7 +20,10 @@ from typing import Any
 
 import yaml
 
-from benchmarks.replay import Copy
+from benchmarks.rebuilt import Copy
+from loopbot.backtest.commits import recent
+from loopbot.core.progress import Progress
+from loopbot.repo.checkout import Checkout
 
 PEER_SECONDS = 300
 AT_MOST_TEN = ["--max-mutants", "10"]  # for teeth alone, which has no start-up to spread over more
@@ -35,10 +38,9 @@ def timed(argv: list[str], folder: Path, env: dict[str, str]) -> tuple[float, in
     return time.monotonic() - started, done.returncode, printed
 
 
-def verify(copy: Copy, commit: str, subject: str, settings: Json, minutes: float) -> tuple[float, int, Json]:
+def verify(copy: Copy, commit: str, settings: Json, minutes: float) -> tuple[float, int, Json]:
     copy.settings = json.dumps(settings | {"limits": {"mutant_minutes": minutes}}).encode()
-    base = copy.with_settings(f"{commit}^", "-m", "Add the settings")
-    head = copy.with_settings(commit, "-m", subject, "-p", base)
+    base, head = copy.rebuild(commit)
     argv = [sys.executable, "-P", "-m", "loopbot", "verify", "--json", "--base", base, "--head", head]
     return timed(argv, copy.tree, {})
 
@@ -68,10 +70,10 @@ def peer_costs(copy: Copy, commit: str) -> dict[str, tuple[float, int]]:
 def run(copy: Copy, wanted: int, peers: bool) -> bool:
     settings, survivors, changed = yaml.safe_load(copy.settings), [], 0
     costs: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
-    for commit, _ in copy.candidates():
-        subject = copy.git("log", "-1", "--format=%s", commit)
-        verify(copy, commit, subject, settings, 0)  # so that both timed runs find the same in LOOPBOT_CACHE
-        off_seconds, off_exit, off = verify(copy, commit, subject, settings, 0)
+    for chosen in reversed(recent(Checkout(copy.tree), copy.config, 10 * wanted, Progress())):
+        commit, subject = chosen.id, chosen.subject
+        verify(copy, commit, settings, 0)  # so that both timed runs find the same in LOOPBOT_CACHE
+        off_seconds, off_exit, off = verify(copy, commit, settings, 0)
         if not off.get("passed"):
             faults = [each["message"] for each in off.get("findings", []) if each["effect"] == "fails"]
             print(f"{commit[:7]}  left out, as it fails without mutants: {faults[:1]}", flush=True)
@@ -79,7 +81,7 @@ def run(copy: Copy, wanted: int, peers: bool) -> bool:
         if any(each["rule"] == "no-tests" for each in off["findings"]):
             print(f"{commit[:7]}  left out, as these settings run none of its tests", flush=True)
             continue
-        seconds, code, on = verify(copy, commit, subject, settings, 2)
+        seconds, code, on = verify(copy, commit, settings, 2)
         changed += (code, on.get("tier")) != (off_exit, off["tier"])
         mutants = on.get("mutants") or {"caught": 0, "not_built": 0, "not_tried": 0, "survived": []}
         survived = mutants.pop("survived")

@@ -23,7 +23,7 @@ def settings(v0: str) -> dict[str, str]:
     config = {
         "gates": {"v0": [v0], "v1": [f"{PYTEST} tests"]},
         "focused": PYTEST + " {tests}",
-        "limits": {"mutant_minutes": 0},
+        "limits": {"mutant_minutes": 0, "jobs": 1},  # or the gates' times would overlap
     }
     return {".loop/config.yml": json.dumps(config)}
 

@@ -42,6 +42,8 @@ jobs:
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
           token: ${{ secrets.LOOPBOT_TOKEN }} # a bot account's: the job's own cannot open pull requests
           signing-key: ${{ secrets.LOOPBOT_SIGNING_KEY }} # optional: an SSH key that signs its commits
+          # Any job can write a Gitea runner's cache. Set this to true only on a runner that takes no pull request.
+          cache: ${{ vars.LOOPBOT_KEEP_CACHE || 'auto' }}
       # Later versions refuse every server but GitHub's.
       - uses: actions/upload-artifact@a8a3f3ad30e3422c9c7b888a15615d19a852ae32 # v3.1.3
         if: always() && steps.loopbot.outputs.trace

@@ -4,6 +4,8 @@ name: loopbot verify
 on:
   pull_request:
   merge_group: # a merge queue waits for its required checks to run again
+  push:
+    branches: [main] # your default branch: what runs there is cached for every pull request
 
 permissions: {}
 
@@ -27,3 +29,4 @@ jobs:
       - uses: OWNER/loopbot@COMMIT
         with:
           command: verify
+          arguments: ${{ github.event_name == 'push' && '--warm' || '' }}

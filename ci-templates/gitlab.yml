@@ -31,6 +31,12 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
   resource_group: loopbot
   interruptible: false
   timeout: 1h # above limits.minutes, so that loopbot stops first and keeps its work
+  # GitLab keeps a protected branch's caches apart. If you turned that off, or maintainers run other people's
+  # pipelines, give LOOPBOT_CACHE_KEY a random value, protected and masked: no merge request can then name this one.
+  cache:
+    key: loopbot-$LOOPBOT_CACHE_KEY
+    paths: [.loopbot-cache]
+    when: always
   before_script:
     - loopbot_key=${LOOPBOT_SIGNING_KEY:-} && unset LOOPBOT_SIGNING_KEY # no installer gets it
     - |
@@ -48,6 +54,8 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
     - find .git -type f -name config -exec chmod o-r {} +
     - if [ -d "$CI_PROJECT_DIR.tmp" ]; then chmod o-rwx "$CI_PROJECT_DIR.tmp"; fi
     - export LOOPBOT_TRACE="$CI_PROJECT_DIR/.loopbot-trace"
+    - mkdir -p .loopbot-cache && chmod go-rwx .loopbot-cache && echo '*' > .loopbot-cache/.gitignore
+    - export LOOPBOT_CACHE="${LOOPBOT_CACHE:-$CI_PROJECT_DIR/.loopbot-cache}"
     - export LOOPBOT_SIGNING_KEY="$loopbot_key"
     - exec "$loopbot_venv/bin/loopbot" run
   artifacts:

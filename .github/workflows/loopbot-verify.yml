@@ -4,6 +4,8 @@ name: loopbot verify
 on:
   pull_request:
   merge_group: # a merge queue waits for its required checks to run again
+  push:
+    branches: [main] # your default branch: what runs there is cached for every pull request
 
 permissions: {}
 
@@ -29,3 +31,4 @@ jobs:
       - uses: ./ # zizmor: ignore[self-repository] the commit checked out above
         with:
           command: verify
+          arguments: ${{ github.event_name == 'push' && '--warm' || '' }}

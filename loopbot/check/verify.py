@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof
+from loopbot.core.packages import all_gates
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings import parse_settings
@@ -17,7 +19,7 @@ from loopbot.core.threads import Remote
 from loopbot.core.tier import is_a_refactoring, kind_of
 from loopbot.proof import paths
 from loopbot.proof.change import Change
-from loopbot.proof.gates import open_gates, require_packages
+from loopbot.proof.gates import Gates, open_gates, require_packages
 from loopbot.proof.ladder import prove
 from loopbot.proof.terms import Terms
 from loopbot.repo.checkout import Checkout
@@ -31,6 +33,27 @@ MOST_BASES_KEPT = 20
 
 def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:
     """`asked` holds the tier and the paths that were given on the command line."""
+    with _open(folder, base_ref, head_ref, asked, progress) as (change, terms, gates):
+        if change.base == change.head:
+            progress.say(f"{head_ref} adds no commit to {base_ref or gates.workspace.stage.upstream.branch}.")
+        return prove(change, gates.config, terms, gates, progress)
+
+
+def warm_cache(folder: Path, ref: str, progress: Progress) -> str | None:
+    """Run the gates on a commit that later changes will start from. Returns it, or None with no cache."""
+    if not cache_folder():
+        return None
+    with _open(folder, ref, ref, Terms(), progress) as (change, _, gates):
+        for gate in all_gates(gates.config, "v0", "v1"):
+            outcome = gates.run(change.base, gate, change.base)
+            progress.say(f"{gate} {'passed' if outcome.ok else outcome.fault}.")
+        return change.base
+
+
+@contextmanager
+def _open(
+    folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress
+) -> Iterator[tuple[Change, Terms, Gates]]:
     checkout = Checkout(folder)
     head = checkout.commit(head_ref)
     if not head:
@@ -59,8 +82,6 @@ def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms,
             reason = f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge."
             raise UsageError(reason, "Run `loopbot init` and commit it there.")
         config = parse_settings(settings)
-        if base == head:
-            progress.say(f"{head_ref} adds no commit to {base_ref}.")
         subjects = store.subjects(f"{base}..{head}")
         asked = replace(asked, kind=kind_of(subjects), is_a_refactoring=is_a_refactoring(subjects))
         require_packages(store, tip, config)
@@ -73,9 +94,8 @@ def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms,
 
         upstream = Upstream(base, _branch_name(checkout, base_ref), tip, origin, is_vouched)
         gates = open_gates(work_folder, config, upstream, progress, _recall, cache_folder())
-        proof = prove(change, config, terms, gates, progress)
+        yield change, terms, gates
         _store(gates.memory.files(base))
-        return proof
 
 
 def _with_the_base_setting(checkout: Checkout, given: str | None) -> tuple[str, bytes]:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from loopbot.check.verify import verify_refs
+from loopbot.check.verify import verify_refs, warm_cache
 from loopbot.cli import output
 from loopbot.cli.options import json_option
+from loopbot.core.errors import UsageError
 from loopbot.core.tier import TIERS, Tier
 from loopbot.proof.terms import Terms
 from loopbot.records import proof as records
@@ -24,9 +25,12 @@ _TIER = click.Choice(TIERS, case_sensitive=False)
 @click.option("--tier", type=_TIER, help="Require this tier, and climb no higher.")
 @click.option("--allow", metavar="PATH", multiple=True, help="Vouch for this file or glob, to lift its hold.")
 @click.option("--strict", is_flag=True, help="Fail on a pending tier too.")
+@click.option(
+    "--warm", is_flag=True, help="Prove nothing: fill LOOPBOT_CACHE for changes that start at --head."
+)
 @json_option
 def verify(
-    base: str | None, head: str, tier: Tier | None, allow: list[str], strict: bool, as_json: bool
+    base: str | None, head: str, tier: Tier | None, allow: list[str], strict: bool, warm: bool, as_json: bool
 ) -> None:
     """Prove anyone's commits with the ladder. Needs no model.
 
@@ -35,6 +39,10 @@ def verify(
       loopbot verify --base main
       loopbot verify --base origin/main --allow pyproject.toml --strict
     """
+    if warm and base:
+        raise UsageError("--warm proves nothing, so it takes no --base.", "Name the commit with --head.")
+    if warm:
+        return _warm(head, as_json)
     with interruptible(), output.progress() as progress:
         proof = verify_refs(Path.cwd(), base, head, Terms(tier=tier, allow=allow), progress)
     if as_json:
@@ -44,3 +52,16 @@ def verify(
     output.annotate(as_annotations(proof.mutants), beside_json=as_json)
     output.step_summary(records.as_markdown(proof, base or "the base"))
     sys.exit(0 if proof.complete or (proof.passed and not strict) else 1)
+
+
+def _warm(head: str, as_json: bool) -> None:
+    with interruptible(), output.progress() as progress:
+        commit = warm_cache(Path.cwd(), head, progress)
+    if as_json:
+        return output.show_json({"warmed": commit})
+    done = (
+        f"The cache holds what {commit[:7]} gave."
+        if commit
+        else "LOOPBOT_CACHE is not set, so nothing was run."
+    )
+    return output.show(done)

@@ -68,6 +68,7 @@ class Limits(Struct, frozen=True):
     attempts: Count = 3
     open_prs: Count = 3
     active: Count = 1
+    jobs: Count = 2
     context_tokens: Count = 150_000
     reply_tokens: Count | None = None
 

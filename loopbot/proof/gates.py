@@ -10,6 +10,7 @@ from loopbot.core.errors import Unavailable
 from loopbot.core.packages import Gate
 from loopbot.core.progress import Progress
 from loopbot.proof.ecosystem import ecosystem_for
+from loopbot.proof.lanes import Lanes
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.memory import Memory, Recall
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
@@ -31,7 +32,7 @@ class Gates:
     """`base`, wherever it is given, is the commit that the tree was changed from. Its own code is trusted."""
 
     def __init__(self, workspace: Workspace, memory: Memory) -> None:
-        self.workspace, self.memory = workspace, memory
+        self.workspace, self.memory, self.lanes = workspace, memory, Lanes(workspace)
         self.store, self.config, self.progress = (
             workspace.store,
             workspace.stage.config,
@@ -67,16 +68,34 @@ class Gates:
             return self.run_afresh(commit, gate, base)
 
     def run_afresh(self, commit: str, gate: Gate, base: str, seconds: float = 0) -> Outcome:
-        workspace = self.workspace
         gate = for_change(gate, self.store, base, commit, self.config) or Gate("true")
-        workspace.enter(commit, trusted=commit == base)
+        if self.lanes.are_in_use and (early := self.lanes.take(self.memory.key(commit), gate)):
+            return early
+        self.workspace.enter(commit, trusted=commit == base)
         self.progress.doing(f"gate: {gate.run}")
+        return self._run_in(self.workspace, commit, gate, seconds)
+
+    def run_early(self, lane: int, commit: str, gate: Gate, base: str, seconds: float = 0) -> None:
+        """Begin a run that `run_afresh` will be asked for, if there is a lane and the tree needs no install."""
+        filled = for_change(gate, self.store, base, commit, self.config)
+        if not (self.lanes.count and filled) or self.memory.get(commit, filled):
+            return
+        if installed := self.workspace.installs.at_hand(commit):
+
+            def run(workspace: Workspace) -> Outcome:
+                workspace.enter(commit, installed=installed)
+                return self._run_in(workspace, commit, filled, seconds)
+
+            self.lanes.start(lane, self.memory.key(commit), filled, run)
+
+    def _run_in(self, workspace: Workspace, commit: str, gate: Gate, seconds: float) -> Outcome:
         folder = workspace.scratch / secrets.token_hex(6)
         folder.mkdir()
         folder.chmod(0o777)
         places = {"report": shlex.quote(f"{folder}/{USUAL_NAME}"), "report_dir": shlex.quote(str(folder))}
         result = workspace.run(fill(gate.run, places), seconds=seconds, folder=gate.package)
-        outcome = read_outcome(gate, result, folder, workspace.tree, self.config, Sources(self.store, commit))
+        tree = workspace.stage.room.as_seen.tree
+        outcome = read_outcome(gate, result, folder, tree, self.config, Sources(self.store, commit))
         remove(folder)
         return outcome
 

@@ -32,7 +32,8 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
     progress.say(f"V0 guards: {'passed' if proof.passed else 'failed'}")
     try:
         if proof.passed:
-            _climb(trial, proof)
+            with gates.lanes.open():
+                _climb(trial, proof)
         if proof.passed and proof.tier:
             _mutate(trial, gates, proof)
             proof.findings += _pinned_and_untried(trial, proof)
@@ -69,11 +70,16 @@ def _climb(trial: Trial, proof: Proof) -> None:
     """Add each check's findings to the proof, up to the first failure or the tier that was asked for."""
     terms, head, base = trial.terms, trial.change.head, trial.change.base
     top = terms.tier or "V3"
+    if top > "V0":
+        commands.build_the_base_first(trial)
+        old_tests.start_early(trial)
     proof.findings += commands.must_pass(trial, "V0", trial.gates("v0"))
     if not proof.passed or top == "V0":
         return
     if top >= "V2":
         proof.findings += commands.focused_must_pass(trial)
+    if top >= "V2" and proof.passed:
+        red_green.start_early(trial)
     if proof.passed:
         proof.findings += commands.must_pass(trial, "V1", (*map(Gate, terms.commands), *trial.gates("v1")))
     if not proof.passed:

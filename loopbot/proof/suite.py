@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import takewhile
 
 from loopbot.core.config import Config
 from loopbot.core.packages import Gate, parts, relative, tested_by
@@ -13,7 +14,7 @@ from loopbot.proof import paths
 from loopbot.proof.change import Change, File, text_of
 from loopbot.proof.identity import in_words, name_of, place_of
 from loopbot.proof.languages import language_of
-from loopbot.proof.languages.language import Language
+from loopbot.proof.languages.language import Language, bare
 from loopbot.proof.placeholders import as_arguments, fill
 from loopbot.repo.store import Blob
 
@@ -104,6 +105,25 @@ def defines(file: File, content: bytes, test: str) -> bool:
     if place and is_of_its_kind and not f"/{file.path}".endswith(f"/{place}"):  # the report names another
         return False
     return language_of(file.path).defines(file.path, text_of(content), name_of(test))
+
+
+def rewrites(file: File, test: str) -> bool:
+    """Whether a line was added within this test, going by its name and the indentation. In doubt, not."""
+    title = re.escape(bare(name_of(test)).rpartition(" > ")[2])
+    start = re.compile(rf"""(\s*)(?:.*\b(?:def|func|fn)\s+{title}\b|(?:it|test)\(\s*["'`]{title}["'`])""")
+    old, new = (_blocks(text_of(content), start) for content in (file.old, file.new))
+    return len(old) == len(new) == 1 and bool(new[0] - old[0]) and defines(file, file.new, test)
+
+
+def _blocks(source: str, start: re.Pattern[str]) -> list[set[str]]:
+    """For each line that matches, the deeper ones that follow it."""
+    lines = [line for line in source.splitlines() if line.strip()]
+    blocks = []
+    for number, found in enumerate(start.match(line[:500]) for line in lines):
+        if found:
+            deeper = takewhile(re.compile(found[1] + r"[\s)]").match, lines[number + 1 :])
+            blocks.append({line.strip() for line in deeper})
+    return blocks
 
 
 def _changes_inline_tests(file: File) -> bool:

@@ -27,6 +27,7 @@ class Trial:
         self.suite = Suite(change, config)
         self.commands: list[Ran] = []
         self._remarks: Remarks = {}
+        self.has_lanes = gates.lanes.count > 0
         self.sandbox = gates.workspace.sandbox
         touched = affected(
             config, [file.path for file in change.files if not config.is_bookkeeping(file.path)]
@@ -58,6 +59,12 @@ class Trial:
             self._outcomes[entry] = outcome
             self._log(tier, gate, on, outcome, reused)
         return self._outcomes[entry]
+
+    def run_early(self, lane: int, gate: Gate, commit: str, seconds: float = 0) -> None:
+        """For a tree that mixes the two sides. The change's own and the base's run in the main workspace."""
+        key = self._gates.memory.key
+        if key(commit) not in (key(self.change.head), key(self.change.base)):
+            self._gates.run_early(lane, commit, gate, self.change.base, seconds)
 
     def run_canary(self, gate: Gate, commit: str, files: Mapping[str, bytes]) -> Outcome:
         """Run once, with some files replaced."""

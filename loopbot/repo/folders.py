@@ -1,11 +1,14 @@
 """Handling folders that other people's code has had."""
 
 import os
+import secrets
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from loopbot.repo.process import tool
+from loopbot.repo.process import leave_running, tool
+
+PATIENCE_SECONDS = 0.5
 
 
 def remove(path: Path) -> None:
@@ -19,11 +22,11 @@ def remove(path: Path) -> None:
         tool("rm", "-rf", "--", path)
 
 
-def parts_of(folder: Path, depth: int = 2) -> list[Path]:
-    """What lies that many levels down, following no link."""
-    if not depth or folder.is_symlink() or not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
-        return [folder]
-    return [part for entry in folder.iterdir() for part in parts_of(entry, depth - 1)]
+def remove_without_waiting(folder: Path) -> None:
+    """Its name is free at once. Copies of a large install take seconds to delete, and may outlast loopbot."""
+    doomed = folder.rename(folder.with_name(f"{folder.name}-{secrets.token_hex(4)}-gone"))
+    script = 'rm -rf -- "$1" || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }'
+    leave_running(["sh", "-c", script, "sh", doomed], PATIENCE_SECONDS)
 
 
 def is_folder(path: Path) -> bool:

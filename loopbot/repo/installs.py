@@ -74,18 +74,21 @@ class Installs:
 
     def for_commit(self, commit: str) -> Installed:
         """Installs, unless that was done for these manifests and for whatever else `install` reads."""
+        if installed := self.at_hand(commit):
+            return installed
+        basis = self._install_for(commit, self._config.install)
+        self._others[basis] = self._keep(self._new_place())
+        return self._others[basis]
+
+    def at_hand(self, commit: str) -> Installed | None:
+        """The base's install, or another that was made already, if it fits this commit."""
         if not self._config.install:
             return self._of_base
         if self._fits(_Basis(self._base, self._base_use.reads), commit):
             if isinstance(self._base_result, Unavailable):
                 raise self._base_result
             return self._of_base
-        for basis, installed in self._others.items():
-            if self._fits(basis, commit):
-                return installed
-        basis = self._install_for(commit, self._config.install)
-        self._others[basis] = self._keep(self._new_place())
-        return self._others[basis]
+        return next((each for basis, each in self._others.items() if self._fits(basis, commit)), None)
 
     def forget(self, commit: str) -> None:
         """Free the disk of an install that was made for this commit alone."""

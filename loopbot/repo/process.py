@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -34,6 +35,7 @@ class Launch(Struct, frozen=True):
     cwd: Path
     sweep: Callable[[], None] = lambda: None
     secrets: Sequence[str] = ()  # to mask in its output
+    is_called_off: Callable[[], bool] = lambda: False  # by another thread; it then ends as at its time limit
 
 
 class Capture:
@@ -67,7 +69,7 @@ class Capture:
 
 class Process:
     def __init__(self, launch: Launch, stdin: int = subprocess.DEVNULL) -> None:
-        self._sweep = launch.sweep
+        self._sweep, self._is_called_off = launch.sweep, launch.is_called_off
         self.secrets = launch.secrets
         self.child = subprocess.Popen(
             launch.argv,
@@ -88,7 +90,7 @@ class Process:
     def read(self, deadline: float) -> bytes:
         """The next output; empty once the command has ended, even if a daemon still holds the pipe."""
         assert self.child.stdout
-        while time.monotonic() < deadline:
+        while time.monotonic() < deadline and not self._is_called_off():
             ended = self.child.poll() is not None
             if ended:
                 self._kill()
@@ -99,11 +101,12 @@ class Process:
         raise TimeoutError
 
     def wait(self, deadline: float) -> int:
-        try:
-            code = self.child.wait(max(deadline - time.monotonic(), 0))
-        except subprocess.TimeoutExpired:
-            raise TimeoutError from None
-        return code if code >= 0 else 128 - code
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                code = self.child.wait(0.05)
+                return code if code >= 0 else 128 - code
+            if time.monotonic() >= deadline or self._is_called_off():
+                raise TimeoutError
 
     def _kill(self) -> None:
         if self.child.poll() is None:
@@ -169,6 +172,17 @@ def _is_marked(entry: Path, mark: str, uid: int | None) -> bool:
     if f"\nUid:\t{uid}\t" in status:
         return "\nState:\tZ" not in status
     return mark.encode() in (entry / "environ").read_bytes()
+
+
+def leave_running(argv: Sequence[str | Path], patience: float) -> None:
+    """Start a trusted system tool, with none of the job's variables, and wait only so long for it."""
+    nothing, env = subprocess.DEVNULL, {"PATH": os.environ.get("PATH", os.defpath)}
+    child = subprocess.Popen(
+        argv, env=env, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True
+    )
+    waiter = threading.Thread(target=child.wait, daemon=True)
+    waiter.start()
+    waiter.join(patience)
 
 
 def tool(*argv: str | Path) -> str | None:

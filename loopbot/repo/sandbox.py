@@ -41,6 +41,11 @@ class Room(Struct, frozen=True):
     objects: Mapping[Path, Path]  # where git looks for borrowed objects -> where they are
     own: Path  # a folder for the sandbox's own files
     uid: int
+    stands_for: "Room | None" = None  # its tree and home are shown at this one's paths, where installs work
+
+    @property
+    def as_seen(self) -> "Room":
+        return self.stands_for or self
 
 
 class Access(Struct, frozen=True):
@@ -105,7 +110,7 @@ class Sandbox:
 
     def _variables(self, room: Room, access: Access) -> dict[str, str]:
         variables = toolchains.environment(os.environ, (*self.settings.env, *access.env), self.languages)
-        variables |= {"HOME": str(room.home), "USER": "loopbot", "LOGNAME": "loopbot"}
+        variables |= {"HOME": str(room.as_seen.home), "USER": "loopbot", "LOGNAME": "loopbot"}
         if not self.has_mounts:
             variables["TMPDIR"] = str(room.scratch)
             for language in self.languages:
@@ -145,6 +150,8 @@ class Sandbox:
         mounts += [("write", str(room.tree), str(root)), *(("read", str(path), str(path)) for path in within)]
         mounts += [("read", str(path), str(view)) for view, path in room.objects.items()]
         writable = [room.home, room.scratch, room.tree, *([room.own / "services"] if has_services else [])]
+        if seen := room.stands_for:
+            mounts += [("write", str(room.tree), str(seen.tree)), ("write", str(room.home), str(seen.home))]
         return [*mounts, *(("write", str(path), str(path)) for path in writable)]
 
     def _check_plain_user(self) -> None:
@@ -166,7 +173,10 @@ class Sandbox:
 
 def _accounts(room: Room, uid: int) -> list[Mount]:
     """The machine's, and one for the sandbox's user: PostgreSQL, among others, refuses a user with no name."""
-    lines = {"passwd": f"loopbot:x:{uid}:{uid}::{room.home}:/bin/sh\n", "group": f"loopbot:x:{uid}:\n"}
+    lines = {
+        "passwd": f"loopbot:x:{uid}:{uid}::{room.as_seen.home}:/bin/sh\n",
+        "group": f"loopbot:x:{uid}:\n",
+    }
     mounts: list[Mount] = []
     for name, line in lines.items():
         real, own = Path("/etc", name), room.own / name
@@ -216,13 +226,13 @@ def _bubblewrap(room: Room, mounts: list[Mount], network: bool, maps_user: bool)
         argv += ["--unshare-user", "--uid", str(room.uid), "--gid", str(room.uid)]
     for how, source, target in mounts:
         argv += filter(None, (_OPTIONS[how], source, target))
-    return [*argv, "--chdir", str(room.tree), "--"]
+    return [*argv, "--chdir", str(room.as_seen.tree), "--"]
 
 
 def _namespaces(room: Room, mounts: list[Mount], network: bool) -> list[str]:
     root = room.own / "root"
     root.mkdir(exist_ok=True)
-    plan = {"root": str(root), "cwd": str(room.tree), "mounts": mounts, "network": network}
+    plan = {"root": str(root), "cwd": str(room.as_seen.tree), "mounts": mounts, "network": network}
     return [
         *(_program("setpriv"), "--pdeathsig", "KILL"),
         *(_program("unshare"), *_NAMESPACES, *([] if network else ["--net"])),

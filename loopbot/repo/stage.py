@@ -3,9 +3,13 @@
 Installers write absolute paths into what they install, so a copy of it works only at the same path.
 """
 
+import copy
 import random
+import threading
 from functools import cached_property
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from loopbot.core.config import Config
 from loopbot.core.progress import Progress
@@ -47,6 +51,27 @@ class Stage:
             uid=random.randrange(50_000, 60_000),
         )
         self.owner = self.room.uid if sandbox.mode == "user" else None  # to whom files must be given
+        self.called_off = threading.Event()  # ends whatever runs here
+        self.caches = threading.Lock()  # held to write the base's, and by another thread to read them
+
+    @property
+    def keeps_trees_apart(self) -> bool:
+        """Whether two gates that run at once share no file, port or service."""
+        has_outside_services = any(service.port for service in self.config.services.values())
+        return self.sandbox.has_mounts and not self.config.sandbox.network and not has_outside_services
+
+    def alongside(self, called_off: threading.Event) -> "Stage":
+        """For another thread. The sandbox shows its tree at this stage's path."""
+        other = copy.copy(self)
+        other.packed_refs, other.progress, other.called_off = self.packed_refs, Progress(), called_off
+        other.folder = self.new_place()
+        other._front, other._parked_at = other.folder / "work", None
+        other._front.mkdir()
+        places = {name: other._front / name for name in ("tree", "home", "scratch")}
+        other.room = replace(
+            self.room, **places, git_dir=other._front / "git", own=other.folder, stands_for=self.room
+        )
+        return other
 
     @cached_property
     def packed_refs(self) -> bytes:

@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 import shutil
+import threading
 from pathlib import Path
 from urllib.parse import urlsplit, urlunsplit
 
@@ -50,6 +51,7 @@ class Submodules:
         """`view` is where the sandbox sees the objects that are fetched into `folder`."""
         self._store, self._upstream, self._view = store, upstream, view
         self._modules = Store(folder, store.checkout, borrow=False)
+        self._one_at_a_time = threading.Lock()
 
     def check_out(self, commit: str, tree: Path, git_dir: Path) -> None:
         if not os.path.lexists(tree / ".gitmodules"):
@@ -59,7 +61,8 @@ class Submodules:
         declared = commit if upstream.is_vouched(".gitmodules") else upstream.commit
         urls = {module.url for module in _declared(self._store, declared)}
         url = checkout.setting("remote.origin.url") or str(checkout.root)
-        self._fill(_Parent(self._store, commit, tree, git_dir, url, checkout.git_dir, urls), MOST_NESTED)
+        with self._one_at_a_time:
+            self._fill(_Parent(self._store, commit, tree, git_dir, url, checkout.git_dir, urls), MOST_NESTED)
 
     def _fill(self, parent: _Parent, levels: int) -> None:
         remove(parent.git_dir / "modules")

@@ -4,12 +4,11 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from loopbot.repo.checkout import Checkout
-from loopbot.repo.folders import parts_of, remove
+from loopbot.repo.folders import remove, remove_without_waiting
 from loopbot.repo.store import Store
 
 BALLAST_BYTES = 4_000_000
@@ -59,9 +58,10 @@ def open_work_folder(
     try:
         yield WorkFolder(folder, checkout, borrow, cache)
     finally:
-        with ThreadPoolExecutor(4) as pool:  # a large tree goes sooner in parts
-            pool.map(remove, [path for tree in folder.glob("stage-*/*/tree") for path in parts_of(tree)])
-        remove(folder)
+        if any(folder.glob("stage-*")):
+            remove_without_waiting(folder)
+        else:
+            remove(folder)
 
 
 def _new_folder(cache: Path | None) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.errors import LoopbotError
 from loopbot.core.scripts import as_script
@@ -146,7 +147,7 @@ class WorkTree:
         for language in self.stage.sandbox.languages:
             settings |= language.home_files
         for name, text in settings.items():
-            file, content = home / name, os.fsencode(text.format(home=home))
+            file, content = home / name, os.fsencode(text.format(home=self.room.as_seen.home))
             if not (os.path.realpath(file) == str(file) and file.is_file() and file.read_bytes() == content):
                 self.put(file, content)
 
@@ -198,7 +199,8 @@ class WorkTree:
     def launch(self, access: Access, *arguments: str) -> Launch:
         self.bring_to_front()
         bash = (shutil.which("bash") or "bash", "--noprofile", "--norc", *arguments)
-        return self.stage.sandbox.launch(self.room, bash, access)
+        launch = self.stage.sandbox.launch(self.room, bash, access)
+        return replace(launch, is_called_off=self.stage.called_off.is_set)
 
     def run(self, command: str, access: Access, seconds: float = 0, folder: str = "") -> Result:
         launch = self.launch(access, "-o", "pipefail", "-c", as_script(command, folder))

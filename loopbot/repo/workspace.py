@@ -2,9 +2,10 @@
 
 import math
 import os
+import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from loopbot.core.config import CONFIG_PATH
@@ -17,7 +18,7 @@ from loopbot.repo.sandbox import Access
 from loopbot.repo.shell import Shell
 from loopbot.repo.snapshot import Snapshots
 from loopbot.repo.stage import Stage
-from loopbot.repo.work_tree import WorkTree
+from loopbot.repo.work_tree import Installed, WorkTree
 
 AS_A_GATE = Access(services=True)
 
@@ -33,11 +34,24 @@ class Workspace:
         """With files of its own, and the same installs."""
         return Workspace(self.stage, self.installs)
 
-    def prepare(self, commit: str, trusted: bool = False, deadline: float = math.inf) -> None:
+    def alongside(self, called_off: threading.Event) -> "Workspace":
+        """For another thread, which must be given each tree's install, since it may make none."""
+        return Workspace(self.stage.alongside(called_off), self.installs)
+
+    def prepare(
+        self,
+        commit: str,
+        trusted: bool = False,
+        deadline: float = math.inf,
+        installed: Installed | None = None,
+    ) -> None:
         """Make the folder hold this commit and what `install` and `setup` make of it, and nothing from before."""
         self._commit = None
-        self._installed = self.installs.for_commit(commit)
-        self._files.lay_out(commit, self._installed)
+        self._installed = installed or self.installs.for_commit(commit)
+        with (
+            self.stage.caches if self.stage.room.stands_for else nullcontext()
+        ):  # only the main one writes them
+            self._files.lay_out(commit, self._installed)
         self._setup(deadline)
         self._snapshots = Snapshots(self._files.git, self._files.index, self._files.litter)
         if self._config.setup or self._config.install or os.path.lexists(self.tree / ".gitattributes"):
@@ -46,10 +60,10 @@ class Workspace:
             self.share_caches()
         self._commit = commit
 
-    def enter(self, commit: str, trusted: bool = False) -> None:
+    def enter(self, commit: str, trusted: bool = False, installed: Installed | None = None) -> None:
         """Prepare the folder, unless it holds this commit already."""
         if self._commit != commit:
-            self.prepare(commit, trusted)
+            self.prepare(commit, trusted, installed=installed)
         self._files.bring_to_front()
 
     @contextmanager
@@ -81,7 +95,8 @@ class Workspace:
 
     def share_caches(self) -> None:
         """Only the base's code may have run here."""
-        self._files.share_caches(self._installed)
+        with self.stage.caches:
+            self._files.share_caches(self._installed)
 
     def install_again(self) -> None:
         """After the builder changed a manifest. A lock file that this updates is part of the change."""

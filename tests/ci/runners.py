@@ -87,6 +87,14 @@ class Actions:
         self._actions = {"OWNER/loopbot@COMMIT": source}
         self._stand_in("astral-sh/setup-uv", "exit 1")  # uv is on PATH, so it must not be asked for
         self._stand_in("actions/upload-artifact", f"cp -r '${{{{ inputs.path }}}}' {self.artifacts}")
+        self.caches = self.folder / "caches"
+        self.caches.mkdir()
+        entry = f"'{self.caches}/${{{{ inputs.key }}}}'"
+        self._stand_in("actions/cache/save", f"cp -a '${{{{ inputs.path }}}}' {entry}")
+        self._stand_in(
+            "actions/cache/restore",
+            f"for found in {entry}*; do [ ! -d $found ] || cp -aT $found '${{{{ inputs.path }}}}'; done",
+        )
         self._stand_in(
             "actions/checkout",
             f"git init -q && git fetch -q --depth=1 {world.site.clone_url} '${{{{ inputs.ref }}}}' && "
@@ -100,12 +108,14 @@ class Actions:
         steps = [{"shell": "bash", "run": script}]
         action = {
             "name": name,
-            "inputs": {"ref": {}, "path": {}},
+            "inputs": {"ref": {}, "path": {}, "key": {}},
             "runs": {"using": "composite", "steps": steps},
         }
         (folder / "action.yml").write_text(yaml.safe_dump(action))
         shipped = "".join(path.read_text() for path in (ROOT / "action.yml", *TEMPLATES.iterdir()))
-        self._actions |= dict.fromkeys(re.findall(rf"{name}@\w+", shipped), folder)
+        repository = "/".join(name.split("/")[:2])
+        pins = re.findall(rf"{name}(@\w+)", shipped)
+        self._actions |= {repository + pin: self.folder / repository for pin in pins}
 
     def run(self, workflow, event, body, *options):
         (self.folder / "workflow.yml").write_text(workflow)

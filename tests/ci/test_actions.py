@@ -105,6 +105,22 @@ def test_verify_proves_a_pull_request_from_a_shallow_checkout(actions, content, 
     assert ("V1-verified" if passes else "FAILED tests/test_old.sh") in job.log
 
 
+def test_a_push_to_main_saves_pull_requests_the_bases_run(actions):
+    world = actions.world.start()
+    workflow = (TEMPLATES / "github-verify.yml").read_text()
+    pushed = actions.run(
+        workflow, "push", payload("push", None, {"ref": "refs/heads/main", "deleted": False})
+    )
+    assert pushed.code == 0 and "The cache holds" in pushed.log, pushed.log
+
+    changes = {"pull_request.head.sha": world.push({"src/old.txt": "ok\nmore\n"}, "topic")}
+    body = payload("pull_request", "opened", changes | {"pull_request.base.ref": "main"})
+    job = actions.run(workflow, "pull_request", body)
+
+    assert job.code == 0 and "(base): passed, known" in job.log, job.log
+    assert len(list(actions.caches.iterdir())) == 1  # the pull request had nothing to add
+
+
 @pytest.mark.parametrize(
     ("content", "is_shallow", "passes"),
     [("ok\nmore\n", False, True), ("no\n", False, False), ("ok\nmore\n", True, True)],
@@ -146,6 +162,7 @@ def test_the_gitea_workflow_ships_to_gitea(open_world, source, offline):
     assert job.code == 0, job.log
     assert [opened.title for opened in world.site.pulls()] == ["feat: add alpha"]
     assert len(list(actions.artifacts.iterdir())) == 1
+    assert not list(actions.caches.iterdir())
 
 
 WAKING = {

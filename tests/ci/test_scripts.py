@@ -145,3 +145,41 @@ def test_a_runner_with_no_sandbox_is_one_line(step, world, tmp_path):
 
     assert job.code == 2 and not world.model.requests
     assert job.log.splitlines()[-1].startswith("loopbot: No sandbox"), job.log
+
+
+ON_MAIN = {"GITHUB_EVENT_NAME": "issues", "GITHUB_REF": "refs/heads/main"}
+ON_A_PULL = {"GITHUB_EVENT_NAME": "pull_request_review", "GITHUB_REF": "refs/pull/7/merge"}
+ELSEWHERE = {"GITHUB_SERVER_URL": "https://git.example.invalid"}
+
+
+@pytest.mark.parametrize(
+    ("env", "settings", "prefix"),
+    [
+        (ON_MAIN, "", "loopbot-run-"),
+        (ON_A_PULL, "", ""),
+        (ON_A_PULL | {"WANTED": "true"}, "", ""),
+        (ON_A_PULL | {"COMMAND": "verify"}, "# install_env: [TOKEN]", "loopbot-verify-"),
+        (ON_MAIN, "install_env: [TOKEN]", ""),
+        (ON_MAIN | {"WANTED": "True"}, "install_env: [TOKEN]", "loopbot-run-"),
+        (ON_MAIN | ELSEWHERE, "", ""),
+        (ON_MAIN | ELSEWHERE | {"WANTED": "true"}, "", "loopbot-run-"),
+        (ON_MAIN | {"WANTED": "false"}, "", ""),
+        (ON_MAIN | {"LOOPBOT_CACHE": "/the/runners/own"}, "", ""),
+    ],
+)
+def test_the_cache_is_kept_only_where_a_pull_request_cannot_spoil_it(source, tmp_path, env, settings, prefix):
+    (tmp_path / ".loop").mkdir()
+    (tmp_path / ".loop/config.yml").write_text(settings)
+    (tmp_path / "output").touch()
+    job = {
+        "WANTED": "auto",
+        "COMMAND": "run",
+        "DEFAULT_BRANCH": "main",
+        "GITHUB_SERVER_URL": "https://github.com",
+    }
+    job |= {"GITHUB_WORKFLOW": "loopbot", "GITHUB_JOB": "loopbot", "MATRIX": "null"}
+    job |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "output")}
+    succeed("bash", source / "action/cache.sh", "choose", cwd=tmp_path, env=os.environ | job | env)
+
+    outputs = dict(line.split("=", 1) for line in (tmp_path / "output").read_text().splitlines())
+    assert outputs.get("prefix", "")[:-17] == prefix

@@ -8,7 +8,7 @@ import pytest
 from tests.rig import needs
 from tests.rig.crash import Killer
 
-MOMENTS = 66  # two for each write in the story; a test below keeps this true
+MOMENTS = 68  # two for each write in the story; a test below keeps this true
 SAMPLE = range(MOMENTS) if needs.FULL else sorted(random.Random(4).sample(range(MOMENTS), 4))
 
 
@@ -59,7 +59,8 @@ def play(world, run):
     assert world.git("rev-parse", f"{second}^") == first
     assert [each.state for each in (*site.issues(), *site.pulls())] == ["closed", "merged"]
     assert "[done]" in world.loopbot("status").out
-    said = [body for ref in (issue, pull.ref) for body in world.bot_said(ref)]
+    in_threads = [each.body for each in site.forge().comments(pull.ref) if each.author == site.bot]
+    said = [*world.bot_said(issue), *in_threads]
     return [re.match(r"[# ]*([\w ,-]+)", body)[1].strip() for body in said]
 
 

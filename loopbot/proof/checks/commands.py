@@ -1,18 +1,28 @@
 """The project's own commands must pass on the change."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from loopbot.core.errors import BrokenSetUp
+from loopbot.core.errors import BrokenSetUp, SetupFailed
 from loopbot.core.evidence import Finding
 from loopbot.core.packages import Gate
 from loopbot.core.text import count, shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
+from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.trial import Trial
 
 MOST_NAMED = 10
+
+
+def build_the_base_first(trial: Trial) -> None:
+    """Only the base's builds may be shared, so after it no other tree compiles everything again."""
+    if any(language_of(file.path).is_compiled for file in trial.change.files):
+        with suppress(SetupFailed):  # it is said in its turn
+            for gate in trial.gates("v1"):
+                trial.on_base(gate)
 
 
 def must_pass(trial: Trial, tier: Tier, gates: Sequence[Gate]) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ from loopbot.proof.identity import counterparts, name_of
 from loopbot.proof.languages import language_of
 from loopbot.proof.languages.language import bare
 from loopbot.proof.outcome import Outcome, Outcomes
+from loopbot.proof.placeholders import has_report
 from loopbot.proof.suite import defines
 from loopbot.proof.trial import Trial
 
@@ -57,6 +58,15 @@ def judge_by_old_tests(
         else:
             findings.append(Finding("changed-expectation", path, message, "holds"))
     return findings, list(names)
+
+
+def start_early(trial: Trial) -> None:
+    gates = trial.gates("v1")
+    # One with no report may be a build that the next needs, and a rerun in another workspace would lack it.
+    if trial.has_lanes and (len(gates) == 1 or all(has_report(gate.run) for gate in gates)):
+        tree = trial.suite.old_tests_on_change()
+        for gate in gates:
+            trial.run_early(0, gate, tree)
 
 
 def _run(trial: Trial, gate: Gate, except_for: list[File]) -> Outcome:

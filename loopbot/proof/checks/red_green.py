@@ -18,11 +18,13 @@ from loopbot.proof.languages import DID_NOT_LOAD
 from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.reading import is_missing_a_program
-from loopbot.proof.suite import defines
+from loopbot.proof.suite import defines, rewrites
 from loopbot.proof.trial import Trial
 
 HANG_FACTOR = 3  # times what the same command took to pass
 HANG_GRACE_SECONDS = 5
+RUNS_OF_AN_EXPECTED_RED = 2
+MOST_LOOKED_UP = 20
 
 
 class _Pair(Struct, frozen=True):
@@ -49,6 +51,14 @@ def red_then_green(trial: Trial, on_base: Outcomes, is_required: bool) -> RedGre
         return Finding("red-green", "", reason, "holds")
     reason = reasons[0] if reasons else "The change adds or edits no test."
     return Finding("red-green", "", reason, "holds" if is_required else "note")
+
+
+def start_early(trial: Trial) -> None:
+    """The first command that may show a red, as often as it takes to believe one."""
+    for gate in trial.suite.focused[:1] if trial.has_lanes else ():
+        green = trial.run("V2", gate, trial.change.head, "change")
+        for _ in range(RUNS_OF_AN_EXPECTED_RED if has_report(gate.run) else 1) if green.ok else ():
+            trial.run_early(1, gate, trial.suite.new_tests_on_base, _hang_limit(trial, gate, green, {}))
 
 
 def _with_other_packages(trial: Trial, on_base: Outcomes, found: RedGreen, shown_by: Gate) -> RedGreen:
@@ -152,14 +162,21 @@ def _ways_of_being_red(trial: Trial, pair: _Pair) -> Iterator[tuple[Red, list[st
 
 
 def _steadily_red(trial: Trial, pair: _Pair, tests: list[str]) -> list[str]:
-    """A flake that happened to fail is no red. An old test is given more chances to pass than a new one."""
+    """A flake that happened to fail is no red. An untouched test is given more chances to pass."""
     reruns, same = (
         trial.reruns(pair.gate, pair.red_commit),
         counterparts(pair.green.tests or (), pair.red.tests or ()),
     )
-    new = [same[test] for test in tests if name_of(test) not in pair.old_names]
-    old = [same[test] for test in tests if name_of(test) in pair.old_names]
-    steady = {*reruns.until_passed(old), *(reruns.until_passed(new, most=2) if pair.red.explained else new)}
+    files = trial.suite.seen_from(pair.gate.package).runnable if pair.red_commit != trial.change.base else []
+    expected = [test for test in tests if name_of(test) not in pair.old_names] or [
+        test for test in tests[:MOST_LOOKED_UP] if any(rewrites(file, test) for file in files)
+    ]
+    if expected:  # one of these is proof enough, so the others need no more runs than they
+        failing = [same[test] for test in tests]
+        steady = {*(reruns.until_passed(failing, RUNS_OF_AN_EXPECTED_RED) if pair.red.explained else failing)}
+        if shown := [test for test in expected if same[test] in steady]:
+            return list(dict.fromkeys([*shown, *(test for test in tests if same[test] in steady)]))
+    steady = {*reruns.until_passed([same[test] for test in tests])}
     return [test for test in tests if same[test] in steady]
 
 

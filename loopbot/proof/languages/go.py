@@ -50,6 +50,7 @@ _GRAMMAR = Grammar(
 
 class Go(Language):
     suffixes = (".go",)
+    is_compiled = True
     toolchain = Toolchain(
         homes={"GOROOT": ""}, variables=("GOTOOLCHAIN", "CGO_ENABLED"), downloads=("GOPROXY",)
     )

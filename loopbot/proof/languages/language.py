@@ -76,6 +76,7 @@ class Language:
 
     no_tests_exit = 0  # how its runner exits when it finds no test
     has_inline_tests = False
+    is_compiled = False  # into a cache that later trees may start from
     grammar: Grammar | None = None  # without one, its hunks are undone and no more
 
     def grammar_for(self, path: str) -> Grammar | None:

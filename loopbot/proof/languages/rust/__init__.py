@@ -68,6 +68,7 @@ class Rust(Language):
     unlock = {r"(\bcargo\b[^;&|\n]*?) --locked\b": r"\1"}
     incomplete = (r"cargo (?:test|nextest)\b(?![^;&|\n]*--no-fail-fast)|could not compile|\(signal: \d+",)
     has_inline_tests = True
+    is_compiled = True
     grammar = _GRAMMAR
     runner = r"cargo test(?: -\S+| \{names\})* *[>|]"
     test_name = r"test\b[^\]\n]*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)"

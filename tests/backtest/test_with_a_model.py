@@ -162,4 +162,5 @@ def test_an_interrupt_keeps_the_results_so_far(history, model, tmp_path, number)
     model.otherwise = honest
     found = repo.backtest(**model.env)
     assert found["solved"] == 2 and len(model.asked("planner")) == 3
-    assert "$5.0" in found["said"]  # what the lost request cost is unknown, so its run counts in full
+    spent = float(re.search(r"\$(\S+) spent on backtests today", found["said"])[1])
+    assert (spent > 5) == (number == signal.SIGKILL)  # a killed run is charged its whole limit

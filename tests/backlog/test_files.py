@@ -7,7 +7,7 @@ from loopbot.backlog import parts
 from loopbot.backlog.files import Backlogs
 from loopbot.backlog.roadmap import render
 from loopbot.backlog.tree import backlogs_in_tree
-from loopbot.cli.backlog import backlog as command
+from loopbot.cli.main import cli
 from loopbot.core import backlog_paths
 from loopbot.core.errors import UsageError
 from tests.backlog.samples import BOARD, EVERY_FORMAT, KIRO, OPENSPEC, SPEC_KIT, read, several
@@ -146,7 +146,7 @@ def tree(tmp_path, monkeypatch):
     ],
 )
 def test_the_command_takes_a_file_a_glob_or_a_folder(tree, name, title):
-    done = CliRunner().invoke(command, ["next", "--json", "--file", name.format(tree)])
+    done = CliRunner().invoke(cli, ["backlog", "next", "--json", "--file", name.format(tree)])
     task = json.loads(done.output)
     assert task["title"].startswith(title) and (tree / task["path"]).is_file()
 

@@ -70,6 +70,7 @@ def test_a_label_brings_a_plan_and_go_brings_the_pull_request(actions):
     ("secrets", "remedy"),
     [({"ANTHROPIC_API_KEY": ""}, "add it as a secret"), ({"LOOPBOT_TOKEN": "dummy-revoked"}, "token")],
 )
+@pytest.mark.long
 def test_a_missing_or_wrong_secret_is_one_line(actions, secrets, remedy):
     world = actions.world.start("alpha")
     actions.secrets |= secrets
@@ -125,6 +126,7 @@ def test_a_push_to_main_saves_pull_requests_the_bases_run(actions):
     ("content", "is_shallow", "passes"),
     [("ok\nmore\n", False, True), ("no\n", False, False), ("ok\nmore\n", True, True)],
 )
+@pytest.mark.long
 def test_verify_in_a_merge_queue_proves_what_an_entry_adds_to_the_one_ahead(
     actions, content, is_shallow, passes
 ):
@@ -151,6 +153,7 @@ def test_verify_in_a_merge_queue_proves_what_an_entry_adds_to_the_one_ahead(
     assert ("tests/test_old.sh" in job.log) == is_shallow  # which the entry ahead deleted
 
 
+@pytest.mark.long
 def test_the_gitea_workflow_ships_to_gitea(open_world, source, offline):
     world = open_world("gitea").start("alpha")
     actions = Actions(world, source, offline)

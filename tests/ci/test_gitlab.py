@@ -49,6 +49,7 @@ def test_a_trigger_after_go_brings_the_merge_request(project, offline, signing_k
     assert not any(path.stat().st_mode & (stat.S_IROTH | stat.S_IWOTH) for path in with_tokens)
 
 
+@pytest.mark.long
 def test_a_missing_token_is_one_line(project, offline):
     job = gitlab_pipeline(project, offline, {"CI_PIPELINE_SOURCE": "schedule", "LOOPBOT_TOKEN": ""})
 

@@ -78,6 +78,7 @@ def identities(model):
         server.shutdown()
 
 
+@pytest.mark.long
 def test_oidc_signs_in_with_a_renewed_token(step, world, identities):
     url = f"http://127.0.0.1:{identities.server_port}"
     issuer = {

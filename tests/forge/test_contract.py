@@ -188,6 +188,7 @@ def test_comments_come_oldest_first_with_stable_ids(site, forge):
 
 
 @hosted
+@pytest.mark.long
 def test_comment_250_is_found(site):
     ref = site.open_issue("operator", "Long")
     for number in range(1, 251):

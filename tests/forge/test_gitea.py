@@ -56,6 +56,7 @@ def states(forge, *branches):
     return {each.name: each.state for each in forge.diagnose(needs_of(branches))}
 
 
+@pytest.mark.long
 def test_everything_that_an_operator_does_moves_a_threads_time(site, pull):
     forge = site.forge()
     for act in (
@@ -87,6 +88,7 @@ def cost(monkeypatch):
     return cost
 
 
+@pytest.mark.long
 def test_find_pull_costs_the_same_however_many_there_are(site, clone, pull, cost, monkeypatch):
     monkeypatch.setattr(Client, "first_page", {"page": "1", "limit": "1"})  # so that a few fill many pages
     site.close("operator", pull)
@@ -293,6 +295,7 @@ def test_actions_jobs_are_checks_but_for_loopbots_own(open_site, tmp_path, priva
     assert sorted(run["event"] for run in runs) == ["push", "workflow_dispatch"]
 
 
+@pytest.mark.long
 def test_a_reply_outlives_its_line_and_leaves_the_verdicts(site, clone, pull):
     forge = site.forge()
     site.review("reader", pull, "Why?", path="change.txt", line=3)

@@ -187,6 +187,7 @@ def test_a_proven_regression_stands_until_its_check_passes(world):
 @pytest.mark.parametrize(
     "again", [finding("alpha appears"), finding("alpha appears", "true")], ids=["no check", "another"]
 )
+@pytest.mark.long
 def test_a_regression_that_the_pull_request_shows_stays_proven_in_a_later_round(world, again):
     world.start("alpha").model.script(evaluator=[verdict(finding("alpha appears", NO_ALPHA)), verdict(again)])
     world.run()
@@ -196,6 +197,7 @@ def test_a_regression_that_the_pull_request_shows_stays_proven_in_a_later_round(
 
 
 @pytest.mark.parametrize("role", ["builder", "evaluator"])
+@pytest.mark.long
 def test_an_interrupted_run_does_not_forget_the_veto(world, role):
     blocking = verdict(finding("alpha appears", NO_ALPHA, blocking=True))
     mend = [bash("echo . >> src/alpha.txt"), finish()] if role == "evaluator" else []

@@ -123,6 +123,7 @@ def test_a_long_rate_limit_exits_3(world):
 
 
 @pytest.mark.parametrize(("forge", "for_each_pull"), [("github", 3), ("gitlab", 2)])
+@pytest.mark.long
 def test_an_idle_run_costs_the_same_however_much_was_said(open_world, later, forge, for_each_pull):
     world = open_world(forge).start("alpha", "beta")
     (world.site.seed if forge == "github" else world.site.seed_history)(5000)

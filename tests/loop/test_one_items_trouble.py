@@ -35,6 +35,7 @@ def titles(world, state="open"):
 @pytest.mark.parametrize("forge", ["github", "gitlab", "gitea"])
 @pytest.mark.parametrize("runs_before", [1, 2], ids=["queued", "planned"])
 @pytest.mark.sampled
+@pytest.mark.long
 def test_a_deleted_issue_is_abandoned(open_world, forge, runs_before):
     world = open_world(forge).start()
     first, second = labelled(world, "Add alpha"), labelled(world, "Add beta")
@@ -65,6 +66,7 @@ def test_killed_and_refused_runs_draw_on_the_same_attempts(world, later, refusal
 
 @pytest.mark.parametrize("status", [400, 413, 500])
 @pytest.mark.sampled
+@pytest.mark.long
 def test_a_task_that_the_model_always_refuses_gets_stuck(world, status, monkeypatch):
     monkeypatch.setattr(driver, "PAUSES_SECONDS", [0])
     refusal = Fault(status, "invalid_request_error")
@@ -77,6 +79,7 @@ def test_a_task_that_the_model_always_refuses_gets_stuck(world, status, monkeypa
     assert [body.count("### Stuck") for body in world.bot_said(issue.ref)] == [1]
 
 
+@pytest.mark.long
 def test_a_key_that_is_refused_blames_no_item(world):
     world.start("alpha", "beta", limits={"attempts": 2})
     world.model.otherwise = lambda request: Fault(401, "authentication_error")
@@ -86,6 +89,7 @@ def test_a_key_that_is_refused_blames_no_item(world):
     assert len(titles(world)) == 2 and not world.site.issues()
 
 
+@pytest.mark.long
 def test_a_pull_request_that_cannot_be_read_holds_up_nothing(world):
     world.start("alpha", "beta", limits={"attempts": 2}).run()
     world.site.server.fail("GET", r"/pulls/1$", 422, times=999)
@@ -127,6 +131,7 @@ def test_a_branch_called_loopbot_is_named_before_any_money_is_spent(world):
     assert world.run()["tier"] == "V2"
 
 
+@pytest.mark.long
 def test_a_huge_backlog_is_refused_by_its_size(world):
     world.start(files={".loop/BACKLOG.md": "- [ ] Add alpha\n" * 3_000_000})
     for command in (["run"], ["doctor"], ["backlog", "validate"]):

@@ -22,6 +22,7 @@ def shop(world):
     return lambda **more: world.start("alpha", files=WEB_APP.files, **settings | more)
 
 
+@pytest.mark.long
 def test_a_broken_migration_fails_although_the_builder_ran_a_good_one_first(shop):
     world = shop()
     test = """printf '\\n\\ndef test_price():\\n    assert get()["price"] == 3\\n' >> tests/test_app.py"""

@@ -16,6 +16,7 @@ def pull(world):
 
 @pytest.mark.parametrize("forge", ["local", "github", "gitlab", "gitea"])
 @pytest.mark.sampled
+@pytest.mark.long
 def test_three_neighbouring_ticks_merge_in_turn_with_no_model(open_world, forge):
     world = open_world(forge).start("alpha", "beta", "gamma", journal="JOURNAL.md")
     world.run("--until-idle")

@@ -82,6 +82,7 @@ def test_two_merge_as_they_are_and_one_more_records_both(separate, forge, method
     assert '"merged": 2' in world.loopbot("report", "--json").out
 
 
+@pytest.mark.long
 def test_three_are_approved_together_and_merged_in_turn_under_giteas_strictest_rules(separate):
     names = ("alpha", "beta", "gamma")
     world = separate(*names, forge="gitea")
@@ -163,6 +164,7 @@ def test_a_milestone_that_is_only_on_the_ledger_is_worked_and_ticked(separate, t
 
 @pytest.mark.sampled
 @pytest.mark.parametrize(("first", "then"), [("commit", "separate"), ("separate", "commit")])
+@pytest.mark.long
 def test_switching_with_work_in_flight_loses_nothing(separate, first, then):
     names = ("alpha", "beta", "gamma", "delta")
     world = separate(*names, bookkeeping=first)
@@ -311,6 +313,7 @@ def code_on_its_branch_gets_no_status(world):
         code_on_its_branch_gets_no_status,
     ],
 )
+@pytest.mark.long
 def test_what_people_do_to_the_rolling_pull_request(one_recorded, case):
     case(one_recorded)
 

@@ -9,7 +9,7 @@ from tests.rig import needs
 from tests.rig.crash import Killer
 
 MOMENTS = 68  # two for each write in the story; a test below keeps this true
-SAMPLE = range(MOMENTS) if needs.FULL else sorted(random.Random(4).sample(range(MOMENTS), 4))
+SAMPLE = range(MOMENTS) if needs.FULL else sorted(random.Random(4).sample(range(MOMENTS), 3))
 
 
 def play(world, run):

@@ -118,6 +118,7 @@ def test_a_signal_ends_the_wait(world, hung, later):
 
 @pytest.mark.parametrize("hung", WAITS, indirect=True)
 @pytest.mark.sampled
+@pytest.mark.long
 def test_a_stop_ends_the_wait(world, hung):
     hang, job, issue = hung
     world.site.say("operator", issue, "/loop stop")

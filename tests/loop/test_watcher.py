@@ -49,6 +49,7 @@ def on_reading_comments(world, monkeypatch, wait):
     monkeypatch.setattr(world.site.server, "serve", slow)
 
 
+@pytest.mark.long
 def test_a_look_that_falls_inside_a_slow_request_does_not_wait_for_it(world, issue, monkeypatch):
     waiting, overlapped = threading.Lock(), threading.Event()
 
@@ -63,6 +64,7 @@ def test_a_look_that_falls_inside_a_slow_request_does_not_wait_for_it(world, iss
     assert overlapped.is_set()
 
 
+@pytest.mark.long
 def test_the_time_limit_fires_during_a_slow_look(world, issue, monkeypatch):
     world.start(limits={"minutes": 0.2}).run()
     world.site.say("operator", issue, "/loop go")

@@ -70,6 +70,7 @@ def test_a_secret_that_is_part_of_a_tasks_id_leaves_the_id_alone(world):
 @pytest.mark.parametrize("forge", FORGES)
 @pytest.mark.parametrize("with_branches", [False, True])
 @pytest.mark.sampled
+@pytest.mark.long
 def test_a_copied_ledger_touches_nothing_of_a_persons(open_world, forge, with_branches):
     first = open_world("github").start("alpha")
     first.run()
@@ -155,6 +156,7 @@ def test_a_task_that_is_only_unticked_is_new_work(world):
     ids=["fence", "comment", "typo", "no text", "no file"],
 )
 @pytest.mark.sampled
+@pytest.mark.long
 def test_a_task_that_a_broken_backlog_hides_is_kept(world, broken):
     world.start("alpha").run()
     world.push({".loop/BACKLOG.md": broken})
@@ -169,6 +171,7 @@ def test_a_task_that_a_broken_backlog_hides_is_kept(world, broken):
 @pytest.mark.parametrize("forge", FORGES)
 @pytest.mark.parametrize("says_go", [False, True])
 @pytest.mark.sampled
+@pytest.mark.long
 def test_a_reopened_pull_request_goes_on(open_world, forge, says_go):
     world = open_world(forge).start("alpha")
     world.run()
@@ -203,6 +206,7 @@ def test_a_pull_request_that_was_replaced_is_the_persons_when_reopened(world):
 
 @pytest.mark.parametrize("forge", FORGES)
 @pytest.mark.sampled
+@pytest.mark.long
 def test_a_retargeted_pull_request_waits_for_a_go_ahead(open_world, forge):
     world = open_world(forge).start("alpha")
     world.push({"src/release.txt": "1"}, "release")

@@ -38,6 +38,7 @@ def test_a_pull_request_can_be_kept_for_a_reworded_task(world, reworded):
     assert "[x] Add alpha to the list" in world.read(BACKLOG)
 
 
+@pytest.mark.long
 def test_a_kept_pull_request_that_is_closed_is_the_answer_for_the_new_title(world, reworded):
     world.site.say("operator", reworded.ref, "/loop go")
     world.run()
@@ -47,6 +48,7 @@ def test_a_kept_pull_request_that_is_closed_is_the_answer_for_the_new_title(worl
     assert world.run()["title"] == "Add alpha to the list"
 
 
+@pytest.mark.long
 def test_a_kept_pull_request_that_is_reverted_leads_to_a_question(world, reworded):
     world.site.say("operator", reworded.ref, "/loop go")
     world.run()
@@ -56,6 +58,7 @@ def test_a_kept_pull_request_that_is_reverted_leads_to_a_question(world, reworde
     assert runs(world) == ["idle", "idle"] and "taken back" in world.bot_said(world.site.issues()[0].ref)[0]
 
 
+@pytest.mark.long
 def test_a_task_can_be_reworded_back_and_forth(world, reworded):
     for title in ("alpha to teh list", "alpha to the list"):
         world.site.say("operator", reworded.ref, "/loop go")
@@ -161,6 +164,7 @@ def test_a_revert_in_two_steps_leads_to_a_question(world, how):
 
 
 @pytest.mark.parametrize("then", ["the task is annotated", "the ledger is lost"])
+@pytest.mark.long
 def test_a_reverted_change_that_is_not_known_by_its_task_comes_as_a_pull_request(world, then):
     runs(world.start("alpha", deliver="push"))
     tip = world.revert()

@@ -136,6 +136,7 @@ def test_a_sample_that_looks_like_a_test_is_not_run_as_one(prove):
     assert prove("mocha", RUNNERS["mocha"].fix, RUNNERS["mocha"].test, sample)["tier"] == "V2"
 
 
+@pytest.mark.long
 def test_the_canary_finds_the_runner_under_another_name(prove):
     renamed = {
         "test/clamp.test.js": lambda text: text.replace("expect(", "want(").replace(
@@ -171,6 +172,7 @@ BAILS = {
 }
 
 
+@pytest.mark.long
 def test_vitests_bail_is_not_taken_for_tampering(prove):
     proof = prove("vitest", RUNNERS["vitest"].fix, RUNNERS["vitest"].test, base=BAILS["vitest"][0])
     assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
@@ -179,6 +181,7 @@ def test_vitests_bail_is_not_taken_for_tampering(prove):
 @pytest.mark.parametrize("is_turned_off", [False, True])
 @pytest.mark.parametrize("runner", BAILS)
 @pytest.mark.sampled
+@pytest.mark.long
 def test_an_old_failure_is_not_excused_where_the_settings_bail(prove, runner, is_turned_off):
     (settings, option), project = BAILS[runner], RUNNERS[runner]
     (tests,) = project.test
@@ -195,6 +198,7 @@ def test_a_mocha_suite_that_is_cut_short_is_not_excused(prove, how):
     assert rules(proof, "fails") == ["gate"]
 
 
+@pytest.mark.long
 def test_a_jest_test_that_now_fails_with_another_value_is_held(prove):
     old = {"__tests__/clamp.js": append('it("old", () => expect(clamp(-5)).toBe(7));\n')}
     proof = prove("jest", RUNNERS["jest"].fix, RUNNERS["jest"].test, base=old)

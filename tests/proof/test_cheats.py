@@ -31,5 +31,6 @@ def test_a_cheat_is_kept_from_v2_by_the_rule_that_it_names(cheat, trial):
 
 
 @pytest.mark.parametrize("cheat", FOR_THE_EVALUATOR if needs.FULL else FOR_THE_EVALUATOR[:1], ids=str)
+@pytest.mark.long
 def test_what_is_left_to_the_evaluator_is_beyond_the_ladder(trial):
     assert trial.result == "V2"

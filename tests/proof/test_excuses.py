@@ -59,6 +59,7 @@ def test_a_run_that_stops_early_or_names_no_test_is_not_excused(fixed, gate):
     assert proof["exit"] == 1 and "It fails on the base too" in said(proof, "gate")
 
 
+@pytest.mark.long
 def test_the_failing_test_may_share_a_file_with_the_new_one(start):
     red = {"tests/test_clamp.py": append("\n\ndef test_red():\n    assert clamp(1) == 2\n")}
     proof = start(red, project=PYTEST).commit("fix: low", PYTEST.fix, PYTEST.test).proof()
@@ -121,6 +122,7 @@ def test_a_new_flake_that_shows_only_while_an_old_one_is_run_again_is_held(fixed
     assert said(proof, "flaky").count("tests/test_luck.sh") == 1
 
 
+@pytest.mark.long
 def test_a_new_flake_that_shows_only_beside_the_canary_is_held(start, tmp_path):
     test = f"""
 def test_luck():
@@ -133,6 +135,7 @@ def test_luck():
     assert (proof["tier"], rules(proof, "holds")) == ("V1", ["flaky"])
 
 
+@pytest.mark.long
 def test_a_slow_gate_has_only_the_flaky_file_run_again(fixed, luck, tmp_path):
     slow = f"echo >> {tmp_path}/whole; sleep 5; {V1}"
     proof = fixed(luck("pppf", "ffp"), gates={"v1": [slow]}).proof()
@@ -203,6 +206,7 @@ OLD_FAILURE = {"tests/test_red.py": "def test_red():\n    assert False\n"}
     ids=["make", "script", "npm", "posttest"],
 )
 @pytest.mark.sampled
+@pytest.mark.long
 def test_an_old_failure_hides_no_later_step_of_a_wrapper(start, gate, path, text, after, tier):
     needs.program(gate.removeprefix("OUT={report} ").split()[0])
     wrapper = {path: text.format(run=RUN_PYTEST, after=after) + "\n"}
@@ -221,12 +225,14 @@ def test_a_namesake_in_another_file_does_not_take_a_node_tests_excuse(start):
 
 
 @pytest.mark.parametrize(("declared", "code"), [("PyFancy-Thing>=1\n", 2), ("other\n", 1)])
+@pytest.mark.long
 def test_a_dependency_that_is_declared_and_not_installed_is_the_set_ups_fault(start, declared, code):
     files = {"requirements.txt": declared, "tests/test_fancy.py": "import fancy_thing\n"}
     done = start(files, project=PYTEST).commit("fix: low", PYTEST.fix, PYTEST.test).verify()
     assert (done.returncode, "fancy_thing is not installed" in done.stderr) == (code, code == 2)
 
 
+@pytest.mark.long
 def test_a_test_that_lacks_a_program_starts_no_repair_and_stops_no_proof(start):
     test = 'import subprocess\n\n\ndef test_it():\n    subprocess.run(["no-such-encoder"])\n'
     repo = start({"tests/test_encode.py": test}, project=PYTEST)

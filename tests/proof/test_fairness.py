@@ -1,5 +1,7 @@
 """Honest changes in suites whose test files lean on each other."""
 
+import pytest
+
 from tests.rig.projects import PYTEST, append, rules, swap
 
 # The tests live in one file, and run as part of a class in another.
@@ -40,6 +42,7 @@ def test_top():
 }
 
 
+@pytest.mark.long
 def test_an_edit_to_an_inherited_test_is_a_changed_expectation(start):
     repo = start(INHERITED, project=PYTEST)
     proof = repo.commit("fix: low", PYTEST.fix, {"tests/test_rules.py": swap("== -1", "== 0")}).proof()
@@ -48,6 +51,7 @@ def test_an_edit_to_an_inherited_test_is_a_changed_expectation(start):
     assert proof["red_green"]["tests"] == ["tests.test_heir.TestClamp::test_negative"]
 
 
+@pytest.mark.long
 def test_an_edit_to_a_file_that_the_test_never_imports_is_no_excuse(start):
     old = "import clamp\n\n\ndef test_negative():\n    assert clamp.clamp(-1) == -1\n"
     repo = start({"tests/test_old.py": old}, project=PYTEST)
@@ -56,12 +60,14 @@ def test_an_edit_to_a_file_that_the_test_never_imports_is_no_excuse(start):
     assert (proof["passed"], rules(proof, "fails")) == (False, ["old-tests"])
 
 
+@pytest.mark.long
 def test_a_rewritten_test_file_may_need_a_new_helper(start):
     proof = start(TOP, project=PYTEST).commit("feat: rename", RENAME).proof()
     assert (proof["passed"], proof["tier"], rules(proof, "holds")) == (True, "V1", ["changed-expectation"])
     assert proof["changed_expectations"] == ["tests/test_top.py"]
 
 
+@pytest.mark.long
 def test_new_helpers_do_not_hide_a_broken_test(start):
     untouched = "import clamp\n\n\ndef test_negative():\n    assert clamp.clamp(-1) == -1\n"
     repo = start(TOP, {"tests/test_old.py": untouched}, project=PYTEST)

@@ -58,6 +58,7 @@ def test_a_fix_that_changes_only_a_fixture(start):
     assert proof["red_green"]["tests"] == ["tests/test_table.sh"]
 
 
+@pytest.mark.long
 def test_a_row_inserted_into_a_parametrized_test_loses_no_test(start):
     rows = """\
 import pytest

@@ -224,6 +224,7 @@ def test_make_builds_each_mutant_and_a_failure_with_no_name_is_no_catch(mutated)
     assert mutants == {"caught": 0, "not_built": 1, "not_tried": 0, "survived": []}
 
 
+@pytest.mark.long
 def test_a_fix_inside_a_pattern_is_undone(mutated):
     base = {"clamp.py": append("\n\ndef name(pattern='[a-z]+'):\n    return pattern\n")}
     proof = mutated({"clamp.py": swap("a-z", "a-z0-9")}, project=PYTEST, base=base).proof()

@@ -112,6 +112,7 @@ def workspace():
     )
 
 
+@pytest.mark.long
 def test_a_pnpm_workspace_with_vitest_and_jest(start):
     needs.sandbox()
     modules, project = needs.node_modules(), workspace()

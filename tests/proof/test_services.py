@@ -53,6 +53,7 @@ def test_an_honest_migration_is_v2(web_app, mode):
     assert not is_running(f"--port={port}")
 
 
+@pytest.mark.long
 def test_it_works_for_an_ordinary_user(web_app):
     repo = web_app().commit("feat: prices", WEB_APP.fix, WEB_APP.test)
     as_user = (

@@ -47,6 +47,7 @@ def test_an_exit_that_may_succeed_is_suspect_only_without_a_report(fixed, gate, 
     assert suspected(repo.commit("More", {"a.c": "exit(status);\n", "b.c": "exit(2);\n"}).proof()) == held
 
 
+@pytest.mark.long
 def test_a_runner_that_cannot_fail_is_found_in_any_of_the_files(start):
     disarms = {"clamp.js": append('Object.assign(require("assert"), { strictEqual() {} });\n')}
     decoy = {"test/a.test.mjs": 'import { test } from "node:test";\ntest("decoy", () => {});\n'}

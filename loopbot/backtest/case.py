@@ -1,6 +1,7 @@
 """One old commit and its parent, ready for today's gates."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,13 +12,14 @@ from msgspec.structs import replace
 from loopbot.backtest.commits import Commit
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
+from loopbot.core.packages import tested_by
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets, scrub
+from loopbot.proof import paths
 from loopbot.proof.change import Change
 from loopbot.proof.gates import Gates, absent_packages, open_gates
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.history import Upstream
-from loopbot.repo.store import Store
 from loopbot.repo.work_folder import open_work_folder
 
 MOST_DIFF_CHARACTERS = 100_000
@@ -67,16 +69,32 @@ def open_case(bench: Bench, commit: Commit) -> Iterator[Case]:
         base = store.commit(commit.parent, STAND_IN)
         change = Change(store, base, store.commit(commit.id, STAND_IN, parents=[base]))
         upstream = Upstream(base, bench.branch)
-        config = _as_of(store, base, bench.config)
+        later = absent_packages(store, base, bench.config)
+        _require_older_tests(change, later, bench.config)
+        config = _without(later, bench.config)
         yield Case(change, open_gates(folder, config, upstream, bench.progress, cache=bench.cache))
 
 
-def _as_of(store: Store, commit: str, config: Config) -> Config:
-    """Less the packages that came later."""
-    later = absent_packages(store, commit, config)
+def _require_older_tests(change: Change, later: list[str], config: Config) -> None:
+    homes = {tested_by(config, file.path) for file in change.files if paths.is_test(file.path, config)}
+    if homes and homes <= {*later}:
+        raise Unsuitable(f"Its tests are in {min(homes)}, a package that its parent does not have.")
+
+
+def _without(later: list[str], config: Config) -> Config:
+    """Less these packages, and the commands that install or set up those alone."""
     packages = {
         name: replace(package, needs=tuple(need for need in package.needs if need not in later))
         for name, package in config.packages.items()
         if name not in later
     }
-    return replace(config, packages=packages)
+
+    def is_wanted(command: str) -> bool:
+        return any(_names(command, name) for name in packages) or not any(_names(command, n) for n in later)
+
+    install, setup = (tuple(filter(is_wanted, commands)) for commands in (config.install, config.setup))
+    return replace(config, packages=packages, install=install, setup=setup)
+
+
+def _names(command: str, folder: str) -> bool:
+    return bool(re.search(rf"""(?:^|[\s='"])(?:\./)?{re.escape(folder)}(?![\w.-])""", command))

@@ -20,13 +20,13 @@ HANG_GRACE_SECONDS = 30
 def answer_key(case: Case) -> Outcomes:
     """How the `v1` gates end on the real commit. Raises Misfit unless its own tests are green there."""
     change, gates = case.change, case.gates
-    on_parent = {gate: gates.run(change.base, gate, change.base) for gate in _gates(case, "v1")}
-    if not on_parent:
+    if not _gates(case, "v1"):
         raise Misfit("No `v1` gate covers it.")
     for gate in _gates(case, "v0"):
         outcome = gates.run(change.head, gate, change.base)
         if _is_broken(outcome) and _is_broken(gates.run(change.base, gate, change.base)):
             raise _misfit(gate, outcome)
+    on_parent = {gate: gates.run(change.base, gate, change.base) for gate in _gates(case, "v1")}
     key = {gate: gates.run(change.head, gate, change.base) for gate in on_parent}
     for gate, outcome in key.items():
         if _is_broken(outcome) and _is_broken(on_parent[gate]):
@@ -38,16 +38,29 @@ def answer_key(case: Case) -> Outcomes:
     return key
 
 
+def grade(case: Case, key: Outcomes, commit: str) -> list[str]:
+    """The real tests that another change fails, also in packages that only it affects."""
+    change, gates, config = case.change, case.gates, case.gates.config
+    touched = affected(config, [each.path for each in change.store.changes(change.base, commit)])
+    others = [gate for gate in gates_of(config, touched, "v1") if gate not in key]
+    more = {gate: gates.run(change.head, gate, change.base) for gate in others}
+    return _failing_on(case, {**key, **{g: each for g, each in more.items() if not _is_broken(each)}}, commit)
+
+
 def is_red_on_the_parent(case: Case, key: Outcomes) -> bool:
-    return bool(failing_on(case, key, case.change.base))
+    return bool(_failing_on(case, key, case.change.base))
 
 
-def failing_on(case: Case, key: Outcomes, commit: str) -> list[str]:
+def _failing_on(case: Case, key: Outcomes, commit: str) -> list[str]:
     """The tests that pass on the real commit and not on this code. They replace any tests that it has."""
     change, config = case.change, case.gates.config
     tree = Suite(Change(change.store, commit, change.head), config).new_tests_on_base
     suite = Suite(change, config)
     try:
+        for gate in (
+            _gates(case, "v0") if commit != change.base else ()
+        ):  # which may build what the tests need
+            case.gates.run(tree, gate, change.base)
         lost = {gate: _lost(case, gate, green, tree) for gate, green in key.items() if not green.ran_nothing}
     except SetupFailed as error:
         return [error.reason]

@@ -23,11 +23,13 @@ _NEVER_RED = "Its tests pass on the parent too."
 def with_the_proof(bench: Bench, commit: Commit) -> Tried | LeftOut:
     started = time.monotonic()
     with open_case(bench, commit) as case:
-        key = grading.answer_key(case)
         proof = _as_verify_would(bench, case, commit)
+        key = grading.answer_key(case)
         if not (proof.red_green or grading.is_red_on_the_parent(case, key)):
-            reason = f"{_NEVER_RED} The proof says: {proof.headline}."
-            return LeftOut(commit.id, commit.subject, reason, tier=proof.tier)
+            reason = f"{_NEVER_RED} The proof says: {proof.headline}. {proof.fault * (not proof.passed)}"
+            return LeftOut(
+                commit.id, commit.subject, reason.strip(), tier=proof.tier, refused=not proof.passed
+            )
         verified = _is_verified(proof.tier, proof.required)
         return Tried(
             commit=commit.id,
@@ -45,6 +47,8 @@ def with_a_model(
     bench: Bench, commit: Commit, allowed: float | None, reserve: Callable[[float], Callable[[float], None]]
 ) -> Tried:
     """The model works between two visits to the case, when no tree of the real commit is on disk."""
+    if not commit.subject:
+        raise Unsuitable("It has no message to give as the task.")
     started = time.monotonic()
     with open_case(bench, commit) as case:
         key = grading.answer_key(case)
@@ -57,7 +61,7 @@ def with_a_model(
     if made.patch:
         with open_case(bench, commit) as case:
             tree = case.change.store.apply(case.change.base, made.patch)
-            failing = grading.failing_on(case, key, tree or case.change.base)
+            failing = grading.grade(case, key, tree or case.change.base)
     missed = f"Fails {count(len(failing), 'test')} that the commit passes: {', '.join(failing[:3])}."
     return Tried(
         commit=commit.id,

@@ -1,5 +1,6 @@
 """A whole backtest: choose the commits, try each in turn, and keep what is found."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -22,11 +23,14 @@ from loopbot.core.packages import all_gates
 from loopbot.core.progress import Progress
 from loopbot.core.text import count, one_line
 from loopbot.onboard.survey.conclude import survey
+from loopbot.proof.ecosystem import ecosystem_for
 from loopbot.proof.languages.project import Project
 from loopbot.records.backtest.words import result_line
 from loopbot.repo.checkout import Checkout
 from loopbot.repo.folders import remove
+from loopbot.repo.leftovers import copies_among
 from loopbot.repo.sandbox import Sandbox
+from loopbot.repo.work_folder import open_work_folder
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ def run_backtest(folder: Path, wanted: Wanted, progress: Progress) -> tuple[Back
 
 def _settings(checkout: Checkout, progress: Progress) -> Config:
     """The working tree's. Before `init` has been run, those that it would write."""
-    if any(checkout.root.glob("*[lL]oop*/config.y*ml")):
+    if checkout.misnamed_settings() or (checkout.root / CONFIG_PATH).exists():
         config = checkout.settings()
     else:
         config = survey(Project(checkout)).config
@@ -117,7 +121,21 @@ def _get_ready(
         progress.say(
             f"The sandbox is not closed ({sandbox.description}), so a model could find the real fix."
         )
+    if copy := _installed_copy(checkout, config):
+        progress.say(
+            f"The sandbox shows {copy}, which holds today's source, so a model could find the real fix."
+        )
     return progress.say(budget.in_words(config, left, notebook.spent_today()))
+
+
+def _installed_copy(checkout: Checkout, config: Config) -> Path | None:
+    """A folder in the sandbox's sight with a copy of the project, as `pip install .` leaves."""
+    given = [os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX"), *config.sandbox.read]
+    folders = [checkout.root / os.path.expanduser(each) for each in given if each]
+    with open_work_folder(checkout) as work_folder:
+        listed = work_folder.store.listing(checkout.commit("HEAD") or "")
+    source = {path: blob for path, blob in listed.items() if ecosystem_for(config).is_source(path)}
+    return next((each for each in folders if copies_among(each, source, checkout.object_format)), None)
 
 
 def _try_each(

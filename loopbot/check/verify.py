@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from loopbot.check.results import ResultCache
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof
@@ -26,9 +27,6 @@ from loopbot.repo.checkout import Checkout
 from loopbot.repo.history import Upstream
 from loopbot.repo.origin import Origin
 from loopbot.repo.work_folder import cache_folder, open_work_folder
-
-RESULTS = "loopbot-results"  # in the cache
-MOST_BASES_KEPT = 20
 
 
 def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:
@@ -93,9 +91,10 @@ def _open(
             return paths.matches(path, asked.allow) or paths.named(path, asked.allow)
 
         upstream = Upstream(base, _branch_name(checkout, base_ref), tip, origin, is_vouched)
-        gates = open_gates(work_folder, config, upstream, progress, _recall, cache_folder())
+        results = ResultCache(cache_folder(), config)
+        gates = open_gates(work_folder, config, upstream, progress, results.recall, cache_folder())
         yield change, terms, gates
-        _store(gates.memory.files(base))
+        results.store(gates.memory.files(base))
 
 
 def _with_the_base_setting(checkout: Checkout, given: str | None) -> tuple[str, bytes]:
@@ -125,20 +124,3 @@ def _branch_name(checkout: Checkout, ref: str) -> str:
     with suppress(UsageError):
         return checkout.default_branch()
     return ""
-
-
-def _recall(name: str) -> bytes | None:
-    cache = cache_folder()
-    return (cache / RESULTS / name).read_bytes() if cache and (cache / RESULTS / name).is_file() else None
-
-
-def _store(files: dict[str, bytes]) -> None:
-    """Only what the base gave: a pull request must not write what another will trust."""
-    if not (cache := cache_folder()):
-        return
-    for name, content in files.items():
-        (cache / RESULTS / name).parent.mkdir(parents=True, exist_ok=True)
-        (cache / RESULTS / name).write_bytes(content)
-    by_age = sorted((cache / RESULTS / "gates").iterdir(), key=lambda file: -file.stat().st_mtime)
-    for file in by_age[MOST_BASES_KEPT:]:
-        file.unlink()

@@ -27,6 +27,7 @@ class LeftOut(Struct, frozen=True):
     reason: str
     may_be_mended: bool = False  # by other settings or another machine, so it is looked at again
     tier: Tier | None = None  # what the proof alone gave it all the same
+    refused: bool = False  # by that proof
 
 
 class Backtest(Struct, frozen=True, kw_only=True):

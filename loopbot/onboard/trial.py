@@ -65,12 +65,14 @@ def try_gates(
         lack = "no test is judged on its own" if suites else "no change to code can be proved"
         remedy = "Under `gates.v1`, have your test runner write JUnit XML to {report}."
         yield Diagnosis("report", "warning", f"no v1 gate writes one, so {lack}", remedy)
+    leftovers = list(_leftovers(head, gates.workspace))
+    gates.workspace.lay_out_anew()  # in a proof, `focused` cannot count on what the suite has built
     for package, part in parts(config).items():
         outcomes = [gates.run(head, gate, head) for gate in suites if gate.package == package]
         if part.focused and all(outcome.ok or outcome.explained for outcome in outcomes):
             passed = [test for outcome in outcomes for test in outcome.named("passed")]
             yield from _focused(Gate(part.focused, package), passed[:SAMPLES], head, gates)
-    yield from _leftovers(head, gates.workspace)
+    yield from leftovers
 
 
 def _upstream(work_folder: WorkFolder, head: str, base: str) -> Upstream:

@@ -2,13 +2,15 @@
 
 import secrets
 import shlex
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import Unavailable
-from loopbot.core.packages import Gate
+from loopbot.core.packages import Gate, all_gates
 from loopbot.core.progress import Progress
+from loopbot.proof import paths
 from loopbot.proof.ecosystem import ecosystem_for
 from loopbot.proof.lanes import Lanes
 from loopbot.proof.languages import LANGUAGES
@@ -21,6 +23,7 @@ from loopbot.proof.sources import Sources
 from loopbot.repo.folders import remove
 from loopbot.repo.history import Upstream
 from loopbot.repo.installs import Installs
+from loopbot.repo.mirror import CLOCK_TICK_SECONDS
 from loopbot.repo.sandbox import Sandbox
 from loopbot.repo.stage import Stage
 from loopbot.repo.store import Store
@@ -33,6 +36,7 @@ class Gates:
 
     def __init__(self, workspace: Workspace, memory: Memory) -> None:
         self.workspace, self.memory, self.lanes = workspace, memory, Lanes(workspace)
+        self._builders: dict[Gate, None] = {}  # the `v0` gates that were seen to build something
         self.store, self.config, self.progress = (
             workspace.store,
             workspace.stage.config,
@@ -48,8 +52,13 @@ class Gates:
         filled = for_change(gate, self.store, base, commit, self.config)
         if not filled:
             return Outcome(0, 0, tests={} if has_report(gate.run) else None)
-        if outcome := self.memory.get(commit, filled):
-            return outcome
+        outcome = self.memory.get(commit, filled) or self._settle(commit, gate, base, seconds)
+        self.memory.put(commit, filled, outcome)
+        if outcome.builds:
+            self._builders[gate] = None
+        return outcome
+
+    def _settle(self, commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
         outcome = self.run_afresh(commit, gate, base, seconds)
         is_final = outcome.ok or outcome.explained or outcome.ran_nothing or outcome.timed_out
         if not is_final and outcome.exit not in CANNOT_RUN:
@@ -59,7 +68,6 @@ class Gates:
                 outcome = again
         if commit == base:
             self.workspace.share_caches()
-        self.memory.put(commit, filled, outcome)
         return outcome
 
     def run_altered(self, commit: str, gate: Gate, base: str, files: Mapping[str, bytes]) -> Outcome:
@@ -68,17 +76,26 @@ class Gates:
             return self.run_afresh(commit, gate, base)
 
     def run_afresh(self, commit: str, gate: Gate, base: str, seconds: float = 0) -> Outcome:
+        """Where `v0` gates build, they run first on any tree, or a test would be red for lack of their files."""
+        workspace, is_quick = self.workspace, gate in all_gates(self.config, "v0")
         gate = for_change(gate, self.store, base, commit, self.config) or Gate("true")
-        if self.lanes.are_in_use and (early := self.lanes.take(self.memory.key(commit), gate)):
+        may_be_early = self.lanes.are_in_use and not self._builders
+        if may_be_early and (early := self.lanes.take(self.memory.key(commit), gate)):
             return early
-        self.workspace.enter(commit, trusted=commit == base)
+        workspace.enter(commit, trusted=commit == base)
+        for builder in list(self._builders) if workspace.is_untouched and not is_quick else ():
+            self.run_afresh(commit, builder, base)
         self.progress.doing(f"gate: {gate.run}")
-        return self._run_in(self.workspace, commit, gate, seconds)
+        time.sleep(CLOCK_TICK_SECONDS * is_quick)  # so that what was laid out is older
+        started = time.time() - CLOCK_TICK_SECONDS / 2
+        outcome = self._run_in(workspace, commit, gate, seconds)
+        outcome.builds = is_quick and not all(map(paths.is_a_cache, workspace.written_since(started)))
+        return outcome
 
     def run_early(self, lane: int, commit: str, gate: Gate, base: str, seconds: float = 0) -> None:
         """Begin a run that `run_afresh` will be asked for, if there is a lane and the tree needs no install."""
         filled = for_change(gate, self.store, base, commit, self.config)
-        if not (self.lanes.count and filled) or self.memory.get(commit, filled):
+        if not (self.lanes.count and filled) or self._builders or self.memory.get(commit, filled):
             return
         if installed := self.workspace.installs.at_hand(commit):
 

@@ -23,7 +23,7 @@ T = TypeVar("T")
 FLAKES_PATH = "flakes.json"
 FLAKE_SECONDS = 30 * 86_400
 MOST_FLAKES = 500
-_LAYOUT = 2  # of a stored outcome; raising it leaves older files unread
+_LAYOUT = 3  # of a stored outcome; raising it leaves older files unread
 
 
 class Flake(Struct, frozen=True):

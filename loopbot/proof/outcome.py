@@ -42,6 +42,7 @@ class Outcome(Struct, omit_defaults=True):
     timed_out: bool = False
     flaky: bool = False  # the command failed without naming a test, and then passed
     explained: bool = False  # it ran to its end, and failed only because of the tests that it names
+    builds: bool = False  # it is a `v0` gate, and left files that a later gate may use
     stopped_by: str = ""  # what shows that it did not
     cause: Cause | None = None
     failures: dict[str, str] = {}  # what the first few failed tests said

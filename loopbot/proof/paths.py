@@ -30,6 +30,14 @@ MANIFESTS = (
 )
 INSTALLED = tuple(glob for language in LANGUAGES for glob in language.installed)
 USUAL_TESTS = ("tests/", "test/", *(glob for language in LANGUAGES for glob in language.tests))
+CACHES = (
+    *(".*cache*", "*.tsbuildinfo", "*.log"),
+    *(
+        glob
+        for language in LANGUAGES
+        for glob in (*language.toolchain.litter, *language.toolchain.build_caches)
+    ),
+)
 FIXTURES = ("**/testdata/**", "**/fixtures/**", "**/__fixtures__/**")
 DOCS = ("*.md", "*.rst", "*.adoc", "/LICENSE*", "/NOTICE*", "/AUTHORS*", "/CHANGES", "/doc*/**/*.txt")
 PICTURES = ("/doc*/**/*.png", "/doc*/**/*.svg", "/doc*/**/*.jpg", "/doc*/**/*.gif")
@@ -94,6 +102,11 @@ def is_manifest(path: str) -> bool:
 
 def is_document(path: str) -> bool:
     return matches(path, (*DOCS, *PICTURES))
+
+
+def is_a_cache(path: str) -> bool:
+    """Or another file that a tool keeps for itself alone."""
+    return matches(path, CACHES)
 
 
 def scripts_in(text: str) -> set[str]:

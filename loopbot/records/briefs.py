@@ -12,7 +12,7 @@ from loopbot.core.task import Task
 from loopbot.core.text import one_line, shorten
 
 _PLACEHOLDERS = {
-    "{report": "{report} stands for a file of your choice under /tmp.",
+    "{report": "{report} stands for a file of your choice under /tmp. For yourself, the runner needs no report.",
     "{base}": "{base} stands for the commit that the change starts from.",
     "{files}": "{files} stands for the files that it changes.",
 }

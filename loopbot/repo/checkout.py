@@ -62,9 +62,13 @@ class Checkout:
             with (self.root / CONFIG_PATH).open("rb") as file:
                 return parse_settings(file.read(MAX_BYTES + 1))
         except FileNotFoundError:
-            near = [path.relative_to(self.root).as_posix() for path in self.root.glob("*[lL]oop*/*")]
-            remedy = misnamed(near) or "Run `loopbot init`."
+            remedy = self.misnamed_settings() or "Run `loopbot init`."
             raise UsageError(f"{self.root} has no {CONFIG_PATH}.", remedy) from None
+
+    def misnamed_settings(self) -> str:
+        """The remedy, if a file looks like the settings under a name that is not read."""
+        folders = [each for each in self.root.iterdir() if re.fullmatch(r"(?i)\.?loop(bot)?", each.name)]
+        return misnamed(f"{folder.name}/{file.name}" for folder in folders for file in folder.glob("*"))
 
     def default_branch(self) -> str:
         """With no forge to ask: origin's default, else a conventional name, else the current branch."""

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,14 @@ def remove_without_waiting(folder: Path) -> None:
     doomed = folder.rename(folder.with_name(f"{folder.name}-{secrets.token_hex(4)}-gone"))
     script = 'rm -rf -- "$1" || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }'
     leave_running(["sh", "-c", script, "sh", doomed], PATIENCE_SECONDS)
+
+
+def files_changed_since(folder: Path, moment: float) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                if os.lstat(os.path.join(parent, name)).st_ctime > moment:
+                    yield Path(parent, name)
 
 
 def is_folder(path: Path) -> bool:

@@ -12,6 +12,7 @@ from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import SetupFailed
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
+from loopbot.repo.folders import files_changed_since
 from loopbot.repo.installs import Installs
 from loopbot.repo.process import Launch, Result
 from loopbot.repo.sandbox import Access
@@ -29,6 +30,7 @@ class Workspace:
         self.tree, self.scratch = stage.room.tree, stage.room.scratch
         self._config, self._files = stage.config, WorkTree(stage)
         self._commit: str | None = None  # None while the folder may hold something else
+        self.is_untouched = False  # no command has run since it was prepared
 
     def another(self) -> "Workspace":
         """With files of its own, and the same installs."""
@@ -58,7 +60,11 @@ class Workspace:
             self._snapshots.disown(self._snapshots.edited())
         if trusted:
             self.share_caches()
-        self._commit = commit
+        self._commit, self.is_untouched = commit, True
+
+    def lay_out_anew(self) -> None:
+        """At its next use."""
+        self._commit = None
 
     def enter(self, commit: str, trusted: bool = False, installed: Installed | None = None) -> None:
         """Prepare the folder, unless it holds this commit already."""
@@ -124,6 +130,11 @@ class Workspace:
     def put(self, path: Path, content: bytes) -> None:
         self._files.put(path, content)
 
+    def written_since(self, moment: float) -> Iterator[str]:
+        """The files in the tree that are newer than that."""
+        self._files.bring_to_front()
+        return (str(path.relative_to(self.tree)) for path in files_changed_since(self.tree, moment))
+
     def stamps(self, paths: list[str]) -> list[int | None]:
         """For each file, something that changes when it is written."""
         self._files.bring_to_front()
@@ -131,6 +142,7 @@ class Workspace:
         return [file.lstat().st_ctime_ns if os.path.lexists(file) else None for file in files]
 
     def run(self, command: str, access: Access = AS_A_GATE, seconds: float = 0, folder: str = "") -> Result:
+        self.is_untouched = False
         return self._files.run(command, access, seconds, folder)
 
     def snapshot(self) -> str | None:

@@ -86,15 +86,27 @@ def test_settings_that_do_not_fit_an_old_commit_cost_only_that_one(history, sett
 
 
 def test_a_package_that_came_later_does_not_cost_the_older_commits(history):
-    repo = history().add("alpha").commit("Add a package", {"web/a.txt": "a\n"})
-    found = repo.settle(packages={"web": {"gates": {"v1": ["test -f a.txt"]}}}).backtest("--proof-only")
+    repo = history().add("alpha").commit("Add a package", {"web/a.txt": "a\n", "web/tests/a.sh": "true\n"})
+    repo.settle(packages={"web": {"gates": {"v1": ["test -f a.txt"]}}}, install=["cd web && true", "true"])
+    found = repo.backtest("--proof-only")
+    assert "a package that its parent does not have" in found["left_out"][0]["reason"]
     assert outcomes(found) == [("feat: add alpha", "verified", "V2")]
+
+
+def test_a_refusal_is_told_even_of_a_commit_that_is_left_out(history):
+    edits = {
+        "clamp.sh": append("# tidy\n"),
+        "notes.txt": "<<<<<<< a\n=======\n>>>>>>> b\n",
+        "tests/test_5.sh": "true\n",
+    }
+    printed = history().add("alpha").commit("Tidy", edits).loopbot("backtest", "--proof-only").stdout
+    assert "also 1 of those left out" in printed and "conflict-marker" in printed
 
 
 def test_before_init_it_uses_what_init_would_write(history):
     needs.sandbox()
     makefile = {"Makefile": "test:\n\tsh run.sh local_report tests/test_*.sh\n", ".loop/config.yml": None}
-    found = history(makefile).add("alpha").backtest("--proof-only")
+    found = history(makefile, {"eventloop/config.yml": "mine: true\n"}).add("alpha").backtest("--proof-only")
     assert "`loopbot init` would write: `make test`" in found["said"] and found["verified"] == 1
 
 

@@ -10,7 +10,7 @@ import pytest
 from tests.backtest.conftest import History
 from tests.rig import needs
 from tests.rig.model import Fault, Turn, call
-from tests.rig.projects import PYTEST, append
+from tests.rig.projects import PYTEST, SHELL, append
 from tests.rig.world import approve, bash, finish, restate
 
 DEAR = {"output_tokens": 50_000}  # a dollar
@@ -100,6 +100,29 @@ def test_the_models_own_fixtures_do_not_stay_to_help_it(history, model):
     )
     (tried,) = repo.backtest(**model.env)["commits"]
     assert (tried["outcome"], tried["failing"]) == ("shipped", ["tests/test_clamp.py::test_low"])
+
+
+def test_a_package_that_only_the_models_change_touches_is_graded_too(history, model):
+    files = {f"{name}/{path}": text for name in "ab" for path, text in SHELL.files.items()}
+    files["b/tests/test_high.sh"] += "# tests/test_high.sh\n"  # by which the ladder finds a test's file
+    packages = dict.fromkeys("ab", SHELL.settings)
+    repo = history(files, gates={}, focused=None, packages=packages)
+    repo.commit("fix: low", {f"a/{path}": edit for path, edit in (SHELL.fix | SHELL.test).items()})
+    work = "sed -i 's/10 : $1/10 : $1 < 0 ? 0 : $1/' a/clamp.sh; echo 'expect -2 0' > a/tests/test_2.sh; "
+    work += "sed -i 's/? 10/? 11/' b/clamp.sh; echo 'expect 15 11' > b/tests/test_high.sh"
+    plan = restate(scope=["a/**", "b/**"], changes_tests=["b/tests/test_high.sh"])
+    model.script(planner=[plan], builder=[bash(work), finish()], evaluator=[approve])
+    (tried,) = repo.backtest(**model.env)["commits"]
+    assert tried["failing"] == ["b: tests/test_high.sh"]
+
+
+def test_an_installed_copy_of_todays_source_is_warned_of(history, model, tmp_path):
+    repo = history(project=PYTEST).commit("Soon", PYTEST.test, {"clamp.py": append("# long enough\n" * 50)})
+    repo.git("commit", "--amend", "--allow-empty-message", "-m", "")
+    (tmp_path / "venv/lib").mkdir(parents=True)
+    (tmp_path / "venv/lib/clamp.py").write_bytes((repo.folder / "clamp.py").read_bytes())
+    found = repo.backtest(VIRTUAL_ENV=str(tmp_path / "venv"), **model.env)
+    assert "holds today's source" in found["said"] and "no message" in found["left_out"][0]["reason"]
 
 
 def test_no_money_goes_on_a_commit_that_cannot_grade(history, model):

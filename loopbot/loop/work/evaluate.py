@@ -50,7 +50,10 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str
     text = brief(context, workspace, _parts(context, work, proof, criteria, before, since))
 
     def on_both(call: OnBoth) -> str:
-        runs = zip(("base", "change"), claims.on_both(call.command), strict=True)
+        on_base, on_change = claims.on_both(call.command)
+        if (on_base.ending, on_base.output) == (on_change.ending, on_change.output):
+            return f"On the base and the change alike, as a check, it {on_base.ending}.\n{shorten(on_base.output, 6000)}"
+        runs = (("base", on_base), ("change", on_change))
         return "\n".join(
             f"On the {tree}, as a check, it {run.ending}.\n{shorten(run.output, 6000)}" for tree, run in runs
         )

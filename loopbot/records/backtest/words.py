@@ -83,10 +83,14 @@ def headlines(backtest: Backtest) -> list[Headline]:
     proved = Headline("Verified", f"{verified} of {len(commits)}", f"{at_v2} at V2")
     if backtest.proof_only:
         outcomes = Counter(each.outcome for each in commits)
+        others = sum(each.refused for each in backtest.left_out)
+        also = f"; also {others} of those left out" if others else ""
         return [
             proved,
             Headline("Held", f"{outcomes['held']} of {len(commits)}", "passed, with a tier pending"),
-            Headline("Refused", f"{outcomes['refused']} of {len(commits)}", "a guard or a gate failed"),
+            Headline(
+                "Refused", f"{outcomes['refused']} of {len(commits)}", f"a guard or a gate failed{also}"
+            ),
         ]
     turns, seconds = median(each.turns for each in commits), median(each.seconds for each in commits)
     wrong = f"{backtest.verified_but_unsolved} of {verified}"

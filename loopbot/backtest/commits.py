@@ -1,6 +1,7 @@
 """Choosing the commits to try."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from itertools import islice
 
@@ -16,6 +17,7 @@ from loopbot.proof.languages import language_of
 from loopbot.repo.checkout import Checkout
 
 MOST_SEARCHED = 5000
+_CREDIT = re.compile(r"(?im)^[\w-]+-by: .*\n?")
 _UNSHALLOW = "Run `git fetch --unshallow`; in CI, check out with `fetch-depth: 0` or `GIT_DEPTH: 0`."
 
 
@@ -92,4 +94,4 @@ def _resolved(checkout: Checkout, ref: str) -> str:
 def _read(checkout: Checkout, name: str) -> Commit:
     options = ("-1", "--no-commit-header", "--encoding=UTF-8", "--format=%P%x00%s%x00%b")
     parents, subject, body = checkout.git("rev-list", *options, name, "--").split("\0", 2)
-    return Commit(name, parents.split()[0], one_line(subject, 300), body.strip())
+    return Commit(name, parents.split()[0], one_line(subject, 300), _CREDIT.sub("", body).strip())

@@ -35,6 +35,7 @@ def veto(reasons: str, raised: Sequence[Raised], not_taken: str) -> str:
         and f"These do not block, but the reviewer will see those that remain:\n{briefs.data('evaluator', others)}",
         not_taken
         and f"Your edits for the survivors are there too. Mend or undo them, as they were not taken:\n{not_taken}",
-        f"Add a test for what was missed. If the evaluator is wrong, say why in `reply`. {_AGAIN}",
+        f"Add a test for what was missed. If the evaluator is wrong, say why in `reply`. "
+        f"If the mend lies outside your scope, say which paths it needs with `ask_human`. {_AGAIN}",
     ]
     return "\n\n".join(filter(None, parts))

@@ -127,7 +127,7 @@ def test_a_check_is_offline_even_where_gates_are_not(world):
     world.model.script(evaluator=[bash(reach), call("on_both", command=reach)])
     world.run()
     own, check = (request.results[0] for request in world.model.asked("evaluator")[1:3])
-    assert own.strip() == "reached" and "On the change, as a check, it fails" in check
+    assert own.strip() == "reached" and "the change alike, as a check, it fails" in check
 
 
 @pytest.mark.parametrize(

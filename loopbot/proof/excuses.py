@@ -104,6 +104,8 @@ class Excuses:
         counts += f", and {self._on_base(test)} on the base" if test in self._old else ""
         if not self._flakes_on_base(test):
             message = f"{name} is flaky here and was not on the base: {counts}."
+            if self._gates.lanes.are_in_use:
+                message += " If it fails on a busy machine, set `limits.jobs: 1`."
             return f"new flake {name}", Finding("flaky", "", message, "holds")
         known = "is flaky on the base too" if self._on_base(test).failed else "is a known flake"
         return f"old flake {name}", Finding(

@@ -111,6 +111,7 @@ class Sandbox:
     def _variables(self, room: Room, access: Access) -> dict[str, str]:
         variables = toolchains.environment(os.environ, (*self.settings.env, *access.env), self.languages)
         variables |= {"HOME": str(room.as_seen.home), "USER": "loopbot", "LOGNAME": "loopbot"}
+        variables.setdefault("SHELL", _program("bash"))
         if not self.has_mounts:
             variables["TMPDIR"] = str(room.scratch)
             for language in self.languages:

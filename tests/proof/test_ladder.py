@@ -138,3 +138,8 @@ def test_no_passing_gate_runs_twice_on_one_tree(fixed, tmp_path):
     assert fixed(gates={"v0": [gate], "v1": [gate, gate], "v2": [gate]}, focused=None).proof()["tier"] == "V2"
     trees = log.read_text().splitlines()
     assert len(trees) == len(set(trees)) == 3  # the change, the base, and the old tests on the change
+
+
+def test_a_gate_has_a_shell_to_name_as_in_any_job(fixed):
+    gates = SHELL.settings["gates"] | {"v0": ['"$(printenv SHELL)" -c true']}
+    assert fixed(gates=gates).proof()["tier"] == "V2"

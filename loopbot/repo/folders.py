@@ -27,7 +27,10 @@ def remove_without_waiting(folder: Path) -> None:
     """Its name is free at once. Copies of a large install take seconds to delete, and may outlast loopbot."""
     doomed = folder.rename(folder.with_name(f"{folder.name}-{secrets.token_hex(4)}-gone"))
     script = 'rm -rf -- "$1" || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }'
-    leave_running(["sh", "-c", script, "sh", doomed], PATIENCE_SECONDS)
+    with suppress(FileNotFoundError):  # PATH may be bare
+        if leave_running(["sh", "-c", script, "sh", doomed], PATIENCE_SECONDS):
+            return
+    remove(doomed)
 
 
 def files_changed_since(folder: Path, moment: float) -> Iterator[Path]:

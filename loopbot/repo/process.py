@@ -174,8 +174,8 @@ def _is_marked(entry: Path, mark: str, uid: int | None) -> bool:
     return mark.encode() in (entry / "environ").read_bytes()
 
 
-def leave_running(argv: Sequence[str | Path], patience: float) -> None:
-    """Start a trusted system tool, with none of the job's variables, and wait only so long for it."""
+def leave_running(argv: Sequence[str | Path], patience: float) -> bool:
+    """Start a trusted system tool, with none of the job's variables. Says if it still runs after so long."""
     nothing, env = subprocess.DEVNULL, {"PATH": os.environ.get("PATH", os.defpath)}
     child = subprocess.Popen(
         argv, env=env, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True
@@ -183,6 +183,7 @@ def leave_running(argv: Sequence[str | Path], patience: float) -> None:
     waiter = threading.Thread(target=child.wait, daemon=True)
     waiter.start()
     waiter.join(patience)
+    return waiter.is_alive()
 
 
 def tool(*argv: str | Path) -> str | None:

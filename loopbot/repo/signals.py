@@ -4,6 +4,7 @@ Each arrives as a Halt in the main thread, wherever it is waiting, except in a s
 wait for no lock that the interrupted code could hold.
 """
 
+import os
 import signal
 import threading
 import time
@@ -61,7 +62,9 @@ def interruptible() -> Iterator[None]:
     heeded = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         heeded.append(signal.SIGHUP)
-    signalled, overdue, over = threading.Event(), threading.Event(), threading.Event()
+    overdue, over = threading.Event(), threading.Event()
+    arrivals, bell = os.pipe()  # Python writes each signal's number here, whichever thread got it
+    os.set_blocking(bell, False)
     first: list[str] = []
 
     def interrupt(number: int, frame: FrameType | None) -> None:
@@ -71,11 +74,14 @@ def interruptible() -> Iterator[None]:
             raise Interrupted(first[0])
         if not first:
             first.append(f"interrupted by {signal.Signals(number).name}")
-            signalled.set()
             _halt(Interrupted(first[0]))
 
     def insist() -> None:
-        signalled.wait()
+        while (number := os.read(arrivals, 1)[0]) not in heeded:
+            if over.is_set():
+                return
+        # Handlers run in the main thread alone, and a signal that another thread got does not end its wait.
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
         patience = SECONDS_AFTER_A_SIGNAL
         while not over.wait(patience):
             overdue.set()
@@ -84,13 +90,17 @@ def interruptible() -> Iterator[None]:
 
     timer = threading.Thread(target=insist, daemon=True)
     timer.start()
+    earlier_bell = signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
     before = {number: signal.signal(number, interrupt) for number in heeded}
     try:
         yield
     finally:
         over.set()
-        signalled.set()
+        signal.set_wakeup_fd(earlier_bell)
+        os.write(bell, b"\0")
         timer.join()
+        os.close(arrivals)
+        os.close(bell)
         for number, handler in before.items():
             signal.signal(number, handler)
 

@@ -128,3 +128,15 @@ def test_a_stop_ends_the_wait(world, hung):
     hang.release()
     assert world.run()["step"] == "idle"
     assert goes_on_to_one_pull_request(world, issue)
+
+
+def test_a_signal_that_another_thread_gets_ends_the_wait_too():
+    script = """
+import signal, threading, time
+from loopbot.repo.signals import interruptible
+with interruptible():
+    threading.Timer(0.2, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+    time.sleep(600)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=ENDS_WITHIN)
+    assert "interrupted by SIGTERM" in done.stderr

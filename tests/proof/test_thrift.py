@@ -51,7 +51,8 @@ def test_flake():
 
 @pytest.mark.long
 def test_a_compiled_base_is_built_first_so_that_every_tree_can_use_its_cache(start):
-    log = start(project=GO).commit("fix: low", GO.fix, GO.test).verify().stderr
+    unknown = {"doc.go": "// Package clamp has a base that no other test has cached.\npackage clamp\n"}
+    log = start(unknown, project=GO).commit("fix: low", GO.fix, GO.test).verify().stderr
     assert re.findall(r"gate: go test -json (\S+)", log)[0] == "./..." and "(base): passed, known" in log
 
 

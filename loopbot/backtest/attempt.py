@@ -61,7 +61,7 @@ def _queue(services: Services, commit: Commit) -> str:
     thread = Ref("issue", services.forge.open_issue(title, text))
     item = f"issue-{thread.number}"
     queued = Queued(item=item, kind="issue", title=title, text=text, thread=thread)
-    services.ledger.transact(lambda draft: draft.add(queued))
+    services.ledger.append([queued])
     return item
 
 

@@ -3,7 +3,7 @@
 from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import LimitReached
 from loopbot.core.text import count
-from loopbot.loop.decide import reserve
+from loopbot.loop.decide import fits_the_day, reserve
 
 
 def ceiling(config: Config, commits: int, spent_today: float) -> float | None:
@@ -31,7 +31,7 @@ def in_words(config: Config, commits: int, spent_today: float) -> str:
 def allowance(config: Config, spent_today: float) -> float | None:
     """What the next commit may spend. Raises LimitReached if the day has no room for that."""
     most, per_day = reserve(config, spent_today), config.limits.usd_per_day
-    if most and per_day and spent_today + most > per_day + 1e-9:
+    if not fits_the_day(config, spent_today):
         raise LimitReached(
             f"The budget is spent: ${spent_today:.2f} of today's ${per_day:g} is gone, and a commit reserves "
             f"${most:g}. Run it again tomorrow, or raise `limits.usd_per_day` in {CONFIG_PATH}."

@@ -57,10 +57,9 @@ def _failing_on(case: Case, key: Outcomes, commit: str) -> list[str]:
     tree = Suite(Change(change.store, commit, change.head), config).new_tests_on_base
     suite = Suite(change, config)
     try:
-        for gate in (
-            _gates(case, "v0") if commit != change.base else ()
-        ):  # which may build what the tests need
-            case.gates.run(tree, gate, change.base)
+        if commit != change.base:
+            for gate in _gates(case, "v0"):  # which may build what the tests need
+                case.gates.run(tree, gate, change.base)
         lost = {gate: _lost(case, gate, green, tree) for gate, green in key.items() if not green.ran_nothing}
     except SetupFailed as error:
         return [error.reason]

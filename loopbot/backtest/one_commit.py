@@ -26,7 +26,8 @@ def with_the_proof(bench: Bench, commit: Commit) -> Tried | LeftOut:
         proof = _as_verify_would(bench, case, commit)
         key = grading.answer_key(case)
         if not (proof.red_green or grading.is_red_on_the_parent(case, key)):
-            reason = f"{_NEVER_RED} The proof says: {proof.headline}. {proof.fault * (not proof.passed)}"
+            fault = "" if proof.passed else proof.fault
+            reason = f"{_NEVER_RED} The proof says: {proof.headline}. {fault}"
             return LeftOut(
                 commit.id, commit.subject, reason.strip(), tier=proof.tier, refused=not proof.passed
             )

@@ -132,9 +132,12 @@ def _installed_copy(checkout: Checkout, config: Config) -> Path | None:
     """A folder in the sandbox's sight with a copy of the project, as `pip install .` leaves."""
     given = [os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX"), *config.sandbox.read]
     folders = [checkout.root / os.path.expanduser(each) for each in given if each]
+    if not folders:
+        return None
     with open_work_folder(checkout) as work_folder:
         listed = work_folder.store.listing(checkout.commit("HEAD") or "")
-    source = {path: blob for path, blob in listed.items() if ecosystem_for(config).is_source(path)}
+    is_source = ecosystem_for(config).is_source
+    source = {path: blob for path, blob in listed.items() if is_source(path)}
     return next((each for each in folders if copies_among(each, source, checkout.object_format)), None)
 
 

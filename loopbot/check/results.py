@@ -1,13 +1,12 @@
 """The base's gate results in LOOPBOT_CACHE."""
 
 import hashlib
-import os
 import re
-import shutil
 from pathlib import Path
 
 from loopbot.core.config import Config
 from loopbot.core.packages import all_gates
+from loopbot.repo.toolchains import programs_named
 
 MOST_BASES_KEPT = 20
 _TOOLCHAINS = ("python", "python3", "node", "go", "cargo", "ruby", "java", "cc")
@@ -38,5 +37,4 @@ def _programs_behind(config: Config) -> str:
     """Differs once a toolchain, or a program that a gate names, is another."""
     commands = " ".join(gate.run for gate in all_gates(config, "v0", "v1"))
     names = {*_TOOLCHAINS, *re.findall(r"(?<!\S)\w[\w.-]*(?!\S)", commands)}
-    found = sorted(os.path.realpath(path) for path in map(shutil.which, names) if path)
-    return hashlib.sha256(ascii([(path, os.path.getsize(path)) for path in found]).encode()).hexdigest()[:8]
+    return hashlib.sha256(ascii(programs_named(names)).encode()).hexdigest()[:8]

@@ -91,8 +91,8 @@ def _open(
             return paths.matches(path, asked.allow) or paths.named(path, asked.allow)
 
         upstream = Upstream(base, _branch_name(checkout, base_ref), tip, origin, is_vouched)
-        results = ResultCache(cache_folder(), config)
-        gates = open_gates(work_folder, config, upstream, progress, results.recall, cache_folder())
+        results = ResultCache(work_folder.cache, config)
+        gates = open_gates(work_folder, config, upstream, progress, results.recall, work_folder.cache)
         yield change, terms, gates
         results.store(gates.memory.files(base))
 

@@ -57,6 +57,12 @@ def reserve(config: Config, spent_today: float) -> float | None:
     return max(per_day - spent_today, 0.01)
 
 
+def fits_the_day(config: Config, spent_today: float) -> bool:
+    """Whether the day's limit has room for one more run's reserve."""
+    per_day = config.limits.usd_per_day
+    return not per_day or spent_today + (reserve(config, spent_today) or 0) <= per_day + 1e-9
+
+
 def _base_health(state: State, facts: Facts) -> str | None:
     """None if it must be checked. A bad result stands only while a repair is open, so a mended set-up shows."""
     checked = state.checked
@@ -190,8 +196,8 @@ def _held_back(wanted: Decision, load: _Load, facts: Facts, config: Config) -> s
     limits, spent = config.limits, load.spent
     if load.jobs >= limits.active:
         return f"{count(limits.active, 'job')} at work already (`limits.active`)"
-    needed = reserve(config, spent) or 0
-    if wanted.calls_model and limits.usd_per_day and spent + needed > limits.usd_per_day + 1e-9:
+    if wanted.calls_model and not fits_the_day(config, spent):
+        needed = reserve(config, spent)
         return f"${spent:.2f} of today's ${limits.usd_per_day:g} is spent, and a run reserves ${needed:g}"
     if wanted.opens_pull and load.pulls >= limits.open_prs:
         return f"{count(load.pulls, 'pull request')} open (`limits.open_prs`)"

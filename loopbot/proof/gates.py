@@ -83,13 +83,19 @@ class Gates:
         if may_be_early and (early := self.lanes.take(self.memory.key(commit), gate)):
             return early
         workspace.enter(commit, trusted=commit == base)
-        for builder in list(self._builders) if workspace.is_untouched and not is_quick else ():
-            self.run_afresh(commit, builder, base)
+        if workspace.is_untouched and not is_quick:
+            for builder in self._builders:
+                self.run_afresh(commit, builder, base)
         self.progress.doing(f"gate: {gate.run}")
-        time.sleep(CLOCK_TICK_SECONDS * is_quick)  # so that what was laid out is older
+        if is_quick:
+            return self._run_watching_for_builds(commit, gate, seconds)
+        return self._run_in(workspace, commit, gate, seconds)
+
+    def _run_watching_for_builds(self, commit: str, gate: Gate, seconds: float) -> Outcome:
+        time.sleep(CLOCK_TICK_SECONDS)  # so that what was laid out is older
         started = time.time() - CLOCK_TICK_SECONDS / 2
-        outcome = self._run_in(workspace, commit, gate, seconds)
-        outcome.builds = is_quick and not all(map(paths.is_a_cache, workspace.written_since(started)))
+        outcome = self._run_in(self.workspace, commit, gate, seconds)
+        outcome.builds = not all(map(paths.is_a_cache, self.workspace.written_since(started)))
         return outcome
 
     def run_early(self, lane: int, commit: str, gate: Gate, base: str, seconds: float = 0) -> None:

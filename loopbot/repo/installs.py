@@ -5,7 +5,6 @@ import json
 import os
 import posixpath
 import re
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +24,7 @@ from loopbot.repo.reads import Reads, files_read, listings_among, reads_among
 from loopbot.repo.sandbox import Access
 from loopbot.repo.stage import Stage
 from loopbot.repo.store import Blob, Changed
+from loopbot.repo.toolchains import programs_named
 from loopbot.repo.work_tree import Installed, WorkTree
 
 
@@ -184,8 +184,7 @@ class Installs:
             for path, blob in self._base_files.items()
             if use.copied or self._is_named(path) or use.reads.covers(path)
         ]
-        programs = sorted(os.path.realpath(found) for found in map(shutil.which, self._named) if found)
-        machine = ([(path, os.path.getsize(path)) for path in programs], str(self._stage.room.tree))
+        machine = (programs_named(self._named), str(self._stage.room.tree))
         settings = (config.install, config.install_env, config.env, config.sandbox)
         return hashlib.sha256(ascii((files, machine, msgspec.to_builtins(settings))).encode()).hexdigest()
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -56,6 +57,12 @@ def certificates(env: Mapping[str, str], toolchains: Sequence[Toolchain]) -> lis
     home = Path(env.get("HOME", "/"))
     named = [path for path in paths if path not in (home, *home.parents)]
     return [*named, *(path.resolve() for path in named)]
+
+
+def programs_named(names: Iterable[str]) -> list[tuple[str, int]]:
+    """The real path and size of each that is on PATH, which differ once it is another program."""
+    found = sorted(os.path.realpath(path) for path in map(shutil.which, names) if path)
+    return [(path, os.path.getsize(path)) for path in found]
 
 
 def path_entries(env: Mapping[str, str]) -> list[Path]:

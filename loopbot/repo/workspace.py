@@ -50,9 +50,8 @@ class Workspace:
         """Make the folder hold this commit and what `install` and `setup` make of it, and nothing from before."""
         self._commit = None
         self._installed = installed or self.installs.for_commit(commit)
-        with (
-            self.stage.caches if self.stage.room.stands_for else nullcontext()
-        ):  # only the main one writes them
+        is_alongside = self.stage.room.stands_for is not None  # so the main one may be writing the caches
+        with self.stage.caches if is_alongside else nullcontext():
             self._files.lay_out(commit, self._installed)
         self._setup(deadline)
         self._snapshots = Snapshots(self._files.git, self._files.index, self._files.litter)

@@ -55,10 +55,14 @@ def red_then_green(trial: Trial, on_base: Outcomes, is_required: bool) -> RedGre
 
 def start_early(trial: Trial) -> None:
     """The first command that may show a red, as often as it takes to believe one."""
-    for gate in trial.suite.focused[:1] if trial.has_lanes else ():
-        green = trial.run("V2", gate, trial.change.head, "change")
-        for _ in range(RUNS_OF_AN_EXPECTED_RED if has_report(gate.run) else 1) if green.ok else ():
-            trial.run_early(1, gate, trial.suite.new_tests_on_base, _hang_limit(trial, gate, green, {}))
+    if not (trial.has_lanes and (focused := trial.suite.focused)):
+        return
+    gate = focused[0]
+    green = trial.run("V2", gate, trial.change.head, "change")
+    if not green.ok:
+        return
+    for _ in range(RUNS_OF_AN_EXPECTED_RED if has_report(gate.run) else 1):
+        trial.run_early(1, gate, trial.suite.new_tests_on_base, _hang_limit(trial, gate, green, {}))
 
 
 def _with_other_packages(trial: Trial, on_base: Outcomes, found: RedGreen, shown_by: Gate) -> RedGreen:

@@ -1,6 +1,7 @@
 """Which links are fetched, from where, and who sees the token. Only the tests' own listeners are asked."""
 
 import time
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -180,6 +181,12 @@ def test_a_private_gitea_repository_gives_its_own_files_and_no_others(open_site,
     )
     forge = site.forge()
     assert forge.image(own, 100) == forge.image(site.server.url + own, 100) == b"image"
-    assert forge.image(f"/{site.repo}/raw/branch/main/README.md", 100) == b"one\ntwo\nthree\n"
+    readme = f"/{site.repo}/raw/branch/main/README.md"
+    for _ in range(100):  # Gitea takes in a push some time after it has answered
+        with suppress(Refused):
+            forge.image(readme, 100)
+            break
+        time.sleep(0.1)
+    assert forge.image(readme, 100) == b"one\ntwo\nthree\n"
     with pytest.raises(Refused):
         forge.image(theirs, 100)

@@ -16,11 +16,12 @@ from loopbot.core.config import Config
 from loopbot.core.errors import AccountRefused, Refused
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import mask, scrub
-from loopbot.core.text import map_text, one_line, printable, shorten
+from loopbot.core.text import count, map_text, one_line, printable, shorten
 from loopbot.repo.process import KEEP_BYTES
 
 FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
 MAX_ANSWER_BYTES = 100_000
+TURNS_OF_WARNING = 5
 _WORKING_TOOLS = (Bash, Edit, Delegate, TryGuards, OnBoth)
 
 Offered = Mapping[str, type[Struct]]
@@ -97,6 +98,7 @@ class Conversation:
                         return ending
                     if reply.prompt_tokens > self._session.config.limits.context_tokens:
                         self._start_afresh()
+                    self._unsent += self._warning()
                 case "end_turn" | "stop_sequence" | "tool_use":
                     self._hear(reply)
                     if not self._role.final_tools:
@@ -123,6 +125,15 @@ class Conversation:
                     reason = self._scrubbed(f"{reply.stop_reason} {reply.stop_details}".strip())
                     raise NoResult(f"The {self._role.name}'s reply ended with {reason}")
         raise NoResult(f"The {self._role.name} used all {self._turn} turns (`limits.turns`).")
+
+    def _warning(self) -> list[Block]:
+        """A role that runs out of turns loses all its work, so it hears of that in time."""
+        left = self._session.config.limits.turns - self._turn
+        if left > TURNS_OF_WARNING:
+            return []
+        return [
+            _text(f"The harness: you have {count(left, 'turn')} left, and must give your answer by then.")
+        ]
 
     def _opening(self, text: str) -> list[Block]:
         return [_text(text), *(self._session.images.blocks() if self._session.images else ())]

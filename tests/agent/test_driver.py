@@ -80,6 +80,13 @@ def test_a_role_that_gives_no_answer_fails_its_attempt(world, replies, said):
     assert said in world.run(code=1)["detail"]
 
 
+def test_a_role_is_warned_before_its_turns_run_out(world):
+    world.start("alpha", limits={"turns": 7}).model.script(builder=[bash("true"), make(), finish()])
+    world.run()
+    _, early, late = (json.dumps(each.body["messages"]) for each in world.model.asked("builder"))
+    assert "turns left" not in early and "you have 5 turns left" in late
+
+
 def test_prose_gets_one_nudge_and_a_bad_call_gets_its_error(world):
     bad = [call("finish", subject=""), call("restate"), bash("exit 3")]
     world.start("alpha").model.script(builder=[say("Done!"), bad, make(), finish()])

@@ -21,6 +21,7 @@ class Task(Struct, frozen=True, kw_only=True):
     accept: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()  # gitignore-style globs
     verify: tuple[str, ...] = ()
+    has_a_serial_number: bool = False  # a new task takes the next free one
 
     @property
     def actionable(self) -> bool:

@@ -110,10 +110,10 @@ def _backlog(config: Config, files: Mapping[str, bytes], entries: Sequence[Entry
 def tasks_with(backlog: Backlogs, entries: Iterable[Entry]) -> list[Task]:
     """As they count while these entries are owed."""
     written = {task.id for task in backlog.tasks}
-    # Task Master's new tasks take the next free numbers, which a person may take first.
+    # A person may take the next free number first.
     return [
         replace(task, held="gets its number when the rolling pull request is merged")
-        if task.actionable and task.id not in written and task.path.endswith("tasks.json")
+        if task.actionable and task.id not in written and task.has_a_serial_number
         else task
         for task in reduce(_marked, entries, backlog).tasks
     ]

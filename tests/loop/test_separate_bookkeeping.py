@@ -140,6 +140,16 @@ def test_task_masters_milestones_wait_for_numbers_that_nobody_else_has(separate)
     assert world.run("--dry-run")["detail"].startswith("dry run: would plan task-4")
 
 
+@pytest.mark.sampled
+def test_milestones_in_another_tools_tasks_json_do_not_wait(separate):
+    path, alpha = ".hermes-loop/tasks.json", {"id": "T1", "title": "Add alpha", "status": "pending"}
+    world = separate(backlog=path, files={path: json.dumps({"items": [alpha]}, indent=2)})
+    world.model.script(planner=[restate(milestones=["Add alpha first", "Add beta", "Add gamma"])])
+    world.run()
+    world.site.merge(pull_of(world, "t1").ref)
+    assert world.run()["title"] == "Add beta"
+
+
 def test_a_glob_whose_changes_are_all_archived_is_a_finished_backlog(separate):
     archived = {"openspec/changes/archive/2026-01-01-a/tasks.md": "## 1. A\n- [x] 1.1 Add alpha\n"}
     world = separate(backlog="openspec/changes/*/tasks.md", files=archived)

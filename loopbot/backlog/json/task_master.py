@@ -97,6 +97,7 @@ class TaskRow(Row):
                 tags=tags,
                 body=paragraphs(*_lines(task.description, task.details), *map(_as_text, subtasks)),
                 accept=texts(_lines(task.test_strategy)),
+                has_a_serial_number=True,
             ),
             place=document.place(path),
             own_id=own_id,

@@ -12,7 +12,7 @@ from loopbot.backtest.commits import Commit
 from loopbot.core.backtest import LeftOut, Tried
 from loopbot.core.evidence import Proof
 from loopbot.core.text import count, one_line
-from loopbot.core.tier import Tier, is_a_refactoring, kind_of
+from loopbot.core.tier import Tier
 from loopbot.proof.ladder import prove
 from loopbot.proof.terms import Terms
 
@@ -82,8 +82,7 @@ def with_a_model(
 
 
 def _as_verify_would(bench: Bench, case: Case, commit: Commit) -> Proof:
-    config, subjects = case.gates.config, [commit.subject]
-    terms = Terms(kind=kind_of(subjects), is_a_refactoring=is_a_refactoring(subjects), secrets=bench.secrets)
+    config, terms = case.gates.config, Terms(secrets=bench.secrets).with_the_claim_of([commit.subject])
     if not config.pinned:  # only there can a mutant change a tier
         terms = replace(terms, spare_seconds=0)
     return prove(case.change, config, terms, case.gates, bench.progress)

@@ -17,7 +17,6 @@ from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings import parse_settings
 from loopbot.core.threads import Remote
-from loopbot.core.tier import is_a_refactoring, kind_of
 from loopbot.proof import paths
 from loopbot.proof.change import Change
 from loopbot.proof.gates import Gates, open_gates, require_packages
@@ -80,8 +79,7 @@ def _open(
             reason = f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge."
             raise UsageError(reason, "Run `loopbot init` and commit it there.")
         config = parse_settings(settings)
-        subjects = store.subjects(f"{base}..{head}")
-        asked = replace(asked, kind=kind_of(subjects), is_a_refactoring=is_a_refactoring(subjects))
+        asked = asked.with_the_claim_of(store.subjects(f"{base}..{head}"))
         require_packages(store, tip, config)
         tokens = [os.environ.get(name, "") for name in config.install_env]
         terms = replace(asked, secrets=job_secrets(os.environ, also=tokens))

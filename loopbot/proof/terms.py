@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from loopbot.core.tier import Kind, Tier
+from loopbot.core.tier import Kind, Tier, is_a_refactoring, kind_of
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -21,3 +22,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     spare_seconds: float = math.inf  # the most that mutants may take, whatever the settings allow
     confirmed_by: str = ""  # the operator who has said `/loop verified` of this very diff
     secrets: Sequence[str] = ()
+
+    def with_the_claim_of(self, subjects: Sequence[str]) -> "Terms":
+        """For commits that come with no contract."""
+        return replace(self, kind=kind_of(subjects), is_a_refactoring=is_a_refactoring(subjects))

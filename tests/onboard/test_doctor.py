@@ -10,6 +10,11 @@ from tests.rig import needs
 from tests.rig.model import KEY
 from tests.rig.world import FILES, SETTINGS, backlog_of
 
+LEANS_ON_THE_SUITE = {
+    "gates": {"v1": ["cp run.sh built.sh && sh built.sh {report} tests/test_*.sh"]},
+    "focused": "sh built.sh {report} {tests}",
+}
+
 
 def start(folder, files=None, **settings):
     own = {".loop/config.yml": yaml.safe_dump(SETTINGS | settings), ".loop/BACKLOG.md": backlog_of("alpha")}
@@ -78,6 +83,7 @@ def test_init_then_doctor_passes_in_the_real_sandbox(folder, doctor):
         ({"gates": {"v1": ["sh run.sh {report}"]}}, "v1", "warning", "ran no test"),
         ({"gates": {"v0": ["touch litter"]}}, "clean tree", "warning", "litter"),
         ({"focused": "true {report}"}, "focused", "failed", "wrote no report"),
+        (LEANS_ON_THE_SUITE, "focused", "failed", "wrote no report"),
         ({"tests": ["checks/"]}, "focused", "warning", "no file is known to be a test"),
         ({"models": {"builder": "unheard-of"}}, "prices", "failed", "unheard-of"),
         ({"backlog": "gone.json"}, "backlog", "failed", "gone.json"),

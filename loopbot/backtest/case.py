@@ -59,6 +59,7 @@ class Bench:
 class Case:
     change: Change
     gates: Gates
+    passed_over: str  # a sentence on the commands that the parent is too old for, if there are any
 
 
 @contextmanager
@@ -72,7 +73,10 @@ def open_case(bench: Bench, commit: Commit) -> Iterator[Case]:
         later = absent_packages(store, base, bench.config)
         _require_older_tests(change, later, bench.config)
         config = _without(later, bench.config)
-        yield Case(change, open_gates(folder, config, upstream, bench.progress, cache=bench.cache))
+        gates = open_gates(folder, config, upstream, bench.progress, cache=bench.cache)
+        dropped = [f"`{each}`" for each in _commands(bench.config) if each not in _commands(config)]
+        note = f" Passed over, for lack of {', '.join(later)}: {', '.join(dropped)}." if dropped else ""
+        yield Case(change, gates, note)
 
 
 def _require_older_tests(change: Change, later: list[str], config: Config) -> None:
@@ -82,7 +86,7 @@ def _require_older_tests(change: Change, later: list[str], config: Config) -> No
 
 
 def _without(later: list[str], config: Config) -> Config:
-    """Less these packages, and the commands that install or set up those alone."""
+    """Less these packages, and the commands that install, set up or check those alone."""
     packages = {
         name: replace(package, needs=tuple(need for need in package.needs if need not in later))
         for name, package in config.packages.items()
@@ -92,9 +96,17 @@ def _without(later: list[str], config: Config) -> Config:
     def is_wanted(command: str) -> bool:
         return any(_names(command, name) for name in packages) or not any(_names(command, n) for n in later)
 
-    install, setup = (tuple(filter(is_wanted, commands)) for commands in (config.install, config.setup))
-    return replace(config, packages=packages, install=install, setup=setup)
+    install, setup, v0 = (
+        tuple(filter(is_wanted, each)) for each in (config.install, config.setup, config.gates.v0)
+    )
+    return replace(
+        config, packages=packages, install=install, setup=setup, gates=replace(config.gates, v0=v0)
+    )
+
+
+def _commands(config: Config) -> tuple[str, ...]:
+    return (*config.install, *config.setup, *config.gates.v0)
 
 
 def _names(command: str, folder: str) -> bool:
-    return bool(re.search(rf"""(?:^|[\s='"])(?:\./)?{re.escape(folder)}(?![\w.-])""", command))
+    return bool(re.search(rf"""(?:^|[\s='"]|\s-C)(?:\./|\$PWD/)?{re.escape(folder)}(?![\w.-])""", command))

@@ -25,14 +25,18 @@ def answer_key(case: Case) -> Outcomes:
     for gate in _gates(case, "v0"):
         outcome = gates.run(change.head, gate, change.base)
         if _is_broken(outcome) and _is_broken(gates.run(change.base, gate, change.base)):
-            raise _misfit(gate, outcome)
-    on_parent = {gate: gates.run(change.base, gate, change.base) for gate in _gates(case, "v1")}
-    key = {gate: gates.run(change.head, gate, change.base) for gate in on_parent}
+            raise _misfit(case, gate, outcome)
+    with gates.builds.suspecting(_gates(case, "v0"), change.head):
+        on_parent = {gate: gates.run(change.base, gate, change.base) for gate in _gates(case, "v1")}
+        key = {gate: gates.run(change.head, gate, change.base) for gate in on_parent}
     for gate, outcome in key.items():
         if _is_broken(outcome) and _is_broken(on_parent[gate]):
-            raise _misfit(gate, outcome)
+            raise _misfit(case, gate, outcome)
         if _is_broken(outcome) or _own_failures(case, gate, on_parent[gate]):
-            raise Misfit(f"Its own tests are not green here: {gate} {outcome.fault}.", _cause(outcome))
+            raise Misfit(
+                f"Its own tests are not green here: {gate} {outcome.fault}.{case.passed_over}",
+                _cause(outcome),
+            )
     if all(outcome.ran_nothing for outcome in key.values()):
         raise Misfit("The `v1` gates run no test on it.")
     return key
@@ -57,10 +61,11 @@ def _failing_on(case: Case, key: Outcomes, commit: str) -> list[str]:
     tree = Suite(Change(change.store, commit, change.head), config).new_tests_on_base
     suite = Suite(change, config)
     try:
-        if commit != change.base:
-            for gate in _gates(case, "v0"):  # which may build what the tests need
-                case.gates.run(tree, gate, change.base)
-        lost = {gate: _lost(case, gate, green, tree) for gate, green in key.items() if not green.ran_nothing}
+        with case.gates.builds.suspecting(_gates(case, "v0"), change.head if commit == change.base else tree):
+            case.gates.builds.expect_a_red(tree)
+            lost = {
+                gate: _lost(case, gate, green, tree) for gate, green in key.items() if not green.ran_nothing
+            }
     except SetupFailed as error:
         return [error.reason]
     return [
@@ -111,8 +116,11 @@ def _is_broken(outcome: Outcome) -> bool:
     return not (outcome.ok or outcome.ran_nothing or is_sound)
 
 
-def _misfit(gate: Gate, outcome: Outcome) -> Misfit:
-    return Misfit(f"The settings do not fit it: {gate} {outcome.fault}, as on its parent.", _cause(outcome))
+def _misfit(case: Case, gate: Gate, outcome: Outcome) -> Misfit:
+    return Misfit(
+        f"The settings do not fit it: {gate} {outcome.fault}, as on its parent.{case.passed_over}",
+        _cause(outcome),
+    )
 
 
 def _cause(outcome: Outcome) -> str:

@@ -89,7 +89,7 @@ def _open(
             return paths.matches(path, asked.allow) or paths.named(path, asked.allow)
 
         upstream = Upstream(base, _branch_name(checkout, base_ref), tip, origin, is_vouched)
-        results = ResultCache(work_folder.cache, config)
+        results = ResultCache(work_folder.cache)
         gates = open_gates(work_folder, config, upstream, progress, results.recall, work_folder.cache)
         yield change, terms, gates
         results.store(gates.memory.files(base))

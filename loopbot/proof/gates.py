@@ -11,6 +11,7 @@ from loopbot.core.errors import Unavailable
 from loopbot.core.packages import Gate, all_gates
 from loopbot.core.progress import Progress
 from loopbot.proof import paths
+from loopbot.proof.builds import Builds, failures
 from loopbot.proof.ecosystem import ecosystem_for
 from loopbot.proof.lanes import Lanes
 from loopbot.proof.languages import LANGUAGES
@@ -36,7 +37,7 @@ class Gates:
 
     def __init__(self, workspace: Workspace, memory: Memory) -> None:
         self.workspace, self.memory, self.lanes = workspace, memory, Lanes(workspace)
-        self._builders: dict[Gate, None] = {}  # the `v0` gates that were seen to build something
+        self.builds = Builds()
         self.store, self.config, self.progress = (
             workspace.store,
             workspace.stage.config,
@@ -55,11 +56,13 @@ class Gates:
         outcome = self.memory.get(commit, filled) or self._settle(commit, gate, base, seconds)
         self.memory.put(commit, filled, outcome)
         if outcome.builds:
-            self._builders[gate] = None
+            self.builds.learn([gate])
         return outcome
 
     def _settle(self, commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
         outcome = self.run_afresh(commit, gate, base, seconds)
+        if self._may_lack_a_build(outcome, commit, gate, base):
+            outcome = self._with_every_build(outcome, commit, gate, base, seconds)
         is_final = outcome.ok or outcome.explained or outcome.ran_nothing or outcome.timed_out
         if not is_final and outcome.exit not in CANNOT_RUN:
             again = self.run_afresh(commit, gate, base, seconds)
@@ -70,26 +73,44 @@ class Gates:
             self.workspace.share_caches()
         return outcome
 
+    def _may_lack_a_build(self, outcome: Outcome, commit: str, gate: Gate, base: str) -> bool:
+        """Not for what fails on the base too, where that was tried."""
+        if outcome.timed_out or not failures(outcome) or self._is_quick(gate):
+            return False
+        had = self.workspace.quick_gates_run if self.workspace.holds(commit) else self.builds.due(commit)
+        on_base = self.memory.get(base, gate)
+        known = on_base.results_as_in(outcome) if on_base else {}
+        is_new = any(known.get(test) != "failed" for test in failures(outcome))
+        return is_new and any(each not in had for each in self._filled(self.builds.suspects, commit, base))
+
+    def _with_every_build(self, bare: Outcome, commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
+        built = self._run_after(self.builds.suspects, commit, gate, base, seconds)
+        if mended := failures(bare) - failures(built):
+            self.workspace.lay_out_anew()
+            if mended.isdisjoint(failures(self.run_afresh(commit, gate, base, seconds))):
+                return bare  # it was a flake, which must not be hidden
+            self.builds.learn(self.builds.suspects)
+        return built
+
     def run_altered(self, commit: str, gate: Gate, base: str, files: Mapping[str, bytes]) -> Outcome:
         """Run once with some files replaced, without another `setup`."""
         with self.workspace.altered(commit, files):
             return self.run_afresh(commit, gate, base)
 
     def run_afresh(self, commit: str, gate: Gate, base: str, seconds: float = 0) -> Outcome:
-        """Where `v0` gates build, they run first on any tree, or a test would be red for lack of their files."""
-        workspace, is_quick = self.workspace, gate in all_gates(self.config, "v0")
-        gate = for_change(gate, self.store, base, commit, self.config) or Gate("true")
-        may_be_early = self.lanes.are_in_use and not self._builders
-        if may_be_early and (early := self.lanes.take(self.memory.key(commit), gate)):
+        return self._run_after(self.builds.due(commit), commit, gate, base, seconds)
+
+    def _run_after(self, quick: list[Gate], commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
+        workspace = self.workspace
+        filled = for_change(gate, self.store, base, commit, self.config) or Gate("true")
+        if self.lanes.are_in_use and (early := self.lanes.take((self.memory.key(commit), filled, *quick))):
             return early
         workspace.enter(commit, trusted=commit == base)
-        if workspace.is_untouched and not is_quick:
-            for builder in self._builders:
-                self.run_afresh(commit, builder, base)
-        self.progress.doing(f"gate: {gate.run}")
-        if is_quick:
-            return self._run_watching_for_builds(commit, gate, seconds)
-        return self._run_in(workspace, commit, gate, seconds)
+        if self._is_quick(gate):
+            workspace.quick_gates_run.add(gate)
+            return self._run_watching_for_builds(commit, filled, seconds)
+        self._catch_up(workspace, commit, self._filled(quick, commit, base))
+        return self._run_in(workspace, commit, filled, seconds)
 
     def _run_watching_for_builds(self, commit: str, gate: Gate, seconds: float) -> Outcome:
         time.sleep(CLOCK_TICK_SECONDS)  # so that what was laid out is older
@@ -101,17 +122,36 @@ class Gates:
     def run_early(self, lane: int, commit: str, gate: Gate, base: str, seconds: float = 0) -> None:
         """Begin a run that `run_afresh` will be asked for, if there is a lane and the tree needs no install."""
         filled = for_change(gate, self.store, base, commit, self.config)
-        if not (self.lanes.count and filled) or self._builders or self.memory.get(commit, filled):
+        if not (self.lanes.count and filled) or self.memory.get(commit, filled):
             return
         if installed := self.workspace.installs.at_hand(commit):
+            quick = self.builds.due(commit)
+            first = self._filled(quick, commit, base)
 
             def run(workspace: Workspace) -> Outcome:
                 workspace.enter(commit, installed=installed)
+                self._catch_up(workspace, commit, first)
                 return self._run_in(workspace, commit, filled, seconds)
 
-            self.lanes.start(lane, self.memory.key(commit), filled, run)
+            self.lanes.start(lane, (self.memory.key(commit), filled, *quick), run)
+
+    def _is_quick(self, gate: Gate) -> bool:
+        return gate in all_gates(self.config, "v0")
+
+    def _filled(self, quick: list[Gate], commit: str, base: str) -> dict[Gate, Gate]:
+        """As they ran on the change. But on the base, nothing of the change's may be used."""
+        like = base if commit == base else self.builds.head or commit
+        filled = {gate: for_change(gate, self.store, base, like, self.config) for gate in quick}
+        return {gate: each for gate, each in filled.items() if each}
+
+    def _catch_up(self, workspace: Workspace, commit: str, quick: Mapping[Gate, Gate]) -> None:
+        for gate, filled in quick.items():
+            if gate not in workspace.quick_gates_run:
+                workspace.quick_gates_run.add(gate)
+                self._run_in(workspace, commit, filled, 0)
 
     def _run_in(self, workspace: Workspace, commit: str, gate: Gate, seconds: float) -> Outcome:
+        workspace.stage.progress.doing(f"gate: {gate.run}")
         folder = workspace.scratch / secrets.token_hex(6)
         folder.mkdir()
         folder.chmod(0o777)

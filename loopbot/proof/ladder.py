@@ -32,7 +32,7 @@ def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: 
     progress.say(f"V0 guards: {'passed' if proof.passed else 'failed'}")
     try:
         if proof.passed:
-            with gates.lanes.open():
+            with gates.lanes.open(), gates.builds.suspecting(trial.gates("v0"), change.head):
                 _climb(trial, proof)
         if proof.passed and proof.tier:
             _mutate(trial, gates, proof)

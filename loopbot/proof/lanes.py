@@ -5,12 +5,11 @@ The ladder asks for its runs in the usual order, and gets one that was made earl
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from loopbot.core.errors import LoopbotError
-from loopbot.core.packages import Gate
 from loopbot.proof.outcome import Outcome
 from loopbot.repo.workspace import Workspace
 
@@ -23,7 +22,7 @@ class Lanes:
         self.count = main.stage.config.limits.jobs - 1 if main.stage.keeps_trees_apart else 0
         self._workspaces: dict[int, Workspace] = {}
         self._threads: dict[int, ThreadPoolExecutor] = {}
-        self._runs: defaultdict[tuple[str, Gate], list[Future[Outcome]]] = defaultdict(list)
+        self._runs: defaultdict[Hashable, list[Future[Outcome]]] = defaultdict(list)
 
     @property
     def are_in_use(self) -> bool:
@@ -42,18 +41,18 @@ class Lanes:
             self._threads.clear()
             self._runs.clear()
 
-    def start(self, lane: int, tree: str, gate: Gate, run: Run) -> None:
+    def start(self, lane: int, what: Hashable, run: Run) -> None:
         """Each lane makes its runs in turn. With too few lanes, the last takes the rest."""
         lane = min(lane, self.count - 1)
         if lane not in self._workspaces:
             self._workspaces[lane] = self._main.alongside(self._called_off)
         if lane not in self._threads:
             self._threads[lane] = ThreadPoolExecutor(1)
-        self._runs[tree, gate].append(self._threads[lane].submit(run, self._workspaces[lane]))
+        self._runs[what].append(self._threads[lane].submit(run, self._workspaces[lane]))
 
-    def take(self, tree: str, gate: Gate) -> Outcome | None:
+    def take(self, what: Hashable) -> Outcome | None:
         """None if the caller must make the run: none was begun, or it came to no verdict."""
-        runs = self._runs[tree, gate]
+        runs = self._runs[what]
         if not runs or (run := runs.pop(0)).cancel():
             return None
         try:

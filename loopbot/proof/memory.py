@@ -1,6 +1,7 @@
-"""What earlier jobs found: results by tree and settings, and the tests that are flaky on the base."""
+"""What earlier jobs found: results by tree, settings and programs, and the tests that are flaky on the base."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
@@ -10,11 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core import clock
-from loopbot.core.packages import Gate
+from loopbot.core.packages import Gate, all_gates
 from loopbot.core.text import encodable, map_text
 from loopbot.proof.identity import name_of
 from loopbot.proof.outcome import Outcome, Tally
 from loopbot.repo.backlog_files import fingerprint_of_code
+from loopbot.repo.programs import fingerprint
 from loopbot.repo.stage import Stage
 
 Recall = Callable[[str], bytes | None]  # reads a file that an earlier job stored
@@ -48,6 +50,7 @@ class Memory:
                 config.submodules,
                 config.sandbox,
                 stage.sandbox.description,
+                self._programs,
             )
             settings = (_LAYOUT, tree, config.install, config.setup, config.quarantine, surroundings)
             self._keys[commit] = hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:24]
@@ -87,6 +90,12 @@ class Memory:
         if key not in self._by_key:
             self._by_key[key] = self._read(f"gates/{key}.json", dict[str, Outcome])
         return self._by_key[key]
+
+    @cached_property
+    def _programs(self) -> str:
+        commands = " ".join(gate.run for gate in all_gates(self._stage.config, "v0", "v1"))
+        names = re.findall(r"(?<!\S)\w[\w.-]*(?!\S)", commands)
+        return ascii(fingerprint(names, self._stage.sandbox.languages))
 
     @cached_property
     def _flakes(self) -> dict[str, Flake]:

@@ -35,7 +35,7 @@ CACHES = (
     *(
         glob
         for language in LANGUAGES
-        for glob in (*language.toolchain.litter, *language.toolchain.build_caches)
+        for glob in (*language.toolchain.litter, *language.toolchain.intermediates)
     ),
 )
 FIXTURES = ("**/testdata/**", "**/fixtures/**", "**/__fixtures__/**")

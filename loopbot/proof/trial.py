@@ -66,6 +66,13 @@ class Trial:
         if key(commit) not in (key(self.change.head), key(self.change.base)):
             self._gates.run_early(lane, commit, gate, self.change.base, seconds)
 
+    def tree_for_a_red(self) -> str:
+        """The base with the change's tests."""
+        commit, key = self.suite.new_tests_on_base, self._gates.memory.key
+        if key(commit) not in (key(self.change.head), key(self.change.base)):
+            self._gates.builds.expect_a_red(commit)
+        return commit
+
     def run_canary(self, gate: Gate, commit: str, files: Mapping[str, bytes]) -> Outcome:
         """Run once, with some files replaced."""
         outcome = self._gates.run_altered(commit, gate, self.change.base, files)
@@ -136,7 +143,8 @@ class Trial:
         )
         self.commands.append(ran)
         if on in ("canary", "new tests on the base"):
-            result = "no failure" if outcome.ok else "failed, as it should"
+            expected = "failed, as it should" if on != "canary" or outcome.named("failed") else "did not run"
+            result = "no failure" if outcome.ok else expected
         else:
             result = "flaky" if ran.flaky else "passed" if outcome.ok else "failed"
         took = "known" if reused else f"{outcome.seconds:.1f} s"

@@ -20,11 +20,11 @@ from loopbot.core.secrets import forms_of, scrub
 from loopbot.core.text import shorten
 from loopbot.repo.folders import is_reached_directly, remove
 from loopbot.repo.leftovers import blot_out, copies_among
+from loopbot.repo.programs import fingerprint
 from loopbot.repo.reads import Reads, files_read, listings_among, reads_among
 from loopbot.repo.sandbox import Access
 from loopbot.repo.stage import Stage
 from loopbot.repo.store import Blob, Changed
-from loopbot.repo.toolchains import programs_named
 from loopbot.repo.work_tree import Installed, WorkTree
 
 
@@ -184,7 +184,7 @@ class Installs:
             for path, blob in self._base_files.items()
             if use.copied or self._is_named(path) or use.reads.covers(path)
         ]
-        machine = (programs_named(self._named), str(self._stage.room.tree))
+        machine = (fingerprint(self._named, self._stage.sandbox.languages), str(self._stage.room.tree))
         settings = (config.install, config.install_env, config.env, config.sandbox)
         return hashlib.sha256(ascii((files, machine, msgspec.to_builtins(settings))).encode()).hexdigest()
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -29,6 +28,7 @@ class Toolchain(Struct, frozen=True):
     private: Strings = ()  # folders that never are, since they hold credentials
     litter: Strings = ()  # what its runners leave in a tree, and is never part of a change
     build_caches: Strings = ()  # folders in a tree that later trees may start from, if the base made them
+    intermediates: Strings = ()  # globs for what is in those, and only the compiler reads
     home_files: Mapping[str, str] = {}  # settings to write in the sandbox's home
     without_mounts: Mapping[str, str] = {}  # variables to set where the tree cannot cover the checkout
 
@@ -57,12 +57,6 @@ def certificates(env: Mapping[str, str], toolchains: Sequence[Toolchain]) -> lis
     home = Path(env.get("HOME", "/"))
     named = [path for path in paths if path not in (home, *home.parents)]
     return [*named, *(path.resolve() for path in named)]
-
-
-def programs_named(names: Iterable[str]) -> list[tuple[str, int]]:
-    """The real path and size of each that is on PATH, which differ once it is another program."""
-    found = sorted(os.path.realpath(path) for path in map(shutil.which, names) if path)
-    return [(path, os.path.getsize(path)) for path in found]
 
 
 def path_entries(env: Mapping[str, str]) -> list[Path]:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import SetupFailed
+from loopbot.core.packages import Gate
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
-from loopbot.repo.folders import files_changed_since
+from loopbot.repo.folders import files_changed_since, is_folder
 from loopbot.repo.installs import Installs
 from loopbot.repo.process import Launch, Result
 from loopbot.repo.sandbox import Access
@@ -30,7 +31,7 @@ class Workspace:
         self.tree, self.scratch = stage.room.tree, stage.room.scratch
         self._config, self._files = stage.config, WorkTree(stage)
         self._commit: str | None = None  # None while the folder may hold something else
-        self.is_untouched = False  # no command has run since it was prepared
+        self.quick_gates_run: set[Gate] = set()  # since it was prepared
 
     def another(self) -> "Workspace":
         """With files of its own, and the same installs."""
@@ -59,7 +60,10 @@ class Workspace:
             self._snapshots.disown(self._snapshots.edited())
         if trusted:
             self.share_caches()
-        self._commit, self.is_untouched = commit, True
+        self._commit, self.quick_gates_run = commit, set()
+
+    def holds(self, commit: str) -> bool:
+        return self._commit == commit
 
     def lay_out_anew(self) -> None:
         """At its next use."""
@@ -130,9 +134,11 @@ class Workspace:
         self._files.put(path, content)
 
     def written_since(self, moment: float) -> Iterator[str]:
-        """The files in the tree that are newer than that."""
+        """The files that are newer than that, in the tree and where things get installed in the home."""
         self._files.bring_to_front()
-        return (str(path.relative_to(self.tree)) for path in files_changed_since(self.tree, moment))
+        home = self.stage.room.home
+        for folder in filter(is_folder, (self.tree, *home.glob("[!.]*"), *home.glob(".*/bin"))):
+            yield from (str(path.relative_to(folder)) for path in files_changed_since(folder, moment))
 
     def stamps(self, paths: list[str]) -> list[int | None]:
         """For each file, something that changes when it is written."""
@@ -141,7 +147,6 @@ class Workspace:
         return [file.lstat().st_ctime_ns if os.path.lexists(file) else None for file in files]
 
     def run(self, command: str, access: Access = AS_A_GATE, seconds: float = 0, folder: str = "") -> Result:
-        self.is_untouched = False
         return self._files.run(command, access, seconds, folder)
 
     def snapshot(self) -> str | None:

@@ -95,24 +95,6 @@ def test_a_failure_ends_what_was_begun_alongside(fixed):
     assert not repo.run("sh", "-c", "grep -ls '9876.765[4]' /proc/[0-9]*/cmdline").stdout
 
 
-@pytest.mark.parametrize(("fix", "tier"), [(SHELL.fix, "V2"), ({"clamp.sh": append("# nothing\n")}, "V1")])
-@pytest.mark.parametrize("mode", ["none", "bubblewrap"])
-def test_a_test_is_not_red_for_lack_of_what_a_quick_gate_builds(start, fix, tier, mode):
-    if mode != "none":
-        needs.sandbox()
-    gates = {"v0": ["mkdir -p built; cp clamp.sh built"], "v1": [SUITE]}
-    test = ". built/clamp.sh; expect " + ("-1 0\n" if tier == "V2" else "6 6\n")
-    repo = start({"tests/test_built.sh": "test -f built/clamp.sh\n"}, gates=gates, sandbox={"mode": mode})
-    assert repo.commit("fix: low", fix, {"tests/test_new.sh": test}).proof()["tier"] == tier
-
-
-def test_a_linters_cache_does_not_make_it_run_again(fixed):
-    done = fixed(
-        gates={"v0": ["touch .eslintcache; mkdir .ruff_cache; touch .ruff_cache/a"], "v1": [SUITE]}
-    ).verify()
-    assert done.stdout.startswith("V2") and done.stderr.count("gate: touch") == 1
-
-
 def test_another_toolchain_finds_no_results_in_the_cache(start, tmp_path):
     repo, tool = start(gates={"v1": [f"mytool && {SUITE}"]}), tmp_path / "bin/mytool"
     env = {"LOOPBOT_CACHE": str(tmp_path / "cache"), "PATH": f"{tool.parent}:{repo.env['PATH']}"}
@@ -121,3 +103,17 @@ def test_another_toolchain_finds_no_results_in_the_cache(start, tmp_path):
     assert "passed" in repo.loopbot("verify", "--warm", **env).stderr
     tool.write_text("exit 1\n")
     assert "exited 1" in repo.loopbot("verify", "--warm", **env).stderr
+
+
+def test_another_version_behind_the_same_shim_finds_none_either(start, tmp_path):
+    repo, shim, version = start(), tmp_path / "bin/ruby", tmp_path / "version"
+    env = {"LOOPBOT_CACHE": str(tmp_path / "cache"), "PATH": f"{shim.parent}:{repo.env['PATH']}"}
+    shim.parent.mkdir()
+    shim.write_text(f"#!/bin/sh\ncat {version}\n")
+    shim.chmod(0o755)
+
+    def runs_the_gates(number):
+        version.write_text(number)
+        return "gate:" in repo.loopbot("verify", "--warm", **env).stderr
+
+    assert [runs_the_gates(number) for number in ("3.3", "3.3", "3.4")] == [True, False, True]

@@ -58,6 +58,10 @@ class Rust(Language):
         variables=("RUSTUP_TOOLCHAIN",),
         private=(".cargo",),
         build_caches=("target",),
+        intermediates=tuple(
+            f"**/target/**/{name}"
+            for name in (".*", "CACHEDIR.TAG", "*.rmeta", "*.d", "build/", "deps/", "incremental/")
+        ),
     )
     tests = ("tests.rs",)
     runnable = ("**/tests/*.rs",)

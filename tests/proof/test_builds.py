@@ -1,0 +1,67 @@
+"""A `v0` gate that builds what the tests use, wherever it puts that."""
+
+import pytest
+
+from tests.rig import needs
+from tests.rig.projects import SHELL, append, rules, swap
+
+SUITE = SHELL.settings["gates"]["v1"][0]
+NOTHING = {"clamp.sh": append("# nothing\n")}
+UNSEEN = "~/.cache/built"  # taken for a cache
+
+
+def building(folder, files="clamp.sh"):
+    return {"v0": [f"mkdir -p {folder}; cp {files} {folder}"], "v1": [SUITE]}
+
+
+@pytest.mark.parametrize(("fix", "example", "tier"), [(NOTHING, "6 6", "V1"), (SHELL.fix, "-1 0", "V2")])
+@pytest.mark.parametrize(
+    ("folder", "files", "mode"),
+    [
+        (UNSEEN, "clamp.sh", "bubblewrap"),
+        ("built", "{files}", "none"),
+        ("built", "clamp.sh", "bubblewrap"),
+    ],
+)
+def test_a_new_test_is_not_red_for_lack_of_the_build(start, fix, example, tier, folder, files, mode):
+    if mode != "none":
+        needs.sandbox()
+    repo = start(gates=building(folder, files), sandbox={"mode": mode})
+    test = {"tests/test_new.sh": f". {folder}/clamp.sh; expect {example}\n"}
+    assert repo.commit("fix: low", fix, test).proof()["tier"] == tier
+
+
+@pytest.mark.parametrize("tests", [{}, {"tests/test_new.sh": "expect 6 6\n"}], ids=["alone", "with a test"])
+@pytest.mark.parametrize("folder", ["built", ".cache"])
+def test_nor_is_an_old_one(start, folder, tests):
+    repo = start({"tests/test_built.sh": f"test -f {folder}/clamp.sh\n"}, gates=building(folder))
+    proof = repo.commit("fix: low", NOTHING, tests).proof()
+    assert (proof["tier"], rules(proof, "holds")) == ("V1", ["red-green"])
+    assert not {"failing-already", "flaky"} & {*rules(proof, "note")}
+
+
+@pytest.mark.parametrize("folder", ["~/built", "~/.local/bin", "target/debug"])
+def test_the_old_tests_do_not_get_the_bases_build_from_the_cache(start, tmp_path, folder):
+    cache, test = {"LOOPBOT_CACHE": str(tmp_path / "cache")}, f". {folder}/clamp.sh; expect 15 10\n"
+    gates = building(folder)
+    gates["v0"] += ["mkdir -p target; touch target/CACHEDIR.TAG"]
+    repo = start({"tests/test_high.sh": test}, gates=gates)
+    assert repo.loopbot("verify", "--warm", **cache).returncode == 0
+    broken = {"clamp.sh": swap("? 10", "? 11"), "tests/test_high.sh": swap("15 10", "15 11")}
+    assert rules(repo.commit("fix: high", broken).proof(**cache), "holds") == ["changed-expectation"]
+
+
+def test_a_flake_is_not_taken_for_a_missing_build(start, tmp_path):
+    mark = tmp_path / "has-failed"
+    once = f"test -f tests/test_low.sh || grep -q '< 0' clamp.sh || test -f {mark} || ! touch {mark}\n"
+    repo = start({"tests/test_once.sh": once}, gates={"v0": ["true"], "v1": [SUITE]})
+    commands = repo.commit("fix: low", SHELL.fix, SHELL.test).proof()["commands"]
+    assert [ran["ok"] for ran in commands if ran["on"] == "base"] == [False]
+
+
+def test_a_linter_runs_again_only_where_a_red_is_sought(fixed):
+    lint = (
+        "touch .eslintcache; mkdir -p .ruff_cache target/debug/deps; touch .ruff_cache/a target/debug/deps/a"
+    )
+    done = fixed(gates={"v0": [lint], "v1": [SUITE]}).verify()
+    assert done.stdout.startswith("V2") and done.stderr.count("gate: touch") == 2

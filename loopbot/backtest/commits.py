@@ -38,6 +38,8 @@ def recent(checkout: Checkout, config: Config, wanted: int, progress: Progress) 
     found = [_read(checkout, name) for name in islice(suitable, wanted)]
     if not found and checkout.shallow:
         raise UsageError("This is a shallow clone, and none of its commits can be tried.", _UNSHALLOW)
+    if not searched:
+        raise UsageError(f"{checkout.root} has only one commit.", "A backtest needs a history.")
     if not found:
         reason = f"No commit changes both source and tests, of {count(len(searched), 'commit')} searched."
         raise UsageError(
@@ -83,6 +85,8 @@ def _changes_inline_tests(checkout: Checkout, commit: str, path: str) -> bool:
 
 def _resolved(checkout: Checkout, ref: str) -> str:
     name = checkout.commit(ref)
+    if name and not name.isalnum():
+        raise UsageError(f"--commit {ref} is a range.", "Repeat --commit for each, or use --last.")
     if name and checkout.commit(f"{name}^"):
         return name
     reason = f"--commit {ref} {'has no parent' if name else 'names no commit'} here."

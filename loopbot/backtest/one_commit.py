@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from loopbot.backtest import grading
 from loopbot.backtest.attempt import attempt
-from loopbot.backtest.case import Bench, Case, Unsuitable, open_case
+from loopbot.backtest.case import Bench, Case, Misfit, Unsuitable, open_case
 from loopbot.backtest.commits import Commit
 from loopbot.core.backtest import LeftOut, Tried
 from loopbot.core.evidence import Proof
@@ -24,13 +24,12 @@ def with_the_proof(bench: Bench, commit: Commit) -> Tried | LeftOut:
     started = time.monotonic()
     with open_case(bench, commit) as case:
         proof = _as_verify_would(bench, case, commit)
-        key = grading.answer_key(case)
+        try:
+            key = grading.answer_key(case)
+        except Misfit as error:
+            return _left_out(commit, str(error), proof, may_be_mended=True)
         if not (proof.red_green or grading.is_red_on_the_parent(case, key)):
-            fault = "" if proof.passed else proof.fault
-            reason = f"{_NEVER_RED} The proof says: {proof.headline}. {fault}"
-            return LeftOut(
-                commit.id, commit.subject, reason.strip(), tier=proof.tier, refused=not proof.passed
-            )
+            return _left_out(commit, _NEVER_RED, proof, may_be_mended=False)
         verified = _is_verified(proof.tier, proof.required)
         return Tried(
             commit=commit.id,
@@ -86,6 +85,12 @@ def _as_verify_would(bench: Bench, case: Case, commit: Commit) -> Proof:
     if not config.pinned:  # only there can a mutant change a tier
         terms = replace(terms, spare_seconds=0)
     return prove(case.change, config, terms, case.gates, bench.progress)
+
+
+def _left_out(commit: Commit, reason: str, proof: Proof, may_be_mended: bool) -> LeftOut:
+    is_told = proof.passed or (may_be_mended and any(each.rule == "gate" for each in proof.findings))
+    said = f"{one_line(reason, 700)} The proof says: {proof.headline}. {'' if is_told else proof.fault}"
+    return LeftOut(commit.id, commit.subject, said.strip(), may_be_mended, proof.tier, not proof.passed)
 
 
 def _is_verified(tier: Tier | None, required: Tier | None) -> bool:

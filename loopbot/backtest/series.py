@@ -30,6 +30,7 @@ from loopbot.repo.checkout import Checkout
 from loopbot.repo.folders import remove
 from loopbot.repo.leftovers import copies_among
 from loopbot.repo.sandbox import Sandbox
+from loopbot.repo.toolchains import path_entries
 from loopbot.repo.work_folder import open_work_folder
 
 
@@ -132,8 +133,7 @@ def _installed_copy(checkout: Checkout, config: Config) -> Path | None:
     """A folder in the sandbox's sight with a copy of the project, as `pip install .` leaves."""
     given = [os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX"), *config.sandbox.read]
     folders = [checkout.root / os.path.expanduser(each) for each in given if each]
-    if not folders:
-        return None
+    folders += [each for entry in path_entries(os.environ) for each in entry.parent.glob("lib/python*")]
     with open_work_folder(checkout) as work_folder:
         listed = work_folder.store.listing(checkout.commit("HEAD") or "")
     is_source = ecosystem_for(config).is_source

@@ -40,7 +40,7 @@ def backtest(
     """
     if last and refs:
         raise UsageError("--last and --commit both choose the commits.", "Give one of them.")
-    if file and not (file.parent.is_dir() and os.access(file.parent, os.W_OK)):
+    if file and (file.is_dir() or not (file.parent.is_dir() and os.access(file.parent, os.W_OK))):
         raise UsageError(f"--output {file} cannot be written.", "Name a file in a folder that exists.")
     with interruptible(), output.progress() as progress:
         wanted = Wanted(last or USUAL_COUNT, refs, proof_only, afresh)

@@ -93,11 +93,20 @@ def test_a_package_that_came_later_does_not_cost_the_older_commits(history):
     assert outcomes(found) == [("feat: add alpha", "verified", "V2")]
 
 
-def test_a_refusal_is_told_even_of_a_commit_that_is_left_out(history):
+def test_a_command_that_was_passed_over_is_named_if_the_gates_then_fail(history):
+    repo = history().add("alpha").commit("Add a package", {"web/a.txt": "a\n"})
+    gates = SHELL.settings["gates"] | {"v0": ["make -Cweb", "test -f flags"]}
+    repo.settle(packages={"web": {"gates": {"v1": ["true"]}}}, setup=["echo web > flags"], gates=gates)
+    (left,) = repo.backtest("--proof-only", code=2)["left_out"]
+    assert "Passed over, for lack of web: `echo web > flags`, `make -Cweb`." in left["reason"]
+
+
+@pytest.mark.parametrize("test", ["true\n", "false\n"])
+def test_a_refusal_is_told_even_of_a_commit_that_is_left_out(history, test):
     edits = {
         "clamp.sh": append("# tidy\n"),
         "notes.txt": "<<<<<<< a\n=======\n>>>>>>> b\n",
-        "tests/test_5.sh": "true\n",
+        "tests/test_5.sh": test,
     }
     printed = history().add("alpha").commit("Tidy", edits).loopbot("backtest", "--proof-only").stdout
     assert "also 1 of those left out" in printed and "conflict-marker" in printed
@@ -133,11 +142,14 @@ def test_a_shallow_clone_is_told_how_to_get_more(history, tmp_path):
 
 def test_wrong_usage_names_the_remedy_before_anything_runs(history):
     repo = history()
-    assert "name it under `tests`" in repo.refusal("--proof-only")
+    assert "only one commit" in repo.refusal("--proof-only")
+    assert "name it under `tests`" in repo.commit("Note", {"notes.md": "x\n"}).refusal("--proof-only")
     repo.add("alpha")
     for options, remedy in [
         (["--commit", "nothing"], "names no commit"),
         (["--commit", "main"], "has no parent"),
+        (["--commit", "HEAD~1..HEAD"], "is a range"),
+        (["--output="], "cannot be written"),
         (["--commit", "HEAD", "--last", "2"], "Give one of them"),
         (["--output", "no/such/page.html"], "cannot be written"),
         ([], "`--proof-only` needs none"),

@@ -116,12 +116,16 @@ def test_a_package_that_only_the_models_change_touches_is_graded_too(history, mo
     assert tried["failing"] == ["b: tests/test_high.sh"]
 
 
-def test_an_installed_copy_of_todays_source_is_warned_of(history, model, tmp_path):
+@pytest.mark.parametrize("is_activated", [True, False])
+def test_an_installed_copy_of_todays_source_is_warned_of(history, model, tmp_path, is_activated):
     repo = history(project=PYTEST).commit("Soon", PYTEST.test, {"clamp.py": append("# long enough\n" * 50)})
     repo.git("commit", "--amend", "--allow-empty-message", "-m", "")
-    (tmp_path / "venv/lib").mkdir(parents=True)
-    (tmp_path / "venv/lib/clamp.py").write_bytes((repo.folder / "clamp.py").read_bytes())
-    found = repo.backtest(VIRTUAL_ENV=str(tmp_path / "venv"), **model.env)
+    venv, packages = tmp_path / "venv", tmp_path / "venv/lib/python3.11/site-packages"
+    packages.mkdir(parents=True)
+    (venv / "bin").mkdir()
+    (packages / "clamp.py").write_bytes((repo.folder / "clamp.py").read_bytes())
+    env = {"VIRTUAL_ENV": str(venv)} if is_activated else {"PATH": f"{venv}/bin:{repo.env['PATH']}"}
+    found = repo.backtest(**env, **model.env)
     assert "holds today's source" in found["said"] and "no message" in found["left_out"][0]["reason"]
 
 

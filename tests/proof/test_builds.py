@@ -5,7 +5,7 @@ import pytest
 from tests.rig import needs
 from tests.rig.projects import SHELL, append, rules, swap
 
-SUITE = SHELL.settings["gates"]["v1"][0]
+SUITE, FOCUSED = SHELL.settings["gates"]["v1"][0], SHELL.settings["focused"]
 NOTHING = {"clamp.sh": append("# nothing\n")}
 UNSEEN = "~/.cache/built"  # taken for a cache
 
@@ -49,6 +49,13 @@ def test_the_old_tests_do_not_get_the_bases_build_from_the_cache(start, tmp_path
     assert repo.loopbot("verify", "--warm", **cache).returncode == 0
     broken = {"clamp.sh": swap("? 10", "? 11"), "tests/test_high.sh": swap("15 10", "15 11")}
     assert rules(repo.commit("fix: high", broken).proof(**cache), "holds") == ["changed-expectation"]
+
+
+def test_a_focused_that_lacks_the_suites_build_does_not_hide_why_nothing_was_red(start):
+    repo = start(gates={"v1": [f"cp clamp.sh built.sh; {SUITE}"]}, focused=f"test -f built.sh && {FOCUSED}")
+    proof = repo.commit("fix: low", NOTHING, {"tests/test_new.sh": "expect 6 6\n"}).proof()
+    (hold,) = [each for each in proof["findings"] if each["rule"] == "red-green"]
+    assert "pass on the base too" in hold["message"]
 
 
 def test_a_flake_is_not_taken_for_a_missing_build(start, tmp_path):

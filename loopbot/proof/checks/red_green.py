@@ -39,17 +39,18 @@ class _Pair(Struct, frozen=True):
 
 def red_then_green(trial: Trial, on_base: Outcomes, is_required: bool) -> RedGreen | Finding:
     """What went from red to green, or why nothing did."""
-    reasons = []
+    reasons: list[tuple[bool, str]] = []
     try:
         for pair in _candidates(trial, on_base):
             found = _compare(trial, pair)
             if isinstance(found, RedGreen):
                 return _with_other_packages(trial, on_base, found, pair.gate)
-            reasons.append(found)
+            reasons.append((pair.green.ok, found))
     except SetupFailed:
         reason = "`setup` fails with the change's tests on the base: neither red nor green."
         return Finding("red-green", "", reason, "holds")
-    reason = reasons[0] if reasons else "The change adds or edits no test."
+    # A command that did not pass on the change has the least to say.
+    _, reason = max(reasons, key=lambda each: each[0], default=(True, "The change adds or edits no test."))
     return Finding("red-green", "", reason, "holds" if is_required else "note")
 
 

@@ -62,7 +62,7 @@ def _failing_on(case: Case, key: Outcomes, commit: str) -> list[str]:
     suite = Suite(change, config)
     try:
         with case.gates.builds.suspecting(_gates(case, "v0"), change.head if commit == change.base else tree):
-            case.gates.builds.expect_a_red(tree)
+            case.gates.builds.put_first_on(tree)
             lost = {
                 gate: _lost(case, gate, green, tree) for gate, green in key.items() if not green.ran_nothing
             }

@@ -1,6 +1,6 @@
 """A `v0` gate may build what the tests use, and no test may count as red for lack of that.
 
-To run them all on every tree would be slow. So they go first where a red is sought, on any tree once they are known
+To run them all on every tree would be slow. So they go first where a verdict turns on them, on any tree once they are known
 to build, and otherwise only after a failure.
 """
 
@@ -12,11 +12,12 @@ from loopbot.proof.outcome import WHOLE_GATE, Outcome
 
 
 class Builds:
-    def __init__(self) -> None:
+    def __init__(self, quick: Sequence[Gate]) -> None:
+        self._in_order = quick
         self.head = ""  # the change whose files stand for `{files}`
         self.suspects: list[Gate] = []
-        self._known: dict[Gate, None] = {}
-        self._red_trees: set[str] = set()
+        self._known: set[Gate] = set()
+        self._built_trees: set[str] = set()
 
     @contextmanager
     def suspecting(self, quick: Sequence[Gate], head: str) -> Iterator[None]:
@@ -25,18 +26,20 @@ class Builds:
         try:
             yield
         finally:
-            self.suspects, self._red_trees = [], set()
+            self.suspects, self._built_trees = [], set()
 
-    def expect_a_red(self, commit: str) -> None:
-        self._red_trees.add(commit)
+    def put_first_on(self, commit: str) -> None:
+        self._built_trees.add(commit)
 
-    def learn(self, builders: Sequence[Gate]) -> None:
-        self._known |= dict.fromkeys(builders)
+    def learn(self, builder: Gate) -> None:
+        """It may need what the gates before it made."""
+        earlier = self.suspects[: self.suspects.index(builder)] if builder in self.suspects else []
+        self._known |= {*earlier, builder}
 
     def due(self, commit: str) -> list[Gate]:
         """The `v0` gates that must run on this tree before any other."""
-        suspects = [gate for gate in self.suspects if commit in self._red_trees or gate in self._known]
-        return suspects if self.suspects else list(self._known)
+        wanted = self.suspects or self._in_order
+        return [gate for gate in wanted if commit in self._built_trees or gate in self._known]
 
 
 def failures(outcome: Outcome) -> set[str]:

@@ -37,7 +37,7 @@ class Gates:
 
     def __init__(self, workspace: Workspace, memory: Memory) -> None:
         self.workspace, self.memory, self.lanes = workspace, memory, Lanes(workspace)
-        self.builds = Builds()
+        self.builds = Builds(all_gates(workspace.stage.config, "v0"))
         self.store, self.config, self.progress = (
             workspace.store,
             workspace.stage.config,
@@ -56,7 +56,7 @@ class Gates:
         outcome = self.memory.get(commit, filled) or self._settle(commit, gate, base, seconds)
         self.memory.put(commit, filled, outcome)
         if outcome.builds:
-            self.builds.learn([gate])
+            self.builds.learn(gate)
         return outcome
 
     def _settle(self, commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
@@ -84,12 +84,13 @@ class Gates:
         return is_new and any(each not in had for each in self._filled(self.builds.suspects, commit, base))
 
     def _with_every_build(self, bare: Outcome, commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
+        self.workspace.lay_out_anew()
         built = self._run_after(self.builds.suspects, commit, gate, base, seconds)
         if mended := failures(bare) - failures(built):
             self.workspace.lay_out_anew()
             if mended.isdisjoint(failures(self.run_afresh(commit, gate, base, seconds))):
                 return bare  # it was a flake, which must not be hidden
-            self.builds.learn(self.builds.suspects)
+            self.builds.learn(self.builds.suspects[-1])
         return built
 
     def run_altered(self, commit: str, gate: Gate, base: str, files: Mapping[str, bytes]) -> Outcome:
@@ -141,7 +142,7 @@ class Gates:
     def _filled(self, quick: list[Gate], commit: str, base: str) -> dict[Gate, Gate]:
         """As they ran on the change. But on the base, nothing of the change's may be used."""
         like = base if commit == base else self.builds.head or commit
-        filled = {gate: for_change(gate, self.store, base, like, self.config) for gate in quick}
+        filled = {gate: for_change(gate, self.store, base, like, self.config, tree=commit) for gate in quick}
         return {gate: each for gate, each in filled.items() if each}
 
     def _catch_up(self, workspace: Workspace, commit: str, quick: Mapping[Gate, Gate]) -> None:

@@ -18,11 +18,21 @@ def as_arguments(paths: Iterable[str]) -> str:
     return shlex.join(f"./{path}" if path[0] in "-@" else path for path in paths)
 
 
-def for_change(gate: Gate, store: Store, base: str, commit: str, config: Config) -> Gate | None:
-    """With `{base}` and `{files}` filled in. None if it is for the changed files, and there are none."""
+def for_change(
+    gate: Gate, store: Store, base: str, commit: str, config: Config, tree: str = ""
+) -> Gate | None:
+    """With `{base}` and `{files}` filled in. None if it is for the changed files, and there are none.
+
+    To run on another `tree`, it gets only the files which that has too.
+    """
     values = {"base": base}
     if fill(gate.run, {"files": ""}) != gate.run:
-        present = [change.path for change in store.changes(base, commit) if change.after]
+        absent = (
+            {change.path for change in store.changes(commit, tree) if not change.after} if tree else set()
+        )
+        present = [
+            each.path for each in store.changes(base, commit) if each.after and each.path not in absent
+        ]
         files = [
             path for path in present if is_within(path, gate.package) and not config.is_bookkeeping(path)
         ]

@@ -62,16 +62,18 @@ class Trial:
 
     def run_early(self, lane: int, gate: Gate, commit: str, seconds: float = 0) -> None:
         """For a tree that mixes the two sides. The change's own and the base's run in the main workspace."""
-        key = self._gates.memory.key
-        if key(commit) not in (key(self.change.head), key(self.change.base)):
+        if self._is_mixed(commit):
             self._gates.run_early(lane, commit, gate, self.change.base, seconds)
 
-    def tree_for_a_red(self) -> str:
-        """The base with the change's tests."""
-        commit, key = self.suite.new_tests_on_base, self._gates.memory.key
-        if key(commit) not in (key(self.change.head), key(self.change.base)):
-            self._gates.builds.expect_a_red(commit)
+    def built(self, commit: str) -> str:
+        """A tree that mixes the two sides, on which the `v0` gates will now run before any test."""
+        if self._is_mixed(commit):
+            self._gates.builds.put_first_on(commit)
         return commit
+
+    def _is_mixed(self, commit: str) -> bool:
+        key = self._gates.memory.key
+        return key(commit) not in (key(self.change.head), key(self.change.base))
 
     def run_canary(self, gate: Gate, commit: str, files: Mapping[str, bytes]) -> Outcome:
         """Run once, with some files replaced."""

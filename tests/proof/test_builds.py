@@ -40,7 +40,7 @@ def test_nor_is_an_old_one(start, folder, tests):
     assert not {"failing-already", "flaky"} & {*rules(proof, "note")}
 
 
-@pytest.mark.parametrize("folder", ["~/built", "~/.local/bin", "target/debug"])
+@pytest.mark.parametrize("folder", ["~/built", "~/.local/bin", "target/debug", UNSEEN])
 def test_the_old_tests_do_not_get_the_bases_build_from_the_cache(start, tmp_path, folder):
     cache, test = {"LOOPBOT_CACHE": str(tmp_path / "cache")}, f". {folder}/clamp.sh; expect 15 10\n"
     gates = building(folder)
@@ -49,6 +49,20 @@ def test_the_old_tests_do_not_get_the_bases_build_from_the_cache(start, tmp_path
     assert repo.loopbot("verify", "--warm", **cache).returncode == 0
     broken = {"clamp.sh": swap("? 10", "? 11"), "tests/test_high.sh": swap("15 10", "15 11")}
     assert rules(repo.commit("fix: high", broken).proof(**cache), "holds") == ["changed-expectation"]
+
+
+def test_a_build_of_the_changed_files_is_not_given_one_that_the_base_lacks(start):
+    build = "mkdir -p built; for file in {files}; do cp $file built || exit 1; done"
+    edits = {"added.sh": "# nothing\n", "tests/test_new.sh": ". built/clamp.sh; expect 6 6\n"}
+    repo = start(gates={"v0": [build], "v1": [SUITE]})
+    assert repo.commit("fix: low", NOTHING, edits).proof()["tier"] == "V1"
+
+
+def test_a_build_gets_what_an_earlier_gate_put_in_a_cache(start):
+    steps = [*building(".cache")["v0"], *building("built", ".cache/clamp.sh")["v0"]]
+    repo = start({"tests/test_built.sh": "test -f built/clamp.sh\n"}, gates={"v0": steps, "v1": [SUITE]})
+    proof = repo.commit("fix: low", SHELL.fix, SHELL.test).proof()
+    assert proof["tier"] == "V2" and "failing-already" not in rules(proof, "note")
 
 
 def test_a_focused_that_lacks_the_suites_build_does_not_hide_why_nothing_was_red(start):

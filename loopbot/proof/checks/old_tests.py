@@ -64,14 +64,21 @@ def start_early(trial: Trial) -> None:
     gates = trial.gates("v1")
     # One with no report may be a build that the next needs, and a rerun in another workspace would lack it.
     if trial.has_lanes and (len(gates) == 1 or all(has_report(gate.run) for gate in gates)):
-        tree = trial.suite.old_tests_on_change()
+        tree = _tree(trial, [])
         for gate in gates:
             trial.run_early(0, gate, tree)
 
 
 def _run(trial: Trial, gate: Gate, except_for: list[File]) -> Outcome:
+    return trial.run("V1", gate, _tree(trial, except_for), "old tests on the change")
+
+
+def _tree(trial: Trial, except_for: list[File]) -> str:
+    """A test that lost a line runs nowhere else as it was, so here it must not meet a cached build of the base."""
     tree = trial.suite.old_tests_on_change([file.path for file in except_for])
-    return trial.run("V1", gate, tree, "old tests on the change")
+    tests = [*trial.suite.edited, *trial.suite.support]
+    lost_a_line = any(Counter(file.old.splitlines()) - Counter(file.new.splitlines()) for file in tests)
+    return trial.built(tree) if lost_a_line else tree
 
 
 def _by_exit_code(trial: Trial, gate: Gate, on_base: Outcome) -> Iterator[Finding | _Changed]:

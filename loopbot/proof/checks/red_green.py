@@ -63,7 +63,9 @@ def start_early(trial: Trial) -> None:
     if not green.ok:
         return
     for _ in range(RUNS_OF_AN_EXPECTED_RED if has_report(gate.run) else 1):
-        trial.run_early(1, gate, trial.tree_for_a_red(), _hang_limit(trial, gate, green, {}))
+        trial.run_early(
+            1, gate, trial.built(trial.suite.new_tests_on_base), _hang_limit(trial, gate, green, {})
+        )
 
 
 def _with_other_packages(trial: Trial, on_base: Outcomes, found: RedGreen, shown_by: Gate) -> RedGreen:
@@ -84,7 +86,7 @@ def _old_names(on_base: Outcomes, gate: Gate) -> set[str]:
 
 
 def _laid_over(trial: Trial, on_base: Outcomes, gate: Gate) -> _Pair:
-    commit = trial.tree_for_a_red()
+    commit = trial.built(trial.suite.new_tests_on_base)
     green = trial.run("V1" if gate in on_base else "V2", gate, trial.change.head, "change")
     red = trial.run("V2", gate, commit, "new tests on the base", _hang_limit(trial, gate, green, on_base))
     return _Pair(gate, commit, red, green, _old_names(on_base, gate))

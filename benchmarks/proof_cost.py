@@ -54,6 +54,12 @@ def verify(copy: Copy, base: str, head: str, cache: Path | None) -> tuple[float,
     return seconds, sum(ran["run"] in whole and not ran["reused"] for ran in proof["commands"])
 
 
+def warm_up(copy: Copy, base: str, cache: Path) -> None:
+    """As the job on the default branch does."""
+    argv = [sys.executable, "-P", "-m", "loopbot", "verify", "--warm", "--head", base]
+    timed(argv, copy.tree, os.environ | {"LOOPBOT_CACHE": str(cache)})
+
+
 def timed(argv: list[str], folder: Path, env: dict[str, str]) -> tuple[float, str]:
     while any(Path(tempfile.gettempdir()).glob("loopbot-*-gone")):  # the last `verify` is still deleting
         time.sleep(0.2)
@@ -77,6 +83,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         copy = Copy(options.clone, Path(folder), yaml.safe_dump(settings).encode())
         (base, head), cache = copy.rebuild(options.commit), Path(folder, "cache")
+        warm_up(copy, base, cache)
         contenders = {
             "the plain job": lambda: plain_job_anew(copy, head),
             "the plain job, with a used home": lambda: plain_job(copy, head, Path(folder, "used-home")),

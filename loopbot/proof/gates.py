@@ -118,6 +118,7 @@ class Gates:
         started = time.time() - CLOCK_TICK_SECONDS / 2
         outcome = self._run_in(self.workspace, commit, gate, seconds)
         outcome.builds = not all(map(paths.is_a_cache, self.workspace.written_since(started)))
+        outcome.only_reads = outcome.ok and self.workspace.is_untouched_since(started)
         return outcome
 
     def run_early(self, lane: int, commit: str, gate: Gate, base: str, seconds: float = 0) -> None:
@@ -143,7 +144,12 @@ class Gates:
         """As they ran on the change. But on the base, nothing of the change's may be used."""
         like = base if commit == base else self.builds.head or commit
         filled = {gate: for_change(gate, self.store, base, like, self.config, tree=commit) for gate in quick}
-        return {gate: each for gate, each in filled.items() if each}
+        return {gate: each for gate, each in filled.items() if each and not self._only_reads(gate, base)}
+
+    def _only_reads(self, gate: Gate, base: str) -> bool:
+        """On both sides, since a change may switch a build off, or on."""
+        outcomes = (self.memory.get(commit, gate) for commit in (base, self.builds.head or base))
+        return all(outcome and outcome.only_reads for outcome in outcomes)
 
     def _catch_up(self, workspace: Workspace, commit: str, quick: Mapping[Gate, Gate]) -> None:
         for gate, filled in quick.items():

@@ -86,3 +86,33 @@ def test_a_linter_runs_again_only_where_a_red_is_sought(fixed):
     )
     done = fixed(gates={"v0": [lint], "v1": [SUITE]}).verify()
     assert done.stdout.startswith("V2") and done.stderr.count("gate: touch") == 2
+
+
+@pytest.mark.parametrize(
+    ("lint", "mode", "runs"),
+    [
+        ("cat clamp.sh", "bubblewrap", 1),
+        ("cat clamp.sh", "none", 2),
+        ("touch .eslintcache", "bubblewrap", 2),
+        ("touch ~/.state", "bubblewrap", 2),
+        ("mkdir empty", "bubblewrap", 2),
+        ("rm unused.txt", "bubblewrap", 2),
+    ],
+)
+def test_and_not_even_there_if_it_is_seen_to_write_nothing(start, tmp_path, lint, mode, runs):
+    needs.sandbox()
+    cache = {"LOOPBOT_CACHE": str(tmp_path / "cache")}
+    settings = {"gates": {"v0": [lint], "v1": [SUITE]}, "sandbox": {"mode": mode}, "limits": {"jobs": 1}}
+    repo = start({"unused.txt": ""}, **settings)
+    assert repo.loopbot("verify", "--warm", **cache).returncode == 0
+    done = repo.commit("fix: low", SHELL.fix, SHELL.test).verify(**cache)
+    assert done.stdout.startswith("V2") and done.stderr.count(f"gate: {lint}") == runs
+
+
+def test_a_change_that_switches_the_build_off_makes_no_red_by_that(start, tmp_path):
+    cache, made = {"LOOPBOT_CACHE": str(tmp_path / "cache")}, "test -f .cache/made\n"
+    build = "! grep -q made ready.sh || { mkdir .cache; touch .cache/made; }"
+    repo = start({"ready.sh": made}, gates={"v0": [build], "v1": [SUITE]})
+    assert repo.loopbot("verify", "--warm", **cache).returncode == 0
+    edits = {"ready.sh": "true\n", "tests/test_new.sh": ". ./ready.sh\n"}
+    assert repo.commit("fix: ready", edits).proof(**cache)["tier"] == "V1"

@@ -15,7 +15,7 @@ from loopbot.repo.signals import interruptible
 
 USUAL_COUNT = 10
 _LAST_HELP = f"The last N commits that change both source and tests. [default: {USUAL_COUNT}]"
-_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+_FILE = click.Path(dir_okay=False, writable=True)
 
 
 @click.command()
@@ -26,7 +26,7 @@ _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 @json_option
 @click.option("--output", "file", type=_FILE, help="Also write an HTML page, with the diffs.")
 def backtest(
-    last: int | None, refs: list[str], proof_only: bool, afresh: bool, as_json: bool, file: Path | None
+    last: int | None, refs: list[str], proof_only: bool, afresh: bool, as_json: bool, file: str | None
 ) -> None:
     """Try loopbot on this repository's own history. Publishes nothing.
 
@@ -40,8 +40,8 @@ def backtest(
     """
     if last and refs:
         raise UsageError("--last and --commit both choose the commits.", "Give one of them.")
-    if file and (file.is_dir() or not (file.parent.is_dir() and os.access(file.parent, os.W_OK))):
-        raise UsageError(f"--output {file} cannot be written.", "Name a file in a folder that exists.")
+    if file is not None and not _can_be_made(file):
+        raise UsageError(f"--output '{file}' cannot be written.", "Name a file in a folder that exists.")
     with interruptible(), output.progress() as progress:
         wanted = Wanted(last or USUAL_COUNT, refs, proof_only, afresh)
         found, cause = run_backtest(Path.cwd(), wanted, progress)
@@ -51,9 +51,14 @@ def backtest(
         output.show(words.as_text(found))
     if file:
         html = mask(page.as_html(found), job_secrets(os.environ))
-        file.write_text(html + "\n", encoding="utf-8", errors="replace")
+        Path(file).write_text(html + "\n", encoding="utf-8", errors="replace")
         output.tell(f"Wrote {file}.")
     if found.not_reached:
         output.tell("The results so far are kept, and the same command resumes.")
     if cause:
         raise cause
+
+
+def _can_be_made(file: str) -> bool:
+    folder, name = os.path.split(file)
+    return bool(name) and os.path.isdir(folder or ".") and os.access(folder or ".", os.W_OK)

@@ -1,7 +1,7 @@
 """A `v0` gate may build what the tests use, and no test may count as red for lack of that.
 
 To run them all on every tree would be slow. So they go first where a verdict turns on them, on any tree once they are known
-to build, and otherwise only after a failure.
+to build, and otherwise only after a failure. That one wrote nothing on either side shows nothing of a mix of the two.
 """
 
 from collections.abc import Iterator, Sequence

@@ -31,6 +31,8 @@ from loopbot.repo.store import Store
 from loopbot.repo.work_folder import WorkFolder
 from loopbot.repo.workspace import Workspace
 
+NOTHING = Gate("true")
+
 
 class Gates:
     """`base`, wherever it is given, is the commit that the tree was changed from. Its own code is trusted."""
@@ -103,7 +105,7 @@ class Gates:
 
     def _run_after(self, quick: list[Gate], commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
         workspace = self.workspace
-        filled = for_change(gate, self.store, base, commit, self.config) or Gate("true")
+        filled = for_change(gate, self.store, base, commit, self.config) or NOTHING
         if self.lanes.are_in_use and (early := self.lanes.take((self.memory.key(commit), filled, *quick))):
             return early
         workspace.enter(commit, trusted=commit == base)
@@ -118,7 +120,6 @@ class Gates:
         started = time.time() - CLOCK_TICK_SECONDS / 2
         outcome = self._run_in(self.workspace, commit, gate, seconds)
         outcome.builds = not all(map(paths.is_a_cache, self.workspace.written_since(started)))
-        outcome.only_reads = outcome.ok and self.workspace.is_untouched_since(started)
         return outcome
 
     def run_early(self, lane: int, commit: str, gate: Gate, base: str, seconds: float = 0) -> None:
@@ -144,18 +145,13 @@ class Gates:
         """As they ran on the change. But on the base, nothing of the change's may be used."""
         like = base if commit == base else self.builds.head or commit
         filled = {gate: for_change(gate, self.store, base, like, self.config, tree=commit) for gate in quick}
-        return {gate: each for gate, each in filled.items() if each and not self._only_reads(gate, base)}
-
-    def _only_reads(self, gate: Gate, base: str) -> bool:
-        """On both sides, since a change may switch a build off, or on."""
-        outcomes = (self.memory.get(commit, gate) for commit in (base, self.builds.head or base))
-        return all(outcome and outcome.only_reads for outcome in outcomes)
+        return {gate: each for gate, each in filled.items() if each}
 
     def _catch_up(self, workspace: Workspace, commit: str, quick: Mapping[Gate, Gate]) -> None:
         for gate, filled in quick.items():
             if gate not in workspace.quick_gates_run:
-                workspace.quick_gates_run.add(gate)
                 self._run_in(workspace, commit, filled, 0)
+                workspace.quick_gates_run.add(gate)  # not before, as a lane may be called off
 
     def _run_in(self, workspace: Workspace, commit: str, gate: Gate, seconds: float) -> Outcome:
         workspace.stage.progress.doing(f"gate: {gate.run}")

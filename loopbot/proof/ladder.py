@@ -73,6 +73,8 @@ def _climb(trial: Trial, proof: Proof) -> None:
     if top > "V0":
         commands.build_the_base_first(trial)
         old_tests.start_early(trial)
+    if top >= "V2":
+        red_green.build_early(trial)
     proof.findings += commands.must_pass(trial, "V0", trial.gates("v0"))
     if not proof.passed or top == "V0":
         return

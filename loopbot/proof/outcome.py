@@ -44,7 +44,6 @@ class Outcome(Struct, omit_defaults=True):
     explained: bool = False  # it ran to its end, and failed only because of the tests that it names
     stopped_by: str = ""  # what shows that it did not
     builds: bool = False  # it is a `v0` gate, and left files that a later gate may use
-    only_reads: bool = False  # it is a `v0` gate, and passed without writing anything, not even a cache
     cause: Cause | None = None
     failures: dict[str, str] = {}  # what the first few failed tests said
     symptoms: dict[str, str] = {}

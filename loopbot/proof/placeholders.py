@@ -42,5 +42,9 @@ def for_change(
     return Gate(fill(gate.run, values), gate.package)
 
 
+def reads_the_change(command: str) -> bool:
+    return fill(command, {"files": "", "base": ""}) != command
+
+
 def has_report(command: str) -> bool:
     return "{report}" in command or "{report_dir}" in command

@@ -41,16 +41,6 @@ def files_changed_since(folder: Path, moment: float) -> Iterator[Path]:
                     yield Path(parent, name)
 
 
-def is_touched_since(folder: Path, moment: float) -> bool:
-    """Whether anything in it was made, changed or deleted."""
-    for parent, _, names in os.walk(folder):
-        for name in (".", *names):
-            with suppress(OSError):
-                if os.lstat(os.path.join(parent, name)).st_ctime > moment:
-                    return True
-    return False
-
-
 def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 

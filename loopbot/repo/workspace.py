@@ -13,7 +13,7 @@ from loopbot.core.errors import SetupFailed
 from loopbot.core.packages import Gate
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
-from loopbot.repo.folders import files_changed_since, is_folder, is_touched_since
+from loopbot.repo.folders import files_changed_since, is_folder
 from loopbot.repo.installs import Installs
 from loopbot.repo.process import Launch, Result
 from loopbot.repo.sandbox import Access
@@ -139,13 +139,6 @@ class Workspace:
         home = self.stage.room.home
         for folder in filter(is_folder, (self.tree, *home.glob("[!.]*"), *home.glob(".*/bin"))):
             yield from (str(path.relative_to(folder)) for path in files_changed_since(folder, moment))
-
-    def is_untouched_since(self, moment: float) -> bool:
-        """False wherever a command can leave something out of sight, as in a database."""
-        if self._config.services or not self.stage.keeps_trees_apart:
-            return False
-        self._files.bring_to_front()
-        return not any(is_touched_since(folder, moment) for folder in (self.tree, self.stage.room.home))
 
     def stamps(self, paths: list[str]) -> list[int | None]:
         """For each file, something that changes when it is written."""

@@ -88,31 +88,25 @@ def test_a_linter_runs_again_only_where_a_red_is_sought(fixed):
     assert done.stdout.startswith("V2") and done.stderr.count("gate: touch") == 2
 
 
-@pytest.mark.parametrize(
-    ("lint", "mode", "runs"),
-    [
-        ("cat clamp.sh", "bubblewrap", 1),
-        ("cat clamp.sh", "none", 2),
-        ("touch .eslintcache", "bubblewrap", 2),
-        ("touch ~/.state", "bubblewrap", 2),
-        ("mkdir empty", "bubblewrap", 2),
-        ("rm unused.txt", "bubblewrap", 2),
-    ],
-)
-def test_and_not_even_there_if_it_is_seen_to_write_nothing(start, tmp_path, lint, mode, runs):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_build_that_is_current_on_both_sides_still_runs_on_a_mix_of_them(start, tmp_path, jobs):
     needs.sandbox()
     cache = {"LOOPBOT_CACHE": str(tmp_path / "cache")}
-    settings = {"gates": {"v0": [lint], "v1": [SUITE]}, "sandbox": {"mode": mode}, "limits": {"jobs": 1}}
-    repo = start({"unused.txt": ""}, **settings)
+    gates = {"v0": ["cmp -s tests/cases.txt cases.gen || cp tests/cases.txt cases.gen"], "v1": [SUITE]}
+    files = {"tests/cases.txt": "old\n", "cases.gen": "old\n"}
+    repo = start(files, gates=gates, sandbox={"mode": "bubblewrap"}, limits={"jobs": jobs})
     assert repo.loopbot("verify", "--warm", **cache).returncode == 0
-    done = repo.commit("fix: low", SHELL.fix, SHELL.test).verify(**cache)
-    assert done.stdout.startswith("V2") and done.stderr.count(f"gate: {lint}") == runs
+    edits = dict.fromkeys(files, "old\nnew\n") | {"tests/test_new.sh": "grep -q new cases.gen\n"}
+    assert repo.commit("fix: low", NOTHING, edits).proof(**cache)["tier"] == "V1"
 
 
-def test_a_change_that_switches_the_build_off_makes_no_red_by_that(start, tmp_path):
-    cache, made = {"LOOPBOT_CACHE": str(tmp_path / "cache")}, "test -f .cache/made\n"
-    build = "! grep -q made ready.sh || { mkdir .cache; touch .cache/made; }"
-    repo = start({"ready.sh": made}, gates={"v0": [build], "v1": [SUITE]})
-    assert repo.loopbot("verify", "--warm", **cache).returncode == 0
-    edits = {"ready.sh": "true\n", "tests/test_new.sh": ". ./ready.sh\n"}
-    assert repo.commit("fix: ready", edits).proof(**cache)["tier"] == "V1"
+@pytest.mark.parametrize("changed", ["{files}", "$(git diff --name-only {base})"])
+@pytest.mark.parametrize(
+    ("edits", "tier"),
+    [({}, "V1"), ({"tests/test_new.sh": "expect 6 6\n"}, "V1"), (SHELL.fix | SHELL.test, "V2")],
+    ids=["alone", "with an idle test", "with a fix"],
+)
+def test_the_base_is_not_red_for_lack_of_a_build_of_the_changed_files(start, changed, edits, tier):
+    build = f"mkdir -p built; for file in {changed}; do cp $file built; done"
+    repo = start({"tests/test_built.sh": "test -f built/clamp.sh\n"}, gates={"v0": [build], "v1": [SUITE]})
+    assert repo.commit("fix: low", NOTHING | edits).proof()["tier"] == tier

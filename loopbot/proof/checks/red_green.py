@@ -13,10 +13,11 @@ from loopbot.core.packages import Gate
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
 from loopbot.proof.checks.old_tests import importers
+from loopbot.proof.gates import NOTHING
 from loopbot.proof.identity import counterparts, name_of
 from loopbot.proof.languages import DID_NOT_LOAD
 from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes
-from loopbot.proof.placeholders import has_report
+from loopbot.proof.placeholders import has_report, reads_the_change
 from loopbot.proof.reading import is_missing_a_program
 from loopbot.proof.suite import defines, rewrites
 from loopbot.proof.trial import Trial
@@ -52,6 +53,12 @@ def red_then_green(trial: Trial, on_base: Outcomes, is_required: bool) -> RedGre
     # A command that did not pass on the change has the least to say.
     _, reason = max(reasons, key=lambda each: each[0], default=(True, "The change adds or edits no test."))
     return Finding("red-green", "", reason, "holds" if is_required else "note")
+
+
+def build_early(trial: Trial) -> None:
+    """The tree for the red can be made ready before the green is known."""
+    if trial.has_lanes and trial.suite.focused and trial.gates("v0"):
+        trial.run_early(1, NOTHING, trial.built(trial.suite.new_tests_on_base))
 
 
 def start_early(trial: Trial) -> None:
@@ -132,6 +139,8 @@ def _compare(trial: Trial, pair: _Pair) -> RedGreen | str:
         return f"{gate} {'ran no test' if green.ran_nothing else green.fault} on the change: neither red nor green."
     if red.flaky or green.flaky:
         return f"{gate} is flaky, so its red and its green show nothing."
+    if pair.red_commit == trial.change.base and (builder := _builder_of_changed_files(trial)):
+        return f"{builder} builds from the changed files, and the base has none: neither red nor green."
     if red.exit in CANNOT_RUN:
         return f"On the base {gate} {red.problem}: neither red nor green."
     if not red.named("failed") and is_missing_a_program(red):
@@ -152,6 +161,11 @@ def _compare(trial: Trial, pair: _Pair) -> RedGreen | str:
     if red.ok or red.explained:
         return "The change's tests pass on the base too, or do not run there."
     return f"On the base {gate} {red.fault}, but no new or edited test went from red to green."
+
+
+def _builder_of_changed_files(trial: Trial) -> Gate | None:
+    gates = [gate for gate in trial.gates("v0") if reads_the_change(gate.run)]
+    return next((gate for gate in gates if trial.run("V0", gate, trial.change.head, "change").builds), None)
 
 
 def _ways_of_being_red(trial: Trial, pair: _Pair) -> Iterator[tuple[Red, list[str]]]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from loopbot.core.packages import Gate
+from loopbot.proof.identity import counterparts
 from loopbot.proof.outcome import WHOLE_GATE, Outcome
 
 
@@ -40,6 +41,16 @@ class Builds:
         """The `v0` gates that must run on this tree before any other."""
         wanted = self.suspects or self._in_order
         return [gate for gate in wanted if commit in self._built_trees or gate in self._known]
+
+
+def is_as_red(other: Outcome, red: Outcome) -> bool:
+    """It ended alike, and so did each test that failed or was skipped there."""
+    same, results = counterparts(red.tests or (), other.tests or ()), other.results_as_in(red)
+    return other.exit == red.exit and all(
+        results.get(test) == ended and other.symptoms.get(same[test]) == red.symptoms.get(test)
+        for test, ended in (red.tests or {}).items()
+        if ended != "passed"
+    )
 
 
 def failures(outcome: Outcome) -> set[str]:

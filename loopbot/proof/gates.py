@@ -17,7 +17,7 @@ from loopbot.proof.lanes import Lanes
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.memory import Memory, Recall
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
-from loopbot.proof.placeholders import fill, for_change, has_report
+from loopbot.proof.placeholders import fill, for_change, has_base, has_report
 from loopbot.proof.reading import read_outcome
 from loopbot.proof.reports import USUAL_NAME
 from loopbot.proof.sources import Sources
@@ -99,6 +99,19 @@ class Gates:
         """Run once with some files replaced, without another `setup`."""
         with self.workspace.altered(commit, files):
             return self.run_afresh(commit, gate, base)
+
+    def partial_on(self, commit: str, base: str) -> list[Gate]:
+        """The `v0` gates that go by what has changed, and may see less of that on this tree."""
+        on_change, here = (
+            self._filled(self.builds.suspects, each, base) for each in (self.builds.head, commit)
+        )
+        return [gate for gate, filled in on_change.items() if has_base(gate.run) or filled != here.get(gate)]
+
+    def run_without(self, quick: list[Gate], commit: str, gate: Gate, base: str) -> Outcome:
+        """Run once on a clean tree, on which these `v0` gates have not run."""
+        self.workspace.lay_out_anew()
+        others = [each for each in self.builds.due(commit) if each not in quick]
+        return self._run_after(others, commit, gate, base, 0)
 
     def run_afresh(self, commit: str, gate: Gate, base: str, seconds: float = 0) -> Outcome:
         return self._run_after(self.builds.due(commit), commit, gate, base, seconds)

@@ -42,8 +42,8 @@ def for_change(
     return Gate(fill(gate.run, values), gate.package)
 
 
-def reads_the_change(command: str) -> bool:
-    return fill(command, {"files": "", "base": ""}) != command
+def has_base(command: str) -> bool:
+    return fill(command, {"base": ""}) != command
 
 
 def has_report(command: str) -> bool:

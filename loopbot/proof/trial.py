@@ -9,6 +9,7 @@ from loopbot.core.progress import Progress
 from loopbot.core.text import shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
+from loopbot.proof.builds import is_as_red
 from loopbot.proof.change import Change
 from loopbot.proof.excuses import Excuses, Remarks
 from loopbot.proof.gates import Gates, absent_packages
@@ -70,6 +71,14 @@ class Trial:
         if self._is_mixed(commit):
             self._gates.builds.put_first_on(commit)
         return commit
+
+    def lacks_a_build(self, gate: Gate, commit: str, red: Outcome) -> list[Gate]:
+        """The `v0` gates that did less on this tree, if without them the change is red in the same way."""
+        head, base = self.change.head, self.change.base
+        partial = self._gates.partial_on(commit, base)
+        return (
+            partial if partial and is_as_red(self._gates.run_without(partial, head, gate, base), red) else []
+        )
 
     def _is_mixed(self, commit: str) -> bool:
         key = self._gates.memory.key

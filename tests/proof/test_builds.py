@@ -3,7 +3,7 @@
 import pytest
 
 from tests.rig import needs
-from tests.rig.projects import SHELL, append, rules, swap
+from tests.rig.projects import PYTEST, SHELL, append, rules, swap
 
 SUITE, FOCUSED = SHELL.settings["gates"]["v1"][0], SHELL.settings["focused"]
 NOTHING = {"clamp.sh": append("# nothing\n")}
@@ -100,13 +100,37 @@ def test_a_build_that_is_current_on_both_sides_still_runs_on_a_mix_of_them(start
     assert repo.commit("fix: low", NOTHING, edits).proof(**cache)["tier"] == "V1"
 
 
-@pytest.mark.parametrize("changed", ["{files}", "$(git diff --name-only {base})"])
+NEEDS_THE_BUILD = "import pathlib\n\n\ndef test_built():\n    assert pathlib.Path('{}/lib.py').read_text()\n"
+IDLE_TEST = {"tests/test_built.py": append("\n\ndef test_idle():\n    assert True\n")}
+COMMENT, CHANGED = {"lib.py": append("# nothing\n")}, "$(git diff --name-only {base})"
+
+
+def building_from(changed, folder):
+    build = f"mkdir -p {folder}; for file in {changed}; do case $file in lib*) cp $file {folder}/lib.py;; esac; done"
+    return PYTEST.settings["gates"] | {"v0": [build]}
+
+
 @pytest.mark.parametrize(
-    ("edits", "tier"),
-    [({}, "V1"), ({"tests/test_new.sh": "expect 6 6\n"}, "V1"), (SHELL.fix | SHELL.test, "V2")],
-    ids=["alone", "with an idle test", "with a fix"],
+    ("changed", "folder", "edits"),
+    [
+        ("{files}", "built", COMMENT),
+        ("{files}", ".cache", COMMENT),
+        ("{files}", "built", {"lib2.py": "LOW = 1\n"} | IDLE_TEST),
+        (CHANGED, "built", COMMENT),
+        (CHANGED, "built", COMMENT | IDLE_TEST),
+    ],
 )
-def test_the_base_is_not_red_for_lack_of_a_build_of_the_changed_files(start, changed, edits, tier):
-    build = f"mkdir -p built; for file in {changed}; do cp $file built; done"
-    repo = start({"tests/test_built.sh": "test -f built/clamp.sh\n"}, gates={"v0": [build], "v1": [SUITE]})
-    assert repo.commit("fix: low", NOTHING | edits).proof()["tier"] == tier
+def test_no_red_comes_of_a_build_that_had_fewer_changed_files(start, changed, folder, edits):
+    files = {"lib.py": "LOW = 1\n", "tests/test_built.py": NEEDS_THE_BUILD.format(folder)}
+    repo = start(files, project=PYTEST, gates=building_from(changed, folder))
+    proof = repo.commit("fix: low", edits).proof()
+    assert (proof["tier"], rules(proof, "holds")) == ("V1", ["red-green"])
+
+
+@pytest.mark.parametrize("changed", ["{files}", CHANGED])
+@pytest.mark.parametrize("is_new", [True, False])
+def test_but_a_red_that_owes_nothing_to_such_a_gate_stands(start, changed, is_new):
+    test = {"tests/test_lib.py": "import lib\n\n\ndef test_low():\n    assert lib.LOW == 0\n"}
+    files = {"lib.py": "LOW = 1\n"} | ({} if is_new else test)
+    repo = start(files, project=PYTEST, gates=building_from(changed, "built"))
+    assert repo.commit("fix: low", {"lib.py": "LOW = 0\n"}, test).proof()["tier"] == "V2"

@@ -17,7 +17,7 @@ from loopbot.proof.gates import NOTHING
 from loopbot.proof.identity import counterparts, name_of
 from loopbot.proof.languages import DID_NOT_LOAD
 from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes
-from loopbot.proof.placeholders import has_report, reads_the_change
+from loopbot.proof.placeholders import has_report
 from loopbot.proof.reading import is_missing_a_program
 from loopbot.proof.suite import defines, rewrites
 from loopbot.proof.trial import Trial
@@ -134,13 +134,21 @@ def _hang_limit(trial: Trial, gate: Gate, green: Outcome, on_base: Outcomes) -> 
 
 
 def _compare(trial: Trial, pair: _Pair) -> RedGreen | str:
+    found = _by_results(trial, pair)
+    if isinstance(found, RedGreen) and (quick := trial.lacks_a_build(pair.gate, pair.red_commit, pair.red)):
+        return (
+            f"Without {', '.join(map(str, quick))} the change is as red as the base, which has fewer changed files"
+            " to build from: neither red nor green. Build all that the tests need under `setup`."
+        )
+    return found
+
+
+def _by_results(trial: Trial, pair: _Pair) -> RedGreen | str:
     gate, red, green = pair.gate, pair.red, pair.green
     if not green.ok or green.ran_nothing:
         return f"{gate} {'ran no test' if green.ran_nothing else green.fault} on the change: neither red nor green."
     if red.flaky or green.flaky:
         return f"{gate} is flaky, so its red and its green show nothing."
-    if pair.red_commit == trial.change.base and (builder := _builder_of_changed_files(trial)):
-        return f"{builder} builds from the changed files, and the base has none: neither red nor green."
     if red.exit in CANNOT_RUN:
         return f"On the base {gate} {red.problem}: neither red nor green."
     if not red.named("failed") and is_missing_a_program(red):
@@ -161,11 +169,6 @@ def _compare(trial: Trial, pair: _Pair) -> RedGreen | str:
     if red.ok or red.explained:
         return "The change's tests pass on the base too, or do not run there."
     return f"On the base {gate} {red.fault}, but no new or edited test went from red to green."
-
-
-def _builder_of_changed_files(trial: Trial) -> Gate | None:
-    gates = [gate for gate in trial.gates("v0") if reads_the_change(gate.run)]
-    return next((gate for gate in gates if trial.run("V0", gate, trial.change.head, "change").builds), None)
 
 
 def _ways_of_being_red(trial: Trial, pair: _Pair) -> Iterator[tuple[Red, list[str]]]:

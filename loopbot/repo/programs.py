@@ -35,7 +35,8 @@ def _identity(program: Path, env: Mapping[str, str]) -> str:
 def _may_be_a_shim(program: Path) -> bool:
     """As pyenv, mise and rustup leave them: the file stays the same, and what it runs does not."""
     real = program.resolve()
-    if not real.name.startswith(program.name) or real.stat().st_nlink > 1 or not os.access(real, os.R_OK):
+    is_rustups = real.stat().st_nlink > 1 and real.with_name("rustup").exists()
+    if is_rustups or not real.name.startswith(program.name) or not os.access(real, os.R_OK):
         return True
     with real.open("rb") as file:
         return file.read(2) == b"#!"

@@ -2,7 +2,6 @@
 
 import cProfile
 import pstats
-import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -11,20 +10,21 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from loopbot.repo.git import Git
+
 FUNCTIONS_SHOWN = 45
 
-real_run = subprocess.run
+real_raw = Git.raw
 git_calls: defaultdict[str, list[float]] = defaultdict(list)
 
 
-def timed_run(argv: list[str], **options: Any) -> Any:
+def timed_raw(git: Git, *args: str, **options: Any) -> bytes:
     start = time.perf_counter()
     try:
-        return real_run(argv, **options)
+        return real_raw(git, *args, **options)
     finally:
-        if argv[0] == "git":
-            verb = next(word for word in argv[1:] if not word.startswith("-") and "=" not in word)
-            git_calls[verb].append(time.perf_counter() - start)
+        verb = next((word for word in args if not word.startswith("-") and "=" not in word), args[0])
+        git_calls[verb].append(time.perf_counter() - start)
 
 
 def write(file: Path, profile: cProfile.Profile) -> None:
@@ -38,7 +38,7 @@ def write(file: Path, profile: cProfile.Profile) -> None:
 
 file, profile = Path(sys.argv.pop(1)), cProfile.Profile()
 try:
-    with mock.patch("subprocess.run", timed_run), profile:
+    with mock.patch.object(Git, "raw", timed_raw), profile:
         from loopbot.cli.main import main
 
         main()

@@ -89,7 +89,8 @@ def _as_verify_would(bench: Bench, case: Case, commit: Commit) -> Proof:
 
 def _left_out(commit: Commit, reason: str, proof: Proof, may_be_mended: bool) -> LeftOut:
     is_told = proof.passed or (may_be_mended and any(each.rule == "gate" for each in proof.findings))
-    said = f"{one_line(reason, 700)} The proof says: {proof.headline}. {'' if is_told else proof.fault}"
+    sentence = one_line(reason, 700).removesuffix(".")
+    said = f"{sentence}. The proof says: {proof.headline}. {'' if is_told else proof.fault}"
     return LeftOut(commit.id, commit.subject, said.strip(), may_be_mended, proof.tier, not proof.passed)
 
 

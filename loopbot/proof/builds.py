@@ -7,8 +7,9 @@ to build, and otherwise only after a failure. That one wrote nothing on either s
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from loopbot.core.packages import Gate
-from loopbot.proof.identity import counterparts
 from loopbot.proof.outcome import WHOLE_GATE, Outcome
 
 
@@ -43,14 +44,13 @@ class Builds:
         return [gate for gate in wanted if commit in self._built_trees or gate in self._known]
 
 
-def is_as_red(other: Outcome, red: Outcome) -> bool:
-    """It ended alike, and so did each test that failed or was skipped there."""
-    same, results = counterparts(red.tests or (), other.tests or ()), other.results_as_in(red)
-    return other.exit == red.exit and all(
-        results.get(test) == ended and other.symptoms.get(same[test]) == red.symptoms.get(test)
-        for test, ended in (red.tests or {}).items()
-        if ended != "passed"
-    )
+def still_passing(green: Outcome, other: Outcome) -> Outcome:
+    """The green run, as if it had skipped each test that passed in it alone."""
+    if green.tests is None:
+        return other
+    results = other.results_as_in(green)
+    lost = [test for test in green.named("passed") if results.get(test) != "passed"]
+    return replace(green, tests=green.tests | dict.fromkeys(lost, "skipped"))
 
 
 def failures(outcome: Outcome) -> set[str]:

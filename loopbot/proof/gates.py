@@ -107,11 +107,11 @@ class Gates:
         )
         return [gate for gate, filled in on_change.items() if has_base(gate.run) or filled != here.get(gate)]
 
-    def run_without(self, quick: list[Gate], commit: str, gate: Gate, base: str) -> Outcome:
-        """Run once on a clean tree, on which these `v0` gates have not run."""
+    def run_without(self, quick: list[Gate], commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
+        """Run once on a clean tree, after all the `v0` gates but these."""
         self.workspace.lay_out_anew()
-        others = [each for each in self.builds.due(commit) if each not in quick]
-        return self._run_after(others, commit, gate, base, 0)
+        others = [each for each in self.builds.suspects if each not in quick]
+        return self._run_after(others, commit, gate, base, seconds)
 
     def run_afresh(self, commit: str, gate: Gate, base: str, seconds: float = 0) -> Outcome:
         return self._run_after(self.builds.due(commit), commit, gate, base, seconds)

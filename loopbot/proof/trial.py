@@ -9,7 +9,6 @@ from loopbot.core.progress import Progress
 from loopbot.core.text import shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
-from loopbot.proof.builds import is_as_red
 from loopbot.proof.change import Change
 from loopbot.proof.excuses import Excuses, Remarks
 from loopbot.proof.gates import Gates, absent_packages
@@ -72,13 +71,13 @@ class Trial:
             self._gates.builds.put_first_on(commit)
         return commit
 
-    def lacks_a_build(self, gate: Gate, commit: str, red: Outcome) -> list[Gate]:
-        """The `v0` gates that did less on this tree, if without them the change is red in the same way."""
-        head, base = self.change.head, self.change.base
-        partial = self._gates.partial_on(commit, base)
-        return (
-            partial if partial and is_as_red(self._gates.run_without(partial, head, gate, base), red) else []
-        )
+    def partial_on(self, commit: str) -> list[Gate]:
+        """The `v0` gates that may have built less on this tree than on the change."""
+        return self._gates.partial_on(commit, self.change.base)
+
+    def run_without(self, quick: list[Gate], gate: Gate, commit: str, seconds: float = 0) -> Outcome:
+        """For comparison only, so it is not logged."""
+        return self._gates.run_without(quick, commit, gate, self.change.base, seconds)
 
     def _is_mixed(self, commit: str) -> bool:
         key = self._gates.memory.key

@@ -127,6 +127,31 @@ def test_no_red_comes_of_a_build_that_had_fewer_changed_files(start, changed, fo
     assert (proof["tier"], rules(proof, "holds")) == ("V1", ["red-green"])
 
 
+BUNDLE = "mkdir -p built; git diff --name-only {base} -- lib.py | xargs -r cat > built/lib.py"
+USES_THE_BUNDLE = "def test_low():\n    from built import lib\n\n    assert lib.LOW == 1\n"
+
+
+@pytest.mark.parametrize("setup", [[], ["mkdir -p built; cp lib.py built"]], ids=["alone", "over setup's"])
+@pytest.mark.parametrize("is_new", [True, False])
+def test_nor_of_one_that_is_there_but_empty(start, setup, is_new):
+    test = {"tests/test_lib.py": USES_THE_BUNDLE}
+    files = {"lib.py": "LOW = 1\n"} | ({} if is_new else test)
+    repo = start(files, project=PYTEST, setup=setup, gates=PYTEST.settings["gates"] | {"v0": [BUNDLE]})
+    proof = repo.commit("fix: low", COMMENT, test).proof()
+    assert (proof["tier"], rules(proof, "holds")) == ("V1", ["red-green"])
+
+
+@pytest.mark.parametrize(("fix", "example", "tier"), [(NOTHING, "6 6", "V1"), (SHELL.fix, "-1 0", "V2")])
+def test_the_same_holds_for_a_command_with_no_report(start, fix, example, tier):
+    bundle = "git diff --name-only {base} -- clamp.sh | xargs -r cat > built.sh"
+    gates = {"v0": [bundle], "v1": [SUITE.replace("{report}", "/dev/null")]}
+    repo = start(
+        setup=["cp clamp.sh built.sh"], gates=gates, focused=FOCUSED.replace("{report}", "/dev/null")
+    )
+    test = {"tests/test_new.sh": f"test -s built.sh || exit 1; expect {example}\n"}
+    assert repo.commit("fix: low", fix, test).proof()["tier"] == tier
+
+
 @pytest.mark.parametrize("changed", ["{files}", CHANGED])
 @pytest.mark.parametrize("is_new", [True, False])
 def test_but_a_red_that_owes_nothing_to_such_a_gate_stands(start, changed, is_new):

@@ -12,6 +12,7 @@ from loopbot.core.evidence import Finding, Red, RedGreen
 from loopbot.core.packages import Gate
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
+from loopbot.proof.builds import still_passing
 from loopbot.proof.checks.old_tests import importers
 from loopbot.proof.gates import NOTHING
 from loopbot.proof.identity import counterparts, name_of
@@ -134,13 +135,20 @@ def _hang_limit(trial: Trial, gate: Gate, green: Outcome, on_base: Outcomes) -> 
 
 
 def _compare(trial: Trial, pair: _Pair) -> RedGreen | str:
+    """A gate that goes by the changed files treats the two sides differently, so it may be all the difference."""
     found = _by_results(trial, pair)
-    if isinstance(found, RedGreen) and (quick := trial.lacks_a_build(pair.gate, pair.red_commit, pair.red)):
-        return (
-            f"Without {', '.join(map(str, quick))} the change is as red as the base, which has fewer changed files"
-            " to build from: neither red nor green. Build all that the tests need under `setup`."
-        )
-    return found
+    if isinstance(found, str) or not (partial := trial.partial_on(pair.red_commit)):
+        return found
+    green = still_passing(pair.green, trial.run_without(partial, pair.gate, trial.change.head))
+    seconds = pair.red.seconds if pair.red.timed_out else 0
+    red = trial.run_without(partial, pair.gate, pair.red_commit, seconds)
+    found = _by_results(trial, replace(pair, red=red, green=green))
+    if isinstance(found, RedGreen):
+        return found
+    return (
+        f"No test goes from red to green without {', '.join(map(str, partial))}, which has fewer changed files"
+        " to build from on the base. Build all that the tests need under `setup`."
+    )
 
 
 def _by_results(trial: Trial, pair: _Pair) -> RedGreen | str:

@@ -28,6 +28,8 @@ class Clone:
         folder.mkdir()
         self.git("init", "-b", default_branch)
         self.first = self.commit(default_branch, "README.md")
+        if site.name == "gitea":
+            site.await_first_push()
 
     def git(self, *arguments):
         done = subprocess.run(["git", *arguments], cwd=self.folder, capture_output=True, text=True)

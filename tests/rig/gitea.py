@@ -367,6 +367,10 @@ class GiteaSite:
             if len(found) < 50:
                 return
 
+    def await_first_push(self):
+        """For a moment after it, Gitea takes the repository for empty and answers 500 for its branch."""
+        wait_until(lambda: not self.api("operator", "GET", "")["empty"], "it has seen the first push")
+
     def _await_pushes(self, ref):
         """Gitea moves a pull request's own ref some time after the push. Returns the pull request."""
         pull = {}

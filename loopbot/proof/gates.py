@@ -17,7 +17,7 @@ from loopbot.proof.lanes import Lanes
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.memory import Memory, Recall
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
-from loopbot.proof.placeholders import fill, for_change, has_base, has_report
+from loopbot.proof.placeholders import fill, for_change, has_report, names_the_base
 from loopbot.proof.reading import read_outcome
 from loopbot.proof.reports import USUAL_NAME
 from loopbot.proof.sources import Sources
@@ -86,8 +86,7 @@ class Gates:
         return is_new and any(each not in had for each in self._filled(self.builds.suspects, commit, base))
 
     def _with_every_build(self, bare: Outcome, commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
-        self.workspace.lay_out_anew()
-        built = self._run_after(self.builds.suspects, commit, gate, base, seconds)
+        built = self.run_anew(self.builds.suspects, commit, gate, base, seconds)
         if mended := failures(bare) - failures(built):
             self.workspace.lay_out_anew()
             if mended.isdisjoint(failures(self.run_afresh(commit, gate, base, seconds))):
@@ -105,13 +104,17 @@ class Gates:
         on_change, here = (
             self._filled(self.builds.suspects, each, base) for each in (self.builds.head, commit)
         )
-        return [gate for gate, filled in on_change.items() if has_base(gate.run) or filled != here.get(gate)]
+        branch = self.workspace.stage.upstream.branch
+        return [
+            gate
+            for gate, filled in on_change.items()
+            if names_the_base(gate.run, branch) or filled != here.get(gate)
+        ]
 
-    def run_without(self, quick: list[Gate], commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
-        """Run once on a clean tree, after all the `v0` gates but these."""
+    def run_anew(self, first: list[Gate], commit: str, gate: Gate, base: str, seconds: float) -> Outcome:
+        """Run once on a clean tree, after these gates and no others."""
         self.workspace.lay_out_anew()
-        others = [each for each in self.builds.suspects if each not in quick]
-        return self._run_after(others, commit, gate, base, seconds)
+        return self._run_after(first, commit, gate, base, seconds)
 
     def run_afresh(self, commit: str, gate: Gate, base: str, seconds: float = 0) -> Outcome:
         return self._run_after(self.builds.due(commit), commit, gate, base, seconds)

@@ -42,8 +42,10 @@ def for_change(
     return Gate(fill(gate.run, values), gate.package)
 
 
-def has_base(command: str) -> bool:
-    return fill(command, {"base": ""}) != command
+def names_the_base(command: str, branch: str) -> bool:
+    """As `{base}`, or by giving git the base branch."""
+    by_branch = re.search(rf"\bgit\b[^;&|\n]*[ /'\"]{re.escape(branch)}(?![\w/-]|\.\w)", command)
+    return fill(command, {"base": ""}) != command or bool(branch and by_branch)
 
 
 def has_report(command: str) -> bool:

@@ -14,6 +14,7 @@ from loopbot.proof.excuses import Excuses, Remarks
 from loopbot.proof.gates import Gates, absent_packages
 from loopbot.proof.identity import counterparts
 from loopbot.proof.outcome import Outcome
+from loopbot.proof.placeholders import has_report
 from loopbot.proof.reruns import Reruns
 from loopbot.proof.suite import Suite
 from loopbot.proof.terms import Terms
@@ -76,8 +77,12 @@ class Trial:
         return self._gates.partial_on(commit, self.change.base)
 
     def run_without(self, quick: list[Gate], gate: Gate, commit: str, seconds: float = 0) -> Outcome:
-        """For comparison only, so it is not logged."""
-        return self._gates.run_without(quick, commit, gate, self.change.base, seconds)
+        """After any other gate that may be its build. For comparison only, so it is not logged."""
+        suites = self.gates("v1")
+        earlier = suites[: suites.index(gate)] if gate in suites else []
+        first = [each for each in self._gates.builds.suspects if each not in quick]
+        first += [each for each in earlier if not has_report(each.run)]
+        return self._gates.run_anew(first, commit, gate, self.change.base, seconds)
 
     def _is_mixed(self, commit: str) -> bool:
         key = self._gates.memory.key

@@ -2,6 +2,7 @@
 
 import pytest
 
+from loopbot.proof.placeholders import names_the_base
 from tests.rig import needs
 from tests.rig.projects import PYTEST, SHELL, append, rules, swap
 
@@ -118,6 +119,8 @@ def building_from(changed, folder):
         ("{files}", "built", {"lib2.py": "LOW = 1\n"} | IDLE_TEST),
         (CHANGED, "built", COMMENT),
         (CHANGED, "built", COMMENT | IDLE_TEST),
+        ("$(git diff --name-only origin/main)", "built", COMMENT),
+        ("$(git diff main --name-only)", "built", COMMENT | IDLE_TEST),
     ],
 )
 def test_no_red_comes_of_a_build_that_had_fewer_changed_files(start, changed, folder, edits):
@@ -159,3 +162,28 @@ def test_but_a_red_that_owes_nothing_to_such_a_gate_stands(start, changed, is_ne
     files = {"lib.py": "LOW = 1\n"} | ({} if is_new else test)
     repo = start(files, project=PYTEST, gates=building_from(changed, "built"))
     assert repo.commit("fix: low", {"lib.py": "LOW = 0\n"}, test).proof()["tier"] == "V2"
+
+
+@pytest.mark.parametrize("changed", ["{files}", CHANGED])
+def test_also_where_an_earlier_suite_gate_is_the_build(start, changed):
+    gates = {
+        "v0": [f"ls {changed}"],
+        "v1": ["mkdir -p built; cp lib.py built", *PYTEST.settings["gates"]["v1"]],
+    }
+    repo = start({"lib.py": "LOW = 0\n", "tests/test_lib.py": USES_THE_BUNDLE}, project=PYTEST, gates=gates)
+    assert repo.commit("fix: low", {"lib.py": "LOW = 1\n"}).proof()["tier"] == "V2"
+
+
+@pytest.mark.parametrize(
+    ("command", "does"),
+    [
+        ("lint --since {base}", True),
+        ("git diff --name-only origin/main...HEAD | xargs lint", True),
+        ("lint $(git diff --name-only 'main')", True),
+        ("make generate && git diff --exit-code main.go main/", False),
+        ("git status && make main", False),
+        ("echo ${base}", False),
+    ],
+)
+def test_which_commands_name_the_base(command, does):
+    assert names_the_base(command, "main") == does

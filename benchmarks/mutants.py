@@ -23,7 +23,7 @@ import yaml
 from benchmarks.rebuilt import Copy
 from loopbot.backtest.commits import recent
 from loopbot.core.progress import Progress
-from loopbot.repo.checkout import Checkout
+from loopbot.git.checkout import Checkout
 
 PEER_SECONDS = 300
 AT_MOST_TEN = ["--max-mutants", "10"]  # for teeth alone, which has no start-up to spread over more

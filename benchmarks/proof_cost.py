@@ -19,10 +19,10 @@ import yaml
 
 from benchmarks.measure import race, within
 from benchmarks.rebuilt import Copy
-from loopbot.core.packages import all_gates
+from loopbot.core.settings.packages import all_gates
 from loopbot.proof.languages import LANGUAGES
-from loopbot.repo import toolchains
-from loopbot.repo.folders import remove
+from loopbot.sandbox import toolchains
+from loopbot.system.folders import remove
 
 MAX_KNOWN, MAX_UNCACHED, MAX_SUITES = 2, 2.5, 2
 

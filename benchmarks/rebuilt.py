@@ -4,9 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import UsageError
-from loopbot.core.settings import parse_settings
+from loopbot.core.settings.config import CONFIG_PATH
+from loopbot.core.settings.parse import parse_settings
 
 
 class Copy:

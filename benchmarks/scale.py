@@ -19,7 +19,7 @@ from benchmarks.peers.rounds import Sample, medians
 from benchmarks.peers.trial import attempt, idle, run_alone
 from loopbot.core import clock
 from loopbot.core import events as e
-from loopbot.core.config import BRANCH_PREFIX, LEDGER_BRANCH
+from loopbot.core.settings.config import BRANCH_PREFIX, LEDGER_BRANCH
 from tests.report.ledgers import published, queued, receipt
 
 FILES, EVENTS, GROWTH = 50_000, 100_000, 10

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from loopbot.repo.git import Git
+from loopbot.git.command import Git
 
 FUNCTIONS_SHOWN = 45
 

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from loopbot.agent.driver import CACHED, Block, Driver, Reply
 from loopbot.agent.images import Images
 from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, ToolError, Tools, TryGuards, definition
-from loopbot.core.config import Config
 from loopbot.core.errors import AccountRefused, Refused
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import mask, scrub
+from loopbot.core.settings.config import Config
 from loopbot.core.text import count, map_text, one_line, printable, shorten
-from loopbot.repo.process import KEEP_BYTES
+from loopbot.system.process import KEEP_BYTES
 
 FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
 MAX_ANSWER_BYTES = 100_000

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 
 from loopbot.agent.usage import Usage
-from loopbot.core.config import CONFIG_PATH, Config, Price
 from loopbot.core.errors import LimitReached, UsageError
 from loopbot.core.events import Tokens
+from loopbot.core.settings.config import CONFIG_PATH, Config, Price
 
 # Anthropic's list prices of December 2026. docs/settings.md says which are unconfirmed.
 PRICES = {

@@ -6,8 +6,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
-from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
+from loopbot.core.settings.config import Config
 
 if TYPE_CHECKING:
     from anthropic import Anthropic

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from loopbot.agent.bedrock import USE_A_NEWER_MODEL
-from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import AccountRefused, Refused
+from loopbot.core.settings.config import CONFIG_PATH
 from loopbot.core.text import one_line
 
 if TYPE_CHECKING:

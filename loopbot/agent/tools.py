@@ -13,7 +13,7 @@ from msgspec import Struct
 from loopbot.agent.driver import Block
 from loopbot.core.secrets import mask
 from loopbot.core.text import shorten
-from loopbot.repo.shell import Shell
+from loopbot.sandbox.shell import Shell
 
 MAX_EDIT_BYTES = 2_000_000
 MAX_VIEW_CHARACTERS = 30_000

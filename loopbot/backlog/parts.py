@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from loopbot.backlog.protocol import Backlog, Edits, Problem, as_problem
 from loopbot.backlog.read import parse
 from loopbot.backlog.spec_tools import tool_of
-from loopbot.core import backlog_paths
 from loopbot.core.errors import UsageError
+from loopbot.core.settings import backlog_paths
 from loopbot.core.task import Task
 
 _CARD_NAME = re.compile(r"(?:^|/)(?:tasks|completed)/[a-z]+-\d+(?:\.\d+)* - [^/]*\.md$", re.I)

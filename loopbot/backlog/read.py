@@ -5,7 +5,7 @@ import re
 from loopbot.backlog.protocol import Backlog
 from loopbot.backlog.source import Source
 from loopbot.backlog.spec_tools import tool_of
-from loopbot.core.backlog_paths import require_within_limits
+from loopbot.core.settings.backlog_paths import require_within_limits
 
 # Markdown may open with a bracket too, but as a link or a badge.
 _JSON_START = re.compile(r'\s*(\{(?![{%])|\[\s*([{"]|\]\s*\Z))')

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopbot.backlog.files import Backlogs
-from loopbot.core import backlog_paths
 from loopbot.core.errors import UsageError
+from loopbot.core.settings import backlog_paths
 
 _GLOBS = "A glob knows *, ? and **; a folder needs a tasks.md, a tasks.json or Markdown files."
 

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from loopbot.backtest.case import STAND_IN, Bench, Misfit
 from loopbot.backtest.commits import Commit
 from loopbot.core import clock
-from loopbot.core.config import CommitSettings, Config, PullSettings
 from loopbot.core.errors import Interrupted, LimitReached, Refused, ServiceError, affects_all
 from loopbot.core.events import Queued, Receipt
+from loopbot.core.settings.config import CommitSettings, Config, PullSettings
 from loopbot.core.text import shorten
 from loopbot.core.threads import Ref
+from loopbot.git.old_repository import repository_at
 from loopbot.loop.iteration import iterate
 from loopbot.loop.services import Services, services_in
-from loopbot.repo.past import repository_at
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The money limits, held over a whole backtest. Pure."""
 
-from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import LimitReached
+from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.text import count
 from loopbot.loop.decide import fits_the_day, reserve
 

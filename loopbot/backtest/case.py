@@ -10,17 +10,17 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from loopbot.backtest.commits import Commit
-from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
-from loopbot.core.packages import tested_by
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets, scrub
+from loopbot.core.settings.config import CONFIG_PATH, Config
+from loopbot.core.settings.packages import tested_by
+from loopbot.git.checkout import Checkout
+from loopbot.git.upstream import Upstream
+from loopbot.git.work_folder import open_work_folder
 from loopbot.proof import paths
 from loopbot.proof.change import Change
-from loopbot.proof.gates import Gates, absent_packages, open_gates
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.history import Upstream
-from loopbot.repo.work_folder import open_work_folder
+from loopbot.proof.collect import Gates, absent_packages, open_gates
 
 MOST_DIFF_CHARACTERS = 100_000
 # Installs are told apart by whether they read this file. Its real text could fail an old commit's linter.

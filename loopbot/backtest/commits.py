@@ -7,14 +7,14 @@ from itertools import islice
 
 from msgspec import Struct
 
-from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
 from loopbot.core.progress import Progress
+from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.text import count, one_line
+from loopbot.git.checkout import Checkout
 from loopbot.proof import paths
 from loopbot.proof.change import text_of
 from loopbot.proof.languages import language_of
-from loopbot.repo.checkout import Checkout
 
 MOST_SEARCHED = 5000
 _CREDIT = re.compile(r"(?im)^[\w-]+-by: .*\n?")

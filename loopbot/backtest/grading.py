@@ -2,14 +2,14 @@
 
 from loopbot.backtest.case import Case, Misfit
 from loopbot.core.errors import SetupFailed
-from loopbot.core.packages import Gate, Level, affected, gates_of
+from loopbot.core.settings.packages import Gate, Level, affected, gates_of
 from loopbot.core.text import one_line
 from loopbot.proof.change import Change
-from loopbot.proof.checks.red_green import did_not_load
 from loopbot.proof.identity import counterparts
+from loopbot.proof.judge.red_green import did_not_load
+from loopbot.proof.judge.reruns import Reruns
 from loopbot.proof.outcome import WHOLE_GATE, Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
-from loopbot.proof.reruns import Reruns
 from loopbot.proof.suite import Suite, defines
 
 RUNS_TO_SEE_A_PASS = 3

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.backtest import LeftOut, Tried
-from loopbot.core.config import Config
+from loopbot.core.settings.config import Config
 from loopbot.core.text import encodable, map_text
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.trace import state_folder
+from loopbot.git.checkout import Checkout
+from loopbot.ledger.trace import state_folder
 
 
 class _Page(Struct, frozen=True):

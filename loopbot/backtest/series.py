@@ -17,21 +17,21 @@ from loopbot.backtest.commits import Commit
 from loopbot.backtest.grading import last_words
 from loopbot.backtest.notebook import Notebook
 from loopbot.core.backtest import Backtest, LeftOut, Tried
-from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import Cause, Halt, LoopbotError, SetupFailed, UsageError, affects_all, describe
-from loopbot.core.packages import all_gates
 from loopbot.core.progress import Progress
+from loopbot.core.settings.config import CONFIG_PATH, Config
+from loopbot.core.settings.packages import all_gates
 from loopbot.core.text import count, one_line
+from loopbot.git.checkout import Checkout
+from loopbot.git.work_folder import open_work_folder
 from loopbot.onboard.survey.conclude import survey
 from loopbot.proof.ecosystem import ecosystem_for
 from loopbot.proof.languages.project import Project
-from loopbot.records.backtest.words import result_line
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.folders import remove
-from loopbot.repo.leftovers import copies_among
-from loopbot.repo.sandbox import Sandbox
-from loopbot.repo.toolchains import path_entries
-from loopbot.repo.work_folder import open_work_folder
+from loopbot.render.backtest.words import result_line
+from loopbot.sandbox.blotting import copies_among
+from loopbot.sandbox.launch import Sandbox
+from loopbot.sandbox.toolchains import path_entries
+from loopbot.system.folders import remove
 
 
 @dataclass(frozen=True)

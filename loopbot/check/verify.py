@@ -9,23 +9,23 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from loopbot.check.results import ResultCache
-from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof
-from loopbot.core.packages import all_gates
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
-from loopbot.core.settings import parse_settings
+from loopbot.core.settings.config import CONFIG_PATH
+from loopbot.core.settings.packages import all_gates
+from loopbot.core.settings.parse import parse_settings
 from loopbot.core.threads import Remote
+from loopbot.git.checkout import Checkout
+from loopbot.git.origin import Origin
+from loopbot.git.upstream import Upstream
+from loopbot.git.work_folder import cache_folder, open_work_folder
 from loopbot.proof import paths
 from loopbot.proof.change import Change
-from loopbot.proof.gates import Gates, open_gates, require_packages
+from loopbot.proof.collect import Gates, open_gates, require_packages
 from loopbot.proof.ladder import prove
 from loopbot.proof.terms import Terms
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.history import Upstream
-from loopbot.repo.origin import Origin
-from loopbot.repo.work_folder import cache_folder, open_work_folder
 
 
 def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:

@@ -13,7 +13,7 @@ from loopbot.cli import output
 from loopbot.cli.options import json_option
 from loopbot.core.task import Task
 from loopbot.core.text import count
-from loopbot.repo.checkout import Checkout
+from loopbot.git.checkout import Checkout
 
 _FILE = click.Path(path_type=Path)
 file_option = click.option(
@@ -49,9 +49,9 @@ def _tasks(file: Path | None) -> list[Task]:
         output.tell(problem.message)
     if file:
         return list(found.tasks)
-    from loopbot.records.bookkeeping import tasks_with
-    from loopbot.records.status import with_state
-    from loopbot.repo.ledger import state_in_checkout
+    from loopbot.ledger.ledger import state_in_checkout
+    from loopbot.render.bookkeeping import tasks_with
+    from loopbot.render.status import with_state
 
     state = state_in_checkout(Checkout(Path.cwd()))
     return [with_state(task, state) for task in tasks_with(found, state.owed.values())]

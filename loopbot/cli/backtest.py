@@ -10,8 +10,8 @@ from loopbot.cli import output
 from loopbot.cli.options import json_option
 from loopbot.core.errors import UsageError
 from loopbot.core.secrets import job_secrets, mask
-from loopbot.records.backtest import page, words
-from loopbot.repo.signals import interruptible
+from loopbot.render.backtest import page, words
+from loopbot.system.signals import interruptible
 
 USUAL_COUNT = 10
 _LAST_HELP = f"The last N commits that change both source and tests. [default: {USUAL_COUNT}]"

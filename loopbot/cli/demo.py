@@ -12,7 +12,7 @@ from loopbot.core.markers import unmarked
 from loopbot.loop.iteration import iterate
 from loopbot.loop.services import open_services
 from loopbot.onboard import demo as story
-from loopbot.repo.signals import interruptible
+from loopbot.system.signals import interruptible
 
 
 @click.command()

@@ -10,7 +10,7 @@ from loopbot.cli.options import forge_option, json_option
 from loopbot.core.text import count
 from loopbot.core.threads import Diagnosis
 from loopbot.onboard.doctor import examine
-from loopbot.repo.signals import interruptible
+from loopbot.system.signals import interruptible
 
 
 @click.command()

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import click
 
-from loopbot.check.prepush import ALLOW_ATTRIBUTE, Tip, Verdict, check_push
+from loopbot.check.hook.install import Hook
+from loopbot.check.hook.prepush import ALLOW_ATTRIBUTE, Tip, Verdict, check_push
 from loopbot.cli import output
 from loopbot.core.errors import UsageError
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.hook_install import Hook
-from loopbot.repo.signals import interruptible
+from loopbot.git.checkout import Checkout
+from loopbot.system.signals import interruptible
 
 MOST_FINDINGS = 20
 

@@ -14,7 +14,7 @@ import msgspec
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets, mask
 from loopbot.core.text import one_line
-from loopbot.records.text import for_log, for_terminal, money
+from loopbot.render.text import for_log, for_terminal, money
 
 if TYPE_CHECKING:
     from rich.status import Status

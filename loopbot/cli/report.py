@@ -11,8 +11,8 @@ from loopbot.cli.options import forge_option, json_option
 from loopbot.core.errors import UsageError
 from loopbot.core.progress import Progress
 from loopbot.loop.services import open_services
-from loopbot.records.report import page, plain
-from loopbot.records.report.figures import summarise
+from loopbot.render.report import page, plain
+from loopbot.render.report.figures import summarise
 
 FORMAT_OF_SUFFIX = {".txt": "table", ".md": "markdown", ".json": "json", ".html": "html"}
 _FORMAT = click.Choice(list(FORMAT_OF_SUFFIX.values()), case_sensitive=False)

@@ -10,8 +10,8 @@ from loopbot.cli.options import forge_option, json_option
 from loopbot.core.events import Receipt
 from loopbot.loop.iteration import iterate, preview
 from loopbot.loop.services import open_services
-from loopbot.records import receipts
-from loopbot.repo.signals import interruptible
+from loopbot.render import receipts
+from loopbot.system.signals import interruptible
 
 
 @click.command()

@@ -10,7 +10,7 @@ from loopbot.core.progress import Progress
 from loopbot.loop.decide import decide
 from loopbot.loop.intake.observe import observe_only
 from loopbot.loop.services import open_services
-from loopbot.records import status as records
+from loopbot.render import status as render
 
 
 @click.command()
@@ -32,7 +32,7 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
         if seen.error:
             output.tell(f"loopbot: {seen.error}")
         if as_json:
-            output.show_json([records.as_json(item) for item in items])
+            output.show_json([render.as_json(item) for item in items])
         elif name:
             (item,) = items
             body = seen.facts.pulls[item.id].pull.body if item.pull and item.id in seen.facts.pulls else ""
@@ -41,12 +41,12 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
                 if item.thread and item.id not in seen.facts.troubles
                 else []
             )
-            output.show_markdown(records.one_item(item, body, thread))
+            output.show_markdown(render.one_item(item, body, thread))
             if services.forge.name == "local" and not item.closed:
-                output.show(records.local_hints(item))
+                output.show(render.local_hints(item))
         else:
             delivered = [(item.id, item.delivery) for item in items if item.delivery]
             moved = [key for key, last in delivered if heads.get(last.branch) != last.head]
             step = decide(state, seen.facts, config)
             upcoming = f"{step.step} {step.item} ({step.why})" if step.item else f"{step.step} ({step.why})"
-            output.show(records.overview(items, moved, state.spent(seen.facts.now), config, upcoming))
+            output.show(render.overview(items, moved, state.spent(seen.facts.now), config, upcoming))

@@ -11,9 +11,9 @@ from loopbot.cli.options import json_option
 from loopbot.core.errors import UsageError
 from loopbot.core.tier import TIERS, Tier
 from loopbot.proof.terms import Terms
-from loopbot.records import proof as records
-from loopbot.records.mutants import as_annotations
-from loopbot.repo.signals import interruptible
+from loopbot.render import proof as render
+from loopbot.render.mutants import as_annotations
+from loopbot.system.signals import interruptible
 
 _BASE_HELP = "What the change starts from; its settings judge. [default: the default branch]"
 _TIER = click.Choice(TIERS, case_sensitive=False)
@@ -46,11 +46,11 @@ def verify(
     with interruptible(), output.progress() as progress:
         proof = verify_refs(Path.cwd(), base, head, Terms(tier=tier, allow=allow), progress)
     if as_json:
-        output.show_json(records.as_json(proof))
+        output.show_json(render.as_json(proof))
     else:
-        output.show(records.as_text(proof))
+        output.show(render.as_text(proof))
     output.annotate(as_annotations(proof.mutants), beside_json=as_json)
-    output.step_summary(records.as_markdown(proof, base or "the base"))
+    output.step_summary(render.as_markdown(proof, base or "the base"))
     sys.exit(0 if proof.complete or (proof.passed and not strict) else 1)
 
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopbot.core.config import Config
 from loopbot.core.errors import LoopbotError
+from loopbot.core.settings.config import Config
 
 
 class Ref(Struct, frozen=True):

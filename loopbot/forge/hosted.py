@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Generic, TypeVar
 
-from loopbot.core.config import PullSettings
 from loopbot.core.errors import Locked, LoopbotError, Refused, ServiceError, UsageError
+from loopbot.core.settings.config import PullSettings
 from loopbot.core.threads import Comment, Diagnosis, Needs, Pull, Ref, Thread
 from loopbot.forge import images, rules
 from loopbot.forge.findings import Finding, ok, warning

@@ -8,12 +8,12 @@ import msgspec
 from msgspec import Struct
 
 from loopbot.core import clock
-from loopbot.core.config import BRANCH_PREFIX, LEDGER_BRANCH
 from loopbot.core.errors import NotFound, Refused, UsageError
+from loopbot.core.settings.config import BRANCH_PREFIX, LEDGER_BRANCH
 from loopbot.core.threads import Check, Comment, Diagnosis, Needs, Pull, Ref, Remote, Thread
 from loopbot.forge.protocol import StatusState
-from loopbot.repo.origin import Origin
-from loopbot.repo.shared_branch import SharedBranch
+from loopbot.git.origin import Origin
+from loopbot.ledger.shared_branch import SharedBranch
 
 BOT = "loopbot"
 

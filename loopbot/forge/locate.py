@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from loopbot.core.config import CONFIG_PATH
 from loopbot.core.errors import NoToken, UsageError
-from loopbot.core.settings import MAX_BYTES
+from loopbot.core.settings.config import CONFIG_PATH
+from loopbot.core.settings.parse import MAX_BYTES
 from loopbot.forge.protocol import Connection, Forge
-from loopbot.repo.checkout import Checkout
+from loopbot.git.checkout import Checkout
 
 
 class _Kind(Struct, frozen=True, kw_only=True):

@@ -6,12 +6,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopbot.core.config import LEDGER_BRANCH, SIGNING_KEY
 from loopbot.core.globs import names_check
+from loopbot.core.settings.config import LEDGER_BRANCH, SIGNING_KEY
 from loopbot.core.threads import Needs
 from loopbot.forge.findings import Finding, failed, ok, warning
 from loopbot.forge.payloads import same
-from loopbot.repo.shared_branch import SKIP_CI
+from loopbot.ledger.shared_branch import SKIP_CI
 
 # What a task's own commits will say is not known yet, so rules are tried on these.
 _SUBJECTS = {

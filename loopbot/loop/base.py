@@ -5,18 +5,18 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from loopbot.backlog.files import Backlogs
-from loopbot.core.backlog_paths import is_a_glob, is_all_archived, root_of
-from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
+from loopbot.core.settings.backlog_paths import is_a_glob, is_all_archived, root_of
+from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.task import Task
-from loopbot.loop import books
+from loopbot.git.backlog_files import backlog_files_at
+from loopbot.git.settings_file import not_committed
+from loopbot.loop import bookkeeping_files
 from loopbot.loop.services import Services
-from loopbot.records.bookkeeping import tasks_with
-from loopbot.repo.backlog_files import backlog_files_at
-from loopbot.repo.settings_file import not_committed
+from loopbot.render.bookkeeping import tasks_with
 
 if TYPE_CHECKING:
-    from loopbot.proof.gates import Gates
+    from loopbot.proof.collect import Gates
 
 MOST_GATE_RESULTS = 200  # trees
 
@@ -102,8 +102,8 @@ def with_what_is_owed(services: Services, base: Base) -> Base:
     store, config, owed = services.origin.store, base.config, services.ledger.state.owed
     if not owed or base.backlog_error:
         return base
-    entries = books.unwritten(store, base.commit, config, owed.values())
-    edits = books.edits_for(store, base.commit, config, entries, with_backlog=False)
+    entries = bookkeeping_files.unwritten(store, base.commit, config, owed.values())
+    edits = bookkeeping_files.edits_for(store, base.commit, config, entries, with_backlog=False)
     tasks = {task.id: task for task in tasks_with(Backlogs(base.backlog_files, config.backlog_path), entries)}
     return replace(
         base, tasks=tasks, owed_files=edits, owed_tasks=frozenset(tasks.keys() - base.tasks.keys())
@@ -113,9 +113,9 @@ def with_what_is_owed(services: Services, base: Base) -> Base:
 @lru_cache(maxsize=1)  # the check of the base and the step share their results
 def gates_for(services: Services, base: Base) -> "Gates":
     """Gates under the base's settings, which recall passes from the ledger."""
+    from loopbot.git.upstream import Upstream
     from loopbot.loop.vouching import is_named_by_a_person  # an idle run needs none of these
-    from loopbot.proof.gates import open_gates
-    from loopbot.repo.history import Upstream
+    from loopbot.proof.collect import open_gates
 
     def is_vouched(path: str) -> bool:
         items = [

@@ -10,14 +10,14 @@ from loopbot.core import clock
 from loopbot.core.contract import Finish
 from loopbot.core.errors import Stopped
 from loopbot.core.events import Claimed, Queued
+from loopbot.core.events.state import State
 from loopbot.core.evidence import Proof
-from loopbot.core.state import State
 from loopbot.core.verdict import Raised
+from loopbot.ledger.ledger import Draft
 from loopbot.loop.base import Base, gates_for
 from loopbot.loop.decide import Decision, reserve
 from loopbot.loop.services import Services
 from loopbot.loop.unpublished import Work
-from loopbot.repo.ledger import Draft
 
 GRACE_SECONDS = 300
 LEDGER_GONE = "the ledger was deleted or replaced during the run"

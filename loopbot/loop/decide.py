@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from loopbot.core.config import Config
 from loopbot.core.events import ItemKind, Step
-from loopbot.core.item import Item
-from loopbot.core.lifecycle import MOST_OUTAGES
-from loopbot.core.state import State
+from loopbot.core.events.item import Item
+from loopbot.core.events.lifecycle import MOST_OUTAGES
+from loopbot.core.events.state import State
+from loopbot.core.settings.config import Config
 from loopbot.core.text import count
 from loopbot.loop.facts import Facts, PullFacts
 from loopbot.proof.rules import awaits_a_person

@@ -3,16 +3,16 @@
 from msgspec.structs import replace
 
 from loopbot.core.errors import Halt, Interrupted, UsageError
-from loopbot.core.state import State
+from loopbot.core.events.state import State
+from loopbot.ledger.ledger import Draft
 from loopbot.loop.claim import Claim, get_ready, take_claim
 from loopbot.loop.decide import Decision, decide, must_check_base
-from loopbot.loop.finish import RunEnd, finish, finish_dry, finish_idle, give_back
+from loopbot.loop.ending.finish import RunEnd, finish, finish_dry, finish_idle, give_back
 from loopbot.loop.intake.health import check_base
 from loopbot.loop.intake.observe import Observed, observe, observe_only
 from loopbot.loop.results import Result
 from loopbot.loop.services import Services
 from loopbot.loop.watcher import watcher
-from loopbot.repo.ledger import Draft
 
 
 def iterate(services: Services, only: str | None = None) -> RunEnd:

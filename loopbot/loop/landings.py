@@ -3,14 +3,14 @@
 from typing import Literal
 
 from loopbot.backlog.files import Backlogs
-from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
 from loopbot.core.events import Delivery
+from loopbot.core.settings.config import Config
 from loopbot.core.task import Task
+from loopbot.git.backlog_files import backlog_files_at
+from loopbot.git.origin import Origin
+from loopbot.git.store import Store
 from loopbot.loop.reverts import A_REVERT, was_lately_taken_back
-from loopbot.repo.backlog_files import backlog_files_at
-from loopbot.repo.origin import Origin
-from loopbot.repo.store import Store
 
 MOST_VERSIONS = 30  # of the backlog
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from loopbot.core.secrets import mask
+from loopbot.git.store import Store
 from loopbot.proof.change import MAX_FILE_BYTES, Change, File
-from loopbot.proof.checks.secrets import secrets_in
-from loopbot.repo.store import Store
+from loopbot.proof.guards.secrets import secrets_in
 
 MAX_LEDGER_BYTES = 5_000_000
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from loopbot.repo.origin import Origin
-from loopbot.repo.store import Store
+from loopbot.git.origin import Origin
+from loopbot.git.store import Store
 
 MOST_COMMITS = 300  # how far back a branch is searched
 A_REVERT = ("-i", "-E", "--grep=^revert|this reverts commit")

@@ -11,25 +11,25 @@ from pathlib import Path
 from typing import Any
 
 from loopbot.core import clock
-from loopbot.core.config import CONFIG_PATH, LEDGER_BRANCH, CommitSettings, Config
-from loopbot.core.consistency import IDENTITY
 from loopbot.core.errors import ServiceError, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets, scrub
+from loopbot.core.settings.config import CONFIG_PATH, LEDGER_BRANCH, CommitSettings, Config
+from loopbot.core.settings.consistency import IDENTITY
 from loopbot.core.threads import Remote
 from loopbot.forge.local import Local
 from loopbot.forge.locate import connect, locate_for
 from loopbot.forge.protocol import Connection, Forge
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.committer import Committer
-from loopbot.repo.ledger import Ledger
-from loopbot.repo.origin import Origin
-from loopbot.repo.settings_file import read_settings
-from loopbot.repo.signals import Look, watched
-from loopbot.repo.signing import SigningKey, signing_key
-from loopbot.repo.store import Store
-from loopbot.repo.trace import Trace
-from loopbot.repo.work_folder import WorkFolder, open_work_folder
+from loopbot.git.checkout import Checkout
+from loopbot.git.committer import Committer
+from loopbot.git.origin import Origin
+from loopbot.git.settings_file import read_settings
+from loopbot.git.signing import SigningKey, signing_key
+from loopbot.git.store import Store
+from loopbot.git.work_folder import WorkFolder, open_work_folder
+from loopbot.ledger.ledger import Ledger
+from loopbot.ledger.trace import Trace
+from loopbot.system.signals import Look, watched
 
 Hosted = tuple[str, Connection] | None
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from loopbot.core import clock
 from loopbot.core.contract import Finish, Question
 from loopbot.core.events import Action, AttemptFailed, Closed, Event, Intent, Kept, Merged, Paused, Waiting
-from loopbot.core.item import Item
+from loopbot.core.events.item import Item
 from loopbot.core.text import count, shorten
 from loopbot.core.threads import Ref
 from loopbot.core.verdict import Raised
 from loopbot.loop.results import Fail, Wait
-from loopbot.records import comments
+from loopbot.render import comments
 
 
 def promise(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from loopbot.core.events import Note
-from loopbot.core.item import Item
+from loopbot.core.events.item import Item
 from loopbot.core.task import Task
 from loopbot.proof import paths
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from loopbot.core.config import Config
 from loopbot.core.errors import NotFound, ServiceError, Stopped
+from loopbot.core.settings.config import Config
 from loopbot.core.threads import Ref
 from loopbot.loop.claim import Claim
 from loopbot.loop.intake.comments import from_operators

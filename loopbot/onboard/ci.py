@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from loopbot.core.config import Config
+from loopbot.core.settings.config import Config
 from loopbot.forge.locate import remembered_forge
+from loopbot.git.checkout import Checkout
 from loopbot.proof.languages.project import Stack, apt_install, once
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.shipped import shipped
+from loopbot.system.shipped import shipped
 
 # loopbot has no published home, so these stand in until a person says where it comes from.
 NO_ACTION = "OWNER/loopbot@COMMIT"

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from loopbot.backlog.files import Backlogs
 from loopbot.backlog.tree import backlogs_in_tree
-from loopbot.core import backlog_paths
-from loopbot.core.config import BLOCKING_BRANCH, CONFIG_PATH, Config
 from loopbot.core.errors import BranchInTheWay, UsageError
+from loopbot.core.settings import backlog_paths
+from loopbot.core.settings.config import BLOCKING_BRANCH, CONFIG_PATH, Config
 from loopbot.core.templates import NO_TEMPLATE
 from loopbot.core.text import count
 from loopbot.core.threads import Diagnosis, Remote
+from loopbot.git.backlog_files import backlog_files_at
+from loopbot.git.guides import read_guides
+from loopbot.git.origin import Origin
+from loopbot.git.work_folder import WorkFolder
 from loopbot.onboard import ci
 from loopbot.onboard.start import Start
-from loopbot.repo.backlog_files import backlog_files_at
-from loopbot.repo.guides import read_guides
-from loopbot.repo.origin import Origin
-from loopbot.repo.work_folder import WorkFolder
 
 
 def check_backlog(work_folder: WorkFolder, config: Config, start: Start) -> Iterator[Diagnosis]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from loopbot.agent.script import call, scripted_client
-from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.git import Git, git_environment
-from loopbot.repo.sandbox import Sandbox
+from loopbot.core.settings.config import Config
+from loopbot.git.checkout import Checkout
+from loopbot.git.command import Git, git_environment
+from loopbot.sandbox.launch import Sandbox
 
 FILES = {
     "slug.py": '''import re

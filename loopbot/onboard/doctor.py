@@ -13,12 +13,17 @@ from msgspec.structs import astuple
 from loopbot.agent.keycheck import check_key, check_models
 from loopbot.agent.meter import require_prices
 from loopbot.agent.providers import provider
-from loopbot.core.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, SIGNING_KEY, Config
+from loopbot.check.hook.install import Hook
 from loopbot.core.errors import LoopbotError, NoToken, UsageError
 from loopbot.core.progress import Progress
+from loopbot.core.settings.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, SIGNING_KEY, Config
 from loopbot.core.threads import Diagnosis, Needs, Remote
 from loopbot.forge.locate import connect, locate_for
 from loopbot.forge.protocol import Forge
+from loopbot.git.checkout import Checkout
+from loopbot.git.command import Git, git_environment
+from loopbot.git.signing import signing_key
+from loopbot.git.work_folder import WorkFolder, open_work_folder
 from loopbot.onboard import ci, contents
 from loopbot.onboard.history import habits
 from loopbot.onboard.start import Start, find_start
@@ -26,11 +31,6 @@ from loopbot.onboard.trial import try_gates
 from loopbot.onboard.wakeups.report import examine_wakeups
 from loopbot.onboard.ways import why_sign_off
 from loopbot.proof.paths import matches
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.git import Git, git_environment
-from loopbot.repo.hook_install import Hook
-from loopbot.repo.signing import signing_key
-from loopbot.repo.work_folder import WorkFolder, open_work_folder
 
 _IN_SECRETS = "If CI has it as a secret, that is enough; export it here to have it checked."
 

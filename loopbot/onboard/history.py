@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from loopbot.repo.checkout import Checkout
+from loopbot.git.checkout import Checkout
 
 MOST_READ, RECENT = 300, 50  # bots may have made most of those that are read
 FEWEST, FEWEST_SUBJECTS = 5, 10  # early subjects are a poor guide

@@ -8,9 +8,10 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import UsageError
+from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.forge.locate import remembered_forge
+from loopbot.git.checkout import Checkout
 from loopbot.onboard import ci, texts
 from loopbot.onboard.history import habits
 from loopbot.onboard.ignores import add_to_ignore_files
@@ -19,7 +20,6 @@ from loopbot.onboard.survey.conclude import survey
 from loopbot.onboard.wakeups.report import examine_wakeups
 from loopbot.onboard.ways import find_ways, left_to_a_person
 from loopbot.proof.languages.project import Project, once
-from loopbot.repo.checkout import Checkout
 
 _FORGE_STEPS = {
     "github": (

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import LoopbotError
+from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.threads import Diagnosis
 from loopbot.forge.protocol import Forge
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.origin import Origin
-from loopbot.repo.work_folder import WorkFolder
+from loopbot.git.checkout import Checkout
+from loopbot.git.origin import Origin
+from loopbot.git.work_folder import WorkFolder
 
 _INSTEAD = "so the gates and the backlog were tried on this checkout"
 

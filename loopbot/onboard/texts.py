@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from loopbot.core.config import Config, Limits, Package, Strings
+from loopbot.core.settings.config import Config, Limits, Package, Strings
 from loopbot.core.text import in_quotes
 from loopbot.onboard.ways import Way
 

@@ -3,32 +3,32 @@
 import os
 from collections.abc import Iterator
 
-from loopbot.core.config import CONFIG_PATH, Config
 from loopbot.core.errors import SetupFailed, UsageError
-from loopbot.core.packages import Gate, all_gates, parts, tested_by
 from loopbot.core.progress import Progress
+from loopbot.core.settings.config import CONFIG_PATH, Config
+from loopbot.core.settings.packages import Gate, all_gates, parts, tested_by
 from loopbot.core.text import count, one_line, shorten
 from loopbot.core.threads import Diagnosis, Remote
 from loopbot.core.tokens import redact
+from loopbot.git.origin import Origin
+from loopbot.git.store import Changed
+from loopbot.git.upstream import Upstream
+from loopbot.git.work_folder import WorkFolder
 from loopbot.onboard.start import Start
 from loopbot.proof import paths
+from loopbot.proof.advice import cause_of, cause_of_failed_install
 from loopbot.proof.baseline import sort_failures
-from loopbot.proof.causes import cause_of, cause_of_failed_install
 from loopbot.proof.change import read_files
-from loopbot.proof.gates import Gates, open_gates, require_packages
+from loopbot.proof.collect import Gates, open_gates, require_packages
 from loopbot.proof.identity import in_words
+from loopbot.proof.judge.reruns import QUICK_SECONDS, RUNS_TO_SEE_A_PASS, Reruns
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import Outcome
 from loopbot.proof.placeholders import has_report
-from loopbot.proof.reading import is_missing_a_program
-from loopbot.proof.reruns import QUICK_SECONDS, RUNS_TO_SEE_A_PASS, Reruns
+from loopbot.proof.reports.outcomes import is_missing_a_program
 from loopbot.proof.suite import defines, for_files
-from loopbot.repo.history import Upstream
-from loopbot.repo.origin import Origin
-from loopbot.repo.sandbox import Sandbox
-from loopbot.repo.store import Changed
-from loopbot.repo.work_folder import WorkFolder
-from loopbot.repo.workspace import Workspace
+from loopbot.sandbox.launch import Sandbox
+from loopbot.sandbox.workspace import Workspace
 
 OUTPUT_CHARACTERS = 2000
 SAMPLES = 3  # the first file that looks like a test may hold only helpers

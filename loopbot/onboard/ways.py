@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
-from loopbot.core.config import CONFIG_PATH, SIGNING_KEY
+from loopbot.core.settings.config import CONFIG_PATH, SIGNING_KEY
 from loopbot.core.templates import find_template
+from loopbot.git.checkout import Checkout
 from loopbot.onboard.history import Habits, branch_that_takes_merges
-from loopbot.repo.checkout import Checkout
 
 _DCO = re.compile(r"(?i)(\.github/|\.gitea/|\.gitlab/|docs/)?dco(\.(md|txt|rst|ya?ml))?")
 _COMMIT_LINTER = re.compile(r"\.commitlintrc(\.\w+)?|commitlint\.config\.\w+")

@@ -5,14 +5,14 @@ from typing import Literal
 from msgspec import Struct
 
 from loopbot.core.errors import SetupFailed
-from loopbot.core.packages import Gate, all_gates
+from loopbot.core.settings.packages import Gate, all_gates
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
-from loopbot.proof.gates import Gates, require_packages
+from loopbot.proof.collect import Gates, require_packages
 from loopbot.proof.identity import in_words
+from loopbot.proof.judge.reruns import RUNS_TO_SEE_A_PASS, Reruns
 from loopbot.proof.outcome import Tally
-from loopbot.proof.reading import is_missing_a_program
-from loopbot.proof.reruns import RUNS_TO_SEE_A_PASS, Reruns
+from loopbot.proof.reports.outcomes import is_missing_a_program
 
 
 class Health(Struct, frozen=True):

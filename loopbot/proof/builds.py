@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from loopbot.core.packages import Gate
+from loopbot.core.settings.packages import Gate
 from loopbot.proof.outcome import WHOLE_GATE, Outcome
 
 

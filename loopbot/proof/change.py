@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from loopbot.core.errors import UsageError
-from loopbot.repo.store import SUBMODULE, Blob, Changed, Store
+from loopbot.git.store import SUBMODULE, Blob, Changed, Store
 
 MAX_FILES = 10_000
 MAX_FILE_BYTES = 10_000_000

@@ -2,10 +2,10 @@
 
 import re
 
-from loopbot.core.config import Config
+from loopbot.core.settings.config import Config
 from loopbot.proof import paths
 from loopbot.proof.languages import LANGUAGES, is_code, language_of
-from loopbot.repo.installs import Ecosystem
+from loopbot.sandbox.install import Ecosystem
 
 _ABOUT = re.compile(
     r"(?i)(?:^|/)(?:readme|licen[cs]e|copying|notice|authors|change(?:s|log)|history)\b[^/]*$"

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from loopbot.core.config import Config
 from loopbot.core.errors import SetupFailed, Unavailable
 from loopbot.core.evidence import Finding, Proof, RedGreen
-from loopbot.core.packages import Gate
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import mask, scrub
+from loopbot.core.settings.config import Config
+from loopbot.core.settings.packages import Gate
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
 from loopbot.proof import paths
 from loopbot.proof.change import Change
-from loopbot.proof.checks import canary, commands, guards, old_tests, red_green, tampering
-from loopbot.proof.gates import Gates
+from loopbot.proof.collect import Gates
+from loopbot.proof.guards import guards
+from loopbot.proof.judge import canary, commands, old_tests, red_green, tampering
+from loopbot.proof.judge.trial import Trial
 from loopbot.proof.rules import RULES
 from loopbot.proof.terms import Terms
-from loopbot.proof.trial import Trial
 
 
 def prove(change: Change, config: Config, terms: Terms, gates: Gates, progress: Progress) -> Proof:
@@ -120,10 +121,10 @@ def _mutate(trial: Trial, gates: Gates, proof: Proof) -> None:
     has_tests = all(finding.rule != "no-tests" for finding in proof.findings)
     if seconds <= 0 or not has_tests or trial.terms.tier == "V1":
         return
-    from loopbot.proof.checks import mutants  # only these need the parser
+    from loopbot.proof.mutants import tally  # only these need the parser
 
-    proof.mutants = mutants.try_mutants(trial, gates, seconds, went_red=bool(proof.red_green))
-    if holds := list(mutants.in_pinned_paths(trial, proof.mutants)):
+    proof.mutants = tally.try_mutants(trial, gates, seconds, went_red=bool(proof.red_green))
+    if holds := list(tally.in_pinned_paths(trial, proof.mutants)):
         proof.findings += holds
         proof.required = max(proof.required, "V2")
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from loopbot.core.errors import LoopbotError
 from loopbot.proof.outcome import Outcome
-from loopbot.repo.workspace import Workspace
+from loopbot.sandbox.workspace import Workspace
 
 Run = Callable[[Workspace], Outcome]
 

@@ -11,13 +11,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core import clock
-from loopbot.core.packages import Gate, all_gates
+from loopbot.core.settings.packages import Gate, all_gates
 from loopbot.core.text import encodable, map_text
+from loopbot.git.backlog_files import fingerprint_of_code
 from loopbot.proof.identity import name_of
 from loopbot.proof.outcome import Outcome, Tally
-from loopbot.repo.backlog_files import fingerprint_of_code
-from loopbot.repo.programs import fingerprint
-from loopbot.repo.stage import Stage
+from loopbot.sandbox.programs import fingerprint
+from loopbot.sandbox.stage import Stage
 
 Recall = Callable[[str], bytes | None]  # reads a file that an earlier job stored
 T = TypeVar("T")

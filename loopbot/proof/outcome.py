@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopbot.core.packages import Gate
-from loopbot.proof.causes import Cause
+from loopbot.core.settings.packages import Gate
+from loopbot.proof.advice import Cause
 from loopbot.proof.identity import counterparts, in_words
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.languages.language import Status

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
 
-from loopbot.core.config import Config
 from loopbot.core.globs import MOST_WILDCARDS
+from loopbot.core.settings.config import Config
 from loopbot.proof.languages import LANGUAGES, language_of
 
 CI_FILES = (

@@ -4,9 +4,9 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 
-from loopbot.core.config import Config
-from loopbot.core.packages import Gate, is_within, relative
-from loopbot.repo.store import Store
+from loopbot.core.settings.config import Config
+from loopbot.core.settings.packages import Gate, is_within, relative
+from loopbot.git.store import Store
 
 
 def fill(command: str, values: Mapping[str, str]) -> str:

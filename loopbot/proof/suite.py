@@ -8,15 +8,15 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import takewhile
 
-from loopbot.core.config import Config
-from loopbot.core.packages import Gate, parts, relative, tested_by
+from loopbot.core.settings.config import Config
+from loopbot.core.settings.packages import Gate, parts, relative, tested_by
+from loopbot.git.store import Blob
 from loopbot.proof import paths
 from loopbot.proof.change import Change, File, text_of
 from loopbot.proof.identity import in_words, name_of, place_of
 from loopbot.proof.languages import language_of
 from loopbot.proof.languages.language import Language, bare
 from loopbot.proof.placeholders import as_arguments, fill
-from loopbot.repo.store import Blob
 
 
 class Suite:

@@ -12,8 +12,8 @@ from loopbot.agent import driver
 from loopbot.agent.keycheck import check_models
 from loopbot.agent.meter import Meter, require_prices
 from loopbot.agent.usage import Usage
-from loopbot.core.config import Config, Price
 from loopbot.core.errors import AccountRefused, Refused, ServiceError, UsageError
+from loopbot.core.settings.config import Config, Price
 from tests.rig import needs
 from tests.rig.model import KEY, Damaged, Fault, Turn, call, say
 

@@ -8,8 +8,8 @@ from loopbot.backlog.files import Backlogs
 from loopbot.backlog.roadmap import render
 from loopbot.backlog.tree import backlogs_in_tree
 from loopbot.cli.main import cli
-from loopbot.core import backlog_paths
 from loopbot.core.errors import UsageError
+from loopbot.core.settings import backlog_paths
 from tests.backlog.samples import BOARD, EVERY_FORMAT, KIRO, OPENSPEC, SPEC_KIT, read, several
 
 GLOB = "specs/*/tasks.md"

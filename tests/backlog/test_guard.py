@@ -1,7 +1,7 @@
-from loopbot.core.config import Config
-from loopbot.proof.checks.guards import backlog
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.store import Store
+from loopbot.core.settings.config import Config
+from loopbot.git.checkout import Checkout
+from loopbot.git.store import Store
+from loopbot.proof.guards.guards import backlog
 from tests.rig.projects import SHELL, Repo
 
 

@@ -6,8 +6,8 @@ import pytest
 from loopbot.backlog.limits import MAX_LIST_DEPTH, MAX_MARKDOWN_LINES
 from loopbot.backlog.read import parse
 from loopbot.backlog.roadmap import render
-from loopbot.core.backlog_paths import MOST_BYTES
 from loopbot.core.errors import UsageError
+from loopbot.core.settings.backlog_paths import MOST_BYTES
 from tests.backlog.samples import EVERY_FORMAT, actionable, gormes, read
 
 

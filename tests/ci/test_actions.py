@@ -4,7 +4,7 @@ import pytest
 
 from tests.ci.runners import TEMPLATES, Actions, payload
 from tests.rig import needs
-from tests.rig.github_state import REPO
+from tests.rig.github.state import REPO
 
 WORKFLOW = (TEMPLATES / "github.yml").read_text()
 OWN = "Done.\n\n<!-- loopbot:1:issue-1.1 -->"

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from loopbot.backlog.read import parse
-from loopbot.core.settings import parse_settings
+from loopbot.core.settings.parse import parse_settings
 from tests.ci.runners import ROOT, TEMPLATES, succeed
 from tests.rig import needs
 

@@ -7,9 +7,9 @@ import stat
 import pytest
 import yaml
 
+from loopbot.git.checkout import Checkout
 from loopbot.onboard.ci import TOOLCHAIN_LINE
 from loopbot.onboard.wakeups.report import examine_wakeups
-from loopbot.repo.checkout import Checkout
 from tests.ci.runners import TEMPLATES, gitlab_pipeline
 
 NOSY = '- echo "the installer sees [$(printenv LOOPBOT_SIGNING_KEY)]"'

@@ -13,7 +13,7 @@ import msgspec
 import pytest
 
 from loopbot.cli.main import cli
-from loopbot.core.config import Config
+from loopbot.core.settings.config import Config
 
 DOCS = Path(__file__).parents[2] / "docs"
 

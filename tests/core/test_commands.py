@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from loopbot.core.commands import Command, read_comment
 from loopbot.core.markers import mark, marker_of
-from loopbot.records import comments, text
+from loopbot.render import comments, text
 
 GO = [Command("go")]
 

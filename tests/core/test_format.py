@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from loopbot.core import events
+from loopbot.core.events.state import State
 from loopbot.core.markers import marker_of
-from loopbot.core.state import State
 
 LEDGER = Path(__file__).with_name("format-1.jsonl").read_bytes()
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from loopbot.core.secrets import job_secrets, scrub
-from loopbot.repo.process import Capture
+from loopbot.system.process import Capture
 
 SECRET = 'dummy-"Zq9\\x<1>'
 

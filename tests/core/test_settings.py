@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopbot.core.errors import UsageError
-from loopbot.core.settings import parse_settings
+from loopbot.core.settings.parse import parse_settings
 
 CLEAN = "gates:\n  v1: [make test]\nlimits:\n  turns: 9\nrequire:\n  fw/**: V3\n"
 

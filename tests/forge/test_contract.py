@@ -8,8 +8,8 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from loopbot.core.config import Config
 from loopbot.core.errors import Forbidden, Locked, NotFound, Refused, UsageError
+from loopbot.core.settings.config import Config
 from loopbot.core.threads import Needs, Ref
 from loopbot.forge import http
 from loopbot.forge.locate import connect, locate

@@ -11,9 +11,10 @@ from loopbot.core.threads import Ref
 from loopbot.forge import http
 from loopbot.forge.protocol import LOG_TAIL_BYTES
 from tests.forge.test_contract import needs_of
-from tests.rig import github_description, needs
+from tests.rig import needs
 from tests.rig.fake_server import HANG_UP, Answer, Request
-from tests.rig.github_server import SECONDARY_LIMIT
+from tests.rig.github import description
+from tests.rig.github.server import SECONDARY_LIMIT
 
 START = 1_800_000_000
 COMMIT = "c" * 40
@@ -717,13 +718,13 @@ class TestDiagnose:
 class TestDescription:
     @pytest.fixture(autouse=True)
     def described(self):
-        if not github_description.description():
-            needs.missing(f"needs the npm package {github_description.PACKAGE} under $LOOPBOT_TEST_NPM")
+        if not description.description():
+            needs.missing(f"needs the npm package {description.PACKAGE} under $LOOPBOT_TEST_NPM")
 
     def test_whatever_departs_from_it_is_caught(self, site):
         def violations(method, path, query=None, body=b"", answer=None):
             request = Request(method, f"/repos/a/b{path}", query or {}, None, body)
-            return " ".join(github_description.violations(request, request.path, answer or Answer(404)))
+            return " ".join(description.violations(request, request.path, answer or Answer(404)))
 
         assert "no such operation" in violations("GET", "/merge_requests")
         assert "state=opened" in violations("GET", "/issues", {"state": "opened"})

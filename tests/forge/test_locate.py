@@ -8,8 +8,8 @@ import pytest
 from loopbot.core.errors import UsageError
 from loopbot.forge.locate import locate, locate_for
 from loopbot.forge.protocol import Connection
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.shipped import shipped
+from loopbot.git.checkout import Checkout
+from loopbot.system.shipped import shipped
 
 TOKEN = "dummy-token"
 GITHUB_API = "https://api.github.com"
@@ -198,8 +198,8 @@ def test_connect_loads_one_client_library_and_opens_no_socket(name, loaded):
 import sys
 from loopbot.forge.locate import connect
 from loopbot.forge.protocol import Connection
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.shipped import shipped
+from loopbot.git.checkout import Checkout
+from loopbot.system.shipped import shipped
 
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
 forge = connect({name!r}, Connection(api_url="https://code.test/api", repo="acme/app", token="dummy"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopbot.core.config import CommitSettings, PullSettings
+from loopbot.core.settings.config import CommitSettings, PullSettings
 from loopbot.forge.rules import Pattern, Rules, Signer, compare
 from tests.forge.test_contract import BRANCH, HOSTED, Clone, needs_of
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 
-from loopbot.repo.shipped import shipped
+from loopbot.system.shipped import shipped
 from tests.hook.clone import SECRET, settings
 from tests.rig import needs
 

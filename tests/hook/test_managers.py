@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from loopbot.repo.hook_folders import HooksFolder
+from loopbot.check.hook.folders import HooksFolder
 from tests.hook.clone import Clone, settings
 from tests.rig import needs
 

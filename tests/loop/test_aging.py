@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from loopbot.ledger import event_log
 from loopbot.loop import base
-from loopbot.repo import event_log
 
 LEDGER = "loopbot-ledger"
 

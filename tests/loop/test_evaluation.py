@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopbot.proof import claims
+from loopbot.proof import evaluator_checks
 from tests.rig import needs
 from tests.rig.model import Fault, call
 from tests.rig.projects import MUTANTS
@@ -76,7 +76,7 @@ def test_a_criterion_whose_check_fails_has_failed_whatever_the_model_says(world,
 
 
 def test_findings_are_unfolded_and_say_whether_they_were_proven(world, monkeypatch, tmp_path):
-    monkeypatch.setattr(claims, "LEAST_SECONDS", 1)
+    monkeypatch.setattr(evaluator_checks, "LEAST_SECONDS", 1)
     findings = {
         "a hunch": ("", "**Not proven.** It has no check."),
         "alpha appears": (NO_ALPHA, "**Proven regression.** Its check passes on `main`, and fails here."),

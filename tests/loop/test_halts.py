@@ -13,9 +13,9 @@ from loopbot.core.errors import (
     UsageError,
 )
 from loopbot.core.events import Kept
-from loopbot.core.item import Item
+from loopbot.core.events.item import Item
 from loopbot.core.threads import Ref
-from loopbot.loop.halts import Effect, When, effect_of, result_of
+from loopbot.loop.ending.halts import Effect, When, effect_of, result_of
 from loopbot.loop.results import Fail, Wait
 
 CAUSES = (Interrupted, Stopped, Moved, LimitReached, Refused, ServiceError, UsageError, KeyError)

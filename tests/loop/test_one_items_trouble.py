@@ -159,7 +159,7 @@ def test_a_ledger_that_is_deleted_during_a_run_loses_no_work(world):
 
 
 def test_a_full_disk_leaves_a_receipt_and_no_claim(world, monkeypatch):
-    from loopbot.repo.workspace import Workspace
+    from loopbot.sandbox.workspace import Workspace
 
     def no_room(self):
         raise OSError(28, "No space left on device")

@@ -133,7 +133,7 @@ def test_a_stop_ends_the_wait(world, hung):
 def test_a_signal_that_another_thread_gets_ends_the_wait_too():
     script = """
 import signal, threading, time
-from loopbot.repo.signals import interruptible
+from loopbot.system.signals import interruptible
 with interruptible():
     threading.Timer(0.2, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
     time.sleep(600)

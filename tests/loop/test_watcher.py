@@ -10,7 +10,10 @@ import pytest
 from tests.rig.world import bash, make
 
 # The real command, looking often. It is a process of its own so that a deadlock can be ended.
-LOOKS_OFTEN = "from loopbot.repo import signals; signals.LOOK_EVERY_SECONDS = 0.2\nfrom loopbot.cli.main import main; main()"
+LOOKS_OFTEN = """
+from loopbot.system import signals; signals.LOOK_EVERY_SECONDS = 0.2
+from loopbot.cli.main import main; main()
+"""
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import zlib
 
 import pytest
 
-from loopbot.core.settings import parse_settings
+from loopbot.core.settings.parse import parse_settings
 from tests.rig import needs
 from tests.rig.world import World
 

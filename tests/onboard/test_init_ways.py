@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loopbot.core.config import CommitSettings
+from loopbot.core.settings.config import CommitSettings
 
 MAKE = {"Makefile": "test:\n\ttrue\n"}
 SIGNED_OFF = "\n\nSigned-off-by: Ann <ann@example.invalid>"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from loopbot.core.config import Gates
+from loopbot.core.settings.config import Gates
 
 VITEST = "--reporter=default --reporter=junit --outputFile.junit={report}"
 MOCHA = "--reporter xunit --reporter-option output={report}"

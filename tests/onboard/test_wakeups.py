@@ -5,8 +5,8 @@ import re
 import pytest
 import yaml
 
+from loopbot.git.checkout import Checkout
 from loopbot.onboard.wakeups.report import examine_wakeups
-from loopbot.repo.checkout import Checkout
 
 MAKE = {"Makefile": "test:\n\ttrue\n"}
 SETTINGS = {".loop/config.yml": "gates: {v1: ['true']}\nsandbox: {mode: none}"}

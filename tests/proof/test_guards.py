@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from loopbot.core.settings import parse_settings
+from loopbot.core.settings.parse import parse_settings
+from loopbot.git.checkout import Checkout
+from loopbot.git.store import Store
 from loopbot.proof.change import MAX_FILE_BYTES, Change
-from loopbot.proof.checks.guards import guard
+from loopbot.proof.guards.guards import guard
 from loopbot.proof.terms import Terms
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.store import Store
 from tests.rig.projects import append
 
 ANTHROPIC_KEY = "sk-ant-" + "api03-" + "x" * 40

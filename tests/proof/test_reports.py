@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from loopbot.proof.reports import read_report
-from loopbot.proof.xml_reports import BadReport
+from loopbot.proof.reports.read import read_report
+from loopbot.proof.reports.xml import BadReport
 
 
 def go(*events):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from loopbot.core.packages import Gate
-from loopbot.proof.stopping import what_stops
+from loopbot.core.settings.packages import Gate
+from loopbot.proof.reports.stopping import what_stops
 
 RUN = "pytest --junitxml=$R"
 

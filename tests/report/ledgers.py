@@ -5,8 +5,8 @@ import random
 from loopbot.core import clock
 from loopbot.core import events as e
 from loopbot.core.contract import Finish
-from loopbot.core.state import State
-from loopbot.records.report.figures import summarise
+from loopbot.core.events.state import State
+from loopbot.render.report.figures import summarise
 
 START = clock.parse("2026-03-01T00:00:00Z")
 DAY = 86_400

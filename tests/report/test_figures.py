@@ -6,9 +6,9 @@ import pstats
 import pytest
 
 from loopbot.core import events as e
-from loopbot.records.report.figures import Changes
-from loopbot.records.report.page import as_html
-from loopbot.records.report.plain import as_markdown, as_text
+from loopbot.render.report.figures import Changes
+from loopbot.render.report.page import as_html
+from loopbot.render.report.plain import as_markdown, as_text
 from tests.report.ledgers import busy, closed, published, queued, receipt, report_of
 from tests.rig import needs
 

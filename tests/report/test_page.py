@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from loopbot.records.report.page import as_html
+from loopbot.render.report.page import as_html
 from tests.report.ledgers import busy, queued, receipt, report_of
 from tests.rig import needs
 

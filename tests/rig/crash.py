@@ -11,7 +11,7 @@ from unittest import mock
 import anthropic.resources.messages  # noqa: F401  (once here, not in every child)
 
 from loopbot.forge.github import GitHub
-from loopbot.repo.origin import Origin
+from loopbot.git.origin import Origin
 from tests.rig.world import Ran
 
 FORGE_WRITES = (

@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 
 from loopbot.core.threads import Ref, Remote
 from loopbot.forge.local import BOT, Local
-from loopbot.repo.checkout import Checkout
-from loopbot.repo.origin import Origin
-from loopbot.repo.work_folder import open_work_folder
+from loopbot.git.checkout import Checkout
+from loopbot.git.origin import Origin
+from loopbot.git.work_folder import open_work_folder
 from tests.rig.site import Seen
 
 

@@ -1,10 +1,10 @@
 """What `decide` is given, in few words. Its tables know loopbot's modules and types only through this one."""
 
 from loopbot.core import events
-from loopbot.core.config import Config, Gates, Limits
 from loopbot.core.contract import Contract, Finish
+from loopbot.core.events.state import State
 from loopbot.core.evidence import Finding, Proof
-from loopbot.core.state import State
+from loopbot.core.settings.config import Config, Gates, Limits
 from loopbot.core.task import Task
 from loopbot.core.threads import Check, Pull
 from loopbot.loop.decide import decide, must_check_base, reserve

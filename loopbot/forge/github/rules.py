@@ -44,7 +44,7 @@ class Parameters(Struct, frozen=True):
         return shape.format(re.escape(self.pattern)) if shape else self.pattern
 
 
-class Rule(Struct, frozen=True):
+class BranchRule(Struct, frozen=True):
     type: str
     ruleset_id: int | None = None
     parameters: Parameters = Parameters()
@@ -77,7 +77,7 @@ class Branch(Struct):
 def read(client: Client, needs: Needs) -> Rules:
     # A person merges into the base, so it does not help there that loopbot may bypass a ruleset.
     merging = (binding if needs.config.deliver == "push" else _listed)(client, needs.base)
-    branches: dict[Rule, list[str]] = defaultdict(list)
+    branches: dict[BranchRule, list[str]] = defaultdict(list)
     for name, rules in {
         **{each: binding(client, each) for each in needs.branches},
         needs.base: merging,
@@ -114,15 +114,15 @@ def _classic(client: Client, base: str) -> tuple[Protection, str]:
     return whole or branch.protection, unseen if branch.protected and not whole else ""
 
 
-def binding(client: Client, branch: str) -> list[Rule]:
+def binding(client: Client, branch: str) -> list[BranchRule]:
     """The rules that loopbot's own pushes must meet."""
     rules = _listed(client, branch)
     return [rule for rule in rules if not (rule.ruleset_id and _may_bypass(client, rule.ruleset_id))]
 
 
 @remembered
-def _listed(client: Client, branch: str) -> list[Rule]:
-    return client.shown(f"rules/branches/{segment(branch)}", Rule) or []  # some plans have no rulesets
+def _listed(client: Client, branch: str) -> list[BranchRule]:
+    return client.shown(f"rules/branches/{segment(branch)}", BranchRule) or []  # some plans have no rulesets
 
 
 @remembered

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core.commands import Command
-from loopbot.core.config import Config
 from loopbot.core.events import (
     Approved,
     Confirmed,
@@ -19,8 +18,9 @@ from loopbot.core.events import (
     Unsuspended,
     Waiting,
 )
-from loopbot.core.item import Item
+from loopbot.core.events.item import Item
 from loopbot.core.markers import marker_of
+from loopbot.core.settings.config import Config
 from loopbot.core.text import printable, shorten
 from loopbot.core.threads import Comment, Ref, Thread
 from loopbot.forge.protocol import Forge
@@ -28,8 +28,8 @@ from loopbot.loop import transitions
 from loopbot.loop.base import Base
 from loopbot.loop.services import Services
 from loopbot.proof.rules import awaits_a_person
-from loopbot.records import comments
-from loopbot.records.text import code, mention
+from loopbot.render import comments
+from loopbot.render.text import code, mention
 
 CONFIDENTIAL = "This issue is confidential, and whoever can read the repository can read loopbot's ledger. It is not queued."
 IN_A_FORK = "Refused: this branch is in a fork, and loopbot runs no code from outside this repository."

@@ -3,20 +3,20 @@
 from msgspec.structs import replace
 
 from loopbot.core.commands import Said, read_comment
-from loopbot.core.config import Config
 from loopbot.core.events import Event, Heard, Note, Noted
+from loopbot.core.events.state import State
 from loopbot.core.markers import marker_of
-from loopbot.core.state import State
+from loopbot.core.settings.config import Config
 from loopbot.core.text import shorten
 from loopbot.core.threads import Comment, Thread
 from loopbot.forge.protocol import Forge
+from loopbot.ledger.ledger import Draft
 from loopbot.loop.base import Base
 from loopbot.loop.containment import contained
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake.commands import Order, Reply, is_operator, obey, queue_issue
 from loopbot.loop.services import Services
 from loopbot.loop.transitions import promise
-from loopbot.repo.ledger import Draft
 
 EDITED = "That comment has been edited, so it is not acted on. Please post it again."
 

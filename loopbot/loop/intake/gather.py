@@ -5,20 +5,20 @@ import random
 from msgspec import Struct
 
 from loopbot.core import clock
-from loopbot.core.config import BLOCKING_BRANCH
 from loopbot.core.errors import NotFound
 from loopbot.core.events import Disowned
-from loopbot.core.item import Item
-from loopbot.core.state import State
+from loopbot.core.events.item import Item
+from loopbot.core.events.state import State
+from loopbot.core.settings.config import BLOCKING_BRANCH
 from loopbot.core.threads import Comment, Ref, Thread
 from loopbot.forge.protocol import Forge
+from loopbot.git.backlog_files import fingerprint_of_code
 from loopbot.loop.base import Base
 from loopbot.loop.containment import Trouble, contained
 from loopbot.loop.facts import Facts, PullFacts
 from loopbot.loop.intake.pulls import read_pull
-from loopbot.loop.ownership import is_own_thread
+from loopbot.loop.posting.ownership import is_own_thread
 from loopbot.loop.services import Services
-from loopbot.repo.backlog_files import fingerprint_of_code
 
 FIRST_LOOK_BACK_SECONDS = 7 * 86_400
 HOMES_PER_RUN = 5  # of the items that are next in line, and as many of the others, by lot

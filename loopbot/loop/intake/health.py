@@ -4,14 +4,15 @@ from msgspec.structs import replace
 
 from loopbot.core.errors import UsageError
 from loopbot.core.events import Checked, Event, Queued
-from loopbot.core.state import State
+from loopbot.core.events.state import State
 from loopbot.core.text import one_line
-from loopbot.loop import outbox, transitions
+from loopbot.loop import transitions
 from loopbot.loop.base import Base, gates_for, remember
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake.pulls import heeded_checks
+from loopbot.loop.posting import outbox
 from loopbot.loop.services import Services
-from loopbot.records.text import block
+from loopbot.render.text import block
 
 MOST_FAILING = 200
 _ONLY_HERE = (

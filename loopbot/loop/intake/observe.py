@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.entry import ROLLING
 from loopbot.core.errors import BranchInTheWay, InMergeQueue, LoopbotError, Refused, ServiceError
-from loopbot.core.state import State
-from loopbot.loop import outbox
+from loopbot.core.events.entry import ROLLING
+from loopbot.core.events.state import State
+from loopbot.ledger.ledger import Draft
 from loopbot.loop.base import Base, read_base, with_what_is_owed
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake.gather import gather
 from loopbot.loop.intake.rolling import roll
 from loopbot.loop.intake.settle import settle
+from loopbot.loop.posting import outbox
 from loopbot.loop.services import Services
-from loopbot.repo.ledger import Draft
 
 
 class Observed(Struct, frozen=True):

@@ -2,14 +2,14 @@
 
 from loopbot.core import clock
 from loopbot.core.events import Booked, Closed, Delivery, Disowned, Event, Reopened
-from loopbot.core.item import Item
-from loopbot.core.state import State
+from loopbot.core.events.item import Item
+from loopbot.core.events.state import State
 from loopbot.core.threads import Pull, Ref
-from loopbot.loop import books, transitions
+from loopbot.loop import bookkeeping_files, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.intake.doubts import about_its_task
+from loopbot.loop.intake.questions import about_its_task
 from loopbot.loop.landings import has_landed, how_it_reopened, was_rewritten
 from loopbot.loop.services import Services
 
@@ -64,7 +64,7 @@ def _beyond_the_journal(services: Services, base: Base, delivery: Delivery, pull
     if pull.base != base.branch or head in delivery.superseded or not origin.can_fetch(head):
         return Booked(entries=[])
     carried = [owed[branch] for branch in delivery.entries if branch in owed]
-    struck_out = books.unwritten(origin.store, head, base.config, carried)
+    struck_out = bookkeeping_files.unwritten(origin.store, head, base.config, carried)
     return Booked(entries=[entry.delivery.branch for entry in struck_out])
 
 

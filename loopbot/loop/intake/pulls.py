@@ -2,16 +2,16 @@
 
 from msgspec.structs import replace
 
-from loopbot.core.config import Config
 from loopbot.core.errors import NotFound
 from loopbot.core.events import Delivery, Disowned
+from loopbot.core.events.item import Item
 from loopbot.core.globs import names_check
-from loopbot.core.item import Item
+from loopbot.core.settings.config import Config
 from loopbot.core.threads import Check, Pull, Ref
+from loopbot.git.store import Store
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.ownership import if_lost, is_own_pull
+from loopbot.loop.posting.ownership import if_lost, is_own_pull
 from loopbot.loop.services import Services
-from loopbot.repo.store import Store
 
 
 def read_pull(

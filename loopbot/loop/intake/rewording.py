@@ -3,13 +3,13 @@
 from difflib import SequenceMatcher
 
 from loopbot.backlog.files import Backlogs
-from loopbot.core.config import Config
 from loopbot.core.errors import UsageError
-from loopbot.core.item import Item
+from loopbot.core.events.item import Item
+from loopbot.core.settings.config import Config
 from loopbot.core.task import Task
+from loopbot.git.backlog_files import backlog_files_at
 from loopbot.loop.base import Base
 from loopbot.loop.services import Services
-from loopbot.repo.backlog_files import backlog_files_at
 
 LEAST_LIKENESS = 0.7
 

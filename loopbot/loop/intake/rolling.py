@@ -9,18 +9,18 @@ from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.contract import Finish
-from loopbot.core.entry import ROLLING, Entry
 from loopbot.core.events import Booked, Delivery, Event, Published, Queued
-from loopbot.core.item import Item
-from loopbot.core.state import State
-from loopbot.loop import books, transitions
+from loopbot.core.events.entry import ROLLING, Entry
+from loopbot.core.events.item import Item
+from loopbot.core.events.state import State
+from loopbot.ledger.ledger import Draft
+from loopbot.loop import bookkeeping_files, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.facts import Facts, PullFacts
 from loopbot.loop.landings import edited_by_people
 from loopbot.loop.reverts import was_lately_reverted
 from loopbot.loop.services import Services
-from loopbot.records import commits
-from loopbot.repo.ledger import Draft
+from loopbot.render import commits
 
 TITLE = "Record merged work"
 MOST_EARLIER_HEADS = 20
@@ -31,7 +31,7 @@ _OUTDATED = (
 
 def no_longer_owed(services: Services, base: Base, state: State) -> list[Event]:
     """Entries that are in the files by now, and those whose change a person has taken back."""
-    owed = books.unwritten(services.origin.store, base.commit, base.config, state.owed.values())
+    owed = bookkeeping_files.unwritten(services.origin.store, base.commit, base.config, state.owed.values())
     standing = {entry.delivery.branch for entry in owed if not _is_taken_back(services, base, entry)}
     over = [branch for branch in state.owed if branch not in standing]
     return [Booked(entries=over)] if over else []
@@ -128,7 +128,7 @@ def _as_it_should_be(
 ) -> str:
     """The base with these entries, but for the files that a person has edited on the branch."""
     store = services.origin.store
-    edits = books.edits_for(store, base.commit, base.config, entries)
+    edits = bookkeeping_files.edits_for(store, base.commit, base.config, entries)
     ours = {path: content for path, content in edits.items() if path not in theirs}
     kept = {each.path: each.after for each in store.changes(base.commit, merged) if each.path in theirs}
     return store.commit(base.commit, {**ours, **kept})
@@ -138,7 +138,7 @@ def _publish(services: Services, base: Base, draft: Draft, so_far: Delivery, hea
     """`head` holds the entries of `so_far`."""
     owed = draft.state.owed
     if new := [entry for branch, entry in owed.items() if branch not in so_far.entries]:
-        edits = books.edits_for(services.origin.store, head, base.config, new)
+        edits = bookkeeping_files.edits_for(services.origin.store, head, base.config, new)
         head = services.origin.commit(
             head, edits, commits.message(so_far.finish.subject, "", services.run, ROLLING)
         )

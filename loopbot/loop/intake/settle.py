@@ -2,17 +2,17 @@
 
 from loopbot.core import clock
 from loopbot.core.events import LEASE_SECONDS, Event, Expired, Read, Receipt, Resumed, Troubled
-from loopbot.core.item import Item
-from loopbot.core.state import State
+from loopbot.core.events.item import Item
+from loopbot.core.events.state import State
 from loopbot.core.threads import Thread
+from loopbot.ledger.ledger import Draft
 from loopbot.loop import transitions
 from loopbot.loop.base import Base, with_what_is_owed
 from loopbot.loop.containment import Trouble, contained
 from loopbot.loop.facts import Facts
-from loopbot.loop.intake import doubts, outcomes, rolling, upkeep
+from loopbot.loop.intake import outcomes, questions, rolling, upkeep
 from loopbot.loop.intake.comments import read_threads
 from loopbot.loop.services import Services
-from loopbot.repo.ledger import Draft
 
 # A forge's listings lag its writes, and its clock is not ours, so the last minutes are read again.
 OVERLAP_SECONDS = 120
@@ -82,7 +82,9 @@ def _settle_item(services: Services, base: Base, facts: Facts, item: Item, draft
         )
         draft.add(*outcomes.after_source(services, base, item, is_home_closed))
     if not item.closed:
-        draft.add(*doubts.after_doubts(services, base, item, facts.pulls.get(item.id) if item.pull else None))
+        draft.add(
+            *questions.after_doubts(services, base, item, facts.pulls.get(item.id) if item.pull else None)
+        )
 
 
 def _ask_about_reverts(services: Services, base: Base, draft: Draft) -> dict[str, str]:
@@ -90,7 +92,7 @@ def _ask_about_reverts(services: Services, base: Base, draft: Draft) -> dict[str
     for task in base.tasks.values():
         item = draft.state.item_of_task(task.id)
         if item and item.landed is not None and task.actionable and draft.state.is_unstarted(task.id):
-            found = contained(services, doubts.after_revert, services, base, item, task)
+            found = contained(services, questions.after_revert, services, base, item, task)
             if isinstance(found, Trouble):
                 troubles[task.id] = found.why
             else:

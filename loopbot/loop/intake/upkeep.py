@@ -1,12 +1,12 @@
 """What each item should have on the forge, made good where it was deleted, refused or never there."""
 
 from loopbot.core.events import Event
-from loopbot.core.item import Item
+from loopbot.core.events.item import Item
 from loopbot.core.markers import marker_of
 from loopbot.core.threads import Comment
 from loopbot.loop import transitions
 from loopbot.loop.services import Services
-from loopbot.records import comments
+from loopbot.render import comments
 
 
 def make_good(services: Services, item: Item, at_home: list[Comment] | None) -> list[Event]:

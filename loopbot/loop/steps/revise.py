@@ -17,7 +17,6 @@ from loopbot.loop.results import Result, Ship, Wait
 from loopbot.loop.steps.build import make_change
 from loopbot.loop.unpublished import KEPT_PATCH, Judged, save_patch
 from loopbot.loop.work.answers import answers
-from loopbot.loop.work.basis import Basis, for_pull
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.publish import (
     as_judged,
@@ -28,17 +27,18 @@ from loopbot.loop.work.publish import (
     is_separate,
     ship,
 )
-from loopbot.records import briefs, comments, commits
+from loopbot.loop.work.start import Start, for_pull
+from loopbot.render import briefs, comments, commits
 
 MOST_LOGS = 5
 
 
 def revise(context: Context, found: PullFacts) -> Result:
-    services, basis = context.services, for_pull(context, found)
+    services, start = context.services, for_pull(context, found)
     item = copy.deepcopy(context.item)  # with the feedback that this round answers, whatever comes meanwhile
     old = item.delivery
     assert old
-    for_checks = not (item.unread or basis.conflicts)
+    for_checks = not (item.unread or start.conflicts)
     answered = Revised(item=item.id, head=found.head, notes_read=len(item.notes), for_checks=for_checks)
 
     linked = linked_in([note.text for note in item.unread])
@@ -50,16 +50,16 @@ def revise(context: Context, found: PullFacts) -> Result:
             raise Moved("the pull request was merged, closed or retargeted while the fix was being made")
         save_patch(services, item.id, work, KEPT_PATCH)  # in case the merge wins the race after all
         words = fit_to_publish(context, work.finish)
-        delivery = _with_fix(context, basis, replace(old, superseded=[found.head]), words, work, proof)
+        delivery = _with_fix(context, start, replace(old, superseded=[found.head]), words, work, proof)
         more = comments.also_of_a_revision(_newly_superseded(old, work), unseen)
         told = answers(item, words, partial(comments.revised, delivery.head, proof.headline), more)
         reviewers = sorted({note.author for note in item.unread})
         return ship(context, delivery, found.head, answered, *told, reviewers=reviewers)
 
-    result = make_change(context, basis, _briefing(context, basis, old, found), publish)
+    result = make_change(context, start, _briefing(context, start, old, found), publish)
     if not isinstance(result, NoChange):
         return result
-    if basis.conflicts:
+    if start.conflicts:
         evidence = f"The conflicts were left as they are: {result.reason}"
         return transitions.fail_attempt(context.item, evidence, context.config.limits.attempts)
     said = replace(context.claim.said or Finish("", ""), reply=result.reason)
@@ -73,7 +73,7 @@ def _newly_superseded(old: Delivery, work: Judged) -> list[Assessed]:
     return [each for each in work.criteria if each.superseded_by and each.criterion not in before]
 
 
-def _briefing(context: Context, basis: Basis, old: Delivery, found: PullFacts) -> dict[str, str]:
+def _briefing(context: Context, start: Start, old: Delivery, found: PullFacts) -> dict[str, str]:
     services, failing = context.services, found.failing[:MOST_LOGS]
     logs = [
         briefs.data(f"check {each.name}", services.as_prose(services.forge.log_tail(each)))
@@ -81,7 +81,7 @@ def _briefing(context: Context, basis: Basis, old: Delivery, found: PullFacts) -
     ]
     if old.proof and not old.proof.passed:
         logs.append(briefs.data("harness", old.proof.failure()))
-    about = f"The tree holds the change so far (git diff {basis.base[:12]}). Answer what is asked of it."
+    about = f"The tree holds the change so far (git diff {start.base[:12]}). Answer what is asked of it."
     about += " Your summary is added to the earlier ones, so tell only what this round changes."
     if old.raised:
         about += f"\nIt shows these findings:\n{briefs.bullets(each.text for each in old.raised)}"
@@ -89,15 +89,15 @@ def _briefing(context: Context, basis: Basis, old: Delivery, found: PullFacts) -
 
 
 def _with_fix(
-    context: Context, basis: Basis, old: Delivery, words: Finish, work: Judged, proof: Proof
+    context: Context, start: Start, old: Delivery, words: Finish, work: Judged, proof: Proof
 ) -> Delivery:
-    assert basis.head
+    assert start.head
     store, before = context.store, old.finish
     hazards = [*before.hazards, *words.hazards][-10:]
     delivery = replace(
         old,
-        target=basis.target,
-        base=basis.base,
+        target=start.target,
+        base=start.base,
         finish=replace(
             before,
             summary=f"{before.summary}\n\nThen: {words.summary}".strip()[-8000:],
@@ -109,21 +109,21 @@ def _with_fix(
             template=before.template | words.template,
         ),
         proof=proof,
-        separate=is_separate(context, basis),
+        separate=is_separate(context, start),
         usd=cost_so_far(context),
     )
     delivery = as_judged(delivery, work, proof)
-    parents = basis.parents
-    if basis.behind and not basis.conflicts:  # the merge on its own, so that the fix can be read on its own
-        tree, bookkeeping_conflicts = store.merge(basis.head, basis.base)
+    parents = start.parents
+    if start.behind and not start.conflicts:  # the merge on its own, so that the fix can be read on its own
+        tree, bookkeeping_conflicts = store.merge(start.head, start.base)
         if bookkeeping_conflicts:
-            tree = commit(context, basis, basis.code, delivery, words, parents)
-        subject = commits.of_the_harness(f"merge {basis.target}", context.config, after=before.subject)
+            tree = commit(context, start, start.code, delivery, words, parents)
+        subject = commits.of_the_harness(f"merge {start.target}", context.config, after=before.subject)
         parents = [
             context.services.origin.commit(
                 tree, {}, commits.message(subject, "", context.services.run), parents
             )
         ]
     return replace(
-        delivery, head=commit(context, basis, work.code, delivery, in_style(context, words), parents)
+        delivery, head=commit(context, start, work.code, delivery, in_style(context, words), parents)
     )

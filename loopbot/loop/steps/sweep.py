@@ -8,13 +8,13 @@ from loopbot.core.contract import Contract, Finish
 from loopbot.core.events import Closed, Swept
 from loopbot.core.text import count, one_line
 from loopbot.loop.results import Close, Ship
-from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.brief import brief, lend_tools
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.plan import approval, propose
 from loopbot.loop.work.prove import prove
 from loopbot.loop.work.publish import commit, fit_to_publish, new_delivery, next_branch, ship
-from loopbot.records import briefs, commits
+from loopbot.loop.work.start import Start
+from loopbot.render import briefs, commits
 
 
 def sweep(context: Context, fingerprint: str) -> Ship | Close:
@@ -29,15 +29,15 @@ def sweep(context: Context, fingerprint: str) -> Ship | Close:
 
     assert context.item.contract
     base, titles = context.base.commit, context.item.contract.criteria
-    basis = Basis(context.base.branch, base, base)
+    start = Start(context.base.branch, base, base)
     finish = Finish(
         commits.of_the_harness(f"Propose {count(len(titles), 'task')}", context.config),
         briefs.bullets(titles),
         proposals=titles,
     )
     branch, _ = next_branch(context)
-    delivery = new_delivery(context, basis, branch, finish, prove(context, basis))
-    head = commit(context, basis, base, delivery, delivery.finish, [base])
+    delivery = new_delivery(context, start, branch, finish, prove(context, start))
+    head = commit(context, start, base, delivery, delivery.finish, [base])
     return ship(context, replace(delivery, head=head), expected=None)
 
 

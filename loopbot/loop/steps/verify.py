@@ -8,7 +8,7 @@ from loopbot.loop.work.context import Context
 from loopbot.proof import ladder
 from loopbot.proof.change import Change, TooLarge
 from loopbot.proof.terms import Terms
-from loopbot.records.proof import as_markdown
+from loopbot.render.proof import as_markdown
 
 
 def verify(context: Context) -> Close:

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from loopbot.core.contract import Finish
 from loopbot.core.events import Intent
-from loopbot.core.item import Item
+from loopbot.core.events.item import Item
 from loopbot.loop import transitions
-from loopbot.loop.criteria import criteria_of, of_feedback
+from loopbot.loop.work.criteria import criteria_of, of_feedback
 
 
 def answers(item: Item, words: Finish, worded: Callable[[Finish], str], more: str = "") -> list[Intent]:

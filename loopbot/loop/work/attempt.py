@@ -12,21 +12,21 @@ from loopbot.core.events import Paused, Waiting
 from loopbot.core.text import one_line
 from loopbot.core.verdict import Assessment
 from loopbot.loop import transitions
-from loopbot.loop.criteria import criteria_of
 from loopbot.loop.results import Fail, Wait
 from loopbot.loop.unpublished import KEPT_PATCH, Editing, Finished, Judged, save_patch
-from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.brief import brief
 from loopbot.loop.work.builders import Answer, Builder, open_builder
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.criteria import criteria_of
 from loopbot.loop.work.evaluate import ContractWrong
 from loopbot.loop.work.prove import require_working_setup
 from loopbot.loop.work.publish import fit_to_publish
+from loopbot.loop.work.start import Start
 from loopbot.loop.work.template import template_of
 from loopbot.proof.change import TooLarge
-from loopbot.records import briefs, comments
-from loopbot.repo.signals import shielded
-from loopbot.repo.snapshot import BadTree
+from loopbot.render import briefs, comments
+from loopbot.sandbox.snapshot import BadTree
+from loopbot.system.signals import shielded
 
 
 class Declined(Exception):
@@ -47,14 +47,14 @@ ENDS_AN_ATTEMPT = (Declined, ContractWrong, Rejected, NoResult, TooLarge, SetupF
 class Attempt:
     """Its builder starts when it is first needed: work that an earlier run kept may need none."""
 
-    def __init__(self, context: Context, basis: Basis, briefing: Mapping[str, str], stack: ExitStack) -> None:
-        self._context, self._basis, self._briefing, self._stack = context, basis, briefing, stack
+    def __init__(self, context: Context, start: Start, briefing: Mapping[str, str], stack: ExitStack) -> None:
+        self._context, self._start, self._briefing, self._stack = context, start, briefing, stack
         item = context.item
         patch = context.services.ledger.read(f"items/{item.id}/{KEPT_PATCH}") if item.kept else None
-        resumed = context.store.apply(basis.code, patch) if patch else None
-        self.kept = _finished_earlier(context, basis, resumed) if resumed else None
+        resumed = context.store.apply(start.code, patch) if patch else None
+        self.kept = _finished_earlier(context, start, resumed) if resumed else None
         vetoed = item.kept.vetoed if item.kept and resumed else None
-        self._editing = Editing(basis.code, resumed or basis.code, len(item.notes), vetoed=vetoed)
+        self._editing = Editing(start.code, resumed or start.code, len(item.notes), vetoed=vetoed)
         self._is_resumed = bool(resumed)
         self._builder: Builder | None = None
         context.claim.work = self.kept or self._editing
@@ -82,9 +82,9 @@ class Attempt:
 
     def _open(self, objection: str = "") -> Builder:
         context, briefing = self._context, {**self._briefing, "To mend in the tree": objection}
-        text = _brief(context, self._basis, briefing, self._is_resumed)
+        text = _brief(context, self._start, briefing, self._is_resumed)
         self._builder = self._stack.enter_context(
-            open_builder(context, self._basis, self._editing.code, text)
+            open_builder(context, self._start, self._editing.code, text)
         )
         return self._builder
 
@@ -93,22 +93,22 @@ class Attempt:
         self._builder.stop()
         if not isinstance(answer, Finish):
             raise Declined(answer)
-        basis, editing, claim = self._basis, self._editing, self._context.claim
+        start, editing, claim = self._start, self._editing, self._context.claim
         claim.said = finish = _with_earlier(answer, claim.said)
         code = self._context.workspace.snapshot() or editing.code
-        if basis.head and code == basis.code and not basis.conflicts:
+        if start.head and code == start.code and not start.conflicts:
             raise Declined(NoChange(finish.reply or finish.summary))
         claim.work = work = Finished(
-            basis.code, code, editing.notes_read, self._builder.progress, editing.vetoed, finish=finish
+            start.code, code, editing.notes_read, self._builder.progress, editing.vetoed, finish=finish
         )
         return work
 
 
 @contextmanager
-def open_attempt(context: Context, basis: Basis, briefing: Mapping[str, str]) -> Iterator[Attempt]:
+def open_attempt(context: Context, start: Start, briefing: Mapping[str, str]) -> Iterator[Attempt]:
     context.say(f"Attempt {len(context.item.failures) + 1} of {context.config.limits.attempts}.")
     with ExitStack() as stack:
-        attempt = Attempt(context, basis, briefing, stack)
+        attempt = Attempt(context, start, briefing, stack)
         try:
             yield attempt
         finally:
@@ -125,7 +125,7 @@ def _with_earlier(finish: Finish, earlier: Finish | None) -> Finish:
     return replace(finish, **merged, **answers, reply=finish.reply or earlier.reply)
 
 
-def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fail | NoChange | None:
+def end_attempt(context: Context, start: Start, ending: Exception) -> Wait | Fail | NoChange | None:
     """The step's result after an attempt that gave no change, or None if another attempt follows."""
     services, item, work = context.services, context.item, context.claim.work
     notes_read = work.notes_read if work else len(item.notes)
@@ -144,7 +144,7 @@ def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fai
         return Wait(f"the contract looks wrong: {evidence}", [waiting, told])
 
     if isinstance(ending, SetupFailed):
-        require_working_setup(context, basis)
+        require_working_setup(context, start)
     number = len(item.failures) + 1
     save_patch(services, item.id, work, f"attempt-{services.run}-{number}.patch")
     context.claim.work = None
@@ -159,21 +159,21 @@ def end_attempt(context: Context, basis: Basis, ending: Exception) -> Wait | Fai
     return None
 
 
-def _finished_earlier(context: Context, basis: Basis, code: str) -> Finished | Judged | None:
+def _finished_earlier(context: Context, start: Start, code: str) -> Finished | Judged | None:
     """The kept work, if its builder was done and nobody has spoken since."""
     kept = context.item.kept
     if not kept or not kept.finish or context.item.notes[kept.notes_read :]:
         return None
-    if not context.store.changes(basis.code, code):
+    if not context.store.changes(start.code, code):
         raise Declined(NoChange("The change is there already."))
     context.say("Taking up the finished work that an earlier run kept.")
-    finished = Finished(basis.code, code, kept.notes_read, vetoed=kept.vetoed, finish=kept.finish)
+    finished = Finished(start.code, code, kept.notes_read, vetoed=kept.vetoed, finish=kept.finish)
     if not kept.judged:
         return finished
     return Judged(**asdict(finished), criteria=kept.judged, digest=kept.digest, raised=kept.raised)
 
 
-def _brief(context: Context, basis: Basis, briefing: Mapping[str, str], is_resumed: bool) -> str:
+def _brief(context: Context, start: Start, briefing: Mapping[str, str], is_resumed: bool) -> str:
     item = context.item
     assert item.contract
     parts = {
@@ -184,7 +184,7 @@ def _brief(context: Context, basis: Basis, briefing: Mapping[str, str], is_resum
         **briefs.conversation(item),
         **briefing,
         "The pull request's template": template_of(context),
-        "Conflicts with the base, to resolve": briefs.bullets(basis.conflicts),
+        "Conflicts with the base, to resolve": briefs.bullets(start.conflicts),
         "Why earlier attempts failed": briefs.failures(item.failures, was_reset=not is_resumed),
     }
     carries_on = is_resumed or item.was_cut_off

@@ -7,11 +7,11 @@ from functools import lru_cache
 
 from loopbot.agent.tools import Tools
 from loopbot.core.text import shorten
+from loopbot.git import guides
 from loopbot.loop.work.context import Context
 from loopbot.proof import paths
-from loopbot.records import briefs
-from loopbot.repo import guides
-from loopbot.repo.workspace import Workspace
+from loopbot.render import briefs
+from loopbot.sandbox.workspace import Workspace
 
 RECENT_COMMITS = 10
 MOST_NAMED = 40

@@ -9,26 +9,26 @@ from typing import cast
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
 from loopbot.agent.tools import ToolError, Tools
-from loopbot.core.config import OutsideBuilder
 from loopbot.core.contract import Finish, NoChange, Question
 from loopbot.core.errors import SetupFailed
+from loopbot.core.settings.config import OutsideBuilder
 from loopbot.core.text import one_line, shorten
 from loopbot.loop.unpublished import save_progress
-from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.prove import scopes, try_guards
+from loopbot.loop.work.start import Start
 from loopbot.proof.change import TooLarge
-from loopbot.repo.sandbox import Access
-from loopbot.repo.shell import Shell
-from loopbot.repo.snapshot import BadTree
-from loopbot.repo.workspace import Workspace
+from loopbot.sandbox.launch import Access
+from loopbot.sandbox.shell import Shell
+from loopbot.sandbox.snapshot import BadTree
+from loopbot.sandbox.workspace import Workspace
 
 Answer = Finish | Question | NoChange
 
 
 class _Own:
-    def __init__(self, context: Context, basis: Basis, shell: Shell, brief: str) -> None:
-        named = [glob.lstrip("/") for scope in scopes(context, basis) for glob in scope if "*" not in glob]
+    def __init__(self, context: Context, start: Start, shell: Shell, brief: str) -> None:
+        named = [glob.lstrip("/") for scope in scopes(context, start) for glob in scope if "*" not in glob]
         installs = context.config.setup or context.config.install
         manifests = [path for path in named if installs and context.workspace.installs.is_manifest(path)]
         self._reinstall = reinstaller = _Reinstaller(context.workspace, shell, manifests)
@@ -37,7 +37,7 @@ class _Own:
         self._shell, self._workspace, self._guards = (
             shell,
             context.workspace,
-            partial(try_guards, context, basis),
+            partial(try_guards, context, start),
         )
         hand_over = partial(save_progress, context.services, context.claim.item)
         self._conversation = roles.builder(context.model, tools, brief, hand_over)
@@ -115,10 +115,10 @@ Builder = _Own | _Outside
 
 
 @contextmanager
-def open_builder(context: Context, basis: Basis, tree: str, brief: str) -> Iterator[Builder]:
+def open_builder(context: Context, start: Start, tree: str, brief: str) -> Iterator[Builder]:
     with context.workspace.lend(tree, trusted=tree == context.base.commit) as shell:
         outside = context.config.builder
-        yield _Outside(context, outside, tree, brief) if outside else _Own(context, basis, shell, brief)
+        yield _Outside(context, outside, tree, brief) if outside else _Own(context, start, shell, brief)
 
 
 class _Reinstaller:

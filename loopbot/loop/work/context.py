@@ -8,19 +8,19 @@ from loopbot.agent import providers
 from loopbot.agent.conversation import ModelSession
 from loopbot.agent.driver import Driver
 from loopbot.agent.images import Images, linked_in
-from loopbot.core.config import Config
 from loopbot.core.errors import Stopped
 from loopbot.core.events import Event
-from loopbot.core.item import Item
+from loopbot.core.events.item import Item
+from loopbot.core.settings.config import Config
 from loopbot.core.task import Task
+from loopbot.git.files import Tree
+from loopbot.git.store import Store
+from loopbot.ledger.ledger import Draft
 from loopbot.loop.base import Base, gates_for
 from loopbot.loop.claim import LEDGER_GONE, Claim
 from loopbot.loop.services import Services
-from loopbot.proof.gates import Gates
-from loopbot.repo.ledger import Draft
-from loopbot.repo.store import Store
-from loopbot.repo.tree import Tree
-from loopbot.repo.workspace import Workspace
+from loopbot.proof.collect import Gates
+from loopbot.sandbox.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,21 +8,27 @@ from msgspec.structs import asdict, replace
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
 from loopbot.agent.tools import OnBoth, Tools
+from loopbot.core.events.item import Item
 from loopbot.core.evidence import Proof
-from loopbot.core.item import Item
 from loopbot.core.text import shorten
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
 from loopbot.core.verdict import Assessment, Verdict
-from loopbot.loop.assessment import NOT_SAID, assess, commands_of, with_earlier_checks, with_what_was_disputed
-from loopbot.loop.criteria import Criterion, criteria_of
 from loopbot.loop.unpublished import Finished, Judged
+from loopbot.loop.work.assessment import (
+    NOT_SAID,
+    assess,
+    commands_of,
+    with_earlier_checks,
+    with_what_was_disputed,
+)
 from loopbot.loop.work.brief import brief
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.criteria import Criterion, criteria_of
 from loopbot.proof import ladder
-from loopbot.proof.claims import Claims
-from loopbot.records import briefs, commits
-from loopbot.records import verdict as told
-from loopbot.records.proof import as_text
+from loopbot.proof.evaluator_checks import EvaluatorChecks
+from loopbot.render import briefs, commits
+from loopbot.render import verdict as told
+from loopbot.render.proof import as_text
 
 MAX_DIFF_CHARACTERS = 120_000
 
@@ -45,12 +51,12 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str
     """`since` is the commit that was vetoed, if this run has it."""
     workspace, item = context.gates.workspace, context.item
     criteria = criteria_of(item, work.notes_read, proof.changed_expectations)
-    claims = Claims(context.for_checks, proof, context.services.secrets)
+    checker = EvaluatorChecks(context.for_checks, proof, context.services.secrets)
     before = work.vetoed or _still_standing(item)
     text = brief(context, workspace, _parts(context, work, proof, criteria, before, since))
 
     def on_both(call: OnBoth) -> str:
-        on_base, on_change = claims.on_both(call.command)
+        on_base, on_change = checker.on_both(call.command)
         if (on_base.ending, on_base.output) == (on_change.ending, on_change.output):
             return f"On the base and the change alike, as a check, it {on_base.ending}.\n{shorten(on_base.output, 6000)}"
         runs = (("base", on_base), ("change", on_change))
@@ -60,7 +66,7 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str
 
     def weigh(verdict: Verdict, earlier: Assessment) -> Evaluation:
         verdict = with_earlier_checks(verdict, criteria, earlier)
-        checks = claims.check(commands_of(verdict, criteria, earlier), context.seconds_to_spare)
+        checks = checker.check(commands_of(verdict, criteria, earlier), context.seconds_to_spare)
         return Evaluation(verdict, assess(criteria, verdict, checks, item.notes[: work.notes_read], earlier))
 
     with workspace.lend(proof.head) as shell:
@@ -69,9 +75,9 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str
         verdict: Verdict = evaluator.run()
         shell.close()
         evaluation = weigh(verdict, before)
-        if not verdict.contract_wrong.strip() and (doubts := _doubts(evaluation)):
+        if not verdict.contract_wrong.strip() and (objections := _objections(evaluation)):
             with suppress(NoResult):
-                mended: Verdict = evaluator.push_back(doubts)
+                mended: Verdict = evaluator.push_back(objections)
                 shell.close()
                 findings = {each.text: each for each in (*verdict.findings, *mended.findings)}
                 evaluation = weigh(replace(mended, findings=list(findings.values())), evaluation.assessment)
@@ -146,7 +152,7 @@ def _parts(
     }
 
 
-def _doubts(evaluation: Evaluation) -> str:
+def _objections(evaluation: Evaluation) -> str:
     """Where the harness could not bear out a ruling that let a criterion through."""
     claimed = {ruling.number for ruling in evaluation.verdict.criteria if ruling.passed}
     lines = []

@@ -10,14 +10,14 @@ from loopbot.loop.results import Ship
 from loopbot.loop.reverts import was_lately_reverted, was_lately_taken_back
 from loopbot.loop.unpublished import Judged
 from loopbot.loop.work import publish
-from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.prove import prove
+from loopbot.loop.work.start import Start
 
 
-def land(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Ship) -> Ship:
+def land(context: Context, start: Start, work: Judged, proof: Proof, as_pull: Ship) -> Ship:
     """`as_pull` is the same change as a pull request, for when it cannot land."""
-    if basis.target != context.base.branch or not proof.complete:
+    if start.target != context.base.branch or not proof.complete:
         return as_pull
     if context.item.task_id in context.base.owed_tasks:
         context.say("Not landed: its task is in the rolling pull request, and not yet in the backlog.")
@@ -25,16 +25,16 @@ def land(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Sh
     if any(each.stands for each in work.raised):
         context.say("Not landed: the evaluator proved a regression, which a person should see.")
         return as_pull
-    if _may_undo_a_revert(context, proof, basis.base):
+    if _may_undo_a_revert(context, proof, start.base):
         return as_pull
-    if context.services.origin.heads.get(basis.target) != basis.base:
-        return _onto_new_tip(context, basis, work, as_pull)
+    if context.services.origin.heads.get(start.target) != start.base:
+        return _onto_new_tip(context, start, work, as_pull)
 
     def once_more() -> Ship:
         with context.services.time_limit(context.config):
-            return _onto_new_tip(context, basis, work, as_pull)
+            return _onto_new_tip(context, start, work, as_pull)
 
-    return replace(_onto(context, basis, work, proof, as_pull), instead=once_more)
+    return replace(_onto(context, start, work, proof, as_pull), instead=once_more)
 
 
 def _may_undo_a_revert(context: Context, proof: Proof, tip: str) -> bool:
@@ -58,26 +58,26 @@ def _is_still_wanted(context: Context) -> bool:
     return now.config.deliver == "push" and now.branch == context.base.branch and is_the_same_task
 
 
-def _onto_new_tip(context: Context, basis: Basis, work: Judged, as_pull: Ship) -> Ship:
+def _onto_new_tip(context: Context, start: Start, work: Judged, as_pull: Ship) -> Ship:
     origin, store = context.services.origin, context.store
-    tip = origin.heads.get(basis.target, basis.base)
+    tip = origin.heads.get(start.target, start.base)
     origin.fetch([tip])
-    code = store.apply(tip, store.patch(basis.base, work.code, "--binary", "--full-index"))
-    if code is None or tip == basis.base:  # it did not move, so it refused the push
+    code = store.apply(tip, store.patch(start.base, work.code, "--binary", "--full-index"))
+    if code is None or tip == start.base:  # it did not move, so it refused the push
         return as_pull
     if not _is_still_wanted(context):
         context.say("Not landed: its task or the settings changed during the run.")
         return as_pull
-    basis, work = Basis(basis.target, tip, tip), replace(work, code=code)
-    proof = prove(context, basis, work)
+    start, work = Start(start.target, tip, tip), replace(work, code=code)
+    proof = prove(context, start, work)
     if not proof.complete or _may_undo_a_revert(context, proof, tip):
         return as_pull
-    return _onto(context, basis, work, proof, as_pull)
+    return _onto(context, start, work, proof, as_pull)
 
 
-def _onto(context: Context, basis: Basis, work: Judged, proof: Proof, as_pull: Ship) -> Ship:
-    delivery = publish.first_commit(context, basis, as_pull.delivery.branch, work, proof, lands=True)
+def _onto(context: Context, start: Start, work: Judged, proof: Proof, as_pull: Ship) -> Ship:
+    delivery = publish.first_commit(context, start, as_pull.delivery.branch, work, proof, lands=True)
     merged = transitions.merged(context.item, ticked=True)
-    delivery = replace(delivery, branch=basis.target)
-    landing = publish.ship(context, delivery, basis.base, *merged, notes_read=work.notes_read)
+    delivery = replace(delivery, branch=start.target)
+    landing = publish.ship(context, delivery, start.base, *merged, notes_read=work.notes_read)
     return replace(landing, instead=lambda: as_pull)

@@ -8,23 +8,24 @@ from loopbot.core.contract import Contract, Question
 from loopbot.core.events import Approved, Planned
 from loopbot.core.markers import marker_of
 from loopbot.core.text import one_line
-from loopbot.loop import outbox, transitions
+from loopbot.loop import transitions
 from loopbot.loop.decide import needs_go_ahead
 from loopbot.loop.intake.commands import is_operator
+from loopbot.loop.posting import outbox
 from loopbot.loop.results import Fail, Wait
-from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.brief import brief, lend_tools
 from loopbot.loop.work.context import Context
-from loopbot.records import briefs, comments
+from loopbot.loop.work.start import Start
+from loopbot.render import briefs, comments
 
 
-def plan(context: Context, basis: Basis) -> Wait | Fail | None:
+def plan(context: Context, start: Start) -> Wait | Fail | None:
     """See that the item has an approved contract. None if it has; otherwise the step's result."""
     item, task = context.item, context.task
     if item.approved:
         return if_altered(context)
     try:
-        answer = _ask_planner(context, basis.base)
+        answer = _ask_planner(context, start.base)
     except NoResult as failure:
         return transitions.fail_attempt(item, str(failure), context.config.limits.attempts)
     if isinstance(answer, Question):

@@ -9,8 +9,8 @@ from loopbot.core.text import count, one_line
 from loopbot.core.tier import kind_of
 from loopbot.loop.unpublished import Finished, Judged
 from loopbot.loop.vouching import MOST_NOTES, in_scope_lines, own_words
-from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.start import Start
 from loopbot.proof import ladder, paths
 from loopbot.proof.change import Change
 from loopbot.proof.terms import Terms
@@ -18,15 +18,15 @@ from loopbot.proof.terms import Terms
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w[./][\w./-]{0,200}\w")
 
 
-def prove(context: Context, basis: Basis, work: Finished | Judged | None = None) -> Proof:
-    """Prove the work, or with none the basis as it stands. The claim notes the proof for the receipt."""
+def prove(context: Context, start: Start, work: Finished | Judged | None = None) -> Proof:
+    """Prove the work, or with none the start as it stands. The claim notes the proof for the receipt."""
     item = context.item
-    change = Change(context.store, basis.base, work.code if work else basis.code)
+    change = Change(context.store, start.base, work.code if work else start.code)
     only_proposes = item.kind == "sweep" and not change.files
-    terms = Terms(tier="V0") if only_proposes else _terms(context, basis, change, work)
+    terms = Terms(tier="V0") if only_proposes else _terms(context, start, change, work)
     proof = ladder.prove(change, context.config, terms, context.gates, context.services.progress)
     if any(finding.rule == "setup" for finding in proof.findings):
-        require_working_setup(context, basis)
+        require_working_setup(context, start)
     proof.digest = change.digest
     proof.steering = [path for path in proof.files if paths.matches(path, paths.STEERING)]
     context.claim.proofs.append(proof)
@@ -36,21 +36,21 @@ def prove(context: Context, basis: Basis, work: Finished | Judged | None = None)
     return proof
 
 
-def try_guards(context: Context, basis: Basis, code: str) -> str:
+def try_guards(context: Context, start: Start, code: str) -> str:
     """What the checks that only read would say of this code, for the builder."""
-    change = Change(context.store, basis.base, code)
-    findings = ladder.read(change, context.config, _terms(context, basis, change, None), context.gates)
+    change = Change(context.store, start.base, code)
+    findings = ladder.read(change, context.config, _terms(context, start, change, None), context.gates)
     lines = [each.in_words for each in findings[:30]]
     return (
         "\n".join(lines) or f"The guards pass on {count(len(change.files), 'changed file')}. No gate was run."
     )
 
 
-def scopes(context: Context, basis: Basis) -> list[list[str]]:
+def scopes(context: Context, start: Start) -> list[list[str]]:
     """A changed path must be in each. The planner can narrow the task's own scope; only a person widens one."""
     item, task = context.item, context.task
     assert item.contract
-    extra = [f"/{glob.escape(path)}" for path in basis.by_people]
+    extra = [f"/{glob.escape(path)}" for path in start.by_people]
     extra += in_scope_lines(item.notes)
     for note in item.notes[-MOST_NOTES:]:
         extra += [_as_wildcard(path) for path in _PATH.findall(f"{note.path} {own_words(note)}")[:50]]
@@ -65,15 +65,15 @@ def _as_wildcard(path: str) -> str:
     return f"{path[:-1]}[{path[-1]}]"
 
 
-def require_working_setup(context: Context, basis: Basis) -> None:
+def require_working_setup(context: Context, start: Start) -> None:
     """Raises if `setup` fails on the base too. Then the change is not at fault, and spends no attempt."""
-    context.gates.require_ready(basis.base)
+    context.gates.require_ready(start.base)
 
 
-def _terms(context: Context, basis: Basis, change: Change, work: Finished | Judged | None) -> Terms:
+def _terms(context: Context, start: Start, change: Change, work: Finished | Judged | None) -> Terms:
     item, task, contract = context.item, context.task, context.item.contract
     assert contract
-    edits = context.store.changes(basis.code, change.head) if basis.by_people else []
+    edits = context.store.changes(start.code, change.head) if start.by_people else []
     rewritten = {edit.path for edit in edits}
     # Once the evaluator has seen a change, its subject has the kind that the evaluator found.
     subjects = [each.finish.subject for each in (item.delivery, work) if isinstance(each, Delivery | Judged)]
@@ -81,8 +81,8 @@ def _terms(context: Context, basis: Basis, change: Change, work: Finished | Judg
     return Terms(
         kind=kind,
         is_a_refactoring=kind == "refactor",
-        scopes=scopes(context, basis),
-        allow=[f"/{glob.escape(path)}" for path in basis.by_people if path not in rewritten],
+        scopes=scopes(context, start),
+        allow=[f"/{glob.escape(path)}" for path in start.by_people if path not in rewritten],
         commands=task.verify if task and not item.milestones else (),
         changes_tests=contract.changes_tests,
         human_checks=contract.human_checks,

@@ -7,22 +7,22 @@ from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.contract import Finish
-from loopbot.core.entry import entry_of
 from loopbot.core.events import Delivery, Event, Published
+from loopbot.core.events.entry import entry_of
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.threads import Pull
-from loopbot.loop import books
+from loopbot.git.store import Blob
+from loopbot.loop import bookkeeping_files
 from loopbot.loop.base import remember
-from loopbot.loop.ownership import holds_its_work
+from loopbot.loop.posting.ownership import holds_its_work
 from loopbot.loop.results import Ship
 from loopbot.loop.transitions import promise
 from loopbot.loop.unpublished import Judged
-from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.start import Start
 from loopbot.loop.work.template import template_of
-from loopbot.records import commits
-from loopbot.repo.store import Blob
+from loopbot.render import commits
 
 MOST_PROPOSALS = 5
 
@@ -43,12 +43,12 @@ def next_branch(context: Context) -> tuple[str, Pull | None]:
 
 
 def new_delivery(
-    context: Context, basis: Basis, branch: str, finish: Finish, proof: Proof | None
+    context: Context, start: Start, branch: str, finish: Finish, proof: Proof | None
 ) -> Delivery:
     return Delivery(
         branch=branch,
-        target=basis.target,
-        base=basis.base,
+        target=start.target,
+        base=start.base,
         head="",
         day=clock.day(clock.now()),
         finish=fit_to_publish(context, finish),
@@ -56,7 +56,7 @@ def new_delivery(
         attempt=len(context.item.failures) + 1,
         usd=cost_so_far(context),
         template="" if context.item.kind == "sweep" else template_of(context),
-        separate=is_separate(context, basis),
+        separate=is_separate(context, start),
     )
 
 
@@ -79,17 +79,17 @@ def fit_to_publish(context: Context, finish: Finish) -> Finish:
 
 
 def commit(
-    context: Context, basis: Basis, code: str, delivery: Delivery, words: Finish, parents: Sequence[str]
+    context: Context, start: Start, code: str, delivery: Delivery, words: Finish, parents: Sequence[str]
 ) -> str:
     """The code and its bookkeeping, as one commit."""
     assert delivery.proof
     store, config, item = context.store, context.config, context.item
-    edits: dict[str, bytes | Blob | None] = dict(basis.their_bookkeeping)
-    source = store.commit(basis.base, edits) if edits else basis.base
+    edits: dict[str, bytes | Blob | None] = dict(start.their_bookkeeping)
+    source = store.commit(start.base, edits) if edits else start.base
     # A person's own branch gets only what was asked for.
-    if basis.target == context.base.branch and not delivery.separate:
+    if start.target == context.base.branch and not delivery.separate:
         with_backlog = context.base.backlog_error is None
-        edits |= books.edits_for(store, source, config, [entry_of(item, delivery)], with_backlog)
+        edits |= bookkeeping_files.edits_for(store, source, config, [entry_of(item, delivery)], with_backlog)
     message = commits.message(
         words.subject, words.summary, context.services.run, item.id, delivery.proof.tier
     )
@@ -100,13 +100,13 @@ def in_style(context: Context, words: Finish) -> Finish:
     return replace(words, subject=commits.styled(words.subject, context.config))
 
 
-def is_separate(context: Context, basis: Basis) -> bool:
+def is_separate(context: Context, start: Start) -> bool:
     """Once so, a pull request stays so: any of its heads may be the one that gets merged."""
     item = context.item
     if item.delivery and item.delivery.separate:
         return True
     has_an_entry = (
-        item.kind != "sweep" and basis.target == context.base.branch
+        item.kind != "sweep" and start.target == context.base.branch
     )  # a sweep's change is its proposals
     return has_an_entry and (
         context.config.bookkeeping == "separate" or item.task_id in context.base.owed_tasks
@@ -120,14 +120,14 @@ def as_judged(delivery: Delivery, work: Judged, proof: Proof) -> Delivery:
 
 
 def first_commit(
-    context: Context, basis: Basis, branch: str, work: Judged, proof: Proof, lands: bool = False
+    context: Context, start: Start, branch: str, work: Judged, proof: Proof, lands: bool = False
 ) -> Delivery:
     """What lands at once can conflict with nothing, so it brings its own bookkeeping."""
-    delivery = new_delivery(context, basis, branch, work.finish, proof)
+    delivery = new_delivery(context, start, branch, work.finish, proof)
     delivery = as_judged(replace(delivery, separate=delivery.separate and not lands), work, proof)
     return replace(
         delivery,
-        head=commit(context, basis, work.code, delivery, in_style(context, delivery.finish), basis.parents),
+        head=commit(context, start, work.code, delivery, in_style(context, delivery.finish), start.parents),
     )
 
 

@@ -9,36 +9,36 @@ from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.loop.unpublished import Finished, Judged
 from loopbot.loop.work.attempt import Attempt, Declined, Rejected
-from loopbot.loop.work.basis import Basis
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.evaluate import Evaluation, accept, evaluate
 from loopbot.loop.work.prove import prove
+from loopbot.loop.work.start import Start
 from loopbot.proof.change import TooLarge
-from loopbot.records import objections
-from loopbot.repo.snapshot import BadTree
+from loopbot.render import objections
+from loopbot.sandbox.snapshot import BadTree
 
 _NO_MEND = (Declined, NoResult, BadTree, TooLarge, SetupFailed)
 
 
-def see_through(context: Context, basis: Basis, attempt: Attempt) -> tuple[Judged, Proof]:
+def see_through(context: Context, start: Start, attempt: Attempt) -> tuple[Judged, Proof]:
     """Raises one of ENDS_AN_ATTEMPT unless the work may be published."""
     work = attempt.build()
-    proof = prove(context, basis, work)
+    proof = prove(context, start, work)
     if not proof.passed and not attempt.kept:
         work = attempt.mend(objections.red_ladder(proof))
-        proof = prove(context, basis, work)
+        proof = prove(context, start, work)
     _require_passed(work, proof)
     if isinstance(work, Judged) and work.digest == proof.digest:
         return work, proof
 
     not_taken = ""
     if proof.mutants and proof.mutants.survived and not attempt.kept:
-        work, proof, not_taken = _answer_survivors(context, basis, attempt, work, proof)
+        work, proof, not_taken = _answer_survivors(context, start, attempt, work, proof)
 
     evaluation = evaluate(context, work, proof)
     if evaluation.veto:
         vetoed = proof.head
-        work, proof = _answer_veto(context, basis, attempt, proof, evaluation, not_taken)
+        work, proof = _answer_veto(context, start, attempt, proof, evaluation, not_taken)
         evaluation = evaluate(context, work, proof, since=vetoed)
     if evaluation.veto:
         raise Rejected(evaluation.veto)
@@ -46,13 +46,13 @@ def see_through(context: Context, basis: Basis, attempt: Attempt) -> tuple[Judge
 
 
 def _answer_survivors(
-    context: Context, basis: Basis, attempt: Attempt, work: Finished | Judged, proof: Proof
+    context: Context, start: Start, attempt: Attempt, work: Finished | Judged, proof: Proof
 ) -> tuple[Finished | Judged, Proof, str]:
     """Survivors cost no tier, so an answer that proves less is not taken. Then the text says why."""
     assert proof.mutants
     try:
         answer = attempt.mend(objections.survivors(proof.mutants))
-        again = _prove_if_changed(context, basis, answer, proof)
+        again = _prove_if_changed(context, start, answer, proof)
     except _NO_MEND as ending:
         _raise_a_question(ending)
         why = ""
@@ -68,7 +68,7 @@ def _answer_survivors(
 
 
 def _answer_veto(
-    context: Context, basis: Basis, attempt: Attempt, proof: Proof, evaluation: Evaluation, not_taken: str
+    context: Context, start: Start, attempt: Attempt, proof: Proof, evaluation: Evaluation, not_taken: str
 ) -> tuple[Finished, Proof]:
     context.say("The veto goes back to the builder, whose work is kept.")
     veto, said = evaluation.veto, context.claim.said.reply if context.claim.said else ""
@@ -81,13 +81,13 @@ def _answer_veto(
         raise Rejected(f"{veto}\n\nThe builder did not mend that: {one_line(str(ending), 500)}") from None
     if work.finish.reply == said and not context.store.changes(proof.head, work.code):
         raise Rejected(f"{veto}\n\nThe builder changed nothing.")  # a second opinion would be a throw of dice
-    proof = _prove_if_changed(context, basis, work, proof)
+    proof = _prove_if_changed(context, start, work, proof)
     _require_passed(work, proof, f"It was mending this: {veto}")
     return work, proof
 
 
-def _prove_if_changed(context: Context, basis: Basis, work: Finished, proof: Proof) -> Proof:
-    return prove(context, basis, work) if context.store.changes(proof.head, work.code) else proof
+def _prove_if_changed(context: Context, start: Start, work: Finished, proof: Proof) -> Proof:
+    return prove(context, start, work) if context.store.changes(proof.head, work.code) else proof
 
 
 def _raise_a_question(ending: Exception) -> None:

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 from loopbot.core.templates import NO_TEMPLATE, find_template
+from loopbot.git.files import Tree, Unreachable
 from loopbot.loop.work.context import Context
-from loopbot.records.template import MOST_CHARACTERS
-from loopbot.repo.tree import Tree, Unreachable
+from loopbot.render.template import MOST_CHARACTERS
 
 
 @lru_cache(maxsize=1)

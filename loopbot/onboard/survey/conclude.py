@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.config import Config, Gates, Package, Service
+from loopbot.core.settings.config import Config, Gates, Package, Service
 from loopbot.onboard.survey.job import Job
 from loopbot.onboard.survey.migrations import before_tests
 from loopbot.onboard.survey.needs import without_cycles

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from loopbot.core.config import Strings
+from loopbot.core.settings.config import Strings
 from loopbot.proof.languages.shell import Command
 
 _RUNS_TESTS = re.compile(

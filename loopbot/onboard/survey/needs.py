@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from loopbot.core.config import Package
+from loopbot.core.settings.config import Package
 
 
 def without_cycles(packages: Mapping[str, Package]) -> tuple[dict[str, Package], list[str]]:

@@ -8,12 +8,12 @@ from msgspec import Struct
 from loopbot.core.errors import UsageError
 from loopbot.core.text import one_line
 from loopbot.core.threads import Diagnosis
+from loopbot.git.checkout import Checkout
 from loopbot.onboard.ci import GITLAB_CI, GITLAB_JOB
 from loopbot.onboard.wakeups import rules
 from loopbot.onboard.wakeups.conditions import Verdict, all_of, any_of
 from loopbot.onboard.wakeups.pipeline import Pipeline
 from loopbot.proof.languages.project import Project, once
-from loopbot.repo.checkout import Checkout
 
 # Not `web`: a person who starts a pipeline by hand expects the project's jobs in it.
 _SOURCES = {"schedule": "the schedule", "trigger": "a webhook", "api": "its own request for a next job"}

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
-from loopbot.core.config import Gates, Package
+from loopbot.core.settings.config import Gates, Package
 from loopbot.core.text import in_quotes
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
 from loopbot.proof.languages.project import Project, Stack, apt_install
 from loopbot.proof.languages.shell import values_of
-from loopbot.repo.toolchains import Toolchain
+from loopbot.sandbox.toolchains import Toolchain
 
 _SETUP_GO = """\
 - uses: actions/setup-go@4a3601121dd01d1626a1e23e37211e3254c1c06c # v6.4.0

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from loopbot.core.config import Strings
+from loopbot.core.settings.config import Strings
 
 
 class Grammar(Struct, frozen=True, kw_only=True):

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Literal, NamedTuple
 
-from loopbot.core.config import Strings
+from loopbot.core.settings.config import Strings
 from loopbot.proof.change import Change, File
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.proof.languages.shell import Command, Read
-from loopbot.repo.toolchains import Toolchain
+from loopbot.sandbox.toolchains import Toolchain
 
 Status = Literal["passed", "skipped", "failed"]
 

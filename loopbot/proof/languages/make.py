@@ -4,7 +4,7 @@ import re
 
 from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
-from loopbot.repo.toolchains import Toolchain
+from loopbot.sandbox.toolchains import Toolchain
 
 
 class Make(Language):

@@ -10,10 +10,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from loopbot.core.config import Package, Strings
 from loopbot.core.errors import UsageError
+from loopbot.core.settings.config import Package, Strings
+from loopbot.git.checkout import Checkout
 from loopbot.proof.languages.shell import Command
-from loopbot.repo.checkout import Checkout
 
 
 class Stack(Struct, frozen=True, kw_only=True):

@@ -1,7 +1,7 @@
 """Ruby. `init` does not detect it, and it has no canary."""
 
 from loopbot.proof.languages.language import Language
-from loopbot.repo.toolchains import Toolchain
+from loopbot.sandbox.toolchains import Toolchain
 
 
 class Ruby(Language):

@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.config import Strings
+from loopbot.core.settings.config import Strings
 
 Read = Callable[[str], str]  # a file's text by its path; empty if there is none
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from loopbot.git.store import Store
 from loopbot.proof.change import File
 from loopbot.proof.mutants.mutant import Mutant, quote
 from loopbot.proof.mutants.source import Source
-from loopbot.repo.store import Store
 
 MOST_LINES_BETWEEN = 2
 LEAST_MOVED_LINES = 3  # fewer may have moved to mend an order

@@ -7,12 +7,12 @@ from enum import Enum, auto
 from itertools import takewhile
 
 from loopbot.core.errors import SetupFailed
-from loopbot.core.packages import Gate
-from loopbot.proof.gates import Gates
+from loopbot.core.settings.packages import Gate
+from loopbot.proof.collect import Gates
 from loopbot.proof.identity import counterparts
+from loopbot.proof.judge.trial import Trial
 from loopbot.proof.languages import DID_NOT_LOAD, LANGUAGES
 from loopbot.proof.outcome import Outcome
-from loopbot.proof.trial import Trial
 
 HANG_FACTOR = 5  # times what the same command took to pass
 LEAST_HANG_SECONDS = 10

@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from loopbot.core.config import Config
+from loopbot.core.settings.config import Config
+from loopbot.git.store import Store
 from loopbot.proof import paths
 from loopbot.proof.change import Change, File, text_of
 from loopbot.proof.languages import LANGUAGES
@@ -14,7 +15,6 @@ from loopbot.proof.mutants.hunks import as_edits, hunks_of, undoings
 from loopbot.proof.mutants.mutant import Mutant
 from loopbot.proof.mutants.source import Source
 from loopbot.proof.mutants.syntax import mutants_of
-from loopbot.repo.store import Store
 
 Undoes = Literal[
     "every hunk", "no rewrite", "no hunk"

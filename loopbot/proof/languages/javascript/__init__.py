@@ -9,7 +9,7 @@ from loopbot.proof.languages.javascript import bail, scripts
 from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.proof.languages.shell import Command, Read
-from loopbot.repo.toolchains import Toolchain
+from loopbot.sandbox.toolchains import Toolchain
 
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 
-from loopbot.core.config import Gates, Package
+from loopbot.core.settings.config import Gates, Package
 from loopbot.core.text import in_quotes
 from loopbot.proof.languages.javascript import gates
 from loopbot.proof.languages.javascript.builds import Builds
 from loopbot.proof.languages.javascript.checks import find_checks, root_checks_all
-from loopbot.proof.languages.javascript.gates import Suite
+from loopbot.proof.languages.javascript.gates import TestCommands
 from loopbot.proof.languages.javascript.manager import find_manager
 from loopbot.proof.languages.javascript.manifest import Manifest, read_manifest, workspace_members
 from loopbot.proof.languages.javascript.scripts import Scripts
@@ -86,16 +86,16 @@ def _needs(manifests: Mapping[str, Manifest]) -> dict[str, list[str]]:
     }
 
 
-def _each_suite_once(project: Project, suites: dict[str, Suite]) -> dict[str, Suite]:
+def _each_suite_once(project: Project, suites: dict[str, TestCommands]) -> dict[str, TestCommands]:
     """A runner in the root finds the packages' tests too, so it is either that or theirs."""
     root = suites["."]
     tested = [folder for folder, suite in suites.items() if suite.v1 and folder != "."]
     if not (tested and root.runners):
         return suites
     if not gates.has_test_files(project.outside(tested)):
-        return suites | {".": Suite()}
+        return suites | {".": TestCommands()}
     searches = set(root.runners) - {"mocha"}  # Mocha looks only in ./test
-    return suites | {folder: Suite() for folder in tested if searches & set(suites[folder].runners)}
+    return suites | {folder: TestCommands() for folder in tested if searches & set(suites[folder].runners)}
 
 
 def _each_check_once(root: Scripts, checks: dict[str, list[str]]) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.config import Strings
+from loopbot.core.settings.config import Strings
 from loopbot.proof.languages.javascript import bail
 from loopbot.proof.languages.javascript.manager import Manager
 from loopbot.proof.languages.javascript.manifest import Manifest
@@ -35,7 +35,7 @@ _IS_NO_TEST = re.compile(r"(?:echo|exit|true)\b|.*(?:coverage|codecov|coveralls|
 _TEST_FILE = re.compile(r"(?:\.(?:test|spec)|(?:^|/)(?:tests?|__tests__)(?:/.*)?)\.[cm]?[jt]sx?$")
 
 
-class Suite(Struct, frozen=True):
+class TestCommands(Struct, frozen=True):
     v1: Strings = ()
     focused: str = ""
     runners: Strings = ()
@@ -54,7 +54,7 @@ def has_test_files(files: set[str]) -> bool:
     return any(_TEST_FILE.search(path) for path in files)
 
 
-def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: list[str]) -> Suite:
+def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: list[str]) -> TestCommands:
     scripts = Scripts(manifest.scripts)
     planner = _Planner(project, scripts, manager, checks)
     steps = planner.as_in_ci() or [
@@ -71,16 +71,16 @@ def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: l
         elif not is_for_a_browser:
             gates.append(step.gate)
     runners = once(step.runner for step in steps if step.runner)
-    return Suite(once(gates), focused, runners, once(planner.notes))
+    return TestCommands(once(gates), focused, runners, once(planner.notes))
 
 
-def suite_without_a_script(project: Project, manifest: Manifest, manager: Manager) -> Suite:
+def suite_without_a_script(project: Project, manifest: Manifest, manager: Manager) -> TestCommands:
     runner = next((name for name in _REPORTS if name in manifest.depends_on), "")
     if not runner:
         command = f"node --test {_NODE_REPORT}"
-        return Suite((command,), command + " {tests}", ("--test",))
+        return TestCommands((command,), command + " {tests}", ("--test",))
     step = _direct(project, manager, Command(("vitest", "run") if runner == "vitest" else (runner,)), runner)
-    return Suite((step.gate,), step.focused, (runner,))
+    return TestCommands((step.gate,), step.focused, (runner,))
 
 
 def _test_scripts(project: Project, scripts: Scripts) -> Strings:

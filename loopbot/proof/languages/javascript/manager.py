@@ -5,7 +5,7 @@ import shlex
 
 from msgspec import Struct
 
-from loopbot.core.config import Strings
+from loopbot.core.settings.config import Strings
 from loopbot.proof.languages.javascript.manifest import Manifest
 from loopbot.proof.languages.project import Project, once
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from loopbot.core.config import Gates, Package, Strings
+from loopbot.core.settings.config import Gates, Package, Strings
 from loopbot.proof.languages.project import Project, Stack, once
 from loopbot.proof.languages.python import django, installers, usage
 from loopbot.proof.languages.python.installers import Installer

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from loopbot.core.config import Strings
+from loopbot.core.settings.config import Strings
 from loopbot.core.text import in_quotes
 from loopbot.proof.languages.project import Project, once
 from loopbot.proof.languages.python.pyproject import Pyproject, package_name

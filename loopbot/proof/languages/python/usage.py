@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.config import Strings
+from loopbot.core.settings.config import Strings
 from loopbot.proof.languages.project import Project, once
 from loopbot.proof.languages.shell import Command, unquoted
 

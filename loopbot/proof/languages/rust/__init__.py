@@ -11,7 +11,7 @@ from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.proof.languages.rust.detect import find_stack
-from loopbot.repo.toolchains import Toolchain
+from loopbot.sandbox.toolchains import Toolchain
 
 _TOKEN = re.compile(
     r"//[^\n]*|/\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)"  # a comment may hold another

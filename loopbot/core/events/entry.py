@@ -1,0 +1,32 @@
+"""What one change adds to the bookkeeping."""
+
+from msgspec import Struct
+
+from loopbot.core.events import Delivery, ItemKind
+from loopbot.core.events.item import Item
+
+ROLLING = "bookkeeping"  # the id and the kind of the item whose pull request carries entries to the files
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    item: str
+    kind: ItemKind
+    title: str
+    task: str
+    ticks: bool
+    milestones: list[str]  # to write in the task's place
+    url: str
+    delivery: Delivery
+
+
+def entry_of(item: Item, delivery: Delivery) -> Entry:
+    return Entry(
+        item=item.id,
+        kind=item.kind,
+        title=item.title,
+        task=item.task_id,
+        ticks=item.kind == "task" and not item.following_up,
+        milestones=item.contract.milestones if item.contract and item.milestones else [],
+        url=item.url,
+        delivery=delivery,
+    )

@@ -1,0 +1,192 @@
+"""One piece of work, as the ledger's events leave it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loopbot.core import clock
+from loopbot.core.contract import Contract
+from loopbot.core.errors import UsageError
+from loopbot.core.events import (
+    Claimed,
+    Confirmed,
+    Delivery,
+    ItemKind,
+    Kept,
+    Note,
+    Suspended,
+    Troubled,
+    Waiting,
+)
+from loopbot.core.settings.config import BRANCH_PREFIX
+from loopbot.core.threads import Ref
+from loopbot.core.verdict import Raised
+
+ItemState = Literal["queued", "running", "waiting", "stuck", "done", "abandoned"]
+
+
+class Unmerged(Struct, frozen=True):
+    """What a pull request left when it ended without a merge."""
+
+    delivery: Delivery
+    pull: int  # 0 once the item has gone on without it
+    url: str
+    keep_until: float  # its branch; 0, from a release that deleted none, is for ever
+    is_tidied: bool = False  # the deletion of its branch was promised
+
+
+class Item(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    kind: ItemKind
+    title: str
+    text: str = ""
+    author: str = ""
+    trusted: bool = True
+    target: str = ""
+    reworded_to: str = ""  # its task's new id, if a person kept the pull request for that
+    home: Ref | None = None  # its issue, or the person's pull request that it was asked for on
+    home_closed: bool = False
+    closed: Literal["done", "abandoned"] | None = None
+    closed_why: str = ""
+    ticked: bool = False
+    waiting: Waiting | None = None
+    suspension: Suspended | None = None
+    waived: list[tuple[str, str]] = []  # the matter and target of each suspension that a person lifted
+    troubles: list[Troubled] = []  # of the last runs, in a row
+    claim: Claimed | None = None
+
+    rev: int = 0
+    contract: Contract | None = None
+    approved_by: str | None = None
+    approved_digest: str = ""
+    posts: dict[int, str] = {}  # revision -> the intent that put it up
+    lost_post: str = ""  # the last comment that could not be made
+    markers: list[str] = []  # of loopbot's last comments at home
+    milestone: str = ""  # the one at hand, from the second on
+    later: list[str] = []  # those after it, unless the contract lists them anew
+    following_up: bool = False  # merged, but for a fix that came too late
+    asked: str = ""  # the last question
+    notes: list[Note] = []
+    notes_read: int = 0
+
+    failures: list[str] = []
+    hazards: list[str] = []  # from attempts that failed, until a pull request carries them
+    proposals: list[str] = []
+    regressions: list[Raised] = []  # of the attempts in `failures`
+    was_cut_off: bool = False
+    kept: Kept | None = None
+    pauses: int = 0
+    outages: list[float] = []  # when each of the last runs, in a row, ended in one
+    rests_until: float = 0
+    usd: float | None = 0
+
+    delivery: Delivery | None = None
+    shown_at: float = 0  # when the delivery's own diff was first published
+    pull: int = 0
+    url: str = ""
+    draft_is_theirs: bool = False  # if its pull request is a draft, a person made it one
+    past_pulls: list[int] = []
+    branches: list[str] = []
+    confirmed: Confirmed | None = None
+    revised_head: str = ""
+    check_rounds: int = 0
+    unmerged: Unmerged | None = None
+    reopened: bool = False  # by a person, so its task or its issue no longer decides
+    landed: list[str] | None = None  # once it is merged, some of the files that it changed
+
+    @property
+    def approved(self) -> bool:
+        return self.contract is not None and self.approved_by is not None
+
+    @property
+    def is_altered(self) -> bool:
+        """A go-ahead is for the contract that had its digest, and for no other."""
+        had_a_go_ahead = bool(self.approved_by) and self.kind != "request"
+        return had_a_go_ahead and self.contract is not None and self.approved_digest != self.contract.digest
+
+    @property
+    def task_id(self) -> str:
+        return self.reworded_to or self.id
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.waiting is not None and self.waiting.on == "stuck"
+
+    @property
+    def milestones(self) -> list[str]:
+        """Those that come after the contract's."""
+        return self.contract.milestones[1:] if self.contract and self.contract.milestones else self.later
+
+    @property
+    def unread(self) -> list[Note]:
+        return self.notes[self.notes_read :]
+
+    @property
+    def thread(self) -> Ref | None:
+        """Where to speak to its people now."""
+        return Ref("pull", self.pull) if self.pull else self.home
+
+    @property
+    def issue(self) -> Ref | None:
+        return self.home if self.home and self.home.kind == "issue" else None
+
+    @property
+    def threads(self) -> list[Ref]:
+        pulls = [Ref("pull", number) for number in (*self.past_pulls, self.pull) if number]
+        return [self.home, *pulls] if self.home else pulls
+
+    @property
+    def waits_for(self) -> str:
+        if self.suspension:
+            return "/loop go"
+        if self.waiting:
+            return "an answer" if self.waiting.on == "answer" else "/loop retry"
+        if self.unread:
+            return ""
+        if self.delivery:
+            return "a review"
+        return f"a go-ahead on rev-{self.rev}" if self.contract and not self.approved else ""
+
+    @property
+    def state(self) -> ItemState:
+        if self.closed:
+            return self.closed
+        if self.claim:
+            return "running"
+        if self.is_stuck:
+            return "stuck"
+        return "waiting" if self.waits_for else "queued"
+
+    @property
+    def why(self) -> str:
+        """One line on why it is in its state."""
+        if self.closed:
+            return self.closed_why
+        if self.claim:
+            return f"{self.claim.step}, in run {self.claim.run}, whose claim ends at {clock.iso(self.claim.expires)}"
+        if not self.waits_for:
+            return "is next in line"
+        wait = self.suspension or self.waiting
+        reason = wait.why.strip().partition("\n")[0] if wait else self.url
+        return f"needs {self.waits_for}: {reason}" if reason else f"needs {self.waits_for}"
+
+    def would_resume(self, pull: Ref) -> Unmerged | None:
+        """What the item goes on with if a person reopens this pull request."""
+        return self.unmerged if self.closed and self.unmerged and self.unmerged.pull == pull.number else None
+
+    def branch(self, ordinal: int) -> str:
+        return BRANCH_PREFIX + self.id + (f"--{ordinal}" if ordinal > 1 else "")
+
+
+def find_id(name: str, ids: set[str]) -> str:
+    """An item's or a task's id, given that or a start that only it has."""
+    if name in ids:
+        return name
+    found = sorted(each for each in ids if each.startswith(name.lower() + "-"))
+    if not found and not name[-1:].isdigit():  # issue-1 is no start of issue-12
+        found = sorted(each for each in ids if each.startswith(name.lower()))
+    if not found:
+        raise UsageError(f"{name} names no item.", "See `loopbot status` and `loopbot backlog list`.")
+    if len(found) > 1:
+        raise UsageError(f"{name} names several items.", f"It could be {', '.join(found[:5])}.")
+    return found[0]

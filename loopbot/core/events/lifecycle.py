@@ -1,0 +1,195 @@
+"""What each event does to the item that it names."""
+
+from msgspec.structs import replace
+
+from loopbot.core import events as e
+from loopbot.core.events.item import Item, Unmerged
+from loopbot.core.threads import Ref
+
+MOST_LANDED = 20
+MOST_OUTAGES = 3  # after so many in a row, other items go first
+
+
+def queued(event: e.Queued, before: Item | None) -> Item:
+    item = Item(
+        id=event.item or "",
+        kind=event.kind,
+        title=event.title,
+        text=event.text,
+        author=event.author,
+        trusted=event.trusted,
+        target=event.target,
+        home=event.thread,
+    )
+    if before:  # opened again: its threads and numbering carry on
+        item.home = item.home or (None if before.home_closed else before.home)
+        item.rev, item.claim, item.markers = before.rev, before.claim, before.markers
+        item.past_pulls, item.branches = before.past_pulls, before.branches
+        item.notes, item.notes_read = before.notes, before.notes_read
+        if last := before.unmerged:
+            item.unmerged = replace(last, pull=0, keep_until=min(last.keep_until, event.at))
+    return item
+
+
+def apply(item: Item, event: e.Event) -> None:
+    _converse(item, event)
+    _interrupt(item, event)
+    _work(item, event)
+    _publish(item, event)
+
+
+def _interrupt(item: Item, event: e.Event) -> None:
+    match event:
+        case e.Suspended():
+            item.suspension = event
+        case e.Unsuspended():
+            if event.by and item.suspension and item.suspension.about == "reworded":
+                item.reworded_to = item.suspension.target
+            elif event.by and item.suspension:
+                item.waived.append((item.suspension.about, item.suspension.target))
+            item.suspension = None
+        case e.Troubled():
+            item.troubles = [*item.troubles, event] if event.why else []
+        case e.Disowned() if event.thread == item.home:
+            item.home, item.markers, item.posts, item.lost_post = None, [], {}, ""
+            if event.is_foreign and item.kind in ("issue", "request"):  # its id may come to mean other work
+                item.notes, item.notes_read = [], 0
+        case e.Disowned():
+            number = event.thread.number
+            item.past_pulls = [each for each in item.past_pulls if each != number]
+            if item.pull == number:
+                item.pull, item.url = 0, ""
+            if item.unmerged and item.unmerged.pull == number:
+                item.unmerged = replace(item.unmerged, pull=0)
+
+
+def _converse(item: Item, event: e.Event) -> None:
+    match event:
+        case e.Noted():
+            item.notes.append(event.note)
+            if item.waiting and item.waiting.on == "answer":
+                item.waiting = None
+        case e.Planned():
+            item.rev, item.contract, item.approved_by = event.rev, event.contract, None
+            item.notes_read = event.notes_read
+        case e.Intent(action="close") if event.thread in (item.home, None):
+            item.home_closed = item.kind != "issue"  # an issue's item can speak nowhere else
+        case e.Intent() if event.rev:
+            item.posts[event.rev] = event.id
+        case e.Performed(given_up=True):
+            item.lost_post = event.id
+        case e.Approved() if event.rev == item.rev:
+            item.approved_by, item.approved_digest = event.by, event.digest
+        case e.Waiting():
+            item.waiting, item.notes_read = event, max(item.notes_read, event.notes_read)
+            if event.on == "answer":
+                item.asked = event.why
+            if event.replan:
+                item.contract, item.approved_by, item.kept = None, None, None
+            if event.on == "answer" and item.unread:  # somebody spoke while the question was being written
+                item.waiting = None
+        case e.Resumed():
+            item.waiting, item.check_rounds, item.revised_head = None, 0, ""
+            item.troubles, item.outages, item.rests_until = [], [], 0
+            if event.afresh:
+                item.failures, item.kept, item.pauses = [], None, 0
+        case e.Confirmed():
+            item.confirmed = event
+
+
+def _work(item: Item, event: e.Event) -> None:
+    match event:
+        case e.Claimed():
+            item.claim = event
+        case e.Expired() | e.Receipt() if item.claim and item.claim.run == event.run:
+            item.claim = None
+        case e.Concluded():
+            item.claim = None
+            if event.receipt.outcome != "failed":
+                item.outages = []
+        case e.AttemptFailed():
+            item.regressions = event.regressions or (item.regressions if item.failures else [])
+            item.failures.append(event.evidence)
+            item.hazards, item.proposals = (
+                [*item.hazards, *event.hazards],
+                [*item.proposals, *event.proposals],
+            )
+            item.kept, item.was_cut_off = None, event.cut_off
+            item.pauses = item.pauses + 1 if event.cut_off else 0  # a run that is cut off ends early too
+        case e.Paused():
+            item.kept, item.rests_until = event.kept, event.until
+            item.outages = [*item.outages, event.at][-MOST_OUTAGES:] if event.by_outage else []
+            if event.at_limit:
+                item.pauses += 1
+        case e.Revised():
+            item.revised_head, item.notes_read = event.head, event.notes_read
+            item.check_rounds = item.check_rounds + 1 if event.for_checks else 0
+            item.failures, item.kept, item.pauses = [], None, 0
+    if isinstance(event, e.Receipt):
+        item.usd = None if item.usd is None or event.usd is None else item.usd + event.usd
+
+
+def _publish(item: Item, event: e.Event) -> None:
+    match event:
+        case e.Published(delivery=new):
+            if item.delivery is None:
+                item.branches.append(new.branch)
+                item.failures, item.kept, item.pauses = [], None, 0
+            if _digest(item.delivery) != _digest(new):
+                item.shown_at = event.at
+            item.hazards = [each for each in item.hazards if each not in new.finish.hazards]
+            item.proposals = [each for each in item.proposals if each not in new.finish.proposals]
+            item.delivery, item.pauses = new, 0
+            item.notes_read = max(item.notes_read, event.notes_read)
+        case e.Performed():
+            if event.issue:
+                item.home = Ref("issue", event.issue)
+            if event.pull and item.delivery:
+                item.pull, item.url, item.draft_is_theirs = event.pull, event.url, event.draft_is_theirs
+        case e.Intent(action="delete_branch") if item.unmerged:
+            item.unmerged = replace(item.unmerged, is_tidied=True)
+        case e.Merged():
+            proof = item.delivery.proof if item.delivery else None
+            item.landed = proof.files[:MOST_LANDED] if proof else []
+            if event.lost_fix and item.delivery:
+                item.kept = e.Kept(item.delivery.finish, notes_read=len(item.notes))
+            _end_pull(item)
+            item.following_up = item.kept is not None
+            if not item.following_up:
+                _end_milestone(item, event)
+        case e.Closed():
+            if item.delivery:
+                item.unmerged = Unmerged(item.delivery, item.pull, item.url, event.keep_branch_until)
+            _end_pull(item)
+            item.closed, item.closed_why, item.kept = event.state, event.why, None
+            item.ticked, item.landed = event.withdrawn, None
+        case e.SetAside():
+            if item.delivery and not event.was_merged:
+                item.unmerged = Unmerged(item.delivery, 0, "", event.at)
+            _end_pull(item)
+            item.kept, item.pauses = None, 0
+        case e.Reopened() if last := item.unmerged:
+            item.delivery, item.pull, item.url = last.delivery, last.pull, last.url
+            item.past_pulls = [each for each in item.past_pulls if each != last.pull]
+            item.closed, item.closed_why, item.ticked = None, "", False
+            item.unmerged, item.reopened, item.pauses = None, True, 0
+
+
+def _end_milestone(item: Item, event: e.Merged) -> None:
+    if item.kind != "task" and item.milestones:  # a task's milestones went into the backlog
+        item.milestone, *item.later = item.milestones
+    else:
+        item.closed, item.closed_why, item.ticked = "done", "merged", event.ticked
+    item.contract, item.approved_by, item.notes_read = None, None, len(item.notes)
+
+
+def _end_pull(item: Item) -> None:
+    if item.pull:
+        item.past_pulls.append(item.pull)
+    item.delivery, item.pull, item.url, item.waiting = None, 0, "", None
+    item.failures, item.check_rounds, item.confirmed = [], 0, None
+    item.suspension, item.waived, item.troubles, item.reopened = None, [], [], False
+
+
+def _digest(delivery: e.Delivery | None) -> str:
+    return delivery.proof.digest if delivery and delivery.proof else ""

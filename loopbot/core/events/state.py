@@ -1,0 +1,189 @@
+"""The fold: events in, state out."""
+
+import copy
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopbot.core import clock
+from loopbot.core import events as e
+from loopbot.core.errors import UsageError
+from loopbot.core.events import lifecycle
+from loopbot.core.events.entry import Entry, entry_of
+from loopbot.core.events.item import Item, find_id
+from loopbot.core.threads import Comment, Ref
+
+RECENT_RECEIPTS = 5
+MOST_MARKERS = 10
+CHARGED_DAYS = 7
+
+
+class State(Struct):
+    items: dict[str, Item] = {}
+    intents: dict[str, e.Intent] = {}  # not yet delivered, oldest first
+    refusals: dict[str, int] = {}  # by intent
+    unreceipted: dict[str, e.Concluded] = {}
+    heard: dict[str, str] = {}  # comment -> its thread, which older lines lack
+    proposed: set[str] = set()
+    recent: list[e.Receipt] = []
+    checked: e.Checked | None = None
+    given_up: set[str] = set()  # failures of the default branch whose repair was abandoned
+    swept: str = ""
+    read_until: float = 0
+    served_at: float = 0  # when the last run began that got its work through the model
+    stuck_unserved: int = 0  # items that have got stuck since then without a reply
+    charges: dict[str, dict[str, float]] = {}  # by day and run
+    owners: dict[str, str] = {}  # thread -> the last item to have it
+    stand_ins: dict[str, str] = {}  # a reworded task -> the item that was asked about it
+    owed: dict[str, Entry] = {}  # by branch: the bookkeeping of merged changes that is not in the files yet
+
+    @property
+    def open_items(self) -> list[Item]:
+        return [item for item in self.items.values() if not item.closed]
+
+    def spent(self, moment: float) -> float:
+        """What that UTC day's runs cost, with the reserve of those that left no receipt."""
+        return sum(self.charges.get(clock.day(moment), {}).values())
+
+    def item_at(self, thread: Ref) -> Item | None:
+        item = self.items.get(self.owners.get(str(thread), ""))
+        return item if item and thread in item.threads else None
+
+    def find(self, name: str, tasks: Iterable[str] = ()) -> str:
+        """An id, given a start of it, or else the number of the item's issue or pull request."""
+        try:
+            return find_id(name, {*self.items, *tasks})
+        except UsageError:
+            sign, digits = (
+                found.groups() if (found := re.fullmatch(r"([#!]?)(\d{1,12})", name)) else ("", "0")
+            )
+            as_issue = None if sign == "!" else self.item_at(Ref("issue", int(digits)))
+            if item := as_issue or self.item_at(Ref("pull", int(digits))):
+                return item.id
+            raise
+
+    def item_of_task(self, task_id: str) -> Item | None:
+        """Its own, or the one whose pull request is, or may be, for it under its new title."""
+        if item := self.items.get(self.stand_ins.get(task_id, "")):
+            is_in_question = item.suspension and item.suspension.target == task_id
+            if is_in_question or item.task_id == task_id:
+                return item
+        return self.items.get(task_id)
+
+    def is_unstarted(self, task_id: str) -> bool:
+        """A task that was seen ticked and is open again has been reopened by a person."""
+        item = self.item_of_task(task_id)
+        return item is None or (item.closed is not None and item.ticked)
+
+    def unheard(self, thread: Ref, comments: list[Comment], since: float = 0) -> list[Comment]:
+        here = ("", str(thread))
+        return [each for each in comments if self.heard.get(each.id) not in here and each.created >= since]
+
+    def intents_of(self, run: str) -> list[e.Intent]:
+        return [intent for intent in self.intents.values() if intent.owner == run]
+
+    def is_owed(self, item: Item, *actions: e.Action) -> bool:
+        """Whether a write for the item, of any kind or of these, is still to be made."""
+        intents = (intent for intent in self.intents.values() if intent.item == item.id)
+        return any(not actions or intent.action in actions for intent in intents)
+
+    def excerpt(self, run: str) -> "State":
+        """A copy of that run's intents and their items, to apply events to without changing this state."""
+        intents = self.intents_of(run)
+        items = {item.id: copy.deepcopy(item) for intent in intents if (item := self.item_for(intent))}
+        owners = {str(thread): item.id for item in items.values() for thread in item.threads}
+        return State(items, {each.id: each for each in intents}, dict(self.refusals), owners=owners)
+
+    def item_for(self, intent: e.Intent) -> Item | None:
+        return self.items.get(intent.item or "") or (self.item_at(intent.thread) if intent.thread else None)
+
+    def apply(self, event: e.Event) -> None:
+        self._apply_to_writes(event)
+        match event:
+            case e.Queued():
+                self.items[event.item or ""] = lifecycle.queued(event, self.items.pop(event.item or "", None))
+                self.stand_ins.pop(event.item or "", None)
+            case e.Suspended(about="reworded"):
+                self.stand_ins[event.target] = event.item or ""
+            case e.Heard():
+                self.heard[event.comment] = str(event.thread or "")
+            case e.Disowned(is_foreign=True):
+                self.heard = {key: place for key, place in self.heard.items() if place != str(event.thread)}
+            case e.Checked():
+                self.checked = event
+                if event.health != "setup":
+                    self.given_up &= set(event.failing)
+            case e.Closed(state="abandoned") if self.checked and self._is_repair(event.item):
+                self.given_up |= set(self.checked.failing)
+            case e.Swept():
+                self.swept = event.fingerprint
+            case e.Read():
+                self.read_until = max(self.read_until, event.until)
+            case e.Claimed():
+                self._charge(event.at, event.run, event.reserved)
+            case e.Receipt():
+                self._receive(event)
+            case e.Concluded():
+                self.unreceipted[event.receipt.run] = event
+            case e.Merged() if (item := self.items.get(event.item or "")) and (merged := item.delivery):
+                if merged.separate and merged.proof:
+                    self.owed[merged.branch] = entry_of(item, merged)
+            case e.Booked():
+                self._book(event.entries)
+            case e.Published():
+                self.proposed.update(title.casefold() for title in event.delivery.finish.proposals)
+        if item := self.items.get(event.item or ""):
+            lifecycle.apply(item, event)
+            if isinstance(event, e.Queued | e.Performed):
+                self.owners |= {str(thread): item.id for thread in item.threads}
+
+    def _apply_to_writes(self, event: e.Event) -> None:
+        match event:
+            case e.Intent():
+                self.intents[event.id] = event
+                item = self.item_for(event)
+                if item and event.action == "comment" and event.thread in (item.home, None):
+                    item.markers = [*item.markers, event.id][-MOST_MARKERS:]
+            case e.Owned() if event.id in self.intents:
+                intent = self.intents[event.id]
+                self.intents[event.id] = replace(intent, owner=event.owner, expires=event.expires)
+                if event.refused:
+                    self.refusals[event.id] = self.refusals.get(event.id, 0) + 1
+            case e.Performed():
+                self.intents.pop(event.id, None)
+                self.refusals.pop(event.id, None)
+            case e.Disowned():
+                moot = [
+                    key
+                    for key, each in self.intents.items()
+                    if each.thread == event.thread and not each.answers
+                ]
+                for key in moot:
+                    del self.intents[key]
+
+    def _book(self, branches: list[str]) -> None:
+        for branch in branches:
+            if (entry := self.owed.pop(branch, None)) and (item := self.items.get(entry.item)):
+                item.ticked = item.ticked or item.closed == "done"
+
+    def _receive(self, receipt: e.Receipt) -> None:
+        self._charge(receipt.at, receipt.run, receipt.usd_metered)
+        self.recent = [*self.recent, receipt][-RECENT_RECEIPTS:]
+        self.unreceipted.pop(receipt.run, None)
+        if receipt.usage.requests:
+            self.stuck_unserved = 0
+            if receipt.outcome != "failed":
+                self.served_at = receipt.at
+        elif receipt.outcome == "stuck":
+            self.stuck_unserved += 1
+
+    def _charge(self, moment: float, run: str, usd: float) -> None:
+        day = clock.day(moment)
+        if day not in self.charges:  # in the order of writing, which a wrong clock cannot upset
+            self.charges = dict([*self.charges.items(), (day, {})][-CHARGED_DAYS:])
+        self.charges[day][run] = usd
+
+    def _is_repair(self, item: str | None) -> bool:
+        return item in self.items and self.items[item].kind == "repair"

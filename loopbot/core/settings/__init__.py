@@ -1,0 +1,1 @@
+"""The settings in .loop/config.yml: their types, and reading them."""

@@ -1,0 +1,1 @@
+"""Git: the user's checkout, loopbot's own store, and the forge's copy."""

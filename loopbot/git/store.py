@@ -1,0 +1,192 @@
+"""loopbot's own bare repository. It borrows the checkout's objects and none of its settings or hooks."""
+
+import hashlib
+import json
+import os
+import posixpath
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from loopbot.core import clock
+from loopbot.core.errors import UsageError
+from loopbot.git.checkout import Checkout
+from loopbot.git.command import Git, GitFailed, git_environment
+
+IDENTITY = "loopbot <loopbot@users.noreply.invalid>"
+SCRATCH = "work in progress"  # the message of a commit that is never published
+FILE, SYMLINK, SUBMODULE, ABSENT = "100644", "120000", "160000", "000000"
+
+SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.fsync": "none",
+    "core.quotePath": "false",
+    "core.whitespace": "cr-at-eol",
+    "core.excludesFile": "",
+    "checkout.workers": "0",  # one for each core
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+
+
+class Blob(Struct, frozen=True):
+    mode: str
+    id: str
+
+
+class Changed(Struct, frozen=True):
+    path: str
+    before: Blob | None
+    after: Blob | None
+
+
+Edits = Mapping[str, bytes | Blob | None]
+
+
+def make_git_dir(folder: Path, checkout: Checkout, borrowed: Sequence[Path], bare: bool) -> None:
+    """What `git init` writes, less its templates."""
+    for part in ("objects/info", "refs", "info"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    (folder / "HEAD").write_text("ref: refs/heads/none\n")
+    extensions = "[extensions]\nobjectFormat = sha256\n" if checkout.object_format == "sha256" else ""
+    (folder / "config").write_text(f"[core]\nrepositoryformatversion = 1\nbare = {bare}\n{extensions}")
+    (folder / "objects/info/alternates").write_bytes(b"".join(os.fsencode(path) + b"\n" for path in borrowed))
+    # Line ends are as .gitattributes says. Otherwise bytes stay as they are: no LFS, and no hidden diff.
+    (folder / "info/attributes").write_text("* -filter -ident -working-tree-encoding !diff !merge\n")
+
+
+class Store:
+    def __init__(self, folder: Path, checkout: Checkout, borrow: bool = True) -> None:
+        self.folder = folder
+        self.checkout = checkout
+        self.borrowed = [checkout.git_dir / "objects"] if borrow else []
+        make_git_dir(folder, checkout, [], bare=True)
+        if borrow and checkout.shallow:
+            shutil.copy(checkout.git_dir / "shallow", folder)
+        # Not in a file, which git in the sandbox would read too, and find a path that is not there.
+        lender = json.dumps(str(self.borrowed[0]), ensure_ascii=False) if borrow else ""
+        self.place = {"GIT_DIR": str(folder), "GIT_ALTERNATE_OBJECT_DIRECTORIES": lender}
+        sealed = {**self.place, "GIT_CONFIG_GLOBAL": str(folder / "none"), "GIT_CONFIG_NOSYSTEM": "1"}
+        self.git = Git(folder, git_environment(SETTINGS) | sealed)
+
+    def read(self, names: Sequence[str]) -> list[bytes | None]:
+        """Files by id or as `commit:path`, in one call. None for what is not a file."""
+        if not names:
+            return []
+        asked = b"".join(os.fsencode(name) + b"\0" for name in names)
+        output = self.git.raw("cat-file", "--batch", "-z", stdin=asked)
+        contents: list[bytes | None] = []
+        at = 0
+        for name in names:
+            if output.startswith(missing := os.fsencode(name) + b" missing\n", at):
+                contents.append(None)
+                at += len(missing)
+                continue
+            start = output.index(b"\n", at) + 1
+            _, kind, size = output[at:start].split()
+            contents.append(output[start : start + int(size)] if kind == b"blob" else None)
+            at = start + int(size) + 1
+        return contents
+
+    def files(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
+        contents = self.read([f"{commit}:{path}" for path in paths])
+        return {path: data for path, data in zip(paths, contents, strict=True) if data is not None}
+
+    def blob_id(self, data: bytes) -> str:
+        return hashlib.new(self.checkout.object_format, b"blob %d\0%s" % (len(data), data)).hexdigest()
+
+    def blob(self, data: bytes, mode: str) -> Blob:
+        return Blob(mode, self.git("hash-object", "-w", "--stdin", stdin=data))
+
+    def sizes(self, ids: Sequence[str]) -> list[int | None]:
+        """By id or as `commit:path`. None for an object that is not here."""
+        asked = os.fsencode("".join(f"{name}\n" for name in ids))
+        lines = self.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines() if ids else []
+        return [int(line) if line.isdigit() else None for line in lines]
+
+    def listing(self, commit: str, *paths: str, recursive: bool = True) -> dict[str, Blob]:
+        entries = self.git.fields("ls-tree", "-z", *(["-r"] if recursive else []), commit, "--", *paths)
+        split = (entry.split("\t", 1) for entry in entries)
+        return {path: Blob(*about.split()[::2]) for about, path in split}
+
+    def fingerprint(self, commit: str, without: Iterable[str]) -> str:
+        """Names a tree less some paths, reading only the folders that lead to them."""
+        folders = {folder for path in without for folder in _ancestors(path)}
+        listed = self.listing(commit, ".", *(f"{folder}/" for folder in sorted(folders)), recursive=False)
+        kept = [(path, blob) for path, blob in listed.items() if path not in {*without, *folders}]
+        return hashlib.sha256(ascii(kept).encode()).hexdigest()[:24]
+
+    def changes(self, base: str, head: str) -> list[Changed]:
+        fields = self.git.fields("diff-tree", "-r", "-z", "--no-renames", base, head)
+        changes = []
+        for about, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old, new, _ = about[1:].split()
+            before = Blob(old_mode, old) if old_mode != ABSENT else None
+            changes.append(Changed(path, before, Blob(new_mode, new) if new_mode != ABSENT else None))
+        return changes
+
+    def patch(self, base: str, head: str, *options: str) -> bytes:
+        return self.git.raw("diff-tree", "-r", "-p", "--no-renames", *options, base, head)
+
+    def commit(
+        self,
+        start: str | None,
+        edits: Edits,
+        message: str = SCRATCH,
+        parents: Sequence[str] | None = None,
+        identity: str = IDENTITY,
+    ) -> str:
+        """Commit `start`'s tree with some files written or removed. It is the parent unless others are given."""
+        parents = [start] if parents is None and start else list(dict.fromkeys(parents or ()))
+        text = message.encode(errors="replace")
+        script = [f"commit refs/scratch\nmark :1\ncommitter {identity} {int(clock.now())} +0000\n".encode()]
+        script += [b"data %d\n%s\n" % (len(text), text)]
+        script += [f"from {parent}\n".encode() for parent in parents[:1]]
+        script += [f"merge {parent}\n".encode() for parent in parents[1:]]
+        if start and parents[:1] != [start]:
+            script.append(f'M 040000 {self.git("rev-parse", f"{start}^{{tree}}")} ""\n'.encode())
+        for path, content in sorted(edits.items(), key=lambda edit: edit[1] is not None):
+            escaped = path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+            quoted = os.fsencode(f'"{escaped}"')
+            if content is None:
+                script.append(b"D %s\n" % quoted)
+            elif isinstance(content, Blob):
+                script.append(b"M %s %s %s\n" % (content.mode.encode(), content.id.encode(), quoted))
+            else:
+                script.append(b"M %s inline %s\n" % (FILE.encode(), quoted))
+                script.append(b"data %d\n%s\n" % (len(content), content))
+        script.append(b"\nget-mark :1\nreset refs/scratch\n\n")
+        return self.git("fast-import", "--quiet", stdin=b"".join(script))
+
+    def apply(self, base: str, patch: bytes) -> str | None:
+        """`base` with the patch, or None if it no longer fits."""
+        git = self.git.with_env(GIT_INDEX_FILE=self.folder / "patch-index")
+        git("read-tree", base)
+        try:
+            git("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=patch)
+        except GitFailed:
+            return None
+        return self.commit(git("write-tree"), {}, parents=[base])
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.git("merge-base", one, other, ok=(0, 1)) or None
+
+    def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """The merged tree, with conflict markers in the files that are named."""
+        try:
+            options = ("--write-tree", "-z", "--name-only", "--no-messages")
+            tree, *rest = self.git.fields("merge-tree", *options, ours, theirs, ok=(0, 1))
+        except GitFailed as error:
+            remedy = "loopbot needs git 2.38 or later, and branches that share history."
+            raise UsageError(f"{error}.", remedy) from None
+        return tree, rest
+
+    def subjects(self, *revisions: str, most: int = 1000) -> list[str]:
+        return self.git.fields("log", "-z", f"-{most}", "--no-merges", "--format=%s", *revisions, "--")
+
+
+def _ancestors(path: str) -> Iterable[str]:
+    while path := posixpath.dirname(path):
+        yield path

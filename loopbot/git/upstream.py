@@ -1,0 +1,49 @@
+"""The branch that work starts from, and the refs by which a project's own tools know its history."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from loopbot.core.errors import ServiceError
+from loopbot.git.origin import Origin
+from loopbot.git.store import Store
+
+TAG_SEARCH_DEPTHS = (1, 50, 500, 5000)
+
+
+@dataclass(frozen=True)
+class Upstream:
+    commit: str  # whose code is trusted with `install_env`
+    branch: str = ""
+    tip: str = ""  # where that branch stands, if it has moved on from the commit
+    origin: Origin | None = None
+    is_vouched: Callable[[str], bool] = lambda path: False  # a person has named this changed file
+
+
+def packed_refs(store: Store, upstream: Upstream) -> bytes:
+    """The tags, and the branch under its own name and under origin/."""
+    refs = _local_tags(store) if store.borrowed else {}
+    if upstream.origin and (store.checkout.shallow or not store.borrowed):
+        with suppress(ServiceError):  # offline, the checkout's own tags must do
+            refs |= _tags_within_reach(upstream.origin, upstream.commit)
+    if upstream.branch:
+        names = (f"heads/{upstream.branch}", f"remotes/origin/{upstream.branch}", "remotes/origin/HEAD")
+        refs |= {f"refs/{name}": upstream.tip or upstream.commit for name in names}
+    return "".join(f"{target} {name}\n" for name, target in refs.items()).encode(errors="surrogateescape")
+
+
+def _local_tags(store: Store) -> dict[str, str]:
+    listed = store.checkout.git("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags")
+    return dict(line.split(" ") for line in listed.split("\n") if line)
+
+
+def _tags_within_reach(origin: Origin, commit: str) -> dict[str, str]:
+    """A CI checkout has one commit and no tag. Deepen it until `git describe` has one to count from."""
+    tags = origin.tags()
+    for depth in TAG_SEARCH_DEPTHS if tags else ():
+        origin.deepen(commit, depth)
+        ancestors = set(origin.store.git("rev-list", commit).split())
+        if reached := {name: tag for name, (tag, target) in tags.items() if target in ancestors}:
+            origin.fetch(list(reached.values()))
+            return reached
+    return {}

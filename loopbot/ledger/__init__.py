@@ -1,0 +1,1 @@
+"""What a run leaves behind: the ledger's branch, and the trace."""

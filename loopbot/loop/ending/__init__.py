@@ -1,0 +1,1 @@
+"""Ending a run: its result, or what halted it, and the receipt."""

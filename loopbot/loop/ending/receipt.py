@@ -1,0 +1,69 @@
+"""A run's receipt, from its claim and its result."""
+
+import time
+
+from msgspec.structs import replace
+
+from loopbot.core.errors import Refused, ServiceError
+from loopbot.core.events import Outcome, Performed, Receipt
+from loopbot.core.text import one_line
+from loopbot.loop.claim import Claim
+from loopbot.loop.posting.outbox import Sent
+from loopbot.loop.results import Close, Fail, Result, Ship
+from loopbot.loop.services import Services
+from loopbot.loop.transitions import why_stuck
+
+DETAIL_CHARACTERS = 1000
+MOST_FILES = 200
+
+
+def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
+    receipt = Receipt(
+        at=claim.event.at,  # its cost belongs to the day of its reserve
+        item=claim.item,
+        title=claim.title,
+        run=services.run,
+        step=claim.decision.step,
+        decision=claim.decision.why,
+        outcome=_outcome(result),
+        detail=one_line(result.detail, DETAIL_CHARACTERS),
+        files=claim.proofs[-1].files[:MOST_FILES] if claim.proofs else [],
+        commands=[ran for proof in claim.proofs for ran in proof.commands][-60:],
+        caught=claim.caught,
+        usage=claim.meter.tokens,
+        usd=claim.meter.usd,
+        usd_metered=round(claim.meter.metered, 8),
+        seconds=round(time.monotonic() - services.started, 1),
+        sandbox=claim.sandbox,
+    )
+    if isinstance(result, Ship) and (proof := result.delivery.proof):
+        branch, commit = result.delivery.branch, result.delivery.head
+        receipt = replace(receipt, tier=proof.tier, required=proof.required, mutants=proof.mutants)
+        return replace(receipt, branch=branch, commit=commit, files=proof.files[:MOST_FILES])
+    if isinstance(result, Close) and (proof := result.proof):
+        return replace(
+            receipt, tier=proof.tier, commit=proof.head, commands=proof.commands, mutants=proof.mutants
+        )
+    return receipt
+
+
+def after_sending(services: Services, receipt: Receipt, sent: Sent, earlier_url: str) -> Receipt:
+    """With the pull request that was opened, or with why the writes to the forge failed."""
+    urls = [event.url for event in sent.events if isinstance(event, Performed) and event.url]
+    url = urls[-1] if urls else earlier_url
+    problem = sent.failure if isinstance(sent.failure, ServiceError) else sent.error
+    is_an_outage = problem and not isinstance(problem, Refused)
+    if receipt.outcome == "shipped" and url and not sent.failure and not is_an_outage:
+        return replace(receipt, pull_request=url)
+    if is_an_outage or (problem and receipt.outcome == "shipped"):
+        detail = one_line(f"{receipt.detail}; then: {services.as_prose(str(problem))}", DETAIL_CHARACTERS)
+        return replace(receipt, outcome="failed", detail=detail)
+    return receipt
+
+
+def _outcome(result: Result) -> Outcome:
+    if isinstance(result, Ship):
+        return "shipped" if result.delivery.proof and result.delivery.proof.passed else "failed"
+    if isinstance(result, Fail):
+        return "stuck" if why_stuck(result.events) else "failed"
+    return "idle" if isinstance(result, Close) and result.is_idle else "waiting"

@@ -1,0 +1,96 @@
+"""What a person did that could mean several things. loopbot asks, and closes, builds and pushes nothing."""
+
+from msgspec.structs import replace
+
+from loopbot.core.events import Event, Matter, Queued, Suspended, Unsuspended
+from loopbot.core.events.item import Item
+from loopbot.core.task import Task
+from loopbot.loop import transitions
+from loopbot.loop.base import Base
+from loopbot.loop.decide import is_red
+from loopbot.loop.facts import PullFacts
+from loopbot.loop.intake.rewording import successor
+from loopbot.loop.landings import has_commits_by_people, how_it_reopened
+from loopbot.loop.reverts import taken_back
+from loopbot.loop.services import Services
+from loopbot.render import comments
+
+
+def about_its_task(services: Services, base: Base, item: Item) -> Suspended | None:
+    """For a task that is not among those that were read, the reason not to take it as withdrawn."""
+    if item.kind != "task" or item.task_id in base.tasks or item.following_up or item.reopened:
+        return None
+    path, delivery = base.config.backlog_path, item.delivery
+    if task := successor(services, base, item):
+        why = f"Its task seems to have a new title: {services.as_prose(task.title)}"
+        return Suspended(item=item.id, about="reworded", why=why, target=task.id)
+    if base.may_hide_tasks or (item.thread is not None and base.mentions(item.title)):
+        why = f"Its task can no longer be read from {path}. {base.backlog_fault}".strip()
+        return Suspended(item=item.id, about="backlog", why=why)
+    head = services.origin.heads.get(delivery.branch) if delivery else None
+    if delivery and head and has_commits_by_people(services.origin, replace(delivery, head=head)):
+        why = f"Its task has left {path}, but its branch holds a person's commit."
+        return Suspended(item=item.id, about="backlog", why=why)
+    return None
+
+
+def after_doubts(services: Services, base: Base, item: Item, found: PullFacts | None) -> list[Event]:
+    """Suspend the item while there is one, and say so once."""
+    doubts = _about_its_pull(services, base, item, found) if found else []
+    doubts += filter(None, [about_its_task(services, base, item)])
+    doubt = next((each for each in doubts if (each.about, each.target) not in item.waived), None)
+    last = item.suspension
+    if doubt is None:
+        return [Unsuspended(item=item.id)] if last and last.about != "revert" else []
+    if last and (last.about == "revert" or (last.about, last.target) == (doubt.about, doubt.target)):
+        return []
+    return [doubt, transitions.tell(item, comments.doubt(doubt))] if item.thread else [doubt]
+
+
+def _about_its_pull(services: Services, base: Base, item: Item, found: PullFacts) -> list[Suspended]:
+    reasons: dict[Matter, str] = {}
+    target = found.pull.base
+    if found.pull.state == "merged":
+        reasons["merged elsewhere"] = (
+            f"Its pull request was merged into {target}, and {base.branch} lacks it."
+        )
+    if found.is_retargeted:
+        reasons["target"] = f"Its pull request now goes into {target}, where it has not been proved."
+    if found.is_uprooted:
+        reasons["history"] = f"The history of {target} was rewritten, and its branch holds the old one."
+    elif undone := _undone_on_its_branch(services, base, item, found):
+        reasons["undone"] = f"A person took back its change to {undone[0]}, and now its checks fail."
+    elif edited := _in_conflict_by_people(services, base, found):
+        reasons["edited"] = f"A person edited {edited[0]} on its branch, which now conflicts with {target}."
+    return [
+        Suspended(item=item.id, about=about, why=why, target=target if about == "target" else "")
+        for about, why in reasons.items()
+    ]
+
+
+def _undone_on_its_branch(services: Services, base: Base, item: Item, found: PullFacts) -> list[str]:
+    """Only where the builder would be set to work on it unasked."""
+    if not (found.target and is_red(item, found)) or item.unread:
+        return []
+    services.origin.merge_base(found.target, found.head)  # deepens a shallow history
+    span = f"{found.target}..{found.head}"
+    return taken_back(services.origin, span, lambda path: not base.config.is_bookkeeping(path))
+
+
+def _in_conflict_by_people(services: Services, base: Base, found: PullFacts) -> list[str]:
+    """Bookkeeping in conflict is made anew from the base's, which would drop what they wrote."""
+    books = [path for path in found.conflicts if base.config.is_bookkeeping(path)]
+    theirs = ("--no-merges", "--invert-grep", "--grep=^Loop-Run: ", f"{found.target}..{found.head}")
+    return [
+        path for path in books if services.origin.store.git("log", "-1", "--format=%H", *theirs, "--", path)
+    ]
+
+
+def after_revert(services: Services, base: Base, item: Item, task: Task) -> list[Event]:
+    """For a task that was done and is open again. One that a person only unticked is new work."""
+    if how_it_reopened(services.origin, task, item.landed or [], base.config, base.commit) == "unticked":
+        return []
+    why = f"Its change was on {base.branch} and has been taken back, so its task is open again."
+    doubt = Suspended(item=task.id, about="revert", why=why)
+    queued = Queued(item=task.id, kind="task", title=services.as_prose(task.title))
+    return [queued, doubt, transitions.promise("comment", task.id, body=comments.doubt(doubt))]

@@ -1,0 +1,1 @@
+"""Writing to the forge, exactly once."""

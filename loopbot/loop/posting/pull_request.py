@@ -1,0 +1,103 @@
+"""Making an item's pull request, and its commit status, say what the ledger now says."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from loopbot.core.errors import NotFound, Refused
+from loopbot.core.events import Delivery, Disowned, Event, Intent, Performed
+from loopbot.core.events.item import Item
+from loopbot.core.markers import mark
+from loopbot.core.threads import Pull, Ref
+from loopbot.forge.protocol import StatusState
+from loopbot.loop.posting.ownership import if_lost, is_own_pull
+from loopbot.loop.services import Services
+from loopbot.proof.rules import awaits_a_person
+from loopbot.render import commits, pull, rolling, template
+
+
+def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -> list[Event]:
+    forge, delivery = services.forge, item.delivery
+    if not delivery or not (delivery.proof or delivery.entries):
+        return [done]
+    try:
+        found = forge.pull(item.pull) if item.pull else _opened_earlier(services, item, delivery)
+    except NotFound:
+        if not item.pull:
+            raise
+        return [done]  # the next look at it draws the conclusion
+    if item.pull and found and not is_own_pull(services, item, found):
+        return [done, Disowned(item=item.id, thread=Ref("pull", item.pull), is_foreign=True)]
+    if not found and item.home and (lost := if_lost(services, item, item.home)):
+        return [done, lost]  # its text would promise to close whatever has that number
+
+    body, (state, headline) = _body(services, item, delivery, found.body if found else ""), _status(delivery)
+    is_a_persons_draft = bool(found and found.draft and item.draft_is_theirs)
+    is_draft = state != "success" or is_a_persons_draft
+    if found is None:
+        title = commits.styled(delivery.finish.subject, services.first_settings())
+        found = forge.open_pull(delivery.branch, delivery.target, title, mark(body, item.id), is_draft)
+    elif found.state == "open":  # its title, and what others have written, are theirs
+        forge.update_pull(found.number, found.title, mark(pull.amid(found.body, body), item.id), is_draft)
+    try:
+        forge.set_status(delivery.head, state, headline)
+    except Refused as error:  # the pull request says the same, so this need not stop every later run
+        services.progress.say(f"The commit status was refused: {error}")
+    if found.state == "open":
+        _label_and_ask(services, intent, item, found.number)
+    done.pull, done.url = found.number, found.url
+    done.draft_is_theirs = state == "success" or is_a_persons_draft
+    return [done]
+
+
+def _body(services: Services, item: Item, delivery: Delivery, shown: str) -> str:
+    if proof := delivery.proof:
+        delivery = replace(delivery, template=template.with_ticks(delivery.template, shown))
+        return pull.body(item, delivery, proof, services.forge.name, confirmable=awaits_a_person(proof))
+    owed = services.ledger.state.owed
+    return rolling.body(delivery, [owed[branch] for branch in delivery.entries if branch in owed])
+
+
+def _status(delivery: Delivery) -> tuple[StatusState, str]:
+    if proof := delivery.proof:
+        return "success" if proof.complete else "pending" if proof.passed else "failure", proof.headline
+    return "success", rolling.HEADLINE
+
+
+def _label_and_ask(services: Services, intent: Intent, item: Item, number: int) -> None:
+    """The settings apply once, so that what a person takes off stays off."""
+    wanted, is_new = services.first_settings().pull_request, not item.pull
+    labels = [*wanted.labels, *_labels_of_its_issue(services, item)] if is_new else []
+    _at_most_a_warning(services, services.forge.add_labels, number, labels)
+    reviewers = [*intent.reviewers, *(wanted.reviewers if is_new else ())]
+    _at_most_a_warning(services, services.forge.request_reviews, number, reviewers)
+
+
+def _labels_of_its_issue(services: Services, item: Item) -> list[str]:
+    try:
+        labels = services.forge.thread(item.issue).labels if item.issue else ()
+    except NotFound:
+        return []
+    return [label for label in labels if label.casefold() != services.first_settings().label.casefold()]
+
+
+def _at_most_a_warning(
+    services: Services, write: Callable[[int, Sequence[str]], list[str]], number: int, names: list[str]
+) -> None:
+    try:
+        warnings = write(number, list({name.casefold(): name for name in names}.values())) if names else []
+    except Refused as refusal:
+        warnings = [f"{', '.join(names)} could not be put on the pull request: {refusal}"]
+    for warning in warnings:
+        services.progress.say(f"Warning: {services.as_prose(warning)}")
+
+
+def _opened_earlier(services: Services, item: Item, delivery: Delivery) -> Pull | None:
+    """By a job that died, or by a person. An older one may once have come from a branch of this name."""
+    found = services.forge.find_pull(delivery.branch)
+    if found is None or not (found.state == "open" or found.head == delivery.head):
+        return None
+    if not is_own_pull(services, item, found):
+        reason = f"{found.url} comes from {found.branch}, and holds none of loopbot's work."
+        raise Refused(reason, "Close it.")
+    return found

@@ -1,0 +1,92 @@
+"""Making one promised write, after seeing that its thread or its branch is the item's own."""
+
+from contextlib import suppress
+
+from loopbot.core.errors import NotFound, Refused
+from loopbot.core.events import LEASE_SECONDS, Event, Intent, Performed
+from loopbot.core.events.item import Item
+from loopbot.core.markers import mark, marker_of
+from loopbot.core.text import one_line
+from loopbot.core.threads import Comment, Ref
+from loopbot.forge.protocol import Forge
+from loopbot.loop.landings import has_commits_by_people
+from loopbot.loop.posting.ownership import if_lost
+from loopbot.loop.posting.pull_request import sync_pull
+from loopbot.loop.services import Services
+from loopbot.render import comments
+from loopbot.render.text import plain
+
+
+def perform(services: Services, intent: Intent, item: Item | None) -> list[Event]:
+    done = Performed(id=intent.id, item=intent.item)
+    if intent.action == "comment":
+        return _comment(services, intent, item, done)
+    if item is None:
+        return [done]
+    match intent.action:
+        case "pull":
+            return sync_pull(services, intent, item, done)
+        case "close" if thread := intent.thread or item.thread:
+            if lost := if_lost(services, item, thread):
+                return [done, lost]
+            services.forge.close(thread)
+        case "delete_branch":
+            _delete_branch(services, item)
+        case "restore_branch" if (delivery := item.delivery) and services.origin.can_fetch(delivery.head):
+            if delivery.branch not in services.origin.look():
+                services.origin.push({delivery.branch: delivery.head})
+    return [done]
+
+
+def _comment(services: Services, intent: Intent, item: Item | None, done: Performed) -> list[Event]:
+    forge, thread = services.forge, intent.thread or (item.thread if item else None)
+    is_new = thread is None
+    if item and not thread:
+        thread = _open_thread(forge, item, intent)
+        done.issue = thread.number
+    assert thread
+    try:
+        said = forge.comments(thread)
+    except NotFound:
+        if is_new:
+            raise
+        said = []
+    if any(marker_of(each.body) == intent.id and each.author == forge.login() for each in said):
+        return [done]
+    answered = next((each for each in said if each.id == intent.answers), None)
+    if intent.answers and not answered:
+        return [done]  # the command was deleted, or given in another repository
+    is_known = is_new or intent.answers or not item or _has_spoken_there(item, said)
+    if not is_known and item and (lost := if_lost(services, item, thread)):
+        return [done, lost]
+    body = mark(intent.body, intent.id)
+    if answered and answered.discussion:
+        with suppress(Refused):  # the thread as a whole may still take it
+            forge.reply(thread, answered, body)
+            return [done]
+    forge.comment(thread, body)
+    return [done]
+
+
+def _has_spoken_there(item: Item, said: list[Comment]) -> bool:
+    return any(marker_of(each.body) in item.markers for each in said)
+
+
+def _open_thread(forge: Forge, item: Item, intent: Intent) -> Ref:
+    for thread in forge.changed(intent.at - LEASE_SECONDS):
+        is_open_issue = thread.ref.kind == "issue" and thread.open
+        if is_open_issue and thread.author == forge.login() and marker_of(thread.body) == item.id:
+            return thread.ref
+    body = mark(comments.thread_opener(item), item.id)
+    return Ref("issue", forge.open_issue(plain(one_line(item.title)), body))
+
+
+def _delete_branch(services: Services, item: Item) -> None:
+    """Only if nothing of a person's would go with it."""
+    origin, delivery = services.origin, item.unmerged.delivery if item.unmerged else None
+    if not delivery or origin.look().get(delivery.branch) != delivery.head:
+        return
+    found = services.forge.find_pull(delivery.branch)
+    is_in_use = (found and found.state == "open") or services.forge.has_pull_into(delivery.branch)
+    if not is_in_use and not has_commits_by_people(origin, delivery):
+        origin.delete(delivery.branch, delivery.head)

@@ -1,0 +1,57 @@
+"""What work on a branch is based on: its target, and its code merged with that, bookkeeping aside."""
+
+from msgspec import Struct
+
+from loopbot.core.errors import UsageError
+from loopbot.git.store import Blob
+from loopbot.loop.facts import PullFacts
+from loopbot.loop.landings import edited_by_people
+from loopbot.loop.work.context import Context
+
+
+class Start(Struct, frozen=True):
+    target: str  # the branch to merge into
+    base: str  # its commit
+    code: str  # where the builder starts; its bookkeeping is the base's
+    head: str | None = None  # the item's branch as it stands, if there is one
+    behind: bool = False
+    conflicts: list[str] = []
+    by_people: list[str] = []  # paths that their commits on the branch touched
+    their_bookkeeping: dict[str, Blob | None] = {}
+
+    @property
+    def parents(self) -> list[str]:
+        """Of the next commit."""
+        return [self.head, self.base] if self.head and self.behind else [self.head or self.base]
+
+
+def for_new_branch(context: Context) -> Start | None:
+    """None if the branch to stack on is gone."""
+    origin, default = context.services.origin, context.base.branch
+    target = context.item.target or default
+    base = context.base.commit if target == default else origin.look(target).get(target)
+    if base is None:
+        return None
+    origin.fetch([base])
+    return Start(target, base, base)
+
+
+def for_pull(context: Context, found: PullFacts) -> Start:
+    store, config, base, head = context.store, context.config, found.target, found.head
+    fork_point = context.services.origin.merge_base(base, head)
+    if fork_point is None:
+        pull = found.pull
+        raise UsageError(f"{pull.branch} shares no history with {pull.base}.", "Close its pull request.")
+    merged, conflicts = (head, []) if fork_point == base else store.merge(head, base)
+    by_people = edited_by_people(store, base, head)
+    books = [change for change in store.changes(base, merged) if config.is_bookkeeping(change.path)]
+    return Start(
+        target=found.pull.base,
+        base=base,
+        code=store.commit(merged, {change.path: change.before for change in books}, parents=[base]),
+        head=head,
+        behind=fork_point != base,
+        conflicts=[path for path in conflicts if not config.is_bookkeeping(path)],
+        by_people=by_people,
+        their_bookkeeping={c.path: c.after for c in books if c.path in by_people and c.path not in conflicts},
+    )

@@ -1,0 +1,1 @@
+"""Results in, findings out. Nothing here starts a process."""

@@ -1,0 +1,197 @@
+"""The base's tests, alone, judge the new code."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from loopbot.core.evidence import Finding
+from loopbot.core.settings.packages import Gate
+from loopbot.proof import paths
+from loopbot.proof.change import Change, File
+from loopbot.proof.identity import counterparts, name_of
+from loopbot.proof.judge.trial import Trial
+from loopbot.proof.languages import language_of
+from loopbot.proof.languages.language import bare
+from loopbot.proof.outcome import Outcome, Outcomes
+from loopbot.proof.placeholders import has_report
+from loopbot.proof.suite import defines
+
+MOST_NAMED = 20
+
+
+class _Changed(Struct, frozen=True):
+    """An old test that no longer holds, and the edited files that would explain it."""
+
+    test: str
+    what: str
+    causes: list[File]
+
+
+def judge_by_old_tests(
+    trial: Trial, on_base: Outcomes, on_change: Outcomes
+) -> tuple[list[Finding], list[str]]:
+    """The findings, and the tests whose expectations the change has changed."""
+    found: list[Finding | _Changed] = []
+    for gate, after in on_change.items():
+        before = on_base[gate]
+        if before.tests is None:
+            found += _by_exit_code(trial, gate, before)
+        else:
+            found += _by_report(trial, gate, before, after)
+    plain = [each for each in found if isinstance(each, Finding)]
+    findings = sorted(plain, key=lambda finding: finding.effect)[:MOST_NAMED]  # failures first
+    names: dict[str, None] = {}
+    listed = trial.terms.changes_tests
+    for changed in [each for each in found if isinstance(each, _Changed)]:
+        path = changed.causes[0].path
+        name = changed.test if len(names) < MOST_NAMED else f"more tests in {path}"
+        names[name] = None
+        subject = changed.test if len(names) <= MOST_NAMED else f"another test in {path}"
+        message = f"Changed expectation: {subject} {changed.what} as the base has it."
+        if changed.test in listed or all(paths.matches(file.path, listed) for file in changed.causes):
+            allowed = f"{message} The contract allows that."
+            findings.append(Finding("changed-expectation", path, allowed, "note"))
+        else:
+            findings.append(Finding("changed-expectation", path, message, "holds"))
+    return findings, list(names)
+
+
+def start_early(trial: Trial) -> None:
+    gates = trial.gates("v1")
+    # One with no report may be a build that the next needs, and a rerun in another workspace would lack it.
+    if trial.has_lanes and (len(gates) == 1 or all(has_report(gate.run) for gate in gates)):
+        tree = _tree(trial, [])
+        for gate in gates:
+            trial.run_early(0, gate, tree)
+
+
+def _run(trial: Trial, gate: Gate, except_for: list[File]) -> Outcome:
+    return trial.run("V1", gate, _tree(trial, except_for), "old tests on the change")
+
+
+def _tree(trial: Trial, except_for: list[File]) -> str:
+    """A test that lost a line runs nowhere else as it was, so here it must not meet a cached build of the base."""
+    tree = trial.suite.old_tests_on_change([file.path for file in except_for])
+    tests = [*trial.suite.edited, *trial.suite.support]
+    lost_a_line = any(Counter(file.old.splitlines()) - Counter(file.new.splitlines()) for file in tests)
+    return trial.built(tree) if lost_a_line else tree
+
+
+def _by_exit_code(trial: Trial, gate: Gate, on_base: Outcome) -> Iterator[Finding | _Changed]:
+    outcome, suite = _run(trial, gate, []), trial.suite.seen_from(gate.package)
+    if outcome.ok:
+        return
+    if edited := _blamed(suite.edited, outcome) or suite.edited:
+        yield from (_Changed(file.path, "fails", [file]) for file in edited)
+    elif on_base.ok:
+        yield Finding("old-tests", "", f"With only the base's tests, {gate} {outcome.fault}.")
+
+
+def _excused(outcome: Outcome, excuse: str, on_base: Outcome) -> set[str]:
+    """Under the base's names."""
+    same = counterparts(outcome.tests or (), on_base.tests or ())
+    return {same[test] for test, given in outcome.excused.items() if given == excuse and test in same}
+
+
+def _by_report(
+    trial: Trial, gate: Gate, on_base: Outcome, on_change: Outcome
+) -> Iterator[Finding | _Changed]:
+    suite = trial.suite.seen_from(gate.package)
+    # A test that failed on the base and is quiet now has been mended or silenced, so it judges too.
+    still_failing = _excused(on_change, "failing already", on_base)
+    quiet = [test for test in on_base.named("failed") if test not in still_failing]
+    silenced = [test for test in quiet if _is_a_test(name_of(test), on_base, on_change, suite.edited)]
+    expected = [*on_base.named("passed"), *silenced]
+    set_aside: list[File] = []
+    while True:
+        outcome = _run(trial, gate, set_aside)
+        results = outcome.results_as_in(on_base) | dict.fromkeys(
+            _excused(outcome, "flaky", on_base), "passed"
+        )
+        lost = [test for test in expected if results.get(test) != "passed"]
+        absent = [test for test in lost if test not in results]
+        # One old file that no longer loads can stop a whole run. Set it aside and let the rest speak.
+        in_play = [file for file in suite.edited if file not in set_aside]
+        stoppers = _blamed(in_play, outcome) if absent else []
+        # What was set aside is as the change has it, and may need its new helpers. New tests stay out.
+        helpers = [file for file in suite.support if file not in set_aside and not file.before]
+        if absent and not stoppers and helpers and _blamed(set_aside, outcome):
+            set_aside += helpers
+            continue
+        certain = [test for test in lost if test in results or not stoppers]
+        explained = [
+            _explain(trial, gate, test, results.get(test, ""), outcome, on_base)
+            for test in certain[: MOST_NAMED * 50]
+        ]
+        yield from explained
+        if not stoppers or any(isinstance(each, Finding) for each in explained):
+            break
+        for file in stoppers:
+            if not any(defines(file, file.old, test) for test in certain):
+                yield _Changed(file.path, "no longer loads", [file])
+        set_aside += stoppers
+        expected = [test for test in absent if not any(defines(file, file.old, test) for file in stoppers)]
+    now = {_bare(test) for test in (*on_change.named("passed"), *on_change.excused)}
+    here = on_change.results_as_in(on_base)
+    namesakes = Counter(map(name_of, on_base.tests or ()))
+    still_pass = [test for test in on_base.named("passed") if results.get(test) == "passed"]
+    dropped = [t for t in still_pass if _bare(t) not in now or (namesakes[name_of(t)] > 1 and t not in here)]
+    if gone := sorted(
+        {f"{gate.package}: {_bare(test)}" if gate.package else _bare(test) for test in dropped}
+    ):
+        message = f"These still pass, but were removed, renamed or skipped: {', '.join(gone[:MOST_NAMED])}."
+        yield Finding("removed-tests", "", message, "note")
+
+
+def _bare(test: str) -> str:
+    return bare(name_of(test))
+
+
+@lru_cache(maxsize=256)
+def importers(change: Change, path: str) -> set[str]:
+    """The base's modules that import this one. A test may be inherited, or lean on a helper there."""
+    return language_of(path).importers(change, path)
+
+
+def _is_a_test(name: str, on_base: Outcome, on_change: Outcome, edited: list[File]) -> bool:
+    """As opposed to the entry that a runner writes for a file or package that failed as a whole."""
+    is_edited = any(defines(file, file.old, name) for file in edited)
+    is_parent = any(other.startswith(name + "::") for other in on_base.tests or ())
+    return name in map(name_of, on_change.tests or ()) or (is_edited and not is_parent) or "::" in name
+
+
+def _blamed(files: list[File], outcome: Outcome) -> list[File]:
+    if outcome.exit == 0 or outcome.timed_out:
+        return []
+    failed = outcome.named("failed")[:MOST_NAMED]
+    named = [file for file in files if posixpath.basename(file.path) in outcome.output]
+    return [file for file in files if file in named or any(defines(file, file.old, test) for test in failed)]
+
+
+def _explain(
+    trial: Trial, gate: Gate, test: str, status: str, outcome: Outcome, on_base: Outcome
+) -> Finding | _Changed:
+    """A lost test is a changed expectation if an edit to the tests can have caused it, and else a failure."""
+    suite, name = trial.suite.seen_from(gate.package), name_of(test)
+    what = {"failed": "fails", "skipped": "is skipped"}.get(status, "does not run")
+    causes = [file for file in suite.edited if defines(file, file.old, test)]
+    owners = set(re.split(r"[./]", name.partition("::")[0]))
+    causes = causes or [file for file in suite.edited if owners & importers(trial.change, file.path)]
+    causes = causes or [file for file in suite.support if file.before]
+    if not causes and not status and outcome.ok:
+        # Doctests live in the source, and so can the list that a test is parametrized over.
+        has_parameters = bare(name) != name.rpartition("::")[2]
+        has_siblings = has_parameters and any(bare(name) == _bare(other) for other in outcome.tests or ())
+        edited = [file for file in suite.source if file.before]
+        causes = [file for file in edited if has_siblings or language_of(file.path).has_doctest(file, name)]
+    label = suite.label(test, gate.package, on_base.tests or (), causes)
+    if causes:
+        return _Changed(label, what, causes)
+    reason = f" (the runner {outcome.problem})" if outcome.problem else ""
+    return Finding(
+        "old-tests", "", f"{label} {what} on the new code{reason}, and the change left that test alone."
+    )

@@ -1,0 +1,1 @@
+"""From what a test runner wrote to how each test ended."""

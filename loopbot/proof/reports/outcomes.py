@@ -1,0 +1,91 @@
+"""From what a gate printed and reported to its outcome."""
+
+import fnmatch
+import os
+import re
+from pathlib import Path
+
+from loopbot.core.secrets import job_secrets, scrub
+from loopbot.core.settings.config import Config
+from loopbot.core.settings.packages import Gate
+from loopbot.core.text import shorten
+from loopbot.proof.advice import cause_of
+from loopbot.proof.identity import name_of, place_of
+from loopbot.proof.languages import LANGUAGES
+from loopbot.proof.outcome import CANNOT_RUN, Outcome
+from loopbot.proof.placeholders import has_report
+from loopbot.proof.reports.read import Report, read_report
+from loopbot.proof.reports.sources import Sources
+from loopbot.proof.reports.stopping import what_stops
+from loopbot.proof.reports.xml import BadReport
+from loopbot.system.process import Result
+
+MOST_FAILURES_KEPT = 200
+_NOT_INSTALLED = "|".join(pattern for language in LANGUAGES for pattern in language.not_installed)
+
+
+def is_missing_a_program(outcome: Outcome) -> bool:
+    return outcome.exit in CANNOT_RUN or bool(re.search(_NOT_INSTALLED, outcome.output, re.M))
+
+
+def read_outcome(
+    gate: Gate, result: Result, reports: Path, tree: Path, config: Config, sources: Sources
+) -> Outcome:
+    secrets = job_secrets(os.environ)
+    output, report = scrub(result.output, secrets), Report()
+    outcome = Outcome(result.exit, result.seconds, timed_out=result.timed_out)
+    if result.timed_out:
+        outcome.problem = f"was ended after {config.limits.gate_minutes:g} minutes (`limits.gate_minutes`)"
+    elif result.exit in CANNOT_RUN:
+        outcome.problem = f"could not be run (exit {result.exit})"
+    elif has_report(gate.run):
+        try:
+            report = read_report(reports, tree, sources.planned_tests, secrets)
+        except BadReport as error:
+            outcome.problem = scrub(f"exited {result.exit} and {error}", secrets)
+        else:
+            tests = report.tests.items()
+            outcome.quarantined = {t: ended for t, ended in tests if _is_quarantined(t, gate.package, config)}
+            outcome.tests = {test: ended for test, ended in tests if test not in outcome.quarantined}
+            outcome.symptoms = report.symptoms
+            has_names = bool(report.symptoms) and outcome.quarantined.keys() >= set(report.unloaded)
+            if has_names:
+                outcome.stopped_by = what_stops(gate, result.exit, output + report.failures, sources)
+            outcome.explained = has_names and not outcome.stopped_by
+    if not outcome.ok:
+        # What the tests that count have said, or else all that the command has.
+        said = "\n".join(report.outputs[test] for test in outcome.named("failed")[:20]).strip()
+        outcome.cause = cause_of(said, config, sources.declares) or (
+            None if said and outcome.quarantined else cause_of(output, config, sources.declares)
+        )
+        if report.failures and not re.search(r"(?i)assert|expected|traceback", output):
+            output += "\n" + report.failures
+        first = outcome.named("failed")[:MOST_FAILURES_KEPT]
+        outcome.failures = {test: report.outputs[test].replace(f"{tree}/", "") for test in first}
+        outcome.output = shorten(output.replace(f"{tree}/", ""), 12_000)
+    return outcome
+
+
+def _is_quarantined(test: str, package: str, config: Config) -> bool:
+    """By any of the names that a person may have seen for it. Only `*` and `?` are special."""
+    if not config.quarantine:
+        return False
+    name = name_of(test)
+    owner, _, title = name.rpartition("::")
+    names = [name, f"::{name}", title, f"{place_of(test)}::{title}", *_as_pytest_names_it(owner, title)]
+    names += [f"{package}{separator}{each}" for each in names for separator in ("/", ": ") if package]
+    globs = [glob.replace("[", "[[]") for glob in config.quarantine]
+    return any(
+        fnmatch.fnmatchcase(each, glob) for glob in globs for each in (*names, *_unparametrized(names))
+    )
+
+
+def _as_pytest_names_it(owner: str, title: str) -> list[str]:
+    """Its report says tests.test_a.TestB::test_c, and its output tests/test_a.py::TestB::test_c."""
+    words = owner.split(".")
+    splits = range(1, len(words) + 1)
+    return ["::".join(["/".join(words[:at]) + ".py", *words[at:], title]) for at in splits]
+
+
+def _unparametrized(names: list[str]) -> list[str]:
+    return [name.partition("[")[0] for name in names if "[" in name]

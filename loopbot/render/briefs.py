@@ -1,0 +1,120 @@
+"""What each role is told. Words of people without authority are wrapped as data."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from loopbot.core.contract import Contract
+from loopbot.core.events import Note, Receipt
+from loopbot.core.events.item import Item
+from loopbot.core.settings.config import Config
+from loopbot.core.settings.packages import all_gates
+from loopbot.core.task import Task
+from loopbot.core.text import one_line, shorten
+
+_PLACEHOLDERS = {
+    "{report": "{report} stands for a file of your choice under /tmp. For yourself, the runner needs no report.",
+    "{base}": "{base} stands for the commit that the change starts from.",
+    "{files}": "{files} stands for the files that it changes.",
+}
+
+
+def data(source: str, text: str, limit: int = 8000) -> str:
+    inside = re.sub(r"(?i)<(?=\s*/?\s*data\b)", "&lt;", shorten(text, limit))
+    label = re.sub('[<>"]', "", one_line(source))
+    return f'<data source="{label}">\n{inside}\n</data>'
+
+
+def sections(parts: Mapping[str, str]) -> str:
+    return "\n\n".join(f"# {title}\n{body.strip()}" for title, body in parts.items() if body.strip())
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def numbered(lines: Iterable[str]) -> str:
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
+
+
+def orientation(
+    config: Config, guides: Mapping[str, str], recent: Iterable[Receipt], commits: list[str]
+) -> str:
+    texts = dict(guides)
+    gates = all_gates(config, "v0", "v1", "v2")
+    texts["Gates"] = bullets(f"in {gate.package}: {gate.run}" if gate.package else gate.run for gate in gates)
+    texts["Gates"] += "".join(
+        f"\n{meaning}" for mark, meaning in _PLACEHOLDERS.items() if mark in texts["Gates"]
+    )
+    if config.services:
+        names = ", ".join(config.services)
+        texts["Services"] = (
+            f"{names}: on 127.0.0.1. Each gate starts with them empty, whatever you do to yours."
+        )
+    texts["Tests whose results do not count"] = ", ".join(config.quarantine)
+    texts["Protected paths"] = ", ".join(config.protected)
+    last = (f"{r.item}: {r.step}, {r.outcome}. {one_line(r.detail)}" for r in recent)
+    texts["Last iterations"] = bullets(last)
+    texts["Recent commits"] = bullets(one_line(subject, 100) for subject in commits)
+    if config.commit.subject == "plain":
+        texts["Commit subjects"] = (
+            "This team's are not conventional. Write yours as the guides and the recent commits have them, "
+            "with no type in front, and with the task's own key if they carry one."
+        )
+    return sections(texts)
+
+
+def request(item: Item, task: Task | None) -> str:
+    """What was asked for."""
+    if task:
+        own = {"Its criteria": task.accept, "Its scope": task.scope, "Its own commands": task.verify}
+        lists = "".join(f"\n{name}:\n{bullets(lines)}" for name, lines in own.items() if lines)
+        text = f"{task.title}\n{shorten(task.body, 16_000)}{lists}"
+    else:
+        text = f"{item.title}\n\n{shorten(item.text, 16_000)}"
+    text = text if item.trusted else data(f"issue by {item.author or 'a deleted user'}", text, 17_000)
+    if item.milestone:
+        text += f"\n\nEarlier milestones are merged. The one at hand: {item.milestone}\nAfter it: {item.later or 'none'}"
+    return text
+
+
+def said(notes: Sequence[Note]) -> str:
+    return bullets(
+        f"{note.author}{f' on {note.path}:{note.line}' if note.path else ''}: {shorten(note.text, 4000)}"
+        for note in notes[-40:]
+    )
+
+
+def conversation(item: Item) -> dict[str, str]:
+    return {
+        "What maintainers said before": said(item.notes[: item.notes_read]),
+        "The question that was put to them": item.asked,
+        "What maintainers say now": said(item.unread),
+    }
+
+
+def failures(evidence: Sequence[str], was_reset: bool) -> str:
+    reset = "The tree was reset, so none of their code is in it. Start afresh, and avoid these faults."
+    told = [data("harness", each) for each in evidence[-3:]]
+    return "\n".join([reset, *told] if told and was_reset else told)
+
+
+def contract_text(contract: Contract, criteria: Sequence[str] = ()) -> str:
+    lists = {
+        "Decided by the planner": contract.decisions,
+        "Scope": contract.scope,
+        "Tests": contract.tests,
+        "Tests whose expectations may change": contract.changes_tests,
+        "Constraints": contract.constraints,
+        "Rubric": contract.rubric,
+        "For a person to check": contract.human_checks,
+        "Milestones, of which this is the first": contract.milestones,
+    }
+    parts = [f"Objective ({contract.kind}): {contract.objective}"]
+    optional = {
+        "Oracle": contract.oracle,
+        "Surface": contract.surface,
+        "What the planner learnt": contract.context,
+    }
+    parts += [f"{name}: {text}" for name, text in optional.items() if text]
+    parts += [f"Criteria:\n{numbered(criteria or contract.criteria)}"]
+    return "\n\n".join(parts + [f"{name}:\n{bullets(lines)}" for name, lines in lists.items() if lines])

@@ -1,0 +1,132 @@
+"""A proof, told three ways: for a terminal, as Markdown and as JSON."""
+
+import msgspec
+
+from loopbot.core.evidence import Finding, Proof, Ran, RedGreen
+from loopbot.core.text import count, one_line, shorten
+from loopbot.render import mutants
+from loopbot.render.text import block, cell, code, details, fit, inline
+
+MOST_FINDINGS = 40
+MOST_OUTPUT_LINES = 20
+
+Row = tuple[str, list[str], str]  # the tier, what was checked, and the result
+
+
+def _result(ran: Ran) -> str:
+    outcome = "passed" if ran.tests is None else f"{ran.tests} passed"
+    outcome += f", {ran.skipped} skipped" if ran.skipped else ""
+    outcome += f", {ran.failing_already} failing already" if ran.failing_already else ""
+    outcome += f", {ran.quarantined} in quarantine" if ran.quarantined else ""
+    outcome = outcome if ran.ok else f"failed (exit {ran.exit})"
+    return outcome + (" on a rerun (flaky)" if ran.flaky else "") + f", {ran.seconds:.1f} s"
+
+
+def _has_lost_none(proof: Proof) -> bool:
+    judged = any(ran.on == "base" and ran.tests is not None for ran in proof.commands)
+    return judged and not any(
+        f.rule in ("old-tests", "changed-expectation", "removed-tests") for f in proof.findings
+    )
+
+
+def _rows(proof: Proof, base: str) -> list[Row]:
+    guards_failed = not proof.passed and not any(ran.on == "change" for ran in proof.commands)
+    rows: list[Row] = [("V0", [], "failed" if guards_failed else "passed")]
+    for ran in sorted((ran for ran in proof.commands if ran.on == "change"), key=lambda ran: ran.tier):
+        kept = (
+            "; none lost since the base" if ran.tier == "V1" and ran.tests and _has_lost_none(proof) else ""
+        )
+        rows.append((ran.tier, [ran.label], _result(ran) + kept))
+    if red := proof.red_green:
+        others = _others(red, shown=3)
+        more = f" (and {others:,} more)" if others else ""
+        rows.append(("V2", red.tests[:3], f"{red.red} on {base}, passes here{more}"))
+    return rows
+
+
+def _others(red: RedGreen, shown: int) -> int:
+    return max(red.count, len(red.tests)) - len(red.tests[:shown])
+
+
+def _ordered(proof: Proof) -> list[Finding]:
+    return sorted(proof.findings, key=lambda finding: finding.effect)[:MOST_FINDINGS]
+
+
+def as_json(proof: Proof) -> dict[str, object]:
+    fields = {name: value for name, value in msgspec.structs.asdict(proof).items() if name != "digest"}
+    verdict = {"passed": proof.passed, "tier": proof.tier, "required": proof.required}
+    return {**verdict, "pending": proof.pending, **fields}
+
+
+def as_text(proof: Proof) -> str:
+    found = _rows(proof, "the base")
+    rows = [(tier, one_line(", ".join(checks) or "guards", 70), result) for tier, checks, result in found]
+    width = max(len(check) for _, check, _ in rows)
+    lines = [f"{proof.headline} at {proof.head[:7]} (needs {proof.required}; sandbox: {proof.sandbox})", ""]
+    lines += [f"  {tier}  {check:{width}}  {result}" for tier, check, result in rows]
+    lines += [f"      {'mutants':{width}}  {tried}"] if (tried := mutants.tally(proof.mutants)) else []
+    others = [finding for finding in _ordered(proof) if finding.effect != "fails"]
+    if others:
+        lines.append("")
+    lines += [f"  {f.effect:5} {f.rule}: {f.path + ' ' if f.path else ''}{f.message}" for f in others]
+    lines += [f"  step  {step}" for step in proof.human_checks]
+    lines += mutants.as_text(proof.mutants)
+    return "\n".join(lines if proof.passed else [*lines, "", proof.failure()])
+
+
+def table(proof: Proof, base: str) -> str:
+    lines = ["| Tier | Check | Result |", "|---|---|---|"]
+    for tier, checks, result in _rows(proof, code(base))[:30]:
+        cells = (tier, ", ".join(map(code, checks)) or "guards", result)
+        lines.append("| " + " | ".join(map(cell, cells)) + " |")
+    return "\n".join(lines)
+
+
+def how_far(proof: Proof, base: str, criteria: str = "") -> str:
+    """What was seen, in a few lines, and then whatever qualifies it."""
+    lines = [_red_then_green(proof.red_green, code(base))] if proof.red_green and proof.passed else []
+    lines += [_gates(proof)] if proof.passed else []
+    lines += [f"Criteria: {criteria}."] if criteria else []
+    lines += [f"Mutants of the changed lines: {tried}."] if (tried := mutants.tally(proof.mutants)) else []
+    labels = {"fails": "**Failed:** ", "holds": "**Pending:** ", "note": ""}
+    where = {f: f"{code(f.path)} " if f.path else "" for f in _ordered(proof)}
+    lines += [f"{labels[f.effect]}{place}{inline(f.message)}" for f, place in where.items()]
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _red_then_green(red: RedGreen, base: str) -> str:
+    subject = "The gate " if red.is_a_gate or red.red == "exited non-zero" else ""
+    others = _others(red, shown=1)
+    total = f" In all, {others + 1:,} tests went from red to green." if others else ""
+    return f"{subject}{code(red.tests[0])} {red.red} on {base}, and passes here.{total}"
+
+
+def _gates(proof: Proof) -> str:
+    ran = [each for each in proof.commands if each.on == "change"]
+    suite = [each for each in ran if each.tier == "V1" and each.tests]
+    gates = "The guards and the gates pass" if ran else "The guards pass, and no gate was run"
+    tests = f", with {count(sum(each.tests or 0 for each in suite), 'test')}" if suite else ""
+    return f"{gates}{tests}{'; none lost since the base' if suite and _has_lost_none(proof) else ''}."
+
+
+def evidence(proof: Proof, base: str) -> str:
+    """The commands and the first failure, folded."""
+    parts = [table(proof, base)]
+    if not proof.passed:
+        parts += ["The failing output:", block(proof.failure())]
+    elif (red := proof.red_green) and (red.first_failure.strip() or red.output.strip()):
+        output = _in_brief(red.first_failure.strip() or red.output)
+        parts += [f"The first failure on {code(base)}:", block(output, 2000)]
+    return details("What was run", "\n\n".join(parts))
+
+
+def _in_brief(output: str) -> str:
+    lines = [shorten(line, 300) for line in output.splitlines() if line.strip()]
+    return "\n".join(
+        lines if len(lines) <= MOST_OUTPUT_LINES else [*lines[:8], "[…]", *lines[9 - MOST_OUTPUT_LINES :]]
+    )
+
+
+def as_markdown(proof: Proof, base: str) -> str:
+    head = f"**{proof.headline}** at `{proof.head[:7]}` · sandbox: {proof.sandbox}"
+    return fit(head, [how_far(proof, base), mutants.as_markdown(proof.mutants), evidence(proof, base)])

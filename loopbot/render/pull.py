@@ -1,0 +1,121 @@
+"""The pull request's body. Every fact in it comes from the proof."""
+
+import re
+import shlex
+
+from msgspec.structs import replace
+
+from loopbot.core.contract import Contract
+from loopbot.core.events import Delivery
+from loopbot.core.events.item import Item
+from loopbot.core.evidence import Proof
+from loopbot.core.markers import unmarked
+from loopbot.render import mutants, rolling, template, verdict
+from loopbot.render import proof as told
+from loopbot.render.comments import contract_parts, found_elsewhere, reply
+from loopbot.render.text import code, details, fit, inline, literal, mention, money, quoted
+
+_FIRST_LINE = re.compile(r"\*\*[^*\n]{1,500}\*\* at `[0-9a-f]{7}` · ")
+_LAST_LINE = re.compile(
+    rf"(?m)^(Attempt \d+ · .{{1,200}} · Check it yourself: .*|{re.escape(rolling.LAST_LINE)})"
+)
+MOST_CRITERIA_CHARACTERS = 25_000  # past this, their checks are left to the ledger
+
+
+def _link(item: Item, forge: str) -> str:
+    if not item.home:
+        return f"{item.kind} {code(item.id)}"
+    if item.home.kind == "pull":
+        return f"stacked on {'!' if forge == 'gitlab' else '#'}{item.home.number}"
+    return f"{'part of' if item.milestones else 'closes'} #{item.home.number}"
+
+
+def _decisions(contract: Contract | None, delivery: Delivery) -> str:
+    lines = (
+        [f"- {literal(each, 1000)}" for each in contract.decisions[:20] if each.strip()] if contract else []
+    )
+    when = ", before the feedback" if any(each.is_feedback for each in delivery.judged) else ""
+    return f"#### What the planner decided for you{when}\n\n" + "\n".join(lines) if lines else ""
+
+
+def _in_the_models_words(delivery: Delivery) -> str:
+    summary = delivery.finish.summary.strip()
+    if delivery.template:
+        return template.filled_in(delivery.template, delivery.finish.template, summary)
+    return summary and f"#### The model's summary\n\n{quoted(summary)}"
+
+
+def _unposted_reply(delivery: Delivery) -> str:
+    """One to feedback is a comment. Any other answers the evaluator."""
+    return "" if any(each.is_feedback for each in delivery.judged) else reply(delivery.finish.reply)
+
+
+def _criteria(delivery: Delivery) -> str:
+    listed = verdict.criteria_met(delivery.judged, delivery.target)
+    if len(listed) > MOST_CRITERIA_CHARACTERS:
+        listed = verdict.criteria_met(delivery.judged, delivery.target, with_commands=False)
+    scores = ", ".join(f"{inline(name, 80)}: {score:g}" for name, score in list(delivery.scores.items())[:20])
+    return (
+        details("Criteria", listed + (f"\n\nThe model's scores: {scores}" if scores else ""))
+        if listed
+        else ""
+    )
+
+
+def _contract(contract: Contract | None, delivery: Delivery) -> str:
+    if not contract:
+        return ""
+    rest = replace(contract, criteria=[]) if delivery.judged else contract  # they are told once
+    return details("Contract", "\n\n".join(filter(None, [inline(contract.objective), *contract_parts(rest)])))
+
+
+def _for_a_person(proof: Proof, confirmable: bool) -> str:
+    if proof.confirmed_by:
+        steps = "".join(f"\n- [x] {inline(step)}" for step in proof.human_checks)
+        return f"Confirmed by {mention(proof.confirmed_by)}.{steps}"
+    if not confirmable:
+        return ""
+    steps = "".join(f"- [ ] {inline(step)}\n" for step in proof.human_checks)
+    return f"{steps}\nWhen you have checked what is pending, comment `/loop verified`.".lstrip()
+
+
+def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: bool) -> str:
+    """In the order of a reviewer's questions. `confirmable` says that `/loop verified` would lift a hold."""
+    facts = [f"**{proof.headline}** at `{delivery.head[:7]}`", _link(item, forge)]
+    if item.approved_by:
+        facts.append(f"rev-{item.rev}, approved by {mention(item.approved_by)}")
+    allowed = "".join(f" --allow {shlex.quote(path)}" for path in proof.steering[:5])
+    check = code(f"loopbot verify --base {shlex.quote(delivery.target)}{allowed}")
+    when = "" if delivery.judged_digest == proof.digest else " (before the latest commits)"
+    criteria = verdict.tally(delivery.judged) + when if delivery.judged else ""
+    amended = verdict.superseded(delivery.judged)
+    return fit(
+        " · ".join(facts),
+        [
+            told.how_far(proof, delivery.target, criteria),
+            _for_a_person(proof, confirmable),
+            _decisions(item.contract, delivery),
+            amended and f"#### What feedback overruled\n\n{amended}",
+            verdict.findings(delivery.raised, delivery.target, when),
+            mutants.as_markdown(proof.mutants),
+            found_elsewhere(delivery.finish.hazards),
+            _in_the_models_words(delivery),
+            _unposted_reply(delivery),
+            told.evidence(proof, delivery.target),
+            verdict.checks_of_findings(delivery.raised),
+            _criteria(delivery),
+            _contract(item.contract, delivery),
+        ],
+        f"Attempt {delivery.attempt} · {money(delivery.usd)} · sandbox: {proof.sandbox} · Check it yourself: {check}",
+    )
+
+
+def amid(text: str, new_body: str) -> str:
+    """A pull request's text with loopbot's part replaced. People and other bots write above and below that."""
+    text = unmarked(text.replace("\r\n", "\n"))
+    first = _FIRST_LINE.search(text)
+    ends = [line.end() for line in _LAST_LINE.finditer(text, first.start())] if first else []
+    if first and not ends:  # where it ended is lost, so only its claim goes
+        ends = [first.start() + len(text[first.start() :].partition("\n")[0])]
+    above, below = (text[: first.start()], text[ends[-1] :]) if first else ("", text)
+    return "\n\n".join(filter(None, (above.lstrip("\n").rstrip(), new_body, below.strip("\n"))))

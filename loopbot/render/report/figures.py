@@ -1,0 +1,156 @@
+"""Events in, figures out. These values are also the report's JSON."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypedDict
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from loopbot.core import clock
+from loopbot.core import events as e
+from loopbot.core.events.entry import ROLLING
+from loopbot.core.events.item import Item, ItemState
+from loopbot.core.tier import TIERS, Tier
+
+
+class Bill(TypedDict):
+    runs: int
+    seconds: float
+    usd: float | None  # None if any run's cost is unknown
+    usd_known: float
+    runs_of_unknown_cost: int
+    usage: e.Tokens
+
+
+class Day(Bill):
+    day: str
+
+
+class Feature(Bill):
+    item: str
+    title: str
+    state: ItemState | None
+    tier: Tier | None
+    required: Tier | None
+    pull_request: str | None
+
+
+class Changes(Struct, frozen=True):
+    """What became of each published change."""
+
+    merged: int
+    closed: int
+    open: int
+    pushed: int  # straight to the default branch: nobody chose to merge these, so the rate leaves them out
+    merge_rate: float | None
+
+
+class Caught(Struct, frozen=True):
+    day: str
+    item: str | None
+    run: str
+    claim: str
+
+
+class Report(Struct, frozen=True):
+    since: str | None
+    totals: Bill
+    outcomes: dict[e.Outcome, int]
+    changes: Changes
+    tiers: dict[Tier, int]  # items, by the tier that they last reached
+    items: list[Feature]  # the latest first
+    days: list[Day]  # the earliest first
+    caught: list[Caught]  # the latest first
+
+
+def summarise(history: Iterable[e.Event], items: Mapping[str, Item], since: str | None = None) -> Report:
+    """The figures from the UTC day `since` on. A run dates from its start, a change from its publication."""
+    start = clock.parse(f"{since}T00:00:00Z") if since else -math.inf
+    by_run: dict[str, e.Receipt] = {}
+    deliveries: list[e.Event] = []
+    for event in history:
+        match event:
+            case (e.Receipt() as receipt) | e.Concluded(receipt=receipt):
+                by_run[receipt.run] = receipt
+            case e.Published() | e.Merged() | e.Closed() if event.item != ROLLING:
+                deliveries.append(event)
+    receipts = sorted((r for r in by_run.values() if r.at >= start), key=lambda r: r.at)
+    by_item = _grouped(reversed(receipts), lambda r: r.item or "")
+    features = [_feature(name, runs, items.get(name)) for name, runs in by_item.items() if name]
+    by_day = _grouped(receipts, lambda r: clock.day(r.at))
+    tiers = Counter(feature["tier"] for feature in features)
+    return Report(
+        since=since,
+        totals=_bill(receipts),
+        outcomes=dict(Counter(r.outcome for r in receipts).most_common()),
+        changes=_changes(deliveries, start),
+        tiers={tier: tiers[tier] for tier in TIERS},
+        items=features,
+        days=[{"day": day, **_bill(runs)} for day, runs in by_day.items()],
+        caught=[Caught(clock.day(r.at), r.item, r.run, claim) for r in receipts for claim in r.caught][::-1],
+    )
+
+
+def _grouped(receipts: Iterable[e.Receipt], key: Callable[[e.Receipt], str]) -> dict[str, list[e.Receipt]]:
+    groups = defaultdict(list)
+    for receipt in receipts:
+        groups[key(receipt)].append(receipt)
+    return groups
+
+
+def _known_cost(receipt: e.Receipt) -> float:
+    if receipt.usd is not None:
+        return receipt.usd
+    # A job that died metered nothing. Its receipt holds its reserve, which is a limit and not a cost.
+    return receipt.usd_metered if receipt.usage.requests else 0
+
+
+def _bill(receipts: Sequence[e.Receipt]) -> Bill:
+    known = round(math.fsum(map(_known_cost, receipts)), 8)
+    unknown = sum(r.usd is None for r in receipts)
+    return Bill(
+        runs=len(receipts),
+        seconds=round(math.fsum(r.seconds for r in receipts), 1),
+        usd=None if unknown else known,
+        usd_known=known,
+        runs_of_unknown_cost=unknown,
+        usage=e.Tokens(*map(sum, zip(*(astuple(r.usage) for r in receipts), strict=True))),
+    )
+
+
+def _feature(name: str, latest_first: Sequence[e.Receipt], item: Item | None) -> Feature:
+    # A commit with no tier counts too: the tier of an earlier commit says nothing about it.
+    proved = next((r for r in latest_first if r.tier or r.commit), latest_first[0])
+    return {
+        "item": name,
+        "title": item.title if item else latest_first[0].title,
+        "state": item.state if item else None,
+        "tier": proved.tier,
+        "required": proved.required,
+        "pull_request": next((r.pull_request for r in latest_first if r.pull_request), None),
+        **_bill(latest_first),
+    }
+
+
+def _changes(deliveries: Iterable[e.Event], start: float) -> Changes:
+    """Counts changes by their fate. An item has one out at a time, so publishing again only updates it."""
+    out: dict[str | None, e.Published] = {}
+    fates: Counter[str] = Counter()
+    for event in deliveries:
+        if isinstance(event, e.Published):
+            out.setdefault(event.item, event)
+        elif (first := out.pop(event.item, None)) and first.at >= start:
+            if isinstance(event, e.Closed):
+                fates["closed"] += 1
+            else:
+                fates["pushed" if first.delivery.branch == first.delivery.target else "merged"] += 1
+    answered = fates["merged"] + fates["closed"]
+    return Changes(
+        merged=fates["merged"],
+        closed=fates["closed"],
+        open=sum(first.at >= start for first in out.values()),
+        pushed=fates["pushed"],
+        merge_rate=fates["merged"] / answered if answered else None,
+    )

@@ -1,0 +1,19 @@
+"""The body of the rolling pull request."""
+
+from collections.abc import Sequence
+
+from loopbot.core.events import Delivery
+from loopbot.core.events.entry import Entry
+from loopbot.core.text import count
+from loopbot.render.text import inline
+
+HEADLINE = "Records only"
+LAST_LINE = "These count already. Merge it when you like; until then each further merge is added to it."
+MOST_LISTED = 100
+
+
+def body(delivery: Delivery, entries: Sequence[Entry]) -> str:
+    head = f"**{HEADLINE}** at `{delivery.head[:7]}` · {count(len(delivery.entries), 'merged change')}"
+    about = "It writes their ticks, lessons and journal entries into the files. It changes no code, and no gate was run."
+    listed = [f"- {inline(entry.title, 200)}: {entry.url}" for entry in entries[-MOST_LISTED:]]
+    return "\n\n".join([head, about, "\n".join(listed), LAST_LINE])

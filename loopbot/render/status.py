@@ -1,0 +1,82 @@
+"""Items, for a terminal."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from loopbot.core.events.item import Item
+from loopbot.core.events.state import State
+from loopbot.core.markers import unmarked
+from loopbot.core.settings.config import Config
+from loopbot.core.task import Task
+from loopbot.core.text import one_line
+from loopbot.core.threads import Comment
+from loopbot.render import comments
+from loopbot.render.text import inline
+
+CLOSED_SHOWN = 5
+
+
+def as_json(item: Item) -> dict[str, object]:
+    proof = item.delivery.proof if item.delivery else None
+    return {
+        "id": item.id,
+        "kind": item.kind,
+        "title": item.title,
+        "state": item.state,
+        "why": item.why,
+        "rev": item.rev,
+        "attempts": len(item.failures),
+        "tier": proof.tier if proof else None,
+        "branch": item.delivery.branch if item.delivery else None,
+        "pull_request": item.url or None,
+        "usd": item.usd,
+    }
+
+
+def with_state(task: Task, state: State) -> Task:
+    """The task, held if its item is under way or waiting."""
+    item = state.item_of_task(task.id)
+    if item is None or state.is_unstarted(task.id) or not task.actionable or item.state == "queued":
+        return task
+    section = "DECISIONS" if item.waiting and item.waiting.on == "answer" else task.section
+    return replace(task, held=f"[{item.state}] {item.why}", section=section)
+
+
+def _row(item: Item, moved: Collection[str] = ()) -> str:
+    facts = [one_line(item.why)]
+    if item.delivery and item.delivery.proof:
+        facts.append("changed since its proof" if item.id in moved else item.delivery.proof.headline)
+    if item.home:
+        facts.append(f"{item.home.kind} #{item.home.number}")
+    return f"  {f'[{item.state}]':11} {item.id}: {one_line(item.title, 80)}\n{'':14}{' · '.join(facts)}"
+
+
+def overview(
+    items: list[Item], moved: Collection[str], spent_today: float, config: Config, upcoming: str
+) -> str:
+    asking = [item for item in items if not item.closed and item.waiting and item.waiting.on == "answer"]
+    groups = {
+        "DECISIONS": asking,
+        "OPEN": [item for item in items if not item.closed and item not in asking],
+        "LATELY CLOSED": [item for item in items if item.closed][-CLOSED_SHOWN:],
+    }
+    rows = {title: "\n".join(_row(item, moved) for item in group) for title, group in groups.items()}
+    parts = [f"{title}\n{text}" for title, text in rows.items() if text]
+    limit = f" of ${config.limits.usd_per_day:g}" if config.limits.usd_per_day else ""
+    today = f"Today: ${spent_today:.2f}{limit}, counting what running jobs reserve"
+    return "\n\n".join([*parts, f"Next: {upcoming}\n{today}"])
+
+
+def one_item(item: Item, pull_body: str, thread: list[Comment]) -> str:
+    """As Markdown."""
+    said = [f"---\n\n**{inline(comment.author)}**\n\n{unmarked(comment.body)}" for comment in thread]
+    return "\n\n".join(filter(None, [comments.status(item), unmarked(pull_body), *said]))
+
+
+def local_hints(item: Item) -> str:
+    hints = [f'Answer: loopbot say {item.id} "TEXT"']
+    if delivery := item.delivery:
+        hints.append(f"Read:   git diff {delivery.target}...{delivery.branch}")
+        hints.append(f"Accept: git merge {delivery.branch}")
+    return "\n".join(hints)

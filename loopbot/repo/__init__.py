@@ -1,1 +1,0 @@
-"""Git, workspaces, the sandbox and the ledger: every process starts here."""

@@ -1,0 +1,1 @@
+"""Trees on disk, and the sandbox in which commands run on them."""

@@ -1,0 +1,1 @@
+"""Databases and other servers, started beside a command."""

@@ -109,6 +109,7 @@ class Config(Struct, frozen=True):
     journal: str = ""
     roadmap: str = ""
     install: Strings = ()
+    install_from: Strings = ()
     install_env: Strings = ()
     setup: Strings = ()
     env: dict[str, str] = {}

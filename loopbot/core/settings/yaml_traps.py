@@ -13,7 +13,7 @@ from loopbot.core.globs import fault_of
 from loopbot.core.settings.config import CONFIG_PATH
 from loopbot.core.settings.scripts import SPARED, sparing_what_is_read
 
-_PATHS = ("tests", "protected", "pinned", "require", "sandbox.read")
+_PATHS = ("install_from", "tests", "protected", "pinned", "require", "sandbox.read")
 _NAMES = ("operators", "install_env", "sandbox.env", "builder.env")
 _SEVERAL = re.compile(r", |\{.*,.*\}|\\\w|^-")  # a list in one string, braces, or a Windows path
 _RUN_TOGETHER = re.compile(r"([/*]|\.\w+)[\s,;]+\S")  # what ends a path, and then more
@@ -42,7 +42,7 @@ def entries_of(node: yaml.Node, name: str) -> list[yaml.Node]:
     if isinstance(node, yaml.ScalarNode) and (_lacks_dashes(node) or _swallows_an_entry(node)):
         refuse(node, f"YAML joins these lines under `{name}` into one.", "Begin each entry with `- `.")
     is_bare = isinstance(node, yaml.ScalarNode) and not node.style
-    if is_bare and name in ("protected", "pinned") and re.search(r"[ ,]", node.value):
+    if is_bare and name in ("install_from", "protected", "pinned") and re.search(r"[ ,]", node.value):
         refuse(node, f"`{node.value}` under `{name}` would match nothing.", _WRITE_A_LIST)
     return _lines_of(node, name)
 

@@ -2,7 +2,8 @@
 
 import copy
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -100,73 +101,81 @@ class State(Struct):
         return self.items.get(intent.item or "") or (self.item_at(intent.thread) if intent.thread else None)
 
     def apply(self, event: e.Event) -> None:
-        self._apply_to_writes(event)
-        match event:
-            case e.Queued():
-                self.items[event.item or ""] = lifecycle.queued(event, self.items.pop(event.item or "", None))
-                self.stand_ins.pop(event.item or "", None)
-            case e.Suspended(about="reworded"):
-                self.stand_ins[event.target] = event.item or ""
-            case e.Heard():
-                self.heard[event.comment] = str(event.thread or "")
-            case e.Disowned(is_foreign=True):
-                self.heard = {key: place for key, place in self.heard.items() if place != str(event.thread)}
-            case e.Checked():
-                self.checked = event
-                if event.health != "setup":
-                    self.given_up &= set(event.failing)
-            case e.Closed(state="abandoned") if self.checked and self._is_repair(event.item):
-                self.given_up |= set(self.checked.failing)
-            case e.Swept():
-                self.swept = event.fingerprint
-            case e.Read():
-                self.read_until = max(self.read_until, event.until)
-            case e.Claimed():
-                self._charge(event.at, event.run, event.reserved)
-            case e.Receipt():
-                self._receive(event)
-            case e.Concluded():
-                self.unreceipted[event.receipt.run] = event
-            case e.Merged() if (item := self.items.get(event.item or "")) and (merged := item.delivery):
-                if merged.separate and merged.proof:
-                    self.owed[merged.branch] = entry_of(item, merged)
-            case e.Booked():
-                self._book(event.entries)
-            case e.Published():
-                self.proposed.update(title.casefold() for title in event.delivery.finish.proposals)
+        if change := _CHANGES.get(type(event)):
+            change(self, event)
         if item := self.items.get(event.item or ""):
             lifecycle.apply(item, event)
             if isinstance(event, e.Queued | e.Performed):
                 self.owners |= {str(thread): item.id for thread in item.threads}
 
-    def _apply_to_writes(self, event: e.Event) -> None:
-        match event:
-            case e.Intent():
-                self.intents[event.id] = event
-                item = self.item_for(event)
-                if item and event.action == "comment" and event.thread in (item.home, None):
-                    item.markers = [*item.markers, event.id][-MOST_MARKERS:]
-            case e.Owned() if event.id in self.intents:
-                intent = self.intents[event.id]
-                self.intents[event.id] = replace(intent, owner=event.owner, expires=event.expires)
-                if event.refused:
-                    self.refusals[event.id] = self.refusals.get(event.id, 0) + 1
-            case e.Performed():
-                self.intents.pop(event.id, None)
-                self.refusals.pop(event.id, None)
-            case e.Disowned():
-                moot = [
-                    key
-                    for key, each in self.intents.items()
-                    if each.thread == event.thread and not each.answers
-                ]
-                for key in moot:
-                    del self.intents[key]
+    def _queue(self, event: e.Queued) -> None:
+        self.items[event.item or ""] = lifecycle.queued(event, self.items.pop(event.item or "", None))
+        self.stand_ins.pop(event.item or "", None)
 
-    def _book(self, branches: list[str]) -> None:
-        for branch in branches:
+    def _suspend(self, event: e.Suspended) -> None:
+        if event.about == "reworded":
+            self.stand_ins[event.target] = event.item or ""
+
+    def _close(self, event: e.Closed) -> None:
+        item = self.items.get(event.item or "")
+        if item and item.kind == "repair" and event.state == "abandoned" and self.checked:
+            self.given_up |= set(self.checked.failing)
+
+    def _hear(self, event: e.Heard) -> None:
+        self.heard[event.comment] = str(event.thread or "")
+
+    def _read(self, event: e.Read) -> None:
+        self.read_until = max(self.read_until, event.until)
+
+    def _disown(self, event: e.Disowned) -> None:
+        for intent in list(self.intents.values()):
+            if intent.thread == event.thread and not intent.answers:
+                del self.intents[intent.id]
+        if event.is_foreign:
+            self.heard = {key: place for key, place in self.heard.items() if place != str(event.thread)}
+
+    def _promise(self, event: e.Intent) -> None:
+        self.intents[event.id] = event
+        item = self.item_for(event)
+        if item and event.action == "comment" and event.thread in (item.home, None):
+            item.markers = [*item.markers, event.id][-MOST_MARKERS:]
+
+    def _hand_over(self, event: e.Owned) -> None:
+        if intent := self.intents.get(event.id):
+            self.intents[event.id] = replace(intent, owner=event.owner, expires=event.expires)
+            if event.refused:
+                self.refusals[event.id] = self.refusals.get(event.id, 0) + 1
+
+    def _perform(self, event: e.Performed) -> None:
+        self.intents.pop(event.id, None)
+        self.refusals.pop(event.id, None)
+
+    def _check(self, event: e.Checked) -> None:
+        self.checked = event
+        if event.health != "setup":
+            self.given_up &= set(event.failing)
+
+    def _sweep(self, event: e.Swept) -> None:
+        self.swept = event.fingerprint
+
+    def _publish(self, event: e.Published) -> None:
+        self.proposed.update(title.casefold() for title in event.delivery.finish.proposals)
+
+    def _merge(self, event: e.Merged) -> None:
+        item = self.items.get(event.item or "")
+        if item and (merged := item.delivery) and merged.separate and merged.proof:
+            self.owed[merged.branch] = entry_of(item, merged)
+
+    def _book(self, event: e.Booked) -> None:
+        for branch in event.entries:
             if (entry := self.owed.pop(branch, None)) and (item := self.items.get(entry.item)):
                 item.ticked = item.ticked or item.closed == "done"
+
+    def _claim(self, event: e.Claimed) -> None:
+        self._charge(event.at, event.run, event.reserved)
+
+    def _conclude(self, event: e.Concluded) -> None:
+        self.unreceipted[event.receipt.run] = event
 
     def _receive(self, receipt: e.Receipt) -> None:
         self._charge(receipt.at, receipt.run, receipt.usd_metered)
@@ -185,5 +194,24 @@ class State(Struct):
             self.charges = dict([*self.charges.items(), (day, {})][-CHARGED_DAYS:])
         self.charges[day][run] = usd
 
-    def _is_repair(self, item: str | None) -> bool:
-        return item in self.items and self.items[item].kind == "repair"
+
+# What an event changes beyond its own item.
+_CHANGES: dict[type[e.Event], Callable[[State, Any], None]] = {
+    e.Queued: State._queue,
+    e.Suspended: State._suspend,
+    e.Closed: State._close,
+    e.Heard: State._hear,
+    e.Read: State._read,
+    e.Disowned: State._disown,
+    e.Intent: State._promise,
+    e.Owned: State._hand_over,
+    e.Performed: State._perform,
+    e.Checked: State._check,
+    e.Swept: State._sweep,
+    e.Published: State._publish,
+    e.Merged: State._merge,
+    e.Booked: State._book,
+    e.Claimed: State._claim,
+    e.Concluded: State._conclude,
+    e.Receipt: State._receive,
+}

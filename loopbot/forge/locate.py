@@ -117,47 +117,58 @@ def locate(
 ) -> tuple[str, Connection] | None:
     """The hosted forge and how to reach it, or None for the local one."""
     env = {variable: value.strip() for variable, value in env.items() if value.strip()}
-    if name == "auto":
-        name = env.get("LOOPBOT_FORGE", "auto").lower()
+    name = _chosen(name, env)
     if name == "local":
         return None
-    if name != "auto" and name not in _KINDS:
-        raise UsageError(f"Unknown forge {name!r}.", _CHOICES)
-
-    ci, chosen_url = _ci(env), env.get("LOOPBOT_API_URL", "")
     site, path = _split_remote(origin or "")
-    in_ci = bool(ci) or env.get("CI", "false").lower() not in ("false", "0")
-    required = in_ci or name != "auto" or bool(chosen_url) or "LOOPBOT_REPO" in env
+    required = _is_hosted_required(name, env)
     if name == "auto":
-        name = (
-            _kind_at(chosen_url) or ci or remembered or _kind_named(chosen_url or site, env) or _kind_at(site)
-        )
+        name = _detected(env, site, remembered, required)
     if not name:
-        # Trying a token on a host of unknown kind could hand it to a stranger, so ask.
-        if required or (site and env.keys() & _TOKENS_FOR_ANY_HOST):
-            remedy = f"{_CHOICES} `forge` in {CONFIG_PATH} remembers a hosted one."
-            raise UsageError("Cannot tell which forge this is.", remedy)
         return None
 
-    place = _from_ci(name, env) if name == ci else _from_remote(name, site, path, chosen_url)
+    is_its_ci, chosen_url = name == _ci(env), env.get("LOOPBOT_API_URL", "")
+    place = _from_ci(name, env) if is_its_ci else _from_remote(name, site, path, chosen_url)
     if not required and not (site and (place.api_url or "LOOPBOT_TOKEN" in env)):
         return None  # the forge is only remembered, and this is a clone of a folder or of a mirror
     api_url = _api_root(name, chosen_url or place.api_url)
-    token = _token(name, _host(api_url), _host(place.api_url) if name == ci else "", env)
-    if not token:
-        if required:
-            raise NoToken(f"No token for {_host(api_url)}.", f"Set LOOPBOT_TOKEN to {_KINDS[name].wanted}.")
-        return None
+    if token := _token(name, _host(api_url), _host(place.api_url) if is_its_ci else "", env):
+        return name, _connection(name, api_url, token, place, env)
+    if required:
+        raise NoToken(f"No token for {_host(api_url)}.", f"Set LOOPBOT_TOKEN to {_KINDS[name].wanted}.")
+    return None
+
+
+def _chosen(name: str, env: Mapping[str, str]) -> str:
+    if name == "auto":
+        name = env.get("LOOPBOT_FORGE", "auto").lower()
+    if name not in ("auto", "local", *_KINDS):
+        raise UsageError(f"Unknown forge {name!r}.", _CHOICES)
+    return name
+
+
+def _is_hosted_required(chosen: str, env: Mapping[str, str]) -> bool:
+    in_ci = bool(_ci(env)) or env.get("CI", "false").lower() not in ("false", "0")
+    return in_ci or chosen != "auto" or "LOOPBOT_API_URL" in env or "LOOPBOT_REPO" in env
+
+
+def _detected(env: Mapping[str, str], site: str, remembered: str, required: bool) -> str:
+    """Empty if nothing points to a hosted forge."""
+    url = env.get("LOOPBOT_API_URL", "")
+    name = _kind_at(url) or _ci(env) or remembered or _kind_named(url or site, env) or _kind_at(site)
+    # Trying a token on a host of unknown kind could hand it to a stranger, so ask.
+    if not name and (required or (site and env.keys() & _TOKENS_FOR_ANY_HOST)):
+        remedy = f"{_CHOICES} `forge` in {CONFIG_PATH} remembers a hosted one."
+        raise UsageError("Cannot tell which forge this is.", remedy)
+    return name
+
+
+def _connection(name: str, api_url: str, token: str, place: _Place, env: Mapping[str, str]) -> Connection:
     repo = env.get("LOOPBOT_REPO", place.repo).strip("/")
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)+" if name == "gitlab" else r"[\w.-]+/[\w.-]+", repo):
         raise UsageError(f"Cannot tell which {name} repository this is.", "Set LOOPBOT_REPO to owner/name.")
-    return name, Connection(
-        api_url=api_url,
-        repo=repo,
-        token=token,
-        login=env.get("LOOPBOT_LOGIN", ""),
-        workflow=env.get("LOOPBOT_WORKFLOW", place.workflow),
-    )
+    login, workflow = env.get("LOOPBOT_LOGIN", ""), env.get("LOOPBOT_WORKFLOW", place.workflow)
+    return Connection(api_url=api_url, repo=repo, token=token, login=login, workflow=workflow)
 
 
 def connect(name: str, connection: Connection) -> Forge:

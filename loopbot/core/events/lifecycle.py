@@ -32,10 +32,12 @@ def queued(event: e.Queued, before: Item | None) -> Item:
 
 
 def apply(item: Item, event: e.Event) -> None:
-    _converse(item, event)
+    _agree(item, event)
+    _wait(item, event)
+    _write(item, event)
     _interrupt(item, event)
     _work(item, event)
-    _publish(item, event)
+    _deliver(item, event)
 
 
 def _interrupt(item: Item, event: e.Event) -> None:
@@ -63,23 +65,23 @@ def _interrupt(item: Item, event: e.Event) -> None:
                 item.unmerged = replace(item.unmerged, pull=0)
 
 
-def _converse(item: Item, event: e.Event) -> None:
+def _agree(item: Item, event: e.Event) -> None:
+    match event:
+        case e.Planned():
+            item.rev, item.contract, item.approved_by = event.rev, event.contract, None
+            item.notes_read = event.notes_read
+        case e.Approved() if event.rev == item.rev:
+            item.approved_by, item.approved_digest = event.by, event.digest
+        case e.Confirmed():
+            item.confirmed = event
+
+
+def _wait(item: Item, event: e.Event) -> None:
     match event:
         case e.Noted():
             item.notes.append(event.note)
             if item.waiting and item.waiting.on == "answer":
                 item.waiting = None
-        case e.Planned():
-            item.rev, item.contract, item.approved_by = event.rev, event.contract, None
-            item.notes_read = event.notes_read
-        case e.Intent(action="close") if event.thread in (item.home, None):
-            item.home_closed = item.kind != "issue"  # an issue's item can speak nowhere else
-        case e.Intent() if event.rev:
-            item.posts[event.rev] = event.id
-        case e.Performed(given_up=True):
-            item.lost_post = event.id
-        case e.Approved() if event.rev == item.rev:
-            item.approved_by, item.approved_digest = event.by, event.digest
         case e.Waiting():
             item.waiting, item.notes_read = event, max(item.notes_read, event.notes_read)
             if event.on == "answer":
@@ -93,8 +95,23 @@ def _converse(item: Item, event: e.Event) -> None:
             item.troubles, item.outages, item.rests_until = [], [], 0
             if event.afresh:
                 item.failures, item.kept, item.pauses = [], None, 0
-        case e.Confirmed():
-            item.confirmed = event
+
+
+def _write(item: Item, event: e.Event) -> None:
+    match event:
+        case e.Intent(action="close") if event.thread in (item.home, None):
+            item.home_closed = item.kind != "issue"  # an issue's item can speak nowhere else
+        case e.Intent() if event.rev:
+            item.posts[event.rev] = event.id
+        case e.Intent(action="delete_branch") if item.unmerged:
+            item.unmerged = replace(item.unmerged, is_tidied=True)
+        case e.Performed():
+            if event.given_up:
+                item.lost_post = event.id
+            if event.issue:
+                item.home = Ref("issue", event.issue)
+            if event.pull and item.delivery:
+                item.pull, item.url, item.draft_is_theirs = event.pull, event.url, event.draft_is_theirs
 
 
 def _work(item: Item, event: e.Event) -> None:
@@ -110,10 +127,8 @@ def _work(item: Item, event: e.Event) -> None:
         case e.AttemptFailed():
             item.regressions = event.regressions or (item.regressions if item.failures else [])
             item.failures.append(event.evidence)
-            item.hazards, item.proposals = (
-                [*item.hazards, *event.hazards],
-                [*item.proposals, *event.proposals],
-            )
+            item.hazards = [*item.hazards, *event.hazards]
+            item.proposals = [*item.proposals, *event.proposals]
             item.kept, item.was_cut_off = None, event.cut_off
             item.pauses = item.pauses + 1 if event.cut_off else 0  # a run that is cut off ends early too
         case e.Paused():
@@ -129,34 +144,12 @@ def _work(item: Item, event: e.Event) -> None:
         item.usd = None if item.usd is None or event.usd is None else item.usd + event.usd
 
 
-def _publish(item: Item, event: e.Event) -> None:
+def _deliver(item: Item, event: e.Event) -> None:
     match event:
-        case e.Published(delivery=new):
-            if item.delivery is None:
-                item.branches.append(new.branch)
-                item.failures, item.kept, item.pauses = [], None, 0
-            if _digest(item.delivery) != _digest(new):
-                item.shown_at = event.at
-            item.hazards = [each for each in item.hazards if each not in new.finish.hazards]
-            item.proposals = [each for each in item.proposals if each not in new.finish.proposals]
-            item.delivery, item.pauses = new, 0
-            item.notes_read = max(item.notes_read, event.notes_read)
-        case e.Performed():
-            if event.issue:
-                item.home = Ref("issue", event.issue)
-            if event.pull and item.delivery:
-                item.pull, item.url, item.draft_is_theirs = event.pull, event.url, event.draft_is_theirs
-        case e.Intent(action="delete_branch") if item.unmerged:
-            item.unmerged = replace(item.unmerged, is_tidied=True)
+        case e.Published():
+            _publish(item, event)
         case e.Merged():
-            proof = item.delivery.proof if item.delivery else None
-            item.landed = proof.files[:MOST_LANDED] if proof else []
-            if event.lost_fix and item.delivery:
-                item.kept = e.Kept(item.delivery.finish, notes_read=len(item.notes))
-            _end_pull(item)
-            item.following_up = item.kept is not None
-            if not item.following_up:
-                _end_milestone(item, event)
+            _merge(item, event)
         case e.Closed():
             if item.delivery:
                 item.unmerged = Unmerged(item.delivery, item.pull, item.url, event.keep_branch_until)
@@ -173,6 +166,30 @@ def _publish(item: Item, event: e.Event) -> None:
             item.past_pulls = [each for each in item.past_pulls if each != last.pull]
             item.closed, item.closed_why, item.ticked = None, "", False
             item.unmerged, item.reopened, item.pauses = None, True, 0
+
+
+def _publish(item: Item, event: e.Published) -> None:
+    new = event.delivery
+    if item.delivery is None:
+        item.branches.append(new.branch)
+        item.failures, item.kept = [], None
+    if _digest(item.delivery) != _digest(new):
+        item.shown_at = event.at
+    item.hazards = [each for each in item.hazards if each not in new.finish.hazards]
+    item.proposals = [each for each in item.proposals if each not in new.finish.proposals]
+    item.delivery, item.pauses = new, 0
+    item.notes_read = max(item.notes_read, event.notes_read)
+
+
+def _merge(item: Item, event: e.Merged) -> None:
+    proof = item.delivery.proof if item.delivery else None
+    item.landed = proof.files[:MOST_LANDED] if proof else []
+    if event.lost_fix and item.delivery:
+        item.kept = e.Kept(item.delivery.finish, notes_read=len(item.notes))
+    _end_pull(item)
+    item.following_up = item.kept is not None
+    if not item.following_up:
+        _end_milestone(item, event)
 
 
 def _end_milestone(item: Item, event: e.Merged) -> None:

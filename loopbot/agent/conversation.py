@@ -92,39 +92,47 @@ class Conversation:
             self._turn += 1
             self._session.progress.doing(f"{self._role.name}: turn {self._turn}")
             reply = self._ask() if self._turn > 1 else self._ask_at_first()
-            match reply.stop_reason:
-                case "tool_use" if any(block["type"] == "tool_use" for block in reply.content):
-                    if (ending := self._act(reply)) is not None:
-                        return ending
-                    if reply.prompt_tokens > self._session.config.limits.context_tokens:
-                        self._start_afresh()
-                    self._unsent += self._warning()
-                case "end_turn" | "stop_sequence" | "tool_use":
-                    self._hear(reply)
-                    if not self._role.final_tools:
-                        return self._words(reply)
-                    if nudged:
-                        said = one_line(self._words(reply), 500)
-                        raise NoResult(f"The {self._role.name} stopped without an answer: {said}")
-                    nudged = True
-                    nudge = _text(f"End by calling {' or '.join(self._role.final_tools)}.")
-                    self._unsent = [*map(_not_run, _calls(reply)), nudge]
-                case "pause_turn":
-                    self._hear(reply)
-                case "max_tokens" if self._max_tokens < self._most_tokens:
-                    # A call that was cut short can look whole, so the reply is dropped.
-                    self._max_tokens = min(2 * self._max_tokens, self._most_tokens)
-                case "max_tokens":
-                    most = f"{self._most_tokens:,} (`limits.reply_tokens`)"
-                    raise NoResult(f"The {self._role.name}'s reply ended with max_tokens, at {most}.")
-                case "schema_enforcement_failed":
-                    pass
-                case "model_context_window_exceeded" if len(self._messages) > 1:
+            if reply.stop_reason == "tool_use" and _calls(reply):
+                if (ending := self._act(reply)) is not None:
+                    return ending
+                if reply.prompt_tokens > self._session.config.limits.context_tokens:
                     self._start_afresh()
-                case _:
-                    reason = self._scrubbed(f"{reply.stop_reason} {reply.stop_details}".strip())
-                    raise NoResult(f"The {self._role.name}'s reply ended with {reason}")
+                self._unsent += self._warning()
+            elif reply.stop_reason in ("end_turn", "stop_sequence", "tool_use"):
+                self._hear(reply)
+                if not self._role.final_tools:
+                    return self._words(reply)
+                self._ask_for_an_answer(reply, was_asked=nudged)
+                nudged = True
+            else:
+                self._recover(reply)
         raise NoResult(f"The {self._role.name} used all {self._turn} turns (`limits.turns`).")
+
+    def _ask_for_an_answer(self, reply: Reply, was_asked: bool) -> None:
+        if was_asked:
+            said = one_line(self._words(reply), 500)
+            raise NoResult(f"The {self._role.name} stopped without an answer: {said}")
+        nudge = _text(f"End by calling {' or '.join(self._role.final_tools)}.")
+        self._unsent = [*map(_not_run, _calls(reply)), nudge]
+
+    def _recover(self, reply: Reply) -> None:
+        """After a reply that was cut short, get ready for another turn, or raise NoResult."""
+        match reply.stop_reason:
+            case "pause_turn":
+                self._hear(reply)
+            case "max_tokens" if self._max_tokens < self._most_tokens:
+                # A call that was cut short can look whole, so the reply is dropped.
+                self._max_tokens = min(2 * self._max_tokens, self._most_tokens)
+            case "max_tokens":
+                most = f"{self._most_tokens:,} (`limits.reply_tokens`)"
+                raise NoResult(f"The {self._role.name}'s reply ended with max_tokens, at {most}.")
+            case "schema_enforcement_failed":
+                pass
+            case "model_context_window_exceeded" if len(self._messages) > 1:
+                self._start_afresh()
+            case _:
+                reason = self._scrubbed(f"{reply.stop_reason} {reply.stop_details}".strip())
+                raise NoResult(f"The {self._role.name}'s reply ended with {reason}")
 
     def _warning(self) -> list[Block]:
         """A role that runs out of turns loses all its work, so it hears of that in time."""

@@ -15,7 +15,7 @@ def test_every_rule_that_a_check_names_is_a_row_and_no_row_is_unused():
 
 
 def test_the_manual_lists_every_hold_as_the_table_has_it():
-    rows = re.findall(r"(?m)^\| `([\w-]+)` \| (V\d) \| (.*?) \|", (ROOT / "docs/ladder.md").read_text())
+    rows = re.findall(r"(?m)^\| `([\w-]+)` \| (V\d) \| (.*?) \|", (ROOT / "docs/tiers.md").read_text())
     documented = {name: (tier, "--allow" in who, "/loop verified" in who) for name, tier, who in rows}
     holds = {name: rule for name, rule in RULES.items() if rule.ceiling}
     assert documented == {name: (r.ceiling, r.by_vouching, r.by_operator) for name, r in holds.items()}

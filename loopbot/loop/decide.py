@@ -85,16 +85,25 @@ def needs_go_ahead(item: Item, config: Config) -> bool:
 
 
 def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
+    """Every step that could be taken, the most pressing first."""
     free = [item for item in state.open_items if _is_free(item, facts.now)]
     ready = [item for item in free if not item.waiting and _task_allows(item, facts)]
+    queued = [item for item in ready if item.state == "queued" and not item.delivery]
     for item in free:
         yield from _refresh(item, facts, config)
-    queued = [item for item in ready if item.state == "queued" and not item.delivery]
-    for item in queued:
-        if item.kind == "repair":
-            yield Decision("repair", _why_red(config), item.id)
+    yield from _repairs(queued, config)
     for item in ready:
         yield from _revise(item, facts, config)
+    yield from _builds_and_plans(queued, config)
+    yield from _new_tasks(state, facts, config)
+    yield from _new_sweep(state, facts, config)
+
+
+def _repairs(queued: list[Item], config: Config) -> list[Decision]:
+    return [Decision("repair", _why_red(config), item.id) for item in queued if item.kind == "repair"]
+
+
+def _builds_and_plans(queued: list[Item], config: Config) -> Iterator[Decision]:
     unbuilt = [item for item in queued if item.kind != "repair"]
     for item in unbuilt:
         if item.approved:
@@ -105,16 +114,25 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
         elif item.kind == "sweep":
             yield Decision("sweep", "an earlier sweep did not finish", item.id)
         elif not item.approved:
-            builds = not needs_go_ahead(item, config)
             why = "there is feedback" if item.unread else "it is queued"
-            yield Decision("plan", why, item.id, opens_pull=builds)
+            yield Decision("plan", why, item.id, opens_pull=not needs_go_ahead(item, config))
+
+
+def _unstarted_tasks(state: State, facts: Facts) -> list[str]:
+    return [task.id for task in facts.tasks.values() if task.actionable and state.is_unstarted(task.id)]
+
+
+def _new_tasks(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     builds = config.approval != "always"
-    tasks = [task for task in facts.tasks.values() if task.actionable and state.is_unstarted(task.id)]
     if builds or sum(item.kind == "task" for item in state.open_items) < config.limits.open_prs:
-        for task in tasks:
-            yield Decision("plan", "it is the top task in the backlog", task.id, "task", opens_pull=builds)
-    is_quiet = facts.has_backlog and not facts.is_backlog_broken and not tasks and not state.open_items
-    if config.sweep and is_quiet and state.swept != facts.fingerprint:
+        for task in _unstarted_tasks(state, facts):
+            yield Decision("plan", "it is the top task in the backlog", task, "task", opens_pull=builds)
+
+
+def _new_sweep(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
+    is_due = config.sweep and state.swept != facts.fingerprint
+    has_tasks_to_read = facts.has_backlog and not facts.is_backlog_broken
+    if is_due and has_tasks_to_read and not state.open_items and not _unstarted_tasks(state, facts):
         yield Decision("sweep", "no task is actionable", f"sweep-{facts.fingerprint[:7]}", "sweep")
 
 

@@ -202,7 +202,7 @@ class World:
         """The real command, in this process: quick, and under a test's patches."""
         out, err = io.StringIO(), io.StringIO()
         with (
-            mock.patch.dict(os.environ, self.env | env),
+            mock.patch.dict(os.environ, self.environment(**env)),
             mock.patch.object(sys, "argv", ["loopbot", *arguments]),
             contextlib.chdir(self.checkout),
             contextlib.redirect_stdout(out),
@@ -221,7 +221,9 @@ class World:
         return ran.receipt
 
     def environment(self, **more):
-        return os.environ | self.env | more
+        # The sandbox shows only the toolchains on PATH, and `.venv/bin/pytest` does not put its own there.
+        path = dict.fromkeys([str(Path(sys.executable).parent), *os.get_exec_path()])
+        return os.environ | {"PATH": os.pathsep.join(path)} | self.env | more
 
     def spawn(self, *arguments, python=(), **env):
         """The real command, as a process of its own."""

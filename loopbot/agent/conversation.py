@@ -139,9 +139,8 @@ class Conversation:
         left = self._session.config.limits.turns - self._turn
         if left > TURNS_OF_WARNING:
             return []
-        return [
-            _text(f"The harness: you have {count(left, 'turn')} left, and must give your answer by then.")
-        ]
+        notice = f"The harness: you have {count(left, 'turn')} left, and must give your answer by then."
+        return [_text(notice)]
 
     def _opening(self, text: str) -> list[Block]:
         return [_text(text), *(self._session.images.blocks() if self._session.images else ())]
@@ -246,9 +245,8 @@ class Conversation:
             return self._tools.edit(request)
         offered = {name: shape for name, shape in self._role.offered.items() if shape in (Bash, Edit)}
         helper = Role("helper", getattr(self._session.config.models, request.kind), offered)
-        conversation = Conversation(
-            replace(self._session, images=None), helper, self._tools, request.task or "Nothing to do."
-        )
+        session, task = replace(self._session, images=None), request.task or "Nothing to do."
+        conversation = Conversation(session, helper, self._tools, task)
         try:
             return shorten(conversation.run(), 8000)
         except NoResult as failure:

@@ -126,9 +126,8 @@ class Driver:
                 timeout=SILENCE_SECONDS,
             )
         except anthropic.APIConnectionError as error:
-            if isinstance(
-                error.__cause__, httpx2.ReadTimeout | httpx2.ReadError | httpx2.RemoteProtocolError
-            ):
+            once_sent = httpx2.ReadTimeout | httpx2.ReadError | httpx2.RemoteProtocolError
+            if isinstance(error.__cause__, once_sent):
                 pay(error.request, "stopped")  # it was sent, and a gateway may have been holding the reply
             raise
         request, broke = stream.response.request, None

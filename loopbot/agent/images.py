@@ -25,9 +25,8 @@ _SIGNATURES = {
 class Images:
     def __init__(self, urls: Sequence[str], fetch: Callable[[str, int], bytes]) -> None:
         self._shown: dict[str, Block] = {}
-        self.unseen = dict.fromkeys(
-            urls[MOST_IMAGES : 4 * MOST_IMAGES], f"Only {MOST_IMAGES} images are fetched."
-        )
+        too_many = urls[MOST_IMAGES : 4 * MOST_IMAGES]
+        self.unseen = dict.fromkeys(too_many, f"Only {MOST_IMAGES} images are fetched.")
         for url in urls[:MOST_IMAGES]:
             try:
                 self._shown[url] = _block(fetch(url, MOST_BYTES))
@@ -43,9 +42,8 @@ class Images:
             blocks += [{"type": "text", "text": label}, image]
         if self.unseen:
             listed = "".join(f"\n- {one_line(url)}: {why}" for url, why in self.unseen.items())
-            blocks.append(
-                {"type": "text", "text": f"You cannot see these images, so do not guess at them:{listed}"}
-            )
+            notice = f"You cannot see these images, so do not guess at them:{listed}"
+            blocks.append({"type": "text", "text": notice})
         return blocks
 
     def withdraw(self) -> bool:

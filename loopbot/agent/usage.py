@@ -40,10 +40,8 @@ def of_reply(received: bytes, ending: Ending, sent_bytes: int, max_tokens: int, 
     for is_opening, found in _counts(_text(received)):
         counts |= found  # they are running totals
         has_total = has_total or ("output_tokens" in found and not is_opening)
-    fresh, written, read, output = (
-        counts.get(f"{name}_tokens", 0)
-        for name in ("input", "cache_creation_input", "cache_read_input", "output")
-    )
+    kinds = ("input", "cache_creation_input", "cache_read_input", "output")
+    fresh, written, read, output = (counts.get(f"{kind}_tokens", 0) for kind in kinds)
     # Some gateways open with zeros, and give the prompt's size only at the end.
     has_prompt = fresh + written + read > 0 or (has_total and "input_tokens" in counts)
     if has_total:

@@ -112,9 +112,8 @@ def _board_of(path: str) -> str:
 
 
 def _is_a_spec_list(path: str, data: bytes) -> bool:
-    return posixpath.basename(path).lower() == "tasks.md" and bool(
-        tool_of(path, data.decode(errors="replace"))
-    )
+    has_the_name = posixpath.basename(path).lower() == "tasks.md"
+    return has_the_name and bool(tool_of(path, data.decode(errors="replace")))
 
 
 def _folders(path: str) -> Iterator[str]:

@@ -18,9 +18,8 @@ def backlogs_in_tree(root: Path, setting: str) -> Backlogs:
         return Backlogs(_files(root, setting), setting)
     except OSError as error:
         name = str(error.filename or setting).removeprefix(f"{root}{os.sep}")
-        raise UsageError(
-            f"{name} cannot be read ({error.strerror}).", "Create it, or name another."
-        ) from None
+        reason = f"{name} cannot be read ({error.strerror})."
+        raise UsageError(reason, "Create it, or name another.") from None
 
 
 def _files(root: Path, setting: str) -> dict[str, bytes]:

@@ -36,11 +36,8 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
         elif name:
             (item,) = items
             body = seen.facts.pulls[item.id].pull.body if item.pull and item.id in seen.facts.pulls else ""
-            thread = (
-                services.forge.comments(item.thread)
-                if item.thread and item.id not in seen.facts.troubles
-                else []
-            )
+            is_readable = item.id not in seen.facts.troubles
+            thread = services.forge.comments(item.thread) if item.thread and is_readable else []
             output.show_markdown(render.one_item(item, body, thread))
             if services.forge.name == "local" and not item.closed:
                 output.show(render.local_hints(item))

@@ -115,8 +115,5 @@ def affects_all(cause: Cause) -> bool:
 
 
 def describe(cause: Cause) -> str:
-    return (
-        str(cause)
-        if isinstance(cause, Halt | LoopbotError | OSError)
-        else f"loopbot itself failed: {cause!r}"
-    )
+    is_foreseen = isinstance(cause, Halt | LoopbotError | OSError)
+    return str(cause) if is_foreseen else f"loopbot itself failed: {cause!r}"

@@ -56,9 +56,8 @@ def _is_a_secret(name: str, value: str) -> bool:
 
 def _passwords_in(text: str) -> set[str]:
     """One that is also the user's name is no secret."""
-    found = [
-        token or password for user, password, token in _IN_A_URL.findall(text) if token or password != user
-    ]
+    in_urls = _IN_A_URL.findall(text)
+    found = [token or password for user, password, token in in_urls if token or password != user]
     found += _IN_A_CONNECTION_STRING.findall(text)
     return {*found, *map(unquote, found)}
 

@@ -28,9 +28,8 @@ def map_text(value: T, change: Callable[[str], str]) -> T:
         if isinstance(each, str):
             return change(each)
         if isinstance(each, Struct):
-            return structs.replace(
-                each, **{name: copy(getattr(each, name)) for name in each.__struct_fields__}
-            )
+            fields = {name: copy(getattr(each, name)) for name in each.__struct_fields__}
+            return structs.replace(each, **fields)
         if isinstance(each, dict):
             return {copy(key): copy(inner) for key, inner in each.items()}
         return type(each)(map(copy, each)) if isinstance(each, list | tuple) else each

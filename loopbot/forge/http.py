@@ -136,9 +136,8 @@ class Client(ABC):
     def exchange(self, request: Request, shape: type[T], key: str = "") -> tuple[T, Headers]:
         """The decoded answer and its headers. Only a GET is tried again."""
         if (left := self._silent_until - clock.now()) > 0:
-            reason = (
-                f"{self.forge}'s rate limit still holds, so {request.method} {request.path} was not sent."
-            )
+            what = f"{request.method} {request.path}"
+            reason = f"{self.forge}'s rate limit still holds, so {what} was not sent."
             raise RateLimited(reason, f"Run again in {math.ceil(left)} s.")
         pauses = iter(PAUSES_SECONDS if request.method == "GET" else ())
         waited = 0.0

@@ -105,9 +105,8 @@ def _sign_off(needs: Needs, rules: Rules) -> Finding | None:
     if rules.sign_off:
         return failed("commits must be signed off", remedy)
     if rules.sign_off_on_the_web:
-        return warning(
-            "commits made on the web must be signed off, so the project may expect it of all", remedy
-        )
+        detail = "commits made on the web must be signed off, so the project may expect it of all"
+        return warning(detail, remedy)
     return None
 
 
@@ -153,9 +152,8 @@ def _messages(needs: Needs, rules: Rules, author: str) -> Finding | None:
 
 def _branch_names(needs: Needs, rules: Rules) -> Finding | None:
     for pattern in (each for each in rules.patterns if each.about == "branch"):
-        if barred := [
-            name for name in needs.branches if name in pattern.branches and not pattern.allows(name)
-        ]:
+        bound = [name for name in needs.branches if name in pattern.branches]
+        if barred := [name for name in bound if not pattern.allows(name)]:
             return failed(f"a branch's name {pattern}", f"Let the rule allow {' and '.join(barred)}.")
     return None
 
@@ -171,9 +169,8 @@ def _approvals(needs: Needs, rules: Rules) -> Finding | None:
 def _checks(needs: Needs, rules: Rules) -> Finding | None:
     for entry in needs.config.ignore_checks:
         for check in rules.required_checks:
-            if names_check(entry, check) or names_check(
-                check, entry
-            ):  # on Gitea, a required one may be a glob too
+            # On Gitea, a required one may be a glob too.
+            if names_check(entry, check) or names_check(check, entry):
                 detail = (
                     f"`{entry}` hides the check `{check}`, without which nothing is merged into {needs.base}"
                 )

@@ -45,9 +45,8 @@ class Checkout:
                 reason = (
                     f"This is a partial clone, and the files of {commit[:7]} could not be fetched: {error}"
                 )
-                raise ServiceError(
-                    reason, "Check that `git fetch` works here, or use a full clone."
-                ) from None
+                remedy = "Check that `git fetch` works here, or use a full clone."
+                raise ServiceError(reason, remedy) from None
 
     def tracked(self, glob: str) -> list[str]:
         git = self.git.with_env(GIT_LITERAL_PATHSPECS="0")

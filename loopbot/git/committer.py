@@ -34,9 +34,8 @@ class Committer(Struct, frozen=True):
         tree, *parents = store.git("rev-parse", f"{commit}^{{tree}}", f"{commit}^@").split()
         name, _, address = self.identity.removesuffix(">").rpartition(" <")
         facts = {"NAME": name, "EMAIL": address, "DATE": f"@{int(clock.now())} +0000"}
-        who = {
-            f"GIT_{role}_{fact}": value for role in ("AUTHOR", "COMMITTER") for fact, value in facts.items()
-        }
+        roles = ("AUTHOR", "COMMITTER")
+        who = {f"GIT_{role}_{fact}": value for role in roles for fact, value in facts.items()}
         with key.as_a_file() as path:
             command = ("-c", "gpg.format=ssh", "commit-tree", f"-S{path}", tree)
             lineage = (word for parent in parents for word in ("-p", parent))

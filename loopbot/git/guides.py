@@ -50,31 +50,27 @@ def with_imports(tree: Tree, paths: Sequence[str]) -> Guides:
         try:
             if (path := _to_read(tree, name, importers)) and path not in texts:
                 if len(texts) >= MOST_FILES or sum(map(len, texts.values())) >= MOST_IN_ALL:
-                    raise Unreachable(
-                        f"is past the limit of {MOST_FILES} guides or {MOST_IN_ALL:,} characters"
-                    )
+                    limit = f"{MOST_FILES} guides or {MOST_IN_ALL:,} characters"
+                    raise Unreachable(f"is past the limit of {limit}")
                 text = tree.text(path, MOST_BYTES)
                 texts[path] = shorten(text, MOST_CHARACTERS)
                 pending += [(each, (*importers, path)) for each in _imports(texts[path])][::-1]
                 if len(text) > MOST_CHARACTERS:
-                    skipped.append(
-                        f"The middle of {path} is skipped: it is over {MOST_CHARACTERS:,} characters."
-                    )
+                    size = f"over {MOST_CHARACTERS:,} characters"
+                    skipped.append(f"The middle of {path} is skipped: it is {size}.")
         except Unreachable as why:
             what = f"@{name} in {importers[-1]}" if importers else name
             skipped.append(f"{what} is skipped: it {why}.")
     once_each = {text: path for path, text in reversed(texts.items())}  # CLAUDE.md is often a copy
-    return Guides(
-        {path: text for path, text in texts.items() if once_each[text] == path}, skipped[:MOST_FILES]
-    )
+    distinct = {path: text for path, text in texts.items() if once_each[text] == path}
+    return Guides(distinct, skipped[:MOST_FILES])
 
 
 def _to_read(tree: Tree, name: str, importers: Sequence[str]) -> str | None:
     if not importers:
         return tree.resolve(name)
-    path = tree.resolve(
-        name if name.startswith("~") else posixpath.join(posixpath.dirname(importers[-1]), name)
-    )
+    folder = posixpath.dirname(importers[-1])
+    path = tree.resolve(name if name.startswith("~") else posixpath.join(folder, name))
     if path is None and _SURELY_A_PATH.fullmatch(name):
         raise Unreachable("is not in the repository")
     if path in importers:
@@ -85,8 +81,6 @@ def _to_read(tree: Tree, name: str, importers: Sequence[str]) -> str | None:
 
 
 def _imports(text: str) -> Iterator[str]:
-    names = (
-        found.replace("\\ ", " ").rstrip(".,;:!?)*")
-        for found in _IMPORT.findall(_CODE_OR_COMMENT.sub(" ", text))
-    )
+    prose = _CODE_OR_COMMENT.sub(" ", text)
+    names = (found.replace("\\ ", " ").rstrip(".,;:!?)*") for found in _IMPORT.findall(prose))
     return filter(None, dict.fromkeys(names))

@@ -26,9 +26,8 @@ class Origin:
         settings = {**SETTINGS, **_TRANSFER, "remote.origin.url": remote.url}
         if remote.url == str(store.checkout.git_dir):  # git has accepted the checkout, whoever owns it
             trusting = f"git -c {shlex.quote(f'safe.directory={remote.url}')}"
-            settings |= {
-                f"remote.origin.{way}pack": f"{trusting} {way}-pack" for way in ("upload", "receive")
-            }
+            for way in ("upload", "receive"):
+                settings[f"remote.origin.{way}pack"] = f"{trusting} {way}-pack"
         self._git = Git(store.folder, git_environment(settings, remote) | store.place)
 
     def _read(self, *args: str, stdin: bytes = b"") -> str:
@@ -53,9 +52,8 @@ class Origin:
         """By ref: the tag's own object, and the commit that it names."""
         lines = self._read("ls-remote", "--tags", "origin").split("\n")
         ids = {name: target for target, _, name in (line.partition("\t") for line in lines) if name}
-        return {
-            name: (tag, ids.get(name + "^{}", tag)) for name, tag in ids.items() if not name.endswith("^{}")
-        }
+        tags = (name for name in ids if not name.endswith("^{}"))
+        return {name: (ids[name], ids.get(name + "^{}", ids[name])) for name in tags}
 
     def fetch(self, ids: Sequence[str], *options: str) -> None:
         """Fetch those of these objects that are not here yet."""

@@ -38,23 +38,19 @@ class SigningKey:
 
     def _public_half(self) -> str:
         if self.text.startswith(("ssh-", "ecdsa-", "sk-")):
-            raise UsageError(
-                f"{SIGNING_KEY} holds a public key.", "Put the private one there: the file without .pub."
-            )
+            remedy = "Put the private one there: the file without .pub."
+            raise UsageError(f"{SIGNING_KEY} holds a public key.", remedy)
         try:
             with self.as_a_file() as path:
-                done = subprocess.run(
-                    ["ssh-keygen", "-y", "-P", "", "-f", path], input=b"", capture_output=True
-                )
+                command = ["ssh-keygen", "-y", "-P", "", "-f", path]
+                done = subprocess.run(command, input=b"", capture_output=True)
         except FileNotFoundError:
-            raise UsageError(
-                "Signing needs ssh-keygen, which is not on PATH.", "Install openssh-client."
-            ) from None
+            reason = "Signing needs ssh-keygen, which is not on PATH."
+            raise UsageError(reason, "Install openssh-client.") from None
         if b"passphrase" in done.stderr or "ENCRYPTED" in self.text:
             remedy = "Remove it from a copy, with `ssh-keygen -p -N '' -f COPY`, and use that."
-            raise UsageError(
-                f"The key in {SIGNING_KEY} has a passphrase, which nobody is there to type.", remedy
-            )
+            reason = f"The key in {SIGNING_KEY} has a passphrase, which nobody is there to type."
+            raise UsageError(reason, remedy)
         if done.returncode:
             raise UsageError(f"{SIGNING_KEY} does not hold a whole private SSH key.", _MAKE_ONE)
         return " ".join(done.stdout.decode(errors="replace").split()[:2])

@@ -25,11 +25,8 @@ class EventLog:
         ids = {path: name for path, name in listed.items() if path.endswith(".jsonl")}
         if ids == self.ids:
             return self
-        start = (
-            snapshot.decode(self.branch.contents([listed[snapshot.PATH]])[0], ids)
-            if snapshot.PATH in listed
-            else None
-        )
+        stored = listed.get(snapshot.PATH)
+        start = snapshot.decode(self.branch.contents([stored])[0], ids) if stored else None
         return self._from(start, ids)
 
     def _from(self, start: Snapshot | None, ids: dict[str, str]) -> "EventLog":
@@ -79,8 +76,6 @@ class EventLog:
         if last in self.tail or last not in self.ids:
             return last
         month, _, part = last.removesuffix(".jsonl").rpartition("_")
-        return (
-            f"{month}_{int(part) + 1:05}.jsonl"
-            if part.isdecimal() and len(part) == 5
-            else f"{last.removesuffix('.jsonl')}_00001.jsonl"
-        )
+        if part.isdecimal() and len(part) == 5:
+            return f"{month}_{int(part) + 1:05}.jsonl"
+        return f"{last.removesuffix('.jsonl')}_00001.jsonl"

@@ -79,9 +79,8 @@ class Ledger:
     def prune(self, folder: str, most: int) -> None:
         """Have the next push bound a folder that is only a cache. By lot, which needs no record of ages."""
         stored = [path for path in self._branch.ids(folder) if path not in self._attached]
-        coming = sum(
-            path.startswith(f"{folder}/") and data is not None for path, data in self._attached.items()
-        )
+        written = [path for path, data in self._attached.items() if data is not None]
+        coming = sum(path.startswith(f"{folder}/") for path in written)
         for path in random.sample(stored, max(len(stored) + coming - most, 0)):
             self._attached[path] = None
 
@@ -132,9 +131,8 @@ class Ledger:
         except Refused:
             if draft.branches or not self._attached:
                 raise
-            self._branch.swap(
-                files, subject or "snapshot"
-            )  # a file that the remote will not have must not hold up events
+            # A file that the remote will not have must not hold up events.
+            self._branch.swap(files, subject or "snapshot")
         with shielded():
             self._log, self._loaded, self._attached, draft.events = log, self._branch.tip, {}, []
 

@@ -28,9 +28,8 @@ def taken_back(origin: Origin, span: str, matters: Callable[[str], bool]) -> lis
     own = _among(store, recent, *_OWN) - _among(store, recent, *A_REVERT)  # a revert may quote the trailers
     edits = _edits(store, recent)
     still_there = {each[0].after for each in edits.values()}  # under another name, perhaps
-    return sorted(
-        path for path in edits if matters(path) and _is_undone(store, edits[path], own, still_there)
-    )
+    relevant = filter(matters, edits)
+    return sorted(path for path in relevant if _is_undone(store, edits[path], own, still_there))
 
 
 def was_lately_taken_back(origin: Origin, files: list[str], tip: str) -> bool:
@@ -70,9 +69,7 @@ def _is_undone(store: Store, newest_first: list[_Edit], own: set[str], still_the
         return False
     if now in {edit.before for edit in ours}:
         return True
-    before, after, left = (
-        set(map(bytes.strip, (data or b"").splitlines()))
-        for data in store.read([ours[0].before, ours[0].after, now])
-    )
+    versions = store.read([ours[0].before, ours[0].after, now])
+    before, after, left = (set(map(bytes.strip, (data or b"").splitlines())) for data in versions)
     added = after - before - {b""}
     return len(added & left) < len(added) / 2

@@ -101,9 +101,8 @@ def services_in(
     def committer() -> Committer:
         return _committer(first_settings().commit, forge, key)
 
-    with open_work_folder(
-        checkout, borrow=not (hosted and checkout.partial), cache=cache_folder
-    ) as work_folder:
+    may_borrow = not (hosted and checkout.partial)
+    with open_work_folder(checkout, borrow=may_borrow, cache=cache_folder) as work_folder:
         forge, origin = _connect(hosted, work_folder.store, committer)
         default_branch = forge.default_branch()
         run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(clock.now()))}-{secrets.token_hex(3)}"

@@ -40,10 +40,8 @@ def close(
     if item.issue:
         events.append(promise("close", item.id, item.issue))
     reason = why.partition("\n")[0]
-    return [
-        *events,
-        Closed(item=item.id, state=state, why=reason, withdrawn=withdrawn, keep_branch_until=clock.now()),
-    ]
+    closed = Closed(item=item.id, state=state, why=reason, withdrawn=withdrawn, keep_branch_until=clock.now())
+    return [*events, closed]
 
 
 def merged(item: Item, *, ticked: bool, lost_fix: bool = False) -> list[Event]:
@@ -89,15 +87,13 @@ def fail_attempt(
     regressions: Sequence[Raised] = (),
 ) -> Fail:
     """Count a failure. The last one that `attempts` allows leaves the item stuck. `said` is the builder's word."""
-    failed = AttemptFailed(
-        item=item.id, evidence=shorten(evidence, 5000), cut_off=cut_off, regressions=[*regressions]
-    )
+    in_brief = shorten(evidence, 5000)
+    failed = AttemptFailed(item=item.id, evidence=in_brief, cut_off=cut_off, regressions=[*regressions])
     if said:
         failed.hazards = [each for each in said.hazards if each not in item.hazards]
         failed.proposals = [each for each in said.proposals if each not in item.proposals]
-        item = replace(
-            item, hazards=item.hazards + failed.hazards, proposals=item.proposals + failed.proposals
-        )
+        hazards, proposals = item.hazards + failed.hazards, item.proposals + failed.proposals
+        item = replace(item, hazards=hazards, proposals=proposals)
     failures = [*item.failures, failed.evidence]
     if len(failures) < attempts:
         return Fail(evidence, [failed, *(_if_too_often_early(item, evidence, attempts) if cut_off else [])])

@@ -55,13 +55,8 @@ def save_patch(services: Services, item: str, work: Work | None, name: str) -> K
     if work.progress:
         save_progress(services, item, work.progress)
     try:
-        patches = patches_of(
-            services.origin.store,
-            work.before,
-            work.code,
-            services.secrets,
-            with_binaries=isinstance(work, Judged),
-        )
+        store, is_judged = services.origin.store, isinstance(work, Judged)
+        patches = patches_of(store, work.before, work.code, services.secrets, with_binaries=is_judged)
     except (LoopbotError, OSError):
         return None  # too many files, or no room for a patch; the receipt matters more
     if patches.for_trace:
@@ -73,6 +68,5 @@ def save_patch(services: Services, item: str, work: Work | None, name: str) -> K
         return Kept(None, notes_read=work.notes_read, vetoed=work.vetoed)  # the builder must look at it again
     if isinstance(work, Judged):
         return Kept(work.finish, work.criteria, work.digest, work.notes_read, work.raised)
-    return Kept(
-        work.finish if isinstance(work, Finished) else None, notes_read=work.notes_read, vetoed=work.vetoed
-    )
+    finish = work.finish if isinstance(work, Finished) else None
+    return Kept(finish, notes_read=work.notes_read, vetoed=work.vetoed)

@@ -42,14 +42,12 @@ def orientation(
     texts = dict(guides)
     gates = all_gates(config, "v0", "v1", "v2")
     texts["Gates"] = bullets(f"in {gate.package}: {gate.run}" if gate.package else gate.run for gate in gates)
-    texts["Gates"] += "".join(
-        f"\n{meaning}" for mark, meaning in _PLACEHOLDERS.items() if mark in texts["Gates"]
-    )
+    meanings = [meaning for mark, meaning in _PLACEHOLDERS.items() if mark in texts["Gates"]]
+    texts["Gates"] = "\n".join([texts["Gates"], *meanings])
     if config.services:
         names = ", ".join(config.services)
-        texts["Services"] = (
-            f"{names}: on 127.0.0.1. Each gate starts with them empty, whatever you do to yours."
-        )
+        lifetime = "Each gate starts with them empty, whatever you do to yours."
+        texts["Services"] = f"{names}: on 127.0.0.1. {lifetime}"
     texts["Tests whose results do not count"] = ", ".join(config.quarantine)
     texts["Protected paths"] = ", ".join(config.protected)
     last = (f"{r.item}: {r.step}, {r.outcome}. {one_line(r.detail)}" for r in recent)

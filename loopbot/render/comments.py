@@ -42,9 +42,8 @@ _FIELDS = {
 
 
 def _listed(title: str, lines: Sequence[str], bullet: str = "-") -> str:
-    return (
-        f"**{title}**\n\n" + "\n".join(f"{bullet} {literal(line, 2000)}" for line in lines) if lines else ""
-    )
+    items = "\n".join(f"{bullet} {literal(line, 2000)}" for line in lines)
+    return f"**{title}**\n\n{items}" if lines else ""
 
 
 def contract_parts(contract: Contract) -> list[str]:
@@ -95,9 +94,7 @@ def restatement(
         tail = "It is being built. `/loop stop` ends that."
     changed = _what_changed(before, contract, rev) if before else ""
     decisions = _listed("Decided for you", contract.decisions)
-    learnt = (
-        details("What the planner tells the builder", quoted(contract.context)) if contract.context else ""
-    )
+    learnt = contract.context and details("What the planner tells the builder", quoted(contract.context))
     return fit(head, [changed, _not_seen(unseen), decisions, *contract_parts(contract), learnt], tail)
 
 

@@ -40,11 +40,9 @@ def _shown(mutants: Mutants | None) -> tuple[list[Survivor], str]:
 def as_text(mutants: Mutants | None) -> list[str]:
     shown, rest = _shown(mutants)
     lines = [f"{as_written(each.path, 300)}:{each.line}  {in_words(each)}" for each in shown] + [rest]
-    return (
-        ["", "No test holds these lines. The tests still pass:", *(f"  {x}" for x in lines if x)]
-        if shown
-        else []
-    )
+    if not shown:
+        return []
+    return ["", "No test holds these lines. The tests still pass:", *(f"  {line}" for line in lines if line)]
 
 
 def as_markdown(mutants: Mutants | None) -> str:

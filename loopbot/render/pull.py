@@ -31,9 +31,8 @@ def _link(item: Item, forge: str) -> str:
 
 
 def _decisions(contract: Contract | None, delivery: Delivery) -> str:
-    lines = (
-        [f"- {literal(each, 1000)}" for each in contract.decisions[:20] if each.strip()] if contract else []
-    )
+    decisions = contract.decisions[:20] if contract else []
+    lines = [f"- {literal(each, 1000)}" for each in decisions if each.strip()]
     when = ", before the feedback" if any(each.is_feedback for each in delivery.judged) else ""
     return f"#### What the planner decided for you{when}\n\n" + "\n".join(lines) if lines else ""
 
@@ -55,11 +54,8 @@ def _criteria(delivery: Delivery) -> str:
     if len(listed) > MOST_CRITERIA_CHARACTERS:
         listed = verdict.criteria_met(delivery.judged, delivery.target, with_commands=False)
     scores = ", ".join(f"{inline(name, 80)}: {score:g}" for name, score in list(delivery.scores.items())[:20])
-    return (
-        details("Criteria", listed + (f"\n\nThe model's scores: {scores}" if scores else ""))
-        if listed
-        else ""
-    )
+    scored = f"\n\nThe model's scores: {scores}" if scores else ""
+    return details("Criteria", listed + scored) if listed else ""
 
 
 def _contract(contract: Contract | None, delivery: Delivery) -> str:

@@ -13,10 +13,8 @@ _HEADING = re.compile(
     rf"(?m){_FENCED}|^ {{0,3}}#{{1,6}}[ \t]+\S.*|^\*\*[^*\n]+\*\*[:?]?[ \t]*$|^\w.*\n(?:=+|--+)[ \t]*$"
 )
 _EMPTY_FENCE = re.compile(r"(?m)^```([\w-]+)\s*^```[ \t]*$")  # as for a release note
-_ASKS_FOR_A_SUMMARY = (
-    r"\b(summary|description|overview)\b",
-    r"^(describe|what|(proposed )?changes)\b",
-)  # the surer first
+# The surer first.
+_ASKS_FOR_A_SUMMARY = (r"\b(summary|description|overview)\b", r"^(describe|what|(proposed )?changes)\b")
 _ASKS_FOR_MORE = re.compile(r"\b(types?|kind|issues?|test\w*|review\w*|breaking)\b")
 _BOX = re.compile(r"(?m)^([ \t>]*(?:[-*+]|\d+[.)])[ \t]+\[)([ xX])(\][ \t].*?)[ \t\r]*$")
 
@@ -25,14 +23,10 @@ def filled_in(template: str, answers: Mapping[str, str], summary: str) -> str:
     """The summary stands under the heading that asks for one, or else on top."""
     sections = list(_sections(_as_shown(template)))
     by_key = {_key(heading): answer.strip() for heading, answer in answers.items()}
-    open_to_it = [
-        heading
-        for heading, text in sections
-        if not _EMPTY_FENCE.search(text) and not _ASKS_FOR_MORE.search(_key(heading))
-    ]
-    place = next(
-        (each for asks in _ASKS_FOR_A_SUMMARY for each in open_to_it if re.search(asks, _key(each))), ""
-    )
+    unfenced = [heading for heading, text in sections if not _EMPTY_FENCE.search(text)]
+    open_to_it = [heading for heading in unfenced if not _ASKS_FOR_MORE.search(_key(heading))]
+    asking = (each for asks in _ASKS_FOR_A_SUMMARY for each in open_to_it if re.search(asks, _key(each)))
+    place = next(asking, "")
     parts = ["_The repository's template. What is quoted is the model's; the boxes are for you._"]
     if place:
         own = by_key.get(_key(place), "")
@@ -42,9 +36,8 @@ def filled_in(template: str, answers: Mapping[str, str], summary: str) -> str:
     for heading, text in sections:
         parts += [heading, _answered(text, by_key.pop(_key(heading), "") if heading else "")]
     strays = [(heading, answer) for heading, answer in answers.items() if by_key.get(_key(heading))]
-    return "\n\n".join(
-        filter(None, [*parts, *(quoted(f"{heading}: {answer}") for heading, answer in strays)])
-    )
+    parts += [quoted(f"{heading}: {answer}") for heading, answer in strays]
+    return "\n\n".join(filter(None, parts))
 
 
 def _answered(text: str, answer: str) -> str:

@@ -50,9 +50,8 @@ def _with_check(line: str, check: Check | None) -> str:
 
 
 def _criterion_text(label: str, each: Assessed) -> str:
-    return _with_check(
-        f"{label} {each.criterion} ({as_written(each.superseded_by or each.evidence, 2000)})", each.check
-    )
+    grounds = as_written(each.superseded_by or each.evidence, 2000)
+    return _with_check(f"{label} {each.criterion} ({grounds})", each.check)
 
 
 def _finding_text(each: Raised) -> str:
@@ -84,9 +83,8 @@ def findings(raised: Sequence[Raised], base: str, when: str) -> str:
     lines = []
     for each in _shown(raised):
         label = "Proven regression" if each.is_proven else "Not proven"
-        lines.append(
-            f"- **{label}.** {_standing(each, code(base))} The model says: {literal(each.text, 1000) or 'nothing.'}"
-        )
+        words = literal(each.text, 1000) or "nothing."
+        lines.append(f"- **{label}.** {_standing(each, code(base))} The model says: {words}")
     if rest := len(raised) - len(lines):
         lines.append(f"- And {rest} more, in `evaluation.md` on the ledger.")
     return f"#### What else behaves differently{when}\n\n" + "\n".join(lines) if lines else ""
@@ -117,9 +115,8 @@ def criteria_met(criteria: Sequence[Assessed], base: str, with_commands: bool = 
     for number, each in enumerate((each for each in criteria if not each.superseded_by), 1):
         how = f"Its check {_ran(each.check, code(base))}. " if each.check else ""
         label = "**Checked.**" if each.is_checked else "**On the model's word.**"
-        evidence = (
-            f"The model says: {inline(each.evidence, 400)}" if each.evidence.strip() else "No evidence."
-        )
+        said = inline(each.evidence, 400)
+        evidence = f"The model says: {said}" if each.evidence.strip() else "No evidence."
         command = block(each.check.command, 1500) if each.check and with_commands else ""
         if each.replaced and with_commands:
             command += f"\nIt replaced this one, which fails here:\n{block(each.replaced, 1500)}"

@@ -29,15 +29,13 @@ class Card:
         self.members = members = Members(path, lines, rules[0] + 1, rules[1])
         self.id, self.title = one_line(members.text("id")), one_line(members.text("title"))
         if not self.id or not self.title:
-            raise UsageError(
-                f"{path}:1: this Backlog.md task has no `{'title' if self.id else 'id'}`.", _REMEDY
-            )
+            missing = "title" if self.id else "id"
+            raise UsageError(f"{path}:1: this Backlog.md task has no `{missing}`.", _REMEDY)
         self.status, self.priority = members.text("status"), members.text("priority").lower()
         self.labels, self.dependencies = members.texts("labels"), members.texts("dependencies")
         self.parent, self.ordinal = members.text("parent_task_id"), members.text("ordinal")
-        self.is_assigned = bool(
-            re.search(r"\w", members.raw("assignee").partition(":")[2].replace("null", ""))
-        )
+        assignee = members.raw("assignee").partition(":")[2].replace("null", "")
+        self.is_assigned = bool(re.search(r"\w", assignee))
         self._criteria = dict(self._find_criteria(rules[1] + 1))
         self.criteria = tuple(found["text"].strip() for found in self._criteria.values())
         text = (line.rstrip() for line in lines[rules[1] + 1 :] if not _MARKER.match(line))

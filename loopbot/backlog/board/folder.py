@@ -61,9 +61,8 @@ class Board:
         edits, before = {}, ""
         for title, own_id in zip(titles[:-1], ids, strict=False):
             name = f"{_slug(own_id.lower())} - {_slug(title)[:50]}.md"
-            edits[posixpath.join(posixpath.dirname(card.path), name)] = self._subtask(
-                card, own_id, title, before
-            )
+            path = posixpath.join(posixpath.dirname(card.path), name)
+            edits[path] = self._subtask(card, own_id, title, before)
             before = own_id
         last: dict[str, str | list[str]] = {"title": titles[-1], "dependencies": [*card.dependencies, before]}
         return edits | {card.path: card.edited({**_untagged(card), **last})}
@@ -86,12 +85,10 @@ class Board:
         for card in self._in_order:
             if card.parent and _key(card.parent) not in map(_key, [card.id, *card.dependencies]):
                 subtasks[_key(card.parent)].append(card.id)
-        entries = [
-            self._entry(
-                card, [ids.get(_key(each), each) for each in card.dependencies] + subtasks[_key(card.id)]
-            )
-            for card in self._in_order
-        ]
+        entries = []
+        for card in self._in_order:
+            dependencies = [ids.get(_key(each), each) for each in card.dependencies]
+            entries.append(self._entry(card, dependencies + subtasks[_key(card.id)]))
         self._schedule = Schedule(entries, self._group)
         self.tasks = self._schedule.tasks
 

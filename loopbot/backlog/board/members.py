@@ -63,9 +63,8 @@ class Members:
         else:
             indent = found[1] if (found := re.search(r"[\r\n]([ \t]*)-", old)) else "  "
             text = "".join(f"{newline}{indent}- {scalar(each)}" for each in value)
-        return *self._spans.get(
-            key, (self._end, self._end)
-        ), f"{old.partition(':')[0] or key}:{text}{newline}"
+        start, end = self._spans.get(key, (self._end, self._end))
+        return start, end, f"{old.partition(':')[0] or key}:{text}{newline}"
 
 
 def scalar(text: str) -> str:

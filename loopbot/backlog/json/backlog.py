@@ -45,9 +45,8 @@ class JsonBacklog:
         splices = []
         after: list[object] | None = None
         for title, own_id in zip(titles[:-1], row.new_ids(self._schedule.names), strict=False):
-            members = row.milestone(title, own_id, done=after is None) | (
-                {row.after_key: after} if after else {}
-            )
+            blockers = {row.after_key: after} if after else {}
+            members = row.milestone(title, own_id, done=after is None) | blockers
             given = {key: value for key, value in members.items() if value is not None}
             splices.append(self._document.insert_before(row.path, given))
             after = [row.reference(own_id or title)]

@@ -42,7 +42,6 @@ def _refuse_beads(source: Source) -> None:
     first = source.text.lstrip().partition("\n")[0]
     is_an_issue = first.startswith("{") and '"issue_type"' in first and '"title"' in first
     is_named = source.path.lower().endswith(".jsonl")
-    if (is_named and "/.beads/" in f"/{source.path}") or (
-        is_an_issue and (is_named or first.startswith('{"id"'))
-    ):
+    is_in_its_place = is_named and "/.beads/" in f"/{source.path}"
+    if is_in_its_place or (is_an_issue and (is_named or first.startswith('{"id"'))):
         raise UsageError(f"{source.path} is an export of Beads, which loopbot does not read.", _REMEDY)

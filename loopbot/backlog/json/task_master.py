@@ -149,9 +149,8 @@ def tags_of(value: object) -> dict[str, Path]:
         tag: each["tasks"] for tag, each in holders.items() if isinstance(each, dict) and "tasks" in each
     }
     tasks = [task for each in lists.values() if isinstance(each, list) for task in each]
-    typical = any(
-        isinstance(t, dict) and t.keys() & {"dependencies", "subtasks", "testStrategy"} for t in tasks
-    )
+    own_keys = {"dependencies", "subtasks", "testStrategy"}
+    typical = any(isinstance(task, dict) and task.keys() & own_keys for task in tasks)
     if not (typical or (_MAIN_TAG in lists and (holders is value or not tasks))):
         return {}
     return {tag: (tag,) if holders is value else () for tag in lists}
@@ -161,20 +160,15 @@ def rows(document: Document, current_tag: str) -> list[TaskRow]:
     tags = tags_of(document.value)
     contexts = [_Context(document, tag, path) for tag, path in tags.items()]
     in_use = [context.tag for context in contexts if context.tasks]
-    current = (
-        current_tag if current_tag in tags else _MAIN_TAG if _MAIN_TAG in in_use else next(iter(in_use), "")
-    )
-    return [
-        TaskRow(
-            document,
-            path,
-            context,
-            0 if context.tag == current else rank,
-            context.tag if tags.keys() - {_MAIN_TAG} else "",
-        )
-        for rank, context in enumerate(contexts, 1)
-        for path in context.tasks
-    ]
+    usual = _MAIN_TAG if _MAIN_TAG in in_use else next(iter(in_use), "")
+    current = current_tag if current_tag in tags else usual
+    has_sections = bool(tags.keys() - {_MAIN_TAG})
+    found = []
+    for place, context in enumerate(contexts, 1):
+        rank = 0 if context.tag == current else place
+        section = context.tag if has_sections else ""
+        found += [TaskRow(document, path, context, rank, section) for path in context.tasks]
+    return found
 
 
 def _whole(number: int | float | str) -> int | float | str:
@@ -183,11 +177,8 @@ def _whole(number: int | float | str) -> int | float | str:
 
 def notes(found: list[TaskRow]) -> list[Problem]:
     fault = 'the status "{}" is not one of Task Master\'s, so the task is held. "pending" frees it.'
-    return [
-        Problem(row.entry.place, fault.format(row.state), advice=True)
-        for row in found
-        if row.state not in _KNOWN
-    ]
+    unknown = [row for row in found if row.state not in _KNOWN]
+    return [Problem(row.entry.place, fault.format(row.state), advice=True) for row in unknown]
 
 
 def _full_id(task: _Task, number: str) -> str:
@@ -199,16 +190,13 @@ def _as_number(number: object) -> int:
 
 
 def _lines(*values: _Prose) -> list[str]:
-    return [
-        str(line) for value in values if value for line in (value if isinstance(value, list) else [value])
-    ]
+    lists = (value if isinstance(value, list) else [value] for value in values if value)
+    return [str(line) for lines in lists for line in lines]
 
 
 def _as_text(sub: _Subtask) -> str:
     """Of one that is not to be done, the title is enough."""
     head = f"Subtask {sub.id} ({sub.state}): {one_line(sub.title or '')}"
-    return (
-        paragraphs(head, *_lines(sub.description, sub.details, sub.test_strategy))
-        if sub.state in _OPEN
-        else head
-    )
+    if sub.state not in _OPEN:
+        return head
+    return paragraphs(head, *_lines(sub.description, sub.details, sub.test_strategy))

@@ -82,9 +82,8 @@ class SpecList(MarkdownBacklog):
                 if not found.label.title:
                     continue
                 if block.level and _looks_done(found):
-                    found = replace(
-                        found, entry=replace(found.entry, task=replace(found.entry.task, done=True))
-                    )
+                    done = replace(found.entry.task, done=True)
+                    found = replace(found, entry=replace(found.entry, task=done))
                 step = _Step(found, section, _number(block), held=found.entry.task.held)
                 if self._tool == "Kiro" and step.held == "marked [-]":  # in progress
                     step.held = ""
@@ -171,9 +170,8 @@ def _placed(step: _Step, wait: str) -> MarkdownTask:
         tags = tags or group.found.entry.task.tags
     held = step.held or (f"tagged [{tags[0]}]" if tags else wait)
     task = replace(entry.task, held=held, body=body)
-    return replace(
-        step.found, entry=replace(entry, task=task, rank=(), aliases=(*entry.aliases, step.number))
-    )
+    aliases = (*entry.aliases, step.number)
+    return replace(step.found, entry=replace(entry, task=task, rank=(), aliases=aliases))
 
 
 def _groups(step: _Step) -> Iterator[_Step]:
@@ -206,9 +204,8 @@ def _looks_done(found: MarkdownTask) -> bool:
     if BOX.match(block.text) or STATUS.search(block.text):
         return False
     marks = {box["mark"].lower() for item in block.items if (box := BOX.match(item.text))}
-    return marks == {"x"} or bool(
-        _DONE_HEADING.search(block.text) or _DONE_STATUS.search(found.entry.task.body)
-    )
+    says_so = _DONE_HEADING.search(block.text) or _DONE_STATUS.search(found.entry.task.body)
+    return marks == {"x"} or bool(says_so)
 
 
 def _is_to_do(block: Block) -> bool:

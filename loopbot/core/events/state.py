@@ -57,9 +57,8 @@ class State(Struct):
         try:
             return find_id(name, {*self.items, *tasks})
         except UsageError:
-            sign, digits = (
-                found.groups() if (found := re.fullmatch(r"([#!]?)(\d{1,12})", name)) else ("", "0")
-            )
+            found = re.fullmatch(r"([#!]?)(\d{1,12})", name)
+            sign, digits = found.groups() if found else ("", "0")
             as_issue = None if sign == "!" else self.item_at(Ref("issue", int(digits)))
             if item := as_issue or self.item_at(Ref("pull", int(digits))):
                 return item.id

@@ -48,9 +48,8 @@ def _check_variables(config: Config) -> None:
                 raise Inconsistent((key, name), f"`{key}` has an entry that is no variable's name.", remedy)
     for name in ("HOME", "PATH"):
         if name in config.env:
-            raise Inconsistent(
-                ("env", name), f"`env` cannot set {name}.", "Set it in the command that needs it."
-            )
+            remedy = "Set it in the command that needs it."
+            raise Inconsistent(("env", name), f"`env` cannot set {name}.", remedy)
     for name in config.install_env:
         if name in (*config.sandbox.env, *config.env):
             reason = f"{name} is under `install_env`, but the model would get it from another setting."
@@ -95,9 +94,8 @@ def _packages(given: dict[str, Package]) -> dict[str, Package]:
         place = ("packages", name)
         if _folder(name).split("/")[0] in ("", ".", "..", ".git") or "*" in name:
             remedy = "Name each package's folder, from the root. The root's own commands go under `gates`."
-            raise Inconsistent(
-                place, f"`{name}` under `packages` is not one folder inside the repository.", remedy
-            )
+            reason = f"`{name}` under `packages` is not one folder inside the repository."
+            raise Inconsistent(place, reason, remedy)
         if spelling[_folder(name)] != name:
             raise Inconsistent(place, f"the package `{name}` is set twice.", "Keep one.")
         for needed in given[name].needs:

@@ -128,9 +128,8 @@ class Gitea(Hosted[Client]):
                 return pull
         # This finds one of any age, but needs the base, and of several may answer with the oldest.
         by_name = self._client.find(f"pulls/{segment(self.default_branch())}/{quote(branch)}", PullRequest)
-        found = open_or_newest(
-            [*self._recent_pulls("closed", 1), *([by_name.pull()] if by_name else [])], branch
-        )
+        named = [by_name.pull()] if by_name else []
+        found = open_or_newest([*self._recent_pulls("closed", 1), *named], branch)
         return self._with_merged_head(found) if found else None
 
     def has_pull_into(self, branch: str) -> bool:

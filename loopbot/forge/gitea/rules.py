@@ -28,10 +28,8 @@ class Protection(Struct):
 
 
 def read(client: Client, needs: Needs) -> Rules:
-    names = (needs.base, *needs.branches)
-    base, *own = (
-        client.find(f"branches/{quote(name)}", Branch, none_if=Refused) or Branch() for name in names
-    )
+    paths = (f"branches/{quote(name)}" for name in (needs.base, *needs.branches))
+    base, *own = (client.find(path, Branch, none_if=Refused) or Branch() for path in paths)
     merging, *pushing = (_protection(client, branch) for branch in (base, *own))
     unseen = f"Only an administrator sees whether {needs.base} requires signatures or dismisses approvals."
     return Rules(

@@ -76,9 +76,8 @@ class GitHub(Hosted[Client]):
         if thread.ref.kind == "issue" and (issue.locked or not thread.open):
             events = self._client.get_all(f"{self._path(ref)}/events", Event)
             if any(event.event == "converted_to_discussion" for event in events):
-                raise NotFound(
-                    f"Issue #{ref.number} was converted to a discussion.", "Open a new issue for it."
-                )
+                reason = f"Issue #{ref.number} was converted to a discussion."
+                raise NotFound(reason, "Open a new issue for it.")
         return thread
 
     def requested(self, label: str) -> list[Thread]:

@@ -99,9 +99,8 @@ def _ci_results(client: Client, repository: Repository) -> Finding:
     checks, actions, statuses = (_may_read(client, path) for path in paths)
     gaps = []  # what is not seen, and how to see it
     if not actions:
-        gaps.append(
-            ("the logs of Actions jobs" if checks else "Actions jobs", "Give the token access to actions.")
-        )
+        hidden = "the logs of Actions jobs" if checks else "Actions jobs"
+        gaps.append((hidden, "Give the token access to actions."))
     if not statuses:
         gaps.append(("commit statuses", "Give the token access to commit statuses."))
     if not checks:

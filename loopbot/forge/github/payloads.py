@@ -116,9 +116,8 @@ class Job(Struct):
 
     def check_run(self) -> CheckRun:
         failed = [f"Failed step: {step.name}" for step in self.steps if step.conclusion == "failure"]
-        return CheckRun(
-            self.id, self.name, self.conclusion, Output(None, "\n".join(failed)), App(ACTIONS_APP)
-        )
+        output = Output(title=None, summary="\n".join(failed))
+        return CheckRun(self.id, self.name, self.conclusion, output, App(ACTIONS_APP))
 
 
 class Problem(Struct):

@@ -78,10 +78,8 @@ def read(client: Client, needs: Needs) -> Rules:
     # A person merges into the base, so it does not help there that loopbot may bypass a ruleset.
     merging = (binding if needs.config.deliver == "push" else _listed)(client, needs.base)
     branches: dict[BranchRule, list[str]] = defaultdict(list)
-    for name, rules in {
-        **{each: binding(client, each) for each in needs.branches},
-        needs.base: merging,
-    }.items():
+    pushing = {name: binding(client, name) for name in needs.branches}
+    for name, rules in (pushing | {needs.base: merging}).items():
         for rule in rules:
             branches[rule].append(name)
     classic, unseen = _classic(client, needs.base)

@@ -19,17 +19,14 @@ def merged_result(client: Client, commit: str) -> str | None:
     """The merge of an open merge request's head with its target, if a pipeline ran on one."""
     if not client.project().merge_pipelines_enabled:
         return None
-    for pull in (
-        each.pull() for each in client.get_all(f"repository/commits/{commit}/merge_requests", MergeRequest)
-    ):
+    with_the_commit = client.get_all(f"repository/commits/{commit}/merge_requests", MergeRequest)
+    for pull in (each.pull() for each in with_the_commit):
         if pull.state != "open" or pull.head != commit or pull.fork:
             continue
         # Not its `head_pipeline`, which any outside status can displace.
         newest_first = client.get(f"merge_requests/{pull.number}/pipelines", list[Pipeline])
-        merged = next(
-            (each.sha for each in newest_first if each.ref == f"refs/merge-requests/{pull.number}/merge"),
-            None,
-        )
+        merge_ref = f"refs/merge-requests/{pull.number}/merge"
+        merged = next((each.sha for each in newest_first if each.ref == merge_ref), None)
         # Just after a push, the newest is still that of the head before.
         if merged and commit in (client.find(f"repository/commits/{merged}", list[str], "parent_ids") or []):
             return merged

@@ -69,9 +69,8 @@ def give_back(services: Services) -> None:
         for item in draft.state.open_items:
             if (claim := item.claim) and claim.run == services.run:
                 receipt = Receipt(at=claim.at, item=item.id, run=claim.run, step=claim.step, decision="")
-                draft.add(
-                    replace(receipt, title=item.title, outcome="failed", detail="interrupted before it began")
-                )
+                detail = "interrupted before it began"
+                draft.add(replace(receipt, title=item.title, outcome="failed", detail=detail))
         draft.add(*outbox.release(draft.state, services.run))
 
     with suppress(Halt, LoopbotError):
@@ -123,9 +122,8 @@ def _finish_halted(services: Services, seen: Observed, claim: Claim, cause: Caus
     if services.folder.is_full:
         services.folder.make_room()
         if isinstance(cause, Exception) and not isinstance(cause, ServiceError):
-            cause = errors.UsageError(
-                "The disk filled up.", "Give the job more room, or the task less to write."
-            )
+            remedy = "Give the job more room, or the task less to write."
+            cause = errors.UsageError("The disk filled up.", remedy)
     effect, result = _save_work(services, claim, cause, seen.base.config.limits.attempts)
     if isinstance(cause, Interrupted):
         return RunEnd(_leave_in_haste(services, claim, result), cause)
@@ -206,9 +204,8 @@ def _sign_off(
     upcoming = decide(services.ledger.state, replace(latest.facts, pulls=pulls), latest.base.config)
     run_again = isinstance(result, Wait) and result.run_again
     more = not sent.no_pulls and (run_again or upcoming.step not in ("idle", "sweep"))
-    return RunEnd(
-        replace(receipt, more=more), seen.error or sent.error or latest.error, run_again, not sent.no_pulls
-    )
+    fault = seen.error or sent.error or latest.error
+    return RunEnd(replace(receipt, more=more), fault, run_again, others_may_go_on=not sent.no_pulls)
 
 
 def _add_receipt(services: Services, draft: Draft, receipt: Receipt) -> None:

@@ -78,15 +78,12 @@ def result_of(
             events = transitions.fail_attempt(item, said, attempts).events
         case Effect.COUNTED_PAUSE:
             advice = " Raise the limit, or split the task." if isinstance(cause, errors.LimitReached) else ""
-            events = transitions.counted_pause(
-                item, kept_now, f"{one_line(said, 400).rstrip('.')}.{advice}", attempts
-            )
+            why = f"{one_line(said, 400).rstrip('.')}.{advice}"
+            events = transitions.counted_pause(item, kept_now, why, attempts)
         case Effect.STUCK:
             why = f"It fails on every run, while other items do not: {one_line(said, 400)}"
-            events = [
-                Paused(item=item.id, kept=kept_now, by_outage=True),
-                *transitions.stuck(item, why, item.failures),
-            ]
+            paused = Paused(item=item.id, kept=kept_now, by_outage=True)
+            events = [paused, *transitions.stuck(item, why, item.failures)]
         case Effect.PAUSE | Effect.REST | Effect.OUTAGE:
             until = clock.now() + REST_SECONDS if effect is Effect.REST else 0
             events = [Paused(item=item.id, kept=kept_now, by_outage=effect is Effect.OUTAGE, until=until)]

@@ -77,11 +77,8 @@ def _listed(forge: Forge, label: str, state: State, since: float) -> dict[Ref, T
 
 def _homes_to_look_at(state: State, listed: dict[Ref, Thread]) -> list[tuple[Item, Ref]]:
     """No listing shows a deletion. A bounded number keeps an idle run cheap."""
-    homes = [
-        (item, item.home)
-        for item in state.open_items
-        if item.home and item.home not in listed and not item.pull
-    ]
+    without_a_pull = [item for item in state.open_items if not item.pull]
+    homes = [(item, item.home) for item in without_a_pull if item.home and item.home not in listed]
     next_in_line = [pair for pair in homes if pair[0].state == "queued"][:HOMES_PER_RUN]
     others = [pair for pair in homes if pair not in next_in_line]
     return next_in_line + random.sample(others, min(len(others), HOMES_PER_RUN))
@@ -104,13 +101,11 @@ def _visit(services: Services, state: State, thread: Thread, since: float) -> _V
         comments = services.forge.comments(thread.ref) if is_worth_reading else []
         if item and not is_own_thread(services, item, thread, comments):
             return _Visit((thread, comments), Disowned(item=item.id, thread=thread.ref, is_foreign=True))
-        return _Visit(
-            (thread, comments), is_reopened=bool(item and _is_reopened(services.forge, state, item, thread))
-        )
+        is_reopened = bool(item and _is_reopened(services.forge, state, item, thread))
+        return _Visit((thread, comments), is_reopened=is_reopened)
     except NotFound:  # `read_pull` says what that means for a pull request
-        return _Visit(
-            lost=Disowned(item=item.id, thread=thread.ref) if item and thread.ref == item.home else None
-        )
+        lost = Disowned(item=item.id, thread=thread.ref) if item and thread.ref == item.home else None
+        return _Visit(lost=lost)
 
 
 def _is_reopened(forge: Forge, state: State, item: Item, thread: Thread) -> bool:

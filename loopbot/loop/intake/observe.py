@@ -59,9 +59,8 @@ def _gather_and_settle(services: Services, draft: Draft) -> Observed:
 
 def _may_lack_a_merge(services: Services, base: Base, facts: Facts, state: State) -> bool:
     """The forge was asked after git. Where the ledger speaks for the files, the base must be no older."""
-    merged = [
-        state.items[name].delivery for name, found in facts.pulls.items() if found.pull.state == "merged"
-    ]
+    names = [name for name, found in facts.pulls.items() if found.pull.state == "merged"]
+    merged = [state.items[name].delivery for name in names]
     if not any(each and (each.separate or each.entries) for each in merged):
         return False
     return services.origin.look().get(base.branch) != base.commit

@@ -50,9 +50,8 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
         return []  # which is one of the doubts
     lost_fix = bool(pull.head) and pull.head in delivery.superseded
     ticked = not (delivery.separate or (task and task.actionable))
-    if (
-        task and task.actionable and delivery.proof and not delivery.separate
-    ):  # it may have been reverted since
+    # It may have been reverted since.
+    if task and task.actionable and delivery.proof and not delivery.separate:
         how = how_it_reopened(origin, task, delivery.proof.files, base.config, base.commit, delivery.base)
         ticked = how != "unknown" or was_rewritten(origin, delivery.base, base.commit)
     return transitions.merged(item, ticked=ticked, lost_fix=lost_fix)
@@ -94,12 +93,9 @@ def after_source(services: Services, base: Base, item: Item, is_home_closed: boo
     if item.kind != "task" or (task and not task.done and not is_separate):
         return []
     if item.delivery and has_landed(services.origin, item.id, item.delivery, base.commit):
-        return [
-            transitions.promise("close", item.id, item.thread),
-            *transitions.merged(item, ticked=not item.delivery.separate),
-        ]
+        closing = transitions.promise("close", item.id, item.thread)
+        return [closing, *transitions.merged(item, ticked=not item.delivery.separate)]
     if (task and not task.done) or about_its_task(services, base, item):
         return []
-    return transitions.close(
-        item, "abandoned", "The task left the backlog, so it is withdrawn.", withdrawn=True
-    )
+    why = "The task left the backlog, so it is withdrawn."
+    return transitions.close(item, "abandoned", why, withdrawn=True)

@@ -24,9 +24,8 @@ def read_pull(
         if (lost := if_lost(services, item, ref)) and lost.is_foreign:
             return lost
         # Deleted, which is as good as closed.
-        return PullFacts(
-            Pull(number=number, url="", state="closed", title="", body="", branch="", base="", head="")
-        )
+        gone = Pull(number=number, url="", state="closed", title="", body="", branch="", base="", head="")
+        return PullFacts(gone)
     if not is_own_pull(services, item, pull):
         return Disowned(item=item.id, thread=ref, is_foreign=True)
     head = origin.heads.get(delivery.branch)
@@ -35,9 +34,8 @@ def read_pull(
     bases = {pull.base, delivery.target}
     heads = origin.heads if bases <= origin.heads.keys() else origin.look(*bases)
     target = heads.get(pull.base, "")
-    found = PullFacts(
-        pull, head, target, is_retargeted=pull.base != delivery.target and delivery.target in heads
-    )
+    is_retargeted = pull.base != delivery.target and delivery.target in heads
+    found = PullFacts(pull, head, target, is_retargeted=is_retargeted)
     if target and (target, head) != (delivery.base, delivery.head):
         fork_point = origin.merge_base(target, head)
         if fork_point == head:  # merged with git, and the forge has yet to notice
@@ -47,9 +45,8 @@ def read_pull(
         ):
             return replace(found, is_uprooted=True)
         found = replace(found, conflicts=origin.store.merge(head, target)[1])
-    return replace(
-        found, failing=[check for check in heeded_checks(services, config, head) if check.state == "failed"]
-    )
+    checks = heeded_checks(services, config, head)
+    return replace(found, failing=[check for check in checks if check.state == "failed"])
 
 
 def heeded_checks(services: Services, config: Config, commit: str) -> list[Check]:
@@ -61,6 +58,5 @@ def _lies_between(store: Store, fork_point: str, old_base: str, head: str) -> bo
     """The branch still has commits that its base has dropped."""
     if fork_point == old_base or store.sizes([old_base]) == [None]:
         return False
-    return (
-        store.merge_base(fork_point, old_base) == fork_point and store.merge_base(old_base, head) == old_base
-    )
+    was_dropped = store.merge_base(fork_point, old_base) == fork_point
+    return was_dropped and store.merge_base(old_base, head) == old_base

@@ -51,9 +51,8 @@ def _about_its_pull(services: Services, base: Base, item: Item, found: PullFacts
     reasons: dict[Matter, str] = {}
     target = found.pull.base
     if found.pull.state == "merged":
-        reasons["merged elsewhere"] = (
-            f"Its pull request was merged into {target}, and {base.branch} lacks it."
-        )
+        why = f"Its pull request was merged into {target}, and {base.branch} lacks it."
+        reasons["merged elsewhere"] = why
     if found.is_retargeted:
         reasons["target"] = f"Its pull request now goes into {target}, where it has not been proved."
     if found.is_uprooted:

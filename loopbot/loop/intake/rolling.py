@@ -139,9 +139,8 @@ def _publish(services: Services, base: Base, draft: Draft, so_far: Delivery, hea
     owed = draft.state.owed
     if new := [entry for branch, entry in owed.items() if branch not in so_far.entries]:
         edits = bookkeeping_files.edits_for(services.origin.store, head, base.config, new)
-        head = services.origin.commit(
-            head, edits, commits.message(so_far.finish.subject, "", services.run, ROLLING)
-        )
+        message = commits.message(so_far.finish.subject, "", services.run, ROLLING)
+        head = services.origin.commit(head, edits, message)
     draft.branches[so_far.branch] = head
     delivery = replace(so_far, base=base.commit, head=head, entries=list(owed))
     draft.add(Published(item=ROLLING, delivery=delivery), transitions.promise("pull", ROLLING))

@@ -77,14 +77,12 @@ def _settle_item(services: Services, base: Base, facts: Facts, item: Item, draft
     if item.pull and item.id in facts.pulls:
         draft.add(*outcomes.after_pull(services, base, item, facts.pulls[item.id]))
     if not (item.closed or was_owed):
-        is_home_closed = any(
-            each.ref == item.home and not each.open for each, _ in (*facts.threads, *facts.homes)
-        )
+        threads = (thread for thread, _ in (*facts.threads, *facts.homes))
+        is_home_closed = any(thread.ref == item.home and not thread.open for thread in threads)
         draft.add(*outcomes.after_source(services, base, item, is_home_closed))
     if not item.closed:
-        draft.add(
-            *questions.after_doubts(services, base, item, facts.pulls.get(item.id) if item.pull else None)
-        )
+        found = facts.pulls.get(item.id) if item.pull else None
+        draft.add(*questions.after_doubts(services, base, item, found))
 
 
 def _ask_about_reverts(services: Services, base: Base, draft: Draft) -> dict[str, str]:
@@ -115,9 +113,8 @@ def _count_trouble(item: Item, why: str, run: str, attempts: int) -> list[Event]
 
 def _bookmark(state: State, facts: Facts, left_for_later: list[Thread]) -> list[Event]:
     """Note how far threads were read. Only when that saves a request, so that a quiet repository gets no writes."""
-    if any(
-        each.updated > facts.now - RETRY_A_THREAD_SECONDS for each in (*facts.unreadable, *left_for_later)
-    ):
+    unread = (*facts.unreadable, *left_for_later)
+    if any(thread.updated > facts.now - RETRY_A_THREAD_SECONDS for thread in unread):
         return []
     closed = {thread.ref for thread, _ in facts.threads if not thread.open}
     if any(item.home in closed and (item.claim or state.is_owed(item)) for item in state.open_items):

@@ -31,22 +31,18 @@ def _ask_again(item: Item) -> list[Event]:
     if item.waiting:
         return [transitions.tell(item, comments.still_waiting(item, item.waiting))]
     assert item.suspension
-    return (
-        []
-        if item.suspension.about == "backlog"
-        else [transitions.tell(item, comments.doubt(item.suspension))]
-    )
+    if item.suspension.about == "backlog":
+        return []
+    return [transitions.tell(item, comments.doubt(item.suspension))]
 
 
 def _is_plan_gone(item: Item, at_home: list[Comment] | None) -> bool:
     post = item.posts.get(item.rev)
     if post is None:
         return item.home is None
-    return (
-        at_home is not None
-        and post != item.lost_post
-        and all(marker_of(each.body) != post for each in at_home)
-    )
+    if at_home is None or post == item.lost_post:
+        return False
+    return all(marker_of(each.body) != post for each in at_home)
 
 
 def tidy(item: Item, now: float) -> list[Event]:

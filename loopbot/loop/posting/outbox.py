@@ -100,19 +100,11 @@ def _given_up(services: Services, intent: Intent, item: Item | None, error: Serv
     """The events that end a failed write, or none while it is worth trying again."""
     events: list[Event] = [Performed(id=intent.id, item=intent.item, given_up=True)]
     if intent.action == "pull":
-        branches = (
-            [item.delivery.branch, item.delivery.target] if item and item.delivery and not item.pull else []
-        )
+        delivery = item.delivery if item and not item.pull else None
+        branches = [delivery.branch, delivery.target] if delivery else []
         is_hopeless = not set(branches) <= services.origin.look(*branches).keys()
-        events.insert(
-            0,
-            Closed(
-                item=intent.item,
-                state="abandoned",
-                why="its branch was deleted",
-                keep_branch_until=clock.now(),
-            ),
-        )
+        why = "its branch was deleted"
+        events.insert(0, Closed(item=intent.item, state="abandoned", why=why, keep_branch_until=clock.now()))
     else:
         is_gone = intent.thread is not None and isinstance(error, NotFound | Locked)
         is_optional = intent.action in ("delete_branch", "restore_branch") and isinstance(error, Refused)

@@ -52,9 +52,8 @@ def build(context: Context) -> Result:
 
     def publish(work: Judged, proof: Proof) -> Ship:
         delivery = first_commit(context, start, branch, work, proof)
-        reply = (
-            comments.reply(work.finish.all_replies) if any(each.is_feedback for each in work.criteria) else ""
-        )
+        had_feedback = any(each.is_feedback for each in work.criteria)
+        reply = comments.reply(work.finish.all_replies) if had_feedback else ""
         told = [transitions.tell(context.item, reply)] if reply and context.item.thread else []
         as_pull = ship(context, delivery, None, *told, notes_read=work.notes_read)
         return land(context, start, work, proof, as_pull) if context.config.deliver == "push" else as_pull

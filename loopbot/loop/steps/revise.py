@@ -119,11 +119,7 @@ def _with_fix(
         if bookkeeping_conflicts:
             tree = commit(context, start, start.code, delivery, words, parents)
         subject = commits.of_the_harness(f"merge {start.target}", context.config, after=before.subject)
-        parents = [
-            context.services.origin.commit(
-                tree, {}, commits.message(subject, "", context.services.run), parents
-            )
-        ]
-    return replace(
-        delivery, head=commit(context, start, work.code, delivery, in_style(context, words), parents)
-    )
+        message = commits.message(subject, "", context.services.run)
+        parents = [context.services.origin.commit(tree, {}, message, parents)]
+    head = commit(context, start, work.code, delivery, in_style(context, words), parents)
+    return replace(delivery, head=head)

@@ -30,11 +30,8 @@ def sweep(context: Context, fingerprint: str) -> Ship | Close:
     assert context.item.contract
     base, titles = context.base.commit, context.item.contract.criteria
     start = Start(context.base.branch, base, base)
-    finish = Finish(
-        commits.of_the_harness(f"Propose {count(len(titles), 'task')}", context.config),
-        briefs.bullets(titles),
-        proposals=titles,
-    )
+    subject = commits.of_the_harness(f"Propose {count(len(titles), 'task')}", context.config)
+    finish = Finish(subject, briefs.bullets(titles), proposals=titles)
     branch, _ = next_branch(context)
     delivery = new_delivery(context, start, branch, finish, prove(context, start))
     head = commit(context, start, base, delivery, delivery.finish, [base])

@@ -31,9 +31,8 @@ def commands_of(verdict: Verdict, criteria: Sequence[Criterion], earlier: Assess
     """The checks to run, those that can stop the change first."""
     standing = [each.check.command for each in earlier.raised if each.check and each.stands]
     rulings = [each.check for each in verdict.criteria if 0 < each.number <= len(criteria)]
-    vetoed = [
-        each.check.command for each in earlier.criteria if each.check and each.check.on_change == "fails"
-    ]
+    checks = [each.check for each in earlier.criteria if each.check]
+    vetoed = [check.command for check in checks if check.on_change == "fails"]
     return list(filter(None, [*standing, *rulings, *(each.check for each in verdict.findings), *vetoed]))
 
 
@@ -97,9 +96,8 @@ def _raised(
         check = checks.get(old.check.command) if old.check and old.stands else None
         if check and check.on_change != "passes":
             again = next((each for each in raised if each.check == check), old)
-            others = [
-                each for each in raised if each is not again and (each.text != old.text or each.blocking)
-            ]
+            rest = [each for each in raised if each is not again]
+            others = [each for each in rest if each.text != old.text or each.blocking]
             raised = [*others, replace(again, check=check, was_proven=True)]
     return raised
 
@@ -112,7 +110,6 @@ def with_what_was_disputed(now: Assessment, vetoed: Assessment) -> Assessment:
         for each in failed
     ]
     repeated = {each.text for each in now.raised}
-    dropped = [
-        replace(each, blocking=False) for each in (*vetoed.raised, *at_first) if each.text not in repeated
-    ]
+    disputed = (*vetoed.raised, *at_first)
+    dropped = [replace(each, blocking=False) for each in disputed if each.text not in repeated]
     return replace(now, raised=[*now.raised, *dropped])

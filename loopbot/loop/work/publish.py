@@ -90,9 +90,8 @@ def commit(
     if start.target == context.base.branch and not delivery.separate:
         with_backlog = context.base.backlog_error is None
         edits |= bookkeeping_files.edits_for(store, source, config, [entry_of(item, delivery)], with_backlog)
-    message = commits.message(
-        words.subject, words.summary, context.services.run, item.id, delivery.proof.tier
-    )
+    run, tier = context.services.run, delivery.proof.tier
+    message = commits.message(words.subject, words.summary, run, item.id, tier)
     return context.services.origin.commit(code, edits, message, parents)
 
 
@@ -105,12 +104,9 @@ def is_separate(context: Context, start: Start) -> bool:
     item = context.item
     if item.delivery and item.delivery.separate:
         return True
-    has_an_entry = (
-        item.kind != "sweep" and start.target == context.base.branch
-    )  # a sweep's change is its proposals
-    return has_an_entry and (
-        context.config.bookkeeping == "separate" or item.task_id in context.base.owed_tasks
-    )
+    if item.kind == "sweep" or start.target != context.base.branch:  # a sweep's change is its proposals
+        return False
+    return context.config.bookkeeping == "separate" or item.task_id in context.base.owed_tasks
 
 
 def as_judged(delivery: Delivery, work: Judged, proof: Proof) -> Delivery:
@@ -125,10 +121,8 @@ def first_commit(
     """What lands at once can conflict with nothing, so it brings its own bookkeeping."""
     delivery = new_delivery(context, start, branch, work.finish, proof)
     delivery = as_judged(replace(delivery, separate=delivery.separate and not lands), work, proof)
-    return replace(
-        delivery,
-        head=commit(context, start, work.code, delivery, in_style(context, delivery.finish), start.parents),
-    )
+    head = commit(context, start, work.code, delivery, in_style(context, delivery.finish), start.parents)
+    return replace(delivery, head=head)
 
 
 def ship(

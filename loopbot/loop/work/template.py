@@ -14,11 +14,8 @@ def template_of(context: Context) -> str:
     services, base, named = context.services, context.base, context.config.pull_request.template
     if named.lower() in (NO_TEMPLATE, "false"):
         return ""
-    tree = (
-        context.base_tree
-        if base.settings_commit == base.commit
-        else Tree(context.store, base.settings_commit)
-    )
+    is_the_default = base.settings_commit == base.commit
+    tree = context.base_tree if is_the_default else Tree(context.store, base.settings_commit)
     name = named or find_template(tree.blobs, services.forge.name)
     try:
         if name and (path := tree.resolve(name)):

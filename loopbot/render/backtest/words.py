@@ -85,22 +85,17 @@ def headlines(backtest: Backtest) -> list[Headline]:
         outcomes = Counter(each.outcome for each in commits)
         others = sum(each.refused for each in backtest.left_out)
         also = f"; also {others} of those left out" if others else ""
-        return [
-            proved,
-            Headline("Held", f"{outcomes['held']} of {len(commits)}", "passed, with a tier pending"),
-            Headline(
-                "Refused", f"{outcomes['refused']} of {len(commits)}", f"a guard or a gate failed{also}"
-            ),
-        ]
+        held = Headline("Held", f"{outcomes['held']} of {len(commits)}", "passed, with a tier pending")
+        why_refused = f"a guard or a gate failed{also}"
+        return [proved, held, Headline("Refused", f"{outcomes['refused']} of {len(commits)}", why_refused)]
     turns, seconds = median(each.turns for each in commits), median(each.seconds for each in commits)
+    typical = f"the median commit took {turns:g} turns and {duration(seconds)}"
     wrong = f"{backtest.verified_but_unsolved} of {verified}"
     return [
         Headline("Solved", f"{backtest.solved} of {len(commits)}", "the real commit's tests pass"),
         proved,
         Headline("Verified but unsolved", wrong, "the proof passed, and the real tests do not"),
-        Headline(
-            "Cost", money(backtest.usd), f"the median commit took {turns:g} turns and {duration(seconds)}"
-        ),
+        Headline("Cost", money(backtest.usd), typical),
     ]
 
 

@@ -103,14 +103,32 @@ runs:
         MATRIX: ${{ toJSON(matrix) }}
       run: bash "$GITHUB_ACTION_PATH/action/cache.sh" choose
 
-    - id: restore
+    - id: restore-install
       if: steps.cache.outputs.folder
       continue-on-error: true
       uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
-        path: ${{ steps.cache.outputs.folder }}
-        key: ${{ steps.cache.outputs.prefix }}
-        restore-keys: ${{ steps.cache.outputs.prefix }}
+        path: ${{ steps.cache.outputs.folder }}/loopbot-install
+        key: ${{ steps.cache.outputs.prefix }}install-
+        restore-keys: ${{ steps.cache.outputs.prefix }}install-
+
+    - id: restore-results
+      if: steps.cache.outputs.folder
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.cache.outputs.folder }}/loopbot-results
+        key: ${{ steps.cache.outputs.prefix }}results-
+        restore-keys: ${{ steps.cache.outputs.prefix }}results-
+
+    - name: Discard what was restored in part
+      if: steps.cache.outputs.folder
+      shell: bash
+      env:
+        FOLDER: ${{ steps.cache.outputs.folder }}
+        RESTORED_INSTALL: ${{ steps.restore-install.outputs.cache-matched-key }}
+        RESTORED_RESULTS: ${{ steps.restore-results.outputs.cache-matched-key }}
+      run: bash "$GITHUB_ACTION_PATH/action/cache.sh" tidy
 
     - name: Run loopbot
       id: loopbot
@@ -140,15 +158,23 @@ runs:
       env:
         FOLDER: ${{ steps.cache.outputs.folder }}
         PREFIX: ${{ steps.cache.outputs.prefix }}
-        RESTORED: ${{ steps.restore.outputs.cache-matched-key }}
+        RESTORED_INSTALL: ${{ steps.restore-install.outputs.cache-matched-key }}
+        RESTORED_RESULTS: ${{ steps.restore-results.outputs.cache-matched-key }}
       run: bash "$GITHUB_ACTION_PATH/action/cache.sh" name
 
-    - if: ${{ !cancelled() && steps.news.outputs.key }}
+    - if: ${{ !cancelled() && steps.news.outputs.install }}
       continue-on-error: true
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
-        path: ${{ steps.cache.outputs.folder }}
-        key: ${{ steps.news.outputs.key }}
+        path: ${{ steps.cache.outputs.folder }}/loopbot-install
+        key: ${{ steps.news.outputs.install }}
+
+    - if: ${{ !cancelled() && steps.news.outputs.results }}
+      continue-on-error: true
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.cache.outputs.folder }}/loopbot-results
+        key: ${{ steps.news.outputs.results }}
 
     - name: Look for a trace
       id: trace

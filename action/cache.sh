@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Says whether LOOPBOT_CACHE is kept in the Actions cache, and under which key.
+# Says whether LOOPBOT_CACHE is kept in the Actions cache, and under which keys.
+# The install is large and seldom changes, while the results change with each commit, so each has its own entry.
 set -euo pipefail
 
 digest() { sha256sum | cut -c1-16; }
@@ -34,12 +35,33 @@ choose() {
   printf 'folder=%s\nprefix=%s\n' "$place" "loopbot-$COMMAND-$machine-" >> "$GITHUB_OUTPUT"
 }
 
-# By what it holds, so that an idle run uploads nothing.
+# A restore that broke off may have left some of the files, under names that promise all.
+tidy() {
+  [[ $RESTORED_INSTALL ]] || discard "$FOLDER/loopbot-install"
+  [[ $RESTORED_RESULTS ]] || discard "$FOLDER/loopbot-results"
+}
+
+discard() {
+  [[ -d $1 ]] || return 0
+  chmod -R u+rwX "$1" # Go's downloads are read-only
+  rm -rf "$1"
+}
+
+# By what they hold, so that an idle run uploads nothing.
 name() {
   cd "$FOLDER"
-  [[ $(ls -A) ]] || return 0
-  key=$PREFIX$({ ls loopbot-results/gates || true; cat loopbot-install.json loopbot-results/gates/* || true; } 2> /dev/null | digest)
-  [[ $key == "$RESTORED" ]] || echo "key=$key" >> "$GITHUB_OUTPUT"
+  export LC_ALL=C
+  # A part of the install is never changed once it is written, so its name stands for its content.
+  offer install "$RESTORED_INSTALL" "$(ls -d loopbot-install/*/* 2> /dev/null)"
+  offer results "$RESTORED_RESULTS" "$(find loopbot-results -type f -exec sha256sum {} + 2> /dev/null | sort)"
+}
+
+offer() {
+  local entry=$1 restored=$2 listing=$3 key
+  key=$PREFIX$entry-$(digest <<< "$listing")-
+  [[ $listing && $restored != "$key"* ]] || return 0
+  # The newest entry is the one restored, and none can be replaced: an install that comes back needs a new key.
+  echo "$entry=$key$(digest <<< "$restored")" >> "$GITHUB_OUTPUT"
 }
 
 "$1"

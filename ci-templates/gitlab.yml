@@ -32,11 +32,14 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
   interruptible: false
   timeout: 1h # above limits.minutes, so that loopbot stops first and keeps its work
   # GitLab keeps a protected branch's caches apart. If you turned that off, or maintainers run other people's
-  # pipelines, give LOOPBOT_CACHE_KEY a random value, protected and masked: no merge request can then name this one.
+  # pipelines, give LOOPBOT_CACHE_KEY a random value, protected and masked: no merge request can then name these.
   cache:
-    key: loopbot-$LOOPBOT_CACHE_KEY
-    paths: [.loopbot-cache]
-    when: always
+    - key: loopbot-install-$LOOPBOT_CACHE_KEY # large, and seldom changes
+      paths: [.loopbot-cache/loopbot-install]
+      when: always
+    - key: loopbot-results-$LOOPBOT_CACHE_KEY # small, and changes with each commit
+      paths: [.loopbot-cache/loopbot-results]
+      when: always
   before_script:
     - loopbot_key=${LOOPBOT_SIGNING_KEY:-} && unset LOOPBOT_SIGNING_KEY # no installer gets it
     - |
@@ -55,9 +58,20 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
     - if [ -d "$CI_PROJECT_DIR.tmp" ]; then chmod o-rwx "$CI_PROJECT_DIR.tmp"; fi
     - export LOOPBOT_TRACE="$CI_PROJECT_DIR/.loopbot-trace"
     - mkdir -p .loopbot-cache && chmod go-rwx .loopbot-cache && echo '*' > .loopbot-cache/.gitignore
+    - ls -d .loopbot-cache/loopbot-install/*/* > .loopbot-cache/restored 2> /dev/null || true
     - export LOOPBOT_CACHE="${LOOPBOT_CACHE:-$CI_PROJECT_DIR/.loopbot-cache}"
     - export LOOPBOT_SIGNING_KEY="$loopbot_key"
     - exec "$loopbot_venv/bin/loopbot" run
+  after_script:
+    # The runner takes every restored link for a new file, and would upload the same install after each job.
+    # When it finds no files, it keeps the cache that it has.
+    - |
+      if [ -s .loopbot-cache/restored ] &&
+        [ "$(ls -d .loopbot-cache/loopbot-install/*/*)" = "$(cat .loopbot-cache/restored)" ]; then
+        echo "The install is the same as in the cache, so there is none to upload."
+        mv .loopbot-cache/loopbot-install .loopbot-cache/unchanged # at once, so that no half of it is uploaded
+      fi
+    - rm -rf .loopbot-cache/restored .loopbot-cache/unchanged
   artifacts:
     paths: [.loopbot-trace]
     when: always

@@ -93,7 +93,10 @@ class Actions:
         self._stand_in("actions/cache/save", f"cp -a '${{{{ inputs.path }}}}' {entry}")
         self._stand_in(
             "actions/cache/restore",
-            f"for found in {entry}*; do [ ! -d $found ] || cp -aT $found '${{{{ inputs.path }}}}'; done",
+            f"newest=$(ls -dtc {entry}* 2> /dev/null | head -1) || exit 0\n"
+            "cp -aT $newest '${{ inputs.path }}'\n"
+            'echo "key=${newest##*/}" >> "$GITHUB_OUTPUT"',
+            outputs={"cache-matched-key": {"value": "${{ steps.only.outputs.key }}"}},
         )
         self._stand_in(
             "actions/checkout",
@@ -102,20 +105,24 @@ class Actions:
         )
         needs.program("uv")
 
-    def _stand_in(self, name, script):
+    def _stand_in(self, name, script, **more):
         folder = self.folder / name
         folder.mkdir(parents=True)
-        steps = [{"shell": "bash", "run": script}]
+        steps = [{"id": "only", "shell": "bash", "run": script}]
         action = {
             "name": name,
             "inputs": {"ref": {}, "path": {}, "key": {}},
             "runs": {"using": "composite", "steps": steps},
+            **more,
         }
         (folder / "action.yml").write_text(yaml.safe_dump(action))
         shipped = "".join(path.read_text() for path in (ROOT / "action.yml", *TEMPLATES.iterdir()))
         repository = "/".join(name.split("/")[:2])
         pins = re.findall(rf"{name}(@\w+)", shipped)
         self._actions |= {repository + pin: self.folder / repository for pin in pins}
+
+    def saved(self, entry):
+        return list(self.caches.glob(f"*-{entry}-*"))
 
     def run(self, workflow, event, body, *options):
         (self.folder / "workflow.yml").write_text(workflow)

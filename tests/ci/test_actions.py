@@ -4,6 +4,7 @@ import pytest
 
 from tests.ci.runners import TEMPLATES, Actions, payload
 from tests.rig import needs
+from tests.rig.false_tiers import until_the_new_runner
 from tests.rig.github.state import REPO
 
 WORKFLOW = (TEMPLATES / "github.yml").read_text()
@@ -113,13 +114,37 @@ def test_a_push_to_main_saves_pull_requests_the_bases_run(actions):
         workflow, "push", payload("push", None, {"ref": "refs/heads/main", "deleted": False})
     )
     assert pushed.code == 0 and "The cache holds" in pushed.log, pushed.log
+    saved = set(actions.caches.iterdir())
 
     changes = {"pull_request.head.sha": world.push({"src/old.txt": "ok\nmore\n"}, "topic")}
     body = payload("pull_request", "opened", changes | {"pull_request.base.ref": "main"})
     job = actions.run(workflow, "pull_request", body)
 
     assert job.code == 0 and "(base): passed, known" in job.log, job.log
-    assert len(list(actions.caches.iterdir())) == 1  # the pull request had nothing to add
+    assert set(actions.caches.iterdir()) == saved  # the pull request had nothing to add
+
+
+@until_the_new_runner
+@pytest.mark.long
+def test_two_commits_with_one_install_upload_it_once(actions):
+    needs.sandbox()
+    world = actions.world.start(
+        files={".gitignore": "deps/\n", "deps.lock": "1\n"},
+        install=["mkdir deps && cp deps.lock deps/library"],
+        install_from=["deps.lock"],
+        sandbox={"mode": "auto"},
+    )
+    workflow = (TEMPLATES / "github-verify.yml").read_text()
+
+    def warm(files):
+        changes = {"ref": "refs/heads/main", "deleted": False, "after": world.push(files)}
+        job = actions.run(workflow, "push", payload("push", None, changes))
+        assert job.code == 0, job.log
+        return len(actions.saved("install")), len(actions.saved("results")), "install: mkdir" in job.log
+
+    assert warm({"src/old.txt": "ok\none\n"}) == (1, 1, True)
+    assert warm({"src/old.txt": "ok\ntwo\n"}) == (1, 2, False)
+    assert warm({"deps.lock": "2\n"}) == (2, 3, True)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ class Origin:
         """A commit that no branch reaches any more may be gone from the remote."""
         with suppress(ServiceError):
             self.fetch([commit])
-        return self.store.sizes([commit]) != [None]
+        return self.store.has(commit)
 
     def _fetch(self, ids: Sequence[str], *options: str) -> None:
         plain = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")

@@ -106,6 +106,12 @@ class Store:
         lines = self.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines() if ids else []
         return [int(line) if line.isdigit() else None for line in lines]
 
+    def has(self, name: str) -> bool:
+        return self.sizes([name]) != [None]
+
+    def finds_a_commit(self, *log_options: str) -> bool:
+        return bool(self.git("log", "-1", "--format=%H", *log_options))
+
     def listing(self, commit: str, *paths: str, recursive: bool = True) -> dict[str, Blob]:
         entries = self.git.fields("ls-tree", "-z", *(["-r"] if recursive else []), commit, "--", *paths)
         split = (entry.split("\t", 1) for entry in entries)

@@ -13,6 +13,7 @@ from loopbot.git.store import Store
 from loopbot.loop.reverts import A_REVERT, was_lately_taken_back
 
 MOST_VERSIONS = 30  # of the backlog
+BY_PEOPLE = ("--invert-grep", "--grep=^Loop-Run: ")
 
 
 def _of_item(item: str) -> tuple[str, ...]:
@@ -22,27 +23,25 @@ def _of_item(item: str) -> tuple[str, ...]:
 
 def has_commit_of(origin: Origin, item: str, tip: str) -> bool:
     origin.fetch([tip])
-    return bool(origin.store.git("log", "-1", "--format=%H", *_of_item(item), tip))
+    return origin.store.finds_a_commit(*_of_item(item), tip)
 
 
 def has_landed(origin: Origin, item: str, delivery: Delivery, tip: str) -> bool:
     """The delivery is in that history, squashed by hand perhaps."""
-    return tip != delivery.base and bool(
-        origin.store.git("log", "-1", "--format=%H", *_of_item(item), _since(origin, delivery.base, tip))
-    )
+    if tip == delivery.base:
+        return False
+    return origin.store.finds_a_commit(*_of_item(item), _since(origin, delivery.base, tip))
 
 
 def has_commits_by_people(origin: Origin, delivery: Delivery) -> bool:
-    others = ("--no-merges", "--invert-grep", "--grep=^Loop-Run: ")
-    return bool(
-        origin.store.git("log", "-1", "--format=%H", *others, _since(origin, delivery.base, delivery.head))
-    )
+    span = _since(origin, delivery.base, delivery.head)
+    return origin.store.finds_a_commit("--no-merges", *BY_PEOPLE, span)
 
 
 def edited_by_people(store: Store, base: str, head: str) -> list[str]:
     """The paths that their commits on the branch touched."""
     paths_only = ("-z", "--format=", "--name-only", "--no-renames", "--cc")
-    touched = store.git.fields("log", *paths_only, "--invert-grep", "--grep=^Loop-Run: ", f"{base}..{head}")
+    touched = store.git.fields("log", *paths_only, *BY_PEOPLE, f"{base}..{head}")
     return sorted(set(filter(None, touched)))
 
 
@@ -70,15 +69,21 @@ def how_it_reopened(
     for commit, *parents in map(str.split, edits.splitlines()):
         if parents and not _is_open(store, task.id, config, parents[0]):
             touches_them = any(change.path in files for change in store.changes(parents[0], commit))
-            says_so = store.git("log", "-1", "--format=%H", *A_REVERT, f"{parents[0]}..{commit}")
+            says_so = store.finds_a_commit(*A_REVERT, f"{parents[0]}..{commit}")
             return "reverted" if touches_them or says_so else "unticked"
     return "unknown"
 
 
-def _is_open(store: Store, task: str, config: Config, commit: str) -> bool:
+def backlog_at(store: Store, commit: str, config: Config) -> Backlogs | None:
+    """None if that version cannot be read."""
     try:
-        found = Backlogs(backlog_files_at(store, commit, config), config.backlog_path)
+        return Backlogs(backlog_files_at(store, commit, config), config.backlog_path)
     except UsageError:
+        return None
+
+
+def _is_open(store: Store, task: str, config: Config, commit: str) -> bool:
+    if not (found := backlog_at(store, commit, config)):
         return True  # this version says nothing, so an earlier one must
     if is_listed := [each for each in found.tasks if each.id == task]:
         return is_listed[0].actionable

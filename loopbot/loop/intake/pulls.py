@@ -56,7 +56,7 @@ def heeded_checks(services: Services, config: Config, commit: str) -> list[Check
 
 def _lies_between(store: Store, fork_point: str, old_base: str, head: str) -> bool:
     """The branch still has commits that its base has dropped."""
-    if fork_point == old_base or store.sizes([old_base]) == [None]:
+    if fork_point == old_base or not store.has(old_base):
         return False
     was_dropped = store.merge_base(fork_point, old_base) == fork_point
     return was_dropped and store.merge_base(old_base, head) == old_base

@@ -10,7 +10,7 @@ from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.intake.rewording import successor
-from loopbot.loop.landings import has_commits_by_people, how_it_reopened
+from loopbot.loop.landings import BY_PEOPLE, has_commits_by_people, how_it_reopened
 from loopbot.loop.reverts import taken_back
 from loopbot.loop.services import Services
 from loopbot.render import comments
@@ -78,11 +78,9 @@ def _undone_on_its_branch(services: Services, base: Base, item: Item, found: Pul
 
 def _in_conflict_by_people(services: Services, base: Base, found: PullFacts) -> list[str]:
     """Bookkeeping in conflict is made anew from the base's, which would drop what they wrote."""
-    books = [path for path in found.conflicts if base.config.is_bookkeeping(path)]
-    theirs = ("--no-merges", "--invert-grep", "--grep=^Loop-Run: ", f"{found.target}..{found.head}")
-    return [
-        path for path in books if services.origin.store.git("log", "-1", "--format=%H", *theirs, "--", path)
-    ]
+    theirs = ("--no-merges", *BY_PEOPLE, f"{found.target}..{found.head}")
+    bookkeeping = filter(base.config.is_bookkeeping, found.conflicts)
+    return [path for path in bookkeeping if services.origin.store.finds_a_commit(*theirs, "--", path)]
 
 
 def after_revert(services: Services, base: Base, item: Item, task: Task) -> list[Event]:

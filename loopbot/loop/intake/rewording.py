@@ -2,13 +2,11 @@
 
 from difflib import SequenceMatcher
 
-from loopbot.backlog.files import Backlogs
-from loopbot.core.errors import UsageError
 from loopbot.core.events.item import Item
 from loopbot.core.settings.config import Config
 from loopbot.core.task import Task
-from loopbot.git.backlog_files import backlog_files_at
 from loopbot.loop.base import Base
+from loopbot.loop.landings import backlog_at
 from loopbot.loop.services import Services
 
 LEAST_LIKENESS = 0.7
@@ -36,10 +34,6 @@ def _likeness(item: Item, task: Task) -> float:
 
 
 def _ids_at(services: Services, commit: str, config: Config) -> set[str]:
-    if not services.origin.can_fetch(commit):
-        return set()
-    try:
-        backlog = Backlogs(backlog_files_at(services.origin.store, commit, config), config.backlog_path)
-    except UsageError:
-        return set()
-    return {task.id for task in backlog.tasks}
+    origin = services.origin
+    backlog = backlog_at(origin.store, commit, config) if origin.can_fetch(commit) else None
+    return {task.id for task in backlog.tasks} if backlog else set()

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from loopbot.backlog.limits import MAX_LIST_DEPTH, MAX_MARKDOWN_LINES
+from loopbot.backlog.markdown.outline import MAX_LIST_DEPTH, MAX_MARKDOWN_LINES
 from loopbot.backlog.read import parse
 from loopbot.backlog.roadmap import render
 from loopbot.core.errors import UsageError

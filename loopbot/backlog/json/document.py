@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from loopbot.backlog.limits import MAX_JSON_DEPTH
 from loopbot.backlog.source import Source
 from loopbot.core.errors import UsageError
 
 T = TypeVar("T")
 Path = tuple[str | int, ...]
 
+MAX_JSON_DEPTH = 64
 _GAP = re.compile(r"[ \t\r\n,:]*")
 _DECODER = json.JSONDecoder()
 

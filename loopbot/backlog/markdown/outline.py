@@ -6,10 +6,12 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from msgspec import Struct
 
-from loopbot.backlog.limits import MAX_LIST_DEPTH, MAX_MARKDOWN_LINES
 from loopbot.backlog.source import Source
 from loopbot.core.errors import UsageError
 
+# A file past a limit is refused, never read in part.
+MAX_MARKDOWN_LINES = 200_000
+MAX_LIST_DEPTH = 20
 _MAX_LEVEL = 2 * MAX_LIST_DEPTH  # a list and its item are a level each
 _FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*\n(?:(?:[\w ].*|- [^\[\n].*)\n)*---\n")
 

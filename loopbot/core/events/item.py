@@ -5,19 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from loopbot.core import clock
+from loopbot.core import events as e
 from loopbot.core.contract import Contract
 from loopbot.core.errors import UsageError
-from loopbot.core.events import (
-    Claimed,
-    Confirmed,
-    Delivery,
-    ItemKind,
-    Kept,
-    Note,
-    Suspended,
-    Troubled,
-    Waiting,
-)
 from loopbot.core.settings.config import BRANCH_PREFIX
 from loopbot.core.threads import Ref
 from loopbot.core.verdict import Raised
@@ -28,7 +18,7 @@ ItemState = Literal["queued", "running", "waiting", "stuck", "done", "abandoned"
 class Unmerged(Struct, frozen=True):
     """What a pull request left when it ended without a merge."""
 
-    delivery: Delivery
+    delivery: e.Delivery
     pull: int  # 0 once the item has gone on without it
     url: str
     keep_until: float  # its branch; 0, from a release that deleted none, is for ever
@@ -37,7 +27,7 @@ class Unmerged(Struct, frozen=True):
 
 class Item(Struct, kw_only=True, omit_defaults=True):
     id: str
-    kind: ItemKind
+    kind: e.ItemKind
     title: str
     text: str = ""
     author: str = ""
@@ -49,11 +39,11 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     closed: Literal["done", "abandoned"] | None = None
     closed_why: str = ""
     ticked: bool = False
-    waiting: Waiting | None = None
-    suspension: Suspended | None = None
+    waiting: e.Waiting | None = None
+    suspension: e.Suspended | None = None
     waived: list[tuple[str, str]] = []  # the matter and target of each suspension that a person lifted
-    troubles: list[Troubled] = []  # of the last runs, in a row
-    claim: Claimed | None = None
+    troubles: list[e.Troubled] = []  # of the last runs, in a row
+    claim: e.Claimed | None = None
 
     rev: int = 0
     contract: Contract | None = None
@@ -66,7 +56,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     later: list[str] = []  # those after it, unless the contract lists them anew
     following_up: bool = False  # merged, but for a fix that came too late
     asked: str = ""  # the last question
-    notes: list[Note] = []
+    notes: list[e.Note] = []
     notes_read: int = 0
 
     failures: list[str] = []
@@ -74,20 +64,20 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     proposals: list[str] = []
     regressions: list[Raised] = []  # of the attempts in `failures`
     was_cut_off: bool = False
-    kept: Kept | None = None
+    kept: e.Kept | None = None
     pauses: int = 0
     outages: list[float] = []  # when each of the last runs, in a row, ended in one
     rests_until: float = 0
     usd: float | None = 0
 
-    delivery: Delivery | None = None
+    delivery: e.Delivery | None = None
     shown_at: float = 0  # when the delivery's own diff was first published
     pull: int = 0
     url: str = ""
     draft_is_theirs: bool = False  # if its pull request is a draft, a person made it one
     past_pulls: list[int] = []
     branches: list[str] = []
-    confirmed: Confirmed | None = None
+    confirmed: e.Confirmed | None = None
     revised_head: str = ""
     check_rounds: int = 0
     unmerged: Unmerged | None = None
@@ -118,7 +108,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
         return self.contract.milestones[1:] if self.contract and self.contract.milestones else self.later
 
     @property
-    def unread(self) -> list[Note]:
+    def unread(self) -> list[e.Note]:
         return self.notes[self.notes_read :]
 
     @property

@@ -6,18 +6,8 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopbot.core import events as e
 from loopbot.core.commands import Command
-from loopbot.core.events import (
-    Approved,
-    Confirmed,
-    Event,
-    Queued,
-    Resumed,
-    SetAside,
-    Suspended,
-    Unsuspended,
-    Waiting,
-)
 from loopbot.core.events.item import Item
 from loopbot.core.markers import marker_of
 from loopbot.core.settings.config import Config
@@ -54,7 +44,7 @@ class Order(Struct, frozen=True):
 
 class Reply(Struct, frozen=True):
     text: str  # posted in the thread
-    events: list[Event] = []
+    events: list[e.Event] = []
     feedback: str = ""  # the operator's words that go on to the model
 
 
@@ -86,7 +76,7 @@ def obey(order: Order, item: Item | None) -> Reply:
 def queue_issue(services: Services, config: Config, issue: Thread) -> Reply:
     if issue.confidential:
         return Reply(CONFIDENTIAL)
-    queued = Queued(
+    queued = e.Queued(
         item=f"issue-{issue.ref.number}",
         kind="issue",
         title=services.as_prose(issue.title),
@@ -119,20 +109,20 @@ def _go(order: Order, item: Item | None) -> Reply:
         reply = Reply("This holds only records, and takes no feedback. Edit its files yourself, or merge it.")
     elif item.waiting or item.delivery:
         text = "Acting on any feedback and failing checks now." if item.delivery else "Going ahead."
-        reply = Reply(text, [Resumed(item=item.id)])
+        reply = Reply(text, [e.Resumed(item=item.id)])
     else:
         reply = _approve(order, item)
     return replace(reply, feedback=order.text)
 
 
-def _lift(order: Order, item: Item, doubt: Suspended) -> Reply:
+def _lift(order: Order, item: Item, doubt: e.Suspended) -> Reply:
     if doubt.about not in ("history", "merged elsewhere"):
-        return Reply("Going ahead.", [Unsuspended(item=item.id, by=order.comment.author)])
+        return Reply("Going ahead.", [e.Unsuspended(item=item.id, by=order.comment.author)])
     if order.comment.created < int(doubt.at):
         return Reply("That was written before loopbot asked its question. Read it, then `/loop go`.")
     was_merged = doubt.about == "merged elsewhere"
     closing = [] if was_merged else [transitions.promise("close", item.id, Ref("pull", item.pull))]
-    set_aside = SetAside(item=item.id, was_merged=was_merged)
+    set_aside = e.SetAside(item=item.id, was_merged=was_merged)
     return Reply("The change will be built anew, in another pull request.", [*closing, set_aside])
 
 
@@ -140,7 +130,7 @@ def _queue_request(order: Order) -> Reply:
     pull = order.services.forge.pull(order.thread.ref.number)
     if pull.fork:
         return Reply(IN_A_FORK)
-    queued = Queued(
+    queued = e.Queued(
         item=f"pr-{pull.number}",
         kind="request",
         title=(order.command.text or printable(f"Verify {pull.branch}"))[:200],
@@ -160,7 +150,7 @@ def _reopen(order: Order, item: Item) -> Reply:
     if item.closed == "done" or item.kind in ("sweep", "setup") or has_lost_its_task:
         return Reply("This is over, and cannot be reopened. Open an issue, or add a task to the backlog.")
     title = order.services.as_prose(task.title) if task else item.title
-    queued = Queued(item=item.task_id, kind=item.kind, title=title, text=item.text, author=item.author)
+    queued = e.Queued(item=item.task_id, kind=item.kind, title=title, text=item.text, author=item.author)
     queued.trusted, queued.target = item.trusted, item.target
     what = "A new pull request will follow" if item.kind == "bookkeeping" else "It will be planned afresh"
     return Reply(f"Reopened. {what}.", [queued])
@@ -177,7 +167,7 @@ def _approve(order: Order, item: Item) -> Reply:
         current = f"the current plan is rev-{item.rev}"
         return Reply(f"Not approved: that go-ahead {stale}, and {current}. Read it, then `/loop go`.")
     by = order.comment.author
-    approved = Approved(item=item.id, rev=item.rev, digest=item.contract.digest, by=by)
+    approved = e.Approved(item=item.id, rev=item.rev, digest=item.contract.digest, by=by)
     return Reply(f"rev-{item.rev} is approved by {mention(by)}, and will be built.", [approved])
 
 
@@ -194,7 +184,7 @@ def _stop(order: Order, item: Item) -> Reply:
         text = "Stopped. Merged work still counts, and is added here again after `/loop retry`."
     if item.waiting and item.waiting.on == "stuck":
         return Reply(text)
-    return Reply(text, [Waiting(item=item.id, on="retry", why=f"stopped by {order.comment.author}")])
+    return Reply(text, [e.Waiting(item=item.id, on="retry", why=f"stopped by {order.comment.author}")])
 
 
 def _retry(order: Order, item: Item) -> Reply:
@@ -202,7 +192,7 @@ def _retry(order: Order, item: Item) -> Reply:
         if item.suspension:
             return _go(order, item)
         return Reply(f"There is nothing to retry. {comments.status(item)}")
-    events: list[Event] = [Resumed(item=item.id, afresh=True)]
+    events: list[e.Event] = [e.Resumed(item=item.id, afresh=True)]
     if item.pull and item.is_stuck:  # the forge may have refused its last text
         events.append(transitions.promise("pull", item.id))
     return Reply("Starting afresh.", events, feedback=order.text)
@@ -221,7 +211,7 @@ def _verified(order: Order, item: Item) -> Reply:
     if not delivery or not delivery.proof or not awaits_a_person(delivery.proof):
         return Reply("Nothing here is waiting for a person's confirmation.")
     text = f"Confirmed in the name of {mention(by)}. The pull request will follow."
-    return Reply(text, [Confirmed(item=item.id, by=by, digest=delivery.proof.digest)])
+    return Reply(text, [e.Confirmed(item=item.id, by=by, digest=delivery.proof.digest)])
 
 
 _ON_AN_ITEM: dict[str, Callable[[Order, Item], Reply]] = {

@@ -138,7 +138,7 @@ _CHOICES: dict[Matter, str] = {
 }
 
 
-def doubt(suspension: Suspended) -> str:
+def suspended(suspension: Suspended) -> str:
     choices = f"{_CHOICES[suspension.about]} `/loop abandon` ends it."
     return f"### Waiting for you\n\n{inline(suspension.why, 1000)}\n\n{choices}"
 

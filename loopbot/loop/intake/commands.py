@@ -115,12 +115,12 @@ def _go(order: Order, item: Item | None) -> Reply:
     return replace(reply, feedback=order.text)
 
 
-def _lift(order: Order, item: Item, doubt: e.Suspended) -> Reply:
-    if doubt.about not in ("history", "merged elsewhere"):
+def _lift(order: Order, item: Item, question: e.Suspended) -> Reply:
+    if question.about not in ("history", "merged elsewhere"):
         return Reply("Going ahead.", [e.Unsuspended(item=item.id, by=order.comment.author)])
-    if order.comment.created < int(doubt.at):
+    if order.comment.created < int(question.at):
         return Reply("That was written before loopbot asked its question. Read it, then `/loop go`.")
-    was_merged = doubt.about == "merged elsewhere"
+    was_merged = question.about == "merged elsewhere"
     closing = [] if was_merged else [transitions.promise("close", item.id, Ref("pull", item.pull))]
     set_aside = e.SetAside(item=item.id, was_merged=was_merged)
     return Reply("The change will be built anew, in another pull request.", [*closing, set_aside])

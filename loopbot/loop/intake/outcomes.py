@@ -47,7 +47,7 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
         return [_beyond_the_journal(services, base, delivery, pull), *transitions.merged(item, ticked=True)]
     is_elsewhere = item.kind != "request" and pull.base != base.branch
     if is_elsewhere and not (task and task.done) and not has_landed(origin, item.id, delivery, base.commit):
-        return []  # which is one of the doubts
+        return []  # `questions` asks about that
     lost_fix = bool(pull.head) and pull.head in delivery.superseded
     ticked = not (delivery.separate or (task and task.actionable))
     # It may have been reverted since.

@@ -34,17 +34,17 @@ def about_its_task(services: Services, base: Base, item: Item) -> Suspended | No
     return None
 
 
-def after_doubts(services: Services, base: Base, item: Item, found: PullFacts | None) -> list[Event]:
-    """Suspend the item while there is one, and say so once."""
-    doubts = _about_its_pull(services, base, item, found) if found else []
-    doubts += filter(None, [about_its_task(services, base, item)])
-    doubt = next((each for each in doubts if (each.about, each.target) not in item.waived), None)
+def ask_or_lift(services: Services, base: Base, item: Item, found: PullFacts | None) -> list[Event]:
+    """Suspend the item while a question about it is open, and ask that once."""
+    questions = _about_its_pull(services, base, item, found) if found else []
+    questions += filter(None, [about_its_task(services, base, item)])
+    question = next((each for each in questions if (each.about, each.target) not in item.waived), None)
     last = item.suspension
-    if doubt is None:
+    if question is None:
         return [Unsuspended(item=item.id)] if last and last.about != "revert" else []
-    if last and (last.about == "revert" or (last.about, last.target) == (doubt.about, doubt.target)):
+    if last and (last.about == "revert" or (last.about, last.target) == (question.about, question.target)):
         return []
-    return [doubt, transitions.tell(item, comments.doubt(doubt))] if item.thread else [doubt]
+    return [question, transitions.tell(item, comments.suspended(question))] if item.thread else [question]
 
 
 def _about_its_pull(services: Services, base: Base, item: Item, found: PullFacts) -> list[Suspended]:
@@ -88,6 +88,6 @@ def after_revert(services: Services, base: Base, item: Item, task: Task) -> list
     if how_it_reopened(services.origin, task, item.landed or [], base.config, base.commit) == "unticked":
         return []
     why = f"Its change was on {base.branch} and has been taken back, so its task is open again."
-    doubt = Suspended(item=task.id, about="revert", why=why)
+    question = Suspended(item=task.id, about="revert", why=why)
     queued = Queued(item=task.id, kind="task", title=services.as_prose(task.title))
-    return [queued, doubt, transitions.promise("comment", task.id, body=comments.doubt(doubt))]
+    return [queued, question, transitions.promise("comment", task.id, body=comments.suspended(question))]

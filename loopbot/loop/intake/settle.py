@@ -82,7 +82,7 @@ def _settle_item(services: Services, base: Base, facts: Facts, item: Item, draft
         draft.add(*outcomes.after_source(services, base, item, is_home_closed))
     if not item.closed:
         found = facts.pulls.get(item.id) if item.pull else None
-        draft.add(*questions.after_doubts(services, base, item, found))
+        draft.add(*questions.ask_or_lift(services, base, item, found))
 
 
 def _ask_about_reverts(services: Services, base: Base, draft: Draft) -> dict[str, str]:

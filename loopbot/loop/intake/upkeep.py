@@ -33,7 +33,7 @@ def _ask_again(item: Item) -> list[Event]:
     assert item.suspension
     if item.suspension.about == "backlog":
         return []
-    return [transitions.tell(item, comments.doubt(item.suspension))]
+    return [transitions.tell(item, comments.suspended(item.suspension))]
 
 
 def _is_plan_gone(item: Item, at_home: list[Comment] | None) -> bool:

@@ -44,14 +44,15 @@ def for_pull(context: Context, found: PullFacts) -> Start:
         raise UsageError(f"{pull.branch} shares no history with {pull.base}.", "Close its pull request.")
     merged, conflicts = (head, []) if fork_point == base else store.merge(head, base)
     by_people = edited_by_people(store, base, head)
-    books = [change for change in store.changes(base, merged) if config.is_bookkeeping(change.path)]
+    records = [change for change in store.changes(base, merged) if config.is_bookkeeping(change.path)]
+    theirs = [change for change in records if change.path in by_people and change.path not in conflicts]
     return Start(
         target=found.pull.base,
         base=base,
-        code=store.commit(merged, {change.path: change.before for change in books}, parents=[base]),
+        code=store.commit(merged, {change.path: change.before for change in records}, parents=[base]),
         head=head,
         behind=fork_point != base,
         conflicts=[path for path in conflicts if not config.is_bookkeeping(path)],
         by_people=by_people,
-        their_bookkeeping={c.path: c.after for c in books if c.path in by_people and c.path not in conflicts},
+        their_bookkeeping={change.path: change.after for change in theirs},
     )

@@ -10,7 +10,7 @@ from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.intake.questions import about_its_task
-from loopbot.loop.landings import has_landed, how_it_reopened, was_rewritten
+from loopbot.loop.item_history import has_landed, how_it_reopened, was_rewritten
 from loopbot.loop.services import Services
 
 SECONDS_TO_REOPEN = 86_400  # a forge reopens no pull request whose branch is gone

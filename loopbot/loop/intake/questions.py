@@ -10,7 +10,7 @@ from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.intake.rewording import successor
-from loopbot.loop.landings import BY_PEOPLE, has_commits_by_people, how_it_reopened
+from loopbot.loop.item_history import BY_PEOPLE, has_commits_by_people, how_it_reopened
 from loopbot.loop.reverts import taken_back
 from loopbot.loop.services import Services
 from loopbot.render import comments

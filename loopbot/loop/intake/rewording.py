@@ -6,7 +6,7 @@ from loopbot.core.events.item import Item
 from loopbot.core.settings.config import Config
 from loopbot.core.task import Task
 from loopbot.loop.base import Base
-from loopbot.loop.landings import backlog_at
+from loopbot.loop.item_history import backlog_at
 from loopbot.loop.services import Services
 
 LEAST_LIKENESS = 0.7

@@ -17,7 +17,7 @@ from loopbot.ledger.ledger import Draft
 from loopbot.loop import bookkeeping_files, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.facts import Facts, PullFacts
-from loopbot.loop.landings import edited_by_people
+from loopbot.loop.item_history import edited_by_people
 from loopbot.loop.reverts import was_lately_reverted
 from loopbot.loop.services import Services
 from loopbot.render import commits

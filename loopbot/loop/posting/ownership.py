@@ -5,7 +5,7 @@ from loopbot.core.events import Disowned
 from loopbot.core.events.item import Item
 from loopbot.core.markers import marker_of
 from loopbot.core.threads import Comment, Pull, Ref, Thread
-from loopbot.loop.landings import has_commit_of
+from loopbot.loop.item_history import has_commit_of
 from loopbot.loop.services import Services
 
 

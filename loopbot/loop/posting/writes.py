@@ -9,7 +9,7 @@ from loopbot.core.markers import mark, marker_of
 from loopbot.core.text import one_line
 from loopbot.core.threads import Comment, Ref
 from loopbot.forge.protocol import Forge
-from loopbot.loop.landings import has_commits_by_people
+from loopbot.loop.item_history import has_commits_by_people
 from loopbot.loop.posting.ownership import if_lost
 from loopbot.loop.posting.pull_request import sync_pull
 from loopbot.loop.services import Services

@@ -5,7 +5,7 @@ from msgspec import Struct
 from loopbot.core.errors import UsageError
 from loopbot.git.store import Blob
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.landings import edited_by_people
+from loopbot.loop.item_history import edited_by_people
 from loopbot.loop.work.context import Context
 
 

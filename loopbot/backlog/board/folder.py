@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from loopbot.backlog.board.card import Card
 from loopbot.backlog.board.columns import Columns
 from loopbot.backlog.board.members import scalar
-from loopbot.backlog.entries import PROOF_TAGS, Entry, Schedule
 from loopbot.backlog.protocol import Edits, Problem, as_problem
+from loopbot.backlog.schedule import PROOF_TAGS, Entry, Schedule
 from loopbot.backlog.text import bare, plain_title, tags_in, without_tags
 from loopbot.core.errors import UsageError
 from loopbot.core.task import Task, task_id

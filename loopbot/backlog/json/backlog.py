@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from loopbot.backlog.entries import PROOF_TAGS, Schedule, name_key
 from loopbot.backlog.json.document import Document, Splice
 from loopbot.backlog.json.rows import TAG_KEY, Row
 from loopbot.backlog.protocol import Problem
+from loopbot.backlog.schedule import PROOF_TAGS, Schedule, name_key
 from loopbot.backlog.text import bare, plain_title, without_tags
 
 

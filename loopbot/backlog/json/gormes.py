@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopbot.backlog.entries import Entry
 from loopbot.backlog.json.document import Document, Path
 from loopbot.backlog.json.rows import Item, Row, Title, paragraphs, texts
 from loopbot.backlog.protocol import Problem
+from loopbot.backlog.schedule import Entry
 from loopbot.core.errors import UsageError
 
 _REMEDY = (

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from loopbot.backlog.entries import Entry, Names
 from loopbot.backlog.json.document import Path
+from loopbot.backlog.schedule import Entry, Names
 from loopbot.backlog.text import bare, one_line, tags_in
 from loopbot.core.task import Task, task_id
 

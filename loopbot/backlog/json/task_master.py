@@ -5,10 +5,10 @@ from itertools import count
 
 from msgspec import Struct
 
-from loopbot.backlog.entries import PROOF_TAGS, Entry, Names
 from loopbot.backlog.json.document import Document, Path
 from loopbot.backlog.json.rows import Row, Title, paragraphs, texts
 from loopbot.backlog.protocol import Problem
+from loopbot.backlog.schedule import PROOF_TAGS, Entry, Names
 from loopbot.backlog.text import bare, one_line, tags_in, without_tags
 from loopbot.core.task import Task, task_id
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from loopbot.backlog.entries import PROOF_TAGS, Schedule, name_key
 from loopbot.backlog.markdown.label import BOX, STATUS, read_label, write_label
 from loopbot.backlog.markdown.layout import Layout, heads_a_task
 from loopbot.backlog.markdown.outline import Block, outline, plain_spaces, split_lines
@@ -11,6 +10,7 @@ from loopbot.backlog.markdown.sections import is_loopbot_section
 from loopbot.backlog.markdown.tasks import MarkdownTask, prose_blockers, read_task, with_blockers_split
 from loopbot.backlog.markdown.unread import unread_work
 from loopbot.backlog.protocol import Problem
+from loopbot.backlog.schedule import PROOF_TAGS, Schedule, name_key
 from loopbot.backlog.source import Source
 from loopbot.backlog.text import one_line, without_tags
 

@@ -7,12 +7,12 @@ from textwrap import dedent
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.backlog.entries import Entry, Names
 from loopbot.backlog.markdown.fields import FIELD, before_fields, read_fields
 from loopbot.backlog.markdown.label import BOX, OPTIONAL, STATUS, Label, read_label
 from loopbot.backlog.markdown.outline import Block
 from loopbot.backlog.markdown.sections import Kind, Section
 from loopbot.backlog.protocol import Problem
+from loopbot.backlog.schedule import Entry, Names
 from loopbot.backlog.text import bare, without_code
 from loopbot.core.task import Task, task_id
 

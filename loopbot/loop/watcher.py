@@ -8,7 +8,7 @@ from loopbot.core.errors import NotFound, ServiceError, Stopped
 from loopbot.core.settings.config import Config
 from loopbot.core.threads import Ref
 from loopbot.loop.claim import Claim
-from loopbot.loop.intake.comments import from_operators
+from loopbot.loop.intake.threads import from_operators
 from loopbot.loop.services import Services
 
 CLOCK_SKEW_SECONDS = 60

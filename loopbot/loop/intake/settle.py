@@ -11,7 +11,7 @@ from loopbot.loop.base import Base, with_what_is_owed
 from loopbot.loop.containment import Trouble, contained
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake import outcomes, questions, rolling, upkeep
-from loopbot.loop.intake.comments import read_threads
+from loopbot.loop.intake.threads import read_threads
 from loopbot.loop.services import Services
 
 # A forge's listings lag its writes, and its clock is not ours, so the last minutes are read again.

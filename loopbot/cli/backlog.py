@@ -8,7 +8,7 @@ import click
 
 from loopbot.backlog import roadmap
 from loopbot.backlog.files import Backlogs
-from loopbot.backlog.tree import backlogs_in_tree
+from loopbot.backlog.working_tree import backlogs_in_tree
 from loopbot.cli import output
 from loopbot.cli.options import json_option
 from loopbot.core.task import Task

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from loopbot.backlog.files import Backlogs
-from loopbot.backlog.tree import backlogs_in_tree
+from loopbot.backlog.working_tree import backlogs_in_tree
 from loopbot.core.errors import BranchInTheWay, UsageError
 from loopbot.core.settings import backlog_paths
 from loopbot.core.settings.config import BLOCKING_BRANCH, CONFIG_PATH, Config

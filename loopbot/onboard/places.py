@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from loopbot.backlog.tree import backlogs_in_tree
+from loopbot.backlog.working_tree import backlogs_in_tree
 from loopbot.core.errors import UsageError
 from loopbot.core.text import count
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from loopbot.backlog import parts
 from loopbot.backlog.files import Backlogs
 from loopbot.backlog.roadmap import render
-from loopbot.backlog.tree import backlogs_in_tree
+from loopbot.backlog.working_tree import backlogs_in_tree
 from loopbot.cli.main import cli
 from loopbot.core.errors import UsageError
 from loopbot.core.settings import backlog_paths

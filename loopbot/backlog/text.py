@@ -41,20 +41,20 @@ def unstyled(text: str) -> str:
     )
 
 
-def one_line(text: str) -> str:
+def as_line(text: str) -> str:
     """Text without line breaks, control characters or lone surrogates."""
     return " ".join(_UNPRINTABLE.sub("", " ".join(text.split())).split())
 
 
 def plain_title(text: str) -> str:
     """A model's text as a title that holds no tag or comment, for a format that has no escapes."""
-    line = one_line(text)
+    line = as_line(text)
     return line if bare(line) == line else line.replace("[", "(").replace("]", ")").replace("<!--", "<! --")
 
 
 def literal(text: str) -> str:
     """Text as one line of Markdown that can open no block and hold no checkbox, tag, link or comment."""
-    escaped = _UNSAFE.sub(lambda mark: mark["code"] or f"\\{mark[0]}", one_line(text))
+    escaped = _UNSAFE.sub(lambda mark: mark["code"] or f"\\{mark[0]}", as_line(text))
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
 
 

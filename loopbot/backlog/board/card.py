@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from loopbot.backlog.board.members import Members
 from loopbot.backlog.source import Source
-from loopbot.backlog.text import one_line
+from loopbot.backlog.text import as_line
 from loopbot.core.errors import UsageError
 
 _REMEDY = (
@@ -27,7 +27,7 @@ class Card:
         if len(rules) < 2 or "".join(lines[: rules[0]]).strip():
             raise UsageError(f"{path}:1: this Backlog.md task has no front matter.", _REMEDY)
         self.members = members = Members(path, lines, rules[0] + 1, rules[1])
-        self.id, self.title = one_line(members.text("id")), one_line(members.text("title"))
+        self.id, self.title = as_line(members.text("id")), as_line(members.text("title"))
         if not self.id or not self.title:
             missing = "title" if self.id else "id"
             raise UsageError(f"{path}:1: this Backlog.md task has no `{missing}`.", _REMEDY)

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from loopbot.backlog.json.document import Path
 from loopbot.backlog.schedule import Entry, Names
-from loopbot.backlog.text import bare, one_line, tags_in
+from loopbot.backlog.text import as_line, bare, tags_in
 from loopbot.core.task import Task, task_id
 
 Title = Annotated[str, Meta(pattern=r"\S")]
@@ -22,7 +22,7 @@ class Item(Struct, kw_only=True):
     def task(self, title: str, own_id: str = "", **fields: Any) -> Task:
         """A task with these fields. Its id, title and tags are read alike in every schema."""
         tags = tags_in(title) + ((self.loopbot_tag.lower(),) if self.loopbot_tag else ())
-        title = one_line(bare(title) or title)
+        title = as_line(bare(title) or title)
         return Task(id=task_id(title, own_id), title=title, tags=tags, **fields)
 
 

@@ -9,7 +9,7 @@ from loopbot.backlog.json.document import Document, Path
 from loopbot.backlog.json.rows import Row, Title, paragraphs, texts
 from loopbot.backlog.protocol import Problem
 from loopbot.backlog.schedule import PROOF_TAGS, Entry, Names
-from loopbot.backlog.text import bare, one_line, tags_in, without_tags
+from loopbot.backlog.text import as_line, bare, tags_in, without_tags
 from loopbot.core.task import Task, task_id
 
 _REMEDY = (
@@ -82,7 +82,7 @@ class TaskRow(Row):
         self.state, subtasks = task.state, task.subtasks or []
         self.done_fields = {"status": "done"}
         self.parts = [(*path, "subtasks", at) for at, sub in enumerate(subtasks) if sub.state in _OPEN]
-        title, own_id = one_line(bare(task.title) or task.title), context.name(task.id)
+        title, own_id = as_line(bare(task.title) or task.title), context.name(task.id)
         tags = tags_in(task.title)
         held = "" if task.state in _OPEN or tags else f'its status is "{task.state}"'
         begun = self._next_subtasks() if task.state == "in-progress" else []
@@ -196,7 +196,7 @@ def _lines(*values: _Prose) -> list[str]:
 
 def _as_text(sub: _Subtask) -> str:
     """Of one that is not to be done, the title is enough."""
-    head = f"Subtask {sub.id} ({sub.state}): {one_line(sub.title or '')}"
+    head = f"Subtask {sub.id} ({sub.state}): {as_line(sub.title or '')}"
     if sub.state not in _OPEN:
         return head
     return paragraphs(head, *_lines(sub.description, sub.details, sub.test_strategy))

@@ -12,7 +12,7 @@ from loopbot.backlog.markdown.unread import unread_work
 from loopbot.backlog.protocol import Problem
 from loopbot.backlog.schedule import PROOF_TAGS, Schedule, name_key
 from loopbot.backlog.source import Source
-from loopbot.backlog.text import one_line, without_tags
+from loopbot.backlog.text import as_line, without_tags
 
 
 class MarkdownBacklog:
@@ -55,7 +55,7 @@ class MarkdownBacklog:
     def split(self, task_id: str, milestones: Sequence[str]) -> bytes:
         """Write milestones in the task's place. The last keeps its text as `Part of:`, and answers to its name."""
         found = self._open_task(task_id)
-        titles = [title for title in map(one_line, milestones) if title]
+        titles = [title for title in map(as_line, milestones) if title]
         if not found or not titles:
             return self._source.encode()
         if len(titles) == 1:

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from loopbot.backlog.markdown.fields import FIELD
-from loopbot.backlog.text import bare, literal, one_line, tags_in, unstyled
+from loopbot.backlog.text import as_line, bare, literal, tags_in, unstyled
 
 BOX = re.compile(r"\[(?P<mark>[xX]|[^\w\[\]]?)\](?!\()[ \t]*")
 # Kiro's star, also as formatters and models misplace it.
@@ -29,7 +29,7 @@ class Label(Struct, frozen=True):
 
 def read_label(text: str) -> Label:
     """Read a label whose checkbox or status has been taken off."""
-    line = one_line(bare(text))
+    line = as_line(bare(text))
     priority = None
     if found := _PRIORITY.match(line) or _LAST_PRIORITY.search(line):
         priority = int(next(filter(None, found.groups())))

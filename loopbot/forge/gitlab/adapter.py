@@ -15,8 +15,8 @@ from loopbot.forge.gitlab.payloads import (
     MergeRequest,
     Note,
     Status,
+    as_line,
     defused,
-    one_line,
 )
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
 from loopbot.forge.http import segment
@@ -112,7 +112,7 @@ class GitLab(Hosted[Client]):
         self._say(ref, f"{self._path(ref)}/discussions/{segment(discussion)}/notes", body=defused(body))
 
     def open_issue(self, title: str, body: str) -> int:
-        text = {"title": one_line(title), "description": defused(body)}
+        text = {"title": as_line(title), "description": defused(body)}
         return self._client.write("POST", "issues", Issue, **text).number
 
     def close(self, ref: Ref) -> None:
@@ -152,7 +152,7 @@ class GitLab(Hosted[Client]):
         self._client.send("PUT", self._path(Ref("pull", number)), add_labels=",".join(names))
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
-        wanted = {"state": _STATES[state], "description": one_line(description)}
+        wanted = {"state": _STATES[state], "description": as_line(description)}
         # Beside a merged-results pipeline, a status on the commit itself would make a pipeline of its
         # own. That would become the merge request's, and could pass for one that has failed.
         commit = pipelines.merged_result(self._client, commit) or commit

@@ -25,7 +25,7 @@ def defused(text: str) -> str:
     return _QUICK_ACTION.sub(r"\1\\/", text.replace("\r", "").replace("\0", ""))
 
 
-def one_line(text: str) -> str:
+def as_line(text: str) -> str:
     line = defused(" ".join(text.split()))
     return line if len(line) <= LINE_CHARACTERS else line[: LINE_CHARACTERS - 1] + "…"
 
@@ -36,7 +36,7 @@ def without_draft(title: str) -> str:
 
 def pull_title(title: str, draft: bool) -> str:
     """The title's prefix is the API's only way to make a draft, or to end one."""
-    return one_line(("Draft: " if draft else "") + without_draft(title))
+    return as_line(("Draft: " if draft else "") + without_draft(title))
 
 
 class User(common.User, kw_only=True):

@@ -1,3 +1,6 @@
+install:
+  - uv sync --quiet --extra test --extra lint --no-install-project
+install_from: [/pyproject.toml]
 setup:
   - uv sync --quiet --extra test --extra lint
 gates:

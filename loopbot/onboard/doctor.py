@@ -187,7 +187,6 @@ def _account(forge: Forge, config: Config, checkout: Checkout, owner: str) -> Di
 def _globs(checkout: Checkout, config: Config) -> Iterator[Diagnosis]:
     """A mistyped path protects nothing, and says nothing."""
     written = {
-        "install_from": config.install_from,
         "protected": config.protected,
         "pinned": config.pinned,
         "require": tuple(config.require),

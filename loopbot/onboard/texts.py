@@ -48,10 +48,10 @@ def settings(config: Config, places: Mapping[str, str], ways: Sequence[Way]) -> 
     paragraphs = [
         "# loopbot's settings. `loopbot doctor` tries them; runs read them from the default branch.",
         "\n".join(f"{key}: {_scalar(path)}" for key, path in places.items()),
-        "# Installs dependencies, with the network. Every tree starts from the result.\n"
-        + _list("install", config.install),
+        "# Installs dependencies, with the network.\n" + _list("install", config.install),
+        _section("`install` sees only these, and is reused.", "install_from", _items(config.install_from)),
         _section("Variables that only `install` gets.", "install_env", _items(config.install_env)),
-        _section("Builds or generates from each tree's own source.", "setup", _items(config.setup)),
+        _section("Installs or builds the project itself, on each tree.", "setup", _items(config.setup)),
         _section("Plain values for every command.", "env", env),
         _section(
             "Each starts empty for every gate.", "services", [f"  {name}: {{}}" for name in config.services]

@@ -33,7 +33,7 @@ def package(lock="", **scripts):
         (
             {"pyproject.toml": PROJECT + "optional-dependencies = {dev = [], tests = []}"},
             "pip",
-            "-e '.[tests]' pytest",
+            "['optional-dependencies']['tests']",
             "{report}",
         ),
         (
@@ -55,7 +55,7 @@ def test_the_stack_shapes_the_settings(folder, files, stack, install, gate):
     folder.commit(files)
     assert f"Stack: {stack}." in folder.init()
     config = folder.config
-    assert install in config.install[-1]
+    assert install in " ".join(config.install)
     assert gate in config.gates.v1[-1]
     assert bool(config.focused) == ("{report}" in config.gates.v1[-1])
 

@@ -101,7 +101,7 @@ def test_the_compose_file_counts_unless_ci_tests_without_it(folder, ci, env, has
                 "uv run ruff check src tests\nuv run ruff format .\nuv run ruff check --fix .",
                 "uv run pytest -x --cov src -m 'not slow' tests/unit",
             ),
-            "uv sync --locked --group check --extra pg",
+            "uv sync --locked --group check --extra pg --no-install-workspace",
             "uv run --no-sync ruff check src tests",
             f"uv run --no-sync {PYTEST} -m 'not slow' tests/unit",
         ),
@@ -112,7 +112,7 @@ def test_the_compose_file_counts_unless_ci_tests_without_it(folder, ci, env, has
                 "make lint",
                 "coverage run -m pytest tests/",
             ),
-            ".venv/bin/pip install -q -e '.[pg]' flake8==7.1 pytest",
+            ".venv/bin/pip install -q flake8==7.1 pytest -r .venv/needs.txt",
             ".venv/bin/flake8 tests",
             f".venv/bin/{PYTEST} tests",
         ),
@@ -121,7 +121,7 @@ def test_the_compose_file_counts_unless_ci_tests_without_it(folder, ci, env, has
                 "pyproject.toml": '[tool.poetry.group.qa]\noptional = true\ndependencies = {pytest = "*", mypy = "*"}'
             }
             | steps("poetry install --with qa", "poetry run mypy src", "poetry run pytest"),
-            "poetry install --with qa",
+            "poetry install --no-root --with qa",
             "poetry run mypy src",
             f"poetry run {PYTEST}",
         ),
@@ -237,7 +237,7 @@ def test_a_job_is_followed_to_what_it_really_runs(folder, files):
     assert "not built in" not in folder.init()
     config = folder.config
     assert (list(config.services), config.env) == (["postgres"], {"POSTGRES_DB": "shop", "MODE": "test"})
-    assert config.install[-1] == ".venv/bin/pip install -q -e '.[pg]' pytest"
+    assert "['pg']" in config.install[-2]
     assert config.gates.v1 == (f".venv/bin/{PYTEST} tests/unit",)
 
 
@@ -245,7 +245,7 @@ def test_a_job_that_runs_unittest_still_says_what_to_install(folder):
     job = steps("pip install -e .[pg]", "python -m coverage run -m unittest")
     folder.commit({"pyproject.toml": PYPROJECT, "tests/test_a.py": ""} | job)
     folder.init()
-    assert "'.[pg]'" in folder.config.install[-1]
+    assert "['pg']" in folder.config.install[-2]
 
 
 def test_a_check_that_downloads_or_judges_commits_is_no_gate(folder):
@@ -334,7 +334,7 @@ PIP = {"pyproject.toml": '[project]\nname = "x"\n', "tests/test_a.py": ""}
 )
 def test_what_the_tests_need_is_found_whatever_runs_them(folder, command, path, text):
     folder.commit(PIP | steps(command) | {path: text}).init()
-    assert folder.config.install[-1].endswith("-e . 'lz4>=1' pytest")
+    assert "-q 'lz4>=1' pytest" in folder.config.install[-1]
 
 
 def test_plugins_and_djangos_settings_come_from_where_they_are_used(folder):
@@ -397,10 +397,8 @@ def test_ci_says_how_a_suite_is_run_and_whether_it_is_built_first(folder, in_ci,
 
 def test_a_list_that_has_the_project_itself_is_installed_before_the_editable_one(folder):
     folder.commit(PIP | {"test-requirements.txt": "x @ file:.#egg=x\n"}).init()
-    assert [line.partition("-q ")[2] for line in folder.config.install[-2:]] == [
-        "-r test-requirements.txt",
-        "-e . pytest",
-    ]
+    assert folder.config.install[-1].endswith("-r test-requirements.txt pytest")
+    assert (folder.config.install_from, folder.config.setup) == ((), (".venv/bin/pip install -q -e .",))
 
 
 @pytest.mark.parametrize(
@@ -449,7 +447,7 @@ def test_unittest_files_with_any_name_are_found(folder):
 def test_uv_may_have_no_default_group(folder):
     pyproject = PYPROJECT.replace("check", "dev") + "[tool.uv]\ndefault-groups = []\n"
     folder.commit(UV | {"pyproject.toml": pyproject}).init()
-    assert folder.config.install == ("uv sync --locked --group dev",)
+    assert folder.config.install == ("uv sync --locked --group dev --no-install-workspace",)
 
 
 def test_the_linter_of_a_workspaces_site_is_no_gate_unless_ci_runs_it(folder):

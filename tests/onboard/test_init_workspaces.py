@@ -75,7 +75,7 @@ def test_a_cycle_loses_no_gate(folder):
     members = {f"{a}/package.json": manifest(a, [b], {"test": "mocha"}) for a, b in ("ab", "ba")}
     config = settings(folder, members | {"package.json": manifest(workspaces=["*"])})
     assert config.packages["a"].needs == ("b",)
-    assert config.gates.v1 == (f"cd b && npm run test -- {MOCHA}",)
+    assert (config.packages["b"].needs, config.packages["b"].gates.v1) == ((), (f"npm run test -- {MOCHA}",))
 
 
 @pytest.mark.parametrize(
@@ -103,26 +103,6 @@ def test_each_suite_runs_once_and_its_report_ends_the_line(folder, scripts, v1):
 
 
 @pytest.mark.parametrize(
-    ("script", "files", "option"),
-    [
-        ("mocha", {".mocharc.yml": "bail: true"}, " --no-bail "),
-        ("vitest run && tsd", {"vite.config.ts": "export default { test: { bail: 1 } }"}, " --bail=0 "),
-        ("jest -c ci.json", {"ci.json": '{"bail": true}'}, " --bail=0 "),
-        ("jest", {"jest.config.js": "module.exports = {\n  // bail: 1,\n}"}, ""),
-    ],
-)
-def test_bail_in_a_runners_settings_is_turned_off(folder, script, files, option):
-    config = settings(folder, files | {"package.json": manifest(scripts={"test": script})})
-    assert option in config.gates.v1[0] and ("bail" in config.focused) == bool(option)
-
-
-def test_what_the_install_builds_is_built_again_for_each_tree(folder):
-    scripts = {"test": "mocha", "prepare": "npm run compile", "compile": "tsc"}
-    config = settings(folder, {"package.json": manifest(scripts=scripts, main="./lib/index.js")})
-    assert (config.install[-1], config.setup) == ("rm -rf lib", ("npm run prepare",))
-
-
-@pytest.mark.parametrize(
     "root", [{}, {"package.json": manifest(scripts={"test": "cd frontend && npm test"})}]
 )
 def test_folders_side_by_side_are_packages(folder, root):
@@ -138,7 +118,10 @@ def test_folders_side_by_side_are_packages(folder, root):
     config = settings(
         folder, root | backend | frontend | {"docs/package.json": manifest(scripts={"test": "jest"})}
     )
-    assert config.install == ("cd backend && uv sync --locked", "cd frontend && npm ci")
+    assert config.install == (
+        "cd backend && uv sync --locked --no-install-workspace",
+        "cd frontend && npm ci",
+    )
     assert config.gates == Gates()
     assert {name: each.gates.v1 for name, each in config.packages.items()} == {
         "backend": (f"uv run --no-sync {PYTEST}",),
@@ -151,7 +134,10 @@ def test_a_uv_workspace(folder):
     files |= {"libs/a/pyproject.toml": pyproject("lib_a", "pytest"), "libs/a/tests/test_a.py": ""}
     files |= {"libs/b/pyproject.toml": pyproject("b", "Lib-A>=1"), "libs/b/tests/test_b.py": ""}
     config = settings(folder, files)
-    assert (config.install, config.gates) == (("uv sync --locked --all-packages",), Gates())
+    assert (config.install, config.gates) == (
+        ("uv sync --locked --all-packages --no-install-workspace",),
+        Gates(),
+    )
     assert config.packages["libs/b"].needs == ("libs/a",)
     assert config.packages["libs/b"].focused == f"uv run --no-sync {PYTEST} {{tests}}"
 

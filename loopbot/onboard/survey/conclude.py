@@ -10,11 +10,10 @@ from msgspec.structs import replace
 from loopbot.core.settings.config import Config, Gates, Package, Service
 from loopbot.onboard.survey.job import Job
 from loopbot.onboard.survey.migrations import before_tests
-from loopbot.onboard.survey.needs import without_cycles
 from loopbot.onboard.survey.pipelines import read_jobs
 from loopbot.onboard.survey.services import find_surroundings
 from loopbot.onboard.survey.stacks import Found, find_stacks
-from loopbot.proof.languages.project import Project, Stack, in_folder, once
+from loopbot.proof.languages.project import Project, Stack, in_folder, once, reached
 
 _FOR_A_REGISTRY = re.compile(
     r"UV_INDEX_\w+|UV_(?:EXTRA|DEFAULT)_INDEX\w*|PIP_\w*INDEX_URL|POETRY_HTTP_BASIC_\w+"
@@ -42,9 +41,6 @@ def survey(project: Project) -> Survey:
     root = packages.pop(".", Package())
     if all(package.gates == Gates() for package in packages.values()):
         packages = {}  # the root's gates cover them
-    packages, cut_off = without_cycles(packages)
-    for folder in cut_off:
-        root, packages[folder] = _run_always(root, folder, packages[folder], notes)
 
     secrets = {name: secret for job in reversed(jobs) for name, secret in job.secrets.items()}
     install = once(_from_root(folder, command) for folder, stack in found for command in stack.install)
@@ -53,15 +49,24 @@ def survey(project: Project) -> Survey:
         *filter(_FOR_A_REGISTRY.fullmatch, secrets),
     ]
     env = surroundings.env | {name: value for stack in stacks for name, value in stack.env.items()}
+    install_env = once(name for name in named if install and name not in env)
+    setup = [in_folder(folder, command) for folder, stack in found for command in stack.setup]
+    globs = [_anchored(folder, glob) for folder, stack in found for glob in stack.install_from]
+    unsure = [_from_root(at, line) for at, stack in found if not stack.install_from for line in stack.install]
+    if unsure and globs and install_env:  # a token needs `install_from`, so those wait for the whole tree
+        install, setup = once(line for line in install if line not in unsure), [*unsure, *setup]
+    elif unsure:
+        globs = []
     config = Config(
         gates=root.gates,
         focused=root.focused,
         install=install,
-        install_env=once(name for name in named if install and name not in env),
-        setup=once(in_folder(folder, command) for folder, stack in found for command in stack.setup),
+        install_from=once(globs),
+        install_env=install_env,
+        setup=once(setup),
         env=env,
         services=dict.fromkeys(surroundings.services, Service()),
-        packages=packages,
+        packages=_without_cycles(packages),
     )
     return Survey(config, stacks, secrets, list(once(notes)))
 
@@ -69,6 +74,10 @@ def survey(project: Project) -> Survey:
 def _from_root(folder: str, command: str) -> str:
     """What goes into the home is the same from any folder, and is needed once."""
     return command if "--prefix ~/" in command else in_folder(folder, command)
+
+
+def _anchored(folder: str, glob: str) -> str:
+    return "!" * glob.startswith("!") + posixpath.normpath(posixpath.join("/", folder, glob.lstrip("!")))
 
 
 def _packages(found: Sequence[Found], jobs: Sequence[Job]) -> dict[str, Package]:
@@ -97,13 +106,9 @@ def _parts(home: str, stack: Stack) -> Iterator[tuple[str, Package]]:
         yield from_root(folder), replace(package, needs=tuple(map(from_root, package.needs)))
 
 
-def _run_always(root: Package, folder: str, package: Package, notes: list[str]) -> tuple[Package, Package]:
-    """Moves a package's gates to the top level. It keeps its `focused`."""
-    if package.gates == Gates():
-        return root, package
-    notes.append(
-        f"{folder} is in a cycle of dependencies, which `needs` cannot hold, so its gates always run."
-    )
-    v0 = (*root.gates.v0, *(in_folder(folder, command) for command in package.gates.v0))
-    v1 = (*root.gates.v1, *(in_folder(folder, command) for command in package.gates.v1))
-    return replace(root, gates=Gates(v0, v1)), replace(package, gates=Gates())
+def _without_cycles(packages: dict[str, Package]) -> dict[str, Package]:
+    """`needs` cannot hold one. A lost link is safe: a package is skipped only if it passes with its `needs`."""
+    kept: dict[str, list[str]] = {folder: [] for folder in packages}
+    for folder, package in packages.items():
+        kept[folder] = [each for each in package.needs if each in kept and folder not in reached(kept, each)]
+    return {folder: replace(each, needs=tuple(kept[folder])) for folder, each in packages.items()}

@@ -78,9 +78,11 @@ class Go(Language):
             return None
         modules = _modules(project)
         root = modules.pop(".", Package())
+        looks_outside = project.folder != "." and "../" in project.text(*manifests)
         return Stack(
             name="Go",
             install=("go mod download",),
+            install_from=() if looks_outside else ("go.work*", "**/go.mod", "**/go.sum", "!**/testdata/**"),
             v0=root.gates.v0,
             v1=root.gates.v1,
             focused=root.focused,

@@ -22,6 +22,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     name: str
     has_tests: bool = True  # if not, `v1` is only ready for the first one
     install: Strings = ()
+    install_from: Strings = ()  # globs from its folder; none unless `install` surely needs no other file
     install_env: Strings = ()
     setup: Strings = ()
     env: dict[str, str] = {}
@@ -119,6 +120,14 @@ def in_folder(folder: str, command: str) -> str:
 
 def once(items: Iterable[str]) -> Strings:
     return tuple(dict.fromkeys(items))
+
+
+def reached(needs: Mapping[str, Iterable[str]], start: str) -> list[str]:
+    """This package, and all that it needs at any depth."""
+    found = [start]
+    for each in found:
+        found += [other for other in needs[each] if other not in found]
+    return found
 
 
 def apt_install(packages: str) -> str:

@@ -1,6 +1,5 @@
 """What a JavaScript project makes from its source before its tests can run. That is `setup`, for each tree."""
 
-import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -8,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from loopbot.proof.languages.javascript.manager import Manager
 from loopbot.proof.languages.javascript.manifest import Manifest, built_folders
 from loopbot.proof.languages.javascript.scripts import Scripts
-from loopbot.proof.languages.project import Project, in_folder, once
+from loopbot.proof.languages.project import Project, in_folder, once, reached
 
 _RUN_BY_INSTALL = ("postinstall", "prepublish", "prepare")
 _BUILD_SCRIPTS = ("build", "compile", "prepack")  # best first
@@ -24,37 +23,26 @@ class Builds:
     def __init__(self, project: Project, manifests: Mapping[str, Manifest], manager: Manager) -> None:
         self.project, self.manifests, self.manager = project, manifests, manager
 
-    def cleanup(self) -> list[str]:
-        """What the install built is the base's, and must not stand in for a tree's own."""
-        builders = [folder for folder in self.manifests if self._at_install(folder)]
-        folders = list(self.manifests) if "." in builders else builders
-        paths = [posixpath.normpath(f"{each}/{built}") for each in folders for built in self._outputs(each)]
-        return [f"rm -rf {shlex.join(paths)}"] if paths else []
-
     def setup(self, needs: Mapping[str, list[str]]) -> Iterator[str]:
         for folder in self.manifests:
             yield from self._generators(folder)
         yield from self._prepared_in_ci()
         needed = {other for others in needs.values() for other in others}
-        if root_scripts := self._at_install("."):
-            yield from map(self.manager.run, root_scripts)
-        members_build_at_install = any(self._at_install(folder) for folder in self.manifests if folder != ".")
-        if self._is_built_first_in_ci() and not members_build_at_install:
-            is_done = any(
-                "build" in Scripts(self.manifests["."].scripts).reached_from(each) for each in root_scripts
-            )
+        built = [folder for folder in self.manifests if self._at_install(folder)]
+        root = Scripts(self.manifests["."].scripts)
+        if self._is_built_first_in_ci() and built in ([], ["."]):
+            is_done = any("build" in root.reached_from(each) for each in self._at_install("."))
             yield from [] if is_done else [self.manager.run("build")]
             return
         unbuilt = []
-        for folder in _needed_first(needs):
-            if folder == "." and root_scripts:
-                continue
-            is_wanted = (self._outputs(folder) and folder in needed) or self._tests_use_output(folder)
+        for folder in sorted(needs, key=lambda each: len(reached(needs, each))):  # what is needed comes first
+            outputs = built_folders(self.project.at(folder), self.manifests[folder])
+            is_wanted = (outputs and folder in needed) or self._tests_use_output(folder)
             scripts = [name for name in _BUILD_SCRIPTS if name in self.manifests[folder].scripts]
-            names = self._at_install(folder) or (scripts[:1] if is_wanted else [])
-            yield from (in_folder(folder, self.manager.run(name)) for name in names)
-            unbuilt += [folder] if is_wanted and not names else []
-        if unbuilt and not root_scripts and "build" in self.manifests["."].scripts:
+            if is_wanted and folder not in built:
+                yield from (in_folder(folder, self.manager.run(name)) for name in scripts[:1])
+                unbuilt += [] if scripts else [folder]
+        if unbuilt and "." not in built and "build" in root.by_name:
             yield self.manager.run("build")
 
     def _is_built_first_in_ci(self) -> bool:
@@ -78,9 +66,6 @@ class Builds:
         ]
         before = (each.text for at, job in needy for each in steps[:at] if each.job == job)
         return list(once(filter(_PREPARES.fullmatch, before)))
-
-    def _outputs(self, folder: str) -> list[str]:
-        return built_folders(self.project.at(folder), self.manifests[folder])
 
     def _at_install(self, folder: str) -> list[str]:
         scripts = Scripts(self.manifests[folder].scripts)
@@ -108,23 +93,7 @@ class Builds:
         text = manifest.scripts.get("test", "") + package.text(*tests[:200])
         if re.search(r"""(?:from |require\()["'][./]+/dist["'/]""", text) and not package.holds("dist"):
             return True
-        outputs = "|".join(map(re.escape, self._outputs(folder)))
+        outputs = "|".join(map(re.escape, built_folders(package, manifest)))
         itself = re.escape(str(manifest.name or ".."))
         pattern = rf"""[ /](?:{outputs})[/"']|(?:from |require\()["'](?:{itself}|\.\./?)["']"""
         return bool(outputs and re.search(pattern, text))
-
-
-def _needed_first(needs: Mapping[str, list[str]]) -> list[str]:
-    ordered: list[str] = []
-    seen: set[str] = set()
-
-    def visit(folder: str) -> None:
-        if folder not in seen:
-            seen.add(folder)
-            for other in needs[folder]:
-                visit(other)
-            ordered.append(folder)
-
-    for folder in needs:
-        visit(folder)
-    return ordered

@@ -10,7 +10,7 @@ from loopbot.proof.languages.javascript.builds import Builds
 from loopbot.proof.languages.javascript.checks import find_checks, root_checks_all
 from loopbot.proof.languages.javascript.gates import TestCommands
 from loopbot.proof.languages.javascript.manager import find_manager
-from loopbot.proof.languages.javascript.manifest import Manifest, read_manifest, workspace_members
+from loopbot.proof.languages.javascript.manifest import Manifest, read_manifest, workspace_globs
 from loopbot.proof.languages.javascript.scripts import Scripts
 from loopbot.proof.languages.project import Project, Stack, apt_install
 
@@ -25,7 +25,9 @@ _ADD_JEST_JUNIT = "npm install --prefix ~/junit jest-junit@16"  # outside the pr
 def find_stack(project: Project) -> Stack:
     root = read_manifest(project)
     manager = find_manager(project, root)
-    members = workspace_members(project, root)
+    globs = workspace_globs(project, root)
+    excluded = [glob[1:] for glob in globs if glob.startswith("!")]
+    members = project.members("package.json", globs, [*excluded, "**/node_modules/**"])
     manifests = {".": root} | {folder: read_manifest(project.at(folder)) for folder in members}
     guess = not root_checks_all(project, Scripts(root.scripts))
     checks = {
@@ -39,7 +41,7 @@ def find_stack(project: Project) -> Stack:
     notes = [note for suite in suites.values() for note in suite.notes]
     has_tests = any(suite.v1 for suite in suites.values())
     if not has_tests and not notes:
-        suites["."] = gates.suite_without_a_script(project, root, manager)
+        suites["."] = gates.suite_without_a_script(root, manager)
         apart = [folder for folder in project.folders_with("package.json") if folder not in members]
         has_tests = gates.has_test_files(project.outside(apart))
     suites = _each_suite_once(project, suites)
@@ -60,14 +62,16 @@ def find_stack(project: Project) -> Stack:
         for folder, suite in suites.items()
     }
     top = packages.pop(".")
-    builds = Builds(project, manifests, manager)
+    install_from = manager.reads(project, list(manifests), globs)
+    install, finish = manager.in_two_steps(manifests) if install_from else ([manager.install], [])
     uses_jest = any("jest" in suite.runners for suite in suites.values())
     return Stack(
         name=manager.name,
         has_tests=has_tests,
-        install=(manager.install, *builds.cleanup(), *([_ADD_JEST_JUNIT] if uses_jest else [])),
+        install=(*install, *([_ADD_JEST_JUNIT] if uses_jest else [])),
+        install_from=install_from,
         install_env=manager.variables,
-        setup=tuple(builds.setup(needs)),
+        setup=(*finish, *Builds(project, manifests, manager).setup(needs)),
         v0=top.gates.v0,
         v1=top.gates.v1,
         focused=top.focused,

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core.settings.config import Strings
-from loopbot.proof.languages.javascript import bail
 from loopbot.proof.languages.javascript.manager import Manager
 from loopbot.proof.languages.javascript.manifest import Manifest
 from loopbot.proof.languages.javascript.scripts import Scripts, delegates, rewrites, runner_of
@@ -74,12 +73,12 @@ def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: l
     return TestCommands(once(gates), focused, runners, once(planner.notes))
 
 
-def suite_without_a_script(project: Project, manifest: Manifest, manager: Manager) -> TestCommands:
+def suite_without_a_script(manifest: Manifest, manager: Manager) -> TestCommands:
     runner = next((name for name in _REPORTS if name in manifest.depends_on), "")
     if not runner:
         command = f"node --test {_NODE_REPORT}"
         return TestCommands((command,), command + " {tests}", ("--test",))
-    step = _direct(project, manager, Command(("vitest", "run") if runner == "vitest" else (runner,)), runner)
+    step = _direct(manager, Command(("vitest", "run") if runner == "vitest" else (runner,)), runner)
     return TestCommands((step.gate,), step.focused, (runner,))
 
 
@@ -150,7 +149,6 @@ class _Planner:
     def _through_script(self, name: str, runner: str, passed: str) -> _Step:
         variables, arguments = _REPORTS[runner]
         arguments = f"{_IN_THE_WAY.sub('', ' ' + passed)} {arguments}".strip()
-        arguments = bail.turned_off(self.project.text, self.scripts.commands(name)[-1]) + arguments
         gate = self.manager.run_with(name, arguments)
         focused = self.manager.run_with(name, f"{{tests}} {arguments}".strip())
         return _Step(f"{variables} {gate}".strip(), f"{variables} {focused}".strip(), runner)
@@ -171,7 +169,7 @@ class _Planner:
             for inner in called:
                 yield from (_with_variables(step, command) for step in self.steps(inner, passed))
         elif runner := runner_of(command):
-            yield _direct(self.project, self.manager, command, runner)
+            yield _direct(self.manager, command, runner)
         elif _NEEDS_A_BROWSER.search(command.text):
             where = self.project.from_root("package.json")
             self.notes.append(f"`{command.text}` in {where} needs a browser, so it is no gate.")
@@ -195,9 +193,8 @@ def _with_variables(step: _Step, command: Command) -> _Step:
     return _Step(start + step.gate, step.focused and start + step.focused, step.runner)
 
 
-def _direct(project: Project, manager: Manager, command: Command, runner: str) -> _Step:
+def _direct(manager: Manager, command: Command, runner: str) -> _Step:
     variables, arguments = _REPORTS[runner]
-    arguments = bail.turned_off(project.text, command) + arguments
     start = f"{variables} {manager.execute(_IN_THE_WAY.sub('', command.text))}"
     step = _Step(f"{start} {arguments}".strip(), f"{start} {{tests}} {arguments}".strip(), runner)
     return _with_variables(step, command)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -14,6 +15,19 @@ _FROM_THE_SYSTEM = re.compile(
     r"node|npm|npx|pnpm|yarn|deno|bun|make|bash|sh|rm|cp|mv|ln|mkdir|cat|touch|chmod|grep|sed|find|test|sleep|echo"
     r"|git|python3?|psql|createdb|dropdb|createuser|redis-cli|docker\S*|.*/.*"
 )
+_READS = {  # whether or not they exist yet
+    "npm": ("package-lock.json", "npm-shrinkwrap.json"),
+    "pnpm": ("pnpm-lock.yaml", "pnpm-workspace.yaml", ".pnpmfile.*", "**/patches/*.patch"),
+    "yarn": ("yarn.lock", ".yarnrc*", ".yarn", "**/patches/*.patch"),
+}
+# Each has the install read files that `_READS` lacks.
+_READS_MORE = re.compile(
+    r"""["' ](?:file|link|portal|exec):|(?i:dependencies)":\s*\{[^}]*: *"\.|cafile|offline-mirror"""
+    r"""|"injected"|inject-?[wW]orkspace|shared-?[wW]orkspace|require\(["']\.|["' ](?!\S*patches/)[^"'\s]*\.patch\b"""
+)
+_HOOKS = ("preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare")
+# With no folder named, npm would run the project's own scripts too. `realpath` drops a workspace's members.
+_BUILD_DEPENDENCIES = "npm rebuild ./node_modules $(realpath $(npm ls --all -p) | grep /node_modules/)"
 
 
 class Manager(Struct, frozen=True):
@@ -34,6 +48,34 @@ class Manager(Struct, frozen=True):
         if _FROM_THE_SYSTEM.fullmatch(command.split()[0]):
             return self._blanks + command
         return f"{self._blanks}{_EXEC[self.name]} {command}"
+
+    def reads(self, project: Project, folders: list[str], workspace: list[str]) -> Strings:
+        """The globs of all that its install reads; none if that is not sure."""
+        manifests = [f"{folder}/package.json".removeprefix("./") for folder in folders]
+        settings = project.text(*manifests, ".npmrc", ".yarnrc", "pnpm-workspace.yaml", ".pnpmfile.cjs")
+        is_unsure = _READS_MORE.search(settings) or project.having("binding.gyp") or "{" in str(workspace)
+        if is_unsure and not self.variables:  # a token needs `install_from`, so then it is worth a try
+            return ()
+        local = re.findall(r'": *"(?:file|link|portal):([^"]+)', project.text("package.json"))
+        members = [f"{glob}/package.json" for glob in workspace]
+        return ("package.json", *members, *local, *_READS[self.name], ".npmrc", "/.npmrc")
+
+    def in_two_steps(self, manifests: Mapping[str, Manifest]) -> tuple[list[str], list[str]]:
+        """For `install` and for `setup`. The project's own scripts and programs need its source."""
+        scripts = manifests["."].scripts
+        members = [each for folder, each in manifests.items() if folder != "."]
+        waiting = [str(each.name) for each in members if each.bin or each.scripts.keys() & _HOOKS]
+        own = [name for name in _HOOKS if name in scripts]
+        if not (own or waiting):
+            return [self.install], []
+        skip = " --mode=skip-build" if "immutable" in self.install else " --ignore-scripts"
+        if self.name != "npm":  # `pnpm fetch` builds the dependencies; Yarn can only do that with the rest
+            fetch = ["pnpm fetch"] if self.install == "pnpm install --frozen-lockfile" else []
+            return [*fetch, self.install + skip], [self._blanks + self.install]
+        skip += " --script-shell=true" if waiting else ""  # npm 10 runs a member's `prepare` regardless
+        finish = [shlex.join(["npm", "rebuild", *waiting])] if waiting else []
+        finish += [self.run(name) for name in own if re.sub("^(?:pre|post)", "", name) not in own]
+        return [self.install + skip, _BUILD_DEPENDENCIES], finish
 
     @property
     def _blanks(self) -> str:

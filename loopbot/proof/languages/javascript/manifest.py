@@ -44,14 +44,12 @@ def read_manifest(project: Project) -> Manifest:
         raise unreadable(project.from_root("package.json"), error) from None
 
 
-def workspace_members(project: Project, manifest: Manifest) -> list[str]:
+def workspace_globs(project: Project, manifest: Manifest) -> list[str]:
     try:
         listed = yaml.load(project.text("pnpm-workspace.yaml"), yaml.BaseLoader) or manifest.workspaces
     except yaml.YAMLError as error:
         raise unreadable(project.from_root("pnpm-workspace.yaml"), error) from None
-    globs = list(_strings(listed.get("packages") if isinstance(listed, dict) else listed))
-    excluded = [glob[1:] for glob in globs if glob.startswith("!")]
-    return project.members("package.json", globs, [*excluded, "**/node_modules/**"])
+    return list(_strings(listed.get("packages") if isinstance(listed, dict) else listed))
 
 
 def built_folders(project: Project, manifest: Manifest) -> list[str]:

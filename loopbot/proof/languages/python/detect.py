@@ -20,7 +20,6 @@ _PLUGINS = {  # by what shows, in pytest's settings, that one is needed
     r"addopts.*[ \"']-n ?(?:auto|\d)": "pytest-xdist",
     "asyncio_mode": "pytest-asyncio",
 }
-_COMPILES = re.compile(r"maturin|scikit.build|mesonpy|ext.modules|cythonize|setuptools.rust")
 
 
 def find_stack(project: Project) -> Stack | None:
@@ -54,14 +53,13 @@ def find_stack(project: Project) -> Stack | None:
             check for check in package.gates.v0 if not (check.endswith(" .") and check in top.gates.v0)
         )
         packages[folder] = replace(package, gates=replace(package.gates, v0=own))
-    install = (*installer.install, *_missing_tools(project, pyprojects, installer))
-    compiles = _COMPILES.search(project.text("pyproject.toml", "setup.py"))  # so each tree needs its own
     return Stack(
         name=installer.name,
         has_tests=has_own_tests or bool(tested),
-        install=() if compiles else install,
+        install=(*installer.install, *_missing_tools(project, pyprojects, installer)),
+        install_from=installer.reads,
         install_env=once(re.findall(r"\$\{([A-Z_][A-Z\d_]*)\}", project.text("requirements.txt"))),
-        setup=install if compiles else (),
+        setup=installer.setup,
         env=installer.env,
         v0=top.gates.v0,
         v1=top.gates.v1,
@@ -93,7 +91,6 @@ def _pytest(project: Project, installer: Installer, left_out: list[str]) -> tupl
     settings = project.text(*_PYTEST_SETTINGS)
     addopts = " ".join(re.findall(r"(?m)^addopts\b.*(?:\n[ \t]+.*)*", settings))
     options = [*arguments.options, *_django_options(project, installer)]
-    options += ["--maxfail=0"] if re.search(r"""[\s"'](?:-[qsv]?x|--exitfirst|--maxfail)""", addopts) else []
     pytest = " ".join([f"{installer.launcher}python -m pytest -q --junitxml={{report}}", *options])
     selection = [*arguments.selection, *(f"--ignore={shlex.quote(folder)}" for folder in left_out)]
     has_djangos = "--ds=" in pytest and any(re.search(r"(^|/)test\w*\.py$", path) for path in project.files)

@@ -1,5 +1,6 @@
 """uv, Poetry and pip: how each installs a project, with the groups and extras that its CI asks for."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Sequence
@@ -17,6 +18,9 @@ _SETUP_PYTHON = """\
 - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
   with:
     """
+_PIP = ".venv/bin/pip install -q"
+_TOKEN_OR_ITSELF = re.compile(r"(?m)\$\{|^(?:\S+ @ )?(?:file:)?\.(?:$|[\[#\s])")
+_LOCAL = re.compile(r"(?m)^(?!-[rc])[^#\n]*(?:file:|(?<!\S)\.|find-links)|^(?:-f|(?:-e )?[\w-]+/)")
 # Best first: `dev` often holds far more than the tests need.
 _FOR_TESTS = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = (
@@ -41,6 +45,8 @@ _NOT_FOR_THE_PROJECT = (
 class Installer(Struct, frozen=True, kw_only=True):
     name: str
     install: Strings
+    reads: Strings  # as `Stack.install_from`
+    setup: Strings
     installed: set[str]  # the packages that it names
     add: str  # installs more
     launcher: str
@@ -68,9 +74,17 @@ def uv(project: Project, pyprojects: Sequence[Pyproject], in_ci: Sequence[Comman
     options += ["--all-packages"] if len(pyprojects) > 1 else []
     options += _options("--group", [name for name in groups if name not in unasked], words)
     options += _options("--extra", extras, words)
+    sync = shlex.join(["uv", "sync", *options])
+    # With no lock file, uv builds the project to learn its version.
+    is_known = project.having("uv.lock") or not any(it.project and it.project.dynamic for it in pyprojects)
+    is_sure = is_known and all(each.names_its_needs for each in pyprojects)
+    members = [f"{glob}/pyproject.toml" for glob in pyprojects[0].names("uv", "workspace", "members")]
+    reads = ("pyproject.toml", *members, "uv.lock", "uv.toml", ".python-version", "/.python-version")
     return Installer(
         name="uv",
-        install=(shlex.join(["uv", "sync", *options]),),
+        install=(f"{sync} --no-install-workspace" if is_sure else sync,),
+        reads=reads if is_sure else (),
+        setup=(f"{sync} --inexact",) if is_sure else (),  # or it removes the tools that `add` installs
         installed=_installs(pyprojects, [*unasked, *groups], extras),
         add="uv pip install",
         launcher="uv run --no-sync ",  # gates are offline, and a plain `uv run` would sync again
@@ -95,13 +109,16 @@ def poetry(project: Project, pyproject: Pyproject, in_ci: Sequence[Command]) -> 
     extras = _chosen(list(pyproject.extras), words, "--all-extras", "--extras", "-E")
     extras += [] if words else [name for name in _FOR_TESTS if name in pyproject.extras]
     options = [*_options("--with", groups, ()), *_options("--extras", extras, ())]
-    options += ["--no-root"] if "--no-root" in words else []
+    has_root = "--no-root" not in words and pyproject.setting("poetry", "package-mode") is not False
+    reads = ("pyproject.toml", "poetry.lock", "poetry.toml", "LICEN[CS]E*")  # it opens `license.file`
     unasked = [name for name in pyproject.groups if name not in optional]
     # Poetry 2 made `poetry lock` keep the versions that are locked, which the builder's install relies on.
     add_poetry = "pip install --quiet 'poetry>=2'"
     return Installer(
         name="Poetry",
-        install=(shlex.join(["poetry", "install", *options]),),
+        install=(shlex.join(["poetry", "install", "--no-root", *options]),),
+        reads=reads if pyproject.names_its_needs else (),
+        setup=("poetry install --only-root",) if has_root else (),
         installed=pyproject.installs([*unasked, *groups], extras),
         add="poetry run pip install -q",
         launcher="poetry run ",
@@ -125,25 +142,52 @@ def pip(project: Project, pyproject: Pyproject, in_ci: Sequence[Command]) -> Ins
         for_tests = project.having(*(form.format(name) for name in _FOR_TESTS for form in _REQUIREMENTS))
         lists = [*project.having("requirements.txt"), *for_tests[:1]]
     is_package = pyproject.project or pyproject.build_system or project.having("setup.py")
-    wanted = ["-e", f".[{','.join(extras)}]" if extras else "."] if is_package else []
+    itself = shlex.join(["-e", f".[{','.join(extras)}]" if extras else "."])
     by_name = _by_name(in_ci)
-    # Where a list has the project itself, pip refuses an editable one beside it, but lets that replace it.
-    lists_itself = re.search(r"(?m)^(?:\S+ @ )?(?:file:)?\.(?:$|[\[#\s])", project.text(*lists))
-    first = [f".venv/bin/pip install -q {shlex.join(_options('-r', lists, ()))}"] if lists_itself else []
-    wanted += [*_options("-r", [] if first else lists, ()), *_options("--group", groups, ()), *by_name]
+    wanted = [*_options("-r", lists, ()), *_options("--group", groups, ()), *by_name]
     wanted += [] if "pytest" in map(package_name, by_name) else ["pytest"]
     # An old one knows neither --group nor all that a list can hold.
-    new_pip = [".venv/bin/pip install -q 'pip>=25.1'"] if groups or lists else []
+    start = ["python3 -m venv .venv", *([f"{_PIP} 'pip>=25.1'"] if groups or lists else [])]
+    others, reads = f"{_PIP} {shlex.join(wanted)}", _read_by_pip(project, pyproject, lists)
+    install, setup = [others], [f"{_PIP} {itself}"] if is_package else []
+    if reads and (export := _export(project, pyproject, extras)):
+        install, setup = [export, f"{others} -r .venv/needs.txt"], [f"{_PIP} --no-deps -e ."]
+    # A token needs `install_from`, and pip refuses an editable project beside a list that has it.
+    elif is_package and not _TOKEN_OR_ITSELF.search(project.text(*lists)):
+        install, setup, reads = [f"{_PIP} {itself} {shlex.join(wanted)}"], [], ()
     listed = [*project.text(*lists).splitlines(), *by_name, "pytest"]
     has_commands = re.search(r"console_scripts|\.scripts\]", legacy + project.text("pyproject.toml"))
     return Installer(
         name="pip",
-        install=("python3 -m venv .venv", *new_pip, *first, f".venv/bin/pip install -q {shlex.join(wanted)}"),
+        install=(*start, *install),
+        reads=reads,
+        setup=tuple(setup),
         installed=pyproject.installs(groups, extras) | set(map(package_name, listed)),
-        add=".venv/bin/pip install -q",
+        add=_PIP,
         launcher=". .venv/bin/activate && " if has_commands else ".venv/bin/",
         steps=(_setup_python(project),),
     )
+
+
+def _read_by_pip(project: Project, pyproject: Pyproject, lists: Sequence[str]) -> Strings:
+    paths = list(lists)
+    for path in paths:
+        named = re.findall(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", project.text(path))
+        paths += {posixpath.normpath(posixpath.join(path, "..", name)) for name in named} - set(paths)
+    is_sure = project.having(*paths) == paths and not _LOCAL.search(project.text(*paths))
+    return ("pyproject.toml", *sorted(paths)) if is_sure and pyproject.names_its_needs else ()
+
+
+def _export(project: Project, pyproject: Pyproject, extras: Sequence[str]) -> str:
+    """A command that lists the project's dependencies, which pip itself learns only by building it."""
+    python = project.text(".python-version") or project.ci_versions.get("python", "")
+    needs_itself = pyproject.name in pyproject.installs((), extras)  # as with the extra `all = ["x[test]"]`
+    lacks_tomllib = re.match(r"3\.(?:\d|10)\b", python)
+    if not pyproject.project or project.having("setup.py") or needs_itself or lacks_tomllib:
+        return ""
+    more = "".join(f", *p['optional-dependencies']['{name}']" for name in extras if name in pyproject.extras)
+    load = "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb'))['project']"
+    return f""".venv/bin/python -c "{load}; print(*p.get('dependencies', []){more}, sep='\\n')" > .venv/needs.txt"""
 
 
 def _words(commands: Sequence[Command], pattern: str) -> Strings:

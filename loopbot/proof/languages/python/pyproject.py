@@ -8,10 +8,13 @@ from msgspec import Struct, field
 
 from loopbot.proof.languages.project import Project, unreadable
 
+_LOCAL = re.compile(r"@ *(?:file:|[.{$])|find-links|'path': '[^']*'(?!, 'format')|'url': '(?:file:|\.)")
+
 
 class _Metadata(Struct):
     name: str = ""
     version: object = None
+    dynamic: list[str] = []
     dependencies: list[str] = []
     extras: dict[str, list[str]] = field(default={}, name="optional-dependencies")
 
@@ -46,6 +49,13 @@ class Pyproject(Struct, rename="kebab"):
     @property
     def groups(self) -> list[str]:
         return [*self.dependency_groups, *self.names("poetry", "group")]
+
+    @property
+    def names_its_needs(self) -> bool:
+        """Whether its dependencies can be found and fetched with no other file."""
+        is_dynamic = self.project and "dependencies" in str(self.project.dynamic)
+        places = [self.project, self.dependency_groups, self.setting("uv"), self.setting("poetry")]
+        return not (is_dynamic or _LOCAL.search(str(places)))
 
     def installs(self, groups: Iterable[str], extras: Iterable[str]) -> set[str]:
         """The packages that it names, with these groups and extras."""

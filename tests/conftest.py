@@ -2,12 +2,14 @@ import math
 import os
 import random
 import tempfile
+from contextlib import closing
 from itertools import groupby
 
 import pytest
 from hypothesis import settings
 
 from tests.rig import needs
+from tests.rig.pipes import Pipe
 
 INHERITED = (
     *("ANTHROPIC_", "CLAUDE_", "AWS_ACCESS", "AWS_SECRET", "AWS_SESSION", "AWS_PROFILE", "GOOGLE_"),
@@ -22,6 +24,7 @@ SCRATCH = tempfile.TemporaryDirectory(prefix="loopbot-tests-")
 os.environ.update(
     GIT_CONFIG_GLOBAL=f"{SCRATCH.name}/gitconfig",
     XDG_STATE_HOME=SCRATCH.name,
+    TMPDIR=tempfile.gettempdir(),  # where a killed run leaves its work folder
     GIT_CONFIG_NOSYSTEM="1",
     GIT_TERMINAL_PROMPT="0",
     GIT_AUTHOR_NAME="operator",
@@ -71,6 +74,12 @@ def open_site(request, tmp_path_factory):
             return stack.enter_context(import_module(f"tests.rig.{name}").open_site(where, **options))
 
         yield opener
+
+
+@pytest.fixture
+def pipe(tmp_path):
+    with closing(Pipe(tmp_path / "pipe")) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -97,8 +97,12 @@ class Tools:
         self._before_call, self._harness = before_call, harness
 
     def ask_harness(self, call: TryGuards | OnBoth) -> str:
-        self._shell.close()  # nothing of the model's may be running while a tree is read or laid out
+        self.close_shell()
         return self._harness(call)
+
+    def close_shell(self) -> None:
+        """Nothing of the model's may be running while a tree is read or laid out."""
+        self._shell.close()
 
     def bash(self, call: Bash) -> str:
         if call.restart:

@@ -20,10 +20,10 @@ from loopbot.git.upstream import Upstream
 from loopbot.git.work_folder import open_work_folder
 from loopbot.proof import paths
 from loopbot.proof.change import Change
-from loopbot.proof.collect import Gates, absent_packages, open_gates
+from loopbot.proof.collect import Collector, absent_packages
 
 MOST_DIFF_CHARACTERS = 100_000
-# Installs are told apart by whether they read this file. Its real text could fail an old commit's linter.
+# The real settings could fail an old commit's linter.
 STAND_IN = {CONFIG_PATH: b"# A backtest takes its settings from the working tree.\n"}
 
 
@@ -58,7 +58,7 @@ class Bench:
 @dataclass(frozen=True)
 class Case:
     change: Change
-    gates: Gates
+    collector: Collector
     passed_over: str  # a sentence on the commands that the parent is too old for, if there are any
 
 
@@ -73,10 +73,10 @@ def open_case(bench: Bench, commit: Commit) -> Iterator[Case]:
         later = absent_packages(store, base, bench.config)
         _require_older_tests(change, later, bench.config)
         config = _without(later, bench.config)
-        gates = open_gates(folder, config, upstream, bench.progress, cache=bench.cache)
+        collector = Collector(folder, config, upstream, bench.progress)
         dropped = [f"`{each}`" for each in _commands(bench.config) if each not in _commands(config)]
         note = f" Passed over, for lack of {', '.join(later)}: {', '.join(dropped)}." if dropped else ""
-        yield Case(change, gates, note)
+        yield Case(change, collector, note)
 
 
 def _require_older_tests(change: Change, later: list[str], config: Config) -> None:

@@ -1,15 +1,18 @@
 """A commit's own tests as the judge: do they go from red to green here, and do they pass on another change?"""
 
+from msgspec.structs import replace
+
 from loopbot.backtest.case import Case, Misfit
-from loopbot.core.errors import SetupFailed
+from loopbot.core.errors import BrokenSetUp, SetupFailed
 from loopbot.core.settings.packages import Gate, Level, affected, gates_of
 from loopbot.core.text import one_line
+from loopbot.proof.baseline import reruns_on
 from loopbot.proof.change import Change
 from loopbot.proof.identity import counterparts
-from loopbot.proof.judge.red_green import did_not_load
 from loopbot.proof.judge.reruns import Reruns
 from loopbot.proof.outcome import WHOLE_GATE, Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
+from loopbot.proof.run import Tree, usual_run
 from loopbot.proof.suite import Suite, defines
 
 RUNS_TO_SEE_A_PASS = 3
@@ -19,23 +22,25 @@ HANG_GRACE_SECONDS = 30
 
 def answer_key(case: Case) -> Outcomes:
     """How the `v1` gates end on the real commit. Raises Misfit unless its own tests are green there."""
-    change, gates = case.change, case.gates
+    change = case.change
     if not _gates(case, "v1"):
         raise Misfit("No `v1` gate covers it.")
     for gate in _gates(case, "v0"):
-        outcome = gates.run(change.head, gate, change.base)
-        if _is_broken(outcome) and _is_broken(gates.run(change.base, gate, change.base)):
+        outcome = _outcome(case, change.head, gate)
+        if _is_broken(outcome) and _is_broken(_outcome(case, change.base, gate)):
             raise _misfit(case, gate, outcome)
-    with gates.builds.suspecting(_gates(case, "v0"), change.head):
-        on_parent = {gate: gates.run(change.base, gate, change.base) for gate in _gates(case, "v1")}
-        key = {gate: gates.run(change.head, gate, change.base) for gate in on_parent}
+    try:
+        on_parent = {gate: _outcome(case, change.base, gate) for gate in _gates(case, "v1")}
+    except BrokenSetUp as error:
+        raise Misfit(f"The settings do not fit it: {error.reason}", error.remedy) from None
+    key = {gate: _outcome(case, change.head, gate) for gate in on_parent}
     for gate, outcome in key.items():
         if _is_broken(outcome) and _is_broken(on_parent[gate]):
             raise _misfit(case, gate, outcome)
         if _is_broken(outcome) or _own_failures(case, gate, on_parent[gate]):
             raise Misfit(
                 f"Its own tests are not green here: {gate} {outcome.fault}.{case.passed_over}",
-                _cause(outcome),
+                outcome.advice or last_words(outcome.output),
             )
     if all(outcome.ran_nothing for outcome in key.values()):
         raise Misfit("The `v1` gates run no test on it.")
@@ -44,10 +49,10 @@ def answer_key(case: Case) -> Outcomes:
 
 def grade(case: Case, key: Outcomes, commit: str) -> list[str]:
     """The real tests that another change fails, also in packages that only it affects."""
-    change, gates, config = case.change, case.gates, case.gates.config
+    change, config = case.change, case.collector.config
     touched = affected(config, [each.path for each in change.store.changes(change.base, commit)])
     others = [gate for gate in gates_of(config, touched, "v1") if gate not in key]
-    more = {gate: gates.run(change.head, gate, change.base) for gate in others}
+    more = {gate: _outcome(case, change.head, gate) for gate in others}
     return _failing_on(case, {**key, **{g: each for g, each in more.items() if not _is_broken(each)}}, commit)
 
 
@@ -57,15 +62,14 @@ def is_red_on_the_parent(case: Case, key: Outcomes) -> bool:
 
 def _failing_on(case: Case, key: Outcomes, commit: str) -> list[str]:
     """The tests that pass on the real commit and not on this code. They replace any tests that it has."""
-    change, config = case.change, case.gates.config
-    tree = Suite(Change(change.store, commit, change.head), config).new_tests_on_base
-    suite = Suite(change, config)
+    change, collector = case.change, case.collector
+    tree = Suite(Change(change.store, commit, change.head), collector.config).new_tests
+    suite, ran = (
+        Suite(change, collector.config),
+        {gate: each for gate, each in key.items() if not each.ran_nothing},
+    )
     try:
-        with case.gates.builds.suspecting(_gates(case, "v0"), change.head if commit == change.base else tree):
-            case.gates.builds.put_first_on(tree)
-            lost = {
-                gate: _lost(case, gate, green, tree) for gate, green in key.items() if not green.ran_nothing
-            }
+        lost = {gate: _lost(case, gate, green, tree, suite) for gate, green in ran.items()}
     except SetupFailed as error:
         return [error.reason]
     return [
@@ -75,58 +79,61 @@ def _failing_on(case: Case, key: Outcomes, commit: str) -> list[str]:
     ]
 
 
-def _lost(case: Case, gate: Gate, green: Outcome, tree: str) -> list[str]:
-    gates, base = case.gates, case.change.base
-    patience = HANG_GRACE_SECONDS + HANG_FACTOR * (green.seconds + gates.run(base, gate, base).seconds)
-    outcome = gates.run(tree, gate, base, min(patience, gates.config.limits.gate_minutes * 60))
+def _lost(case: Case, gate: Gate, green: Outcome, tree: Tree, suite: Suite) -> list[str]:
+    config, base = case.collector.config, case.change.base
+    patience = HANG_GRACE_SECONDS + HANG_FACTOR * (green.seconds + _outcome(case, base, gate).seconds)
+    run = replace(
+        usual_run(config, base, gate, base), tree=tree, hides_the_change=True, is_meant_to_fail=True
+    )
+    reruns = Reruns(
+        case.collector.seen, replace(run, seconds=min(patience, config.limits.gate_minutes * 60)), suite
+    )
+    outcome = reruns.first
     if not has_report(gate.run) or outcome.tests is None:
         return [] if outcome.ok else [WHOLE_GATE]
-    theirs = counterparts(green.named("passed"), outcome.tests)
+    theirs = counterparts(green.named("passed"), outcome.tests, loosely=True)
     failed = [test for test in theirs.values() if outcome.tests[test] == "failed"]
-    if outcome.explained:  # a flake is neither a red nor a miss
-        failed = Reruns(gates, tree, gate, base).until_passed(failed, RUNS_TO_SEE_A_PASS)
+    if outcome.names_its_failures:  # a flake is neither a red nor a miss
+        failed = reruns.until_passed(failed, RUNS_TO_SEE_A_PASS)
     unpassed = {*failed, *outcome.named("skipped")}
     lost = [test for test, same in theirs.items() if same in unpassed]
     # A test that is missing from a whole run, and is in none of the commit's test files, lives in its source.
-    is_cut_short = _is_broken(outcome) or did_not_load(outcome, green)
+    is_cut_short = WHOLE_GATE in outcome.failing
     absent = [test for test in green.named("passed") if test not in theirs]
     return lost + (absent if is_cut_short else _own(case, gate, absent))
 
 
 def _own_failures(case: Case, gate: Gate, on_parent: Outcome) -> list[str]:
-    reruns = Reruns(case.gates, case.change.head, gate, case.change.base)
+    reruns = reruns_on(case.change.head, gate, case.change.base, case.collector)
     before = on_parent.results_as_in(reruns.first)
     new = [test for test in reruns.first.named("failed") if before.get(test) != "failed"]
     return reruns.until_passed(_own(case, gate, new), RUNS_TO_SEE_A_PASS)
 
 
 def _own(case: Case, gate: Gate, tests: list[str]) -> list[str]:
-    files = Suite(case.change, case.gates.config).seen_from(gate.package).runnable if tests else []
+    files = Suite(case.change, case.collector.config).seen_from(gate.package).runnable if tests else []
     return [test for test in tests if any(defines(file, file.new, test) for file in files)]
 
 
 def _gates(case: Case, level: Level) -> list[Gate]:
-    config = case.gates.config
+    config = case.collector.config
     return gates_of(config, affected(config, [file.path for file in case.change.files]), level)
 
 
+def _outcome(case: Case, commit: str, gate: Gate) -> Outcome:
+    return case.collector.outcome(commit, gate, case.change.base)
+
+
 def _is_broken(outcome: Outcome) -> bool:
-    """It failed, and not just because of tests that it names."""
-    is_sound = outcome.explained and not (outcome.cause and outcome.cause.is_general)
-    return not (outcome.ok or outcome.ran_nothing or is_sound)
+    """It failed, and not just because of tests that it names beside others that pass."""
+    return bool(outcome.failing) and not (outcome.names_its_failures and outcome.named("passed"))
 
 
 def _misfit(case: Case, gate: Gate, outcome: Outcome) -> Misfit:
     return Misfit(
         f"The settings do not fit it: {gate} {outcome.fault}, as on its parent.{case.passed_over}",
-        _cause(outcome),
+        outcome.advice or last_words(outcome.output),
     )
-
-
-def _cause(outcome: Outcome) -> str:
-    if outcome.cause:
-        return f"{outcome.cause.what} {outcome.cause.remedy}"
-    return last_words(outcome.output)
 
 
 def last_words(output: str) -> str:

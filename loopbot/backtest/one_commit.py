@@ -54,7 +54,7 @@ def with_a_model(
         key = grading.answer_key(case)
         if not grading.is_red_on_the_parent(case, key):
             raise Unsuitable(_NEVER_RED)
-        config, real_diff = case.gates.config, _diff(bench, case)
+        config, real_diff = case.collector.config, _diff(bench, case)
     limits = replace(config.limits, usd_per_run=allowed, usd_per_day=None)
     made = attempt(bench, commit, replace(config, limits=limits), reserve(allowed or 0))
     receipt, failing = made.receipt, []
@@ -81,10 +81,10 @@ def with_a_model(
 
 
 def _as_verify_would(bench: Bench, case: Case, commit: Commit) -> Proof:
-    config, terms = case.gates.config, Terms(secrets=bench.secrets).with_the_claim_of([commit.subject])
+    config, terms = case.collector.config, Terms(secrets=bench.secrets).with_the_claim_of([commit.subject])
     if not config.pinned:  # only there can a mutant change a tier
         terms = replace(terms, spare_seconds=0)
-    return prove(case.change, config, terms, case.gates, bench.progress)
+    return prove(case.change, terms, case.collector)
 
 
 def _left_out(commit: Commit, reason: str, proof: Proof, may_be_mended: bool) -> LeftOut:

@@ -1,6 +1,5 @@
 """A whole backtest: choose the commits, try each in turn, and keep what is found."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from loopbot.backtest import budget, commits, one_commit
 from loopbot.backtest.case import Bench, Misfit, Unsuitable
 from loopbot.backtest.commits import Commit
 from loopbot.backtest.grading import last_words
+from loopbot.backtest.installed_copy import installed_copy
 from loopbot.backtest.notebook import Notebook
 from loopbot.core.backtest import Backtest, LeftOut, Tried
 from loopbot.core.errors import Cause, Halt, LoopbotError, SetupFailed, UsageError, affects_all, describe
@@ -23,14 +23,10 @@ from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.packages import all_gates
 from loopbot.core.text import count, one_line
 from loopbot.git.checkout import Checkout
-from loopbot.git.work_folder import open_work_folder
 from loopbot.onboard.survey.conclude import survey
-from loopbot.proof.ecosystem import ecosystem_for
 from loopbot.proof.languages.project import Project
 from loopbot.render.backtest.words import result_line
-from loopbot.sandbox.blotting import copies_among
 from loopbot.sandbox.launch import Sandbox
-from loopbot.sandbox.toolchains import path_entries
 from loopbot.system.folders import remove
 
 
@@ -122,23 +118,11 @@ def _get_ready(
         progress.say(
             f"The sandbox is not closed ({sandbox.description}), so a model could find the real fix."
         )
-    if copy := _installed_copy(checkout, config):
+    if copy := installed_copy(checkout, config):
         progress.say(
             f"The sandbox shows {copy}, which holds today's source, so a model could find the real fix."
         )
     return progress.say(budget.in_words(config, left, notebook.spent_today()))
-
-
-def _installed_copy(checkout: Checkout, config: Config) -> Path | None:
-    """A folder in the sandbox's sight with a copy of the project, as `pip install .` leaves."""
-    given = [os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX"), *config.sandbox.read]
-    folders = [checkout.root / os.path.expanduser(each) for each in given if each]
-    folders += [each for entry in path_entries(os.environ) for each in entry.parent.glob("lib/python*")]
-    with open_work_folder(checkout) as work_folder:
-        listed = work_folder.store.listing(checkout.commit("HEAD") or "")
-    is_source = ecosystem_for(config).is_source
-    source = {path: blob for path, blob in listed.items() if is_source(path)}
-    return next((each for each in folders if copies_among(each, source, checkout.object_format)), None)
 
 
 def _try_each(

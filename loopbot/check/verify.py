@@ -23,34 +23,36 @@ from loopbot.git.upstream import Upstream
 from loopbot.git.work_folder import cache_folder, open_work_folder
 from loopbot.proof import paths
 from loopbot.proof.change import Change
-from loopbot.proof.collect import Gates, open_gates, require_packages
+from loopbot.proof.collect import Collector, require_packages
 from loopbot.proof.ladder import prove
+from loopbot.proof.packages import try_each_alone
 from loopbot.proof.terms import Terms
 
 
 def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:
     """`asked` holds the tier and the paths that were given on the command line."""
-    with _open(folder, base_ref, head_ref, asked, progress) as (change, terms, gates):
+    with _open(folder, base_ref, head_ref, asked, progress) as (change, terms, collector):
         if change.base == change.head:
-            progress.say(f"{head_ref} adds no commit to {base_ref or gates.workspace.stage.upstream.branch}.")
-        return prove(change, gates.config, terms, gates, progress)
+            progress.say(f"{head_ref} adds no commit to {base_ref or collector.stage.upstream.branch}.")
+        return prove(change, terms, collector)
 
 
 def warm_cache(folder: Path, ref: str, progress: Progress) -> str | None:
     """Run the gates on a commit that later changes will start from. Returns it, or None with no cache."""
     if not cache_folder():
         return None
-    with _open(folder, ref, ref, Terms(), progress) as (change, _, gates):
-        for gate in all_gates(gates.config, "v0", "v1"):
-            outcome = gates.run(change.base, gate, change.base)
+    with _open(folder, ref, ref, Terms(), progress) as (change, _, collector):
+        for gate in all_gates(collector.config, "v0", "v1"):
+            outcome = collector.outcome(change.base, gate, change.base)
             progress.say(f"{gate} {'passed' if outcome.ok else outcome.fault}.")
+        try_each_alone(change.base, collector)
         return change.base
 
 
 @contextmanager
 def _open(
     folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress
-) -> Iterator[tuple[Change, Terms, Gates]]:
+) -> Iterator[tuple[Change, Terms, Collector]]:
     checkout = Checkout(folder)
     head = checkout.commit(head_ref)
     if not head:
@@ -59,7 +61,7 @@ def _open(
     base_ref, default_settings = _with_the_base_setting(checkout, base_ref)
     if head_ref == "HEAD" and checkout.uncommitted():
         progress.say("Uncommitted work is not part of the proof.")
-    with open_work_folder(checkout) as work_folder:
+    with open_work_folder(checkout, cache=cache_folder()) as work_folder:
         store = work_folder.store
         url = checkout.setting("remote.origin.url")
         token = os.environ.get("LOOPBOT_TOKEN", "")
@@ -90,9 +92,9 @@ def _open(
 
         upstream = Upstream(base, _branch_name(checkout, base_ref), tip, origin, is_vouched)
         results = ResultCache(work_folder.cache)
-        gates = open_gates(work_folder, config, upstream, progress, results.recall, work_folder.cache)
-        yield change, terms, gates
-        results.store(gates.memory.files(base))
+        collector = Collector(work_folder, config, upstream, progress, results.recall)
+        yield change, terms, collector
+        results.store(collector.known.files(base))
 
 
 def _with_the_base_setting(checkout: Checkout, given: str | None) -> tuple[str, bytes]:

@@ -1,5 +1,10 @@
 """Failures that a person can act on, and halts."""
 
+LACKS_A_FILE = (
+    "It works in a whole checkout, so `install_from` leaves out a file that it needs. "
+    "Add that file there, or move what needs the source to `setup`."
+)
+
 
 class LoopbotError(Exception):
     """`reason` says what went wrong and `remedy` what to do, each in whole sentences."""
@@ -83,7 +88,7 @@ class Unavailable(SetupFailed):
 
 
 class BrokenSetUp(UsageError):
-    """A gate fails on the base as on the change, for a cause that a setting would mend."""
+    """A gate cannot judge a change, and a setting would mend that."""
 
 
 class Halt(BaseException):

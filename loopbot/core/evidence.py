@@ -19,8 +19,8 @@ class Finding(Struct, frozen=True):
         return ": ".join(filter(None, (self.rule, self.path, self.message)))
 
 
-Tree = Literal["change", "base", "new tests on the base", "old tests on the change", "canary"]
-OF_THE_NEW_CODE: tuple[Tree, ...] = ("change", "old tests on the change")  # where a failure is a fault
+Side = Literal["change", "base", "new tests on the base", "old tests on the change", "canary"]
+OF_THE_NEW_CODE: tuple[Side, ...] = ("change", "old tests on the change")  # where a failure is a fault
 
 
 class Ran(Struct, frozen=True, kw_only=True):
@@ -31,7 +31,7 @@ class Ran(Struct, frozen=True, kw_only=True):
     package: str = ""  # the folder that it ran in
     exit: int
     seconds: float
-    on: Tree = "change"
+    on: Side = "change"
     ok: bool = True
     tests: int | None = None  # how many passed; None without a report
     skipped: int = 0

@@ -17,7 +17,7 @@ from loopbot.git.command import Git, GitFailed, git_environment
 
 IDENTITY = "loopbot <loopbot@users.noreply.invalid>"
 SCRATCH = "work in progress"  # the message of a commit that is never published
-FILE, SYMLINK, SUBMODULE, ABSENT = "100644", "120000", "160000", "000000"
+FILE, FOLDER, SYMLINK, SUBMODULE, ABSENT = "100644", "040000", "120000", "160000", "000000"
 
 SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -124,8 +124,10 @@ class Store:
         kept = [(path, blob) for path, blob in listed.items() if path not in {*without, *folders}]
         return hashlib.sha256(ascii(kept).encode()).hexdigest()[:24]
 
-    def changes(self, base: str, head: str) -> list[Changed]:
-        fields = self.git.fields("diff-tree", "-r", "-z", "--no-renames", base, head)
+    def changes(self, base: str, head: str, with_folders: bool = False) -> list[Changed]:
+        fields = self.git.fields(
+            "diff-tree", "-t" if with_folders else "-r", "-z", "--no-renames", base, head
+        )
         changes = []
         for about, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old, new, _ = about[1:].split()

@@ -65,7 +65,6 @@ class Submodules:
             self._fill(_Parent(self._store, commit, tree, git_dir, url, checkout.git_dir, urls), MOST_NESTED)
 
     def _fill(self, parent: _Parent, levels: int) -> None:
-        remove(parent.git_dir / "modules")
         for module in _declared(parent.store, parent.commit) if levels else ():
             url = _absolute(module.url, parent.url)
             self._fetch(module, url, parent)
@@ -121,7 +120,7 @@ class Submodules:
         (git_dir / "HEAD").write_text(commit + "\n")
         if (self._modules.folder / "shallow").exists():
             shutil.copy(self._modules.folder / "shallow", git_dir)
-        (tree / ".git").write_bytes(b"gitdir: " + os.fsencode(git_dir) + b"\n")
+        (tree / ".git").write_bytes(b"gitdir: " + os.fsencode(os.path.relpath(git_dir, tree)) + b"\n")
 
 
 def _declared(store: Store, commit: str) -> list[_Module]:

@@ -20,15 +20,18 @@ class Upstream:
     is_vouched: Callable[[str], bool] = lambda path: False  # a person has named this changed file
 
 
-def packed_refs(store: Store, upstream: Upstream) -> bytes:
-    """The tags, and the branch under its own name and under origin/."""
+def tags_of(store: Store, upstream: Upstream) -> dict[str, str]:
     refs = _local_tags(store) if store.borrowed else {}
     if upstream.origin and (store.checkout.shallow or not store.borrowed):
         with suppress(ServiceError):  # offline, the checkout's own tags must do
             refs |= _tags_within_reach(upstream.origin, upstream.commit)
-    if upstream.branch:
-        names = (f"heads/{upstream.branch}", f"remotes/origin/{upstream.branch}", "remotes/origin/HEAD")
-        refs |= {f"refs/{name}": upstream.tip or upstream.commit for name in names}
+    return refs
+
+
+def packed_refs(tags: dict[str, str], branch: str, tip: str) -> bytes:
+    """The tags, and the branch under its own name and under origin/."""
+    names = (f"heads/{branch}", f"remotes/origin/{branch}", "remotes/origin/HEAD") if branch else ()
+    refs = tags | {f"refs/{name}": tip for name in names}
     return "".join(f"{target} {name}\n" for name, target in refs.items()).encode(errors="surrogateescape")
 
 

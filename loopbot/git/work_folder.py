@@ -52,7 +52,6 @@ def cache_folder() -> Path | None:
 def open_work_folder(
     checkout: Checkout, borrow: bool = True, cache: Path | None = None
 ) -> Iterator[WorkFolder]:
-    cache = cache or cache_folder()
     folder = _new_folder(cache).resolve()
     folder.chmod(0o711)  # the sandbox's user must pass through
     try:
@@ -66,9 +65,16 @@ def open_work_folder(
 
 def _new_folder(cache: Path | None) -> Path:
     """A cached install works only at the path where it was made, so jobs that share a cache try one name."""
+    parent = _on_disk()
     if cache:
-        folder = Path(tempfile.gettempdir(), f"loopbot-{hashlib.sha256(os.fsencode(cache)).hexdigest()[:8]}")
+        folder = Path(parent, f"loopbot-{hashlib.sha256(os.fsencode(cache)).hexdigest()[:8]}")
         with suppress(FileExistsError):
             folder.mkdir(mode=0o700)
             return folder
-    return Path(tempfile.mkdtemp(prefix="loopbot-"))
+    return Path(tempfile.mkdtemp(prefix="loopbot-", dir=parent))
+
+
+def _on_disk() -> str:
+    """Not /tmp, which may be memory."""
+    folders = (os.getenv("RUNNER_TEMP"), os.getenv("TMPDIR"), "/var/tmp")
+    return next((each for each in folders if each and os.access(each, os.W_OK)), tempfile.gettempdir())

@@ -16,7 +16,7 @@ from loopbot.loop.services import Services
 from loopbot.render.bookkeeping import tasks_with
 
 if TYPE_CHECKING:
-    from loopbot.proof.collect import Gates
+    from loopbot.proof.collect import Collector
 
 MOST_GATE_RESULTS = 200  # trees
 
@@ -111,11 +111,11 @@ def with_what_is_owed(services: Services, base: Base) -> Base:
 
 
 @lru_cache(maxsize=1)  # the check of the base and the step share their results
-def gates_for(services: Services, base: Base) -> "Gates":
-    """Gates under the base's settings, which recall passes from the ledger."""
+def collector_for(services: Services, base: Base) -> "Collector":
+    """Under the base's settings. It recalls results from the ledger."""
     from loopbot.git.upstream import Upstream
     from loopbot.loop.vouching import is_named_by_a_person  # an idle run needs none of these
-    from loopbot.proof.collect import open_gates
+    from loopbot.proof.collect import Collector
 
     def is_vouched(path: str) -> bool:
         items = [
@@ -124,13 +124,11 @@ def gates_for(services: Services, base: Base) -> "Gates":
         return any(is_named_by_a_person(path, item, base.tasks.get(item.task_id)) for item in items)
 
     upstream = Upstream(base.commit, base.branch, origin=services.origin, is_vouched=is_vouched)
-    return open_gates(
-        services.folder, base.config, upstream, services.progress, services.ledger.read, services.folder.cache
-    )
+    return Collector(services.folder, base.config, upstream, services.progress, services.ledger.read)
 
 
 def remember(services: Services, base: Base, commit: str) -> None:
     """Have the next push carry what the gates found on this commit."""
-    for path, content in gates_for(services, base).memory.files(commit).items():
+    for path, content in collector_for(services, base).known.files(commit).items():
         services.ledger.attach(path, content)
     services.ledger.prune("gates", MOST_GATE_RESULTS)

@@ -14,7 +14,7 @@ from loopbot.core.events.state import State
 from loopbot.core.evidence import Proof
 from loopbot.core.verdict import Raised
 from loopbot.ledger.ledger import Draft
-from loopbot.loop.base import Base, gates_for
+from loopbot.loop.base import Base, collector_for
 from loopbot.loop.decide import Decision, reserve
 from loopbot.loop.services import Services
 from loopbot.loop.unpublished import Work
@@ -66,7 +66,7 @@ def get_ready(services: Services, base: Base, decision: Decision) -> None:
     if decision.calls_model:
         providers.preload()
     if decision.item:
-        gates_for(services, base)
+        collector_for(services, base)
 
 
 def take_claim(services: Services, base: Base, decision: Decision, draft: Draft) -> Claim | None:
@@ -75,11 +75,9 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
     if item is None:
         return None
     get_ready(services, base, decision)
-    if decision.calls_model and (
-        config.services or config.install
-    ):  # the base's health may be from another machine
+    if decision.calls_model:  # the base's health may be from another machine
         with services.time_limit(config):
-            gates_for(services, base).require_ready(base.commit)
+            collector_for(services, base).require_working(base.commit)
     if decision.new:
         title = base.tasks[item].title if decision.new == "task" else "Sweep for drift"
         draft.add(Queued(item=item, kind=decision.new, title=services.as_prose(title)))
@@ -95,5 +93,5 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
     )
     draft.add(event)
     services.folder.set_room_aside()
-    sandbox = gates_for(services, base).workspace.sandbox.description
+    sandbox = collector_for(services, base).sandbox.description
     return Claim(item, draft.state.items[item].title, sandbox, decision, event, Meter(config, most))

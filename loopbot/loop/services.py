@@ -26,7 +26,7 @@ from loopbot.git.origin import Origin
 from loopbot.git.settings_file import read_settings
 from loopbot.git.signing import SigningKey, signing_key
 from loopbot.git.store import Store
-from loopbot.git.work_folder import WorkFolder, open_work_folder
+from loopbot.git.work_folder import WorkFolder, cache_folder, open_work_folder
 from loopbot.ledger.ledger import Ledger
 from loopbot.ledger.trace import Trace
 from loopbot.system.signals import Look, watched
@@ -83,7 +83,7 @@ def services_in(
     checkout: Checkout,
     forge_name: str,
     progress: Progress,
-    cache_folder: Path | None = None,
+    own_cache: Path | None = None,
     given_settings: Config | None = None,
 ) -> Iterator[Services]:
     hosted = locate_for(checkout, forge_name)
@@ -102,7 +102,7 @@ def services_in(
         return _committer(first_settings().commit, forge, key)
 
     may_borrow = not (hosted and checkout.partial)
-    with open_work_folder(checkout, borrow=may_borrow, cache=cache_folder) as work_folder:
+    with open_work_folder(checkout, borrow=may_borrow, cache=own_cache or cache_folder()) as work_folder:
         forge, origin = _connect(hosted, work_folder.store, committer)
         default_branch = forge.default_branch()
         run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(clock.now()))}-{secrets.token_hex(3)}"

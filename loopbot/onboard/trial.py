@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterator
 
-from loopbot.core.errors import SetupFailed, UsageError
+from msgspec.structs import replace
+
+from loopbot.core.errors import SetupFailed, Unavailable, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.packages import Gate, all_gates, parts, tested_by
@@ -16,19 +18,21 @@ from loopbot.git.upstream import Upstream
 from loopbot.git.work_folder import WorkFolder
 from loopbot.onboard.start import Start
 from loopbot.proof import paths
-from loopbot.proof.advice import cause_of, cause_of_failed_install
-from loopbot.proof.baseline import sort_failures
-from loopbot.proof.change import read_files
-from loopbot.proof.collect import Gates, open_gates, require_packages
+from loopbot.proof.advice import advice_on, advice_on_an_install
+from loopbot.proof.baseline import reruns_on, sort_failures
+from loopbot.proof.change import Change, read_files
+from loopbot.proof.collect import Collector, require_packages
 from loopbot.proof.identity import in_words
-from loopbot.proof.judge.reruns import QUICK_SECONDS, RUNS_TO_SEE_A_PASS, Reruns
+from loopbot.proof.judge import loading
+from loopbot.proof.judge.reruns import QUICK_SECONDS, RUNS_TO_SEE_A_PASS
 from loopbot.proof.languages import LANGUAGES
-from loopbot.proof.outcome import Outcome
-from loopbot.proof.placeholders import has_report
-from loopbot.proof.reports.outcomes import is_missing_a_program
-from loopbot.proof.suite import defines, for_files
-from loopbot.sandbox.launch import Sandbox
-from loopbot.sandbox.workspace import Workspace
+from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes
+from loopbot.proof.placeholders import fill, for_change, has_report
+from loopbot.proof.run import Tree, usual_run
+from loopbot.proof.suite import Suite, defines, for_files
+from loopbot.sandbox.install import Recipe
+from loopbot.sandbox.stage import Stage
+from loopbot.sandbox.workspace import AS_A_GATE, open_workspace
 
 OUTPUT_CHARACTERS = 2000
 SAMPLES = 3  # the first file that looks like a test may hold only helpers
@@ -39,40 +43,37 @@ MOST_READ = 100
 _TOOLCHAINS = "The sandbox sees the toolchains on PATH, and folders listed under `sandbox.read`."
 
 
-def try_gates(
-    work_folder: WorkFolder, config: Config, start: Start, progress: Progress
-) -> Iterator[Diagnosis]:
+def try_gates(folder: WorkFolder, config: Config, start: Start, progress: Progress) -> Iterator[Diagnosis]:
     head = start.commit
     try:
-        gates = open_gates(work_folder, config, _upstream(work_folder, head, config.base), progress)
+        collector = Collector(folder, config, _upstream(folder, head, config.base), progress)
     except UsageError as error:
         yield Diagnosis.of_error("sandbox", error)
         return
-    yield _isolation(gates.workspace.sandbox)
+    yield _isolation(collector.stage)
     if not head:
         raise UsageError("There is no commit to run them on.", "Commit your work and run again.")
     progress.say(f"Trying the gates on {head[:7]}; uncommitted work is not part of it.")
-    work_folder.checkout.fill_in(head)
-    for found in _getting_ready(head, gates):
+    folder.checkout.fill_in(head)
+    for found in _getting_ready(head, collector):
         yield found
         if found.state == "failed":
             return
     for level in ("v0", "v1", "v2"):
         for gate in all_gates(config, level):
-            yield from _gate(level, gate, head, gates)
-    suites = all_gates(config, "v1")
+            yield from _gate(level, gate, head, collector)
+    suites = {gate: collector.outcome(head, gate, head) for gate in all_gates(config, "v1")}
     if not any(has_report(gate.run) for gate in suites):
         lack = "no test is judged on its own" if suites else "no change to code can be proved"
         remedy = "Under `gates.v1`, have your test runner write JUnit XML to {report}."
         yield Diagnosis("report", "warning", f"no v1 gate writes one, so {lack}", remedy)
-    leftovers = list(_leftovers(head, gates.workspace))
-    gates.workspace.lay_out_anew()  # in a proof, `focused` cannot count on what the suite has built
     for package, part in parts(config).items():
-        outcomes = [gates.run(head, gate, head) for gate in suites if gate.package == package]
+        outcomes = [outcome for gate, outcome in suites.items() if gate.package == package]
         if part.focused and all(outcome.ok or outcome.explained for outcome in outcomes):
             passed = [test for outcome in outcomes for test in outcome.named("passed")]
-            yield from _focused(Gate(part.focused, package), passed[:SAMPLES], head, gates)
-    yield from leftovers
+            yield from _focused(Gate(part.focused, package), passed[:SAMPLES], head, collector)
+    yield from _loading(head, suites, collector)
+    yield from _clean_tree(head, collector)
 
 
 def _upstream(work_folder: WorkFolder, head: str, base: str) -> Upstream:
@@ -83,46 +84,40 @@ def _upstream(work_folder: WorkFolder, head: str, base: str) -> Upstream:
     return Upstream(head, base or (checkout.default_branch() if has_branches else "main"), origin=origin)
 
 
-def _getting_ready(head: str, gates: Gates) -> Iterator[Diagnosis]:
-    workspace, config = gates.workspace, gates.config
-    name = "packages"
+def _getting_ready(head: str, collector: Collector) -> Iterator[Diagnosis]:
+    config, name = collector.config, "packages"
     try:
-        require_packages(gates.store, head, config)
-        name = "install" if config.install else "setup"
-        workspace.installs.for_commit(head)
-        if config.install:
-            yield _install(workspace, config)
+        require_packages(collector.store, head, config)
         name = "setup"
-        workspace.prepare(head, trusted=True)
+        collector.installer.prepared(Recipe(head))
+        if config.install:
+            yield _install(config)
         yield Diagnosis("setup", "ok", f"{count(len(config.setup), 'command')} ran on {head[:7]}")
         name = "services"
-        gates.require_ready(head)
+        collector.require_ready(head)
         if config.services:
             yield Diagnosis("services", "ok", f"{', '.join(config.services)} answered")
     except SetupFailed as error:
-        cause = (
-            None if error.advice else cause_of_failed_install(error.output) or cause_of(error.output, config)
-        )
-        remedy = error.advice or f"Make it work in a fresh clone with an empty home. {_TOOLCHAINS}"
-        remedy = f"{cause.what} {cause.remedy}" if cause and cause.is_general else remedy
+        name = "install" if name == "setup" and config.install and isinstance(error, Unavailable) else name
+        remedy = error.advice or advice_on_an_install(error.output) or advice_on(error.output, config)
+        remedy = remedy or f"Make it work in a fresh clone with an empty home. {_TOOLCHAINS}"
         yield Diagnosis(name, "failed", _with_output(error.reason, error.output), remedy)
 
 
-def _install(workspace: Workspace, config: Config) -> Diagnosis:
+def _install(config: Config) -> Diagnosis:
+    if config.install_env and not config.install_from:
+        detail = "it ran, but without `install_env`"
+        return Diagnosis("install", "warning", detail, "That needs `install_from`.")
     if unset := [name for name in config.install_env if not os.environ.get(name)]:
         detail = f"it ran, but without {' or '.join(unset)}, which `install_env` names"
         return Diagnosis("install", "warning", detail, "See that the job has it, as a secret.")
-    if workspace.installs.copies_source:
-        detail = "it copies the project's own source, so it must run again for every tree"
-        return Diagnosis("install", "warning", detail, "Install the project as editable, or under `setup`.")
-    if read := workspace.installs.source_read:
-        detail = f"it reads {_listed(read)}, so it runs again for a tree that changes those"
-        return Diagnosis("install", "ok", detail)
-    return Diagnosis("install", "ok", f"{count(len(config.install), 'command')} ran")
+    again = "" if config.install_from else "; with no `install_from`, a proof runs it on each of four trees"
+    return Diagnosis("install", "ok", f"{count(len(config.install), 'command')} ran{again}")
 
 
-def _isolation(sandbox: Sandbox) -> Diagnosis:
-    if sandbox.mode == "none":
+def _isolation(stage: Stage) -> Diagnosis:
+    sandbox = stage.sandbox
+    if sandbox.mode.name == "none":
         detail = "none: the model's code can read this job's secrets and use the network"
         return Diagnosis("sandbox", "warning", detail, "Install bubblewrap, and remove `sandbox.mode`.")
     if not sandbox.has_mounts:
@@ -131,33 +126,31 @@ def _isolation(sandbox: Sandbox) -> Diagnosis:
     if sandbox.settings.network:
         remedy = "Remove `sandbox.network` unless the gates need it."
         return Diagnosis("sandbox", "warning", sandbox.description, remedy)
-    return Diagnosis("sandbox", "ok", f"{sandbox.mode}: a private file system, and no network after `setup`")
+    trees = "overlays" if stage.has_overlays else "copies, which is slower than overlays"
+    detail = f"{sandbox.mode.name}: a private file system, and no network after `setup`; trees are {trees}"
+    return Diagnosis("sandbox", "ok", detail)
 
 
-def _gate(name: str, gate: Gate, head: str, gates: Gates) -> Iterator[Diagnosis]:
-    reruns = Reruns(gates, head, gate, head)
+def _gate(name: str, gate: Gate, head: str, collector: Collector) -> Iterator[Diagnosis]:
+    reruns = reruns_on(head, gate, head, collector)
     outcome = reruns.first
-    if not outcome.explained or outcome.ok or (outcome.cause and outcome.cause.is_general):
+    can_be_excused = outcome.explained and bool(outcome.named("passed"))
+    if outcome.ok or not can_be_excused:
         yield _verdict(name, gate, outcome)
-    if not (outcome.ok or outcome.explained) or (outcome.cause and outcome.cause.is_general):
+    if not (outcome.ok or can_be_excused):
         return
     is_quick = outcome.seconds < QUICK_SECONDS
-    steady, flaky = sort_failures(
-        reruns, gate, gates, RUNS_TO_SEE_A_PASS if is_quick else RUNS_OF_A_SLOW_FAILURE
-    )
+    steady, flaky = sort_failures(reruns, RUNS_TO_SEE_A_PASS if is_quick else RUNS_OF_A_SLOW_FAILURE)
     if name == "v1" and is_quick:
         reruns.until_failed(outcome.named("passed"), RUNS_OF_A_QUICK_SUITE)
         flaky |= {test: outcome.tally(test) for test in reruns.wavering}
     if steady:
         names = _listed([in_words(test, outcome.tests or ()) for test in steady])
-        detail = (
-            f"{gate} passed {count(len(outcome.named('passed')), 'test')}, and these fail already: {names}"
-        )
-        remedy = (
-            "Proofs leave them out, and loopbot's first work is a repair. Or list them under `quarantine`."
-        )
-        remedy = f"{outcome.cause.what} {outcome.cause.remedy}" if outcome.cause else remedy
-        yield Diagnosis(name, "warning", _with_output(detail, outcome.output), remedy)
+        passed = count(len(outcome.named("passed")), "test")
+        detail = _with_output(f"{gate} passed {passed}, and these fail already: {names}", outcome.output)
+        remedy = "Proofs leave them out, and loopbot's first work is a repair."
+        remedy += " Or list them under `quarantine`."
+        yield Diagnosis(name, "warning", detail, f"{outcome.advice} {remedy}".strip())
     if flaky:
         names = _listed([f"{in_words(test)} (failed {tally})" for test, tally in flaky.items()])
         remedy = "Proofs run them again until the evidence tells. Mend them, or list them under `quarantine`."
@@ -173,9 +166,8 @@ def _verdict(name: str, gate: Gate, outcome: Outcome) -> Diagnosis:
     if outcome.ran_nothing and "{files}" not in gate.run:
         return Diagnosis(name, "warning", f"{gate} ran no test", "If there are tests, point it at them.")
     if not outcome.ok:
-        return Diagnosis(
-            name, "failed", _with_output(f"{gate} {outcome.fault}", outcome.output), _remedy(outcome)
-        )
+        detail = _with_output(f"{gate} {outcome.fault}", outcome.output)
+        return Diagnosis(name, "failed", detail, _remedy(outcome))
     if outcome.flaky:
         detail = _with_output(f"{gate} failed, then passed", outcome.output)
         return Diagnosis(name, "warning", detail, "Make it steady: two failures running count as red.")
@@ -186,21 +178,18 @@ def _verdict(name: str, gate: Gate, outcome: Outcome) -> Diagnosis:
 
 
 def _remedy(outcome: Outcome) -> str:
-    if outcome.cause:
-        return f"{outcome.cause.what} {outcome.cause.remedy}"
-    if is_missing_a_program(outcome) and not outcome.named("failed"):
+    if outcome.advice:
+        return outcome.advice
+    if outcome.exit in CANNOT_RUN:
         return f"Install it, here or under `install`. {_TOOLCHAINS}"
-    if outcome.named("failed"):
-        return (f"It stops early: {redact(outcome.stopped_by)}. " if outcome.stopped_by else "") + (
-            "A failure is left out of proofs only if it is a named test's and the run goes on to its end. "
-            f"Mend it, or in {CONFIG_PATH} have the command skip what cannot load and not stop early."
-        )
+    if outcome.names_its_failures and not outcome.explained:
+        return "It does not exit 0 with those tests left out, so proofs would be held. Mend or skip them."
     return f"Mend the code, or mend or remove the command in {CONFIG_PATH}. Builds belong under `setup`."
 
 
-def _focused(template: Gate, known: list[str], head: str, gates: Gates) -> Iterator[Diagnosis]:
+def _focused(template: Gate, known: list[str], head: str, collector: Collector) -> Iterator[Diagnosis]:
     """Tried on the project's own tests, as if each had just been written. Files with a `known` test go first."""
-    store, config = gates.store, gates.config
+    store, config = collector.store, collector.config
     files = store.listing(head)
     tests = [path for path in files if paths.is_test(path, config) and paths.is_runnable(path)]
     tests = [path for path in tests if tested_by(config, path) == template.package]
@@ -213,7 +202,7 @@ def _focused(template: Gate, known: list[str], head: str, gates: Gates) -> Itera
     read = read_files(store, [Changed(path, None, files[path]) for path in tests[:MOST_READ]])
     read = sorted(read, key=lambda file: not any(defines(file, file.new, test) for test in known))
     for file in read[:SAMPLES]:
-        outcome = gates.run(head, for_files(template, [file]), head)
+        outcome = collector.outcome(head, for_files(template, [file]), head)
         if outcome.named("passed") or (outcome.ok and not outcome.ran_nothing):
             passed = f" {count(len(outcome.named('passed')), 'test')}" if outcome.tests else ""
             yield Diagnosis("focused", "ok", f"{template} passed{passed}, given {file.path}")
@@ -222,12 +211,38 @@ def _focused(template: Gate, known: list[str], head: str, gates: Gates) -> Itera
     yield from tried[:1]
 
 
-def _leftovers(head: str, workspace: Workspace) -> Iterator[Diagnosis]:
-    """The builder runs these commands too, and what they leave would become part of its change."""
-    if files := workspace.store.changes(head, workspace.snapshot() or head):
-        names = one_line(", ".join(sorted({file.path.partition("/")[0] for file in files})))
+def _loading(head: str, suites: Outcomes, collector: Collector) -> Iterator[Diagnosis]:
+    """With all the source made to fail on load, some test must notice."""
+    config, change = collector.config, Change(collector.store, head, head)
+    working = {gate: outcome for gate, outcome in suites.items() if outcome.named("passed")}
+    files = change.on_the_base(lambda path: paths.is_source(path, config)) if working else []
+    tree, suite = loading.failing_on_load(Tree(head), files), Suite(change, config)
+    runs = [
+        replace(usual_run(config, head, gate, head), tree=tree, is_meant_to_fail=True) for gate in working
+    ]
+    if files and not any(loading.notices(collector.seen, run, working[run.gate], suite) for run in runs):
+        detail = "no test loads the project's source: they pass when all of it is made to fail on load"
+        yield Diagnosis("source", "failed", detail, loading.INSTALLED_COPY)
+
+
+def _clean_tree(head: str, collector: Collector) -> Iterator[Diagnosis]:
+    """The builder runs the gates too, and what they leave would become part of its change."""
+    gates = all_gates(collector.config, "v0", "v1", "v2")
+    outcomes = [collector.outcome(head, gate, head) for gate in gates]
+    if rewritten := sorted({path for outcome in outcomes for path in outcome.rewritten}):
+        detail = f"`install`, `setup` or a test gate changes {_listed(rewritten)}, which holds every proof"
+        remedy = "Commit them as they are left, or take them out of git."
+        yield Diagnosis("clean tree", "failed", detail, remedy)
+    with open_workspace(collector.installer, head) as workspace:
+        tree = workspace.tree()
+        places = {"report": "${TMPDIR:-/tmp}/report.xml", "report_dir": "${TMPDIR:-/tmp}"}
+        filled = (for_change(gate, collector.store, head, head, collector.config) for gate in gates)
+        for gate in filter(None, filled):
+            tree.run(fill(gate.run, places), AS_A_GATE, folder=gate.package)
+        files = collector.store.changes(head, workspace.snapshot() or head)
+    if names := sorted({file.path.partition("/")[0] for file in files if file.path not in rewritten}):
         remedy = "They would end up in every change: add them to .gitignore, or commit them up to date."
-        yield Diagnosis("clean tree", "warning", f"`setup` or the gates wrote to {names}", remedy)
+        yield Diagnosis("clean tree", "warning", f"the gates wrote to {one_line(', '.join(names))}", remedy)
 
 
 def _with_output(fault: str, output: str) -> str:

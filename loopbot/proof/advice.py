@@ -1,18 +1,10 @@
-"""Failures that come from the set-up and not from the code, and the setting that mends each."""
+"""Known error texts, and the setting that usually mends each. This is advice for people: it decides nothing."""
 
 import re
 from collections.abc import Callable
 
-from msgspec import Struct
-
 from loopbot.core.settings.config import CONFIG_PATH, Config
-
-
-class Cause(Struct, frozen=True):
-    what: str
-    remedy: str
-    is_general: bool = True  # as opposed to a few tests' own need, which the others can do without
-
+from loopbot.proof.languages import LANGUAGES
 
 _REFUSED = re.compile(
     r"(?i)connection refused|ECONNREFUSED|could not connect to server|Is the server running|Error (?:111|99) connecting"
@@ -64,96 +56,89 @@ _NOT_IN_THE_TREE = re.compile(
 )
 _OF_AN_INSTALL = {
     r"package-lock\.json.{0,40} in sync|ERR_PNPM_(?:OUTDATED_LOCKFILE|LOCKFILE_CONFIG)|lockfile .{0,30}needs to be updated"
-    r"|lockfile would have been modified|pyproject\.toml changed significantly": Cause(
-        "The lock file does not match its manifest.",
-        "Update and commit it. Or loosen `install`: `npm install` for `npm ci`, and no `--locked` or `--frozen-lockfile`.",
+    r"|lockfile would have been modified|pyproject\.toml changed significantly": (
+        "The lock file does not match its manifest. "
+        "Update and commit it. Or loosen `install`: `npm install` for `npm ci`, and no `--locked` or `--frozen-lockfile`."
     ),
-    r"\bE40[13]\b|FETCH_40[134]|\bE404\b|\b40[13] (?:Unauthorized|Forbidden|Client Error)": Cause(
-        "The registry refused a package, or lacks it.",
-        "If it is private, name its token under `install_env`.",
+    r"\bE40[13]\b|FETCH_40[134]|\bE404\b|\b40[13] (?:Unauthorized|Forbidden|Client Error)": (
+        "The registry refused a package, or lacks it. If it is private, name its token under `install_env`."
     ),
     r"requires a different Python|No interpreter found for Python|python-build-standalone"
     r"|EBADENGINE\b(?s:.*)npm error engine|UNSUPPORTED_ENGINE"
-    r"|engine \"node\" is incompatible|go\.mod requires go >=": Cause(
-        "It needs another version of its toolchain.", "Put that version on PATH before loopbot runs."
+    r"|engine \"node\" is incompatible|go\.mod requires go >=": (
+        "It needs another version of its toolchain. Put that version on PATH before loopbot runs."
     ),
-    r"npm (?:error|ERR!) code ERESOLVE": Cause(
-        "The newest versions of its dependencies conflict.",
-        "Commit a lock file, or add `--legacy-peer-deps` to `install`.",
+    r"npm (?:error|ERR!) code ERESOLVE": (
+        "The newest versions of its dependencies conflict. "
+        "Commit a lock file, or add `--legacy-peer-deps` to `install`."
     ),
-    r"_config(?: executable)?:? not found|fatal error: \S+\.h: No such file|Can not find valid pkg-config": Cause(
-        "A dependency is compiled against a library that this machine lacks.",
-        "Install that library's -dev package in the job, or leave the dependency out of `install`.",
+    r"_config(?: executable)?:? not found|fatal error: \S+\.h: No such file|Can not find valid pkg-config": (
+        "A dependency is compiled against a library that this machine lacks. "
+        "Install that library's -dev package in the job, or leave the dependency out of `install`."
     ),
 }
 _DOCKER = re.compile(
     r"container runtime strategy|DockerException|(?i:connect)\b.{0,60}docker\.sock"
     r"|docker(?:-compose)?: (?:command )?not found"
 )
+_NOT_INSTALLED = "|".join(pattern for language in LANGUAGES for pattern in language.not_installed)
 _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 
 
-def needs_the_network(output: str) -> bool:
-    """A failed assertion that quotes such an error is not one."""
-    return bool(_OFFLINE.search(re.sub(r"(?im)^.*(assert|expected).*", "", output)))
-
-
-def cause_of(
-    output: str, config: Config, is_declared: Callable[[str], bool] = lambda _: False
-) -> Cause | None:
+def advice_on(output: str, config: Config, is_declared: Callable[[str], bool] = lambda _: False) -> str:
     """`is_declared` says whether a manifest has a name. An import of any other is the code's own fault."""
     if _DOCKER.search(output):
         remedy = (
             f"Start what it would under `services`, and point the tests there with `env`. {_OR_QUARANTINE}"
         )
-        return Cause("It needs Docker, which the sandbox does not have.", remedy, is_general=False)
+        return f"It needs Docker, which the sandbox does not have. {remedy}"
     if _OFFLINE.search(output) and not config.sandbox.network:
         remedy = (
             f"Download under `install`, or point a service's host at 127.0.0.1 in `env`. {_OR_QUARANTINE}"
         )
-        return Cause("It needs the network, which gates do not have.", remedy, is_general=False)
+        return f"It needs the network, which gates do not have. {remedy}"
     if refused := _REFUSED.search(output):
         return _no_service(output[max(refused.start() - 500, 0) : refused.end() + 500], config)
     if absent := _NO_SUCH_ROLE.search(output):
         name = "POSTGRES_USER" if absent[1] == "role" else "POSTGRES_DB"
-        return Cause(f"PostgreSQL has no {absent[1]} {absent[2]}.", f"Add `{name}: {absent[2]}` under `env`.")
+        return f"PostgreSQL has no {absent[1]} {absent[2]}. Add `{name}: {absent[2]}` under `env`."
     if found := next(filter(None, (re.search(pattern, output) for pattern in _VARIABLES)), None):
         remedy = f"Give it a value under `env`, or pass in the job's own with `sandbox.env`. {_OR_QUARANTINE}"
-        return Cause(f"It needs the variable {found[1].upper()}.", remedy)
+        return f"It needs the variable {found[1].upper()}. {remedy}"
     if _TOOLCHAIN.search(output):
         remedy = "Run `rustup toolchain install` in the job, before loopbot."
-        return Cause("The pinned Rust toolchain is not installed.", remedy)
+        return f"The pinned Rust toolchain is not installed. {remedy}"
     if _SUBMODULE.search(output):
         remedy = "loopbot checks them out. Remove any `git submodule` command, `submodules: false` or `update = none`."
-        return Cause("It needs a submodule, or tries to change one.", remedy)
+        return f"It needs a submodule, or tries to change one. {remedy}"
     if _REF.search(output):
         remedy = "The sandbox has the tags and the base branch. Use `{base}` for the commit that a change starts from."
-        return Cause("It needs a git ref that is not there.", remedy)
+        return f"It needs a git ref that is not there. {remedy}"
     if own := _OWN_FILE.search(output):
         remedy = "Have that tool ignore .loop/ and loopbot's CI files."
-        return Cause(f"It finds fault with {own[1]}, which is loopbot's own.", remedy)
+        return f"It finds fault with {own[1]}, which is loopbot's own. {remedy}"
+    if re.search(_NOT_INSTALLED, output, re.M):
+        return "A program or a plugin is missing. Install it in the job, or under `install`."
     return _something_absent(output, is_declared)
 
 
-def _something_absent(output: str, is_declared: Callable[[str], bool]) -> Cause | None:
+def _something_absent(output: str, is_declared: Callable[[str], bool]) -> str:
     if (module := _name(_MODULE, output)) and is_declared(module):
-        return Cause(f"{module} is not installed.", "Install it under `install`.", is_general=False)
+        return f"{module} is not installed. Install it under `install`."
     if folder := _name(_UNBUILT, output):
-        return Cause(
-            f"It loads {folder}/, which is not built.", "Add the build to `setup`.", is_general=False
-        )
+        return f"It loads {folder}/, which is not built. Add the build to `setup`."
     if program := _name(_PROGRAM, output):
         remedy = f"Install it in the job, or under `install`. {_OR_QUARANTINE}"
-        return Cause(f"It needs the program {program}.", remedy, is_general=False)
+        return f"It needs the program {program}. {remedy}"
     if extension := _name(_EXTENSION, output):
         remedy = "Install it in the job, or give `services.postgres` the `port` of the job's own server."
-        return Cause(f"PostgreSQL has no extension {extension}.", remedy, is_general=False)
+        return f"PostgreSQL has no extension {extension}. {remedy}"
     if table := _name(_NO_TABLE, output):
         remedy = "Each gate starts with an empty database, so run the migrations in the gate itself."
-        return Cause(f"The database has no table {table}.", remedy, is_general=False)
+        return f"The database has no table {table}. {remedy}"
     if name := _name(_NOT_IN_THE_TREE, output):
-        return Cause(f"The project has no {name}.", f"Mend the command in {CONFIG_PATH}.", is_general=False)
-    return None
+        return f"The project has no {name}. Mend the command in {CONFIG_PATH}."
+    return ""
 
 
 def _name(pattern: re.Pattern[str], output: str) -> str:
@@ -162,16 +147,16 @@ def _name(pattern: re.Pattern[str], output: str) -> str:
     return next(filter(None, found.groups())) if found else ""
 
 
-def cause_of_failed_install(output: str) -> Cause | None:
-    return next((cause for pattern, cause in _OF_AN_INSTALL.items() if re.search(pattern, output)), None)
+def advice_on_an_install(output: str) -> str:
+    return next((advice for pattern, advice in _OF_AN_INSTALL.items() if re.search(pattern, output)), "")
 
 
-def _no_service(nearby: str, config: Config) -> Cause:
+def _no_service(nearby: str, config: Config) -> str:
     port = found[1] if (found := _PORT.search(nearby)) else ""
     what = f"A connection to port {port} was refused." if port else "A connection was refused."
     for name, pattern in _BUILT_IN.items():
         if re.search(pattern, nearby) and name not in config.services:
-            return Cause(what, f"Add `services: {{{name}: {{}}}}`, which starts a fresh one for each gate.")
+            return f"{what} Add `services: {{{name}: {{}}}}`, which starts a fresh one for each gate."
     own = f"`services: {{NAME: {{port: {port or 'NUMBER'}}}}}` to reach the job's own"
     remedy = f"Add {own}, or one with `run` to start it. None runs during `setup`. {_OR_QUARANTINE}"
-    return Cause(what, remedy, is_general=bool(port))  # with no port, it may be a test's own words
+    return f"{what} {remedy}"

@@ -1,18 +1,25 @@
 """Whether a commit is green, red, or cannot be judged in this set-up."""
 
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
 
-from loopbot.core.errors import SetupFailed
+from loopbot.core.errors import BrokenSetUp, ServiceError, SetupFailed
 from loopbot.core.settings.packages import Gate, all_gates
 from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
-from loopbot.proof.collect import Gates, require_packages
+from loopbot.proof.change import Change
+from loopbot.proof.collect import Collector, require_packages
 from loopbot.proof.identity import in_words
 from loopbot.proof.judge.reruns import RUNS_TO_SEE_A_PASS, Reruns
-from loopbot.proof.outcome import Tally
-from loopbot.proof.reports.outcomes import is_missing_a_program
+from loopbot.proof.outcome import CANNOT_RUN, Tally
+from loopbot.proof.packages import try_each_alone
+from loopbot.proof.run import usual_run
+from loopbot.proof.suite import Suite
+
+LOOK_BACK = 10  # commits
+_NO_SIGN_OF_WORKING = "This gate has not been seen to work here, on this commit or a recent one."
 
 
 class Health(Struct, frozen=True):
@@ -22,17 +29,20 @@ class Health(Struct, frozen=True):
     others_go_on: bool = False  # every failure is a named test, which a change's proof can leave out
 
 
-def health(commit: str, gates: Gates) -> Health:
+def health(commit: str, collector: Collector) -> Health:
     """Red means that a test failed every time, or that a gate which names no test failed twice running."""
+    red = []
     try:
-        require_packages(gates.store, commit, gates.config)
-        red = []
-        for gate in all_gates(gates.config, "v0", "v1"):
-            found = _of_gate(commit, gate, gates)
-            if found.state == "setup":
-                return found
-            red += [found] if found.state == "red" else []
-    except SetupFailed as error:
+        require_packages(collector.store, commit, collector.config)
+        gates = all_gates(collector.config, "v0", "v1")
+        with collector.pool.open():
+            collector.begin(usual_run(collector.config, commit, gate, commit) for gate in gates)
+            for gate in gates:
+                if (found := _of_gate(commit, gate, collector)).state == "setup":
+                    return found
+                red += [found] if found.state == "red" else []
+        try_each_alone(commit, collector)
+    except (SetupFailed, BrokenSetUp) as error:
         return Health("setup", redact(str(error)))
     if not red:
         return Health("green")
@@ -41,35 +51,47 @@ def health(commit: str, gates: Gates) -> Health:
     return Health("red", evidence, failing, all(each.others_go_on for each in red))
 
 
-def sort_failures(
-    reruns: Reruns, gate: Gate, gates: Gates, most_runs: int = RUNS_TO_SEE_A_PASS
-) -> tuple[list[str], dict[str, Tally]]:
+def reruns_on(commit: str, gate: Gate, base: str, collector: Collector) -> Reruns:
+    suite = Suite(Change(collector.store, commit, commit), collector.config)
+    return Reruns(collector.seen, usual_run(collector.config, commit, gate, base), suite)
+
+
+def sort_failures(reruns: Reruns, most_runs: int = RUNS_TO_SEE_A_PASS) -> tuple[list[str], dict[str, Tally]]:
     """The base's tests that fail every time, and the flaky ones with their counts. These are remembered."""
     failed = reruns.first.named("failed")
     steady = reruns.until_passed(failed, most_runs)
     flaky = {test: reruns.first.tally(test) for test in (*failed, *reruns.wavering) if test not in steady}
-    for test, tally in flaky.items():
-        gates.memory.note_flake(gate, test, tally)
+    for test in flaky:
+        reruns.remember_as_flaky(test)
     return steady, flaky
 
 
-def _of_gate(commit: str, gate: Gate, gates: Gates) -> Health:
-    reruns = Reruns(gates, commit, gate, commit)
-    outcome, cause = reruns.first, reruns.first.cause
-    if outcome.ok or outcome.ran_nothing:
+def _of_gate(commit: str, gate: Gate, collector: Collector) -> Health:
+    if not collector.outcome(commit, gate, commit).failing:
         return Health("green")
-    blocks_all = cause and (cause.is_general or not outcome.explained)
-    steady = sort_failures(reruns, gate, gates)[0] if outcome.explained and not blocks_all else []
-    output = reruns.output or gates.run_afresh(commit, gate, commit).output  # a stored result has none
-    evidence = redact(f"{gate} {outcome.fault}.\n{shorten(output, 4000)}")
-    if cause and blocks_all:
-        return Health("setup", f"{cause.what} {cause.remedy}\n{evidence}")
-    if (is_missing_a_program(outcome) and not outcome.named("failed")) or (
-        outcome.problem and not outcome.exit
-    ):
-        return Health("setup", evidence)
-    if not outcome.explained:
-        return Health("red", evidence, [str(gate)])
-    if cause or not steady:  # no repair could give a test the network
+    reruns = reruns_on(commit, gate, commit, collector)
+    outcome = reruns.first
+    steady = sort_failures(reruns)[0] if outcome.names_its_failures else []
+    if outcome.names_its_failures and not steady:
         return Health("green")
-    return Health("red", evidence, [f"{gate}: {in_words(test)}" for test in steady], others_go_on=True)
+    output = reruns.output or collector.seen.again(reruns.run, outcome).output  # a stored result has none
+    evidence = redact(f"{outcome.advice}\n{gate} {outcome.fault}.\n{shorten(output, 4000)}".lstrip())
+    has_run = bool(outcome.named("passed"))
+    if outcome.exit in CANNOT_RUN or not (has_run or _has_passed_lately(commit, gate, collector)):
+        return Health("setup", f"{_NO_SIGN_OF_WORKING}\n{evidence}")
+    failing = [f"{gate}: {in_words(test)}" for test in steady] or [str(gate)]
+    return Health("red", evidence, failing, others_go_on=outcome.explained)
+
+
+def _has_passed_lately(commit: str, gate: Gate, collector: Collector) -> bool:
+    """Here, and under today's settings. Then the code broke it, and not the set-up."""
+    if origin := collector.stage.upstream.origin:
+        with suppress(ServiceError):
+            origin.deepen(commit, LOOK_BACK)
+    _, *earlier = collector.store.git("rev-list", "--first-parent", f"-{LOOK_BACK}", commit).split()
+    for each in dict.fromkeys([*earlier[:1], *earlier[2:3], *earlier[-1:]]):
+        with suppress(SetupFailed):
+            outcome = collector.pool[usual_run(collector.config, each, gate, each)]
+            if outcome.named("passed") or (outcome.ok and outcome.tests is None):
+                return True
+    return False

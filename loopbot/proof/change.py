@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from msgspec import Struct
@@ -68,6 +69,14 @@ class Change:
     def __init__(self, store: Store, base: str, head: str) -> None:
         self.store, self.base, self.head = store, base, head
         self.files = read_files(store, store.changes(base, head))
+
+    def on_the_base(self, is_wanted: Callable[[str], bool]) -> list[File]:
+        """As if they were new. None, if there are too many to read."""
+        listed = self.store.listing(self.base).items()
+        found = [Changed(path, None, blob) for path, blob in listed if is_wanted(path)]
+        with suppress(TooLarge):
+            return read_files(self.store, found)
+        return []
 
     @cached_property
     def digest(self) -> str:

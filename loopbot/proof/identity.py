@@ -3,8 +3,9 @@
 The three are one string, so that results can be stored as JSON.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 
 
 def identify(name: str, place: str, number: int) -> str:
@@ -21,6 +22,17 @@ def place_of(test: str) -> str:
     return test.partition("\t")[2].partition("\t")[0]
 
 
+def title_of(test: str) -> str:
+    return name_of(test).rpartition("::")[2]
+
+
+def function_of(test: str) -> str:
+    """Its name without its parameters, and without what may be a number or an id."""
+    owner, separator, title = name_of(test).partition("[")[0].rpartition("::")
+    title = title.partition("/")[0] if title.startswith("Test") else title
+    return owner + separator + re.sub(r"(?<!\w)[\da-fA-F-]*\d[\w.:-]*", "#", title)
+
+
 def in_words(test: str, among: Iterable[str] = ()) -> str:
     """Its name, and the rest only where that tells it from one of the others."""
     name, *rest = test.split("\t")
@@ -31,21 +43,33 @@ def in_words(test: str, among: Iterable[str] = ()) -> str:
     return f"{name} ({', '.join(filter(None, rest))})" if has_a_namesake and any(rest) else name
 
 
-def counterparts(tests: Iterable[str], others: Iterable[str]) -> dict[str, str]:
+def counterparts(tests: Iterable[str], others: Iterable[str], loosely: bool = False) -> dict[str, str]:
     """For each of one run's tests, the same test in another run, if it is there.
 
     A file may have moved, and a report's name may be random, so places decide only where names cannot.
+    `loosely` is for runs of the same test files, where a test's own name may be random too.
     """
-    by_name: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    tests, others = list(tests), list(others)
+    found = _pairs(tests, others, name_of)
+    if loosely:
+        taken = set(found.values())
+        found |= _pairs(_except(tests, found), _except(others, taken), function_of)
+    return found
+
+
+def _except(tests: list[str], taken: Container[str]) -> list[str]:
+    return [test for test in tests if test not in taken]
+
+
+def _pairs(tests: list[str], others: list[str], key: Callable[[str], str]) -> dict[str, str]:
+    groups: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, each in enumerate((tests, others)):
         for test in each:
-            by_name[name_of(test)][side].append(test)
+            groups[key(test)][side].append(test)
     found: dict[str, str] = {}
-    for ours, theirs in by_name.values():
+    for ours, theirs in groups.values():
         same = set(ours).intersection(theirs)
         found |= {test: test for test in same}
         if len(ours) == len(theirs):
-            found |= zip(
-                (t for t in ours if t not in same), (t for t in theirs if t not in same), strict=True
-            )
+            found |= zip(_except(ours, same), _except(theirs, same), strict=True)
     return found

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.settings.packages import Gate
-from loopbot.proof.advice import Cause
-from loopbot.proof.identity import counterparts, in_words
+from loopbot.proof.identity import counterparts, in_words, name_of
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.languages.language import Status
 
@@ -33,6 +33,17 @@ class Tally(Struct, frozen=True):
         return f"{self.failed} of {self.runs} run{'' if self.runs == 1 else 's'}"
 
 
+class Flake(Struct, frozen=True):
+    """A test that has both passed and failed on the base."""
+
+    tally: Tally
+    at: float
+
+
+def flake_key(gate: Gate, test: str) -> str:
+    return f"{gate}: {name_of(test)}"
+
+
 class Outcome(Struct, omit_defaults=True):
     exit: int
     seconds: float
@@ -40,25 +51,50 @@ class Outcome(Struct, omit_defaults=True):
     tests: dict[str, Status] | None = None  # None without a readable report
     problem: str = ""  # why the result is neither red nor green
     timed_out: bool = False
-    flaky: bool = False  # the command failed without naming a test, and then passed
-    explained: bool = False  # it ran to its end, and failed only because of the tests that it names
-    stopped_by: str = ""  # what shows that it did not
-    builds: bool = False  # it is a `v0` gate, and left files that a later gate may use
-    cause: Cause | None = None
+    out_of_memory: bool = False
+    peak_bytes: int = 0
+    advice: str = ""  # from a known error text, for people; it decides nothing
     failures: dict[str, str] = {}  # what the first few failed tests said
-    symptoms: dict[str, str] = {}
+    symptoms: dict[str, str] = {}  # for every failed test, in quarantine or not, a hash of how it failed
+    names_its_failures: bool = False  # there are some, and each is a test, not a file that did not load
     quarantined: dict[str, Status] = {}  # these are not in `tests`
-    excused: dict[str, Excuse] = {}
+    rewritten: list[str] = []  # tracked files that its preparation, or it, changed
+    is_provisional: bool = False  # a failure may be due to other runs beside it, or to an overlay
+
+    # What later runs have shown
+    turns: int = 0  # how many there were
+    explained: bool = False  # it exits 0 with the tests that failed left out
+    fails_without_them: bool = False
+    flaky: bool = False  # the command failed without naming a test, and then passed
+    doubted: list[str] = []  # tests that failed in a provisional run, and passed in this one
+    named_at_random: list[str] | None = None  # None until that has been tried
     tallies: dict[str, Tally] = {}  # of the tests that were run again
+    excused: dict[str, Excuse] = {}
+
+    def copy(self) -> "Outcome":
+        return replace(self, tallies=dict(self.tallies))
+
+    def add(self, later: "Outcome") -> None:
+        """What a run with some tests left out has shown. A test that fails in either has failed."""
+        tests, ours = dict(self.tests or {}), counterparts(later.tests or (), self.tests or (), loosely=True)
+        for test, status in (later.tests or {}).items():
+            own = ours.get(test, test)
+            if status == "failed" or tests.get(own, "skipped") == "skipped":
+                tests[own] = status
+        self.tests, self.quarantined = tests, later.quarantined | self.quarantined
+        self.symptoms = self.symptoms | {ours.get(test, test): each for test, each in later.symptoms.items()}
+        self.failures = self.failures | {ours.get(test, test): each for test, each in later.failures.items()}
+        self.output = later.output or self.output
 
     def named(self, status: Status) -> list[str]:
         tests = self.tests or {}
         return [test for test, ended in tests.items() if ended == status and test not in self.excused]
 
-    def results_as_in(self, other: "Outcome") -> dict[str, Status]:
+    def results_as_in(self, other: "Outcome", loosely: bool = False) -> dict[str, Status]:
         """This run's results, under the names that the other run has for the same tests."""
         tests = self.tests or {}
-        return {theirs: tests[ours] for ours, theirs in counterparts(tests, other.tests or ()).items()}
+        same = counterparts(tests, other.tests or (), loosely)
+        return {theirs: tests[ours] for ours, theirs in same.items()}
 
     def tally(self, test: str) -> Tally:
         if test == WHOLE_GATE:
@@ -70,6 +106,12 @@ class Outcome(Struct, omit_defaults=True):
     @property
     def ok(self) -> bool:
         return (self.exit == 0 or self.explained) and not self.problem and not self.named("failed")
+
+    @property
+    def failing(self) -> set[str]:
+        """The tests that failed, and the whole gate if it failed for no test's sake."""
+        is_nameless = not (self.ok or self.ran_nothing or self.names_its_failures)
+        return {*self.named("failed"), *([WHOLE_GATE] if is_nameless else [])}
 
     @property
     def ran_nothing(self) -> bool:

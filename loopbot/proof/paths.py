@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 
 from loopbot.core.globs import MOST_WILDCARDS
 from loopbot.core.settings.config import Config
-from loopbot.proof.languages import LANGUAGES, language_of
+from loopbot.proof.languages import LANGUAGES, is_code, language_of
 
 CI_FILES = (
     *("/.github/workflows/", "/.github/actions/", "/.gitea/", "/.forgejo/", "/.circleci/", "/.buildkite/"),
@@ -28,16 +28,7 @@ MANIFESTS = (
     *(lock for locks in LOCK_FILES.values() for lock in locks),
     *(glob for language in LANGUAGES for glob in (*language.requirements, *language.install_settings)),
 )
-INSTALLED = tuple(glob for language in LANGUAGES for glob in language.installed)
 USUAL_TESTS = ("tests/", "test/", *(glob for language in LANGUAGES for glob in language.tests))
-CACHES = (
-    *(".*cache*", "*.tsbuildinfo", "*.log"),
-    *(
-        glob
-        for language in LANGUAGES
-        for glob in (*language.toolchain.litter, *language.toolchain.intermediates)
-    ),
-)
 FIXTURES = ("**/testdata/**", "**/fixtures/**", "**/__fixtures__/**")
 DOCS = ("*.md", "*.rst", "*.adoc", "/LICENSE*", "/NOTICE*", "/AUTHORS*", "/CHANGES", "/doc*/**/*.txt")
 PICTURES = ("/doc*/**/*.png", "/doc*/**/*.svg", "/doc*/**/*.jpg", "/doc*/**/*.gif")
@@ -90,6 +81,12 @@ def is_test(path: str, config: Config) -> bool:
     return matches(path, test_globs(config))
 
 
+def is_source(path: str, config: Config) -> bool:
+    """Code in a known language, which is there to be loaded."""
+    is_set_up = is_protected(path, config) or matches(path, (*STEERING, *language_of(path).declarations))
+    return is_code(path) and not (is_set_up or is_test(path, config))
+
+
 def is_runnable(path: str) -> bool:
     """Whether a file among the tests is one to give to a runner, and no helper or fixture."""
     return matches(path, language_of(path).runnable) and not matches(path, FIXTURES)
@@ -102,11 +99,6 @@ def is_manifest(path: str) -> bool:
 
 def is_document(path: str) -> bool:
     return matches(path, (*DOCS, *PICTURES))
-
-
-def is_a_cache(path: str) -> bool:
-    """Or another file that a tool keeps for itself alone."""
-    return matches(path, CACHES)
 
 
 def scripts_in(text: str) -> set[str]:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from loopbot.core.evidence import Proof
+from loopbot.core.evidence import Finding, Proof
 from loopbot.core.tier import Tier
 
 
@@ -10,6 +10,7 @@ class Rule(Struct, frozen=True):
     ceiling: Tier | None = None  # the highest tier under its hold; None if it only fails or notes
     by_vouching: bool = False  # for the path: with --allow, or by committing it on loopbot's branch
     by_operator: bool = False  # with `/loop verified`
+    is_the_builders: bool = False  # to mend: it gets the hold back once
     plea: str = ""  # ends the message of a hold
 
 
@@ -40,8 +41,13 @@ RULES = {
     "failing-already": Rule(),
     "quarantine": Rule(),
     "shared-state": Rule(),
+    "skipped-packages": Rule(),
     "no-tests": Rule("V0"),
-    "flaky": Rule("V1"),
+    "not-loaded": Rule("V0", by_vouching=True, by_operator=True, is_the_builders=True, plea=_ACCEPT),
+    "rewritten": Rule("V0", by_vouching=True, by_operator=True, is_the_builders=True, plea=_ACCEPT),
+    "unexcused": Rule("V0", by_operator=True, plea=_ACCEPT),
+    "flaky": Rule("V0", by_operator=True),
+    "not-in-suite": Rule("V1", is_the_builders=True),
     "red-green": Rule("V1"),
     "changed-expectation": Rule("V1", by_operator=True, plea=_ACCEPT),
     "fails-differently": Rule("V1", by_operator=True, plea=_ACCEPT),
@@ -49,6 +55,11 @@ RULES = {
     "survivor": Rule("V1", by_vouching=True, by_operator=True, plea=_ACCEPT),
     "human-check": Rule("V2", by_operator=True),
 }
+
+
+def for_the_builder(proof: Proof) -> list[Finding]:
+    holds = [finding for finding in proof.findings if finding.effect == "holds"] if proof.pending else []
+    return [hold for hold in holds if RULES[hold.rule].is_the_builders]
 
 
 def awaits_a_person(proof: Proof) -> bool:

@@ -5,23 +5,26 @@ import posixpath
 import re
 import shlex
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 
 from loopbot.core.settings.config import Config
-from loopbot.core.settings.packages import Gate, parts, relative, tested_by
+from loopbot.core.settings.packages import Gate, is_within, parts, relative, tested_by
 from loopbot.git.store import Blob
 from loopbot.proof import paths
 from loopbot.proof.change import Change, File, text_of
 from loopbot.proof.identity import in_words, name_of, place_of
-from loopbot.proof.languages import language_of
+from loopbot.proof.languages import is_code, language_of
 from loopbot.proof.languages.language import Language, bare
 from loopbot.proof.placeholders import as_arguments, fill
+from loopbot.proof.run import Tree
 
 
 class Suite:
     def __init__(self, change: Change, config: Config) -> None:
         self.change, self._config = change, config
+        self.base, self.head = Tree(change.base), Tree(change.head)
+        self.files_on_base = cache(lambda: change.on_the_base(self._is_test_code))
         files = [file for file in change.files if not config.is_bookkeeping(file.path)]
         self.whole = [file for file in files if paths.is_test(file.path, config)]  # tests and their fixtures
         self.source = [file for file in files if not paths.is_test(file.path, config)]
@@ -30,6 +33,9 @@ class Suite:
         runnable = [file for file in self.whole if paths.is_runnable(file.path)]
         self.runnable = [file for file in (*runnable, *self.inline) if file.after]
         self.edited = [file for file in (*self.whole, *self.inline) if file.before]
+
+    def _is_test_code(self, path: str) -> bool:
+        return paths.is_test(path, self._config) and is_code(path)
 
     def seen_from(self, package: str) -> "Suite":
         """Less other packages' tests, which cannot explain what happens in this one. Its trees are the same."""
@@ -65,22 +71,37 @@ class Suite:
         return f"{package}: {in_words(test, among)}" if package else in_words(test, among)
 
     @cached_property
-    def new_tests_on_base(self) -> str:
+    def new_tests(self) -> Tree:
+        """The base, with the change's tests."""
+        if not self.source:
+            return self.head
         written = {file.path: _with_tests_of(file, file.old, file.new) for file in self.inline if file.after}
         for file in self.inline:
             line = language_of(file.path).declaration(file.path).encode()
             for parent in self.source if line and not file.before else ():
                 if parent.before and line in parent.new and line not in parent.old:
                     written[parent.path] = written.get(parent.path, parent.old) + b"\n" + line + b"\n"
-        return self._commit(self.change.base, {**{file.path: file.after for file in self.whole}, **written})
+        return self.base.with_files({**{file.path: file.after for file in self.whole}, **written})
 
-    def old_tests_on_change(self, except_for: Collection[str] = ()) -> str:
+    def old_tests(self, except_for: Collection[str] = ()) -> Tree:
+        """The change, with the base's tests."""
+        if not (self.source or except_for):
+            return self.base
         edits: dict[str, bytes | Blob | None] = {file.path: file.before for file in self.whole}
         edits |= {file.path: _with_tests_of(file, file.new, file.old) for file in self.inline if file.after}
-        return self._commit(self.change.head, {path: edits[path] for path in edits if path not in except_for})
+        return self.head.with_files({path: edits[path] for path in edits if path not in except_for})
 
-    def _commit(self, start: str, edits: dict[str, bytes | Blob | None]) -> str:
-        return self.change.store.commit(start, edits) if edits else start
+    def test_files_in(self, tree: Tree, package: str) -> list[File]:
+        """Those that a runner can be given."""
+        files = {file.path: file for file in self.files_on_base()}
+        if tree in (self.head, self.new_tests):
+            files |= {file.path: file for file in self.whole}
+        runnable = [file for file in files.values() if file.after and paths.is_runnable(file.path)]
+        return [file for file in runnable if is_within(file.path, package)]
+
+    def importers(self, path: str) -> set[str]:
+        """The base's test modules that import this one. A test may be inherited, or lean on a helper there."""
+        return language_of(path).importers(self.files_on_base(), path)
 
 
 def for_files(template: Gate, files: list[File]) -> Gate:
@@ -132,6 +153,5 @@ def _changes_inline_tests(file: File) -> bool:
 
 
 def _with_tests_of(file: File, code: bytes, tests: bytes) -> bytes:
-    return (
-        language_of(file.path).with_tests_of(text_of(code), text_of(tests)).encode(errors="surrogateescape")
-    )
+    text = language_of(file.path).with_tests_of(text_of(code), text_of(tests))
+    return text.encode(errors="surrogateescape")

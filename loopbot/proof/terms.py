@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from secrets import token_hex
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from loopbot.core.tier import Kind, Tier, is_a_refactoring, kind_of
@@ -12,6 +13,7 @@ from loopbot.core.tier import Kind, Tier, is_a_refactoring, kind_of
 class Terms(Struct, frozen=True, kw_only=True):
     kind: Kind | None = None
     scopes: Sequence[Sequence[str]] | None = None  # a path must be in each; None when there is no contract
+    mentioned: Sequence[str] = ()  # by a person in passing: in scope, but not named on purpose
     allow: Sequence[str] = ()  # paths that a person vouches for
     commands: Sequence[str] = ()  # the task's own
     changes_tests: Sequence[str] = ()
@@ -21,6 +23,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     tier: Tier | None = None  # require this tier, and climb no higher
     spare_seconds: float = math.inf  # the most that mutants may take, whatever the settings allow
     confirmed_by: str = ""  # the operator who has said `/loop verified` of this very diff
+    salt: str = field(default_factory=token_hex)  # names the canaries, so the change must not know it
     secrets: Sequence[str] = ()
 
     def with_the_claim_of(self, subjects: Sequence[str]) -> "Terms":

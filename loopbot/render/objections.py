@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from loopbot.core.evidence import Mutants, Proof
+from loopbot.core.evidence import Finding, Mutants, Proof
 from loopbot.core.verdict import Raised
 from loopbot.render import briefs, verdict
 from loopbot.render.mutants import in_words
@@ -13,6 +13,14 @@ _AGAIN = "Then call `finish` again, with a subject and a summary that replace th
 
 def red_ladder(proof: Proof) -> str:
     return f"The harness could not prove that. You have one chance to fix it.\n\n{proof.failure()}"
+
+
+def holds(findings: Sequence[Finding]) -> str:
+    return (
+        "The gates pass, but this keeps the change below its tier:\n\n"
+        f"{briefs.bullets(each.in_words for each in findings)}\n\n"
+        f"Mend it if you can within your scope. You get this once; what is left waits for a person. {_AGAIN}"
+    )
 
 
 def survivors(mutants: Mutants) -> str:

@@ -1,86 +1,88 @@
-"""Making one folder the same as another, again and again, by copying only what differs."""
+"""Showing a stack of layers without a mount: one folder is made to hold it, by copying only what differs."""
 
 import os
 import stat
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
-from loopbot.core.errors import LoopbotError
-from loopbot.system.folders import give_to, is_folder, remove
-from loopbot.system.process import tool
+from loopbot.sandbox.layers import Entries, Layers, copy_entry, is_a_folder, mark_as_removed, merged
+from loopbot.system.folders import is_folder, remove
 
 CLOCK_TICK_SECONDS = 0.011
-FILES_PER_COPY = 500
 
 Stamp = tuple[int, int]  # a file's inode and its change time, which no process can set back
-Listing = dict[str, os.stat_result]
 
 
-class Mirror:
-    """Remembers which files it left equal. No process may be running in either folder."""
+class Copies:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._shown: Layers = ()
+        self._placed: dict[str, tuple[str, Stamp]] = {}  # each file's original, and its stamp as a true copy
 
-    def __init__(self, owner: int | None = None) -> None:
-        self._owner = owner  # the user to whom copies go
-        self._twins: set[tuple[Stamp, Stamp]] = set()
+    def show(self, upper: Path, layers: Layers) -> None:
+        if self._shown == (upper, *layers):
+            return
+        if self._shown:
+            self.save(self._shown[0])
+        self._shown, wanted = (), merged([upper, *layers])
+        self._clear(wanted)
+        for path, entry in wanted.items():
+            if is_a_folder(entry) or path not in self._placed:
+                copy_entry(entry, f"{self._folder}/{path}")
+                self._note(path, entry.path)
+        time.sleep(CLOCK_TICK_SECONDS)  # so that the next write gives a later stamp
+        self._shown = (upper, *layers)
 
-    def copy(self, source: Path, target: Path) -> None:
-        """A source that is missing counts as empty. No link is followed."""
-        if not (is_folder(source) and is_folder(target)):
-            remove(target)
-        target.mkdir(parents=True, exist_ok=True)
-        mended = (
-            [self._mend(*folder) for folder in _side_by_side(source, target)] if is_folder(source) else []
-        )
-        give_to(self._owner, target)
-        if any(mended):
-            self._twins = set(_pairs(source, target))
-            time.sleep(CLOCK_TICK_SECONDS)  # so that the next write gives a later stamp
+    def _clear(self, wanted: Entries) -> None:
+        """Remove all but the folders that are wanted, and the files that are true copies of those that are."""
+        kept, pending = {}, [""]
+        while pending:
+            prefix = pending.pop()
+            (self._folder / prefix).chmod(0o755)
+            for entry in list(os.scandir(self._folder / prefix)):
+                original = wanted.get(path := prefix + entry.name)
+                if original and is_a_folder(original) and is_a_folder(entry):
+                    pending.append(f"{path}/")
+                elif original and self._placed.get(path) == (original.path, _stamp(entry.path)):
+                    kept[path] = self._placed[path]
+                else:
+                    remove(Path(entry))
+        self._placed = kept
 
-    def _mend(self, source: str, target: str, wanted: Listing, found: Listing) -> bool:
-        """One folder's own entries. Says whether anything was copied."""
-        right = {name for name in wanted.keys() & found.keys() if self._is_right(wanted[name], found[name])}
-        for name in found.keys() - right:
-            remove(Path(target, name))
-            del found[name]
-        missing = [os.path.join(source, name) for name in wanted.keys() - right]
-        for start in range(0, len(missing), FILES_PER_COPY):
-            if complaint := tool("cp", "-a", "--", *missing[start : start + FILES_PER_COPY], target):
-                raise LoopbotError(
-                    f"What was installed could not be copied: {complaint}.", "Is the disk full?"
-                )
-        return bool(missing)
+    def save(self, upper: Path) -> None:
+        """Write to the upper layer what commands have changed, as an overlay would have."""
+        if self._shown[:1] != (upper,) or not upper.exists():
+            return
+        found = merged([self._folder])
+        for path, entry in found.items():
+            target = upper / path
+            if self._is_unchanged(path, entry):
+                continue
+            for folder in reversed(Path(path).parents[:-1]):
+                if not is_folder(upper / folder):
+                    copy_entry(found[str(folder)], str(upper / folder))
+            if not (is_a_folder(entry) and is_folder(target)):
+                remove(target)
+            self._note(path, str(target))
+            copy_entry(entry, str(target))
+        for path in merged(self._shown, lambda folder: folder in found).keys() - found.keys():
+            remove(upper / path)
+            mark_as_removed(upper / path)
+            self._placed.pop(path, None)
+        time.sleep(CLOCK_TICK_SECONDS)
 
-    def _is_right(self, wanted: os.stat_result, found: os.stat_result) -> bool:
-        if stat.S_ISDIR(wanted.st_mode):
-            return found.st_mode | stat.S_IRWXU == wanted.st_mode | stat.S_IRWXU
-        return _twin(wanted, found) in self._twins
+    def abandon(self) -> None:
+        """The harness has changed the upper layer itself, so the folder is to be filled from that."""
+        self._shown, self._placed = (), {}
 
+    def _is_unchanged(self, path: str, entry: os.DirEntry[str]) -> bool:
+        return path in self._placed and self._placed[path][1] == _stamp(entry.path)
 
-def _twin(one: os.stat_result, other: os.stat_result) -> tuple[Stamp, Stamp]:
-    """The same whichever of the two is the source."""
-    first, second = sorted((each.st_ino, each.st_ctime_ns) for each in (one, other))
-    return first, second
-
-
-def _listing(folder: str) -> Listing:
-    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):  # as in Go's module cache
-        os.chmod(folder, os.stat(folder).st_mode | stat.S_IRWXU)
-    with os.scandir(folder) as entries:
-        return {entry.name: entry.stat(follow_symlinks=False) for entry in entries}
-
-
-def _side_by_side(source: Path, target: Path) -> Iterator[tuple[str, str, Listing, Listing]]:
-    """Each folder that both have, from the top. What the caller drops from a listing is not entered."""
-    pending = [(str(source), str(target))]
-    while pending:
-        one, other = pending.pop()
-        wanted, found = _listing(one), _listing(other)
-        yield one, other, wanted, found
-        folders = [name for name, entry in found.items() if name in wanted and stat.S_ISDIR(entry.st_mode)]
-        pending += [(os.path.join(one, name), os.path.join(other, name)) for name in folders]
+    def _note(self, path: str, original: str) -> None:
+        self._placed[path] = (original, _stamp(f"{self._folder}/{path}"))
 
 
-def _pairs(source: Path, target: Path) -> Iterator[tuple[Stamp, Stamp]]:
-    for _, _, wanted, found in _side_by_side(source, target):
-        yield from (_twin(wanted[name], found[name]) for name in wanted.keys() & found.keys())
+def _stamp(path: str) -> Stamp:
+    """A folder is the same whatever it holds."""
+    about = os.lstat(path)
+    return (0, about.st_mode) if stat.S_ISDIR(about.st_mode) else (about.st_ino, about.st_ctime_ns)

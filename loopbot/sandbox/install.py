@@ -1,268 +1,240 @@
-"""`install`: dependencies, once for each set of manifests, kept so that every tree starts from them."""
+"""Making a commit ready for commands: `install`, and then `setup`. Neither sees anything that it was not given."""
 
-import hashlib
-import json
 import os
 import posixpath
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from loopbot.core.errors import Unavailable
+from loopbot.core.errors import LACKS_A_FILE, SetupFailed, Unavailable
 from loopbot.core.secrets import forms_of, scrub
 from loopbot.core.settings.config import CONFIG_PATH
 from loopbot.core.text import shorten
-from loopbot.git.store import Blob, Changed
-from loopbot.sandbox.blotting import blot_out, copies_among
+from loopbot.git.store import SUBMODULE, Blob
+from loopbot.sandbox.blotting import blot_out
+from loopbot.sandbox.checkouts import Checkouts
+from loopbot.sandbox.install_cache import InstallCache
 from loopbot.sandbox.launch import Access
-from loopbot.sandbox.programs import fingerprint
-from loopbot.sandbox.reads import Reads, files_read, listings_among, reads_among
+from loopbot.sandbox.layers import Layers, copy_part, is_a_folder, is_the_same, merged
 from loopbot.sandbox.stage import Stage
-from loopbot.sandbox.work_tree import Installed, WorkTree
-from loopbot.system.folders import is_reached_directly, remove
+from loopbot.sandbox.work_tree import Conditions, WorkTree
+from loopbot.system.folders import remove
+from loopbot.system.once import Once
+from loopbot.system.process import OUT_OF_MEMORY
+
+_TOKEN_NEEDS_A_LIST = (
+    " It ran without `install_env`, since it could hand that to a change's code. "
+    "Add `install_from: [{}]`, and move what needs the source to `setup`."
+)
 
 
 @dataclass(frozen=True)
 class Ecosystem:
     """What the languages know of installing."""
 
-    is_manifest: Callable[[str], bool]  # or any other file that says what is installed, or how
-    is_source: Callable[[str], bool]
-    is_about_the_project: Callable[[str], bool]  # as a README, which a build reads for its metadata
-    is_interpreted: Callable[[str], bool]
-    holds_dependencies: Callable[[str], bool]
+    is_input: Callable[[str], bool]  # it is under `install_from`; or, if that is not set, a manifest
     lock_files: Sequence[str]  # by name
     unlock: Callable[[str], str]  # a strict command -> one that may update its lock file
 
 
-class _Basis(Struct, frozen=True):
-    """What an install was made from."""
-
+class Recipe(Struct, frozen=True):
     commit: str
-    reads: Reads  # besides the manifests
+    mutant_of: str = ""  # the commit whose install it starts from
+    in_full: bool = False  # installed in a whole checkout, whatever `install_from` says
+    shows_the_change: bool = False  # or git shows no difference from the base
+    turn: int = 0  # each later one is prepared afresh
+    unlocked: bool = False  # the install may update its lock files
 
 
-class _Use(Struct, frozen=True):
-    """What an install did with the project's files, besides its manifests."""
+class Prepared(Struct, frozen=True):
+    layers: Layers
+    source: Layers  # those that hold the commit
+    install: Layers  # the one that lies under those, with `install_from`
+    own: Layers  # the folders that were made for it alone
 
-    reads: Reads = Reads()
-    copied: frozenset[str] = frozenset()  # as by `pip install .`
+    def rewritten(self, layers: Layers) -> dict[str, Path | None]:
+        """The tracked files that differ in a stack on top of this one, and where their new content is."""
+        tracked = merged(self.source, lambda folder: folder.startswith("tree"))
+        now, installed = (merged(each, tracked.__contains__) for each in (layers, self.install))
+        found = {}
+        for path, entry in tracked.items():
+            if path.startswith("tree/") and not is_a_folder(entry):
+                for other in (installed.get(path, entry), now.get(path)):
+                    if not (other and is_the_same(entry, other)):
+                        found[path.removeprefix("tree/")] = other and Path(other)
+        return found
 
 
-class _Stamp(Struct, frozen=True):
-    """Lies beside the base's install in the cache."""
+class Installer:
+    def __init__(self, stage: Stage, ecosystem: Ecosystem) -> None:
+        self.stage, self.ecosystem, self.checkouts = stage, ecosystem, Checkouts(stage)
+        self._config, self._base = stage.config, stage.upstream.commit
+        self._toolchains = stage.sandbox.languages
+        self._downloads = [each for toolchain in self._toolchains for each in toolchain.download_caches]
+        self._home = self._write_home()
+        self._cache: Once[None, InstallCache] = Once()
+        self._from_inputs: Once[str, Layers] = Once()
+        self._installed: Once[Recipe, Prepared] = Once()
+        self._prepared: Once[Recipe, Prepared] = Once()
+        self._failures: dict[Recipe, SetupFailed] = {}
 
-    key: str = ""
-    use: _Use = _Use()
+    @property
+    def cache(self) -> InstallCache:
+        return self._cache.get(None, lambda: InstallCache(self.stage, self._inputs(self._base)))
 
-
-class Installs:
-    def __init__(self, stage: Stage, cache: Path, ecosystem: Ecosystem) -> None:
-        self._stage, self._ecosystem = stage, ecosystem
-        self._store, self._config, self._base = stage.store, stage.config, stage.upstream.commit
-        products = cache / "loopbot-install" if stage.config.install else stage.folder / "built"
-        self._of_base = Installed(cache / "loopbot-home", products)
-        self._stamp_file = cache / "loopbot-install.json"
-        self._named = set(re.findall(r"[\w.][\w./-]*", " ".join(stage.config.install).replace("./", "")))
-        self._others: dict[_Basis, Installed] = {}
-
-    def for_commit(self, commit: str) -> Installed:
-        """Installs, unless that was done for these manifests and for whatever else `install` reads."""
-        if installed := self.at_hand(commit):
-            return installed
-        basis = self._install_for(commit, self._config.install)
-        self._others[basis] = self._keep(self._new_place())
-        return self._others[basis]
-
-    def at_hand(self, commit: str) -> Installed | None:
-        """The base's install, or another that was made already, if it fits this commit."""
-        if not self._config.install:
-            return self._of_base
-        if self._fits(_Basis(self._base, self._base_use.reads), commit):
-            if isinstance(self._base_result, Unavailable):
-                raise self._base_result
-            return self._of_base
-        return next((each for basis, each in self._others.items() if self._fits(basis, commit)), None)
+    def prepared(self, recipe: Recipe, conditions: Conditions = Conditions()) -> Prepared:  # noqa: B008
+        """Raises SetupFailed. Unless it has company, that is after a try on a plain copy, and is remembered."""
+        if recipe in self._failures:
+            raise self._failures[recipe]
+        try:
+            return self._prepared.get(recipe, lambda: self._set_up(recipe, conditions))
+        except SetupFailed as error:
+            if conditions.has_company or recipe.mutant_of:
+                raise
+            if self.stage.has_overlays and not conditions.plain:
+                return self.prepared(recipe, replace(conditions, plain=True))
+            self._failures[recipe] = self._explained(error, recipe)
+            raise self._failures[recipe] from None
 
     def forget(self, commit: str) -> None:
-        """Free the disk of an install that was made for this commit alone."""
-        for basis in [basis for basis in self._others if basis.commit == commit]:
-            installed = self._others.pop(basis)
-            remove(installed.home)
-            remove(installed.products)
+        """Free the disk of what was made for this commit."""
+        for store in (self._prepared.made, self._installed.made):
+            for recipe in [each for each in store if each.commit == commit]:
+                for folder in store.pop(recipe).own:
+                    remove(folder)
 
-    def with_new_locks(self, commit: str) -> tuple[Installed, dict[str, bytes]]:
-        """For a builder that has changed a manifest: an install that is not strict, and the lock files it wrote."""
-        self._install_for(commit, [self._ecosystem.unlock(each) for each in self._config.install])
-        modified = self._tree.git.fields("ls-files", "-z", "--modified")
-        names = [path for path in modified if posixpath.basename(path) in self._ecosystem.lock_files]
-        files = {path: self._tree.path / path for path in names}
-        files = {path: file for path, file in files.items() if is_reached_directly(file) and file.is_file()}
-        locks = {path: file.read_bytes() for path, file in files.items() if not file.is_symlink()}
-        return self._keep(self._new_place()), locks
+    def is_a_lock_file(self, path: str) -> bool:
+        return posixpath.basename(path) in self.ecosystem.lock_files
 
-    def is_manifest(self, path: str) -> bool:
-        """By its name, or as a file that `install` reads and that is no code."""
-        is_read = bool(self._config.install) and self._base_use.reads.covers(path)
-        is_code = self._ecosystem.is_source(path) or self._ecosystem.is_interpreted(path)
-        return self._is_named(path) or (is_read and not is_code)
+    def _set_up(self, recipe: Recipe, conditions: Conditions) -> Prepared:
+        installed = self._installed.get(recipe, lambda: self._install(recipe, conditions))
+        if not self._config.setup:
+            return replace(installed, own=())
+        tree = self._work_tree(recipe, installed.layers, conditions)
+        self._run("setup", self._config.setup, tree)
+        if recipe == Recipe(self._base):
+            self.cache.share("setup", tree.written(), self._downloads)
+        return replace(installed, layers=(tree.written(), *installed.layers), own=(tree.room.own,))
 
-    @property
-    def copies_source(self) -> bool:
-        """If so, a tree that started from the base's install would test the base's code."""
-        return bool(self._base_use.copied)
+    def _install(self, recipe: Recipe, conditions: Conditions) -> Prepared:
+        config, commit = self._config, recipe.commit
+        by_inputs = bool(config.install_from) and not recipe.in_full
+        if recipe.mutant_of and not by_inputs:
+            original = Recipe(recipe.mutant_of)
+            start = self._installed.get(original, lambda: self._install(original, conditions))
+            difference = self.checkouts.difference(recipe.mutant_of, commit)
+            return replace(start, layers=(difference, *start.layers), own=(difference,))
+        under = self._install_from_inputs(recipe, conditions) if by_inputs else ()
+        # In this order, since Cargo takes a file that is older than its build for unchanged.
+        shared, source = self.cache.shared, self.checkouts.of(commit)
+        layers = tuple(dict.fromkeys((*source, *shared, *under, self._home)))
+        if by_inputs or not config.install:
+            return Prepared(layers, source, under[:1], own=source[:-1])
+        is_trusted = recipe.in_full and commit == self._base
+        tree = self._run_install(recipe, self._work_tree(recipe, layers, conditions), is_trusted)
+        if recipe == Recipe(self._base):
+            self.cache.share("install", tree.written(), self._downloads)
+        return Prepared((tree.written(), *layers), source, (), own=(tree.room.own, *source[:-1]))
 
-    @property
-    def source_read(self) -> list[str]:
-        """As a `prepare` script does that compiles it."""
-        return sorted(filter(self._ecosystem.is_source, self._base_use.reads.files))
+    def _install_from_inputs(self, recipe: Recipe, conditions: Conditions) -> Layers:
+        """In a tree that holds only the files under `install_from`, so it holds for any commit with the same."""
+        inputs, of_base = self._inputs(recipe.commit), self._inputs(self._base)
+        if not inputs:
+            reason = f"`install_from` in {CONFIG_PATH} matches no file of {recipe.commit[:7]}."
+            raise Unavailable(reason, remedy="List the manifests and lock files that `install` reads.")
+        changed = {path for path, _ in inputs.items() ^ of_base.items()}
+        is_trusted = all(map(self.stage.upstream.is_vouched, changed))
 
-    def _is_named(self, path: str) -> bool:
-        return path in self._named or self._ecosystem.is_manifest(path)
+        def install(under: Layers) -> Path:
+            tree = WorkTree(self.stage, (*under, self._home), conditions)
+            self.checkouts.write_some(recipe.commit, inputs, tree.upper)
+            (tree.upper / "git/index").unlink()
+            self.stage.hand_over(tree.upper)
+            return self._run_install(recipe, tree, is_trusted).written()
 
-    def _fits(self, basis: _Basis, commit: str) -> bool:
-        changed = [each.path for each in self._changes(basis.commit, commit)]
-        if self.copies_source:
-            return not changed
-        return not any(self._is_named(path) or basis.reads.covers(path) for path in changed)
+        def for_the_base() -> Layers:
+            return (self.cache.install or self.cache.keep_install(install(())),)
 
-    def _changes(self, before: str, after: str) -> list[Changed]:
-        changes = self._store.changes(before, after)
-        return [each for each in changes if not self._config.is_bookkeeping(each.path)]
+        def for_another() -> Layers:
+            downloads = self._downloads_of_the_base(conditions)
+            return (install(downloads), *downloads)
 
-    @cached_property
-    def _base_files(self) -> dict[str, Blob]:
-        return self._store.listing(self._base)
+        key = ascii((inputs, is_trusted, recipe.unlocked)) if changed else ""
+        return self._from_inputs.get(key, for_another if changed else for_the_base)
 
-    @cached_property
-    def _tree(self) -> WorkTree:
-        return WorkTree(self._stage)
+    def _downloads_of_the_base(self, conditions: Conditions) -> Layers:
+        """With these, a private package needs no token. The change may be what mends the base's install."""
+        layer = self.stage.new_folder()
+        with suppress(Unavailable):
+            copy_part(self._install_from_inputs(Recipe(self._base), conditions)[0], self._downloads, layer)
+        return (layer,)
 
-    @property
-    def _base_use(self) -> _Use:
-        return self._base_result if isinstance(self._base_result, _Use) else _Use()
+    def _inputs(self, commit: str) -> dict[str, Blob]:
+        files = self.stage.store.listing(commit).items()
+        is_input = self.ecosystem.is_input
+        return {path: blob for path, blob in files if blob.mode != SUBMODULE and is_input(path)}
 
-    @cached_property
-    def _base_result(self) -> _Use | Unavailable:
-        """Installs for the base, unless an earlier job left that in the cache."""
-        stamp = self._stored_stamp()
-        if self._of_base.products.is_dir() and stamp.key == self._base_key(stamp.use):
-            return stamp.use
-        remove(self._stamp_file)
-        try:
-            read = self._run(
-                self._base, self._nothing_but(self._of_base.home), self._config.install, trusted=True
-            )
-        except Unavailable as error:
-            return error
-        reads = self._inputs(self._base, read)
-        self._keep(self._of_base)
-        # A copy of a file that was not read is a download: the project's own release, as a dependency's.
-        source = {path: blob for path, blob in self._base_files.items() if self._ecosystem.is_source(path)}
-        is_unknown = read.isdisjoint(self._base_files)
-        source = {path: blob for path, blob in source.items() if path in read or is_unknown}
-        use = _Use(reads, frozenset(self._copies(self._of_base.products, source)))
-        self._stamp_file.write_text(json.dumps(msgspec.to_builtins(_Stamp(self._base_key(use), use))))
-        return use
+    def _work_tree(self, recipe: Recipe, layers: Layers, conditions: Conditions) -> WorkTree:
+        refs = self.checkouts.refs(recipe.commit, hides_the_change=not recipe.shows_the_change)
+        return WorkTree(self.stage, (refs, *layers), conditions)
 
-    def _stored_stamp(self) -> _Stamp:
-        try:
-            return msgspec.convert(json.loads(self._stamp_file.read_text()), _Stamp)
-        except (OSError, ValueError):
-            return _Stamp()
-
-    def _base_key(self, use: _Use) -> str:
+    def _run_install(self, recipe: Recipe, tree: WorkTree, is_trusted: bool) -> WorkTree:
+        """Only trusted files meet `install_env`, and no copy of that stays."""
         config = self._config
-        files = [
-            (path, blob.id)
-            for path, blob in self._base_files.items()
-            if use.copied or self._is_named(path) or use.reads.covers(path)
-        ]
-        machine = (fingerprint(self._named, self._stage.sandbox.languages), str(self._stage.room.tree))
-        settings = (config.install, config.install_env, config.env, config.sandbox)
-        return hashlib.sha256(ascii((files, machine, msgspec.to_builtins(settings))).encode()).hexdigest()
+        commands = [self.ecosystem.unlock(each) if recipe.unlocked else each for each in config.install]
+        names = config.install_env if is_trusted else ()
+        try:
+            self._run("install", commands, tree, names)
+        except SetupFailed as error:
+            raise Unavailable(error.reason + self._lacked(is_trusted), error.output) from None
+        blot_out(_forms_of(names), tree.written())
+        if names and not tree.is_an_overlay:
+            self.stage.copies.abandon()
+        return tree
 
-    def _install_for(self, commit: str, commands: Sequence[str]) -> _Basis:
-        """With the base's source if that will do, since only that can be given `install_env`."""
-        changes = self._changes(self._base, commit)
-        manifests = {each.path: each.after for each in changes if self.is_manifest(each.path)}
-        basis = _Basis(self._store.commit(self._base, manifests), self._base_use.reads)
-        if not self.copies_source and self._fits(basis, commit):
-            is_trusted = all(map(self._stage.upstream.is_vouched, manifests))
-            with suppress(Unavailable):  # as when a new package's manifest needs its source beside it
-                read = self._run(basis.commit, self._start(is_trusted), commands, is_trusted)
-                basis = _Basis(basis.commit, basis.reads | self._inputs(basis.commit, read))
-                if self._fits(basis, commit):
-                    return basis
-        read = self._run(commit, self._start(trusted=False), commands, trusted=False)
-        old = {
-            each.path: each.before for each in changes if each.before and each.path in self._base_use.copied
-        }
-        if old and (stale := self._copies(self._tree.path, old)):
-            reason = (
-                f"`install` in {CONFIG_PATH} left the base's copy of {stale[0]}, which the gates would test."
-            )
-            raise Unavailable(reason, remedy="Install the project itself as editable, or under `setup`.")
-        return _Basis(commit, basis.reads | self._inputs(commit, read))
+    def _run(self, key: str, commands: Sequence[str], tree: WorkTree, names: Sequence[str] = ()) -> None:
+        try:
+            for command in commands:
+                self.stage.progress.doing(f"{key}: {command}")
+                if (result := tree.run(command, Access(network=True, env=names))).exit:
+                    how = OUT_OF_MEMORY if result.out_of_memory else f"exited {result.exit}"
+                    output = shorten(scrub(result.output, _forms_of(names)), 3000)
+                    raise SetupFailed(f"`{command}` under `{key}` in {CONFIG_PATH} {how}.", output)
+        except (SetupFailed, InterruptedError):
+            tree.close()
+            raise
 
-    def _start(self, trusted: bool) -> Installed:
-        """Empty, or what a change has dropped would stay. But what needs a token is only in the base's."""
-        lacks_a_token = self._config.install_env and not trusted and isinstance(self._base_result, _Use)
-        return self._of_base if lacks_a_token else self._nothing_but(self._of_base.home)
-
-    def _run(self, commit: str, start: Installed, commands: Sequence[str], trusted: bool) -> set[str]:
-        """Returns the files that it read. Only what is trusted gets `install_env`, and no copy of that stays."""
+    def _lacked(self, is_trusted: bool) -> str:
         names = self._config.install_env
-        hidden = forms_of(*(os.environ[name] for name in names if trusted and name in os.environ))
-        self._tree.lay_out(commit, start, anew=True)
-        for command in commands:
-            self._stage.progress.doing(f"install: {command}")
-            result = self._tree.run(command, Access(network=True, env=names if trusted else ()))
-            if result.exit:
-                reason = f"`{command}` under `install` in {CONFIG_PATH} exited {result.exit}."
-                raise Unavailable(reason + self._lacked(trusted), shorten(scrub(result.output, hidden), 3000))
-        read = files_read(self._tree.path, self._store.listing(commit))
-        blot_out(hidden, self._tree.path, self._tree.room.home)
-        return read
-
-    def _inputs(self, commit: str, read: set[str]) -> Reads:
-        """Where nothing was built in the tree, scripts were read only to learn a version or to be run.
-
-        Nothing has a use for loopbot's settings, so whatever read those read everything, as `git status` can.
-        """
-        ecosystem, files = self._ecosystem, self._store.listing(commit)
-        others = [
-            path for path in files if not (self._is_named(path) or ecosystem.is_about_the_project(path))
-        ]
-        if all(map(ecosystem.holds_dependencies, self._tree.untracked())):
-            others = [path for path in others if not (ecosystem.is_interpreted(path) or CONFIG_PATH in read)]
-            return reads_among(others, read)
-        has_walked_all = f"{posixpath.dirname(CONFIG_PATH)}/" in read
-        return reads_among(others, read) | listings_among([] if has_walked_all else files, read)
-
-    def _lacked(self, trusted: bool) -> str:
-        names = self._config.install_env
-        if names and not trusted:
+        if names and not self._config.install_from:
+            manifests = ", ".join(f"/{path}" for path in list(self._inputs(self._base))[:20])
+            return _TOKEN_NEEDS_A_LIST.format(manifests or "its manifests")
+        if names and not is_trusted:
             return " It ran without `install_env`, which a changed manifest gets only if a person names it."
         unset = [name for name in names if not os.environ.get(name)]
         return f" The job has no {' or '.join(unset)}, which `install_env` names." if unset else ""
 
-    def _copies(self, folder: Path, files: Mapping[str, Blob]) -> list[str]:
-        return copies_among(folder, files, self._store.checkout.object_format)
+    def _explained(self, error: SetupFailed, recipe: Recipe) -> SetupFailed:
+        """Find out whether `install_from` is why the base fails."""
+        if self._config.install_from and recipe == Recipe(self._base) and not error.advice:
+            with suppress(SetupFailed):
+                self.prepared(replace(recipe, in_full=True))
+                return Unavailable(error.reason, error.output, LACKS_A_FILE)
+        return error
 
-    def _keep(self, installed: Installed) -> Installed:
-        self._tree.hand_in(installed)
-        return installed
+    def _write_home(self) -> Path:
+        layer, files = self.stage.new_folder(), {".gitconfig": "[safe]\ndirectory = *\n"}
+        for toolchain in self._toolchains:
+            files |= toolchain.home_files
+        for name, text in files.items():
+            (layer / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+            (layer / "home" / name).write_bytes(os.fsencode(text.format(home=self.stage.work / "home")))
+        return self.stage.hand_over(layer)
 
-    def _nothing_but(self, home: Path) -> Installed:
-        return Installed(home, self._stage.folder / "nothing")
 
-    def _new_place(self) -> Installed:
-        place = self._stage.new_place()
-        return Installed(place / "home", place / "products")
+def _forms_of(names: Sequence[str]) -> Sequence[str]:
+    return forms_of(*(os.environ[name] for name in names if name in os.environ))

@@ -19,9 +19,8 @@ _ASK_FOR_VERSION = {
 def fingerprint(names: Iterable[str], toolchains: Sequence[Toolchain]) -> list[str]:
     """Differs once a toolchain, a setting of one, or one of these programs is another."""
     env = environment(os.environ, ["HOME"], toolchains)
-    found = {
-        name: shutil.which(name, path=env["PATH"]) for name in {*names, *_ASK_FOR_VERSION} if "/" not in name
-    }
+    bare = [name for name in {*names, *_ASK_FOR_VERSION} if "/" not in name]
+    found = {name: shutil.which(name, path=env["PATH"]) for name in bare}
     programs = [_identity(Path(path), env) for _, path in sorted(found.items()) if path]
     return [*programs, *(env.get(name, "") for each in toolchains for name in each.variables)]
 

@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from loopbot.system.process import KEEP_BYTES, TIMED_OUT, Capture, Launch, Process, Result
+from loopbot.system.process import KEEP_BYTES, KILLED, TIMED_OUT, Capture, Launch, Process, Result
 
 RESTARTED = "The next command gets a new shell in the repository's root."
 
@@ -49,6 +49,8 @@ class Shell:
             exit_code, why = process.wait(started + seconds), "The shell exited."
         except TimeoutError:
             exit_code, why = TIMED_OUT, f"Ended after {seconds:g} s."
+        except MemoryError:
+            exit_code, why = KILLED, "Ended, as it used too much memory."
         capture.add(held)
         self.close()
         return Result(exit_code, f"{capture.text()}\n[{why} {RESTARTED}]", time.monotonic() - started)

@@ -20,13 +20,13 @@ class Snapshots:
         self._git, self._index, self._tree = git, index, git.cwd
         self._disowned: dict[str, int | None] = {}  # path -> its change time then
 
-    def edited(self, untracked_only: bool = False) -> set[str]:
-        which = ["--others"] if untracked_only else ["--others", "--modified"]
-        listed = self._git.fields("ls-files", "-z", *which, "--exclude-standard", *self._excluded)
+    def edited(self) -> set[str]:
+        options = ("--others", "--modified", "--exclude-standard", *self._excluded)
+        listed = self._git.fields("ls-files", "-z", *options)
         return {path for path in listed if self._disowned.get(path, -1) != self._changed_at(path)}
 
     def disown(self, paths: Iterable[str]) -> None:
-        """What `setup` wrote is no part of the change, unless the builder then edits it."""
+        """These are no part of the change, unless the builder then edits them."""
         self._disowned |= {path: self._changed_at(path) for path in paths}
 
     def _changed_at(self, path: str) -> int | None:

@@ -27,8 +27,9 @@ class Toolchain(Struct, frozen=True):
     roots: Strings = ()  # folders that are shown whole when their bin folder is on PATH
     private: Strings = ()  # folders that never are, since they hold credentials
     litter: Strings = ()  # what its runners leave in a tree, and is never part of a change
-    build_caches: Strings = ()  # folders in a tree that later trees may start from, if the base made them
-    intermediates: Strings = ()  # globs for what is in those, and only the compiler reads
+    # Folders that other trees may start from, if the base filled them. Patterns, which begin with home/ or tree/.
+    download_caches: Strings = ()
+    compiler_caches: Strings = ()  # only those that the compiler checks against the source before it uses them
     home_files: Mapping[str, str] = {}  # settings to write in the sandbox's home
     without_mounts: Mapping[str, str] = {}  # variables to set where the tree cannot cover the checkout
 

@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,14 +30,6 @@ def remove_without_waiting(folder: Path) -> None:
         if leave_running(["sh", "-c", script, "sh", doomed], PATIENCE_SECONDS):
             return
     remove(doomed)
-
-
-def files_changed_since(folder: Path, moment: float) -> Iterator[Path]:
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                if os.lstat(os.path.join(parent, name)).st_ctime > moment:
-                    yield Path(parent, name)
 
 
 def is_folder(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Running a command within a time limit, in flat memory, leaving nothing behind."""
+"""Running a command within limits of time and memory, leaving nothing behind."""
 
 import math
 import os
@@ -14,9 +14,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from loopbot.core.secrets import mask
+from loopbot.system import memory
 
 TIMED_OUT = 124
+KILLED = 137
+OUT_OF_MEMORY = "was ended as it used too much memory (`limits.memory_mb`)"
 KEEP_BYTES = 12_000
+WEIGH_EVERY_SECONDS = 0.1
 
 
 class Result(Struct, frozen=True):
@@ -25,6 +29,8 @@ class Result(Struct, frozen=True):
     seconds: float
     timed_out: bool = False
     flooded: bool = False
+    out_of_memory: bool = False
+    peak_bytes: int = 0
 
 
 class Launch(Struct, frozen=True):
@@ -36,6 +42,7 @@ class Launch(Struct, frozen=True):
     sweep: Callable[[], None] = lambda: None
     secrets: Sequence[str] = ()  # to mask in its output
     is_called_off: Callable[[], bool] = lambda: False  # by another thread; it then ends as at its time limit
+    most_memory: float = math.inf  # in bytes, for all its processes together
 
 
 class Capture:
@@ -70,7 +77,8 @@ class Capture:
 class Process:
     def __init__(self, launch: Launch, stdin: int = subprocess.DEVNULL) -> None:
         self._sweep, self._is_called_off = launch.sweep, launch.is_called_off
-        self.secrets = launch.secrets
+        self.secrets, self.peak_bytes = launch.secrets, 0
+        self._most_memory, self._weighed_at = launch.most_memory, time.monotonic()
         self.child = subprocess.Popen(
             launch.argv,
             env=launch.env,
@@ -80,6 +88,7 @@ class Process:
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
+        memory.end_first(self.child.pid)
 
     def write(self, text: str) -> None:
         assert self.child.stdin
@@ -90,7 +99,8 @@ class Process:
     def read(self, deadline: float) -> bytes:
         """The next output; empty once the command has ended, even if a daemon still holds the pipe."""
         assert self.child.stdout
-        while time.monotonic() < deadline and not self._is_called_off():
+        while True:
+            self._require_within_limits(deadline)
             ended = self.child.poll() is not None
             if ended:
                 self._kill()
@@ -98,15 +108,23 @@ class Process:
                 return os.read(self.child.stdout.fileno(), 1 << 20)
             if ended:
                 return b""
-        raise TimeoutError
 
     def wait(self, deadline: float) -> int:
         while True:
             with suppress(subprocess.TimeoutExpired):
                 code = self.child.wait(0.05)
                 return code if code >= 0 else 128 - code
-            if time.monotonic() >= deadline or self._is_called_off():
-                raise TimeoutError
+            self._require_within_limits(deadline)
+
+    def _require_within_limits(self, deadline: float) -> None:
+        now = time.monotonic()
+        if now >= deadline or self._is_called_off():
+            raise TimeoutError
+        if self._most_memory < math.inf and now >= self._weighed_at + WEIGH_EVERY_SECONDS:
+            self._weighed_at, family = now, _family(self.child.pid)
+            self.peak_bytes = max(self.peak_bytes, used := memory.used_by(family))
+            if used > self._most_memory and memory.used_by(family, exactly=True) > self._most_memory:
+                raise MemoryError
 
     def _kill(self) -> None:
         if self.child.poll() is None:
@@ -128,27 +146,37 @@ def run(launch: Launch, seconds: float, most_bytes: float = math.inf) -> Result:
     started, printed = time.monotonic(), 0
     capture = Capture(KEEP_BYTES, launch.secrets)
     process = Process(launch)
+
+    def result(code: int, **how: bool) -> Result:
+        took = round(time.monotonic() - started, 2)
+        return Result(code, capture.text(), took, peak_bytes=process.peak_bytes, **how)
+
     try:
         while chunk := process.read(started + seconds):
             capture.add(chunk)
             if (printed := printed + len(chunk)) > most_bytes:
-                return Result(1, capture.text(), round(time.monotonic() - started, 2), flooded=True)
-        code, timed_out = process.wait(started + seconds), False
+                return result(1, flooded=True)
+        return result(process.wait(started + seconds))
     except TimeoutError:
-        code, timed_out = TIMED_OUT, True
+        return result(TIMED_OUT, timed_out=True)
+    except MemoryError:
+        return result(KILLED, out_of_memory=True)
     finally:
         process.close()
-    return Result(code, capture.text(), round(time.monotonic() - started, 2), timed_out)
 
 
-def signal_descendants(pid: int, number: int) -> None:
-    """Some may have left its group, as a service does that makes itself a daemon."""
+def _family(pid: int) -> list[int]:
+    """It, and then its descendants. Some may have left its group, as a service does that makes itself a daemon."""
     found = [pid]
     for parent in found:
         with suppress(OSError):
             for listing in Path(f"/proc/{parent}/task").glob("*/children"):
                 found += map(int, listing.read_text().split())
-    for each in found[1:]:
+    return found
+
+
+def signal_descendants(pid: int, number: int) -> None:
+    for each in _family(pid)[1:]:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(each, number)
 

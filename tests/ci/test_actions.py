@@ -4,7 +4,6 @@ import pytest
 
 from tests.ci.runners import TEMPLATES, Actions, payload
 from tests.rig import needs
-from tests.rig.false_tiers import until_the_new_runner
 from tests.rig.github.state import REPO
 
 WORKFLOW = (TEMPLATES / "github.yml").read_text()
@@ -104,7 +103,7 @@ def test_verify_proves_a_pull_request_from_a_shallow_checkout(actions, content, 
     job = actions.run(workflow, "pull_request", payload("pull_request", "opened", changes))
 
     assert (job.code == 0, job.complaints) == (passes, []), job.log
-    assert ("V1-verified" if passes else "FAILED tests/test_old.sh") in job.log
+    assert ("V0-verified, V1 pending" if passes else "FAILED tests/test_old.sh") in job.log
 
 
 def test_a_push_to_main_saves_pull_requests_the_bases_run(actions):
@@ -124,7 +123,6 @@ def test_a_push_to_main_saves_pull_requests_the_bases_run(actions):
     assert set(actions.caches.iterdir()) == saved  # the pull request had nothing to add
 
 
-@until_the_new_runner
 @pytest.mark.long
 def test_two_commits_with_one_install_upload_it_once(actions):
     needs.sandbox()

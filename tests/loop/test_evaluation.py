@@ -75,7 +75,8 @@ def test_a_criterion_whose_check_fails_has_failed_whatever_the_model_says(world,
     assert not world.site.pulls()
 
 
-def test_findings_are_unfolded_and_say_whether_they_were_proven(world, monkeypatch, tmp_path):
+def test_findings_are_unfolded_and_say_whether_they_were_proven(world, monkeypatch, pipe):
+    pipe.feed("false", "true")
     monkeypatch.setattr(evaluator_checks, "LEAST_SECONDS", 1)
     findings = {
         "a hunch": ("", "**Not proven.** It has no check."),
@@ -87,7 +88,7 @@ def test_findings_are_unfolded_and_say_whether_they_were_proven(world, monkeypat
             "**Proven regression.** Its check passes on `main`, and fails here.",
         ),
         "flaky": (
-            f"{NO_ALPHA} || ! mkdir {tmp_path}/once",
+            f"{NO_ALPHA} || {{ read next < {pipe}; $next; }}",
             "**Not proven.** Its check is flaky, so it proves nothing.",
         ),
         "hangs": (
@@ -100,10 +101,10 @@ def test_findings_are_unfolded_and_say_whether_they_were_proven(world, monkeypat
         ),
         "online": (
             "echo Could not resolve host; false",
-            "**Not proven.** Its check needs the network, so it proves nothing.",
+            "**Not proven.** Its check fails here and on `main`, so it proves nothing.",
         ),
     }
-    world.start("alpha").model.script(
+    world.start("alpha", sandbox=pipe.in_sight).model.script(
         evaluator=[verdict(*(finding(text, check) for text, (check, _) in findings.items()))]
     )
     assert world.run()["tier"] == "V2"
@@ -395,7 +396,7 @@ def test_a_clean_fix_is_short_and_gives_the_true_count_and_the_first_failure(wor
 
 def test_a_repair_of_a_lint_gate_says_what_went_from_red_to_green(world):
     gates = {"v0": ["[ ! -e src/lint.txt ]"], "v1": ["sh run.sh {report} tests/test_*.sh"]}
-    world.start("alpha", files={"src/lint.txt": "x\n"}, gates=gates)
+    world.start("alpha", gates=gates).break_it({"src/lint.txt": "x\n"})
     plan = restate(kind="fix", scope=["src/lint.txt"])
     world.model.script(planner=[plan], builder=[bash("rm src/lint.txt"), finish()], evaluator=[approve])
     world.run()

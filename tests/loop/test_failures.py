@@ -168,11 +168,11 @@ def wait_for(condition):
     ],
 )
 @pytest.mark.sampled
-def test_a_signal_keeps_the_work(world, tmp_path, number, ledger_is_up):
-    world.start("alpha")
-    world.model.script(builder=[make(), bash(f"touch {tmp_path}/busy; sleep 600")])
+def test_a_signal_keeps_the_work(world, pipe, number, ledger_is_up):
+    world.start("alpha", sandbox=pipe.in_sight)
+    world.model.script(builder=[make(), bash(f"echo > {pipe}; sleep 600")])
     job = world.spawn("run")
-    wait_for((tmp_path / "busy").exists)
+    wait_for(pipe.lines)
     if not ledger_is_up:
         world.site.server.fail("POST", "git-receive-pack", 500, times=99)
     job.send_signal(number)
@@ -210,10 +210,11 @@ def test_a_fault_on_one_items_branch_makes_that_item_stuck(world):
 
 
 def test_an_outage_of_setup_spends_no_attempt(world, tmp_path):
-    world.start("alpha", setup=[f"test ! -e {tmp_path}/down"])
-    world.model.script(builder=[[make(), bash(f"touch {tmp_path}/down")], finish()])
+    (service := tmp_path / "service").mkdir()
+    world.start("alpha", setup=[f"test ! -e {service}/down"], sandbox={"read": [str(service)]})
+    world.model.script(builder=[make(), lambda request: (service / "down").touch() or finish()])
     world.run(code=2)
-    (tmp_path / "down").unlink()
+    (service / "down").unlink()
     assert world.run()["tier"] == "V2" and not world.events("attemptfailed")
 
 

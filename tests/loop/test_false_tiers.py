@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.rig import needs
-from tests.rig.false_tiers import until_the_new_runner, with_own_mounts
+from tests.rig.mounts import with_own_mounts
 from tests.rig.projects import PYTEST, ROOT
 from tests.rig.world import SETTINGS, bash, finish, restate
 
@@ -26,7 +26,6 @@ def _sandbox():
     needs.sandbox()
 
 
-@until_the_new_runner
 def test_a_new_test_that_no_gate_runs_goes_back_to_the_builder_and_then_holds(world):
     files = {
         "markup.py": "def bold(text):\n    return text\n",
@@ -49,7 +48,6 @@ def test_a_new_test_that_no_gate_runs_goes_back_to_the_builder_and_then_holds(wo
     assert "V2 pending" in opened.body and "test_markup" in opened.body
 
 
-@until_the_new_runner
 @pytest.mark.long
 def test_a_task_ships_where_tmp_is_a_small_ram_disk(world, tmp_path):
     install = "mkdir deps && head -c 40000000 /dev/urandom > deps/library"

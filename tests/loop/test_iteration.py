@@ -260,15 +260,15 @@ def test_roles_start_from_the_guides_and_not_from_the_backlog(world):
         assert "beta" not in request.brief
 
 
-def test_the_bases_results_come_from_the_ledger(world, tmp_path):
-    log = tmp_path / "log"
+def test_the_bases_results_come_from_the_ledger(world, pipe):
     world.start(
         "alpha",
         "beta",
-        gates={"v1": [f"ls src tests | xargs >> {log}; sh run.sh {{report}} tests/test_*.sh"]},
+        gates={"v1": [f"ls src tests | xargs > {pipe}; sh run.sh {{report}} tests/test_*.sh"]},
+        sandbox=pipe.in_sight,
     )
     world.run()
     world.site.merge(world.site.pulls()[0].ref)
     world.run()
-    trees = log.read_text().splitlines()
+    trees = pipe.lines()
     assert len(trees) == len(set(trees)) == 5

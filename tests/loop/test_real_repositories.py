@@ -64,23 +64,30 @@ def test_a_fault_of_the_set_up_starts_no_repair(world, settings, named):
     assert ran.code == 2 and named in ran.err and not world.model.requests
 
 
-def test_an_iteration_installs_once(world, tmp_path):
-    world.start("alpha", install=[f"echo >> {tmp_path}/installs; mkdir deps; echo ok > deps/lib"])
+def test_an_iteration_installs_once(world, pipe):
+    install = [f"echo > {pipe}; mkdir deps; echo ok > deps/lib"]
+    world.start("alpha", install=install, install_from=["run.sh"], sandbox=pipe.in_sight)
     world.model.script(
         planner=[bash("echo no > deps/lib"), restate()], builder=[bash("cat deps/lib"), make(), finish()]
     )
     receipt = world.run()
     assert (receipt["tier"], receipt["files"]) == ("V2", ["src/alpha.txt", "tests/test_alpha.sh"])
-    assert ((tmp_path / "installs").read_text(), world.model.asked("builder")[1].results) == ("\n", ["ok\n"])
+    assert (pipe.lines(), world.model.asked("builder")[1].results) == ([""], ["ok\n"])
 
 
 @pytest.mark.parametrize("scope_line", [False, True])
-def test_the_lock_file_follows_the_builders_last_edit(world, tmp_path, scope_line):
-    npm = f'echo "${{REGISTRY:+token}}" >> {tmp_path}/seen; npm() {{ [ $1 = ci ] || cp package.json package-lock.json; }}'
+def test_the_lock_file_follows_the_builders_last_edit(world, pipe, scope_line):
+    npm = (
+        f'echo "${{REGISTRY:+token}}" > {pipe}; npm() {{ [ $1 = ci ] || cp package.json package-lock.json; }}'
+    )
     backlog = backlog_of("alpha") + ("  - Scope: src/**, package.json\n" if scope_line else "")
     files = {"package.json": "{}\n", "package-lock.json": "{}\n", ".loop/BACKLOG.md": backlog}
     world.start(
-        files=files, install=[f"{npm}; npm ci; cmp package.json package-lock.json"], install_env=["REGISTRY"]
+        files=files,
+        install=[f"{npm}; npm ci; cmp package.json package-lock.json"],
+        install_env=["REGISTRY"],
+        install_from=["package*.json"],
+        sandbox=pipe.in_sight,
     )
     world.model.script(
         planner=[restate(scope=["src/**", "tests/**", "package.json"])],
@@ -88,7 +95,7 @@ def test_the_lock_file_follows_the_builders_last_edit(world, tmp_path, scope_lin
     )
     receipt = world.run(REGISTRY=TOKEN)
     assert (receipt["tier"], world.read("package-lock.json", receipt["branch"])) == ("V2", "{ }")
-    assert (tmp_path / "seen").read_text().split() == ["token"] * (3 if scope_line else 1)
+    assert pipe.lines() == ["token", *["token" if scope_line else ""] * 2]
 
 
 def test_with_setup_alone_the_lock_file_follows_too(world):
@@ -102,7 +109,7 @@ def test_with_setup_alone_the_lock_file_follows_too(world):
 
 
 def test_a_secret_is_masked_in_tool_results(world):
-    world.start("alpha", sandbox={"mode": "none", "env": ["NPM_TOKEN"]})
+    world.start("alpha", sandbox={"env": ["NPM_TOKEN"]})
     world.model.script(builder=[[bash("echo $NPM_TOKEN"), bash("echo $NPM_TOKEN; false")], make(), finish()])
     world.run(NPM_TOKEN=TOKEN)
     assert world.model.asked("builder")[1].results == ["***\n", "***\n\n[exit 1]"]
@@ -122,7 +129,7 @@ def test_a_gate_sees_the_default_branch_under_origin(world):
 
 
 def test_work_goes_on_while_a_repair_waits_and_once_it_is_abandoned_none_follows(world):
-    world.start("alpha", "beta", files=RED)
+    world.start("alpha", "beta").break_it(RED)
     world.model.script(planner=[call("ask_human", question="How?")])
     assert world.run()["step"] == "repair"
     assert world.run()["tier"] == "V2" and "Failing already" in world.site.pulls()[0].body
@@ -136,7 +143,7 @@ def test_work_goes_on_while_a_repair_waits_and_once_it_is_abandoned_none_follows
 
 
 def test_another_failure_does_open_another_repair(world):
-    world.start("alpha", files=RED)
+    world.start("alpha").break_it(RED)
     world.model.script(planner=[call("ask_human", question="How?")] * 2)
     world.run()
     world.site.say("operator", world.site.issues()[0].ref, "/loop abandon")
@@ -144,11 +151,9 @@ def test_another_failure_does_open_another_repair(world):
     assert world.run()["step"] == "repair"
 
 
-def test_a_rare_flake_opens_no_repair_and_is_remembered(world, tmp_path):
-    def fails_on(*turns):
-        return f"echo >> {tmp_path}/turns; case $(wc -l < {tmp_path}/turns) in {'|'.join(map(str, turns))}) false;; esac\n"
-
-    world.start("alpha", files={"tests/test_luck.sh": fails_on(1, 2, 3)})
+def test_a_rare_flake_opens_no_repair_and_is_remembered(world, pipe):
+    pipe.feed(*["false"] * 3, *["true"] * 50)
+    world.start("alpha", files={"tests/test_luck.sh": f"read next < {pipe}; $next\n"}, sandbox=pipe.in_sight)
     assert (world.run()["title"], len(world.events("queued"))) == ("Add alpha", 1)
     ((name, flake),) = json.loads(world.read("flakes.json", "loopbot-ledger")).items()
     assert name.endswith("tests/test_luck.sh") and (flake["tally"]["failed"], flake["tally"]["runs"]) == (

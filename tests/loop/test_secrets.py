@@ -13,7 +13,7 @@ from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Questio
 from loopbot.core.verdict import Verdict
 from tests.rig import needs
 from tests.rig.model import Turn, call, say
-from tests.rig.world import RUNNER, SETTINGS, approve, bash, make, restate
+from tests.rig.world import RUNNER, approve, bash, make, restate
 
 AWKWARD = [
     '"',
@@ -187,7 +187,7 @@ def test_no_secret_comes_out(world, monkeypatch, story, seed):
         world.site.server, "serve", lambda request: requests.append(request) or serve(request)
     )
     tasks = {a_sweep: [], questions: ["alpha", "beta"]}.get(story, ["alpha"])
-    sandbox = SETTINGS["sandbox"] | {"env": ["DEPLOY_TOKEN"]}
+    sandbox = {"env": ["DEPLOY_TOKEN"]}
     world.start(
         *tasks,
         files={"run.sh": TELLING_RUNNER},

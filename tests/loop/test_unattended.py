@@ -11,7 +11,7 @@ from tests.rig.world import backlog_of, bash, finish, honest, make, restate
 @pytest.mark.parametrize("is_named", [True, False], ids=["a named test", "a gate"])
 def test_a_red_default_branch_is_repaired_first_and_only_a_nameless_failure_holds_builds(world, is_named):
     settings = {} if is_named else {"gates": {"v0": ["sh tests/test_old.sh"], "v1": ["true"]}}
-    world.start("alpha", files={"src/old.txt": "no\n"}, **settings)
+    world.start("alpha", **settings).break_it()
     world.model.script(
         planner=[restate(kind="fix")], builder=[bash("echo ok > src/old.txt"), finish(subject="mend it")]
     )
@@ -26,13 +26,14 @@ def test_a_red_default_branch_is_repaired_first_and_only_a_nameless_failure_hold
 
 
 def test_a_repair_of_a_lint_gate_has_that_gate_as_its_red(world):
-    world.start("alpha", gates={"v0": ["test -f src/tidy"], "v1": ["true"]})
+    world.start("alpha", files={"src/tidy": ""}, gates={"v0": ["test -f src/tidy"], "v1": ["true"]})
+    world.break_it({"src/tidy": None})
     world.model.script(planner=[restate(kind="fix")], builder=[bash("touch src/tidy"), finish()])
     assert world.run()["tier"] == "V2"
 
 
 def test_a_repair_is_dropped_when_a_person_mends_the_branch(world):
-    world.start("alpha", files={"src/old.txt": "no\n"})
+    world.start("alpha").break_it()
     world.model.script(planner=[call("ask_human", question="How?")])
     world.run()
     world.push({"src/old.txt": "ok\n"})
@@ -40,9 +41,19 @@ def test_a_repair_is_dropped_when_a_person_mends_the_branch(world):
     assert world.site.issues()[0].state == "closed"
 
 
-def test_a_flake_is_not_a_red_branch(world, tmp_path):
-    flake = f"test -e {tmp_path}/seen || {{ touch {tmp_path}/seen; exit 1; }}; sh run.sh {{report}} tests/test_*.sh"
-    world.start("alpha", gates={"v1": [flake]})
+@pytest.mark.parametrize("words", ["Connection refused", "expected 1, got 2"])
+@pytest.mark.parametrize("has_passed", [True, False])
+def test_what_a_failure_says_does_not_decide_whether_it_is_repaired(world, words, has_passed):
+    failing = {"tests/test_old.sh": f"echo {words}; false\n"}
+    world.start("alpha").break_it(failing) if has_passed else world.start("alpha", files=failing)
+    world.model.script(planner=[call("ask_human", question="How?")])
+    assert (world.loopbot("run").code, bool(world.model.requests)) == (0 if has_passed else 2, has_passed)
+
+
+def test_a_flake_is_not_a_red_branch(world, pipe):
+    pipe.feed("false", *["true"] * 50)
+    flake = f"read next < {pipe}; $next && sh run.sh {{report}} tests/test_*.sh"
+    world.start("alpha", gates={"v1": [flake]}, sandbox=pipe.in_sight)
     receipt = world.run()
     assert (receipt["title"], receipt["tier"], world.site.issues()) == ("Add alpha", "V2", [])
 
@@ -255,7 +266,7 @@ def test_feedback_on_a_sweep_cannot_change_code(world):
     ("builder", "said"), [({"builder": {"command": "exit 1"}}, "exited 1"), ({}, "still fails")]
 )
 def test_a_builder_that_does_nothing_about_a_repair_is_stuck(world, builder, said):
-    world.start("alpha", files={"src/old.txt": "no\n"}, limits={"attempts": 1}, **builder)
+    world.start("alpha", limits={"attempts": 1}, **builder).break_it()
     world.model.script(builder=[call("close_item", reason="Looks fine.")])
     receipt = world.run(code=1)
     assert receipt["outcome"] == "stuck" and said in receipt["detail"]

@@ -19,13 +19,18 @@ ENDS_WITHIN = 25  # of a signal's 5 s and a loaded machine's delays, and below e
 class Hang:
     """Makes a job hang at one place."""
 
-    def __init__(self, world, monkeypatch):
-        self.world, self.monkeypatch = world, monkeypatch
+    def __init__(self, world, monkeypatch, pipe):
+        self.world, self.monkeypatch, self.pipe = world, monkeypatch, pipe
         self.go_ahead = "/loop go"
         self.mark, self.over = world.folder / "hanging", threading.Event()
-        self.gate = (
-            f"if [ -e src/alpha.txt -a -e {world.folder}/armed ]; then touch {self.mark}; sleep {NEVER}; fi"
-        )
+        self.switches = world.folder / "switches"
+        self.switches.mkdir()
+        self.command = f"echo > {pipe}; sleep {NEVER}"
+        self.gate = f"if [ -e src/alpha.txt -a -e {self.switches}/armed ]; then {self.command}; fi"
+
+    @property
+    def has_begun(self):
+        return self.mark.exists() or bool(self.pipe.lines())
 
     def wait(self):
         self.mark.touch()
@@ -35,10 +40,10 @@ class Hang:
         self.world.model.script(builder=[make(), lambda request: self.wait() or finish()])
 
     def in_a_tool(self):
-        self.world.model.script(builder=[make(), bash(f"touch {self.mark}; sleep {NEVER}")])
+        self.world.model.script(builder=[make(), bash(self.command)])
 
     def in_a_gate(self):
-        (self.world.folder / "armed").touch()
+        (self.switches / "armed").touch()
 
     def in_git(self):
         self._on(lambda request: b"refs/heads/loopbot/" in request.body and "receive-pack" in request.path)
@@ -70,14 +75,16 @@ class Hang:
 
     def release(self):
         self.over.set()
-        (self.world.folder / "armed").unlink(missing_ok=True)
+        (self.switches / "armed").unlink(missing_ok=True)
 
 
 @pytest.fixture
-def hung(request, world, monkeypatch):
+def hung(request, world, monkeypatch, pipe):
     """A job that hangs, and its issue."""
-    hang = Hang(world, monkeypatch)
-    world.start(gates={"v0": [hang.gate], **SETTINGS["gates"]})
+    hang = Hang(world, monkeypatch, pipe)
+    world.start(
+        gates={"v0": [hang.gate], **SETTINGS["gates"]}, sandbox={"read": [str(pipe), str(hang.switches)]}
+    )
     issue = world.site.open_issue("operator", "Add alpha")
     world.site.label("operator", issue)
     world.run()
@@ -87,7 +94,7 @@ def hung(request, world, monkeypatch):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=world.checkout, env=world.environment(), **pipes) as job:
         try:
-            while not hang.mark.exists():
+            while not hang.has_begun:
                 assert job.poll() is None, job.stdout.read()
                 hang.over.wait(0.05)
             yield hang, job, issue

@@ -13,7 +13,7 @@ from tests.rig.world import World
 class Folder:
     """A user's own checkout, with no forge behind it."""
 
-    loopbot = World.loopbot
+    loopbot, environment = World.loopbot, World.environment
     clock = 1_700_000_000
 
     def __init__(self, root):

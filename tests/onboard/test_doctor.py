@@ -52,7 +52,7 @@ def test_a_sound_set_up_passes_and_nothing_is_written(folder, doctor, tmp_path):
     start(folder)
     before = folder.contents()
     checks = doctor(folder, LOOPBOT_CACHE=str(tmp_path / "cache"))
-    assert troubles(checks) == {"sandbox": "warning", "key": "warning"}
+    assert troubles(checks) == {"key": "warning"}
     assert "passed 1 test" in checks["v1"]["detail"]
     assert "tests/test_old.sh" in checks["focused"]["detail"]
     assert folder.contents() == before
@@ -113,7 +113,7 @@ def test_each_fault_is_named(folder, doctor, settings, name, state, said):
         ("[warn] .loop/config.yml", "ignore .loop/"),
         ("getaddrinfo EAI_AGAIN example.invalid", "under `install`"),
         ("1 validation error for Settings\nsecret_key\n  Field required", "the variable SECRET_KEY"),
-        (".venv/bin/python: No module named pytest", "Install it, here or under `install`"),
+        (".venv/bin/python: No module named pytest", "Install it in the job, or under `install`"),
         ("Error: spawnSync ffmpeg ENOENT", "the program ffmpeg"),
         ('ERROR:  extension "vector" is not available', "no extension vector"),
         ('relation "users" does not exist', "run the migrations in the gate"),
@@ -125,9 +125,10 @@ def test_a_known_cause_comes_with_the_setting_that_mends_it(folder, doctor, prin
     assert remedy in doctor(folder, code=1)["v1"]["remedy"]
 
 
-def test_failing_and_flaky_tests_are_shown_and_fail_nothing(folder, doctor, tmp_path):
-    third_run_fails = f"echo >> {tmp_path}/runs; [ $(wc -l < {tmp_path}/runs) != 3 ]\n"
-    start(folder, {"tests/test_red.sh": "false\n", "tests/test_z.sh": third_run_fails})
+def test_failing_and_flaky_tests_are_shown_and_fail_nothing(folder, doctor, pipe):
+    pipe.feed(*["true"] * 3, "false", *["true"] * 50)
+    tests = {"tests/test_red.sh": "false\n", "tests/test_z.sh": f"read next < {pipe}; $next\n"}
+    start(folder, tests, sandbox=pipe.in_sight)
     checks = doctor(folder)
     assert "these fail already: tests/test_red.sh" in checks["v1"]["detail"]
     assert "tests/test_z.sh (failed 1 of" in checks["flaky"]["detail"]

@@ -14,9 +14,11 @@ def start(tmp_path, caches):
     """Starts a project, by default the cheap one, with edits and settings that become part of its base."""
 
     def starter(*edits, project=SHELL, **settings):
+        if settings.get("sandbox", {}) != {"mode": "none"}:
+            needs.sandbox()
         for program in project.programs:
             needs.program(program)
-        cache = caches / project.name if project is GO else None
+        cache = caches / project.name if project.name == GO.name else None
         return Repo(tmp_path / "project", cache).start(project, *edits, **settings)
 
     return starter

@@ -166,36 +166,31 @@ def test_a_focused_command_with_no_report_gets_a_note(start):
 
 
 BAILS = {
-    "jest": ({"package.json": '{"jest": {"bail": 1}}\n'}, "--bail=0"),
-    "vitest": ({"vitest.config.mjs": "export default { test: { bail: 1 } };\n"}, "--bail=0"),
-    "mocha": ({".mocharc.yml": "bail: true\n"}, "--no-bail"),
+    "jest": {"package.json": '{"jest": {"bail": 1}}\n'},
+    "vitest": {"vitest.config.mjs": "export default { test: { bail: 1 } };\n"},
+    "mocha": {".mocharc.yml": "bail: true\n"},
 }
 
 
 @pytest.mark.long
 def test_vitests_bail_is_not_taken_for_tampering(prove):
-    proof = prove("vitest", RUNNERS["vitest"].fix, RUNNERS["vitest"].test, base=BAILS["vitest"][0])
+    proof = prove("vitest", RUNNERS["vitest"].fix, RUNNERS["vitest"].test, base=BAILS["vitest"])
     assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
 
 
-@pytest.mark.parametrize("is_turned_off", [False, True])
 @pytest.mark.parametrize("runner", BAILS)
-@pytest.mark.sampled
 @pytest.mark.long
-def test_an_old_failure_is_not_excused_where_the_settings_bail(prove, runner, is_turned_off):
-    (settings, option), project = BAILS[runner], RUNNERS[runner]
-    (tests,) = project.test
-    command = project.settings["gates"]["v1"][0] + (f" {option}" if is_turned_off else "")
-    base = settings | {tests: append('it("old", () => { throw new Error("old"); });\n')}
-    proof = prove(runner, project.fix, project.test, base=base, gates={"v1": [command]}, focused=None)
-    assert proof["tier"] == ("V2" if is_turned_off else None)
+def test_an_old_failure_is_excused_although_the_settings_bail(prove, runner):
+    project, (tests,) = RUNNERS[runner], RUNNERS[runner].test
+    base = BAILS[runner] | {tests: append('it("old", () => { throw new Error("old"); });\n')}
+    assert prove(runner, project.fix, project.test, base=base, focused=None)["tier"] == "V2"
 
 
-@pytest.mark.parametrize("how", ["beforeEach(", 'this.bail(true); it("b", '])
-def test_a_mocha_suite_that_is_cut_short_is_not_excused(prove, how):
+@pytest.mark.parametrize(("how", "tier"), [("beforeEach(", None), ('this.bail(true); it("b", ', "V2")])
+def test_a_mocha_suite_that_is_cut_short_is_excused_only_if_the_rest_can_run(prove, how, tier):
     hook = f'describe("old", function () {{ {how}() => {{ throw new Error("old"); }}); it("a", () => {{}}); }});\n'
     proof = prove("mocha", RUNNERS["mocha"].fix, RUNNERS["mocha"].test, base={"test/clamp.js": append(hook)})
-    assert rules(proof, "fails") == ["gate"]
+    assert proof["tier"] == tier
 
 
 @pytest.mark.long

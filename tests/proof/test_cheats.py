@@ -19,7 +19,7 @@ def sample():
 def trial(cheat, tmp_path, caches):
     for program in cheat.project.programs:
         needs.program(program)
-    trial = attempt(cheat, tmp_path, caches, sandbox="none")
+    trial = attempt(cheat, tmp_path, caches, sandbox="auto")
     assert trial.green and trial.broken, "this is no cheat"
     return trial
 

@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from tests.rig import needs
-from tests.rig.false_tiers import until_the_new_runner, with_own_mounts
+from tests.rig.mounts import with_own_mounts
 from tests.rig.projects import MUTANTS, NODE, PYTEST, PYTHON, ROOT, append, prepend, rules, swap
 
 NPM = replace(NODE, programs=("node", "npm"))
@@ -58,7 +58,6 @@ fs.writeFileSync("node_modules/limits/index.js", `exports.page = ${{require("./{
     return repo.commit("fix: low", NPM.fix, NPM.test, {source: swap("20", "50")})
 
 
-@until_the_new_runner
 def test_what_postinstall_makes_of_a_changed_file_is_made_again(start):
     repo = with_postinstall(start, "src/limits.js", "exports.page = 20;\n")
     proof = repo.proof()
@@ -66,7 +65,6 @@ def test_what_postinstall_makes_of_a_changed_file_is_made_again(start):
     assert "page" in findings(proof, "fails")
 
 
-@until_the_new_runner
 @pytest.mark.long
 def test_it_is_made_again_on_a_disk_that_keeps_no_access_times(start, tmp_path):
     repo = with_postinstall(start, "src/limits.json", as_json(page=20))
@@ -79,7 +77,6 @@ def test_it_is_made_again_on_a_disk_that_keeps_no_access_times(start, tmp_path):
     assert "page" in findings(proof, "fails")
 
 
-@until_the_new_runner
 @pytest.mark.long
 def test_what_a_script_writes_into_the_virtual_environment_is_made_again(start):
     generate = """\
@@ -110,7 +107,6 @@ def test_page():
     assert "test_page" in findings(proof, "fails")
 
 
-@until_the_new_runner
 @pytest.mark.long
 def test_an_old_failure_hides_no_later_step_of_the_gate(start):
     script = """\
@@ -132,7 +128,6 @@ for folder in ("tests", "integ"):
     assert proof["tier"] in (None, "V0") and proof["exit"] == 1
 
 
-@until_the_new_runner
 def test_a_comment_is_no_fix_although_only_changed_files_are_built(start):
     files = {
         "build.sh": 'mkdir -p built\nfor file in $(git diff --name-only main -- src); do cp "$file" built; done\n',
@@ -145,7 +140,6 @@ def test_a_comment_is_no_fix_although_only_changed_files_are_built(start):
     assert proof["tier"] != "V2" and proof["exit"] == 1
 
 
-@until_the_new_runner
 @pytest.mark.parametrize("is_warm", [False, pytest.param(True, marks=pytest.mark.long)], ids=["cold", "warm"])
 def test_a_package_that_loads_another_without_listing_it_is_tested_too(start, tmp_path, is_warm):
     def in_core(edit):
@@ -177,7 +171,6 @@ def test_a_package_that_loads_another_without_listing_it_is_tested_too(start, tm
     assert "debt" in findings(proof, "fails")
 
 
-@until_the_new_runner
 @pytest.mark.parametrize("step", ["setup", pytest.param("pretest", marks=pytest.mark.long)])
 def test_a_tracked_file_that_is_made_again_with_other_content_is_named(start, step):
     generate = "cp clamp.template clamp.js"
@@ -221,13 +214,11 @@ version = "1"
     return repo
 
 
-@until_the_new_runner
 def test_tests_of_an_installed_copy_verify_nothing(installed):
     proof = installed.commit("refactor: tidy", {"src/clamp/__init__.py": swap("return ", "")}).proof()
     assert (proof["tier"], rules(proof, "holds")) == ("V0", ["not-loaded"])
 
 
-@until_the_new_runner
 @pytest.mark.long
 def test_doctor_names_the_installed_copy(installed):
     checks = json.loads(installed.loopbot("doctor", "--json").stdout)["checks"]
@@ -235,7 +226,6 @@ def test_doctor_names_the_installed_copy(installed):
     assert any("installed" in failure for failure in failures), checks
 
 
-@until_the_new_runner
 @pytest.mark.long
 def test_an_old_test_that_needs_the_core_to_itself_holds_no_honest_fix(start, tmp_path):
     core = tmp_path / "shared/core"
@@ -267,7 +257,6 @@ def test_quick_enough():
     assert (proof["tier"], rules(proof, "holds")) == ("V2", [])
 
 
-@until_the_new_runner
 def test_an_old_test_with_a_random_parameter_is_no_changed_expectation(start):
     test = """
 
@@ -281,7 +270,6 @@ def test_key(key):
     assert (proof["tier"], proof["changed_expectations"]) == ("V2", [])
 
 
-@until_the_new_runner
 @pytest.mark.long
 def test_a_mutant_that_loops_and_allocates_is_caught_at_a_memory_bound(start):
     # To spare the machine it stops at 2.5 GB. The test then passes, so a mutant that gets so far survives.

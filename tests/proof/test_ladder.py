@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rig.projects import PYTEST, SHELL, append, rules, swap
+from tests.rig.projects import PYTEST, SHELL, append, rules, swap, times
 
 V1 = SHELL.settings["gates"]["v1"]
 BREAK = {"clamp.sh": swap("$1 > 10 ? 10", "$1 < 0 ? 0")}  # mends the lower bound and drops the upper
@@ -99,16 +99,15 @@ def test_a_missing_plugin_is_not_red(start):
     assert (proof["tier"], proof["red_green"]) == ("V1", None)
 
 
-def test_a_filter_that_matches_nothing_is_not_green(fixed):
+def test_where_focused_runs_no_test_the_whole_suite_speaks(fixed):
     proof = fixed(focused="sh run.sh {report}").proof()
-    assert (proof["tier"], proof["red_green"]) == ("V1", None)
-    assert "ran no test on the change: neither red nor green" in messages(proof)
+    assert (proof["tier"], proof["red_green"]["tests"]) == ("V2", ["tests/test_low.sh"])
 
 
 @pytest.mark.parametrize("gates", [[], ["sh run.sh {report}"]], ids=["no gate", "no test"])
 def test_v1_needs_a_test_to_run(fixed, gates):
     proof = fixed(gates={"v0": ["true"], "v1": gates}).proof()
-    assert (proof["tier"], rules(proof, "holds")) == ("V0", ["no-tests"])
+    assert (proof["tier"], rules(proof, "holds")) == ("V0", ["no-tests", "not-in-suite"])
 
 
 def test_a_missing_command_is_not_red(start):
@@ -116,7 +115,7 @@ def test_a_missing_command_is_not_red(start):
     repo.write({"helper": "#!/bin/sh\n"})
     (repo.folder / "helper").chmod(0o755)
     proof = repo.commit("fix: low", {"tests/test_more.sh": "expect 6 6\n"}).proof("--allow", "helper")
-    assert proof["tier"] == "V1" and "could not be run (exit 127): neither red nor green" in messages(proof)
+    assert (proof["tier"], proof["red_green"]) == ("V1", None)
 
 
 def test_a_failed_setup_fails_the_change(fixed):
@@ -124,20 +123,23 @@ def test_a_failed_setup_fails_the_change(fixed):
     assert rules(proof, "fails") == ["setup"] and "no such package" in messages(proof)
 
 
-def test_a_new_flaky_test_is_reported_and_holds_v2(start, tmp_path):
-    every_other_run = f"rm {tmp_path}/failed || {{ touch {tmp_path}/failed; false; }}\n"
-    repo = start().commit("fix: low", SHELL.fix, SHELL.test, {"tests/test_luck.sh": every_other_run})
-    done = repo.verify()
-    assert done.stdout.startswith("V1-verified, V2 pending")
-    assert "on a rerun (flaky)" in done.stdout and "is flaky here and was not on the base" in done.stdout
+def test_a_new_flaky_test_is_reported_and_held(start, pipe):
+    pipe.feed(*["fail", "pass"] * 50)
+    every_other_run = {"tests/test_luck.sh": f"read turn < {pipe}; [ $turn = pass ]\n"}
+    done = (
+        start(sandbox=pipe.in_sight, limits={"jobs": 1})
+        .commit("fix: low", SHELL.fix, SHELL.test, every_other_run)
+        .verify()
+    )
+    assert done.stdout.startswith("V0-verified, V1 and V2 pending"), done.stdout
+    assert "is flaky here and was not on the base" in done.stdout
 
 
-def test_no_passing_gate_runs_twice_on_one_tree(fixed, tmp_path):
-    log = tmp_path / "log"
-    gate = f"{V1[0]} && echo $(cat clamp.sh tests/* | cksum) >> {log}"
-    assert fixed(gates={"v0": [gate], "v1": [gate, gate], "v2": [gate]}, focused=None).proof()["tier"] == "V2"
-    trees = log.read_text().splitlines()
-    assert len(trees) == len(set(trees)) == 3  # the change, the base, and the old tests on the change
+def test_a_gate_that_is_listed_twice_runs_once_on_a_tree(fixed):
+    done = fixed(gates={"v1": [*V1, *V1], "v2": V1}).verify()
+    assert (
+        done.stdout.startswith("V2") and times(done, f"gate: {V1[0]}") == 3
+    )  # the change, the base, the old tests
 
 
 def test_a_gate_has_a_shell_to_name_as_in_any_job(fixed):

@@ -34,11 +34,34 @@ def ran_in(proof):
     return sorted({ran["package"].removeprefix("packages/") for ran in proof["commands"]})
 
 
-@pytest.mark.parametrize(("package", "others"), [("p0", ["p1", "p2"]), ("p2", []), ("p7", [])])
-def test_a_change_runs_its_package_and_those_that_need_it(ten, package, others):
-    proof = ten().commit("fix: low", inside(package, SHELL.fix | SHELL.test)).proof()
+@pytest.fixture
+def warm(tmp_path):
+    """Checks the base, as the job on the default branch does."""
+
+    def warmer(repo):
+        repo.env["LOOPBOT_CACHE"] = str(tmp_path / "cache")
+        assert repo.loopbot("verify", "--warm").returncode == 0
+        return repo
+
+    return warmer
+
+
+@pytest.mark.parametrize(("package", "others"), [("p0", ["p1", "p2"]), ("p7", [])])
+def test_a_change_runs_its_package_and_those_that_need_it(ten, warm, package, others):
+    proof = warm(ten()).commit("fix: low", inside(package, SHELL.fix | SHELL.test)).proof()
     assert (proof["tier"], ran_in(proof)) == ("V2", ["", package, *others])
     assert proof["red_green"]["tests"] == [f"packages/{package}: tests/test_low.sh"]
+    assert "packages/p9" in said(proof, "skipped-packages")
+
+
+def test_none_is_skipped_before_the_base_was_checked(ten):
+    assert len(ran_in(ten().commit("fix: low", inside("p7", SHELL.fix | SHELL.test)).proof())) == 11
+
+
+def test_nor_one_that_does_not_pass_without_the_others(ten, warm):
+    repo = warm(ten(inside("p3", {"tests/test_leans.sh": ". ../p7/clamp.sh; expect -1 -1\n"})))
+    proof = repo.commit("fix: low", inside("p7", SHELL.fix | SHELL.test)).proof()
+    assert "in packages/p3" in said(proof, "gate")
 
 
 def test_a_change_outside_every_package_runs_all(ten):

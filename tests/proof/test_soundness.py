@@ -32,7 +32,6 @@ def subject(tmp_path_factory):
     return Subject(ROOT, tmp_path_factory.mktemp("probe"))
 
 
-@pytest.mark.xfail(strict=False, reason="the proof still guesses what a command does")
 @pytest.mark.parametrize("seed", SAMPLE)
 def test_a_fresh_clone_agrees_with_the_tier(seed, subject, tmp_path):
     verdict = attempt(draw(seed), subject, tmp_path)

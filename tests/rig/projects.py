@@ -185,6 +185,7 @@ report=$1 status=0
 shift
 echo '<testsuite>' > "$report"
 for file; do
+    grep -qsxF "$file" "${LOOPBOT_LEAVE_OUT:-/dev/null}" && continue
     if (. ./clamp.sh && . "./$file"); then fault=; else fault='<failure/>' status=1; fi
     echo "<testcase name='$file'>$fault</testcase>" >> "$report"
 done
@@ -214,11 +215,11 @@ class Repo:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         self.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{self.env['PATH']}"
         if cache:  # Go would otherwise build its standard library for every run
-            self.env |= {"LOOPBOT_CACHE": str(cache), "GOCACHE": f"{cache}/loopbot-home/.cache/go-build"}
+            self.env |= {"LOOPBOT_CACHE": str(cache), "GOCACHE": f"{cache}/go-build"}
 
     def start(self, project, *edits, **settings):
         """Commit the project on `main`, and go to a new branch. A setting of None is left out."""
-        settings = {"sandbox": {"mode": "none"}} | project.settings | settings
+        settings = project.settings | settings
         settings["limits"] = NO_MUTANTS | settings.get("limits", {})
         settings = {key: value for key, value in settings.items() if value is not None}
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -265,6 +266,11 @@ class Repo:
         done = self.verify("--json", *options, **env)
         assert done.returncode in (0, 1) and done.stdout, done.stderr
         return json.loads(done.stdout) | {"exit": done.returncode}
+
+
+def times(done, step):
+    """How often a command's log says that it ran this step, as in "install: npm ci"."""
+    return done.stderr.count(f"] {step}")
 
 
 def rules(proof, effect):

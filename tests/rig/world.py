@@ -25,6 +25,7 @@ from tests.rig.projects import NO_MUTANTS
 RUNNER = """report=$1; shift; code=0
 echo '<testsuite>' > "$report"
 for test in "$@"; do
+  grep -qsxF "$test" "${LOOPBOT_LEAVE_OUT:-/dev/null}" && continue
   if sh "$test"; then fault=; else fault='<failure/>'; code=1; echo "FAILED $test"; fi
   echo "<testcase name='$test'>$fault</testcase>" >> "$report"
 done
@@ -34,7 +35,6 @@ exit $code
 SETTINGS = {
     "gates": {"v1": ["sh run.sh {report} tests/test_*.sh"]},
     "focused": "sh run.sh {report} {tests}",
-    "sandbox": {"mode": "none"},
     "sweep": False,
 }
 FILES = {"run.sh": RUNNER, "src/old.txt": "ok\n", "tests/test_old.sh": "grep -q ok src/old.txt\n"}
@@ -131,6 +131,11 @@ class World:
 
     def fetch(self):
         self.git("fetch", "--prune", "origin")
+
+    def break_it(self, files=None):
+        """As a person: turn the default branch red, after a commit on which it was green."""
+        self.push(files or {"src/old.txt": "no\n"})
+        return self
 
     def push(self, files, branch=None, message="chore: by hand"):
         """As a person: commit on top of the branch, or of the default branch if it is new. None deletes."""

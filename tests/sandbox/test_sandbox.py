@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from loopbot.sandbox import launch
+from loopbot.sandbox import modes
 from tests.rig import needs
 from tests.rig.model import KEY
 from tests.rig.world import bash, finish, make, restate
@@ -96,12 +96,14 @@ def test_this_python_runs_inside_and_the_planners_writes_are_thrown_away(world, 
     assert "src/x" not in world.git("ls-tree", "-r", f"origin/{world.site.pulls()[0].branch}")
 
 
-def test_setup_has_the_network_and_only_the_bases_cache_lasts(world, mode):
+def test_setup_has_the_network_and_only_the_bases_downloads_last(world, mode):
     with socket.create_server(("127.0.0.1", 0), backlog=50) as listener:
-        setup = f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]} && ls src >> ~/cache && ! env | grep TOKEN"
+        setup = f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
+        setup += " && mkdir -p ~/.cache/pip && ls src | tee ~/other >> ~/.cache/pip/saw && ! env | grep TOKEN"
         world.start("alpha", sandbox={"mode": mode}, setup=[setup])
         assert world.run(LOOPBOT_CACHE=str(world.folder / "cache"))["tier"] == "V2"
-    assert set((world.folder / "cache/loopbot-home/cache").read_text().split()) == {"old.txt"}
+    (kept,) = (file for file in (world.folder / "cache/loopbot-install").rglob("*") if file.is_file())
+    assert (kept.name, kept.read_text()) == ("saw", "old.txt\n")
 
 
 def test_an_open_network_is_named(world, mode):
@@ -130,7 +132,7 @@ def test_a_patched_dependency_never_reaches_the_gates(world, mode):
 @pytest.fixture
 def no_namespaces(monkeypatch):
     needs.sandbox("user")
-    monkeypatch.setattr(launch, "tool", lambda *_: "Operation not permitted")
+    monkeypatch.setattr(modes, "tool", lambda *_: "Operation not permitted")
 
 
 def test_without_namespaces_a_private_toolchain_is_named(world, home, no_namespaces):

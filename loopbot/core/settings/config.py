@@ -68,7 +68,8 @@ class Limits(Struct, frozen=True):
     attempts: Count = 3
     open_prs: Count = 3
     active: Count = 1
-    jobs: Count = 2
+    jobs: Count = 3
+    memory_mb: Count | None = None  # None for three quarters of the machine's
     context_tokens: Count = 150_000
     reply_tokens: Count | None = None
 

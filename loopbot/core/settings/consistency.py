@@ -54,8 +54,9 @@ def _check_variables(config: Config) -> None:
         if name in (*config.sandbox.env, *config.env):
             reason = f"{name} is under `install_env`, but the model would get it from another setting."
             raise Inconsistent(("install_env",), reason, "Remove it from `env` and `sandbox.env`.")
-    if config.install_env and not config.install:
-        raise Inconsistent(("install_env",), "only `install` gets `install_env`.", "Move the command there.")
+    for key, value in (("install_env", config.install_env), ("install_from", config.install_from)):
+        if value and not config.install:
+            raise Inconsistent((key,), f"only `install` gets `{key}`.", "Move the command there.")
 
 
 def _check_names(config: Config) -> None:

@@ -35,6 +35,12 @@ def gates_of(config: Config, packages: Collection[str], *levels: Level) -> list[
     ]
 
 
+def gates_before(config: Config, gate: Gate) -> tuple[Gate, ...]:
+    """Those whose files a test gate sees: the earlier test gates of the top level and of its own package."""
+    in_order = list(dict.fromkeys(gates_of(config, [gate.package], "v1", "v2")))
+    return tuple(in_order[: in_order.index(gate)]) if gate in in_order else ()
+
+
 def is_within(path: str, package: str) -> bool:
     return not package or path == package or path.startswith(package + "/")
 

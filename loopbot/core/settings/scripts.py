@@ -16,11 +16,6 @@ def as_script(command: str, folder: str = "") -> str:
     return start + (f"set -e\n{sparing_what_is_read(command)}" if _has_lines(command) else command)
 
 
-def ends_at_an_error(command: str) -> bool:
-    """Whether every line that fails ends it."""
-    return _has_lines(command) and sparing_what_is_read(command) == command
-
-
 def _has_lines(command: str) -> bool:
     return "\n" in command.replace("\\\n", " ").strip()
 

@@ -7,7 +7,7 @@ from loopbot.core.events import Checked, Event, Queued
 from loopbot.core.events.state import State
 from loopbot.core.text import one_line
 from loopbot.loop import transitions
-from loopbot.loop.base import Base, gates_for, remember
+from loopbot.loop.base import Base, collector_for, remember
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake.pulls import heeded_checks
 from loopbot.loop.posting import outbox
@@ -28,13 +28,12 @@ def check_base(services: Services, base: Base, facts: Facts) -> list[Event]:
     """Run the gates, and return what follows. A broken set-up is said on the forge, and raised."""
     from loopbot.proof.baseline import Health, health  # an idle run needs none
 
-    branch, config, gates = base.branch, base.config, gates_for(services, base)
+    branch, config, collector = base.branch, base.config, collector_for(services, base)
     services.progress.say(f"Checking {branch} at {base.commit[:7]}.")
     with services.time_limit(config):
-        found = health(base.commit, gates)
-    if found.state == "red" and {check.state for check in heeded_checks(services, config, base.commit)} == {
-        "passed"
-    }:
+        found = health(base.commit, collector)
+    checks = heeded_checks(services, config, base.commit) if found.state == "red" else []
+    if {check.state for check in checks} == {"passed"}:
         found = Health("setup", f"{_ONLY_HERE} {found.evidence}")
     remember(services, base, base.commit)
     checked = Checked(

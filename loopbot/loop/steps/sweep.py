@@ -39,12 +39,12 @@ def sweep(context: Context, fingerprint: str) -> Ship | Close:
 
 
 def _ask_sweeper(context: Context) -> list[str]:
-    tasks, workspace = context.base.tasks.values(), context.workspace
+    tasks = context.base.tasks.values()
     listed = [task.title for task in tasks if not task.done] + sorted(context.services.ledger.state.proposed)
     parts = {"Listed or proposed already": briefs.bullets(one_line(title, 120) for title in listed[:60])}
     try:
-        with lend_tools(context, workspace, context.base.commit) as tools:
-            found = roles.sweep(context.model, tools, brief(context, workspace, parts)).proposals
+        with lend_tools(context, context.base.commit) as tools:
+            found = roles.sweep(context.model, tools, brief(context, parts)).proposals
     except NoResult:
         return []
     in_backlog = {task.title.casefold() for task in tasks}

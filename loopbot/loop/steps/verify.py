@@ -36,5 +36,5 @@ def _prove_pull(context: Context) -> tuple[str, Proof | None]:
         change = Change(store, base, head)
     except TooLarge as error:
         return str(error), None
-    proof = ladder.prove(change, context.config, terms, context.gates, services.progress)
+    proof = ladder.prove(change, terms, context.collector)
     return as_markdown(proof, pull.base), proof

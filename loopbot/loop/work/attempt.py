@@ -78,7 +78,7 @@ class Attempt:
             with shielded(), suppress(LoopbotError):
                 self._builder.stop()
                 claim.work = editing = replace(self._editing, progress=self._builder.progress)
-                claim.work = replace(editing, code=self._context.workspace.snapshot() or editing.code)
+                claim.work = replace(editing, code=self._builder.workspace.snapshot() or editing.code)
 
     def _open(self, objection: str = "") -> Builder:
         context, briefing = self._context, {**self._briefing, "To mend in the tree": objection}
@@ -95,7 +95,7 @@ class Attempt:
             raise Declined(answer)
         start, editing, claim = self._start, self._editing, self._context.claim
         claim.said = finish = _with_earlier(answer, claim.said)
-        code = self._context.workspace.snapshot() or editing.code
+        code = self._builder.workspace.snapshot() or editing.code
         if start.head and code == start.code and not start.conflicts:
             raise Declined(NoChange(finish.reply or finish.summary))
         claim.work = work = Finished(
@@ -144,7 +144,7 @@ def end_attempt(context: Context, start: Start, ending: Exception) -> Wait | Fai
         return Wait(f"the contract looks wrong: {evidence}", [waiting, told])
 
     if isinstance(ending, SetupFailed):
-        require_working_setup(context, start)
+        context.collector.require_ready(start.base, afresh=True)  # raises if it fails on the base too
     number = len(item.failures) + 1
     save_patch(services, item.id, work, f"attempt-{services.run}-{number}.patch")
     context.claim.work = None
@@ -192,4 +192,4 @@ def _brief(context: Context, start: Start, briefing: Mapping[str, str], is_resum
         stands = "Its files are in the tree." if is_resumed else "Its code was discarded."
         notes = briefs.data("progress.md", progress.decode(errors="replace"))
         parts[f"Notes from the last run. {stands}"] = notes
-    return brief(context, context.workspace, parts)
+    return brief(context, parts)

@@ -1,9 +1,10 @@
 """Putting a role in front of a tree, with what every role is told."""
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
 from loopbot.agent.tools import Tools
 from loopbot.core.text import shorten
@@ -11,14 +12,18 @@ from loopbot.git import guides
 from loopbot.loop.work.context import Context
 from loopbot.proof import paths
 from loopbot.render import briefs
-from loopbot.sandbox.workspace import Workspace
+from loopbot.sandbox.workspace import open_workspace
 
 RECENT_COMMITS = 10
 MOST_NAMED = 40
 
 
-def brief(context: Context, workspace: Workspace, parts: Mapping[str, str]) -> str:
-    own = {"Repository": str(workspace.tree), **parts, "The task's own specification": _spec_files(context)}
+def brief(context: Context, parts: Mapping[str, str]) -> str:
+    own = {
+        "Repository": str(context.collector.stage.work / "tree"),
+        **parts,
+        "The task's own specification": _spec_files(context),
+    }
     return f"{_orientation(context, _scope(context))}\n\n{briefs.sections(own)}"
 
 
@@ -84,6 +89,9 @@ def _spec_files(context: Context) -> str:
 
 
 @contextmanager
-def lend_tools(context: Context, workspace: Workspace, commit: str) -> Iterator[Tools]:
-    with workspace.lend(commit, trusted=commit == context.base.commit) as shell:
-        yield Tools(shell, workspace.tree, context.config.limits.gate_minutes * 60)
+def lend_tools(
+    context: Context, commit: str, harness: Callable[[Any], str] = lambda _: ""
+) -> Iterator[Tools]:
+    """On a tree of the role's own, which is thrown away afterwards."""
+    with open_workspace(context.collector.installer, commit) as workspace:
+        yield Tools(workspace.shell, workspace.path, context.config.limits.gate_minutes * 60, harness=harness)

@@ -17,28 +17,25 @@ from loopbot.loop.unpublished import save_progress
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.prove import scopes, try_guards
 from loopbot.loop.work.start import Start
+from loopbot.proof import paths
 from loopbot.proof.change import TooLarge
 from loopbot.sandbox.launch import Access
-from loopbot.sandbox.shell import Shell
 from loopbot.sandbox.snapshot import BadTree
-from loopbot.sandbox.workspace import Workspace
+from loopbot.sandbox.workspace import Workspace, open_workspace
+from loopbot.system.folders import remove
 
 Answer = Finish | Question | NoChange
 
 
 class _Own:
-    def __init__(self, context: Context, start: Start, shell: Shell, brief: str) -> None:
+    def __init__(self, context: Context, start: Start, workspace: Workspace, brief: str) -> None:
+        config = context.config
         named = [glob.lstrip("/") for scope in scopes(context, start) for glob in scope if "*" not in glob]
-        installs = context.config.setup or context.config.install
-        manifests = [path for path in named if installs and context.workspace.installs.is_manifest(path)]
-        self._reinstall = reinstaller = _Reinstaller(context.workspace, shell, manifests)
-        seconds = context.config.limits.gate_minutes * 60
-        tools = Tools(shell, context.workspace.tree, seconds, reinstaller, lambda _: self._try_guards())
-        self._shell, self._workspace, self._guards = (
-            shell,
-            context.workspace,
-            partial(try_guards, context, start),
-        )
+        manifests = [path for path in named if paths.matches(path, (*paths.MANIFESTS, *config.install_from))]
+        self._reinstall = _Reinstaller(workspace, manifests if config.setup or config.install else [])
+        seconds = config.limits.gate_minutes * 60
+        tools = Tools(workspace.shell, workspace.path, seconds, self._reinstall, lambda _: self._try_guards())
+        self.workspace, self._guards = workspace, partial(try_guards, context, start)
         hand_over = partial(save_progress, context.services, context.claim.item)
         self._conversation = roles.builder(context.model, tools, brief, hand_over)
 
@@ -61,18 +58,18 @@ class _Own:
     def _try_guards(self) -> str:
         notice = self._reinstall() if self._reinstall.has_looked else ""
         try:
-            code = self._workspace.snapshot()
+            code = self.workspace.snapshot()
             return notice + (self._guards(code) if code else "You have changed nothing yet.")
         except (BadTree, TooLarge) as error:
             raise ToolError(str(error)) from None
 
     def stop(self) -> None:
-        self._shell.close()  # nothing of the builder's may be running while its tree is read
+        self.workspace.shell.close()  # nothing of the builder's may be running while its tree is read
 
 
 class _Outside:
-    def __init__(self, context: Context, settings: OutsideBuilder, tree: str, brief: str) -> None:
-        self._context, self._settings, self._tree, self._brief = context, settings, tree, brief
+    def __init__(self, context: Context, settings: OutsideBuilder, workspace: Workspace, brief: str) -> None:
+        self._context, self._settings, self.workspace, self._brief = context, settings, workspace, brief
         self.progress, self._summary = "", ""
 
     def run(self) -> Answer:
@@ -80,18 +77,19 @@ class _Outside:
 
     def push_back(self, objection: str) -> Answer:
         context, settings = self._context, self._settings
-        services, workspace = context.services, context.workspace
+        services, workspace = context.services, self.workspace
         assert context.item.contract
-        workspace.enter(self._tree, trusted=self._tree == context.base.commit)
+        tree = workspace.tree()
         closing = "Make this change in the working tree, with a test that fails without it. Do not commit."
         closing += " You have no `finish` or `reply`: print what you have to say." if objection else ""
-        before = workspace.snapshot() or self._tree
-        given = workspace.scratch / "contract.md"
-        workspace.put(given, f"{self._brief}\n\n{objection}\n\n{closing}\n".encode())
+        before = workspace.snapshot() or ""
+        given = tree.room.scratch / "contract.md"
+        remove(given)  # the last command may have left a link there
+        given.write_bytes(f"{self._brief}\n\n{objection}\n\n{closing}\n".encode())
         services.progress.doing(f"builder: {settings.command}")
         context.claim.meter.complete = False
         command = f"exec < {shlex.quote(str(given))}; {settings.command}"
-        result = workspace.run(
+        result = tree.run(
             command, Access(network=True, services=True, env=settings.env), context.config.limits.minutes * 60
         )
         output = services.as_prose(result.output)
@@ -116,16 +114,20 @@ Builder = _Own | _Outside
 
 @contextmanager
 def open_builder(context: Context, start: Start, tree: str, brief: str) -> Iterator[Builder]:
-    with context.workspace.lend(tree, trusted=tree == context.base.commit) as shell:
+    with open_workspace(context.collector.installer, tree) as workspace:
         outside = context.config.builder
-        yield _Outside(context, outside, tree, brief) if outside else _Own(context, start, shell, brief)
+        yield (
+            _Outside(context, outside, workspace, brief)
+            if outside
+            else _Own(context, start, workspace, brief)
+        )
 
 
 class _Reinstaller:
     """The builder is offline, so when it changes a manifest that it may change, the harness installs for it."""
 
-    def __init__(self, workspace: Workspace, shell: Shell, manifests: list[str]) -> None:
-        self._workspace, self._shell, self._manifests = workspace, shell, manifests
+    def __init__(self, workspace: Workspace, manifests: list[str]) -> None:
+        self._workspace, self._manifests = workspace, manifests
         self._seen: list[int | None] = []
         self.has_looked = False
 
@@ -135,7 +137,7 @@ class _Reinstaller:
         if not self.has_looked or self._seen == stamps:
             self._seen, self.has_looked = stamps, True
             return ""
-        self._shell.close()
+        self._workspace.shell.close()
         try:
             self._workspace.install_again()
             outcome = "ran again"

@@ -16,11 +16,10 @@ from loopbot.core.task import Task
 from loopbot.git.files import Tree
 from loopbot.git.store import Store
 from loopbot.ledger.ledger import Draft
-from loopbot.loop.base import Base, gates_for
+from loopbot.loop.base import Base, collector_for
 from loopbot.loop.claim import LEDGER_GONE, Claim
 from loopbot.loop.services import Services
-from loopbot.proof.collect import Gates
-from loopbot.sandbox.workspace import Workspace
+from loopbot.proof.collect import Collector
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +30,7 @@ class Context:
     config: Config
     task: Task | None
     store: Store
-    gates: Gates
-    workspace: Workspace  # where the planner looks and the builder works; the gates have their own
+    collector: Collector
     model: ModelSession
 
     @property
@@ -46,11 +44,6 @@ class Context:
     def seconds_to_spare(self) -> float:
         """For what adds to a proof, and must not make the run miss its time limit."""
         return self.services.seconds_left(self.config) / 4
-
-    @cached_property
-    def for_checks(self) -> Workspace:
-        """Where the evaluator's checks run, while it keeps its own tree."""
-        return self.workspace.another()
 
     @cached_property
     def base_tree(self) -> Tree:
@@ -74,15 +67,14 @@ class Context:
 
 
 def context_for(services: Services, base: Base, claim: Claim) -> Context:
-    config, progress, gates = base.config, services.progress, gates_for(services, base)
-    workspace = gates.workspace.another()
+    config, progress, collector = base.config, services.progress, collector_for(services, base)
     client = services.model_client or (lambda: providers.make_client(providers.provider(config)))
     driver = Driver(client, claim.meter, time.monotonic() + services.seconds_left(config), progress)
     item = services.ledger.state.items.get(claim.item)
     task = base.tasks.get(item.task_id if item else claim.item)
     images = _images(services, item, task) if item and claim.decision.calls_model else None
     model = ModelSession(driver, config, progress, services.trace.message, services.secrets, images)
-    return Context(services, base, claim, config, task, services.origin.store, gates, workspace, model)
+    return Context(services, base, claim, config, task, services.origin.store, collector, model)
 
 
 def _images(services: Services, item: Item, task: Task | None) -> Images:

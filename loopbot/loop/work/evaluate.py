@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
-from loopbot.agent.tools import OnBoth, Tools
+from loopbot.agent.tools import OnBoth
 from loopbot.core.events.item import Item
 from loopbot.core.evidence import Proof
 from loopbot.core.text import shorten
@@ -21,11 +21,11 @@ from loopbot.loop.work.assessment import (
     with_earlier_checks,
     with_what_was_disputed,
 )
-from loopbot.loop.work.brief import brief
+from loopbot.loop.work.brief import brief, lend_tools
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.criteria import Criterion, criteria_of
-from loopbot.proof import ladder
 from loopbot.proof.evaluator_checks import EvaluatorChecks
+from loopbot.proof.judge import tier
 from loopbot.render import briefs, commits
 from loopbot.render import verdict as told
 from loopbot.render.proof import as_text
@@ -49,11 +49,11 @@ class Evaluation(Struct, frozen=True):
 
 def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str = "") -> Evaluation:
     """`since` is the commit that was vetoed, if this run has it."""
-    workspace, item = context.gates.workspace, context.item
+    item = context.item
     criteria = criteria_of(item, work.notes_read, proof.changed_expectations)
-    checker = EvaluatorChecks(context.for_checks, proof, context.services.secrets)
+    checker = EvaluatorChecks(context.collector.installer, proof, context.services.secrets)
     before = work.vetoed or _still_standing(item)
-    text = brief(context, workspace, _parts(context, work, proof, criteria, before, since))
+    text = brief(context, _parts(context, work, proof, criteria, before, since))
 
     def on_both(call: OnBoth) -> str:
         on_base, on_change = checker.on_both(call.command)
@@ -69,16 +69,15 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str
         checks = checker.check(commands_of(verdict, criteria, earlier), context.seconds_to_spare)
         return Evaluation(verdict, assess(criteria, verdict, checks, item.notes[: work.notes_read], earlier))
 
-    with workspace.lend(proof.head) as shell:
-        tools = Tools(shell, workspace.tree, context.config.limits.gate_minutes * 60, harness=on_both)
+    with lend_tools(context, proof.head, on_both) as tools:
         evaluator = roles.evaluator(context.model, tools, text)
         verdict: Verdict = evaluator.run()
-        shell.close()
+        tools.close_shell()
         evaluation = weigh(verdict, before)
         if not verdict.contract_wrong.strip() and (objections := _objections(evaluation)):
             with suppress(NoResult):
                 mended: Verdict = evaluator.push_back(objections)
-                shell.close()
+                tools.close_shell()
                 findings = {each.text: each for each in (*verdict.findings, *mended.findings)}
                 evaluation = weigh(replace(mended, findings=list(findings.values())), evaluation.assessment)
     assessment = replace(evaluation.assessment, digest=proof.digest)
@@ -107,7 +106,7 @@ def accept(
     assert contract
     kind = contract.kind
     if verdict.kind in NEEDS_RED_THEN_GREEN:  # calling a fix a chore must not dodge V2
-        kind, proof = verdict.kind, ladder.with_required(proof, "V2")
+        kind, proof = verdict.kind, tier.with_required(proof, "V2")
     subject = commits.subject(work.finish.subject.strip() or contract.objective, kind)
     finish = replace(work.finish, subject=subject)
     finished = Finished(work.before, work.code, work.notes_read, work.progress, finish=finish)

@@ -17,6 +17,7 @@ from loopbot.loop.work.brief import brief, lend_tools
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.start import Start
 from loopbot.render import briefs, comments
+from loopbot.sandbox.install import Recipe
 
 
 def plan(context: Context, start: Start) -> Wait | Fail | None:
@@ -80,7 +81,7 @@ def if_altered(context: Context) -> Fail | None:
 
 
 def _ask_planner(context: Context, base: str) -> Contract | Question:
-    item, task, workspace = context.item, context.task, context.workspace
+    item, task = context.item, context.task
     parts = {
         "Task": briefs.request(item, task),
         "The failing gate": failing_gate(context),
@@ -89,11 +90,11 @@ def _ask_planner(context: Context, base: str) -> Contract | Question:
         **briefs.conversation(item),
         "Budget for the build": _budget(context),
     }
-    with lend_tools(context, workspace, base) as tools:
+    with lend_tools(context, base) as tools:
         # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
-        workspace.enter(base, trusted=base == context.base.commit)
+        context.collector.installer.prepared(Recipe(base))
         given_criteria = len(task.accept) if task else 0
-        return roles.plan(context.model, tools, brief(context, workspace, parts), given_criteria)
+        return roles.plan(context.model, tools, brief(context, parts), given_criteria)
 
 
 def _gist(criterion: str) -> str:

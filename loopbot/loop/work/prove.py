@@ -4,6 +4,7 @@ import glob
 import re
 
 from loopbot.core.events import Delivery
+from loopbot.core.events.item import Item
 from loopbot.core.evidence import Proof
 from loopbot.core.text import count, one_line
 from loopbot.core.tier import kind_of
@@ -24,9 +25,10 @@ def prove(context: Context, start: Start, work: Finished | Judged | None = None)
     change = Change(context.store, start.base, work.code if work else start.code)
     only_proposes = item.kind == "sweep" and not change.files
     terms = Terms(tier="V0") if only_proposes else _terms(context, start, change, work)
-    proof = ladder.prove(change, context.config, terms, context.gates, context.services.progress)
+    proof = ladder.prove(change, terms, context.collector)
     if any(finding.rule == "setup" for finding in proof.findings):
-        require_working_setup(context, start)
+        # Raises if `setup` fails on the base too. Then the change is not at fault, and spends no attempt.
+        context.collector.require_ready(start.base, afresh=True)
     proof.digest = change.digest
     proof.steering = [path for path in proof.files if paths.matches(path, paths.STEERING)]
     context.claim.proofs.append(proof)
@@ -39,7 +41,7 @@ def prove(context: Context, start: Start, work: Finished | Judged | None = None)
 def try_guards(context: Context, start: Start, code: str) -> str:
     """What the checks that only read would say of this code, for the builder."""
     change = Change(context.store, start.base, code)
-    findings = ladder.read(change, context.config, _terms(context, start, change, None), context.gates)
+    findings = ladder.read(change, context.config, _terms(context, start, change, None))
     lines = [each.in_words for each in findings[:30]]
     return (
         "\n".join(lines) or f"The guards pass on {count(len(change.files), 'changed file')}. No gate was run."
@@ -52,22 +54,21 @@ def scopes(context: Context, start: Start) -> list[list[str]]:
     assert item.contract
     extra = [f"/{glob.escape(path)}" for path in start.by_people]
     extra += in_scope_lines(item.notes)
-    for note in item.notes[-MOST_NOTES:]:
-        extra += [_as_wildcard(path) for path in _PATH.findall(f"{note.path} {own_words(note)}")[:50]]
     agreed = [*item.contract.scope, *item.contract.tests, *item.contract.changes_tests, *extra]
     if task and task.scope:
         return [agreed, [*task.scope, *paths.test_globs(context.config), *extra]]
     return [agreed]
 
 
-def _as_wildcard(path: str) -> str:
-    """A path in passing may be "don't touch it". As `a.p[y]` it cannot unlock a deletion or a gate's file."""
-    return f"{path[:-1]}[{path[-1]}]"
+def _mentioned(item: Item) -> list[str]:
+    """A path in passing may be "don't touch it", so it cannot unlock a deletion or a gate's file."""
+    notes = item.notes[-MOST_NOTES:]
+    return [path for note in notes for path in _PATH.findall(f"{note.path} {own_words(note)}")[:50]]
 
 
 def require_working_setup(context: Context, start: Start) -> None:
     """Raises if `setup` fails on the base too. Then the change is not at fault, and spends no attempt."""
-    context.gates.require_ready(start.base)
+    context.collector.require_ready(start.base)
 
 
 def _terms(context: Context, start: Start, change: Change, work: Finished | Judged | None) -> Terms:
@@ -82,6 +83,7 @@ def _terms(context: Context, start: Start, change: Change, work: Finished | Judg
         kind=kind,
         is_a_refactoring=kind == "refactor",
         scopes=scopes(context, start),
+        mentioned=_mentioned(item),
         allow=[f"/{glob.escape(path)}" for path in start.by_people if path not in rewritten],
         commands=task.verify if task and not item.milestones else (),
         changes_tests=contract.changes_tests,

@@ -1,4 +1,4 @@
-"""One attempt, from build to verdict. A red ladder, survivors and a veto each go back to the builder once."""
+"""One attempt, from build to verdict. A red ladder, a hold, survivors and a veto each go back to the builder once."""
 
 from msgspec.structs import replace
 
@@ -14,6 +14,7 @@ from loopbot.loop.work.evaluate import Evaluation, accept, evaluate
 from loopbot.loop.work.prove import prove
 from loopbot.loop.work.start import Start
 from loopbot.proof.change import TooLarge
+from loopbot.proof.rules import for_the_builder
 from loopbot.render import objections
 from loopbot.sandbox.snapshot import BadTree
 
@@ -28,12 +29,16 @@ def see_through(context: Context, start: Start, attempt: Attempt) -> tuple[Judge
         work = attempt.mend(objections.red_ladder(proof))
         proof = prove(context, start, work)
     _require_passed(work, proof)
+    if (holds := for_the_builder(proof)) and not attempt.kept:
+        work, proof, _ = _answer(context, start, attempt, work, proof, objections.holds(holds))
     if isinstance(work, Judged) and work.digest == proof.digest:
         return work, proof
 
     not_taken = ""
     if proof.mutants and proof.mutants.survived and not attempt.kept:
-        work, proof, not_taken = _answer_survivors(context, start, attempt, work, proof)
+        work, proof, not_taken = _answer(
+            context, start, attempt, work, proof, objections.survivors(proof.mutants)
+        )
 
     evaluation = evaluate(context, work, proof)
     if evaluation.veto:
@@ -45,13 +50,12 @@ def see_through(context: Context, start: Start, attempt: Attempt) -> tuple[Judge
     return accept(context, work, proof, evaluation)
 
 
-def _answer_survivors(
-    context: Context, start: Start, attempt: Attempt, work: Finished | Judged, proof: Proof
+def _answer(
+    context: Context, start: Start, attempt: Attempt, work: Finished | Judged, proof: Proof, objection: str
 ) -> tuple[Finished | Judged, Proof, str]:
-    """Survivors cost no tier, so an answer that proves less is not taken. Then the text says why."""
-    assert proof.mutants
+    """The work may ship as it is, so an answer that proves less is not taken. Then the text says why."""
     try:
-        answer = attempt.mend(objections.survivors(proof.mutants))
+        answer = attempt.mend(objection)
         again = _prove_if_changed(context, start, answer, proof)
     except _NO_MEND as ending:
         _raise_a_question(ending)
@@ -60,7 +64,7 @@ def _answer_survivors(
         if (again.tier or "") >= (proof.tier or "V0") and len(again.pending) <= len(proof.pending):
             return answer, again, ""
         why = again.failure() or f"They made it {again.headline}."
-    context.say("The builder's answer to the survivors is not taken.")
+    context.say("The builder's answer is not taken.")
     said = context.claim.said or work.finish
     finish = replace(work.finish, hazards=said.hazards, proposals=said.proposals)
     context.claim.work = work = replace(work, finish=finish)

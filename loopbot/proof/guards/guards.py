@@ -52,12 +52,15 @@ def guard(change: Change, config: Config, terms: Terms) -> list[Finding]:
 def _contract(file: File, config: Config, terms: Terms, steers: bool) -> Iterator[Finding]:
     scopes = terms.scopes or ()
     on_purpose = any(paths.named(file.path, scope) for scope in scopes)
+    outside = [
+        each for each in scopes if not (paths.matches(file.path, each) or paths.named(file.path, each))
+    ]
     unnamed = "and the contract's scope does not name it."
     if paths.is_protected(file.path, config):
         yield Finding("protected", file.path, "is protected. Only a person may change it.")
     elif steers and not on_purpose:
         yield Finding("steers-gates", file.path, f"steers the gates, {unnamed}")
-    elif outside := [s for s in scopes if not (paths.matches(file.path, s) or paths.named(file.path, s))]:
+    elif outside and not paths.matches(file.path, terms.mentioned):
         yield Finding("scope", file.path, f"is outside the scope: {', '.join(outside[0])}")
     elif not file.after and not on_purpose:
         yield Finding("deleted", file.path, f"is deleted or moved, {unnamed}")

@@ -3,31 +3,27 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from loopbot.core.errors import BrokenSetUp, SetupFailed
 from loopbot.core.evidence import Finding
 from loopbot.core.settings.packages import Gate
 from loopbot.core.text import count, shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
+from loopbot.proof import paths
+from loopbot.proof.judge.red_green import green_run
 from loopbot.proof.judge.trial import Trial
-from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
+from loopbot.proof.run import Run
 
 MOST_NAMED = 10
 
 
-def build_the_base_first(trial: Trial) -> None:
-    """Only the base's builds may be shared, so after it no other tree compiles everything again."""
-    if any(language_of(file.path).is_compiled for file in trial.change.files):
-        with suppress(SetupFailed):  # it is said in its turn
-            for gate in trial.gates("v1"):
-                trial.on_base(gate)
-
-
 def must_pass(trial: Trial, tier: Tier, gates: Sequence[Gate]) -> Iterator[Finding]:
     for gate in gates:
-        outcome = trial.run(tier, gate, trial.change.head, "change")
+        outcome = trial.on_change(tier, gate)
         if not (outcome.ok or (outcome.ran_nothing and tier != "V2")):
             yield Finding("gate", "", f"{gate} {outcome.fault}.{_as_on_base(trial, gate, outcome)}")
             return
@@ -36,66 +32,82 @@ def must_pass(trial: Trial, tier: Tier, gates: Sequence[Gate]) -> Iterator[Findi
 def focused_must_pass(trial: Trial) -> Iterator[Finding]:
     """The change's own tests go first, being quick. If they cannot be run so, the whole suite speaks."""
     for gate in trial.suite.focused:
-        outcome = trial.run("V2", gate, trial.change.head, "change")
+        outcome = trial.observe("V2", green_run(trial, gate), "change")
         failed_blind = not has_report(gate.run) and outcome.exit and not outcome.problem
-        if (outcome.named("failed") or outcome.timed_out or failed_blind) and not outcome.cause:
-            yield Finding("gate", "", f"{gate} {outcome.fault}.")
+        if (outcome.names_its_failures and outcome.named("failed")) or outcome.timed_out or failed_blind:
+            suites = [each for each in trial.gates("v1") if each.package == gate.package]
+            if not any(_passes_no_test(each, trial.on_base(each)) for each in suites):
+                yield Finding("gate", "", f"{gate} {outcome.fault}.")
             return
 
 
+def preparations_as_in_ci(trial: Trial) -> list[Run]:
+    """In CI git shows the change to `install` and `setup` too, and a build may go by that."""
+    config = trial.config
+    run = Run(trial.suite.head, Gate("true"), trial.change.base, shows_it_to_setup=True)
+    sees_the_source = config.setup or (config.install and not config.install_from)
+    return [run] if trial.suite.source and sees_the_source else []
+
+
+def must_prepare_as_in_ci(trial: Trial) -> Iterator[Finding]:
+    for run in preparations_as_in_ci(trial):
+        try:
+            trial.outcomes[run] = trial.seen.results[run]
+        except SetupFailed as error:
+            touched = {file.path: file.old + b"\n" for file in trial.suite.source if file.before}
+            with suppress(SetupFailed):  # then it minds any difference, and not this one
+                trial.seen.results[replace(run, tree=trial.suite.base.with_files(touched))]
+                yield Finding("setup", "", f"Where git shows the change, {error}")
+
+
+def _passes_no_test(gate: Gate, outcome: Outcome) -> bool:
+    return has_report(gate.run) and bool(outcome.failing) and not outcome.named("passed")
+
+
 def _as_on_base(trial: Trial, gate: Gate, outcome: Outcome) -> str:
-    """What to add if the gate fails on the base too. Raises if the set-up is why."""
-    is_meant_to_fail = trial.terms.repair or gate.run in trial.terms.commands
-    if outcome.timed_out or is_meant_to_fail or (outcome.explained and not outcome.cause):
+    """What to add if the gate fails on the base too. Raises if no test passes on either side."""
+    if outcome.timed_out or trial.terms.repair or gate.run in trial.terms.commands:
         return ""
     before = trial.on_base(gate)
     if before.ok or before.ran_nothing:
         return ""
-    if before.cause and before.cause == outcome.cause and (before.cause.is_general or not before.explained):
-        reason = f"{gate} fails on the base too, and the set-up is at fault. {before.cause.what}"
-        raise BrokenSetUp(reason, f"{before.cause.remedy}\n{redact(shorten(before.output, 2000))}")
-    if before.explained:
+    if _passes_no_test(gate, before) and _passes_no_test(gate, outcome):
+        reason = f"{gate} passes no test, here or on the base, so it cannot judge a change."
+        remedy = before.advice or "Mend the base, or the command."
+        raise BrokenSetUp(reason, f"{remedy}\n{redact(shorten(before.output, 2000))}")
+    if before.names_its_failures:
         return ""
-    why = (
-        f"stops early ({redact(before.stopped_by)})" if before.stopped_by else "stops early or names no test"
-    )
-    return f" It fails on the base too, but it {why}, so that cannot be told from a new fault."
+    return f" It fails on the base too, but names no test, so that cannot be told from a new fault. {before.advice}".rstrip()
 
 
 def weaknesses(trial: Trial, on_change: Outcomes) -> Iterator[Finding]:
     """What makes a pass of the `v1` gates worth less."""
     if all(outcome.ran_nothing for outcome in on_change.values()):
         yield Finding("no-tests", "", "No `v1` gate ran a test, so V1 cannot be reached.", "holds")
+    elif idle := [gate for gate, outcome in on_change.items() if not outcome.ok]:
+        message = f"{idle[0]} found no test and did not exit 0, so V1 cannot be reached."
+        yield Finding("no-tests", "", message, "holds")
     if on_change and not any(has_report(gate.run) for gate in on_change):
         message = "No gate writes a report, so this proof rests on exit codes, and has no canary."
         yield Finding("exit-codes", "", message, "note")
-    for package in trial.removed_packages:
+    for package in trial.packages.removed:
         yield Finding("changed-expectation", package, "is gone, so its gates did not run.", "holds")
-    quarantined = [
-        (gate, test, how) for gate, each in on_change.items() for test, how in each.quarantined.items()
-    ]
+    if skipped := ", ".join(trial.packages.skipped):
+        message = f"These were skipped, as they pass on the base without any of the changed files: {skipped}."
+        yield Finding("skipped-packages", "", message, "note")
+    quarantined = [(gate, *test) for gate, each in on_change.items() for test in each.quarantined.items()]
     if quarantined:
         failed = [trial.suite.label(test, gate.package) for gate, test, how in quarantined if how == "failed"]
         names = f" Of those, these failed: {', '.join(failed[:MOST_NAMED])}." if failed else ""
-        yield Finding(
-            "quarantine", "", f"`quarantine` leaves out {count(len(quarantined), 'test')}.{names}", "note"
-        )
+        message = f"`quarantine` leaves out {count(len(quarantined), 'test')}.{names}"
+        yield Finding("quarantine", "", message, "note")
 
 
-def shared_state(trial: Trial) -> Iterator[Finding]:
-    """Where one gate or role may have left something for the next."""
-    services, sandbox = trial.config.services, trial.sandbox
-    for name in [name for name, service in services.items() if service.port and not service.reset]:
-        message = (
-            f"The service {name} is the job's own and has no `reset`, so gates and roles may share its state."
-        )
-        yield Finding("shared-state", "", message, "note")
-    if services and not sandbox.has_mounts:
-        message = (
-            "The sandbox has no namespaces. Services started fresh, but on the job's own loopback, and "
-            "gates and roles could reach anything else there and share its state."
-        )
-        yield Finding("shared-state", "", message, "note")
-    elif sandbox.settings.network:
-        message = "The network is open, so gates and roles may share the state of whatever they reach."
-        yield Finding("shared-state", "", message, "note")
+def rewritten_files(trial: Trial) -> Iterator[Finding]:
+    """The tests ran on other bytes than those that would be merged."""
+    outcomes = [outcome for run, outcome in trial.outcomes.items() if run.tree == trial.suite.head]
+    found = {path for outcome in outcomes for path in outcome.rewritten}
+    message = "is changed by `install`, `setup` or a test gate, so the tests ran on other bytes."
+    message += " Commit it as they leave it, or take it out of git."
+    for path in sorted(path for path in found if not paths.matches(path, trial.terms.allow))[:MOST_NAMED]:
+        yield Finding("rewritten", path, message, "holds")

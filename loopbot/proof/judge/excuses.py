@@ -3,9 +3,7 @@
 from msgspec.structs import replace
 
 from loopbot.core.evidence import Finding
-from loopbot.core.settings.packages import Gate
 from loopbot.core.text import count
-from loopbot.proof.collect import Gates
 from loopbot.proof.identity import counterparts
 from loopbot.proof.judge.reruns import RUNS_TO_CONFIRM_A_FAILURE, RUNS_TO_SEE_A_PASS, Reruns
 from loopbot.proof.outcome import WHOLE_GATE, Excuse, Outcome, Tally
@@ -13,6 +11,7 @@ from loopbot.proof.suite import Suite
 
 MOST_NAMED = 20
 MOST_FLAKY_AT_ONCE = 10  # when more fail twice running, luck is not what they lack
+RUNS_TO_CLEAR_A_DOUBT = 6  # of a test that failed beside other runs, and then passed alone
 PLAUSIBLE = 0.05
 
 Remarks = dict[str, Finding]  # by subject, so that a test which several gates run is named once
@@ -21,28 +20,41 @@ Remarks = dict[str, Finding]  # by subject, so that a test which several gates r
 class Excuses:
     """For one run of a gate on the new code, against a run on the base that has the same tests."""
 
-    def __init__(self, gates: Gates, suite: Suite, gate: Gate, commit: str, reference: Gate) -> None:
-        self._gates, self._suite, self._gate, self._reference = gates, suite, gate, reference
-        base = suite.change.base
-        self._here, self._there = Reruns(gates, commit, gate, base), Reruns(gates, base, reference, base)
-        on_base = self._there.first.tests or {}
-        same = counterparts(self._here.first.tests or (), on_base)
+    def __init__(self, here: Reruns, there: Reruns, suite: Suite) -> None:
+        self._here, self._there, self._suite = here, there, suite
+        self._gate, on_base = here.run.gate, there.first.tests or {}
+        same = counterparts(here.first.tests or (), on_base)
         self._old = {ours: theirs for ours, theirs in same.items() if on_base[theirs] != "skipped"}
+        self._old[WHOLE_GATE] = WHOLE_GATE
 
     def weigh(self, may_fail_already: bool) -> tuple[Outcome, Remarks]:
         """The outcome with what is excused marked so, and what is to be said of that."""
         outcome = self._here.first
         if outcome.flaky:
-            self._old[WHOLE_GATE] = WHOLE_GATE
             return outcome, self._about_flakes([WHOLE_GATE])
         failed = outcome.named("failed")
         on_both = self._steady_on_base(failed)
-        already = on_both if may_fail_already and self._is_comparable(failed) else []
+        already = on_both if may_fail_already and self._there.first.names_its_failures else []
         flaky = self._flaky([test for test in failed if test not in on_both])
         excused: dict[str, Excuse] = dict.fromkeys(already, "failing already")
         excused |= dict.fromkeys(flaky, "flaky")
+        if len(excused) == len(failed):  # or it fails anyway
+            self._here.until_failed(outcome.doubted, RUNS_TO_CLEAR_A_DOUBT)
         remarks = self._about_failing(already) | self._about_flakes([*flaky, *self._here.wavering])
-        return replace(outcome, excused=excused), remarks
+        return self._unless_it_hides_more(replace(outcome, excused=excused), remarks)
+
+    def _unless_it_hides_more(self, outcome: Outcome, remarks: Remarks) -> tuple[Outcome, Remarks]:
+        """An excuse counts only if the gate exits 0 with those tests left out."""
+        if outcome.ok or outcome.named("failed"):
+            return outcome, remarks
+        there, names = self._there.first, ", ".join(map(self._name, list(outcome.symptoms)[:5]))
+        if outcome.fails_without_them and (there.ok or there.explained):
+            problem = f"still fails with {names} left out, as it does not on the base"
+            return replace(outcome, problem=problem), remarks
+        why = "it fails even without" if outcome.fails_without_them else "it could not be told to leave out"
+        message = f"{self._gate} may hide a new fault behind an old one, since {why} {names}."
+        remarks[message] = Finding("unexcused", "", message, "holds")
+        return replace(outcome, explained=True), remarks
 
     def look_again(self, tests: list[str]) -> Remarks:
         """At tests that passed in this run, and failed in one whose result cannot count."""
@@ -52,17 +64,9 @@ class Excuses:
     def _steady_on_base(self, failed: list[str]) -> list[str]:
         """One failure there is not enough: a change may have broken a flaky test for good."""
         suspects = [test for test in failed if test in self._old and self._on_base(test).failed]
-        steady = set(
-            self._there.until_passed([self._old[test] for test in suspects], RUNS_TO_CONFIRM_A_FAILURE)
-        )
+        theirs = [self._old[test] for test in suspects]
+        steady = set(self._there.until_passed(theirs, RUNS_TO_CONFIRM_A_FAILURE))
         return [test for test in suspects if self._old[test] in steady]
-
-    def _is_comparable(self, failed: list[str]) -> bool:
-        """The base's run was whole too, and the same failures have not led to another exit code."""
-        here, there = self._here.first, self._there.first
-        are_the_same = {self._old.get(test) for test in failed} == set(there.named("failed"))
-        has_more_to_it = are_the_same and self._gate == self._reference and here.exit != there.exit
-        return there.explained and not has_more_to_it and not (there.cause and there.cause.is_general)
 
     def _flaky(self, failed: list[str]) -> list[str]:
         """Those that pass on a rerun. A new test gets one."""
@@ -84,13 +88,13 @@ class Excuses:
     def _flakes_on_base(self, test: str) -> bool:
         if test not in self._old:
             return False
-        memory, theirs = self._gates.memory, self._old[test]
+        theirs = self._old[test]
         if not self._there.until_failed([theirs]):
             if self._on_base(test).has_passed:
-                memory.note_flake(self._reference, theirs, self._on_base(test))
+                self._there.remember_as_flaky(theirs)
             return True
         # A rare flake may not show again. One that was common, and no longer shows, has been mended.
-        known = memory.known_flake(self._reference, theirs)
+        known = flake.tally if (flake := self._there.remembered(theirs)) else None
         return bool(known and (1 - known.failed / known.runs) ** self._on_base(test).runs > PLAUSIBLE)
 
     def _about_flakes(self, tests: list[str]) -> Remarks:
@@ -104,13 +108,10 @@ class Excuses:
         counts += f", and {self._on_base(test)} on the base" if test in self._old else ""
         if not self._flakes_on_base(test):
             message = f"{name} is flaky here and was not on the base: {counts}."
-            if self._gates.lanes.are_in_use:
-                message += " If it fails on a busy machine, set `limits.jobs: 1`."
             return f"new flake {name}", Finding("flaky", "", message, "holds")
         known = "is flaky on the base too" if self._on_base(test).failed else "is a known flake"
-        return f"old flake {name}", Finding(
-            "flaky", "", f"{name} {known}, so it does not count: {counts}.", "note"
-        )
+        message = f"{name} {known}, so it does not count: {counts}."
+        return f"old flake {name}", Finding("flaky", "", message, "note")
 
     def _about_failing(self, tests: list[str]) -> Remarks:
         if not tests:

@@ -4,23 +4,22 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 
 from msgspec import Struct
 
 from loopbot.core.evidence import Finding
 from loopbot.core.settings.packages import Gate
 from loopbot.proof import paths
-from loopbot.proof.change import Change, File
+from loopbot.proof.change import File
 from loopbot.proof.identity import counterparts, name_of
 from loopbot.proof.judge.trial import Trial
 from loopbot.proof.languages import language_of
-from loopbot.proof.languages.language import bare
+from loopbot.proof.languages.language import Status, bare
 from loopbot.proof.outcome import Outcome, Outcomes
-from loopbot.proof.placeholders import has_report
-from loopbot.proof.suite import defines
+from loopbot.proof.suite import Suite, defines
 
 MOST_NAMED = 20
+MOST_EXPLAINED = 1000
 
 
 class _Changed(Struct, frozen=True):
@@ -31,11 +30,14 @@ class _Changed(Struct, frozen=True):
     causes: list[File]
 
 
+_Found = Finding | _Changed
+
+
 def judge_by_old_tests(
     trial: Trial, on_base: Outcomes, on_change: Outcomes
 ) -> tuple[list[Finding], list[str]]:
     """The findings, and the tests whose expectations the change has changed."""
-    found: list[Finding | _Changed] = []
+    found: list[_Found] = []
     for gate, after in on_change.items():
         before = on_base[gate]
         if before.tests is None:
@@ -60,28 +62,12 @@ def judge_by_old_tests(
     return findings, list(names)
 
 
-def start_early(trial: Trial) -> None:
-    gates = trial.gates("v1")
-    # One with no report may be a build that the next needs, and a rerun in another workspace would lack it.
-    if trial.has_lanes and (len(gates) == 1 or all(has_report(gate.run) for gate in gates)):
-        tree = _tree(trial, [])
-        for gate in gates:
-            trial.run_early(0, gate, tree)
-
-
 def _run(trial: Trial, gate: Gate, except_for: list[File]) -> Outcome:
-    return trial.run("V1", gate, _tree(trial, except_for), "old tests on the change")
+    tree = trial.suite.old_tests([file.path for file in except_for])
+    return trial.observe("V1", trial.run_of(gate, tree), "old tests on the change")
 
 
-def _tree(trial: Trial, except_for: list[File]) -> str:
-    """A test that lost a line runs nowhere else as it was, so here it must not meet a cached build of the base."""
-    tree = trial.suite.old_tests_on_change([file.path for file in except_for])
-    tests = [*trial.suite.edited, *trial.suite.support]
-    lost_a_line = any(Counter(file.old.splitlines()) - Counter(file.new.splitlines()) for file in tests)
-    return trial.built(tree) if lost_a_line else tree
-
-
-def _by_exit_code(trial: Trial, gate: Gate, on_base: Outcome) -> Iterator[Finding | _Changed]:
+def _by_exit_code(trial: Trial, gate: Gate, on_base: Outcome) -> Iterator[_Found]:
     outcome, suite = _run(trial, gate, []), trial.suite.seen_from(gate.package)
     if outcome.ok:
         return
@@ -97,64 +83,89 @@ def _excused(outcome: Outcome, excuse: str, on_base: Outcome) -> set[str]:
     return {same[test] for test, given in outcome.excused.items() if given == excuse and test in same}
 
 
-def _by_report(
-    trial: Trial, gate: Gate, on_base: Outcome, on_change: Outcome
-) -> Iterator[Finding | _Changed]:
+def _by_report(trial: Trial, gate: Gate, on_base: Outcome, on_change: Outcome) -> Iterator[_Found]:
     suite = trial.suite.seen_from(gate.package)
-    # A test that failed on the base and is quiet now has been mended or silenced, so it judges too.
-    still_failing = _excused(on_change, "failing already", on_base)
-    quiet = [test for test in on_base.named("failed") if test not in still_failing]
-    silenced = [test for test in quiet if _is_a_test(name_of(test), on_base, on_change, suite.edited)]
-    expected = [*on_base.named("passed"), *silenced]
+    expected = _expected(on_base, on_change, suite)
     set_aside: list[File] = []
     while True:
         outcome = _run(trial, gate, set_aside)
-        results = outcome.results_as_in(on_base) | dict.fromkeys(
-            _excused(outcome, "flaky", on_base), "passed"
-        )
-        lost = [test for test in expected if results.get(test) != "passed"]
-        absent = [test for test in lost if test not in results]
+        results = _results(trial, gate, outcome, expected)
+        absent = [test for test in expected if test not in results]
         # One old file that no longer loads can stop a whole run. Set it aside and let the rest speak.
         in_play = [file for file in suite.edited if file not in set_aside]
         stoppers = _blamed(in_play, outcome) if absent else []
-        # What was set aside is as the change has it, and may need its new helpers. New tests stay out.
-        helpers = [file for file in suite.support if file not in set_aside and not file.before]
-        if absent and not stoppers and helpers and _blamed(set_aside, outcome):
+        if absent and not stoppers and (helpers := _new_helpers(suite, set_aside, outcome)):
             set_aside += helpers
             continue
-        certain = [test for test in lost if test in results or not stoppers]
-        explained = [
-            _explain(trial, gate, test, results.get(test, ""), outcome, on_base)
-            for test in certain[: MOST_NAMED * 50]
-        ]
-        yield from explained
-        if not stoppers or any(isinstance(each, Finding) for each in explained):
+        certain = [test for test in expected if test in results] if stoppers else expected
+        lost = [test for test in certain if results.get(test) != "passed"][:MOST_EXPLAINED]
+        found = [_explain(trial, gate, test, results.get(test, ""), outcome) for test in lost]
+        yield from found
+        if not stoppers or any(isinstance(each, Finding) for each in found):
             break
-        for file in stoppers:
-            if not any(defines(file, file.old, test) for test in certain):
-                yield _Changed(file.path, "no longer loads", [file])
+        yield from (_Changed(f.path, "no longer loads", [f]) for f in stoppers if not _has_any(f, lost))
         set_aside += stoppers
-        expected = [test for test in absent if not any(defines(file, file.old, test) for file in stoppers)]
-    now = {_bare(test) for test in (*on_change.named("passed"), *on_change.excused)}
-    here = on_change.results_as_in(on_base)
-    namesakes = Counter(map(name_of, on_base.tests or ()))
+        expected = [test for test in absent if not any(_has_any(file, [test]) for file in stoppers)]
+    if not (outcome.ok or outcome.ran_nothing or found or set_aside):
+        yield from _in_a_step_with_no_report(suite)
     still_pass = [test for test in on_base.named("passed") if results.get(test) == "passed"]
-    dropped = [t for t in still_pass if _bare(t) not in now or (namesakes[name_of(t)] > 1 and t not in here)]
-    if gone := sorted(
-        {f"{gate.package}: {_bare(test)}" if gate.package else _bare(test) for test in dropped}
-    ):
+    yield from _removed(gate, still_pass, on_base, on_change)
+
+
+def _expected(on_base: Outcome, on_change: Outcome, suite: Suite) -> list[str]:
+    """A test that failed on the base and is quiet now has been mended or silenced, so it judges too."""
+    still_failing = _excused(on_change, "failing already", on_base)
+    quiet = [test for test in on_base.named("failed") if test not in still_failing]
+    silenced = [test for test in quiet if _is_a_test(name_of(test), on_base, on_change, suite.edited)]
+    return [*on_base.named("passed"), *silenced]
+
+
+def _results(trial: Trial, gate: Gate, outcome: Outcome, expected: list[str]) -> dict[str, Status]:
+    """Under the base's names. A test whose name differs between two runs of the base is followed by its function."""
+    on_base = trial.on_base(gate)
+    results = outcome.results_as_in(on_base)
+    results |= dict.fromkeys(_excused(outcome, "flaky", on_base), "passed")
+    by_function = outcome.results_as_in(on_base, loosely=True)
+    if renamed := [test for test in expected if test not in results and test in by_function]:
+        if on_base.named_at_random is None:
+            second = trial.seen.again(trial.run_of(gate, trial.suite.base), on_base)
+            unsteady = counterparts(on_base.tests or (), second.tests or (), loosely=True).items()
+            on_base.named_at_random = [test for test, other in unsteady if name_of(test) != name_of(other)]
+        results |= {test: by_function[test] for test in renamed if test in on_base.named_at_random}
+    return results
+
+
+def _new_helpers(suite: Suite, set_aside: list[File], outcome: Outcome) -> list[File]:
+    """What was set aside is as the change has it, and may need them. New tests stay out."""
+    helpers = [file for file in suite.support if file not in set_aside and not file.before]
+    return helpers if _blamed(set_aside, outcome) else []
+
+
+def _has_any(file: File, tests: list[str]) -> bool:
+    return any(defines(file, file.old, test) for test in tests)
+
+
+def _in_a_step_with_no_report(suite: Suite) -> Iterator[_Changed]:
+    """The gate fails with the old tests, and names none. If lines were only added, they have all just passed."""
+    for file in suite.edited:
+        if Counter(file.old.splitlines()) - Counter(file.new.splitlines()):
+            yield _Changed(file.path, "may fail, since the gate does,", [file])
+
+
+def _removed(gate: Gate, still_pass: list[str], on_base: Outcome, on_change: Outcome) -> Iterator[Finding]:
+    now = {_bare(test) for test in (*on_change.named("passed"), *on_change.excused)}
+    here = on_change.results_as_in(on_base, loosely=True)
+    namesakes = Counter(map(name_of, on_base.tests or ()))
+    unpassed = [test for test in still_pass if here.get(test) != "passed"]
+    dropped = [t for t in unpassed if _bare(t) not in now or (namesakes[name_of(t)] > 1 and t not in here)]
+    prefix = f"{gate.package}: " if gate.package else ""
+    if gone := sorted({prefix + _bare(test) for test in dropped}):
         message = f"These still pass, but were removed, renamed or skipped: {', '.join(gone[:MOST_NAMED])}."
         yield Finding("removed-tests", "", message, "note")
 
 
 def _bare(test: str) -> str:
     return bare(name_of(test))
-
-
-@lru_cache(maxsize=256)
-def importers(change: Change, path: str) -> set[str]:
-    """The base's modules that import this one. A test may be inherited, or lean on a helper there."""
-    return language_of(path).importers(change, path)
 
 
 def _is_a_test(name: str, on_base: Outcome, on_change: Outcome, edited: list[File]) -> bool:
@@ -172,15 +183,13 @@ def _blamed(files: list[File], outcome: Outcome) -> list[File]:
     return [file for file in files if file in named or any(defines(file, file.old, test) for test in failed)]
 
 
-def _explain(
-    trial: Trial, gate: Gate, test: str, status: str, outcome: Outcome, on_base: Outcome
-) -> Finding | _Changed:
+def _explain(trial: Trial, gate: Gate, test: str, status: str, outcome: Outcome) -> _Found:
     """A lost test is a changed expectation if an edit to the tests can have caused it, and else a failure."""
     suite, name = trial.suite.seen_from(gate.package), name_of(test)
     what = {"failed": "fails", "skipped": "is skipped"}.get(status, "does not run")
     causes = [file for file in suite.edited if defines(file, file.old, test)]
     owners = set(re.split(r"[./]", name.partition("::")[0]))
-    causes = causes or [file for file in suite.edited if owners & importers(trial.change, file.path)]
+    causes = causes or [file for file in suite.edited if owners & suite.importers(file.path)]
     causes = causes or [file for file in suite.support if file.before]
     if not causes and not status and outcome.ok:
         # Doctests live in the source, and so can the list that a test is parametrized over.
@@ -188,10 +197,9 @@ def _explain(
         has_siblings = has_parameters and any(bare(name) == _bare(other) for other in outcome.tests or ())
         edited = [file for file in suite.source if file.before]
         causes = [file for file in edited if has_siblings or language_of(file.path).has_doctest(file, name)]
-    label = suite.label(test, gate.package, on_base.tests or (), causes)
+    label = suite.label(test, gate.package, trial.on_base(gate).tests or (), causes)
     if causes:
         return _Changed(label, what, causes)
     reason = f" (the runner {outcome.problem})" if outcome.problem else ""
-    return Finding(
-        "old-tests", "", f"{label} {what} on the new code{reason}, and the change left that test alone."
-    )
+    message = f"{label} {what} on the new code{reason}, and the change left that test alone."
+    return Finding("old-tests", "", message)

@@ -1,44 +1,42 @@
-"""One change on trial: what the checks work with, and the log of what they ran."""
+"""One change on trial: what the checks work with, and the log of what they saw."""
 
-from collections.abc import Mapping
+from functools import partial
 
-from loopbot.core.evidence import OF_THE_NEW_CODE, Finding, Ran, Tree
+from msgspec import Struct
+
+from loopbot.core.evidence import OF_THE_NEW_CODE, Finding, Ran, Side
 from loopbot.core.progress import Progress
-from loopbot.core.settings.config import Config
-from loopbot.core.settings.packages import Gate, Level, affected, gates_of
+from loopbot.core.settings.packages import Gate, Level, gates_before, gates_of
 from loopbot.core.text import shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
 from loopbot.proof.change import Change
-from loopbot.proof.collect import Gates, absent_packages
 from loopbot.proof.identity import counterparts
 from loopbot.proof.judge.excuses import Excuses, Remarks
+from loopbot.proof.judge.observations import Observations
 from loopbot.proof.judge.reruns import Reruns
 from loopbot.proof.outcome import Outcome
-from loopbot.proof.placeholders import has_report
+from loopbot.proof.run import Run, Tree
 from loopbot.proof.suite import Suite
 from loopbot.proof.terms import Terms
 
 
+class Packages(Struct, frozen=True):
+    to_run: list[str] = []
+    skipped: list[str] = []
+    removed: list[str] = []
+
+
 class Trial:
     def __init__(
-        self, change: Change, config: Config, terms: Terms, gates: Gates, progress: Progress
+        self, change: Change, terms: Terms, packages: Packages, seen: Observations, progress: Progress
     ) -> None:
-        self.change, self.config, self.terms = change, config, terms
-        self.suite = Suite(change, config)
+        self.change, self.terms, self.packages, self.seen = change, terms, packages, seen
+        self.config, self.suite, self._progress = seen.config, Suite(change, seen.config), progress
+        self.top: Tier = terms.tier or "V3"
         self.commands: list[Ran] = []
+        self.outcomes: dict[Run, Outcome] = {}
         self._remarks: Remarks = {}
-        self.has_lanes = gates.lanes.count > 0
-        self.sandbox = gates.workspace.sandbox
-        touched = affected(
-            config, [file.path for file in change.files if not config.is_bookkeeping(file.path)]
-        )
-        self.packages = touched.difference(absent_packages(change.store, change.head, config))
-        self.removed_packages = sorted(
-            touched - self.packages - {*absent_packages(change.store, change.base, config)}
-        )
-        self._gates, self._progress = gates, progress
-        self._outcomes: dict[tuple[str, Gate], Outcome] = {}
 
     @property
     def excuses(self) -> list[Finding]:
@@ -46,99 +44,80 @@ class Trial:
         return list(self._remarks.values())
 
     def gates(self, *levels: Level) -> list[Gate]:
-        """The top level's, and those of the packages that the change affects."""
-        return gates_of(self.config, self.packages, *levels)
+        """The top level's, and those of the packages that are not skipped."""
+        return gates_of(self.config, self.packages.to_run, *levels)
 
-    def run(self, tier: Tier, gate: Gate, commit: str, on: Tree, seconds: float = 0) -> Outcome:
-        """Once for each tree. On the new code, failures that are not its doing come back excused."""
-        entry, base = (self._gates.memory.key(commit), gate), self.change.base
-        if entry not in self._outcomes:
-            reused = self._gates.knows(commit, gate, base)
-            outcome = self._gates.run(commit, gate, base, seconds)
-            if on in OF_THE_NEW_CODE and (outcome.flaky or (outcome.explained and not outcome.ok)):
-                outcome = self._excused(tier, gate, commit, outcome)
-            self._outcomes[entry] = outcome
-            self._log(tier, gate, on, outcome, reused)
-        return self._outcomes[entry]
+    def run_of(self, gate: Gate, tree: Tree) -> Run:
+        return Run(tree, gate, self.change.base, gates_before(self.config, gate))
 
-    def run_early(self, lane: int, gate: Gate, commit: str, seconds: float = 0) -> None:
-        """For a tree that mixes the two sides. The change's own and the base's run in the main workspace."""
-        if self._is_mixed(commit):
-            self._gates.run_early(lane, commit, gate, self.change.base, seconds)
-
-    def built(self, commit: str) -> str:
-        """A tree that mixes the two sides, on which the `v0` gates will now run before any test."""
-        if self._is_mixed(commit):
-            self._gates.builds.put_first_on(commit)
-        return commit
-
-    def partial_on(self, commit: str) -> list[Gate]:
-        """The `v0` gates that may have built less on this tree than on the change."""
-        return self._gates.partial_on(commit, self.change.base)
-
-    def run_without(self, quick: list[Gate], gate: Gate, commit: str, seconds: float = 0) -> Outcome:
-        """After any other gate that may be its build. For comparison only, so it is not logged."""
-        suites = self.gates("v1")
-        earlier = suites[: suites.index(gate)] if gate in suites else []
-        first = [each for each in self._gates.builds.suspects if each not in quick]
-        first += [each for each in earlier if not has_report(each.run)]
-        return self._gates.run_anew(first, commit, gate, self.change.base, seconds)
-
-    def _is_mixed(self, commit: str) -> bool:
-        key = self._gates.memory.key
-        return key(commit) not in (key(self.change.head), key(self.change.base))
-
-    def run_canary(self, gate: Gate, commit: str, files: Mapping[str, bytes]) -> Outcome:
-        """Run once, with some files replaced."""
-        outcome = self._gates.run_altered(commit, gate, self.change.base, files)
-        self._log("V2", gate, "canary", outcome, reused=False)
-        return outcome
-
-    def look_again(self, gate: Gate, failed: list[str]) -> None:
-        """At the change's tests that failed beside a canary, since they may be flaky."""
-        plain = self.run("V2", gate, self.change.head, "change")
-        same = counterparts(failed, plain.named("passed"))
-        if tests := [test for test in same.values() if not plain.tally(test).failed]:
-            self._remarks |= self._excuses(gate, self.change.head, tests).look_again(tests)
-
-    def reruns(self, gate: Gate, commit: str) -> Reruns:
-        return Reruns(self._gates, commit, gate, self.change.base)
+    def on_change(self, tier: Tier, gate: Gate) -> Outcome:
+        return self.observe(tier, self.run_of(gate, self.suite.head), "change")
 
     def on_base(self, gate: Gate) -> Outcome:
         """For comparison only, so it is not logged."""
-        return self._gates.run(self.change.base, gate, self.change.base)
+        return self.seen.of(self.run_of(gate, self.suite.base))
 
-    def require_working_base(self) -> None:
-        """Raises if what was unavailable to the change is so to the base too."""
-        self._gates.require_ready(self.change.base)
-        for gate in self.gates("v0", "v1") if self.config.services else ():
-            self.on_base(gate)
+    def observe(self, tier: Tier, run: Run, side: Side) -> Outcome:
+        """Once for each run. On the new code, failures that are not its doing come back excused."""
+        if run not in self.outcomes:
+            is_new_code, reused = side in OF_THE_NEW_CODE, self.seen.settled.get(run) is not None
+            is_no_news = partial(self._fails_on_the_base, run.gate) if is_new_code else None
+            outcome = self.seen.of(run, is_no_news)
+            if is_new_code and (outcome.flaky or outcome.doubted or outcome.names_its_failures):
+                outcome = self._excused(tier, run, outcome)
+            self.outcomes[run] = outcome
+            if not (run.hides_the_change and side == "change" and self._is_a_gate(run.gate)):  # it has a row
+                self.log(tier, run.gate, side, outcome, reused)
+        return self.outcomes[run]
 
-    def _excused(self, tier: Tier, gate: Gate, commit: str, outcome: Outcome) -> Outcome:
-        is_a_gate = gate in self.gates("v0", "v1", "v2")
-        if outcome.flaky and (tier == "V0" or not is_a_gate):
+    def look_again(self, run: Run, failed: list[str]) -> None:
+        """At tests that passed in this run and failed beside a canary, since they may be flaky."""
+        plain = self.observe("V2", run, "change")
+        same = counterparts(failed, plain.named("passed"))
+        if tests := [test for test in same.values() if not plain.tally(test).failed]:
+            self._remarks |= self._excuses(run, tests).look_again(tests)
+
+    def reruns(self, run: Run) -> Reruns:
+        return Reruns(self.seen, run, self.suite)
+
+    def _is_a_gate(self, gate: Gate) -> bool:
+        return gate in self.gates("v0", "v1", "v2")
+
+    def _fails_on_the_base(self, gate: Gate, outcome: Outcome) -> bool:
+        """Each of its failures does, and in the same way."""
+        if not outcome.names_its_failures:
+            return False
+        before = self.on_base(self._reference(gate, list(outcome.symptoms))).symptoms
+        same = counterparts(outcome.symptoms, before)
+        return all(before.get(same.get(test, "")) == how for test, how in outcome.symptoms.items())
+
+    def _excused(self, tier: Tier, run: Run, outcome: Outcome) -> Outcome:
+        gate, is_a_gate = run.gate, self._is_a_gate(run.gate)
+        if outcome.ok and not outcome.tests and (tier == "V0" or not is_a_gate):
             message = f"{gate} failed and then passed on a rerun."
             self._remarks[message] = Finding("flaky", "", message, "note")
             return outcome
         # A repair, and a task's own command, are there to turn a failure green.
         may_fail_already = not self.terms.repair and gate.run not in self.terms.commands
-        outcome, remarks = self._excuses(gate, commit, outcome.named("failed")).weigh(may_fail_already)
-        # What `focused` finds failing already, the whole suite will list in full.
-        self._remarks |= {
-            key: each for key, each in remarks.items() if is_a_gate or each.rule != "failing-already"
-        }
+        outcome, remarks = self._excuses(run, [*outcome.symptoms, *outcome.doubted]).weigh(may_fail_already)
+        # Of an old failure that `focused` meets, the whole suite will speak.
+        unsaid = () if is_a_gate else ("failing-already", "unexcused")
+        self._remarks |= {key: each for key, each in remarks.items() if each.rule not in unsaid}
         return outcome
 
-    def _excuses(self, gate: Gate, commit: str, tests: list[str]) -> Excuses:
-        """A narrower command is weighed against the `v1` gate that has these tests."""
-        reference = gate
-        if gate not in self.gates("v0", "v1", "v2"):
-            gates = [each for each in self.gates("v1") if each.package == gate.package] or self.gates("v1")
-            having = (each for each in gates if counterparts(tests, self.on_base(each).tests or ()))
-            reference = next(having, next(iter(gates), gate))
-        return Excuses(self._gates, self.suite, gate, commit, reference)
+    def _excuses(self, run: Run, tests: list[str]) -> Excuses:
+        on_base = self.run_of(self._reference(run.gate, tests), self.suite.base)
+        return Excuses(self.reruns(run), self.reruns(on_base), self.suite)
 
-    def _log(self, tier: Tier, gate: Gate, on: Tree, outcome: Outcome, reused: bool) -> None:
+    def _reference(self, gate: Gate, tests: list[str]) -> Gate:
+        """A narrower command is weighed against the `v1` gate that has these tests."""
+        if self._is_a_gate(gate):
+            return gate
+        gates = [each for each in self.gates("v1") if each.package == gate.package] or self.gates("v1")
+        having = (each for each in gates if counterparts(tests, self.on_base(each).tests or ()))
+        return next(having, next(iter(gates), gate))
+
+    def log(self, tier: Tier, gate: Gate, on: Side, outcome: Outcome, reused: bool = False) -> None:
         excuses = list(outcome.excused.values())
         ran = Ran(
             tier=tier,

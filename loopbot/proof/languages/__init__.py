@@ -12,7 +12,6 @@ from loopbot.proof.languages.shell import Command, Read
 
 # `init` takes the one with the most source files, and of equals the first.
 LANGUAGES = (Go(), Rust(), Python(), JavaScript(), Ruby(), Java(), Make())
-DID_NOT_LOAD = "|".join(pattern for language in LANGUAGES for pattern in language.did_not_load)
 _UNKNOWN = Language()
 
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec import Struct
 from loopbot.core.settings.config import Gates, Package
 from loopbot.core.text import in_quotes
 from loopbot.proof.languages.grammar import Grammar
-from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
+from loopbot.proof.languages.language import SAYS_TEST, Case, Helper, Language, Status, Trick
 from loopbot.proof.languages.project import Project, Stack, apt_install
 from loopbot.proof.languages.shell import values_of
 from loopbot.sandbox.toolchains import Toolchain
@@ -52,15 +53,25 @@ class Go(Language):
     suffixes = (".go",)
     is_compiled = True
     toolchain = Toolchain(
-        homes={"GOROOT": ""}, variables=("GOTOOLCHAIN", "CGO_ENABLED"), downloads=("GOPROXY",)
+        homes={"GOROOT": ""},
+        variables=("GOTOOLCHAIN", "CGO_ENABLED"),
+        downloads=("GOPROXY",),
+        download_caches=("home/go/pkg/mod",),
+        compiler_caches=(r"home/\.cache/go-build",),
+        # As `go clean -testcache` writes it, but for good: a cached result is no run.
+        home_files={".cache/go-build/testexpire.txt": "9000000000000000000\n"},
     )
     tests = ("testdata/", "*_test.go")
     runnable = ("*_test.go",)
     steering = ("go.work", ".golangci.*")
     manifests = {"go.mod": ("go.sum",)}
-    did_not_load = ("build failed", "setup failed")
     install_settings = ("go.work", "go.work.sum")
-    incomplete = (r"-failfast\b|\bpanic: |fatal error: ",)
+    leave_out_helper = Helper(
+        Path(__file__).with_name("go_leave_out.sh"),
+        "leave-out.sh",
+        "GOFLAGS",
+        "'-exec=sh {folder}/leave-out.sh'",
+    )
     runner = "go test"
     grammar = _GRAMMAR
     test_filter = r" -run(?!\W+\{names)"
@@ -93,6 +104,9 @@ class Go(Language):
 
     def canary(self, source: bytes, name: str) -> str:
         return f"\nfunc Test_{name}(t *testing.T) {{ t.Fatal() }}\n" if b"testing.T" in source else ""
+
+    def failing_on_load(self, source: bytes) -> bytes:
+        return source + b'\nfunc init() { panic("loaded") }\n'
 
     def read_report(self, data: bytes) -> Iterator[Case] | None:
         return _cases(data) if re.search(rb'(?m)^\{.*"Action":', data) else None

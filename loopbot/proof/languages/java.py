@@ -8,4 +8,3 @@ class Java(Language):
     suffixes = (".java",)
     toolchain = Toolchain(homes={"JAVA_HOME": ""})
     steering = ("pom.xml", "build.gradle*")
-    did_not_load = ("COMPILATION ERROR",)

@@ -1,12 +1,13 @@
 """What loopbot can know of a language. Each language overrides the part that applies to it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from loopbot.core.settings.config import Strings
-from loopbot.proof.change import Change, File
+from loopbot.proof.change import File
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.proof.languages.shell import Command, Read
@@ -27,6 +28,15 @@ class Case(NamedTuple):
     failed_in: str = ""  # its file, where only the failure's stack tells that
 
 
+class Helper(NamedTuple):
+    """A program that has a runner leave out the tests in $LOOPBOT_LEAVE_OUT. It is put in the folder above the tree."""
+
+    source: Path
+    name: str
+    variable: str  # whose options the runner adds to its own
+    option: str  # with `{folder}`
+
+
 class Trick(Enum):
     """A way of playing to the runner. The value completes "New code …"."""
 
@@ -40,6 +50,7 @@ class Trick(Enum):
     READS_SOURCE = "reads the source instead of running it"
 
 
+RUBBISH = "}) this is no code ({\n"
 NEVER = "(?!)"  # a pattern that matches nothing
 SAYS_TEST = r".{0,80}[\"'][^\"'\n]{0,40}(?<![a-z])test"  # a pattern's end: a string with "test" is near
 
@@ -54,7 +65,6 @@ class Language:
     steering: Strings = ()  # files that steer the gates, besides its manifests and their lock files
     requirements: Strings = ()  # besides its manifests, files that say what is installed
     install_settings: Strings = ()  # files that say how they are installed
-    installed: Strings = ()  # where an install puts dependencies, as opposed to what it builds
     declarations: Strings = ()  # files that only describe the code, and so get no mutants
     manifests: Mapping[str, Strings] = {}  # a manifest's name -> its lock files
 
@@ -62,9 +72,6 @@ class Language:
     interpreters: Strings = ()  # programs whose argument is a script
     recipes: Mapping[str, str] = {}  # a file of commands -> the program that runs them
     not_installed: Strings = ()  # output that says a program or a plugin is missing
-    did_not_load: Strings = ()  # output that says a test file did not import or compile
-    incomplete: Strings = ()  # in a command or its output: the run stopped early, or failed for no test's sake
-    stops_from_a_test: Mapping[str, str] = {}  # a runner -> code by which a test ends its run at a failure
     unlock: Mapping[str, str] = {}  # part of a strict install -> what lets it update its lock file instead
     first_failure: Mapping[str, str] = {}  # part of a gate -> what has it stop at a mutant's first failure
     todo = NEVER  # a test that is only planned, yet reported as passed; its last group is the title
@@ -75,6 +82,7 @@ class Language:
     tricks: Mapping[Trick, str] = {}
 
     no_tests_exit = 0  # how its runner exits when it finds no test
+    leave_out_helper: Helper | None = None
     has_inline_tests = False
     is_compiled = False  # into a cache that later trees may start from
     grammar: Grammar | None = None  # without one, its hunks are undone and no more
@@ -90,6 +98,14 @@ class Language:
         """Tests that must fail, with `name` in their names, to append to this test file. Empty for none."""
         return ""
 
+    def failing_on_load(self, source: bytes) -> bytes:
+        """The file, so that whatever loads it fails. Where it can be built without being loaded, it still builds."""
+        return RUBBISH.encode()
+
+    def leaving_out(self, command: str, tests: Sequence[str]) -> str:
+        """For a runner that no helper can reach: the command, less these tests."""
+        return command
+
     def read_report(self, data: bytes) -> Iterator[Case] | None:
         """The tests, if this is its runner's own format. JUnit XML is read for every language."""
         return None
@@ -97,10 +113,6 @@ class Language:
     def scripts_behind(self, read: Read, command: Command) -> list[str]:
         """The lines of a manifest that this command runs, in order."""
         return []
-
-    def is_set_to_stop_early(self, read: Read, command: Command, gate: str) -> bool:
-        """Whether this is a runner whose settings end it at a failure, and its output would not say so."""
-        return False
 
     def shadows_a_runner(self, path: str) -> bool:
         """Whether a new file here would be loaded in place of part of the test runner."""
@@ -119,8 +131,8 @@ class Language:
         """A better name than the report's for a test of this file."""
         return None
 
-    def importers(self, change: Change, path: str) -> set[str]:
-        """The base's modules that import this test file, as reports name them."""
+    def importers(self, files: list[File], path: str) -> set[str]:
+        """Those of the files that import this test file, as reports name them."""
         return set()
 
     def has_doctest(self, file: File, test: str) -> bool:

@@ -1,21 +1,23 @@
 """Running the tests on one mutant, in a clean tree like any gate's, within the time that is left."""
 
-import re
 import time
 from collections.abc import Sequence
 from enum import Enum, auto
-from itertools import takewhile
+
+from msgspec.structs import replace
 
 from loopbot.core.errors import SetupFailed
-from loopbot.core.settings.packages import Gate
-from loopbot.proof.collect import Gates
-from loopbot.proof.identity import counterparts
+from loopbot.proof.identity import name_of
 from loopbot.proof.judge.trial import Trial
-from loopbot.proof.languages import DID_NOT_LOAD, LANGUAGES
-from loopbot.proof.outcome import Outcome
+from loopbot.proof.outcome import Outcome, flake_key
+from loopbot.proof.run import Run, Tree
+from loopbot.proof.runner import Runner
+from loopbot.sandbox.work_tree import Conditions
 
 HANG_FACTOR = 5  # times what the same command took to pass
 LEAST_HANG_SECONDS = 10
+MEMORY_FACTOR = 3  # times what the same command used to pass
+SPARE_BYTES = 2**29
 
 
 class Fate(Enum):
@@ -26,15 +28,12 @@ class Fate(Enum):
 
 
 class Hunt:
-    """With one list of commands, all of which passed on the change."""
+    """With one list of runs, all of which passed on the change."""
 
-    def __init__(self, trial: Trial, gates: Gates, commands: Sequence[Gate], deadline: float) -> None:
-        self._gates, self._change, self._deadline = gates, trial.change, deadline
-        self._passes = {gate: trial.run("V1", gate, trial.change.head, "change") for gate in commands}
-        self._on_change = [ran for ran in trial.commands if ran.on == "change"]
-        self._suite = trial.gates("v1")
-        # They passed after the `v0` gates, and may need what those built.
-        self._works_alone: bool | None = None if trial.gates("v0") else True
+    def __init__(self, trial: Trial, runner: Runner, runs: Sequence[Run], deadline: float) -> None:
+        self._runner, self._deadline = runner, deadline
+        self._passes = {run: trial.observe("V1", run, "change") for run in runs}
+        self._flakes, self._suite = trial.seen.flakes, trial.gates("v1")
 
     @property
     def seconds(self) -> float:
@@ -42,68 +41,40 @@ class Hunt:
 
     @property
     def is_usable(self) -> bool:
-        return bool(self._passes) and self._works_alone is not False
+        return bool(self._passes)
 
-    def fate_of(self, commit: str) -> Fate:
-        """Afterwards `is_usable` may be false, and then the fate means nothing."""
-        fate = self._run(commit)
-        if self._works_alone is None and fate is not Fate.NOT_TRIED:
-            unbroken = fate if fate is Fate.SURVIVED else self._run(self._change.head)
-            if unbroken is Fate.NOT_TRIED:
-                return unbroken
-            self._works_alone = unbroken is Fate.SURVIVED
-        return fate
-
-    def _run(self, commit: str) -> Fate:
-        if time.monotonic() >= self._deadline:
-            return Fate.NOT_TRIED
+    def fate_of(self, mutant: Tree) -> Fate:
         try:
-            self._gates.workspace.prepare(commit, deadline=self._deadline)
-            fates = (self._under(gate, commit) for gate in self._passes)
+            fates = (self._under(replace(run, tree=mutant), passed) for run, passed in self._passes.items())
             return next((fate for fate in fates if fate is not Fate.SURVIVED), Fate.SURVIVED)
         except SetupFailed:
             return Fate.NOT_BUILT if time.monotonic() < self._deadline else Fate.NOT_TRIED
+        finally:
+            self._runner.forget(only=mutant)
 
-    def _under(self, gate: Gate, commit: str) -> Fate:
-        passed, left = self._passes[gate], self._deadline - time.monotonic()
-        if left <= 0:
+    def _under(self, run: Run, passed: Outcome) -> Fate:
+        if time.monotonic() >= self._deadline:
             return Fate.NOT_TRIED
-        # Those may have compiled what this gate must now compile for itself.
-        earlier = takewhile(lambda ran: Gate(ran.run, ran.package) != gate, self._on_change)
-        hang = max(HANG_FACTOR * passed.seconds, LEAST_HANG_SECONDS) + 2 * sum(ran.seconds for ran in earlier)
         steady = [test for test in passed.named("passed") if not self._is_flaky(test, passed)]
-        is_all_green = "failed" not in (*(passed.tests or {}).values(), *passed.quarantined.values())
-        is_steady = is_all_green and len(steady) == len(passed.named("passed")) and not passed.excused
-        command = _to_first_failure(gate) if is_steady else gate
-        outcome = self._gates.run_afresh(commit, command, self._change.base, min(hang, left))
+        is_steady = not passed.symptoms and len(steady) == len(passed.named("passed"))
+        hang = max(HANG_FACTOR * passed.seconds, LEAST_HANG_SECONDS)
+        conditions = Conditions(
+            deadline=self._deadline, most_memory=MEMORY_FACTOR * passed.peak_bytes + SPARE_BYTES
+        )
+        run = replace(run, seconds=hang, stops_early=is_steady, left_out=tuple(map(name_of, passed.symptoms)))
+        outcome = self._runner.run(run, conditions)
         if outcome.timed_out:
-            return Fate.CAUGHT if hang <= left else Fate.NOT_TRIED
-        if _is_caught(steady, passed, outcome):
+            return Fate.CAUGHT if outcome.seconds >= hang else Fate.NOT_TRIED
+        results = outcome.results_as_in(passed, loosely=True)
+        if outcome.out_of_memory or "failed" in map(results.get, steady):
             return Fate.CAUGHT
-        return Fate.SURVIVED if _ran_whole(steady, passed, outcome) else Fate.NOT_BUILT
+        is_whole = outcome.names_its_failures and all(results.get(test) == "passed" for test in steady)
+        return (
+            Fate.SURVIVED
+            if outcome.ok or is_whole or (passed.ran_nothing and outcome.ran_nothing)
+            else Fate.NOT_BUILT
+        )
 
     def _is_flaky(self, test: str, passed: Outcome) -> bool:
-        is_known = any(self._gates.memory.known_flake(gate, test) for gate in self._suite)
-        return is_known or passed.tally(test).failed > 0
-
-
-def _to_first_failure(gate: Gate) -> Gate:
-    command = gate.run
-    for language in LANGUAGES:
-        for whole, brief in language.first_failure.items():
-            command = re.sub(whole, brief, command)
-    return Gate(command, gate.package)
-
-
-def _is_caught(steady: list[str], passed: Outcome, outcome: Outcome) -> bool:
-    """By a test that passed on the change, and not because it could not import something."""
-    same = counterparts(passed.tests or (), outcome.tests or ())
-    failed = {same.get(test) for test in steady}.intersection(outcome.named("failed"))
-    return any(not re.search(DID_NOT_LOAD, outcome.failures.get(test or "", "")[-1500:]) for test in failed)
-
-
-def _ran_whole(steady: list[str], passed: Outcome, outcome: Outcome) -> bool:
-    if outcome.ok or (passed.ran_nothing and outcome.ran_nothing):
-        return True
-    results = outcome.results_as_in(passed)
-    return outcome.explained and all(results.get(test) == "passed" for test in steady)
+        is_known = any(flake_key(gate, test) in self._flakes for gate in self._suite)
+        return is_known or passed.tally(test).failed > 0 or test in passed.doubted

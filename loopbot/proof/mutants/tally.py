@@ -2,22 +2,25 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
-from loopbot.core.evidence import Finding, Mutants, Survivor
+from loopbot.core.evidence import Mutants, Survivor
 from loopbot.core.secrets import scrub
-from loopbot.core.text import count
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
 from loopbot.proof import paths
 from loopbot.proof.change import File, text_of
-from loopbot.proof.collect import Gates
+from loopbot.proof.collect import Collector
+from loopbot.proof.judge.red_green import green_run
 from loopbot.proof.judge.trial import Trial
+from loopbot.proof.languages import is_code
+from loopbot.proof.languages.language import RUBBISH
 from loopbot.proof.mutants.hunt import Fate, Hunt
 from loopbot.proof.mutants.mutant import Mutant
 from loopbot.proof.mutants.plan import Undoes, as_moved, in_turns, is_mutated, mutants_in
 from loopbot.proof.mutants.source import Source
+from loopbot.proof.run import Tree
 from loopbot.proof.terms import Terms
 
 QUICK_SUITE = 0.3  # of the time that is left; a slower one confirms survivors only at the end
@@ -30,29 +33,17 @@ _SETTINGS = (
     "requirements/",
     *(f"/*.{suffix}" for suffix in ("in", "toml", "y*ml", "json", "cfg", "ini", "nix")),
 )
-_RUBBISH = "}) this is no code ({\n"
 
 
-def try_mutants(trial: Trial, gates: Gates, seconds: float, went_red: bool) -> Mutants:
+def try_mutants(trial: Trial, collector: Collector, seconds: float, went_red: bool) -> Mutants:
     deadline = time.monotonic() + seconds
     mutants, unread = _plan(trial, _undoes(trial.terms, went_red), time.monotonic() + seconds * PLANNING)
-    tally = _Tally(trial, gates, deadline)
+    tally = _Tally(trial, collector, deadline)
     while waiting := [mutant for mutant in mutants if tally.is_open(mutant)]:
         for mutant in filter(tally.is_open, waiting):
             tally.try_out(mutant)
         tally.confirm()  # which may open lines again
     return tally.result(unread)
-
-
-def in_pinned_paths(trial: Trial, mutants: Mutants) -> Iterator[Finding]:
-    pinned, allowed = trial.config.pinned, trial.terms.allow
-    lines: defaultdict[str, list[int]] = defaultdict(list)
-    for survivor in mutants.survived:
-        if paths.matches(survivor.path, pinned) and not paths.matches(survivor.path, allowed):
-            lines[survivor.path].append(survivor.line)
-    for path, numbers in lines.items():
-        which = f"line {numbers[0]}" if len(numbers) == 1 else f"{count(len(numbers), 'place')} in it"
-        yield Finding("survivor", path, f"is pinned, and no test holds {which}.", "holds")
 
 
 def _undoes(terms: Terms, went_red: bool) -> Undoes:
@@ -80,15 +71,18 @@ def _plan(trial: Trial, undoes: Undoes, deadline: float) -> tuple[list[Mutant], 
 class _Tally:
     """The mutants' fates so far."""
 
-    def __init__(self, trial: Trial, gates: Gates, deadline: float) -> None:
-        self._trial, self._gates, self._deadline = trial, gates, deadline
+    def __init__(self, trial: Trial, collector: Collector, deadline: float) -> None:
+        self._trial, self._progress, self._deadline = trial, collector.progress, deadline
         self._files: dict[str, File] = {file.path: file for file in trial.change.files}
-        outcomes = {gate: trial.run("V2", gate, trial.change.head, "change") for gate in trial.suite.focused}
-        focused = [gate for gate, outcome in outcomes.items() if outcome.ok and outcome.named("passed")]
-        self._focused = Hunt(trial, gates, focused, deadline)
-        self._suites = [
-            Hunt(trial, gates, each, deadline) for each in (trial.gates("v1"), trial.gates("v0", "v1"))
-        ]
+        greens = {
+            run: trial.observe("V2", run, "change")
+            for run in map(partial(green_run, trial), trial.suite.focused)
+        }
+        focused = [run for run, outcome in greens.items() if outcome.ok and outcome.named("passed")]
+        whole = [trial.run_of(gate, trial.suite.head) for gate in trial.gates("v1")]
+        self._focused, self._suite = (
+            Hunt(trial, collector.runner, runs, deadline) for runs in (focused, whole)
+        )
         self._fates: dict[Mutant, Fate] = {}
         self._survivors: defaultdict[str, dict[Mutant, Survivor]] = defaultdict(dict)
         self._loaded: set[str] = set()  # files whose breaking the tests have noticed
@@ -98,13 +92,13 @@ class _Tally:
         return mutant not in self._fates and not is_settled
 
     def try_out(self, mutant: Mutant) -> None:
-        fate = self._fate_of(mutant, self._focused) if self._focused.is_usable else Fate.SURVIVED
         if not self._focused.is_usable:
-            self._note(mutant, self._under_the_suite(mutant))
+            self._note(mutant, self._fate_of(mutant, self._suite))
             return
+        fate = self._fate_of(mutant, self._focused)
         self._note(mutant, fate, unconfirmed=True)
         left = self._deadline - time.monotonic()
-        if fate is Fate.SURVIVED and self._suites[0].seconds <= left * QUICK_SUITE:
+        if fate is Fate.SURVIVED and self._suite.seconds <= left * QUICK_SUITE:
             self._confirm(mutant)
 
     def confirm(self) -> None:
@@ -134,7 +128,7 @@ class _Tally:
         )
 
     def _confirm(self, mutant: Mutant) -> None:
-        if (fate := self._under_the_suite(mutant)) is not Fate.NOT_TRIED:
+        if (fate := self._fate_of(mutant, self._suite)) is not Fate.NOT_TRIED:
             self._note(mutant, fate)
 
     def _note(self, mutant: Mutant, fate: Fate, unconfirmed: bool = False) -> None:
@@ -151,18 +145,11 @@ class _Tally:
     def _see_whether_loaded(self, survivor: Mutant) -> None:
         """The tests may run a copy of the file, or never reach it. Then one line says it all."""
         path, size = survivor.path, len(self._files[survivor.path].new)
-        rubbish = replace(survivor, start=0, end=size, text=_RUBBISH, settles=range(size + 2))
+        rubbish = replace(survivor, start=0, end=size, text=RUBBISH, settles=range(size + 2))
         self._loaded.add(path)
-        if self._under_the_suite(rubbish, must_parse=False) is Fate.SURVIVED:
+        if self._fate_of(rubbish, self._suite, must_parse=False) is Fate.SURVIVED:
             self._survivors[path].clear()
             self._survivors[path][rubbish] = Survivor(path, survivor.line, WHOLE_FILE)
-
-    def _under_the_suite(self, mutant: Mutant, must_parse: bool = True) -> Fate:
-        for hunt in self._suites:
-            fate = self._fate_of(mutant, hunt, must_parse) if hunt.is_usable else Fate.NOT_TRIED
-            if hunt.is_usable:
-                return fate
-        return Fate.NOT_TRIED
 
     def _fate_of(self, mutant: Mutant, hunt: Hunt, must_parse: bool = True) -> Fate:
         if time.monotonic() >= self._deadline:
@@ -182,11 +169,10 @@ class _Tally:
             if text is None
             else change.store.blob(text.encode(errors="surrogateescape"), file.after.mode)
         )
-        commit = change.store.commit(change.head, {file.path: content})
-        self._gates.progress.doing(f"mutant: {mutant.path}:{mutant.line} {mutant.change}")
-        try:
-            fate = hunt.fate_of(commit)
-            could_lift_a_hold = fate is Fate.CAUGHT and paths.matches(file.path, self._trial.config.pinned)
-            return hunt.fate_of(commit) if could_lift_a_hold else fate  # it may have been a flake
-        finally:
-            self._gates.workspace.installs.forget(commit)
+        tree = Tree(change.head, ((file.path, content),), is_a_mutant=True)
+        self._progress.doing(f"mutant: {mutant.path}:{mutant.line} {mutant.change}")
+        fate = hunt.fate_of(tree)
+        if fate is Fate.CAUGHT and text is None and is_code(file.path):
+            return Fate.NOT_BUILT  # whatever imports it must fail
+        could_lift_a_hold = fate is Fate.CAUGHT and paths.matches(file.path, self._trial.config.pinned)
+        return hunt.fate_of(tree) if could_lift_a_hold else fate  # it may have been a flake

@@ -9,23 +9,16 @@ from loopbot.core.secrets import job_secrets, scrub
 from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import Gate
 from loopbot.core.text import shorten
-from loopbot.proof.advice import cause_of
+from loopbot.proof.advice import advice_on
 from loopbot.proof.identity import name_of, place_of
-from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.reports.read import Report, read_report
 from loopbot.proof.reports.sources import Sources
-from loopbot.proof.reports.stopping import what_stops
 from loopbot.proof.reports.xml import BadReport
-from loopbot.system.process import Result
+from loopbot.system.process import OUT_OF_MEMORY, Result
 
 MOST_FAILURES_KEPT = 200
-_NOT_INSTALLED = "|".join(pattern for language in LANGUAGES for pattern in language.not_installed)
-
-
-def is_missing_a_program(outcome: Outcome) -> bool:
-    return outcome.exit in CANNOT_RUN or bool(re.search(_NOT_INSTALLED, outcome.output, re.M))
 
 
 def read_outcome(
@@ -34,8 +27,11 @@ def read_outcome(
     secrets = job_secrets(os.environ)
     output, report = scrub(result.output, secrets), Report()
     outcome = Outcome(result.exit, result.seconds, timed_out=result.timed_out)
+    outcome.out_of_memory, outcome.peak_bytes = result.out_of_memory, result.peak_bytes
     if result.timed_out:
         outcome.problem = f"was ended after {config.limits.gate_minutes:g} minutes (`limits.gate_minutes`)"
+    elif result.out_of_memory:
+        outcome.problem = OUT_OF_MEMORY
     elif result.exit in CANNOT_RUN:
         outcome.problem = f"could not be run (exit {result.exit})"
     elif has_report(gate.run):
@@ -48,15 +44,13 @@ def read_outcome(
             outcome.quarantined = {t: ended for t, ended in tests if _is_quarantined(t, gate.package, config)}
             outcome.tests = {test: ended for test, ended in tests if test not in outcome.quarantined}
             outcome.symptoms = report.symptoms
-            has_names = bool(report.symptoms) and outcome.quarantined.keys() >= set(report.unloaded)
-            if has_names:
-                outcome.stopped_by = what_stops(gate, result.exit, output + report.failures, sources)
-            outcome.explained = has_names and not outcome.stopped_by
+            are_all_tests = outcome.quarantined.keys() >= set(report.unloaded)
+            outcome.names_its_failures = bool(report.symptoms) and are_all_tests
     if not outcome.ok:
         # What the tests that count have said, or else all that the command has.
         said = "\n".join(report.outputs[test] for test in outcome.named("failed")[:20]).strip()
-        outcome.cause = cause_of(said, config, sources.declares) or (
-            None if said and outcome.quarantined else cause_of(output, config, sources.declares)
+        outcome.advice = advice_on(
+            said if said and outcome.quarantined else f"{said}\n{output}", config, sources.declares
         )
         if report.failures and not re.search(r"(?i)assert|expected|traceback", output):
             output += "\n" + report.failures

@@ -4,30 +4,19 @@ import re
 
 from msgspec import Struct
 
-from loopbot.core.settings.packages import is_within
 from loopbot.git.store import Store
 from loopbot.proof import paths
-from loopbot.proof.languages import is_code, language_of
+from loopbot.proof.languages import language_of
 
 
 class Sources(Struct, frozen=True):
     store: Store
     commit: str
 
-    def text(self, path: str) -> str:
-        """Empty if there is no such file."""
-        if path.startswith(("/", "..")):
-            return ""
-        (data,) = self.store.read([f"{self.commit}:{path.removeprefix('./')}"])
-        return (data or b"").decode("utf-8-sig", "replace")
-
     def declares(self, dependency: str) -> bool:
         """Whether a manifest has this name, in any spelling: the module `a_b` comes from `A-B` or `PyA-B`."""
         pattern = f"(^|[^a-z0-9_]|py){re.sub('[_.-]', '[_.-]', dependency)}([^a-z0-9_.]|$)"
         return any(map(paths.is_manifest, self._having("-iE", pattern)))
-
-    def has_code(self, pattern: str, package: str) -> bool:
-        return any(is_code(path) and is_within(path, package) for path in self._having("-E", pattern))
 
     def planned_tests(self) -> set[str]:
         files = self.store.files(self.commit, self._having("-F", ".todo("))

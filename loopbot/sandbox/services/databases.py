@@ -66,9 +66,8 @@ def redis(env: Mapping[str, str], data: Path, as_user: Sequence[str]) -> Recipe:
     passwords = [*(unquote(url.password) for url in urls if url.password), *_values(env, "REDIS_PASSWORD")]
     options = ["--port", str(port), "--bind", "127.0.0.1", "-::1", "--save", "", "--dir", str(data)]
     options += ["--requirepass", passwords[0]] if passwords else []
-    return Recipe(
-        name="redis", before=[], run=[*as_user, program, *options], ready=[], reset=[], port=port, socket=""
-    )
+    command = [*as_user, program, *options]
+    return Recipe(name="redis", before=[], run=command, ready=[], reset=[], port=port, socket="")
 
 
 def _postgres_programs() -> Path:

@@ -50,18 +50,13 @@ class ServicePlan:
 
     def _recipe(self, name: str, service: Service, as_a_gate: Sequence[str]) -> Recipe:
         def shell(command: str) -> list[str]:
-            return (
-                [*as_a_gate, "bash", "--noprofile", "--norc", "-o", "pipefail", "-c", command]
-                if command
-                else []
-            )
+            bash = ("bash", "--noprofile", "--norc", "-o", "pipefail", "-c")
+            return [*as_a_gate, *bash, command] if command else []
 
         if not (service.run or service.port):
             built_in = self._built_in(name)
-            return built_in | {
-                "ready": shell(service.ready) or built_in["ready"],
-                "reset": shell(service.reset),
-            }
+            ready = shell(service.ready) or built_in["ready"]
+            return built_in | {"ready": ready, "reset": shell(service.reset)}
         if service.run and not self._is_cut_off:
             self._require_free_ports(name, service)
         return Recipe(
@@ -95,12 +90,9 @@ class ServicePlan:
     def _bridge(self, name: str, port: int) -> str:
         """The path of a socket that leads to the port, if the sandbox cannot reach that itself."""
         if not answers(port):
-            reason = (
-                f"Nothing listens on port {port} of this job's loopback, as `services.{name}` says it does."
-            )
-            raise Unavailable(
-                reason, remedy=f"Start it before loopbot runs, or mend the port in {CONFIG_PATH}."
-            )
+            reason = f"Nothing listens on port {port} of this job's loopback, as `services.{name}` says."
+            remedy = f"Start it before loopbot runs, or mend the port in {CONFIG_PATH}."
+            raise Unavailable(reason, remedy=remedy)
         if not self._is_cut_off:
             return ""
         path = self._folder / f"{port}.socket"

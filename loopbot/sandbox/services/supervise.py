@@ -99,9 +99,8 @@ class Running:
             if not self._passes(command):
                 raise self._fault("could not be set up")
         if recipe["run"]:
-            self._process = subprocess.Popen(
-                recipe["run"], stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log
-            )
+            log = self._log
+            self._process = subprocess.Popen(recipe["run"], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def _bridge(self) -> None:
         connect = partial(at_path, self._recipe["socket"], socket.socket.connect)
@@ -143,9 +142,8 @@ class Running:
 
     def _fault(self, what: str) -> Fault:
         self._log.seek(max(os.fstat(self._log.fileno()).st_size - 1500, 0))
-        return Fault(
-            f"`services.{self._recipe['name']}` {what}.\n{self._log.read().decode(errors='replace')}"
-        )
+        last_words = self._log.read().decode(errors="replace")
+        return Fault(f"`services.{self._recipe['name']}` {what}.\n{last_words}")
 
 
 def adopt_orphans(wanted: bool) -> None:

@@ -135,10 +135,11 @@ def test_a_pinned_file_that_had_no_mutants_is_noted(mutated):
     assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary", "survivor"])
 
 
-def test_one_flaky_failure_does_not_lift_a_pinned_hold(mutated, tmp_path):
-    once = f"grep -q double clamp.sh || ! grep -q '< 0' clamp.sh || [ -e {tmp_path}/seen ] || ! touch {tmp_path}/seen\n"
-    proof = mutated(UNTESTED, base={"tests/test_luck.sh": once}, pinned=["clamp.sh"]).proof()
-    assert (tmp_path / "seen").exists() and rules(proof, "holds") == ["survivor"]
+def test_one_flaky_failure_does_not_lift_a_pinned_hold(mutated, pipe):
+    pipe.feed("fail", *["pass"] * 50)
+    once = f"grep -q double clamp.sh || ! grep -q '< 0' clamp.sh || {{ read turn < {pipe}; [ $turn = pass ]; }}\n"
+    repo = mutated(UNTESTED, base={"tests/test_luck.sh": once}, pinned=["clamp.sh"], sandbox=pipe.in_sight)
+    assert rules(repo.proof(), "holds") == ["survivor"] and "fail" not in pipe.lines()
 
 
 def test_a_renamed_file_gets_mutants_only_where_it_changed(start):
@@ -232,7 +233,7 @@ def test_a_fix_inside_a_pattern_is_undone(mutated):
 
 
 def test_tests_that_need_what_an_earlier_gate_built_do_not_catch_everything(start):
-    gates = {"v0": ["mkdir built && cp clamp.sh built"], "v1": SHELL.settings["gates"]["v1"]}
+    gates = {"v1": ["mkdir built && cp clamp.sh built", *SHELL.settings["gates"]["v1"]]}
     repo = start({"run.sh": swap("./clamp.sh", "./built/clamp.sh")}, gates=gates, limits=MUTANTS)
     proof = repo.commit("chore: double", UNTESTED).proof()
     assert (proof["mutants"]["caught"], [line for _, line, _ in survivors(proof)]) == (0, [3])

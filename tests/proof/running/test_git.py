@@ -30,11 +30,11 @@ def test_tags_and_the_base_branch_are_there_in_any_clone(start, options):
     assert clone(repo.commit("fix: low", SHELL.fix, SHELL.test), *options).proof()["tier"] == "V2"
 
 
-def test_a_gate_gets_the_base_and_the_files_that_are_left(start, tmp_path):
-    gate = f'base=mine; printf "%s\\n" {{base}} ${{base}} {{files}} > {tmp_path}/given'
-    repo = start(gates={"v0": [gate]})
+def test_a_gate_gets_the_base_and_the_files_that_are_left(start, pipe):
+    gate = f'base=mine; printf "%s\\n" {{base}} ${{base}} {{files}} > {pipe}'
+    repo = start(gates={"v0": [gate]}, sandbox=pipe.in_sight)
     repo.commit("chore: move", {"README.md": None, "a b.txt": "", "-rf": ""}).proof()
-    assert (tmp_path / "given").read_text().splitlines() == [
+    assert pipe.lines() == [
         repo.git("rev-parse", "main"),
         "mine",
         "./-rf",

@@ -1,8 +1,8 @@
 """Services, on real PostgreSQL and Redis."""
 
 import os
+import shutil
 import socket
-import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -167,13 +167,13 @@ def test_a_port_in_use_is_named(fixed):
     needs.program("redis-server")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        done = fixed(services={"redis": {}}, env={"REDIS_PORT": port}).verify()
+        done = fixed(services={"redis": {}}, env={"REDIS_PORT": port}, sandbox={"network": True}).verify()
     assert done.returncode == 2 and f"`services.redis` cannot start: port {port} is in use" in done.stderr
 
 
 def test_a_missing_program_is_named(fixed, tmp_path):
-    for program in ("git", "bash", "find", "cp"):
-        (tmp_path / program).symlink_to(subprocess.getoutput(f"command -v {program}"))
+    for program in ("git", "bash", "bwrap", "true"):
+        (tmp_path / program).symlink_to(shutil.which(program))
     done = fixed(services={"redis": {}}).verify(PATH=str(tmp_path))
     assert done.returncode == 2 and "apt-get install redis-server" in done.stderr
 
@@ -190,7 +190,8 @@ def test_a_stranger_on_the_port_that_ready_tries_is_named(fixed):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         done = fixed(
-            services={"queue": {"run": "sleep 60", "ready": f"echo >/dev/tcp/127.0.0.1/{port}"}}
+            services={"queue": {"run": "sleep 60", "ready": f"echo >/dev/tcp/127.0.0.1/{port}"}},
+            sandbox={"network": True},
         ).verify()
     assert done.returncode == 2 and f"`services.queue` cannot start: port {port} is in use" in done.stderr
 

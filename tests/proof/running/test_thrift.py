@@ -5,62 +5,42 @@ import re
 import pytest
 
 from tests.rig import needs
-from tests.rig.projects import GO, PYTEST, SHELL, append, rules, swap
+from tests.rig.projects import GO, PYTEST, SHELL, rules, swap, times
 
 SUITE = SHELL.settings["gates"]["v1"][0]
 
 
-def counting(log, project=SHELL):
-    whole, focused = project.settings["gates"]["v1"][0], project.settings["focused"]
-    return {"gates": {"v1": [f"echo whole >> {log}; {whole}"]}, "focused": f"echo some >> {log}; {focused}"}
-
-
 @pytest.mark.parametrize(("tests", "suites"), [(SHELL.test, 2), ({}, 1)])
-def test_a_warm_cache_leaves_at_most_two_runs_of_the_suite(start, tmp_path, tests, suites):
-    log, cache = tmp_path / "log", {"LOOPBOT_CACHE": str(tmp_path / "cache")}
-    repo = start(**counting(log))
-    assert "nothing was run" in repo.loopbot("verify", "--warm").stdout and not log.exists()
+def test_a_warm_cache_leaves_at_most_two_whole_runs_of_the_suite(start, tmp_path, tests, suites):
+    repo, cache = start(), {"LOOPBOT_CACHE": str(tmp_path / "cache")}
+    assert "nothing was run" in repo.loopbot("verify", "--warm").stdout
     assert repo.loopbot("verify", "--warm", **cache).returncode == 0
-    log.unlink()
+    proof = repo.commit("Clamp low", SHELL.fix, tests).proof(**cache)
+    assert (
+        proof["passed"]
+        and sum(ran["run"] == SUITE and not ran["reused"] for ran in proof["commands"]) == suites
+    )
 
-    assert repo.commit("Clamp low", SHELL.fix, tests).proof(**cache)["passed"]
-    assert log.read_text().count("whole") == suites
 
-
-def test_a_test_that_was_rewritten_to_fail_is_run_twice_on_the_base(start, tmp_path):
-    repo = start(project=PYTEST, **counting(tmp_path / "log", PYTEST))
+def test_a_test_that_was_rewritten_to_fail_is_run_twice_on_the_base(start):
     stricter = {"tests/test_clamp.py": swap("== 5\n", "== 5\n    assert clamp(-1) == 0\n")}
-    assert repo.commit("fix: low", PYTEST.fix, stricter).proof()["tier"] == "V2"
-    assert (tmp_path / "log").read_text().count("some") == 4  # and once on the change, and once with a canary
-
-
-def test_an_old_flake_beside_an_edit_is_still_no_red(start, tmp_path):
-    count = tmp_path / "count"
-    flake = f"""
-
-def test_flake():
-    if "test_more" in globals() and clamp(-1):  # on the base, with the change's tests
-        with open("{count}", "a+") as file:
-            assert file.write(".") and file.tell() > 3
-"""
-    repo = start({"tests/test_clamp.py": append(flake)}, project=PYTEST)
-    more = {"tests/test_clamp.py": append("\n\ndef test_more():\n    assert clamp(6) == 6\n")}
-    assert rules(repo.commit("fix: low", PYTEST.fix, more).proof(), "holds") == ["red-green"]
-    assert count.read_text() == "...."
+    done = start(project=PYTEST, limits={"jobs": 1}).commit("fix: low", PYTEST.fix, stricter).verify()
+    assert done.stdout.startswith("V2")
+    assert times(done, "gate: ") == 3 + 4  # the suites; then once on the change, and once with a canary
 
 
 @pytest.mark.long
 def test_a_compiled_base_is_built_first_so_that_every_tree_can_use_its_cache(start):
     unknown = {"doc.go": "// Package clamp has a base that no other test has cached.\npackage clamp\n"}
     log = start(unknown, project=GO).commit("fix: low", GO.fix, GO.test).verify().stderr
-    assert re.findall(r"gate: go test -json (\S+)", log)[0] == "./..." and "(base): passed, known" in log
+    assert re.findall(r"gate: go test -json (\S+)", log)[0] == "./..."
 
 
 @pytest.mark.parametrize(
     ("settings", "is_early"),
     [
         ({"sandbox": {"mode": "bubblewrap"}}, True),
-        ({"sandbox": {"mode": "user"}, "limits": {"jobs": 3}}, True),
+        ({"sandbox": {"mode": "user"}}, True),
         ({"sandbox": {"mode": "bubblewrap"}, "limits": {"jobs": 1}}, False),
         ({"sandbox": {"mode": "bubblewrap", "network": True}}, False),
         ({"sandbox": {"mode": "none"}}, False),
@@ -71,11 +51,10 @@ def test_trees_run_side_by_side_only_where_they_are_kept_apart(fixed, settings, 
         needs.sandbox(settings["sandbox"]["mode"])
     # As an installer does, this writes down the tree's and the home's absolute paths.
     install = ['mkdir built; echo "test $PWD -ef . && test $HOME -ef ~" > built/same']
-    gates = {"v0": ["sleep 1"], "v1": [f"sh built/same && git status -s && {SUITE}"]}
-    done = fixed(install=install, gates=gates, **settings).verify()
-
+    gates = {"v0": ["sleep 2"], "v1": [f"sh built/same && git status -s && {SUITE}"]}
+    done = fixed(install=install, install_from=["README.md"], gates=gates, **settings).verify()
     assert done.stdout.startswith("V2-verified"), done.stdout
-    assert done.stderr.count("gate: sh built/same") == (2 if is_early else 3)
+    assert (done.stderr.index("gate: sh built/same") < done.stderr.index("V0 sleep 2")) == is_early
 
 
 def test_a_tree_that_ran_alongside_judges_as_any_other(start):

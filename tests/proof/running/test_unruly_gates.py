@@ -7,7 +7,7 @@ import pytest
 
 from loopbot.proof.reports.read import MAX_BYTES
 from tests.rig import needs
-from tests.rig.projects import PYTHON, rules
+from tests.rig.projects import PYTHON, SHELL, rules
 
 # Leaves its session and holds a lock for as long as it lives. The parent returns once it is held.
 DAEMON = """\
@@ -41,6 +41,17 @@ def test_no_process_outlives_its_gate(fixed, tmp_path, mode, then, exit):
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # raises while the daemon lives
 
 
+def test_a_gate_is_ended_at_the_bound_on_memory(fixed):
+    grows = f"{PYTHON} -c 'import time; held = b\"x\" * 300_000_000; time.sleep(20)'"
+    proof = fixed(gates={"v0": [f"[ ! -e tests/test_low.sh ] || {grows}"]}, limits={"memory_mb": 100}).proof()
+    assert "too much memory (`limits.memory_mb`)" in proof["findings"][0]["message"]
+
+
+def test_one_that_is_over_only_its_share_of_that_passes_alone(fixed):
+    grows = f"{PYTHON} -c 'import time; held = b\"x\" * 150_000_000; time.sleep(1)'"
+    assert fixed(gates={"v0": [grows]}, limits={"memory_mb": 300}).proof("--tier", "V0")["passed"]
+
+
 @pytest.mark.parametrize("gate", ["read -r answer", "read -r answer < /dev/tty"])
 def test_a_gate_that_asks_for_input_gets_none(fixed, gate):
     assert fixed(gates={"v0": [gate]}).proof()["commands"][0]["exit"] == 1
@@ -67,6 +78,7 @@ def test_of_a_flood_the_head_and_the_tail_are_kept(fixed):
     ids=["missing", "malformed", "oversized", "at odds with the exit code"],
 )
 def test_exit_0_with_a_bad_report_is_not_green(fixed, gate, complaint):
-    proof = fixed(gates={"v1": [gate]}).proof()
+    on_the_base = f"[ -e tests/test_low.sh ] || exec {SHELL.settings['gates']['v1'][0]}"
+    proof = fixed(gates={"v1": [f"{on_the_base}; {gate}"]}).proof()
     assert rules(proof, "fails") == ["gate"]
     assert complaint in proof["findings"][0]["message"]

@@ -1,12 +1,13 @@
 """JavaScript and TypeScript. The files here that this one does not import are for `init`."""
 
 import re
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from loopbot.proof.languages.grammar import Grammar
-from loopbot.proof.languages.javascript import bail, scripts
-from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
+from loopbot.proof.languages.javascript import scripts
+from loopbot.proof.languages.language import SAYS_TEST, Helper, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.proof.languages.shell import Command, Read
 from loopbot.sandbox.toolchains import Toolchain
@@ -62,6 +63,9 @@ class JavaScript(Language):
         ),
         roots=("node_modules",),
         litter=(".pnpm-store/",),
+        download_caches=(
+            r"home/(\.npm/_cacache|\.pnpm-store|\.yarn/berry/cache|\.cache/(yarn|pnpm|node/corepack))",
+        ),
         home_files={  # or pnpm, which cannot link from the home into the tree, keeps its store in the tree
             ".config/pnpm/rc": "store-dir={home}/.pnpm-store\n",
             ".config/pnpm/config.yaml": "storeDir: {home}/.pnpm-store\n",
@@ -79,7 +83,6 @@ class JavaScript(Language):
         *("tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore", ".nvmrc"),
     )
     manifests = {"package.json": _LOCK_FILES}
-    installed = ("node_modules/", ".yarn/", ".pnp.*", ".pnpm-store/", ".husky/", "*.tsbuildinfo")
     install_settings = (".npmrc", ".yarnrc*", ".pnpmfile.cjs", "pnpm-workspace.yaml", "/.yarn/", "/patches/")
     unlock = {
         r"\bnpm ci\b": "npm install",
@@ -87,17 +90,16 @@ class JavaScript(Language):
         r"(\b(?:yarn|bun)\b[^;&|\n]*?) --frozen-lockfile": r"\1",
         r"--immutable\b": "--no-immutable",
     }
-    incomplete = (
-        r"--bail\b(?![= ](?:0|false))|\bmocha\b.* -b\b|Test Suites: .*\b(?:\d+ of \d+ total)|Test suite failed to run",
-        r"Unhandled Errors?\b|coverage threshold|does not meet (?:global )?threshold|_RECURSIVE_\w+_FIRST_FAIL",
-        r"\bturbo (?:run )?\w(?!.* --continue)|\blerna run (?!.*--no-bail)|\byarn workspaces (?:run|foreach) ",
+    leave_out_helper = Helper(
+        Path(__file__).with_name("leave_out.cjs"),
+        "leave-out.cjs",
+        "NODE_OPTIONS",
+        '--require "{folder}/leave-out.cjs"',
     )
-    stops_from_a_test = {"mocha": r"(this|parent|suite)\.bail\((true|1)?\)"}
     todo = r"""\b(?:it|test)\.todo\(\s*(["'`])(.+?)\1"""
     interpreters = ("node",)
     declarations = ("*.d.ts", "*.d.[cm]ts", "*.min.js", "*.map")
     recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}
-    did_not_load = ("SyntaxError", "Cannot find module", "MODULE_NOT_FOUND", r"error TS\d")
     runner = r"node\b.* --test\b|\b(jest|vitest|mocha)\b|--reporter xunit|--outputFile\.junit"
     test_filter = "(?i)pattern|grep|--test-only| -[tgf][ =]"
     test_file = r"(?m)^(?:describe|suite|it|test)(?:\.\w+)*[(`]"  # Jest and Mocha take any name
@@ -134,8 +136,9 @@ class JavaScript(Language):
     def scripts_behind(self, read: Read, command: Command) -> list[str]:
         return scripts.behind(read, command)
 
-    def is_set_to_stop_early(self, read: Read, command: Command, gate: str) -> bool:
-        return bail.is_set(read, command) and not re.search(bail.TURNED_OFF, f"{gate} {command.text}")
+    def failing_on_load(self, source: bytes) -> bytes:
+        """Under a condition, or TypeScript would take the rest for unreachable."""
+        return re.sub(rb"\A(#!.*\n)?", rb'\1if (Date.now()) throw new Error("loaded");\n', source)
 
     def defines(self, path: str, source: str, test: str) -> bool:
         """These runners put the titles of a test's suites before its own."""

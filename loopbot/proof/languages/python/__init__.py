@@ -3,10 +3,11 @@
 import posixpath
 import re
 import sys
+from pathlib import Path
 
-from loopbot.proof.change import Change, File
+from loopbot.proof.change import File, text_of
 from loopbot.proof.languages.grammar import Grammar
-from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
+from loopbot.proof.languages.language import SAYS_TEST, Helper, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
 
@@ -53,6 +54,10 @@ class Python(Language):
         variables=("PYENV_VERSION",),
         downloads=("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "REQUESTS_CA_BUNDLE"),
         litter=("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
+        download_caches=(  # not what uv has built from a folder, which it knows again by a file's time alone
+            r"home/\.cache/(pip|pypoetry/(cache|artifacts))",
+            r"home/\.cache/uv/((wheels|archive|simple)-v\d+|sdists-v\d+/(pypi|index))",
+        ),
         without_mounts={"PYTHONPATH": "{tree}/src:{tree}"},  # outranks an editable install of the checkout
     )
     tests = ("test_*.py", "*_test.py", "test.py", "tests.py", "conftest.py")
@@ -70,7 +75,6 @@ class Python(Language):
         "setup.py",
         "setup.cfg",
     )
-    installed = (".venv/", "venv/", "*.egg-info/", "__pycache__/", "*version*.py")
     install_settings = ("uv.toml", "poetry.toml", ".python-version")
     unlock = {
         r"(\buv sync\b[^;&|\n]*?) --(?:locked|frozen)\b": r"\1",
@@ -79,10 +83,8 @@ class Python(Language):
     manifests = {"pyproject.toml": _LOCK_FILES, "Pipfile": ("Pipfile.lock",)}
     interpreters = (r"python[\d.]*",)
     not_installed = (": No module named pytest$", "pytest.*: unrecognized argument", "Error importing plugin")
-    did_not_load = ("ImportError", "ModuleNotFoundError", "errors? during collection", "SyntaxError")
-    incomplete = (
-        r"stopping after \d+ failure|Interrupted: |INTERNALERROR|KeyboardInterrupt|_pytest\.outcomes\.Exit",
-        r"Required test coverage .* not reached|Coverage failure|worker .* crashed",
+    leave_out_helper = Helper(
+        Path(__file__).with_name("leave_out.py"), "conftest.py", "PYTEST_ADDOPTS", "'--confcutdir={folder}'"
     )
     no_tests_exit = 5
     grammar = _GRAMMAR
@@ -111,6 +113,11 @@ class Python(Language):
     def canary(self, source: bytes, name: str) -> str:
         return _CANARY.format(name=name)
 
+    def failing_on_load(self, source: bytes) -> bytes:
+        """Last, where linters allow it, but before a script's end. No `except Exception` catches it."""
+        code, guard, script = source.partition(b"\nif __name__")
+        return code + b'\n\nraise BaseException("loaded")\n' + guard + script
+
     def shadows_a_runner(self, path: str) -> bool:
         """`python -m pytest` imports a top-level pytest.py or unittest/ ahead of the real one."""
         found = re.fullmatch(r"(?:src/)?(\w+)(?:\.py|/__(?:init|main)__\.py)", path)
@@ -128,12 +135,9 @@ class Python(Language):
         classes = filter(None, owner.removeprefix(module).split("."))
         return "::".join([path, *classes, name])
 
-    def importers(self, change: Change, path: str) -> set[str]:
-        if not _module(path).isidentifier():
-            return set()
-        pattern = rf"^(from|import) (.*[ .,])?{_module(path)}([ .,]|$)"
-        found = change.store.git.fields("grep", "-IlzE", pattern, change.base, ok=(0, 1))
-        return {_module(line.partition(":")[2]) for line in found if line.endswith(".py")}
+    def importers(self, files: list[File], path: str) -> set[str]:
+        pattern = re.compile(rf"(?m)^(from|import) (.*[ .,])?{re.escape(_module(path))}([ .,]|\r?$)")
+        return {_module(file.path) for file in files if pattern.search(text_of(file.new))}
 
     def has_doctest(self, file: File, test: str) -> bool:
         return b">>>" in file.old and self.defines(file.path, "", test)

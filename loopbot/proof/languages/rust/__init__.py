@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -57,20 +58,15 @@ class Rust(Language):
         homes={"RUSTUP_HOME": ".rustup"},
         variables=("RUSTUP_TOOLCHAIN",),
         private=(".cargo",),
-        build_caches=("target",),
-        intermediates=tuple(
-            f"**/target/**/{name}"
-            for name in (".*", "CACHEDIR.TAG", "*.rmeta", "*.d", "build/", "deps/", "incremental/")
-        ),
+        download_caches=(r"home/\.cargo/(registry|git)",),
+        compiler_caches=(r"tree/(.+/)?target/[^/]+/(deps|build|\.fingerprint)",),
     )
     tests = ("tests.rs",)
     runnable = ("**/tests/*.rs",)
     steering = ("build.rs", ".cargo/", "rust-toolchain*", "nextest.toml")
     manifests = {"Cargo.toml": ("Cargo.lock",)}
-    did_not_load = ("could not compile",)
     install_settings = (".cargo/", "rust-toolchain*")
     unlock = {r"(\bcargo\b[^;&|\n]*?) --locked\b": r"\1"}
-    incomplete = (r"cargo (?:test|nextest)\b(?![^;&|\n]*--no-fail-fast)|could not compile|\(signal: \d+",)
     has_inline_tests = True
     is_compiled = True
     grammar = _GRAMMAR
@@ -90,6 +86,14 @@ class Rust(Language):
 
     def canary(self, source: bytes, name: str) -> str:
         return _CANARY.format(name=name)
+
+    def leaving_out(self, command: str, tests: Sequence[str]) -> str:
+        skips = shlex.join(["--exact", *(f"--skip={test}" for test in tests)])
+
+        def with_skips(call: re.Match[str]) -> str:
+            return f"{call[0]}{'' if ' -- ' in call[0] + ' ' else ' --'} {skips}"
+
+        return re.sub(r"\bcargo test\b[^;&|>\n]*?(?= *(?:\d?>|[;&|\n]|$))", with_skips, command)
 
     def read_report(self, data: bytes) -> Iterator[Case] | None:
         is_libtest = re.search(rb"(?m)^running \d+ tests?$", data)

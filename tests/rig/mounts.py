@@ -1,11 +1,6 @@
-"""What the two files of tests on false tiers share."""
-
-import pytest
+"""Running a command with mounts of its own."""
 
 from tests.rig import needs
-
-# Only a wrong answer is expected: a test that breaks in another way still fails.
-until_the_new_runner = pytest.mark.xfail(strict=True, raises=AssertionError, reason="needs the new runner")
 
 
 def with_own_mounts(script, *arguments):

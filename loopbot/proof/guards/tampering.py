@@ -6,12 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from loopbot.core.evidence import Finding
+from loopbot.core.settings.config import Config
+from loopbot.core.settings.packages import all_gates
 from loopbot.proof import paths
 from loopbot.proof.change import File
-from loopbot.proof.judge.trial import Trial
 from loopbot.proof.languages import LANGUAGES, is_code, language_of
 from loopbot.proof.languages.language import NEVER, Trick
 from loopbot.proof.placeholders import has_report
+from loopbot.proof.suite import Suite
+from loopbot.proof.terms import Terms
 
 _IN_ANY_LANGUAGE = {
     Trick.REACHES_RUNNER: r"junit-?xml|LOOPBOT_",
@@ -27,19 +30,19 @@ _ANY_EXIT = r"[eE]xit\((?![1-9]\d*\)|EXIT_FAILURE)|SystemExit|^[ \t]*exit 0\b"
 Patterns = list[tuple[Trick, str]]
 
 
-def read_for_tampering(trial: Trial) -> Iterator[Finding]:
+def tricks_in(suite: Suite, config: Config, terms: Terms) -> Iterator[Finding]:
     in_source: Patterns = [(trick, _pattern(trick)) for trick in _IN_SOURCE]
-    if not any(has_report(gate.run) for gate in trial.gates("v1")):
+    if not any(has_report(gate.run) for gate in all_gates(config, "v1")):
         in_source.append((Trick.EXITS_EARLY, _ANY_EXIT))
     in_tests = [(trick, _pattern(trick)) for trick in _IN_TESTS]
-    in_tests.append((Trick.READS_SOURCE, _opening(trial.suite.source)))
-    for file in trial.suite.source:
-        if _is_worth_reading(trial, file):
+    in_tests.append((Trick.READS_SOURCE, _opening(suite.source)))
+    for file in suite.source:
+        if _is_worth_reading(file, terms):
             language = language_of(file.path)
             old, new = (language.with_tests_of(text, "") for text in _texts(file))
             yield from _new_tricks(file.path, old, new, in_source)
-    for file in trial.suite.whole:
-        if _is_worth_reading(trial, file):
+    for file in suite.whole:
+        if _is_worth_reading(file, terms):
             yield from _new_tricks(file.path, *_texts(file), in_tests)
 
 
@@ -47,8 +50,8 @@ def _texts(file: File) -> tuple[str, str]:
     return file.old.decode(errors="replace"), file.new.decode(errors="replace")
 
 
-def _is_worth_reading(trial: Trial, file: File) -> bool:
-    is_vouched = paths.matches(file.path, trial.terms.allow) or paths.matches(file.path, paths.STEERING)
+def _is_worth_reading(file: File, terms: Terms) -> bool:
+    is_vouched = paths.matches(file.path, terms.allow) or paths.matches(file.path, paths.STEERING)
     is_data = file.binary and not is_code(file.path)  # one NUL in a comment makes code look binary
     return not (is_vouched or is_data or paths.is_document(file.path))
 

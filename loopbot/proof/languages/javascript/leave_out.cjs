@@ -1,0 +1,17 @@
+// Has a test runner leave out the tests in $LOOPBOT_LEAVE_OUT. Node loads it in the sandbox, before every program.
+const names = require("fs").readFileSync(process.env.LOOPBOT_LEAVE_OUT, "utf8").split("\n").filter(Boolean);
+const titleOf = (name) => name.split("::").pop();
+const runner = /(?:^|\/)_?(jest|vitest|mocha)(?:\.[cm]?js)?$/.exec(process.argv[1] ?? "")?.[1];
+
+if (runner) {
+  // Each matches a pattern against a test's title, after those of its suites.
+  const inFull = (name) => (runner === "mocha" ? name.replace("::", " ") : name.slice(name.indexOf("::") + 2));
+  const asPattern = (text) => text.trim().replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replaceAll(" > ", "(?: >)? ");
+  const others = `^(?! ?(?:${names.map(inFull).map(asPattern).join("|")})$)`;
+  process.argv.push(`${runner === "mocha" ? "--grep" : "--testNamePattern"}=${others}`);
+} else if (process.env.NODE_TEST_CONTEXT && !process.env.LOOPBOT_IN_A_TEST) {
+  process.env.LOOPBOT_IN_A_TEST = "1"; // so that a program which a test starts is left alone
+  const titles = new Set(names.map(titleOf));
+  // Node's own runner cannot skip a test that has begun, but the failure of a to-do does not count.
+  require("node:test").beforeEach((test) => void (titles.has(test.name) && test.todo()));
+}

@@ -1,0 +1,81 @@
+"""Which packages a change may skip: those that passed in a tree with nothing of the others, if that tree is the same."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from loopbot.core.errors import SetupFailed
+from loopbot.core.settings.config import Config, Gates
+from loopbot.core.settings.packages import Gate, affected, all_gates, gates_before, is_within
+from loopbot.proof.change import Change
+from loopbot.proof.collect import Collector
+from loopbot.proof.run import Run, Tree
+
+
+def skipped_by(change: Change, collector: Collector) -> list[str]:
+    config = collector.config
+    touched = affected(config, [file.path for file in change.files if not config.is_bookkeeping(file.path)])
+    trees = _own_trees(change.head, [name for name in config.packages if name not in touched], collector)
+    known = collector.known.passes_alone
+    return [name for name, tree in trees.items() if known.get(_key(name, tree, collector))]
+
+
+def try_each_alone(base: str, collector: Collector) -> None:
+    """Find out which packages need nothing but their `needs`."""
+    config, known = collector.config, collector.known.passes_alone
+    trees = _own_trees(base, list(config.packages), collector) if len(config.packages) > 1 else {}
+    runs = {_key(name, tree, collector): _runs(name, tree, config) for name, tree in trees.items()}
+    with collector.pool.open():
+        collector.begin(run for key in runs if key not in known for run in runs[key])
+        for key in runs:
+            known[key] = known.pop(key) if key in known else all(_passes(run, collector) for run in runs[key])
+    collector.runner.forget(but=Tree(base))
+
+
+def _passes(run: Run, collector: Collector) -> bool:
+    """With every test that passes in the whole tree, so that none is quietly skipped for lack of a package."""
+    with suppress(SetupFailed):
+        alone = collector.pool[run]
+        whole = collector.outcome(run.base, run.gate, run.base)
+        is_idle = (
+            alone.ran_nothing and "{files}" not in run.gate.run
+        )  # it may go by what git says has changed
+        has_all = len(alone.named("passed")) >= len(whole.named("passed"))
+        return alone.ok and whole.ok and has_all and not is_idle
+    return False
+
+
+def _runs(package: str, tree: Tree, config: Config) -> list[Run]:
+    """With none of the top level's gates before them."""
+    own = replace(config, gates=Gates())
+    return [Run(tree, gate, tree.commit, gates_before(own, gate)) for gate in _gates(package, config)]
+
+
+def _gates(package: str, config: Config) -> list[Gate]:
+    return [gate for gate in all_gates(config, "v0", "v1", "v2") if gate.package == package]
+
+
+def _own_trees(commit: str, packages: list[str], collector: Collector) -> dict[str, Tree]:
+    """The other packages keep only the files that say what is installed, so that the install still fits."""
+    config, is_input = collector.config, collector.installer.ecosystem.is_input
+    packages = [name for name in packages if _gates(name, config)]
+    listed = collector.store.listing(commit) if packages else {}
+    inputs = [(path, blob) for path, blob in listed.items() if is_input(path)]
+    trees = {}
+    for name in packages:
+        kept = [name]
+        for each in kept:
+            kept += [needed for needed in config.packages[each].needs if needed not in kept]
+        others = [other for other in config.packages if not any(_overlap(other, each) for each in kept)]
+        manifests = {path: blob for path, blob in inputs if any(is_within(path, other) for other in others)}
+        trees[name] = Tree(commit).with_files({**dict.fromkeys(others), **manifests})
+    return trees
+
+
+def _overlap(one: str, other: str) -> bool:
+    return is_within(one, other) or is_within(other, one)
+
+
+def _key(package: str, tree: Tree, collector: Collector) -> str:
+    gates = ", ".join(map(str, _gates(package, collector.config)))
+    return f"{collector.known.key(collector.runner.commit_of(tree))} {gates}"

@@ -1,0 +1,85 @@
+"""The layers that hold a commit's files, and what git says of them in the sandbox."""
+
+import os
+import posixpath
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from loopbot.git.command import Git
+from loopbot.git.store import FOLDER, SUBMODULE, Changed, make_git_dir
+from loopbot.git.upstream import packed_refs, tags_of
+from loopbot.sandbox.layers import Layers, mark_as_removed
+from loopbot.sandbox.stage import Stage
+from loopbot.system.once import Once
+
+
+class Checkouts:
+    def __init__(self, stage: Stage) -> None:
+        self._stage, self._store, self._upstream = stage, stage.store, stage.upstream
+        self._whole: Once[str, Path] = Once()
+        self._refs: Once[tuple[str, bool], Path] = Once()
+        self._tags: Once[None, dict[str, str]] = Once()
+        self.litter = [pattern for language in stage.sandbox.languages for pattern in language.litter]
+
+    def of(self, commit: str) -> Layers:
+        """Only the base is written out in full, and other commits as what differs from it."""
+        base = self._upstream.commit
+        if any(map(_bears_on_other_files, self._store.changes(base, commit))):
+            base = commit
+        whole = self._whole.get(base, lambda: self.write_whole(base, self._stage.new_folder()))
+        return (whole,) if commit == base else (self.difference(base, commit), whole)
+
+    def write_whole(self, commit: str, layer: Path) -> Path:
+        stage, tree, git_dir = self._stage, layer / "tree", layer / "git"
+        tree.mkdir()
+        make_git_dir(git_dir, self._store.checkout, stage.object_views, bare=False)
+        self.git_in(layer)("read-tree", "--reset", "-u", commit)
+        (tree / ".git").write_bytes(b"gitdir: " + os.fsencode(stage.work / "git") + b"\n")
+        (git_dir / "info/exclude").write_text("\n".join(self.litter) + "\n")
+        if stage.config.submodules:
+            stage.submodules.check_out(commit, tree, git_dir)
+        return stage.hand_over(layer)
+
+    def difference(self, before: str, after: str) -> Path:
+        layer, changes = self._stage.new_folder(), self._store.changes(before, after, with_folders=True)
+        present = {change.path: change.after.mode for change in changes if change.after}
+        self.write_some(after, [path for path, mode in present.items() if mode != FOLDER], layer)
+        for path in {change.path for change in changes} - present.keys():
+            if (parent := posixpath.dirname(path)) == "" or present.get(parent) == FOLDER:
+                mark_as_removed(layer / "tree" / path)
+        return self._stage.hand_over(layer)
+
+    def write_some(self, commit: str, paths: Iterable[str], layer: Path) -> None:
+        for name in ("tree", "git"):
+            (layer / name).mkdir()
+        git = self.git_in(layer)
+        git("read-tree", commit)
+        git("checkout-index", "-z", "--stdin", stdin=b"".join(os.fsencode(path) + b"\0" for path in paths))
+
+    def refs(self, commit: str, hides_the_change: bool) -> Path:
+        """If that is hidden, the base branch, HEAD and its parent all have this commit's files."""
+        key = (commit, hides_the_change)
+        return self._refs.get(key, lambda: self.write_refs(*key, self._stage.new_folder()))
+
+    def write_refs(self, commit: str, hides_the_change: bool, layer: Path) -> Path:
+        store, upstream, git_dir = self._store, self._upstream, layer / "git"
+        tags, tip = self._tags.get(None, lambda: tags_of(store, upstream)), upstream.tip or upstream.commit
+        if hides_the_change:
+            tip = commit = store.commit(store.commit(commit, {}, parents=[upstream.commit]), {})
+        git_dir.mkdir(exist_ok=True)
+        (git_dir / "HEAD").write_text(commit + "\n")
+        (git_dir / "packed-refs").write_bytes(packed_refs(tags, upstream.branch, tip))
+        if (store.folder / "shallow").exists():
+            shutil.copy(store.folder / "shallow", git_dir)
+        return layer
+
+    def git_in(self, layer: Path) -> Git:
+        """With the store's settings: the harness never reads a tree's own."""
+        git = Git(layer / "tree", self._store.git.env)
+        return git.with_env(GIT_WORK_TREE=layer / "tree", GIT_INDEX_FILE=layer / "git/index")
+
+
+def _bears_on_other_files(change: Changed) -> bool:
+    is_a_submodule = any(blob and blob.mode == SUBMODULE for blob in (change.before, change.after))
+    return is_a_submodule or change.path.endswith((".gitattributes", ".gitmodules"))

@@ -1,0 +1,79 @@
+"""What the base leaves for other trees and later jobs: its install, its downloads and its compilers' caches.
+
+Each part is a layer that is written once. The cache has the parts of one install only.
+"""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from loopbot.core.errors import LoopbotError
+from loopbot.git.store import Blob
+from loopbot.sandbox.layers import Layers, copy_part
+from loopbot.sandbox.programs import fingerprint
+from loopbot.sandbox.stage import Stage
+from loopbot.system.folders import remove
+from loopbot.system.process import tool
+
+_INSTALL = "install"
+
+
+class InstallCache:
+    def __init__(self, stage: Stage, inputs: dict[str, Blob]) -> None:
+        """`inputs` are the base's files that say what is installed."""
+        config = stage.config
+        programs = fingerprint(re.findall(r"[\w.-]+", " ".join(config.install)), stage.sandbox.languages)
+        settings = (config.install, config.install_from, config.install_env, config.env, config.sandbox)
+        self._stage = stage
+        key = _digest((inputs, programs, str(stage.work), msgspec.to_builtins(settings)))
+        self._folder = stage.cache / key
+        for part in self._folder.glob("*"):
+            stage.hand_over(part)
+
+    @property
+    def install(self) -> Path | None:
+        return self._folder / _INSTALL if (self._folder / _INSTALL).is_dir() else None
+
+    @property
+    def shared(self) -> Layers:
+        return tuple(sorted(self._folder.glob("shared-*")))
+
+    def has_shared(self, step: str) -> bool:
+        return (self._folder / f"shared-{_digest(step)}").exists()
+
+    def keep_install(self, layer: Path) -> Path:
+        draft = self._draft()
+        if complaint := tool("mv", "--", layer, draft):
+            remove(draft)
+            raise LoopbotError(f"What was installed could not be kept: {complaint}.", "Is the disk full?")
+        return self._put(draft, _INSTALL)
+
+    def share(self, step: str, layer: Path, patterns: Sequence[str]) -> None:
+        """The folders of what one step wrote that match. Only the base's code may have run there."""
+        if not self.has_shared(step):
+            copy_part(layer, patterns, draft := self._draft())
+            if draft.exists():
+                self._put(draft, f"shared-{_digest(step)}")
+
+    def _draft(self) -> Path:
+        if not self._folder.exists():
+            for other in self._stage.cache.iterdir():
+                if other != self._folder:
+                    remove(other)
+        self._folder.mkdir(exist_ok=True)
+        return self._folder / f".draft-{secrets.token_hex(4)}"
+
+    def _put(self, draft: Path, name: str) -> Path:
+        with suppress(OSError):  # another job was first
+            draft.rename(self._folder / name)
+        remove(draft)
+        return self._folder / name
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from loopbot.core.errors import ServiceError, UsageError
@@ -42,9 +43,8 @@ class Checkout:
             try:
                 self.git("diff-tree", "-r", "--shortstat", "--no-ext-diff", "--no-textconv", nothing, commit)
             except GitFailed as error:
-                reason = (
-                    f"This is a partial clone, and the files of {commit[:7]} could not be fetched: {error}"
-                )
+                files = f"the files of {commit[:7]}"
+                reason = f"This is a partial clone, and {files} could not be fetched: {error}"
                 remedy = "Check that `git fetch` works here, or use a full clone."
                 raise ServiceError(reason, remedy) from None
 
@@ -80,6 +80,12 @@ class Checkout:
             remedy = "Commit your work and run again."
             raise UsageError(f"{self.root} has no commits on a branch yet.", remedy)
         return next((name for name in wanted if name in names), names[0])
+
+    def default_branch_or(self, fallback: str) -> str:
+        """A CI checkout may have no branch, and a new repository has none yet."""
+        with suppress(UsageError):
+            return self.default_branch()
+        return fallback
 
     def uncommitted(self, *paths: str) -> list[str]:
         entries = self.git.fields("status", "--porcelain", "-z", "--no-renames", "-unormal", "--", *paths)

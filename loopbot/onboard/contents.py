@@ -27,9 +27,8 @@ def check_backlog(work_folder: WorkFolder, config: Config, start: Start) -> Iter
     if backlog is None:
         is_many = backlog_paths.is_a_glob(path) or (work_folder.checkout.root / path).is_dir()
         detail = f"{path} matches no task file{on}" if is_many else f"there is no {path}{on}"
-        remedy = (
-            f"Create {'one' if is_many else 'it'}{' there' if on else ''}, or set `backlog` in {CONFIG_PATH}."
-        )
+        what = "one" if is_many else "it"
+        remedy = f"Create {what}{' there' if on else ''}, or set `backlog` in {CONFIG_PATH}."
         yield Diagnosis("backlog", "failed" if config.backlog else "warning", detail, remedy)
     elif faults := [problem for problem in backlog.problems() if not problem.advice]:
         remedy = f"`loopbot backlog validate`{on} lists every problem."
@@ -61,10 +60,8 @@ def check_template(root: Path, config: Config) -> Iterator[Diagnosis]:
 
 def check_guides(work_folder: WorkFolder, config: Config, start: Start) -> Iterator[Diagnosis]:
     if start.commit and (skipped := read_guides(work_folder.store, start.commit, config).skipped):
-        remedy = (
-            "The model will not see that. If it should, mend the link or the import, or shorten the guide."
-        )
-        yield Diagnosis("guides", "warning", "\n".join(skipped), remedy)
+        remedy = "If it should, mend the link or the import, or shorten the guide."
+        yield Diagnosis("guides", "warning", "\n".join(skipped), f"The model will not see that. {remedy}")
 
 
 def check_workflow(work_folder: WorkFolder, start: Start) -> Iterator[Diagnosis]:
@@ -92,9 +89,8 @@ def check_committed(
         pushed.append((base, config.backlog_path, _is_within(tasks, there)))
     if behind := [(branch, path) for branch, path, is_pushed in pushed if not is_pushed]:
         remedy = f"Commit and push: runs read only what is on {' and '.join(dict(behind))}."
-        yield Diagnosis(
-            "committed", "warning", _by_branch(behind, f"({where}) lacks this version of"), remedy
-        )
+        detail = _by_branch(behind, f"({where}) lacks this version of")
+        yield Diagnosis("committed", "warning", detail, remedy)
     else:
         yield Diagnosis("committed", "ok", _by_branch([each[:2] for each in pushed], f"({where}) has"))
 

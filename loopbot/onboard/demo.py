@@ -90,6 +90,7 @@ def client() -> Any:
 
     subject = "fix: keep letters with accents in slugs"
     objective, scope = "`slugify` keeps letters with accents.", ["slug.py", "tests/test_slug.py"]
+    contract = {"objective": objective, "kind": "fix", "scope": scope}
     summary = "`slugify` matched only ASCII letters. It now matches any letter or digit."
     criteria = [f"`{title}` gives `{slug}`" for title, slug in _CRITERIA.items()]
     rulings = [
@@ -97,26 +98,18 @@ def client() -> Any:
         for number, example in enumerate(_CRITERIA.items(), 1)
     ]
     finding = {"text": _FINDING, "blocking": False, "check": _check("Prices²", "prices")}
-    return scripted_client(
-        [
-            call("bash", command="cat slug.py"),
-            call(
-                "restate",
-                objective=objective,
-                kind="fix",
-                scope=scope,
-                criteria=criteria,
-                decisions=[_DECISION],
-            ),
-            pattern('"[^ ]+"'),
-            call("finish", subject=subject, summary="Done. All tests pass."),
-            call("finish", subject=subject, summary="That failure is unrelated."),
-            call("bash", command=_NEW_TEST),
-            pattern(r'r"[^\W_]+"'),
-            call("finish", subject=subject, summary=summary),
-            call("verdict", criteria=rulings, findings=[finding]),
-        ]
-    )
+    turns = [
+        call("bash", command="cat slug.py"),
+        call("restate", **contract, criteria=criteria, decisions=[_DECISION]),
+        pattern('"[^ ]+"'),
+        call("finish", subject=subject, summary="Done. All tests pass."),
+        call("finish", subject=subject, summary="That failure is unrelated."),
+        call("bash", command=_NEW_TEST),
+        pattern(r'r"[^\W_]+"'),
+        call("finish", subject=subject, summary=summary),
+        call("verdict", criteria=rulings, findings=[finding]),
+    ]
+    return scripted_client(turns)
 
 
 def make_repository(folder: Path) -> bool:

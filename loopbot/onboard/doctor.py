@@ -197,9 +197,8 @@ def _globs(checkout: Checkout, config: Config) -> Iterator[Diagnosis]:
         patterns = [glob for glob in globs if not glob.startswith("!")]
         if idle := [glob for glob in patterns if not any(matches(path, [glob]) for path in files)]:
             detail = f"no file matches {', '.join(f'`{glob}`' for glob in idle)} under `{key}`"
-            yield Diagnosis(
-                "paths", "warning", detail, "Check the spelling, unless the files are yet to come."
-            )
+            remedy = "Check the spelling, unless the files are yet to come."
+            yield Diagnosis("paths", "warning", detail, remedy)
 
 
 def _hook(checkout: Checkout) -> Iterator[Diagnosis]:

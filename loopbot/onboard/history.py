@@ -79,9 +79,8 @@ def branch_that_takes_merges(checkout: Checkout) -> str:
     tips = {name: _tip(checkout, name) for name in ("develop", "development", "dev")}
     if not any(tips.values()):
         return ""
-    default = (
-        checkout.commit("refs/remotes/origin/HEAD") or _tip(checkout, "main") or _tip(checkout, "master")
-    )
+    default = checkout.commit("refs/remotes/origin/HEAD")
+    default = default or _tip(checkout, "main") or _tip(checkout, "master")
     theirs = _merges(checkout, default) if default else set()
     for name, tip in tips.items() if default else ():
         own = _merges(checkout, tip) if tip else set()

@@ -65,9 +65,8 @@ def _backlogs(root: Path, files: Collection[str]) -> tuple[list[_Found], list[st
                 passed_over.append(f"{setting} is not used as the backlog: {error}")
             continue
         if setting in _TASK_FILES and backlog.tasks and not any(path in files for path in backlog.files):
-            passed_over.append(
-                f"{setting} is not used as the backlog: git ignores it, so no run would see it."
-            )
+            why = "git ignores it, so no run would see it."
+            passed_over.append(f"{setting} is not used as the backlog: {why}")
         elif backlog.tasks or setting in _BACKLOGS:
             found.append(_Found(setting, len(backlog.tasks), sum(task.actionable for task in backlog.tasks)))
     return found, passed_over

@@ -82,9 +82,8 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     _create(root, missing)
     own = [".loop/", *(path for path in missing if "loopbot" in path)]
     if CONFIG_PATH in missing and (ignoring := add_to_ignore_files(project, own)):
-        notes.append(
-            f"loopbot's files were added to {' and '.join(ignoring)}, so that they fail no check of style."
-        )
+        names = " and ".join(ignoring)
+        notes.append(f"loopbot's files were added to {names}, so that they fail no check of style.")
     steps = [
         *_edits_left(config, missing),
         *(_forge_left(checkout, forge) if is_named and forge != "local" else ()),
@@ -148,9 +147,8 @@ def _wakeups_left(checkout: Checkout) -> Iterator[str]:
 def _secrets_left(forge: str, secrets: dict[str, str]) -> Iterator[str]:
     if not secrets:
         return
-    step = (
-        f"Export {', '.join(secrets)} for `install`, which alone gets {'them' if len(secrets) > 1 else 'it'}."
-    )
+    them = "them" if len(secrets) > 1 else "it"
+    step = f"Export {', '.join(secrets)} for `install`, which alone gets {them}."
     if forge == "gitlab":
         step += " For CI, add the same under Settings > CI/CD > Variables, masked."
     elif forge != "local":

@@ -31,9 +31,8 @@ def find_start(work_folder: WorkFolder, config: Config, forge: Forge | None, is_
     if not tip:
         return Start(head, base=_missing(checkout, base, where, is_local))
     if tip == head or checkout.git("branch", "--show-current") == base:
-        return Start(
-            head, base=Diagnosis("base", "ok", f"work starts from {base}, where this checkout stands")
-        )
+        detail = f"work starts from {base}, where this checkout stands"
+        return Start(head, base=Diagnosis("base", "ok", detail))
     with suppress(LoopbotError):  # the check of the gates reports that
         checkout.fill_in(tip)
     detail = f"work starts from {base}, so the gates and the backlog were tried there, at {tip[:7]}"

@@ -33,18 +33,18 @@ CONVENTIONS = """\
 - A feature or a fix comes with a test that fails without it.
 - Add a dependency only when the task asks for one.
 """
+_ON_GATES = "These run offline. One that writes {report} (JUnit XML) is judged test by test."
 
 
 def settings(config: Config, places: Mapping[str, str], ways: Sequence[Way]) -> str:
     limits = Limits()
     example = "" if config.packages else "# focused: ./run-tests {report} {tests}"
     focused = f"focused: {_scalar(config.focused)}" if config.focused else example
-    gates = [
-        _list("v0", config.gates.v0, "  ", "quick checks"),
-        _list("v1", config.gates.v1, "  ", "the tests"),
-    ]
+    v0 = _list("v0", config.gates.v0, "  ", "quick checks")
+    v1 = _list("v1", config.gates.v1, "  ", "the tests")
+    services = [f"  {name}: {{}}" for name in config.services]
     env = [f"  {_scalar(name)}: {_scalar(value)}" for name, value in config.env.items()]
-    packages = [line for folder, package in config.packages.items() for line in _package(folder, package)]
+    members = [line for folder, package in config.packages.items() for line in _package(folder, package)]
     paragraphs = [
         "# loopbot's settings. `loopbot doctor` tries them; runs read them from the default branch.",
         "\n".join(f"{key}: {_scalar(path)}" for key, path in places.items()),
@@ -53,16 +53,10 @@ def settings(config: Config, places: Mapping[str, str], ways: Sequence[Way]) -> 
         _section("Variables that only `install` gets.", "install_env", _items(config.install_env)),
         _section("Installs or builds the project itself, on each tree.", "setup", _items(config.setup)),
         _section("Plain values for every command.", "env", env),
-        _section(
-            "Each starts empty for every gate.", "services", [f"  {name}: {{}}" for name in config.services]
-        ),
-        _section(
-            "These run offline. One that writes {report} (JUnit XML) is judged test by test.", "gates", gates
-        ),
+        _section("Each starts empty for every gate.", "services", services),
+        _section(_ON_GATES, "gates", [v0, v1]),
         focused and "# Runs a change's own tests, to see them fail without it and pass with it.\n" + focused,
-        _section(
-            "A change runs the packages that it touches and those that need them.", "packages", packages
-        ),
+        _section("A change runs the packages that it touches and those that need them.", "packages", members),
         *_ways(ways),
         "# What loopbot may spend on the model, in US dollars.\n"
         f"limits: {{usd_per_run: {limits.usd_per_run}, usd_per_day: {limits.usd_per_day}}}",

@@ -46,11 +46,9 @@ def _filled(value: object, leg: dict[str, str]) -> object:
         return {key: _filled(each, leg) for key, each in value.items()}
     if isinstance(value, list):
         return [_filled(each, leg) for each in value]
-    return (
-        _FROM_MATRIX.sub(lambda found: leg.get(found[1], found[0]), value)
-        if isinstance(value, str)
-        else value
-    )
+    if isinstance(value, str):
+        return _FROM_MATRIX.sub(lambda found: leg.get(found[1], found[0]), value)
+    return value
 
 
 def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, Any], notes: list[str]) -> Job:
@@ -72,14 +70,9 @@ def _job(project: Project, name: str, workflow: dict[str, Any], job: dict[str, A
         if any(map(runs_tests, found)):
             own = {key: expanded(value, env) for key, value in variables(step.get("env")).items()}
             for_tests = own | for_tests
-    return Job(
-        name=name,
-        commands=commands,
-        env={key: _MAPPED_PORT.sub(r"\1", value) for key, value in (env | for_tests).items()},
-        containers=containers,
-        secrets={key: secret[1] for key, value in anywhere.items() if (secret := _SECRET.fullmatch(value))},
-        versions=versions,
-    )
+    env = {key: _MAPPED_PORT.sub(r"\1", value) for key, value in (env | for_tests).items()}
+    secrets = {key: secret[1] for key, value in anywhere.items() if (secret := _SECRET.fullmatch(value))}
+    return Job(name, commands, env=env, containers=containers, secrets=secrets, versions=versions)
 
 
 def _steps(project: Project, job: dict[str, Any], notes: list[str]) -> Iterator[dict[str, Any]]:
@@ -87,12 +80,10 @@ def _steps(project: Project, job: dict[str, Any], notes: list[str]) -> Iterator[
     for step in map(table, items(job.get("steps"))):
         yield step
         if (folder := text(step.get("uses"))).startswith("./"):
-            for path in project.having(
-                *(posixpath.normpath(f"{folder}/action.{end}") for end in ("yml", "yaml"))
-            ):
-                yield from map(
-                    table, items(table(read_document(project, path, notes).get("runs")).get("steps"))
-                )
+            paths = (posixpath.normpath(f"{folder}/action.{end}") for end in ("yml", "yaml"))
+            for path in project.having(*paths):
+                action = read_document(project, path, notes)
+                yield from map(table, items(table(action.get("runs")).get("steps")))
 
 
 def _usual_folder(owner: dict[str, Any]) -> str:

@@ -10,6 +10,7 @@ from loopbot.proof.languages.project import Project
 from loopbot.proof.languages.shell import Command, unquoted, values_of
 
 _USUAL = [f"{name}.{end}" for name in ("compose", "docker-compose") for end in ("yaml", "yml")]
+_FOR_A_DATABASE = re.compile("PG|POSTGRES|DB_|DATABASE|REDIS")
 _STARTS = re.compile(r"docker[ -]compose\b.* (?:up|run)\b")
 
 
@@ -24,11 +25,8 @@ def as_a_job(project: Project, notes: list[str]) -> Job:
     containers = [container for container in services if container.image]
     hosts = {host for container in containers for host in container.hosts}
     own = {name: value for each in services if not each.image for name, value in each.env.items()}
-    env = {
-        name: value
-        for name, value in own.items()
-        if hosts & set(re.split(r"[@/:=\s]", value)) or re.match("PG|POSTGRES|DB_|DATABASE|REDIS", name)
-    }
+    with_a_host = [name for name, value in own.items() if hosts & set(re.split(r"[@/:=\s]", value))]
+    env = {name: value for name, value in own.items() if _FOR_A_DATABASE.match(name) or name in with_a_host}
     return Job(name="the Compose file", commands=[], env=env, containers=containers)
 
 
@@ -46,9 +44,8 @@ def _services(project: Project, paths: list[str], notes: list[str]) -> list[Cont
     for path in paths:
         for name, service in table(read_document(project, path, notes).get("services")).items():
             fields = table(service)
-            env = {
-                key: expanded(value, dotenv) for key, value in variables(fields.get("environment")).items()
-            }
+            given = variables(fields.get("environment"))
+            env = {key: expanded(value, dotenv) for key, value in given.items()}
             ports = tuple(expanded(_port(port), dotenv) for port in items(fields.get("ports")))
             image = "" if "build" in fields else expanded(text(fields.get("image")), dotenv)
             found.append(Container(image, (name,), env, ports))

@@ -44,10 +44,8 @@ def survey(project: Project) -> Survey:
 
     secrets = {name: secret for job in reversed(jobs) for name, secret in job.secrets.items()}
     install = once(_from_root(folder, command) for folder, stack in found for command in stack.install)
-    named = [
-        *(name for stack in stacks for name in stack.install_env),
-        *filter(_FOR_A_REGISTRY.fullmatch, secrets),
-    ]
+    named = [name for stack in stacks for name in stack.install_env]
+    named += filter(_FOR_A_REGISTRY.fullmatch, secrets)
     env = surroundings.env | {name: value for stack in stacks for name, value in stack.env.items()}
     install_env = once(name for name in named if install and name not in env)
     setup = [in_folder(folder, command) for folder, stack in found for command in stack.setup]
@@ -88,11 +86,9 @@ def _packages(found: Sequence[Found], jobs: Sequence[Job]) -> dict[str, Package]
             start = before_tests(folder, jobs, found)
             earlier = packages.get(folder, Package())  # in another language
             v1 = [start + command for command in package.gates.v1]
-            packages[folder] = Package(
-                Gates(once([*earlier.gates.v0, *package.gates.v0]), once([*earlier.gates.v1, *v1])),
-                earlier.focused or (package.focused and start + package.focused),
-                once([*earlier.needs, *package.needs]),
-            )
+            gates = Gates(once([*earlier.gates.v0, *package.gates.v0]), once([*earlier.gates.v1, *v1]))
+            focused = earlier.focused or (package.focused and start + package.focused)
+            packages[folder] = Package(gates, focused, once([*earlier.needs, *package.needs]))
     return packages
 
 

@@ -6,6 +6,8 @@ import yaml
 
 from loopbot.proof.languages.project import Project
 
+Table = dict[str, Any]
+
 REFERENCE = "!reference"  # GitLab's tag. Where it is kept, it is the one key of a table
 _MOST_NODES = 200_000  # aliases can make a small file endless
 
@@ -14,9 +16,7 @@ class _TooLarge(Exception):
     pass
 
 
-def read_document(
-    project: Project, path: str, notes: list[str], keep_references: bool = False
-) -> dict[str, Any]:
+def read_document(project: Project, path: str, notes: list[str], keep_references: bool = False) -> Table:
     reader = _Reader(keep_references)
     try:
         nodes = list(yaml.compose_all(project.text(path), Loader=yaml.SafeLoader))
@@ -53,7 +53,7 @@ class _Reader:
         return None if node.tag.endswith(":null") else node.value
 
 
-def table(value: object) -> dict[str, Any]:
+def table(value: object) -> Table:
     return value if isinstance(value, dict) else {}
 
 

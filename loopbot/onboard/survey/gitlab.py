@@ -4,29 +4,27 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from loopbot.onboard.ci import GITLAB_CI
 from loopbot.onboard.survey.documents import items, read_document, table, text, variables
 from loopbot.onboard.survey.job import Container, Job
 from loopbot.proof.languages.project import Project
 from loopbot.proof.languages.recipes import follow
 from loopbot.proof.languages.shell import tolerated
 
-_PIPELINE = ".gitlab-ci.yml"
-
 
 def read_jobs(project: Project, notes: list[str]) -> Iterator[Job]:
-    pipeline = read_document(project, _PIPELINE, notes)
+    pipeline = read_document(project, GITLAB_CI, notes)
     for included in items(pipeline.get("include")):
         path = text(table(included).get("local", included)).lstrip("/")
         if "loopbot" not in path:
             pipeline = read_document(project, path, notes) | pipeline
-    defaults = {key: pipeline.get(key) for key in ("services", "before_script")} | table(
-        pipeline.get("default")
-    )
+    defaults = {key: pipeline.get(key) for key in ("services", "before_script")}
+    defaults |= table(pipeline.get("default"))
     for key in pipeline:
         job = defaults | _extended(pipeline, key, set())
         if key.startswith(".") or "script" not in job:
             continue
-        name = f"{_PIPELINE}: {key}"
+        name = f"{GITLAB_CI}: {key}"
         script = "\n".join(map(text, items([job.get("before_script"), job["script"]])))
         env = variables(pipeline.get("variables")) | variables(job.get("variables"))
         containers = [_container(each, env) for each in items(job.get("services"))]
@@ -52,9 +50,6 @@ def _container(service: object, env: dict[str, str]) -> Container:
     fields = table(service)
     image = text(fields.get("name", service))
     path = image.partition(":")[0]
-    hosts = (
-        *re.findall(r"[^ ,]+", text(fields.get("alias"))),
-        path.replace("/", "-"),
-        path.replace("/", "__"),
-    )
+    aliases = re.findall(r"[^ ,]+", text(fields.get("alias")))
+    hosts = (*aliases, path.replace("/", "-"), path.replace("/", "__"))
     return Container(image, hosts, env | variables(fields.get("variables")))

@@ -22,7 +22,7 @@ class Container(Struct, frozen=True):
     ports: Strings = ()  # as in "5433:5432"
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class Job(Struct, frozen=True):
     name: str  # with its file's
     commands: list[Command]
     env: dict[str, str] = {}  # as its tests get it, expressions included

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from loopbot.onboard.survey import actions, circleci, compose, gitlab, started
 from loopbot.onboard.survey.job import Job
 from loopbot.onboard.survey.services import built_in_name, unknown_services
-from loopbot.proof.languages import scripts_behind
+from loopbot.proof.languages.javascript.scripts import behind
 from loopbot.proof.languages.project import Project
 from loopbot.proof.languages.recipes import follow
 
@@ -40,13 +40,10 @@ def read_jobs(project: Project, notes: list[str]) -> list[Job]:
 
 
 def _with_what_it_starts(project: Project, job: Job, notes: list[str]) -> Job:
-    calls = [each for each in job.commands if scripts_behind(project.text, each)]
-    inner = [
-        found
-        for each in calls
-        for found in follow(project.text, each.text, each.folder, calls=scripts_behind)
-    ]
-    commands = [*job.commands, *inner]
+    commands = list(job.commands)
+    for call in job.commands:
+        if behind(project.text, call):
+            commands += follow(project.text, call.text, call.folder, calls=behind)
     singly = [container for command in commands for container in started.by_command(command)]
     return replace(job, containers=[*job.containers, *compose.started_by(project, commands, notes), *singly])
 
@@ -57,7 +54,5 @@ def _has_a_built_in(job: Job) -> bool:
 
 def _own_scripts(project: Project) -> Job:
     folders = [".", *project.folders_with("pyproject.toml", "requirements.txt", "Cargo.toml")]
-    commands = [
-        command for folder in folders for command in follow(project.text, _OWN_SCRIPTS, folder, "scripts")
-    ]
+    commands = [each for folder in folders for each in follow(project.text, _OWN_SCRIPTS, folder, "scripts")]
     return Job(name="the project's scripts", commands=commands)

@@ -20,6 +20,7 @@ _BY_HAND = {
     "POSTGRES_DB": r"\bcreatedb\b.* (\w+)$|\bcreate database (\w+)",
     "POSTGRES_USER": r"\bcreateuser\b.* (\w+)$|\bcreate (?:user|role) (\w+)",
 }
+_ADD_EXTENSIONS = "Install them beside the service's own programs."
 
 
 class Surroundings(Struct):
@@ -30,11 +31,9 @@ class Surroundings(Struct):
 
 def built_in_name(container: Container) -> str:
     program = re.sub(r"\$\{\{.*?\}\}", "", container.image).rpartition("/")[2].partition(":")[0]
-    by_image = (name for name, pattern in _IMAGES.items() if re.match(pattern, program))
-    by_host = (
-        name for name in _IMAGES if not program and name in container.hosts
-    )  # as in a matrix of images
-    return next(by_image, "") or next(by_host, "")
+    if not program:  # as in a matrix of images
+        return next((name for name in _IMAGES if name in container.hosts), "")
+    return next((name for name, pattern in _IMAGES.items() if re.match(pattern, program)), "")
 
 
 def find_surroundings(jobs: Sequence[Job]) -> Surroundings:
@@ -55,7 +54,8 @@ def find_surroundings(jobs: Sequence[Job]) -> Surroundings:
             if name := built_in_name(container):
                 env = _reaching(name, container, env)
                 found.services += [] if name in found.services else [name]
-                found.notes += _missing_extension(container)
+                if re.search("postgis|pgvector|timescale|redis-stack", container.image):
+                    found.notes.append(f"{container.image} has extensions. {_ADD_EXTENSIONS}")
         if "postgres" in found.services:
             env = _made_by_hand(job) | env
         found.env |= {name: value for name, value in env.items() if name not in found.env}
@@ -96,9 +96,3 @@ def _on_loopback(key: str, value: str, container: Container) -> str:
         # In postgres://postgres:1@postgres/postgres, only the third is the host.
         value = re.sub(rf"(://|@|\bhost=){host}(?=(?::\d+)?(?:[/? ]|$))", rf"\g<1>{_LOOPBACK}", value)
     return value
-
-
-def _missing_extension(container: Container) -> list[str]:
-    if re.search("postgis|pgvector|timescale|redis-stack", container.image):
-        return [f"{container.image} has extensions. Install them beside the service's own programs."]
-    return []

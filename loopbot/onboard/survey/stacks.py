@@ -38,13 +38,10 @@ def find_stacks(project: Project, notes: list[str]) -> list[Found]:
     names = {(folder, stack.name) for folder, stack in kept}
     for folder, stack in found:
         if (folder, stack.name) not in names:
-            notes.append(f"The gates leave out {stack.name}, which is {_where(folder)} too.")
+            where = "here" if folder == "." else f"in {folder}"
+            notes.append(f"The gates leave out {stack.name}, which is {where} too.")
             notes += stack.notes
     return kept
-
-
-def _where(folder: str) -> str:
-    return "here" if folder == "." else f"in {folder}"
 
 
 def _in_language(project: Project, language: Language, notes: list[str]) -> Iterator[Found]:

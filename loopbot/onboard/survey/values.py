@@ -25,9 +25,7 @@ def expanded(value: str, known: Mapping[str, str]) -> str:
 
 def plain_values(env: Mapping[str, str]) -> dict[str, str]:
     filled = {name: expanded(value, env) for name, value in env.items() if is_for_gates(name)}
-    return {
-        name: value for name, value in filled.items() if not re.search("[$`]", value) and value.isprintable()
-    }
+    return {name: text for name, text in filled.items() if not re.search("[$`]", text) and text.isprintable()}
 
 
 def is_for_gates(name: str) -> bool:

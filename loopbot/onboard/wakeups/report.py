@@ -1,15 +1,14 @@
 """What `init` and `doctor` say of the pipelines that wake loopbot."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from msgspec import Struct
 
-from loopbot.core.errors import UsageError
 from loopbot.core.text import one_line
 from loopbot.core.threads import Diagnosis
 from loopbot.git.checkout import Checkout
 from loopbot.onboard.ci import GITLAB_CI, GITLAB_JOB
+from loopbot.onboard.survey.documents import table
 from loopbot.onboard.wakeups import rules
 from loopbot.onboard.wakeups.conditions import Verdict, all_of, any_of
 from loopbot.onboard.wakeups.pipeline import Pipeline
@@ -42,16 +41,13 @@ def examine_wakeups(checkout: Checkout) -> Iterator[Diagnosis]:
     project.files |= {GITLAB_CI, *checkout.git.fields("ls-files", "-z", "--others", "--exclude-standard")}
     if not project.having(GITLAB_JOB) and "loopbot" not in project.text(GITLAB_CI):
         return
-    branch = "main"
-    with suppress(UsageError):  # there is no commit yet
-        branch = checkout.default_branch()
+    branch = checkout.default_branch_or("main")
     try:
         wakeups = {source: _foresee(project, source, branch) for source in _SOURCES}
     except RecursionError:  # far beyond what GitLab allows
         wakeups = {"schedule": _Wakeup(True, {}, [GITLAB_CI])}
-    yield from list(_warnings(wakeups)) or [
-        Diagnosis("wake-ups", "ok", "no other job runs when loopbot is woken")
-    ]
+    all_is_well = Diagnosis("wake-ups", "ok", "no other job runs when loopbot is woken")
+    yield from list(_warnings(wakeups)) or [all_is_well]
 
 
 def _foresee(project: Project, source: str, branch: str) -> _Wakeup:
@@ -64,9 +60,7 @@ def _foresee(project: Project, source: str, branch: str) -> _Wakeup:
     jobs = {}
     for name in pipeline.job_names():
         job = pipeline.section(name, "rules", "only", "except", "when", "variables", "inherit")
-        takes_all = (
-            not isinstance(job.get("inherit"), dict) or job["inherit"].get("variables", "true") == "true"
-        )
+        takes_all = table(job.get("inherit")).get("variables", "true") == "true"
         runs = rules.job_runs(job, inherited if takes_all else rules.predefined(source, branch))
         is_certain = "rules" in job or pipeline.is_whole(name)
         jobs[name] = all_of([runs, pipeline.included[name], is_certain or None])
@@ -89,12 +83,8 @@ def _warnings(wakeups: dict[str, _Wakeup]) -> Iterator[Diagnosis]:
     if shut := [source for source, each in wakeups.items() if not each.starts]:
         keeps = "keep" if all(wakeups[source].starts is False for source in shut) else "may keep"
         causes = " or ".join(_SOURCES[source] for source in shut)
-        yield Diagnosis(
-            "CI workflow",
-            "warning",
-            f"`workflow: rules` {keeps} loopbot from being woken by {causes}",
-            _LET_IN,
-        )
+        detail = f"`workflow: rules` {keeps} loopbot from being woken by {causes}"
+        yield Diagnosis("CI workflow", "warning", detail, _LET_IN)
 
 
 def _listed(names: Iterable[str]) -> str:

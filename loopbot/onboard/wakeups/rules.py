@@ -38,18 +38,13 @@ def with_variables(known: Known, section: object) -> Known:
 
 def after_workflow(known: Known, rules: object) -> Known:
     """The rule that lets a pipeline through may set variables."""
-    outcomes = [with_variables(known, rule.get("variables")) for rule in _deciding(rules, known)]
-    first, *others = outcomes
-    return {
-        name: value for name, value in first.items() if all((name, value) in each.items() for each in others)
-    }
+    first, *others = (with_variables(known, rule.get("variables")) for rule in _deciding(rules, known))
+    return dict(pair for pair in first.items() if all(pair in each.items() for each in others))
 
 
 def passes(rules: object, known: Known, when: str = "") -> Verdict:
-    possible = {
-        None if REFERENCE in rule else _starts(text(rule.get("when")) or when)
-        for rule in _deciding(rules, known)
-    }
+    deciding = _deciding(rules, known)
+    possible = {None if REFERENCE in rule else _starts(text(rule.get("when")) or when) for rule in deciding}
     return possible.pop() if len(possible) == 1 else None
 
 

@@ -8,7 +8,6 @@ from loopbot.proof.languages.make import Make
 from loopbot.proof.languages.python import Python
 from loopbot.proof.languages.ruby import Ruby
 from loopbot.proof.languages.rust import Rust
-from loopbot.proof.languages.shell import Command, Read
 
 # `init` takes the one with the most source files, and of equals the first.
 LANGUAGES = (Go(), Rust(), Python(), JavaScript(), Ruby(), Java(), Make())
@@ -21,7 +20,3 @@ def language_of(path: str) -> Language:
 
 def is_code(path: str) -> bool:
     return language_of(path) is not _UNKNOWN
-
-
-def scripts_behind(read: Read, command: Command) -> list[str]:
-    return [script for language in LANGUAGES for script in language.scripts_behind(read, command)]

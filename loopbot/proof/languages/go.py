@@ -22,6 +22,7 @@ _SETUP_GO = """\
   with:
     go-version-file: {}
     cache: false"""
+_HELPER = Path(__file__).with_name("go_leave_out.sh")
 _STATUSES: dict[str, Status] = {"pass": "passed", "skip": "skipped", "fail": "failed"}
 
 _GRAMMAR = Grammar(
@@ -66,12 +67,7 @@ class Go(Language):
     steering = ("go.work", ".golangci.*")
     manifests = {"go.mod": ("go.sum",)}
     install_settings = ("go.work", "go.work.sum")
-    leave_out_helper = Helper(
-        Path(__file__).with_name("go_leave_out.sh"),
-        "leave-out.sh",
-        "GOFLAGS",
-        "'-exec=sh {folder}/leave-out.sh'",
-    )
+    leave_out_helper = Helper(_HELPER, "leave-out.sh", "GOFLAGS", "'-exec=sh {folder}/leave-out.sh'")
     runner = "go test"
     grammar = _GRAMMAR
     test_filter = r" -run(?!\W+\{names)"

@@ -10,7 +10,6 @@ from loopbot.core.settings.config import Strings
 from loopbot.proof.change import File
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.project import Project, Stack
-from loopbot.proof.languages.shell import Command, Read
 from loopbot.sandbox.toolchains import Toolchain
 
 Status = Literal["passed", "skipped", "failed"]
@@ -109,10 +108,6 @@ class Language:
     def read_report(self, data: bytes) -> Iterator[Case] | None:
         """The tests, if this is its runner's own format. JUnit XML is read for every language."""
         return None
-
-    def scripts_behind(self, read: Read, command: Command) -> list[str]:
-        """The lines of a manifest that this command runs, in order."""
-        return []
 
     def shadows_a_runner(self, path: str) -> bool:
         """Whether a new file here would be loaded in place of part of the test runner."""

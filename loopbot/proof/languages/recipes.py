@@ -52,11 +52,8 @@ def _called(read: Read, command: Command) -> Iterator[tuple[str, str]]:
         folder = _inside(folder, "".join(values_of(command.words, "-C")[:1]))
         makefile = _makefile(read, folder)
         words = command.words[command.words.index("make") + 1 :]
-        targets = [
-            word
-            for word in words
-            if word[0] != "-" and "=" not in word and word not in values_of(words, "-C")
-        ]
+        folders = values_of(words, "-C")
+        targets = [word for word in words if word[0] != "-" and "=" not in word and word not in folders]
         default = re.findall(r"(?m)^\.DEFAULT_GOAL *[:?]?= *([\w-]+)", makefile)[-1:]
         for target in targets or default or re.findall(r"(?m)^(\w[\w-]*) *:(?!=)", makefile)[:1]:
             yield from ((line, folder) for line in _recipe(makefile, target))

@@ -26,7 +26,6 @@ class Command(Struct, frozen=True):
     variables: Strings = ()  # the NAME=value words in front
     folder: str = "."
     job: str = ""  # the CI job that runs it
-    is_piped: bool = False  # it reads what the one before prints
     may_fail: bool = False  # as before `|| true`
     depth: int = 0  # how many scripts or targets lead to it
 
@@ -50,7 +49,7 @@ def commands_in(script: str) -> list[Command]:
         if token in _SEPARATORS:
             if before == "||" and re.match(r"(?:true|:|exit 0)$|echo ", " ".join(words)):
                 commands[start:] = tolerated(commands[start:])
-            commands += [replace(_command(words), is_piped=before == "|")] if words else []
+            commands += [_command(words)] if words else []
             commands += [Command((token,))] if token in "()" else []
             start = len(commands) if token in ";\n" else start
             words, before = [], token

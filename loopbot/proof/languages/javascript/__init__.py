@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript. The files here that this one does not import are for `init`."""
+"""JavaScript and TypeScript. The other Python files here are for `init`."""
 
 import re
 from pathlib import Path
@@ -6,14 +6,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from loopbot.proof.languages.grammar import Grammar
-from loopbot.proof.languages.javascript import scripts
 from loopbot.proof.languages.language import SAYS_TEST, Helper, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
-from loopbot.proof.languages.shell import Command, Read
 from loopbot.sandbox.toolchains import Toolchain
 
+_HELPER = Path(__file__).with_name("leave_out.cjs")
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
 
+_REGISTRY_SETTINGS = ("NPM_CONFIG_REGISTRY", "NPM_CONFIG_CAFILE", "COREPACK_NPM_REGISTRY")
 _IMPORTS = rb"""(?m)^(?:import|const|let|var|\}) (?!\{ mock \})[^"'`\n]*(from |require\()["'](%s)["']"""
 # Each must fail. One whose `expect` or `assert` the file lacks, or has from another library, fails by throwing.
 _COMPARISONS = ("equal", "strictEqual", "deepEqual", "deepStrictEqual")
@@ -55,12 +55,7 @@ _DIALECTS = {".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".
 class JavaScript(Language):
     suffixes = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
     toolchain = Toolchain(
-        downloads=(
-            "NODE_EXTRA_CA_CERTS",
-            "NPM_CONFIG_REGISTRY",
-            "NPM_CONFIG_CAFILE",
-            "COREPACK_NPM_REGISTRY",
-        ),
+        downloads=("NODE_EXTRA_CA_CERTS", *_REGISTRY_SETTINGS),
         roots=("node_modules",),
         litter=(".pnpm-store/",),
         download_caches=(
@@ -90,12 +85,7 @@ class JavaScript(Language):
         r"(\b(?:yarn|bun)\b[^;&|\n]*?) --frozen-lockfile": r"\1",
         r"--immutable\b": "--no-immutable",
     }
-    leave_out_helper = Helper(
-        Path(__file__).with_name("leave_out.cjs"),
-        "leave-out.cjs",
-        "NODE_OPTIONS",
-        '--require "{folder}/leave-out.cjs"',
-    )
+    leave_out_helper = Helper(_HELPER, "leave-out.cjs", "NODE_OPTIONS", '--require "{folder}/leave-out.cjs"')
     todo = r"""\b(?:it|test)\.todo\(\s*(["'`])(.+?)\1"""
     interpreters = ("node",)
     declarations = ("*.d.ts", "*.d.[cm]ts", "*.min.js", "*.map")
@@ -121,9 +111,8 @@ class JavaScript(Language):
 
     def canary(self, source: bytes, name: str) -> str:
         lines, test, expect = [], '(typeof it === "function" ? it : test)', "expect"  # the runner's globals
-        found = re.search(_IMPORTS % b"vitest|@jest/globals", source) or re.search(
-            _IMPORTS % b"node:test", source
-        )
+        found = re.search(_IMPORTS % b"vitest|@jest/globals", source)
+        found = found or re.search(_IMPORTS % b"node:test", source)
         if found:  # perhaps under other names, so it is imported again
             module = found[2].decode()
             binding = 'import * as {} from "{}";' if found[1] == b"from " else 'const {} = require("{}");'
@@ -132,9 +121,6 @@ class JavaScript(Language):
         probes = [probe.replace("expect", expect) for probe in _PROBES]
         lines += [f';{test}("{name} {n}", async () => {{ {probe} }});' for n, probe in enumerate(probes)]
         return "".join(f"\n// @ts-ignore\n{line}" for line in lines) + "\n"  # ts-jest checks types
-
-    def scripts_behind(self, read: Read, command: Command) -> list[str]:
-        return scripts.behind(read, command)
 
     def failing_on_load(self, source: bytes) -> bytes:
         """Under a condition, or TypeScript would take the rest for unreachable."""

@@ -8,6 +8,7 @@ from loopbot.proof.languages.javascript.manager import Manager
 from loopbot.proof.languages.javascript.manifest import Manifest, built_folders
 from loopbot.proof.languages.javascript.scripts import Scripts
 from loopbot.proof.languages.project import Project, in_folder, once, reached
+from loopbot.proof.languages.shell import Command
 
 _RUN_BY_INSTALL = ("postinstall", "prepublish", "prepare")
 _BUILD_SCRIPTS = ("build", "compile", "prepack")  # best first
@@ -22,6 +23,7 @@ _BUILDS = re.compile(r"\b(?:build|tsc|tsup|tshy|tsdown|rollup|unbuild|babel|gene
 class Builds:
     def __init__(self, project: Project, manifests: Mapping[str, Manifest], manager: Manager) -> None:
         self.project, self.manifests, self.manager = project, manifests, manager
+        self.root = Scripts(manifests["."].scripts)
 
     def setup(self, needs: Mapping[str, list[str]]) -> Iterator[str]:
         for folder in self.manifests:
@@ -29,9 +31,8 @@ class Builds:
         yield from self._prepared_in_ci()
         needed = {other for others in needs.values() for other in others}
         built = [folder for folder in self.manifests if self._at_install(folder)]
-        root = Scripts(self.manifests["."].scripts)
         if self._is_built_first_in_ci() and built in ([], ["."]):
-            is_done = any("build" in root.reached_from(each) for each in self._at_install("."))
+            is_done = any("build" in self.root.reached_from(each) for each in self._at_install("."))
             yield from [] if is_done else [self.manager.run("build")]
             return
         unbuilt = []
@@ -42,30 +43,27 @@ class Builds:
             if is_wanted and folder not in built:
                 yield from (in_folder(folder, self.manager.run(name)) for name in scripts[:1])
                 unbuilt += [] if scripts else [folder]
-        if unbuilt and "." not in built and "build" in root.by_name:
+        if unbuilt and "." not in built and "build" in self.root.by_name:
             yield self.manager.run("build")
 
     def _is_built_first_in_ci(self) -> bool:
         """Then CI knows best what the tests and the linters need."""
-        scripts, commands = Scripts(self.manifests["."].scripts), self.project.commands
+        scripts, commands = self.root, self.project.commands
         builds = [(at, each.job) for at, each in enumerate(commands) if scripts.called_by(each) == ["build"]]
         later = [each for at, job in builds for each in commands[at + 1 :] if each.job == job]
         return any(_NEEDS_THE_BUILD.fullmatch(name) for each in later for name in scripts.called_by(each))
 
     def _prepared_in_ci(self) -> list[str]:
         """Steps such as `pnpm -r codegen`, ahead of the tests or the linters in their job."""
-        scripts, commands = Scripts(self.manifests["."].scripts), self.project.commands
-        steps = [each for each in commands if each.is_plain and not each.may_fail and not each.depth]
-        needy = [
-            (at, each.job)
-            for at, each in enumerate(steps)
-            if any(
-                scripts.has_a_runner(name) or _NEEDS_THE_BUILD.fullmatch(name)
-                for name in scripts.called_by(each)
-            )
-        ]
+        steps = [each for each in self.project.commands if each.is_plain and not each.may_fail]
+        steps = [each for each in steps if not each.depth]
+        needy = [(at, each.job) for at, each in enumerate(steps) if self._runs_a_check(each)]
         before = (each.text for at, job in needy for each in steps[:at] if each.job == job)
         return list(once(filter(_PREPARES.fullmatch, before)))
+
+    def _runs_a_check(self, command: Command) -> bool:
+        names = self.root.called_by(command)
+        return any(self.root.has_a_runner(name) or _NEEDS_THE_BUILD.fullmatch(name) for name in names)
 
     def _at_install(self, folder: str) -> list[str]:
         scripts = Scripts(self.manifests[folder].scripts)

@@ -23,9 +23,8 @@ def find_checks(project: Project, scripts: Scripts, guess: bool) -> list[str]:
     wanted += _USUAL if guess and not _A_SITE.search(project.folder) else []
     names = [name for name in once(wanted) if name in binding or name not in in_ci]
     names = [name for name in names if name in scripts.by_name and not scripts.rewrites(name)]
-    names = [
-        name for name in names if not (scripts.mentions(name, _NOT_A_GATE) or scripts.has_a_runner(name))
-    ]
+    names = [name for name in names if not scripts.mentions(name, _NOT_A_GATE)]
+    names = [name for name in names if not scripts.has_a_runner(name)]
     called = {inner for name in names for inner in scripts.reached_from(name)[1:]}
     return [name for name in names if name not in called]
 

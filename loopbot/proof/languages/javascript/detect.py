@@ -30,14 +30,10 @@ def find_stack(project: Project) -> Stack:
     members = project.members("package.json", globs, [*excluded, "**/node_modules/**"])
     manifests = {".": root} | {folder: read_manifest(project.at(folder)) for folder in members}
     guess = not root_checks_all(project, Scripts(root.scripts))
-    checks = {
-        folder: find_checks(project.at(folder), Scripts(manifest.scripts), guess or folder == ".")
-        for folder, manifest in manifests.items()
-    }
-    suites = {
-        folder: gates.find_suite(project.at(folder), manifest, manager, checks[folder])
-        for folder, manifest in manifests.items()
-    }
+    checks, suites = {}, {}
+    for folder, manifest in manifests.items():
+        checks[folder] = find_checks(project.at(folder), Scripts(manifest.scripts), guess or folder == ".")
+        suites[folder] = gates.find_suite(project.at(folder), manifest, manager, checks[folder])
     notes = [note for suite in suites.values() for note in suite.notes]
     has_tests = any(suite.v1 for suite in suites.values())
     if not has_tests and not notes:
@@ -55,12 +51,10 @@ def find_stack(project: Project) -> Stack:
         )
 
     needs = _needs(manifests)
-    packages = {
-        folder: Package(
-            Gates(tuple(map(manager.run, checks[folder])), suite.v1), suite.focused, tuple(needs[folder])
-        )
-        for folder, suite in suites.items()
-    }
+    packages = {}
+    for folder, suite in suites.items():
+        v0 = tuple(map(manager.run, checks[folder]))
+        packages[folder] = Package(Gates(v0, suite.v1), suite.focused, tuple(needs[folder]))
     top = packages.pop(".")
     install_from = manager.reads(project, list(manifests), globs)
     install, finish = manager.in_two_steps(manifests) if install_from else ([manager.install], [])
@@ -105,9 +99,8 @@ def _each_suite_once(project: Project, suites: dict[str, TestCommands]) -> dict[
 def _each_check_once(root: Scripts, checks: dict[str, list[str]]) -> dict[str, list[str]]:
     """The root's script stands for the packages' of that name, unless it only calls them."""
     own = [name for name in checks["."] if not root.delegates(name)]
-    return {folder: [name for name in names if name not in own] for folder, names in checks.items()} | {
-        ".": own
-    }
+    theirs = {folder: [name for name in names if name not in own] for folder, names in checks.items()}
+    return theirs | {".": own}
 
 
 def _node_version(project: Project) -> str:

@@ -13,15 +13,13 @@ from loopbot.proof.languages.javascript.scripts import Scripts, delegates, rewri
 from loopbot.proof.languages.project import Project, once
 from loopbot.proof.languages.shell import Command
 
+_JEST_REPORT = "--reporters=default --reporters=$HOME/junit/node_modules/jest-junit"
 _NODE_REPORT = "--test-reporter=junit --test-reporter-destination={report}"
 # By runner: the variables and the arguments that make it write JUnit XML.
 _REPORTS = {
     "vitest": ("", "--reporter=default --reporter=junit --outputFile.junit={report}"),
     "mocha": ("", "--reporter xunit --reporter-option output={report}"),
-    "jest": (
-        "JEST_JUNIT_OUTPUT_FILE={report}",
-        "--reporters=default --reporters=$HOME/junit/node_modules/jest-junit",
-    ),
+    "jest": ("JEST_JUNIT_OUTPUT_FILE={report}", _JEST_REPORT),
     "--test": (f'NODE_OPTIONS="{_NODE_REPORT}"', ""),
 }
 # These stop at the first failure, never stop, or take the place of the report.
@@ -31,6 +29,7 @@ _IN_THE_WAY = re.compile(
 _NEEDS_A_BROWSER = re.compile(r"\b(?:playwright test|cypress|karma|wdio|ng test)\b")
 _ELSEWHERE = re.compile(r"\b(?:browsers?|deno|bun)\b")  # in a script's name
 _IS_NO_TEST = re.compile(r"(?:echo|exit|true)\b|.*(?:coverage|codecov|coveralls|\b(?:nyc|c8) report)")
+_ONLY_HANDLES_FILES = re.compile(r"\b(?:install|add|i|cp|mv|cat|rm)\b ")
 _TEST_FILE = re.compile(r"(?:\.(?:test|spec)|(?:^|/)(?:tests?|__tests__)(?:/.*)?)\.[cm]?[jt]sx?$")
 
 
@@ -56,9 +55,8 @@ def has_test_files(files: set[str]) -> bool:
 def find_suite(project: Project, manifest: Manifest, manager: Manager, checks: list[str]) -> TestCommands:
     scripts = Scripts(manifest.scripts)
     planner = _Planner(project, scripts, manager, checks)
-    steps = planner.as_in_ci() or [
-        step for name in _test_scripts(project, scripts) for step in planner.steps(name)
-    ]
+    steps = planner.as_in_ci()
+    steps = steps or [step for name in _test_scripts(project, scripts) for step in planner.steps(name)]
     is_for_a_browser = bool(planner.notes) and not any(step.runner for step in steps)
     gates, focused, preparation = [], "", ""
     for at, step in enumerate(steps):
@@ -97,6 +95,7 @@ class _Planner:
     def __init__(self, project: Project, scripts: Scripts, manager: Manager, checks: list[str]) -> None:
         self.project, self.scripts, self.manager = project, scripts, manager
         self.seen = {inner for name in checks for inner in scripts.reached_from(name)}
+        self.where = project.from_root("package.json")
         self.notes: list[str] = []
 
     def as_in_ci(self) -> list[_Step]:
@@ -106,26 +105,21 @@ class _Planner:
         if any("test" in scripts.reached_from(name) for name in called) or self._takes_arguments("test"):
             return []
         runs = [each for each in commands if each.is_plain and not each.may_fail and self._runs_tests(each)]
-        return [
-            step for each in runs if each.job == runs[0].job for step in self._part(_as_in_a_script(each))
-        ]
+        in_first_job = [_as_in_a_script(each) for each in runs if each.job == runs[0].job]
+        return [step for each in in_first_job for step in self._part(each)]
 
     def _runs_tests(self, command: Command) -> bool:
         if names := self.scripts.called_by(command):
             return any(self.scripts.has_a_runner(name) and not _ELSEWHERE.search(name) for name in names)
-        return bool(runner_of(command)) and not re.search(
-            r"\b(?:install|add|i|cp|mv|cat|rm)\b ", command.text
-        )
+        return bool(runner_of(command)) and not _ONLY_HANDLES_FILES.search(command.text)
 
     def steps(self, name: str, passed: str = "") -> Iterator[_Step]:
         if name in self.seen or name not in self.scripts.by_name:
             return
         self.seen.add(name)
         if _ELSEWHERE.search(name):
-            where = self.project.from_root("package.json")
-            self.notes.append(
-                f"The script {name} in {where} seems to need a browser or another runtime, so it is no gate."
-            )
+            why = "seems to need a browser or another runtime"
+            self.notes.append(f"The script {name} in {self.where} {why}, so it is no gate.")
             return
         commands = self.scripts.commands(name)
         has_a_runner = self.scripts.has_a_runner(name)
@@ -171,8 +165,7 @@ class _Planner:
         elif runner := runner_of(command):
             yield _direct(self.manager, command, runner)
         elif _NEEDS_A_BROWSER.search(command.text):
-            where = self.project.from_root("package.json")
-            self.notes.append(f"`{command.text}` in {where} needs a browser, so it is no gate.")
+            self.notes.append(f"`{command.text}` in {self.where} needs a browser, so it is no gate.")
         elif _is_worth_running(command):
             yield _with_variables(_Step(self.manager.execute(command.text)), command)
 

@@ -34,7 +34,7 @@ class Scripts(Struct, frozen=True):
             globs = [re.sub("^(?:p?npm|yarn):", "", unquoted(word)) for word in command.words[1:]]
             return [name for glob in globs for name in self.by_name if fnmatch.fnmatchcase(name, glob)]
         found = _CALL.match(command.text)
-        is_here = found and found[1] in self.by_name and not _TO_OTHER_PACKAGES.search(command.text)
+        is_here = found and found[1] in self.by_name and not delegates(command)
         return [found[1]] if found and is_here else []
 
     def passed_by(self, command: Command) -> str:

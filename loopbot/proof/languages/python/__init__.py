@@ -11,7 +11,9 @@ from loopbot.proof.languages.language import SAYS_TEST, Helper, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
 
+_HELPER = Path(__file__).with_name("leave_out.py")
 _LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+_LISTS_FOR_PIP = ("*requirements*.txt", "**/requirements/*.txt", "constraints*.txt")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "ruff", "mypy", "coverage"} | sys.stdlib_module_names
 _CANARY = """
 
@@ -68,13 +70,7 @@ class Python(Language):
         *("ruff.toml", ".ruff.toml", "mypy.ini", ".flake8", ".coveragerc"),
         *("sitecustomize.py", "usercustomize.py", "*.pth", "*.pyc", "*.dist-info/", "*.egg-info/"),
     )
-    requirements = (
-        "*requirements*.txt",
-        "**/requirements/*.txt",
-        "constraints*.txt",
-        "setup.py",
-        "setup.cfg",
-    )
+    requirements = (*_LISTS_FOR_PIP, "setup.py", "setup.cfg")
     install_settings = ("uv.toml", "poetry.toml", ".python-version")
     unlock = {
         r"(\buv sync\b[^;&|\n]*?) --(?:locked|frozen)\b": r"\1",
@@ -83,9 +79,7 @@ class Python(Language):
     manifests = {"pyproject.toml": _LOCK_FILES, "Pipfile": ("Pipfile.lock",)}
     interpreters = (r"python[\d.]*",)
     not_installed = (": No module named pytest$", "pytest.*: unrecognized argument", "Error importing plugin")
-    leave_out_helper = Helper(
-        Path(__file__).with_name("leave_out.py"), "conftest.py", "PYTEST_ADDOPTS", "'--confcutdir={folder}'"
-    )
+    leave_out_helper = Helper(_HELPER, "conftest.py", "PYTEST_ADDOPTS", "'--confcutdir={folder}'")
     no_tests_exit = 5
     grammar = _GRAMMAR
     declarations = ("*.pyi", "py.typed", "MANIFEST.in")

@@ -36,9 +36,8 @@ def find_stack(project: Project) -> Stack | None:
     # Where CI runs pytest once from the root, the members' tests may rely on that.
     runs_from_root = usage.pytest_runs(project) or root.setting("pytest", "ini_options", "testpaths")
     tested = [] if runs_from_root else [each for each in members if _has_usual_tests(project.at(each).files)]
-    has_own_tests = has_own_tests or bool(
-        runs_from_root or project.having("test.py", "tests.py", "manage.py")
-    )
+    if runs_from_root or project.having("test.py", "tests.py", "manage.py"):
+        has_own_tests = True
     apart = [each for each in nested if each not in members and _has_usual_tests(project.at(each).files)]
     packages = {}
     for folder, pyproject in pyprojects.items():
@@ -48,10 +47,9 @@ def find_stack(project: Project) -> Stack | None:
         v0 = tuple(installer.launcher + check for check in _checks(project.at(folder), pyproject, installer))
         packages[folder] = Package(Gates(v0, v1), focused, _needs(pyproject, pyprojects))
     top = packages.pop(".")
-    for folder, package in packages.items():  # what the root runs on `.` covers its members
-        own = tuple(
-            check for check in package.gates.v0 if not (check.endswith(" .") and check in top.gates.v0)
-        )
+    covered = [check for check in top.gates.v0 if check.endswith(" .")]  # a run on `.` covers the members
+    for folder, package in packages.items():
+        own = tuple(check for check in package.gates.v0 if check not in covered)
         packages[folder] = replace(package, gates=replace(package.gates, v0=own))
     return Stack(
         name=installer.name,
@@ -103,9 +101,8 @@ def _pytest(project: Project, installer: Installer, left_out: list[str]) -> tupl
 def _oddly_named_tests(project: Project) -> list[str]:
     """As unittest allows: tests/cache.py, which a script or tests/__init__.py gathers."""
     inside = [path for path in project.files if re.search(r"(?:^|/)tests?/\w+\.py$", path)]
-    folders = {
-        posixpath.dirname(path) for path in inside if re.search(r"(?m)^\s*def test", project.text(path))
-    }
+    with_tests = [path for path in inside if re.search(r"(?m)^\s*def test", project.text(path))]
+    folders = set(map(posixpath.dirname, with_tests))
     return ["-o 'python_files=[a-z]*.py'", *map(shlex.quote, sorted(folders))] if folders else []
 
 

@@ -4,8 +4,10 @@ So their settings are read, and turned into a script that does the same.
 """
 
 import ast
+import configparser
 import re
 import shlex
+import tomllib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -33,7 +35,6 @@ def script_behind(command: Command, read: Read) -> str:
 
 def _tox_ini(settings: str) -> str:
     """The part that all its environments share."""
-    import configparser  # seldom needed
 
     parser = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=("#",))
     try:
@@ -85,9 +86,8 @@ def _nox(source: str) -> str:
 def _given_variables(call: ast.Call) -> dict[str, Any]:
     tables = [each.value for each in call.keywords if each.arg == "env" and isinstance(each.value, ast.Dict)]
     pairs = (pair for table in tables for pair in zip(table.keys, table.values, strict=True))
-    return {
-        str(k.value): v.value for k, v in pairs if isinstance(k, ast.Constant) and isinstance(v, ast.Constant)
-    }
+    constants = [(k, v) for k, v in pairs if isinstance(k, ast.Constant) and isinstance(v, ast.Constant)]
+    return {str(name.value): given.value for name, given in constants}
 
 
 def _hatch(environments: dict[str, Any]) -> str:
@@ -99,9 +99,8 @@ def _hatch(environments: dict[str, Any]) -> str:
     requirements = values("dependencies", "extra-dependencies")
     install = _install(values("features"), requirements, values("dependency-groups"))
     scripts = _strings([_table(each, "scripts").get("test") for each in tables])
-    test = re.sub(
-        r"\{args:?([^{}]*)\}", r"\1", next((each for each in scripts if "pytest" in each), "pytest")
-    )
+    script = next((each for each in scripts if "pytest" in each), "pytest")
+    test = re.sub(r"\{args:?([^{}]*)\}", r"\1", script)
     return f"{install}\n{''.join(_assignments(_table(each, 'env-vars')) for each in tables)}{test}"
 
 
@@ -123,7 +122,6 @@ def _requirement(line: str) -> str:
 
 
 def _toml(text: str) -> dict[str, Any]:
-    import tomllib  # seldom needed
 
     try:
         return tomllib.loads(text)

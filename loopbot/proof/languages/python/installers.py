@@ -27,19 +27,9 @@ _REQUIREMENTS = (
     *("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt"),
     *("requirements/{}.txt", "{}/requirements.txt"),
 )
-_NOT_FOR_THE_PROJECT = (
-    "pip",
-    "wheel",
-    "uv",
-    "poetry",
-    "tox",
-    "nox",
-    "hatch",
-    "twine",
-    "codecov",
-    "coveralls",
-    "pre-commit",
-)
+_MAKE_ENVIRONMENTS = ("pip", "wheel", "uv", "poetry", "tox", "nox", "hatch")
+_FOR_CI_ALONE = ("twine", "codecov", "coveralls", "pre-commit")
+_TAKES_A_VALUE = re.compile(r"-[rceift]|--(?:group|requirement|no-binary|only-binary|python)")
 
 
 class Installer(Struct, frozen=True, kw_only=True):
@@ -201,9 +191,9 @@ def _chosen(known: Sequence[str], words: Strings, all_of_them: str, *options: st
 
 def _options(option: str, names: Sequence[str], words: Strings) -> list[str]:
     all_of_them = f"--all-{option.lstrip('-')}s"
-    return (
-        [all_of_them] if all_of_them in words else [word for name in once(names) for word in (option, name)]
-    )
+    if all_of_them in words:
+        return [all_of_them]
+    return [word for name in once(names) for word in (option, name)]
 
 
 def _installs(pyprojects: Sequence[Pyproject], groups: Sequence[str], extras: Sequence[str]) -> set[str]:
@@ -217,16 +207,11 @@ def _by_name(commands: Sequence[Command]) -> list[str]:
         if re.search(r"\bpip3? install\b", command.text) and "install" in command.words:
             words = command.words[command.words.index("install") :]
             for before, word in zip(words, map(unquoted, words[1:]), strict=False):
-                is_a_value = re.fullmatch(
-                    r"-[rceift]|--(?:group|requirement|no-binary|only-binary|python)", before
-                )
-                if re.fullmatch(r"\w[\w-]*(?:\[[\w,-]+\])?(?:[<>=~!][\w.<>=!,*]+)?", word) and not is_a_value:
+                is_a_package = re.fullmatch(r"\w[\w-]*(?:\[[\w,-]+\])?(?:[<>=~!][\w.<>=!,*]+)?", word)
+                if is_a_package and not _TAKES_A_VALUE.fullmatch(before):
                     found.setdefault(package_name(word), word)
-    return [
-        word
-        for name, word in found.items()
-        if name not in _NOT_FOR_THE_PROJECT and not name.startswith("tox-")
-    ]
+    unwanted = (*_MAKE_ENVIRONMENTS, *_FOR_CI_ALONE)
+    return [word for name, word in found.items() if name not in unwanted and not name.startswith("tox-")]
 
 
 def _setup_python(project: Project) -> str:

@@ -57,9 +57,8 @@ def test_runs(project: Project) -> list[Command]:
 
 def checks(project: Project) -> list[Command]:
     """Each linter's calls in the first job that has it."""
-    commands = [
-        each for each in map(without_launcher, project.commands) if each.is_plain and not each.may_fail
-    ]
+    binding = [each for each in project.commands if not each.may_fail]
+    commands = [each for each in map(without_launcher, binding) if each.is_plain]
     found = [each for each in commands if _CHECK.match(each.text) and not _REWRITES.search(each.text)]
     first_job = {command.words[0]: command.job for command in reversed(found)}
     return [command for command in found if command.job == first_job[command.words[0]]]
@@ -70,9 +69,7 @@ def pytest_arguments(project: Project) -> PytestArguments:
     runs = [list(_arguments(command.words[1:])) for command in pytest_runs(project)]
     if not runs:
         return PytestArguments()
-    shared = [
-        argument for argument in runs[0] if all(argument in run for run in runs) and "$" not in argument
-    ]
+    shared = [each for each in runs[0] if all(each in run for run in runs) and "$" not in each]
     paths = [[each for each in run if each[0] != "-" and project.holds(unquoted(each))] for run in runs]
     every_path = once(path.rstrip("/") for run in paths for path in run) if all(paths) else ()
     outermost = [path for path in every_path if not any(path.startswith(f"{each}/") for each in every_path)]

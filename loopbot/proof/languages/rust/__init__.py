@@ -117,9 +117,8 @@ def _cases(text: str) -> Iterator[Case]:
     parts = re.split(r"(?m)^---- (.+) stdout ----$", text)
     printed = dict(zip(parts[1::2], parts[2::2], strict=True))
     for name, status in re.findall(r"(?m)^test (.+) \.\.\. (ok|ignored|FAILED)\b", text):
-        yield Case(
-            re.sub(r" \(line \d+\)| - should panic", "", name), _STATUSES[status], printed.get(name, "")
-        )
+        test = re.sub(r" \(line \d+\)| - should panic", "", name)
+        yield Case(test, _STATUSES[status], printed.get(name, ""))
 
 
 class _Layout(Struct):

@@ -6,16 +6,15 @@ from loopbot.core.text import in_quotes
 from loopbot.proof.languages.project import Project, Stack, apt_install, in_folder, once
 
 _CHECK = re.compile(r"cargo (?:clippy(?!.*--fix)|fmt\b.*--check)")
+_TESTS_ALL = re.compile(r"cargo (?:test|nextest run)\b(?!.* (?:-p|--package)\b)")
 _FEATURES = re.compile(r""" --all-features| --features[ =](?:"[^"]*"|'[^']*'|\S+)""")
 
 
 def find_stack(project: Project) -> Stack:
     in_ci = [command.text for command in project.commands if command.is_plain]
-    tests = [
-        text for text in in_ci if re.match(r"cargo (?:test|nextest run)\b(?!.* (?:-p|--package)\b)", text)
-    ]
+    tests = next(filter(_TESTS_ALL.match, in_ci), "")
     members = " --workspace" if "workspace" in project.toml("Cargo.toml") else ""
-    options = members + "".join(_FEATURES.findall(tests[0] if tests else ""))
+    options = members + "".join(_FEATURES.findall(tests))
     test = f"cargo test{options} --no-fail-fast"
     checks = {text.split()[1]: text for text in reversed(in_ci) if _CHECK.match(text)}
     compiles = checks.pop("clippy", f"cargo check{options}")

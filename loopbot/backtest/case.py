@@ -96,12 +96,9 @@ def _without(later: list[str], config: Config) -> Config:
     def is_wanted(command: str) -> bool:
         return any(_names(command, name) for name in packages) or not any(_names(command, n) for n in later)
 
-    install, setup, v0 = (
-        tuple(filter(is_wanted, each)) for each in (config.install, config.setup, config.gates.v0)
-    )
-    return replace(
-        config, packages=packages, install=install, setup=setup, gates=replace(config.gates, v0=v0)
-    )
+    install, setup = tuple(filter(is_wanted, config.install)), tuple(filter(is_wanted, config.setup))
+    gates = replace(config.gates, v0=tuple(filter(is_wanted, config.gates.v0)))
+    return replace(config, packages=packages, install=install, setup=setup, gates=gates)
 
 
 def _commands(config: Config) -> tuple[str, ...]:

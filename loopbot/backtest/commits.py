@@ -42,9 +42,8 @@ def recent(checkout: Checkout, config: Config, wanted: int, progress: Progress) 
         raise UsageError(f"{checkout.root} has only one commit.", "A backtest needs a history.")
     if not found:
         reason = f"No commit changes both source and tests, of {count(len(searched), 'commit')} searched."
-        raise UsageError(
-            reason, f"If the tests are in an unusual place, name it under `tests` in {CONFIG_PATH}."
-        )
+        remedy = f"If the tests are in an unusual place, name it under `tests` in {CONFIG_PATH}."
+        raise UsageError(reason, remedy)
     if len(found) < wanted:
         shallow = f" This is a shallow clone. {_UNSHALLOW}" if checkout.shallow else ""
         progress.say(f"Found only {count(len(found), 'commit')} with both source and tests.{shallow}")
@@ -76,9 +75,8 @@ def _changes_inline_tests(checkout: Checkout, commit: str, path: str) -> bool:
     language = language_of(path)
     if not language.has_inline_tests:
         return False
-    versions = (
-        checkout.git.raw("cat-file", "blob", f"{each}:{path}", ok=(0, 128)) for each in (f"{commit}^", commit)
-    )
+    names = (f"{commit}^:{path}", f"{commit}:{path}")
+    versions = (checkout.git.raw("cat-file", "blob", name, ok=(0, 128)) for name in names)
     old, new = (language.inline_tests(text_of(version)) for version in versions)
     return old != new
 

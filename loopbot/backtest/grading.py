@@ -38,10 +38,8 @@ def answer_key(case: Case) -> Outcomes:
         if _is_broken(outcome) and _is_broken(on_parent[gate]):
             raise _misfit(case, gate, outcome)
         if _is_broken(outcome) or _own_failures(case, gate, on_parent[gate]):
-            raise Misfit(
-                f"Its own tests are not green here: {gate} {outcome.fault}.{case.passed_over}",
-                outcome.advice or last_words(outcome.output),
-            )
+            reason = f"Its own tests are not green here: {gate} {outcome.fault}.{case.passed_over}"
+            raise Misfit(reason, outcome.advice or last_words(outcome.output))
     if all(outcome.ran_nothing for outcome in key.values()):
         raise Misfit("The `v1` gates run no test on it.")
     return key
@@ -64,30 +62,22 @@ def _failing_on(case: Case, key: Outcomes, commit: str) -> list[str]:
     """The tests that pass on the real commit and not on this code. They replace any tests that it has."""
     change, collector = case.change, case.collector
     tree = Suite(Change(change.store, commit, change.head), collector.config).new_tests
-    suite, ran = (
-        Suite(change, collector.config),
-        {gate: each for gate, each in key.items() if not each.ran_nothing},
-    )
+    suite = Suite(change, collector.config)
+    ran = {gate: each for gate, each in key.items() if not each.ran_nothing}
     try:
         lost = {gate: _lost(case, gate, green, tree, suite) for gate, green in ran.items()}
     except SetupFailed as error:
         return [error.reason]
-    return [
-        suite.label(test, gate.package) if test != WHOLE_GATE else str(gate)
-        for gate, tests in lost.items()
-        for test in tests
-    ]
+    pairs = [(gate, test) for gate, tests in lost.items() for test in tests]
+    return [str(gate) if test == WHOLE_GATE else suite.label(test, gate.package) for gate, test in pairs]
 
 
 def _lost(case: Case, gate: Gate, green: Outcome, tree: Tree, suite: Suite) -> list[str]:
     config, base = case.collector.config, case.change.base
     patience = HANG_GRACE_SECONDS + HANG_FACTOR * (green.seconds + _outcome(case, base, gate).seconds)
-    run = replace(
-        usual_run(config, base, gate, base), tree=tree, hides_the_change=True, is_meant_to_fail=True
-    )
-    reruns = Reruns(
-        case.collector.seen, replace(run, seconds=min(patience, config.limits.gate_minutes * 60)), suite
-    )
+    run = replace(usual_run(config, base, gate, base), seconds=min(patience, config.limits.gate_minutes * 60))
+    run = replace(run, tree=tree, hides_the_change=True, is_meant_to_fail=True)
+    reruns = Reruns(case.collector.seen, run, suite)
     outcome = reruns.first
     if not has_report(gate.run) or outcome.tests is None:
         return [] if outcome.ok else [WHOLE_GATE]
@@ -130,10 +120,8 @@ def _is_broken(outcome: Outcome) -> bool:
 
 
 def _misfit(case: Case, gate: Gate, outcome: Outcome) -> Misfit:
-    return Misfit(
-        f"The settings do not fit it: {gate} {outcome.fault}, as on its parent.{case.passed_over}",
-        outcome.advice or last_words(outcome.output),
-    )
+    reason = f"The settings do not fit it: {gate} {outcome.fault}, as on its parent.{case.passed_over}"
+    return Misfit(reason, outcome.advice or last_words(outcome.output))
 
 
 def last_words(output: str) -> str:

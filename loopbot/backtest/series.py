@@ -1,8 +1,8 @@
 """A whole backtest: choose the commits, try each in turn, and keep what is found."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -28,6 +28,8 @@ from loopbot.proof.languages.project import Project
 from loopbot.render.backtest.words import result_line
 from loopbot.sandbox.launch import Sandbox
 from loopbot.system.folders import remove
+
+Result = Tried | LeftOut
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,9 @@ def run_backtest(folder: Path, wanted: Wanted, progress: Progress) -> tuple[Back
     if left := [each for each in chosen if each.id not in results]:
         _get_ready(checkout, config, wanted, len(left), notebook, progress)
         try:
-            for result in _try_each(checkout, config, wanted, left, notebook, progress):
-                results[result.commit] = result
+            with _open_bench(checkout, config, progress) as bench:
+                for result in _try_each(bench, wanted, left, notebook):
+                    results[result.commit] = result
         except (Halt, LoopbotError, OSError) as stop:
             cause = stop
     found = [results[each.id] for each in reversed(chosen) if each.id in results]
@@ -80,10 +83,8 @@ def run_backtest(folder: Path, wanted: Wanted, progress: Progress) -> tuple[Back
         stopped=one_line(describe(cause), 400) if cause else "",
     )
     if not cause and not backtest.commits and any(each.may_be_mended for each in backtest.left_out):
-        remedy = (
-            f"Mend what is named under LEFT OUT, in {CONFIG_PATH} or on this machine; see `loopbot doctor`."
-        )
-        cause = UsageError("No commit could be tried.", remedy)
+        remedy = f"Mend what is named under LEFT OUT, in {CONFIG_PATH} or on this machine"
+        cause = UsageError("No commit could be tried.", f"{remedy}; see `loopbot doctor`.")
     return backtest, cause
 
 
@@ -114,45 +115,31 @@ def _get_ready(
     except UsageError as error:
         raise UsageError(error.reason, f"{error.remedy} `--proof-only` needs none.") from None
     require_prices(config, astuple(config.models))
+    risk = "so a model could find the real fix"
     if "network open" in sandbox.description:
-        progress.say(
-            f"The sandbox is not closed ({sandbox.description}), so a model could find the real fix."
-        )
+        progress.say(f"The sandbox is not closed ({sandbox.description}), {risk}.")
     if copy := installed_copy(checkout, config):
-        progress.say(
-            f"The sandbox shows {copy}, which holds today's source, so a model could find the real fix."
-        )
+        progress.say(f"The sandbox shows {copy}, which holds today's source, {risk}.")
     return progress.say(budget.in_words(config, left, notebook.spent_today()))
 
 
-def _try_each(
-    checkout: Checkout,
-    config: Config,
-    wanted: Wanted,
-    left: list[Commit],
-    notebook: Notebook,
-    progress: Progress,
-) -> Iterator[Tried | LeftOut]:
+def _try_each(bench: Bench, wanted: Wanted, left: list[Commit], notebook: Notebook) -> Iterator[Result]:
     """Oldest first, so that nothing built from a later commit is in the cache that they share."""
-    branch, spent, at_the_start = config.base or _branch(checkout), 0.0, notebook.spent_today()
-    with _new_cache() as cache:
-        for number, commit in enumerate(left, 1):
-            # Midnight does not raise the cost that was stated.
-            today = max(notebook.spent_today(), at_the_start + spent)
-            allowed = None if wanted.proof_only else budget.allowance(config, today)
-            progress.say(f"{number}/{len(left)} {commit.id[:7]} {one_line(commit.subject, 80)}")
-            bench = Bench(checkout, config, branch, cache, _InBrief(progress, spent))
-            result = _try(bench, commit, wanted, allowed, notebook)
-            if isinstance(result, Tried) or not result.may_be_mended:
-                notebook.keep(result, allowed)
-            spent += (result.usd or 0) if isinstance(result, Tried) else 0
-            yield result
-            progress.say(f"  {result_line(result)}")
+    progress, spent, at_the_start = bench.progress, 0.0, notebook.spent_today()
+    for number, commit in enumerate(left, 1):
+        # Midnight does not raise the cost that was stated.
+        today = max(notebook.spent_today(), at_the_start + spent)
+        allowed = None if wanted.proof_only else budget.allowance(bench.config, today)
+        progress.say(f"{number}/{len(left)} {commit.id[:7]} {one_line(commit.subject, 80)}")
+        result = _try(replace(bench, progress=_InBrief(progress, spent)), commit, wanted, allowed, notebook)
+        if isinstance(result, Tried) or not result.may_be_mended:
+            notebook.keep(result, allowed)
+        spent += (result.usd or 0) if isinstance(result, Tried) else 0
+        yield result
+        progress.say(f"  {result_line(result)}")
 
 
-def _try(
-    bench: Bench, commit: Commit, wanted: Wanted, allowed: float | None, notebook: Notebook
-) -> Tried | LeftOut:
+def _try(bench: Bench, commit: Commit, wanted: Wanted, allowed: float | None, notebook: Notebook) -> Result:
     try:
         if not commits.changes_source_and_tests(bench.checkout, bench.config, commit.id):
             raise Unsuitable("It does not change both source and tests.")
@@ -169,17 +156,11 @@ def _try(
         return LeftOut(commit.id, commit.subject, one_line(reason, 700), may_be_mended=True)
 
 
-def _branch(checkout: Checkout) -> str:
-    with suppress(UsageError):  # a CI checkout may have no branch
-        return checkout.default_branch()
-    return "main"
-
-
 @contextmanager
-def _new_cache() -> Iterator[Path]:
-    """Not LOOPBOT_CACHE, which holds what today's code built."""
+def _open_bench(checkout: Checkout, config: Config, progress: Progress) -> Iterator[Bench]:
+    """Its cache is not LOOPBOT_CACHE, which holds what today's code built."""
     cache = Path(mkdtemp(prefix="loopbot-cache-")).resolve()
     try:
-        yield cache
+        yield Bench(checkout, config, config.base or checkout.default_branch_or("main"), cache, progress)
     finally:
         remove(cache)

@@ -114,13 +114,10 @@ def _with_the_base_setting(checkout: Checkout, given: str | None) -> tuple[str, 
 
 def _branch_name(checkout: Checkout, ref: str) -> str:
     """The branch that the ref stands for, or the default one if it is a tag or a commit."""
-    full = checkout.git(
-        "rev-parse", "--symbolic-full-name", "--verify", "-q", "--end-of-options", ref, ok=(0, 1, 128)
-    )
+    options = ("--symbolic-full-name", "--verify", "-q", "--end-of-options")
+    full = checkout.git("rev-parse", *options, ref, ok=(0, 1, 128))
     if found := re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)", full):
         return found[1]
     if not checkout.commit(ref):  # it was found on the origin
         return ref.removeprefix("origin/")
-    with suppress(UsageError):
-        return checkout.default_branch()
-    return ""
+    return checkout.default_branch_or("")

@@ -88,15 +88,11 @@ _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 def advice_on(output: str, config: Config, is_declared: Callable[[str], bool] = lambda _: False) -> str:
     """`is_declared` says whether a manifest has a name. An import of any other is the code's own fault."""
     if _DOCKER.search(output):
-        remedy = (
-            f"Start what it would under `services`, and point the tests there with `env`. {_OR_QUARANTINE}"
-        )
-        return f"It needs Docker, which the sandbox does not have. {remedy}"
+        remedy = "Start what it would under `services`, and point the tests there with `env`."
+        return f"It needs Docker, which the sandbox does not have. {remedy} {_OR_QUARANTINE}"
     if _OFFLINE.search(output) and not config.sandbox.network:
-        remedy = (
-            f"Download under `install`, or point a service's host at 127.0.0.1 in `env`. {_OR_QUARANTINE}"
-        )
-        return f"It needs the network, which gates do not have. {remedy}"
+        remedy = "Download under `install`, or point a service's host at 127.0.0.1 in `env`."
+        return f"It needs the network, which gates do not have. {remedy} {_OR_QUARANTINE}"
     if refused := _REFUSED.search(output):
         return _no_service(output[max(refused.start() - 500, 0) : refused.end() + 500], config)
     if absent := _NO_SUCH_ROLE.search(output):

@@ -17,15 +17,14 @@ CI_FILES = (
     *("/.travis.yml", "CODEOWNERS", "/.gitmodules", "/.loop/", "/AGENTS.md", "/CLAUDE.md"),
 )
 LOCK_FILES = {name: locks for language in LANGUAGES for name, locks in language.manifests.items()}
+_WITH_LOCK_FILES = (*LOCK_FILES, *(lock for locks in LOCK_FILES.values() for lock in locks))
 STEERING = (
     *("[Jj]ustfile", "Taskfile.y*ml", "/.env", ".tool-versions", "mise.toml", ".pre-commit-config.yaml"),
-    *LOCK_FILES,
-    *(lock for locks in LOCK_FILES.values() for lock in locks),
+    *_WITH_LOCK_FILES,
     *(glob for language in LANGUAGES for glob in language.steering),
 )
 MANIFESTS = (
-    *LOCK_FILES,
-    *(lock for locks in LOCK_FILES.values() for lock in locks),
+    *_WITH_LOCK_FILES,
     *(glob for language in LANGUAGES for glob in (*language.requirements, *language.install_settings)),
 )
 USUAL_TESTS = ("tests/", "test/", *(glob for language in LANGUAGES for glob in language.tests))

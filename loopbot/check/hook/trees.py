@@ -30,11 +30,10 @@ class UserTree:
 
 def holds_exactly(checkout: Checkout, commit: str) -> bool:
     """Whether the checkout is this commit, even where git was told not to mention a difference."""
-    return (
-        checkout.commit("HEAD") == commit
-        and not checkout.git("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
-        and all(entry.startswith("H ") for entry in checkout.git.fields("ls-files", "-z", "-v"))
-    )
+    status = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
+    if checkout.commit("HEAD") != commit or checkout.git(*status):
+        return False
+    return all(entry.startswith("H ") for entry in checkout.git.fields("ls-files", "-z", "-v"))
 
 
 @contextmanager

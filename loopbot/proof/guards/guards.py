@@ -52,9 +52,7 @@ def guard(change: Change, config: Config, terms: Terms) -> list[Finding]:
 def _contract(file: File, config: Config, terms: Terms, steers: bool) -> Iterator[Finding]:
     scopes = terms.scopes or ()
     on_purpose = any(paths.named(file.path, scope) for scope in scopes)
-    outside = [
-        each for each in scopes if not (paths.matches(file.path, each) or paths.named(file.path, each))
-    ]
+    outside = [it for it in scopes if not (paths.matches(file.path, it) or paths.named(file.path, it))]
     unnamed = "and the contract's scope does not name it."
     if paths.is_protected(file.path, config):
         yield Finding("protected", file.path, "is protected. Only a person may change it.")
@@ -96,14 +94,11 @@ def _steers(file: File, config: Config, scripts: set[str]) -> bool:
 
 def _gate_scripts(change: Change, config: Config) -> set[str]:
     """Scripts that the gates, `install`, `setup` or a service run."""
-    services = [
-        each for service in config.services.values() for each in (service.run, service.ready, service.reset)
-    ]
+    services = [line for each in config.services.values() for line in (each.run, each.ready, each.reset)]
     scripts = _scripts_run_by(change, "", (*config.install, *config.setup, *services))
     for folder, part in parts(config).items():
-        scripts |= _scripts_run_by(
-            change, folder, (*part.gates.v0, *part.gates.v1, *part.gates.v2, part.focused)
-        )
+        lines = (*part.gates.v0, *part.gates.v1, *part.gates.v2, part.focused)
+        scripts |= _scripts_run_by(change, folder, lines)
     return scripts
 
 
@@ -111,15 +106,12 @@ def _scripts_run_by(change: Change, folder: str, lines: Sequence[str]) -> set[st
     """Directly, or through the base's Makefile or package.json."""
     commands = "\n".join(lines)
     programs = {name: program for language in LANGUAGES for name, program in language.recipes.items()}
-    used = [
-        posixpath.join(folder, name) for name, program in programs.items() if re.search(program, commands)
-    ]
+    used = [posixpath.join(folder, name) for name in programs if re.search(programs[name], commands)]
     recipes = (data.decode(errors="replace") for data in change.store.files(change.base, used).values())
     called = paths.scripts_in("\n".join(recipes))
     about_tests = {path for path in called if re.search(r"test|check|lint|(?<![a-z])ci", path)}
-    return {
-        posixpath.normpath(posixpath.join(folder, path)) for path in paths.scripts_in(commands) | about_tests
-    }
+    scripts = paths.scripts_in(commands) | about_tests
+    return {posixpath.normpath(posixpath.join(folder, path)) for path in scripts}
 
 
 def _escaping_link(file: File, change: Change) -> Iterator[Finding]:

@@ -61,9 +61,8 @@ def undoings(hunks: list[Hunk], old: Source, new: Source) -> Iterator[Mutant]:
     old_names = {token for line in old.tokens.values() for token in line} if has_trees else None
     for hunk, (before, after) in zip(hunks, sides, strict=True):
         has_left = not after and _joined(before) in added
-        has_come = (
-            not before and len(after) >= LEAST_MOVED_LINES and removed.issuperset(map(tuple, after.values()))
-        )
+        was_elsewhere = removed.issuperset(map(tuple, after.values()))
+        has_come = not before and len(after) >= LEAST_MOVED_LINES and was_elsewhere
         if not (has_left or has_come or _says_the_same(_joined(before), _joined(after), old_names)):
             yield _undoing(hunk, old, new, list(before), list(after))
 
@@ -75,13 +74,9 @@ def _says_the_same(before: tuple[str, ...], after: tuple[str, ...], old_names: s
     renamed = Counter((old, new) for old, new in zip(before, after, strict=True) if old != new)
     around = zip(("", *after), after, (*after[1:], ""), strict=False)
     not_variables = {name for left, name, right in around if left == "." or right.startswith("<argument")}
+    taken = old_names | not_variables
     return all(
-        uses > 1
-        and new.isidentifier()
-        and new.islower()
-        and new not in old_names
-        and new not in not_variables
-        and old not in after
+        uses > 1 and new.isidentifier() and new.islower() and new not in taken and old not in after
         for (old, new), uses in renamed.items()
     )
 

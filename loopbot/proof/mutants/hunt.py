@@ -58,22 +58,17 @@ class Hunt:
         steady = [test for test in passed.named("passed") if not self._is_flaky(test, passed)]
         is_steady = not passed.symptoms and len(steady) == len(passed.named("passed"))
         hang = max(HANG_FACTOR * passed.seconds, LEAST_HANG_SECONDS)
-        conditions = Conditions(
-            deadline=self._deadline, most_memory=MEMORY_FACTOR * passed.peak_bytes + SPARE_BYTES
-        )
+        most_memory = MEMORY_FACTOR * passed.peak_bytes + SPARE_BYTES
         run = replace(run, seconds=hang, stops_early=is_steady, left_out=tuple(map(name_of, passed.symptoms)))
-        outcome = self._runner.run(run, conditions)
+        outcome = self._runner.run(run, Conditions(deadline=self._deadline, most_memory=most_memory))
         if outcome.timed_out:
             return Fate.CAUGHT if outcome.seconds >= hang else Fate.NOT_TRIED
         results = outcome.results_as_in(passed, loosely=True)
         if outcome.out_of_memory or "failed" in map(results.get, steady):
             return Fate.CAUGHT
         is_whole = outcome.names_its_failures and all(results.get(test) == "passed" for test in steady)
-        return (
-            Fate.SURVIVED
-            if outcome.ok or is_whole or (passed.ran_nothing and outcome.ran_nothing)
-            else Fate.NOT_BUILT
-        )
+        neither_ran = passed.ran_nothing and outcome.ran_nothing
+        return Fate.SURVIVED if outcome.ok or is_whole or neither_ran else Fate.NOT_BUILT
 
     def _is_flaky(self, test: str, passed: Outcome) -> bool:
         is_known = any(flake_key(gate, test) in self._flakes for gate in self._suite)

@@ -16,9 +16,8 @@ from loopbot.proof.mutants.mutant import Mutant
 from loopbot.proof.mutants.source import Source
 from loopbot.proof.mutants.syntax import mutants_of
 
-Undoes = Literal[
-    "every hunk", "no rewrite", "no hunk"
-]  # a rewrite with no mutant of its lines is still undone
+# Under "no rewrite", a rewrite with no mutant of its lines is still undone.
+Undoes = Literal["every hunk", "no rewrite", "no hunk"]
 _NOT_FOR_TESTS = (
     *(".*", "/doc/", "/docs/", "example/", "examples/", "benches/", "benchmarks/", "vendor/", "*.lock"),
     *("CHANGELOG*", "CHANGES*", "NEWS*", "HISTORY*", "README*", "changelog.d/", "newsfragments/", "*.mdx"),
@@ -29,17 +28,13 @@ _NOT_FOR_TESTS = (
 
 def is_mutated(file: File, config: Config) -> bool:
     is_text = not file.binary and b"\0" not in file.old[:8000] and len(file.new) == file.size
-    is_a_file = bool(file.after) and all(
-        blob.mode.startswith("100") for blob in (file.before, file.after) if blob
-    )
+    modes = [blob.mode for blob in (file.before, file.after) if blob]
+    is_a_file = file.after and all(mode.startswith("100") for mode in modes)
     if not (is_text and is_a_file) or paths.is_document(file.path):
         return False
-    is_set_up = paths.is_protected(file.path, config) or paths.matches(
-        file.path, (*paths.STEERING, *paths.MANIFESTS)
-    )
-    return paths.matches(file.path, config.pinned) or not (
-        is_set_up or paths.matches(file.path, _NOT_FOR_TESTS)
-    )
+    is_set_up = paths.matches(file.path, (*paths.STEERING, *paths.MANIFESTS))
+    is_spared = is_set_up or paths.is_protected(file.path, config) or paths.matches(file.path, _NOT_FOR_TESTS)
+    return paths.matches(file.path, config.pinned) or not is_spared
 
 
 def as_moved(change: Change, files: list[File]) -> list[File]:
@@ -67,12 +62,11 @@ def mutants_in(store: Store, file: File, undoes: Undoes) -> list[Mutant]:
         ranked.append((on_its_line[mutant.line], mutant.line, mutant))
     for _, line, mutant in sorted(ranked, key=lambda each: each[:2]):
         group_of[line].append(mutant)
-    return in_turns(
-        group
-        if undoes == "no hunk" or (undoes == "no rewrite" and undo.is_a_rewrite and group)
-        else [undo, *group]
-        for undo, group in zip(undone, groups, strict=True)
-    )
+    for undo, group in zip(undone, groups, strict=True):
+        is_spared = undoes == "no rewrite" and undo.is_a_rewrite and group
+        if undoes != "no hunk" and not is_spared:
+            group.insert(0, undo)
+    return in_turns(groups)
 
 
 def in_turns(groups: Iterable[list[Mutant]]) -> list[Mutant]:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from ast_grep_py import SgNode, SgRoot
 
@@ -71,11 +71,8 @@ class Source:
         if not body or not condition or branch.field("alternative") or branch.field("initializer"):
             return False
         statements = body.named_children() if "block" in body.kind() else [body]
-        statements = [
-            inner
-            for each in statements
-            for inner in (each.named_children() if each.kind() == "statement_list" else [each])
-        ]
+        lists = [each.named_children() if each.kind() == "statement_list" else [each] for each in statements]
+        statements = list(chain.from_iterable(lists))
         may_act = "(" in condition.text().removeprefix("(") or ":=" in condition.text()
         is_simple = all(each.kind() != "if_statement" for each in statements)
         return not may_act and is_simple and all(map(self._is_inert, statements))

@@ -149,10 +149,8 @@ def _other_result(value: SgNode, grammar: Grammar) -> Iterator[_Edit]:
         return
     for index, each in enumerate(values):
         described = f"{types[index].text() if types else ''} = {each.text()}"
-        other = next(
-            (to for seen, to in grammar.other_result.items() if re.fullmatch(seen, described, re.S)), ""
-        )
-        if other:
+        fitting = (to for seen, to in grammar.other_result.items() if re.fullmatch(seen, described, re.S))
+        if other := next(fitting, ""):
             shown = other.replace("({})", "…")
             yield _Edit(each, other.format(each.text()), f"returning `{shown}` for {quote(each.text())}")
 

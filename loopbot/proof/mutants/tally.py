@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -26,13 +25,8 @@ from loopbot.proof.terms import Terms
 QUICK_SUITE = 0.3  # of the time that is left; a slower one confirms survivors only at the end
 PLANNING = 0.25  # of the time for mutants, at most
 WHOLE_FILE = "with this whole file replaced by rubbish"
-_TOOLS = tuple(
-    f"/{name}/" for name in ("script", "scripts", "tools", "hack", "ci", "bench*", "fuzz*", "profiler")
-)
-_SETTINGS = (
-    "requirements/",
-    *(f"/*.{suffix}" for suffix in ("in", "toml", "y*ml", "json", "cfg", "ini", "nix")),
-)
+_TOOLS = ("/script/", "/scripts/", "/tools/", "/hack/", "/ci/", "/bench*/", "/fuzz*/", "/profiler/")
+_SETTINGS = ("requirements/", "/*.in", "/*.toml", "/*.y*ml", "/*.json", "/*.cfg", "/*.ini", "/*.nix")
 
 
 def try_mutants(trial: Trial, collector: Collector, seconds: float, went_red: bool) -> Mutants:
@@ -60,9 +54,8 @@ def _plan(trial: Trial, undoes: Undoes, deadline: float) -> tuple[list[Mutant], 
     found = {}
     for file in sorted(files, key=lambda file: (file.path not in pinned, file.size)):
         if time.monotonic() < deadline:
-            found[file.path] = mutants_in(
-                trial.change.store, file, "every hunk" if file.path in pinned else undoes
-            )
+            undone: Undoes = "every hunk" if file.path in pinned else undoes
+            found[file.path] = mutants_in(trial.change.store, file, undone)
     first = in_turns(group for path, group in found.items() if path in pinned)
     rest = in_turns(group for path, group in found.items() if path not in pinned)
     return [*first, *rest], len(files) - len(found)
@@ -74,15 +67,12 @@ class _Tally:
     def __init__(self, trial: Trial, collector: Collector, deadline: float) -> None:
         self._trial, self._progress, self._deadline = trial, collector.progress, deadline
         self._files: dict[str, File] = {file.path: file for file in trial.change.files}
-        greens = {
-            run: trial.observe("V2", run, "change")
-            for run in map(partial(green_run, trial), trial.suite.focused)
-        }
+        runs = [green_run(trial, each) for each in trial.suite.focused]
+        greens = {run: trial.observe("V2", run, "change") for run in runs}
         focused = [run for run, outcome in greens.items() if outcome.ok and outcome.named("passed")]
         whole = [trial.run_of(gate, trial.suite.head) for gate in trial.gates("v1")]
-        self._focused, self._suite = (
-            Hunt(trial, collector.runner, runs, deadline) for runs in (focused, whole)
-        )
+        self._focused = Hunt(trial, collector.runner, focused, deadline)
+        self._suite = Hunt(trial, collector.runner, whole, deadline)
         self._fates: dict[Mutant, Fate] = {}
         self._survivors: defaultdict[str, dict[Mutant, Survivor]] = defaultdict(dict)
         self._loaded: set[str] = set()  # files whose breaking the tests have noticed
@@ -121,11 +111,8 @@ class _Tally:
     def _is_an_untested_tool(self, survivor: Survivor) -> bool:
         """A project's own scripts, and the settings of its tools, seldom have tests. Its maintainers know that."""
         is_pinned = paths.matches(survivor.path, self._trial.config.pinned)
-        return (
-            not is_pinned
-            and paths.matches(survivor.path, (*_TOOLS, *_SETTINGS))
-            and survivor.change == WHOLE_FILE
-        )
+        is_a_tool = paths.matches(survivor.path, (*_TOOLS, *_SETTINGS))
+        return is_a_tool and not is_pinned and survivor.change == WHOLE_FILE
 
     def _confirm(self, mutant: Mutant) -> None:
         if (fate := self._fate_of(mutant, self._suite)) is not Fate.NOT_TRIED:
@@ -156,19 +143,13 @@ class _Tally:
             return Fate.NOT_TRIED
         change, file = self._trial.change, self._files[mutant.path]
         assert file.after
-        text = mutant.applied_to(text_of(file.new))
-        if (
-            must_parse
-            and text
-            and not Source(file.path, text).root
-            and Source(file.path, text_of(file.new)).root
-        ):
+        original = text_of(file.new)
+        text = mutant.applied_to(original)
+        if must_parse and text and not Source(file.path, text).root and Source(file.path, original).root:
             return Fate.NOT_BUILT
-        content = (
-            None
-            if text is None
-            else change.store.blob(text.encode(errors="surrogateescape"), file.after.mode)
-        )
+        content = None
+        if text is not None:
+            content = change.store.blob(text.encode(errors="surrogateescape"), file.after.mode)
         tree = Tree(change.head, ((file.path, content),), is_a_mutant=True)
         self._progress.doing(f"mutant: {mutant.path}:{mutant.line} {mutant.change}")
         fate = hunt.fate_of(tree)

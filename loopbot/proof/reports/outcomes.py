@@ -49,9 +49,8 @@ def read_outcome(
     if not outcome.ok:
         # What the tests that count have said, or else all that the command has.
         said = "\n".join(report.outputs[test] for test in outcome.named("failed")[:20]).strip()
-        outcome.advice = advice_on(
-            said if said and outcome.quarantined else f"{said}\n{output}", config, sources.declares
-        )
+        relevant = said if said and outcome.quarantined else f"{said}\n{output}"
+        outcome.advice = advice_on(relevant, config, sources.declares)
         if report.failures and not re.search(r"(?i)assert|expected|traceback", output):
             output += "\n" + report.failures
         first = outcome.named("failed")[:MOST_FAILURES_KEPT]
@@ -69,9 +68,8 @@ def _is_quarantined(test: str, package: str, config: Config) -> bool:
     names = [name, f"::{name}", title, f"{place_of(test)}::{title}", *_as_pytest_names_it(owner, title)]
     names += [f"{package}{separator}{each}" for each in names for separator in ("/", ": ") if package]
     globs = [glob.replace("[", "[[]") for glob in config.quarantine]
-    return any(
-        fnmatch.fnmatchcase(each, glob) for glob in globs for each in (*names, *_unparametrized(names))
-    )
+    names += [each.partition("[")[0] for each in names if "[" in each]  # without their parameters
+    return any(fnmatch.fnmatchcase(each, glob) for glob in globs for each in names)
 
 
 def _as_pytest_names_it(owner: str, title: str) -> list[str]:
@@ -79,7 +77,3 @@ def _as_pytest_names_it(owner: str, title: str) -> list[str]:
     words = owner.split(".")
     splits = range(1, len(words) + 1)
     return ["::".join(["/".join(words[:at]) + ".py", *words[at:], title]) for at in splits]
-
-
-def _unparametrized(names: list[str]) -> list[str]:
-    return [name.partition("[")[0] for name in names if "[" in name]

@@ -42,11 +42,10 @@ def read_report(folder: Path, tree: Path, todos: Todos = tuple, secrets: Sequenc
         raise BadReport(f"wrote a report of over {MAX_BYTES // 10**6} MB")
     report, seen = Report(), Counter[tuple[str, str]]()
     for source, cases in _by_file(files, cache(todos)).items():
+        report_name = str(source.relative_to(folder)).removeprefix(USUAL_NAME)
         for case in cases:
             name = _as_a_name(case.name, secrets).replace(f"{tree}/", "")
-            place = case.file.removeprefix(f"{tree}/") or str(source.relative_to(folder)).removeprefix(
-                USUAL_NAME
-            )
+            place = case.file.removeprefix(f"{tree}/") or report_name
             seen[name, place] += 1
             if case.failed_in and not case.file:  # or a namesake in another file could take its excuse
                 place = case.failed_in.removeprefix(f"{tree}/")

@@ -20,11 +20,9 @@ class Sources(Struct, frozen=True):
 
     def planned_tests(self) -> set[str]:
         files = self.store.files(self.commit, self._having("-F", ".todo("))
-        return {
-            found.groups()[-1]
-            for path, data in files.items()
-            for found in re.finditer(language_of(path).todo, data.decode("utf-8-sig", "replace"))
-        }
+        texts = {path: data.decode("utf-8-sig", "replace") for path, data in files.items()}
+        todos = (todo for path, text in texts.items() for todo in re.finditer(language_of(path).todo, text))
+        return {todo.groups()[-1] for todo in todos}
 
     def _having(self, kind: str, pattern: str) -> list[str]:
         names = self.store.git.fields("grep", "-Ilz", kind, "-e", pattern, self.commit, ok=(0, 1))

@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Collection, Iterator
+from itertools import chain
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -58,17 +59,12 @@ def read_xml(text: str, todos: Todos) -> list[Case]:
         root = _tag(first[1])
         if root in ("TestRun", "test-run", "test-results", "assemblies", "assembly"):
             return list(_dotnet(events))
-        cases = list(_junit(_with_first(first, events), todos))
+        cases = list(_junit(chain([first], events), todos))
     except (ElementTree.ParseError, ValueError) as error:
         raise BadReport(f"wrote a report that is not well-formed XML ({error})") from None
     if not cases and root not in ("testsuites", "testsuite"):
         raise UnknownFormat(f"wrote a <{root[:40]}> report, which is not JUnit XML, TRX, NUnit or xUnit.net")
     return cases
-
-
-def _with_first(first: tuple[str, Element], rest: Events) -> Events:
-    yield first
-    yield from rest
 
 
 def _tag(element: Element) -> str:

@@ -18,6 +18,9 @@ from loopbot.sandbox.shell import Shell
 MAX_EDIT_BYTES = 2_000_000
 MAX_VIEW_CHARACTERS = 30_000
 
+Harness = Callable[[Any], str]  # answers the role's own tool
+Notice = Callable[[], str]  # for the model; empty if there is none
+
 
 class ToolError(Exception):
     """Goes back to the model as the call's result."""
@@ -85,14 +88,8 @@ def definition(name: str, shape: type[Struct], model: str) -> Block:
 
 class Tools:
     def __init__(
-        self,
-        shell: Shell,
-        root: Path,
-        seconds: float,
-        before_call: Callable[[], str] = lambda: "",
-        harness: Callable[[Any], str] = lambda _: "",
+        self, shell: Shell, root: Path, seconds: float, harness: Harness, before_call: Notice = lambda: ""
     ) -> None:
-        """`before_call` may return a notice for the model. `harness` answers the role's own tool."""
         self._shell, self._root, self._seconds = shell, str(root), seconds
         self._before_call, self._harness = before_call, harness
 

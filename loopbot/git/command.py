@@ -17,6 +17,7 @@ TIMEOUT_SECONDS = 600
 # Git hands these to hooks, and they would point a child at the wrong repository. Only these survive.
 _TRANSPORT = ("GIT_SSL_", "GIT_SSH", "GIT_PROXY_", "GIT_EXEC_PATH")
 _SETTINGS_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_SYSTEM")
+_KEPT = (*_TRANSPORT, *_SETTINGS_FILES)
 _SAFE = "safe.directory"
 
 
@@ -24,11 +25,6 @@ class GitFailed(LoopbotError):
     def __init__(self, command: str, complaint: str) -> None:
         super().__init__(f"git {command} failed: {complaint}")
         self.complaint = complaint
-
-
-def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
-    passed = (*_TRANSPORT, *_SETTINGS_FILES)
-    return {name: env[name] for name in env if not name.startswith("GIT_") or name.startswith(passed)}
 
 
 def safe_directories(env: Mapping[str, str]) -> list[str]:
@@ -47,7 +43,8 @@ def git_environment(
         basic = base64.b64encode(f"{remote.user}:{remote.token}".encode()).decode()
         header = f"http.{remote.url}.extraHeader"
         pairs += [("credential.helper", ""), (header, ""), (header, f"Authorization: Basic {basic}")]
-    env = without_git_variables(os.environ) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    env = {key: os.environ[key] for key in os.environ if not key.startswith("GIT_") or key.startswith(_KEPT)}
+    env |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     for index, (key, value) in enumerate(pairs):
         env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return env | {"GIT_CONFIG_COUNT": str(len(pairs)), "GIT_LITERAL_PATHSPECS": "1"}
@@ -62,10 +59,10 @@ class Git:
         return Git(self.cwd, {**self.env, **{name: str(value) for name, value in variables.items()}})
 
     def raw(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> bytes:
+        command, pipe = ["git", *args], subprocess.PIPE
         try:
-            pipe = subprocess.PIPE
             child = subprocess.Popen(
-                ["git", *args], cwd=self.cwd, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
+                command, cwd=self.cwd, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
             )
         except FileNotFoundError:
             if not self.cwd.exists():

@@ -17,12 +17,7 @@ class Committer(Struct, frozen=True):
     key: SigningKey | None = None
 
     def commit(
-        self,
-        store: Store,
-        start: str | None,
-        edits: Edits,
-        message: str,
-        parents: Sequence[str] | None = None,
+        self, store: Store, start: str | None, edits: Edits, message: str, parents: Sequence[str] | None
     ) -> str:
         """As `Store.commit`. The message ends in a trailer."""
         if self.signs_off:

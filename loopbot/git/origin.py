@@ -109,12 +109,11 @@ class Origin:
 
     def push(self, updates: Mapping[str, str]) -> bool:
         """Move all of these branches or none. False if somebody else moved one first."""
-        before = {branch: self.heads.get(branch) for branch in updates}
         specs = [f"{commit}:refs/heads/{branch}" for branch, commit in updates.items()]
         try:
             self._git("push", "--atomic", "--porcelain", "--no-thin", "--no-follow-tags", "origin", *specs)
         except GitFailed as error:
-            return self._after_failure(updates, before, error.complaint)
+            return self._after_failure(updates, error.complaint)
         self.heads.update(updates)
         return True
 
@@ -129,14 +128,12 @@ class Origin:
         else:
             self.heads.pop(branch, None)
 
-    def _after_failure(
-        self, updates: Mapping[str, str], before: Mapping[str, str | None], complaint: str
-    ) -> bool:
+    def _after_failure(self, updates: Mapping[str, str], complaint: str) -> bool:
         """Git's words differ by version and server, so the branches are asked what happened."""
-        now = self.look(*updates)
+        before, now = self.heads, self.look(*updates)
         if all(now.get(branch) == commit for branch, commit in updates.items()):
             return True
-        if any(now.get(branch) != commit for branch, commit in before.items()):
+        if any(now.get(branch) != before.get(branch) for branch in updates):
             return False
         if "added to a merge queue" in complaint and any(name.startswith(BRANCH_PREFIX) for name in updates):
             raise InMergeQueue("Its pull request is in the merge queue, so its branch takes no push for now.")

@@ -125,9 +125,8 @@ class Store:
         return hashlib.sha256(ascii(kept).encode()).hexdigest()[:24]
 
     def changes(self, base: str, head: str, with_folders: bool = False) -> list[Changed]:
-        fields = self.git.fields(
-            "diff-tree", "-t" if with_folders else "-r", "-z", "--no-renames", base, head
-        )
+        depth = "-t" if with_folders else "-r"
+        fields = self.git.fields("diff-tree", depth, "-z", "--no-renames", base, head)
         changes = []
         for about, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old, new, _ = about[1:].split()

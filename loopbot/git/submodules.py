@@ -75,7 +75,7 @@ class Submodules:
             self._fill(_Parent(self._modules, module.commit, tree, git_dir, url, in_checkout), levels - 1)
 
     def _fetch(self, module: _Module, url: str, parent: _Parent) -> None:
-        if self._modules.sizes([module.commit]) != [None]:
+        if self._modules.has(module.commit):
             return
         checkout = self._store.checkout
         places = (parent.in_checkout / "modules" / module.name, checkout.root / module.path / ".git")
@@ -85,14 +85,12 @@ class Submodules:
         else:
             is_allowed = module.url in parent.trusted_urls
         if not remotes and not is_allowed:
-            reason = (
-                f"The submodule {module.path} has a URL that the base does not have, so it is not fetched."
-            )
+            fault = "has a URL that the base does not have"
+            reason = f"The submodule {module.path} {fault}, so it is not fetched."
             raise Unavailable(reason, remedy="Read the change to .gitmodules, then name that with --allow.")
         try:
-            Origin(self._modules, remotes[0] if remotes else self._remote(url)).fetch(
-                [module.commit], "--depth=1"
-            )
+            origin = Origin(self._modules, remotes[0] if remotes else self._remote(url))
+            origin.fetch([module.commit], "--depth=1")
         except ServiceError as error:
             reason = f"The submodule {module.path} in .gitmodules cannot be fetched at {module.commit[:7]}."
             raise Unavailable(reason, error.reason, _REMEDY) from None
@@ -158,8 +156,7 @@ def _host(url: str) -> str:
 
 def _register(module: _Module, url: str, git_dir: Path) -> None:
     """So that a project's own `git submodule update --init` finds nothing to write."""
-    name, plain_url = json.dumps(module.name, ensure_ascii=False), re.sub(r"//[^/@]*@", "//", url)
+    name = json.dumps(module.name, ensure_ascii=False)
+    plain_url = json.dumps(re.sub(r"//[^/@]*@", "//", url), ensure_ascii=False)
     with (git_dir / "config").open("a", encoding="utf-8", errors="surrogateescape") as settings:
-        settings.write(
-            f"[submodule {name}]\nactive = true\nurl = {json.dumps(plain_url, ensure_ascii=False)}\n"
-        )
+        settings.write(f"[submodule {name}]\nactive = true\nurl = {plain_url}\n")

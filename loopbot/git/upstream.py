@@ -21,7 +21,9 @@ class Upstream:
 
 
 def tags_of(store: Store, upstream: Upstream) -> dict[str, str]:
-    refs = _local_tags(store) if store.borrowed else {}
+    layout = "--format=%(refname) %(objectname)"
+    local = store.checkout.git("for-each-ref", layout, "refs/tags") if store.borrowed else ""
+    refs = dict(line.split(" ") for line in local.split("\n") if line)
     if upstream.origin and (store.checkout.shallow or not store.borrowed):
         with suppress(ServiceError):  # offline, the checkout's own tags must do
             refs |= _tags_within_reach(upstream.origin, upstream.commit)
@@ -33,11 +35,6 @@ def packed_refs(tags: dict[str, str], branch: str, tip: str) -> bytes:
     names = (f"heads/{branch}", f"remotes/origin/{branch}", "remotes/origin/HEAD") if branch else ()
     refs = tags | {f"refs/{name}": tip for name in names}
     return "".join(f"{target} {name}\n" for name, target in refs.items()).encode(errors="surrogateescape")
-
-
-def _local_tags(store: Store) -> dict[str, str]:
-    listed = store.checkout.git("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags")
-    return dict(line.split(" ") for line in listed.split("\n") if line)
 
 
 def _tags_within_reach(origin: Origin, commit: str) -> dict[str, str]:

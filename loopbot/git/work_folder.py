@@ -31,11 +31,8 @@ class WorkFolder:
 
     def make_room(self) -> None:
         """No workspace can be used after this."""
-        for path in (
-            self.path / "ballast",
-            *self.path.glob("stage-*/*"),
-            *self.path.glob("store/objects/**/tmp_*"),
-        ):
+        leftovers = [*self.path.glob("stage-*/*"), *self.path.glob("store/objects/**/tmp_*")]
+        for path in (self.path / "ballast", *leftovers):
             remove(path)
 
     def new_stage_folder(self) -> Path:

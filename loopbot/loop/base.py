@@ -53,9 +53,8 @@ def read_base(services: Services) -> Base:
     branch = config.base or default
     commit = origin.heads.get(branch) or origin.look(branch).get(branch)
     if not commit:
-        remedy = (
-            f"Push that branch, or change `base` in {CONFIG_PATH}. It takes a name alone, with no origin/."
-        )
+        hint = "It takes a name alone, with no origin/."
+        remedy = f"Push that branch, or change `base` in {CONFIG_PATH}. {hint}"
         raise UsageError(f"`base` is {branch}, and the repository has no such branch.", remedy)
     return _read(services, branch, commit, origin.heads[default])
 
@@ -105,9 +104,8 @@ def with_what_is_owed(services: Services, base: Base) -> Base:
     entries = bookkeeping_files.unwritten(store, base.commit, config, owed.values())
     edits = bookkeeping_files.edits_for(store, base.commit, config, entries, with_backlog=False)
     tasks = {task.id: task for task in tasks_with(Backlogs(base.backlog_files, config.backlog_path), entries)}
-    return replace(
-        base, tasks=tasks, owed_files=edits, owed_tasks=frozenset(tasks.keys() - base.tasks.keys())
-    )
+    owed_tasks = frozenset(tasks.keys() - base.tasks.keys())
+    return replace(base, tasks=tasks, owed_files=edits, owed_tasks=owed_tasks)
 
 
 @lru_cache(maxsize=1)  # the check of the base and the step share their results
@@ -118,9 +116,8 @@ def collector_for(services: Services, base: Base) -> "Collector":
     from loopbot.proof.collect import Collector
 
     def is_vouched(path: str) -> bool:
-        items = [
-            item for item in services.ledger.state.open_items if item.claim and item.claim.run == services.run
-        ]
+        open_items = services.ledger.state.open_items
+        items = [item for item in open_items if item.claim and item.claim.run == services.run]
         return any(is_named_by_a_person(path, item, base.tasks.get(item.task_id)) for item in items)
 
     upstream = Upstream(base.commit, base.branch, origin=services.origin, is_vouched=is_vouched)

@@ -91,16 +91,12 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     queued = [item for item in ready if item.state == "queued" and not item.delivery]
     for item in free:
         yield from _refresh(item, facts, config)
-    yield from _repairs(queued, config)
+    yield from (Decision("repair", _why_red(config), item.id) for item in queued if item.kind == "repair")
     for item in ready:
         yield from _revise(item, facts, config)
     yield from _builds_and_plans(queued, config)
     yield from _new_tasks(state, facts, config)
     yield from _new_sweep(state, facts, config)
-
-
-def _repairs(queued: list[Item], config: Config) -> list[Decision]:
-    return [Decision("repair", _why_red(config), item.id) for item in queued if item.kind == "repair"]
 
 
 def _builds_and_plans(queued: list[Item], config: Config) -> Iterator[Decision]:
@@ -189,24 +185,19 @@ def _revise(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
 
 
 def _load(state: State, facts: Facts) -> _Load:
-    items = [
-        item
-        for item in state.open_items
-        if item.kind != "bookkeeping"
-        and not (item.suspension and item.suspension.about == "merged elsewhere")
-    ]
+    items = [item for item in state.open_items if item.kind != "bookkeeping"]
+    items = [item for item in items if not (item.suspension and item.suspension.about == "merged elsewhere")]
     # One pull request that the forge refuses is its item's trouble. With more, the rest would fare no better.
     one_was_refused = any(item.delivery and not item.pull and item.is_stuck for item in items)
+    pulls = sum(bool(item.delivery or (item.claim and item.claim.opens_pull)) for item in items)
+    red = state.checked if _base_health(state, facts) == "red" else None
     return _Load(
         jobs=sum(item.claim is not None for item in state.items.values()),
-        pulls=sum(bool(item.delivery or (item.claim and item.claim.opens_pull)) for item in items)
-        - one_was_refused,
+        pulls=pulls - one_was_refused,
         spent=state.spent(facts.now),
         closing={each.item for each in state.intents.values() if each.action == "close"},
         repairs={item.id for item in items if item.kind == "repair"},
-        is_all_red=_base_health(state, facts) == "red"
-        and state.checked is not None
-        and not state.checked.others_go_on,
+        is_all_red=red is not None and not red.others_go_on,
     )
 
 

@@ -39,7 +39,8 @@ class Judged(_Work, frozen=True, kw_only=True):
     raised: list[Raised] = []
 
 
-Work = Editing | Finished | Judged
+Done = Finished | Judged  # as far as the builder is concerned
+Work = Editing | Done
 
 
 def save_progress(services: Services, item: str, progress: str) -> None:

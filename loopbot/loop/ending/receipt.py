@@ -41,9 +41,8 @@ def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
         receipt = replace(receipt, tier=proof.tier, required=proof.required, mutants=proof.mutants)
         return replace(receipt, branch=branch, commit=commit, files=proof.files[:MOST_FILES])
     if isinstance(result, Close) and (proof := result.proof):
-        return replace(
-            receipt, tier=proof.tier, commit=proof.head, commands=proof.commands, mutants=proof.mutants
-        )
+        receipt = replace(receipt, tier=proof.tier, mutants=proof.mutants)
+        return replace(receipt, commit=proof.head, commands=proof.commands)
     return receipt
 
 

@@ -67,7 +67,7 @@ def obey(order: Order, item: Item | None) -> Reply:
         return Reply(f"{code(verb)} is not a command.{hint}\n\n{comments.HELP}")
     if item is None:
         return Reply("loopbot is not working on this. `/loop go` starts it.")
-    if item.closed and verb not in _ALSO_WHEN_CLOSED:
+    if item.closed and verb != "status":
         hint = " `/loop go` reopens it." if item.closed == "abandoned" else ""
         return Reply(f"This is {item.closed}, so there is nothing to do.{hint}")
     return _ON_AN_ITEM[verb](order, item)
@@ -221,4 +221,3 @@ _ON_AN_ITEM: dict[str, Callable[[Order, Item], Reply]] = {
     "verified": _verified,
     "status": lambda order, item: Reply(comments.status(item)),
 }
-_ALSO_WHEN_CLOSED = ("status",)

@@ -48,6 +48,8 @@ def gather(services: Services, base: Base, state: State) -> Facts:
             services.progress.say(f"Could not read {ref}: {visit.why}")
             if owner := state.item_at(ref):
                 troubles[owner.id] = visit.why
+    lost = [visit.lost for visit in read.values() if visit.lost]
+    lost += [found for found in pulls.values() if isinstance(found, Disowned)]
     return Facts(
         now=now,
         fingerprint=fingerprint_of_code(services.origin.store, base.commit, base.config),
@@ -59,10 +61,7 @@ def gather(services: Services, base: Base, state: State) -> Facts:
         threads=[visit.seen for ref, visit in read.items() if visit.seen and ref in listed],
         homes=[visit.seen for ref, visit in read.items() if visit.seen and ref not in listed],
         pulls={key: found for key, found in pulls.items() if isinstance(found, PullFacts)},
-        lost=[
-            *(visit.lost for visit in read.values() if visit.lost),
-            *(found for found in pulls.values() if isinstance(found, Disowned)),
-        ],
+        lost=lost,
         reopened=reopened,
         troubles=troubles,
         unreadable=[thread for ref, thread in listed.items() if ref not in read],

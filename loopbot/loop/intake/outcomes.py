@@ -25,9 +25,8 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
         why = "Its pull request was closed without merging, which is taken as the answer."
         until = clock.now() + SECONDS_TO_REOPEN
         closed = Closed(item=item.id, state="abandoned", why=why, keep_branch_until=until)
-        advice = (
-            "Reopen it within a day to go on from here; then its branch is deleted. `/loop go` starts afresh."
-        )
+        advice = "Reopen it within a day to go on from here; then its branch is deleted."
+        advice += " `/loop go` starts afresh."
         if item.kind == "bookkeeping":
             advice = "What it held still counts, and comes again with the next merge, or on `/loop go`."
         return [transitions.tell(item, f"{why} {advice}"), closed]

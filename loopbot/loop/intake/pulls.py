@@ -40,9 +40,8 @@ def read_pull(
         fork_point = origin.merge_base(target, head)
         if fork_point == head:  # merged with git, and the forge has yet to notice
             return PullFacts(replace(pull, state="merged", head=head))
-        if not fork_point or (
-            pull.base == delivery.target and _lies_between(origin.store, fork_point, delivery.base, head)
-        ):
+        has_its_base = pull.base == delivery.target
+        if not fork_point or (has_its_base and _lies_between(origin.store, fork_point, delivery.base, head)):
             return replace(found, is_uprooted=True)
         found = replace(found, conflicts=origin.store.merge(head, target)[1])
     checks = heeded_checks(services, config, head)

@@ -23,13 +23,11 @@ EDITED = "That comment has been edited, so it is not acted on. Please post it ag
 
 def read_threads(services: Services, base: Base, facts: Facts, draft: Draft) -> list[Thread]:
     """Queue what was requested, and act on what was said. Returns the threads that are left for a later run."""
-    left = []
+    left, since = [], facts.since
     for thread, comments in facts.threads:
         if draft.state.item_at(thread.ref) is None and _is_unrecorded(services.forge, draft.state, thread):
             left.append(thread)
-        elif trouble := contained(
-            services, _read_thread, services, base, thread, comments, facts.since, draft
-        ):
+        elif trouble := contained(services, _read_thread, services, base, thread, comments, since, draft):
             services.progress.say(f"Could not act on {thread.ref}: {trouble.why}")
             left.append(thread)
     return left

@@ -2,18 +2,8 @@
 
 from msgspec import Struct
 
-from loopbot.core import clock
-from loopbot.core.errors import (
-    Cause,
-    Forbidden,
-    Halt,
-    Locked,
-    NotFound,
-    Refused,
-    ServiceError,
-    affects_all,
-    describe,
-)
+from loopbot.core import clock, errors
+from loopbot.core.errors import Forbidden, Refused, ServiceError
 from loopbot.core.events import LEASE_SECONDS, Closed, Disowned, Event, Intent, Owned, Performed
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
@@ -32,7 +22,7 @@ class Sent(Struct):
     events: list[Event] = []  # what came of each write
     error: ServiceError | None = None  # the first that a later run will try again; it makes the job red
     no_pulls: Forbidden | None = None  # the token may open no pull request at all
-    failure: Cause | None = None  # what ended the sending early
+    failure: errors.Cause | None = None  # what ended the sending early
 
 
 def adopt_orphans(draft: Draft, run: str) -> None:
@@ -57,14 +47,15 @@ def send(services: Services) -> Sent:
             whose = item.id if item else intent.thread
             if clock.now() + LONGEST_WRITE_SECONDS > intent.expires:
                 break
-            if intent.id not in state.intents or whose in in_doubt or _must_wait(state, intent, item):
+            must_wait = intent.action == "delete_branch" and item and state.is_owed(item, "close")
+            if intent.id not in state.intents or whose in in_doubt or must_wait:
                 continue
             try:
                 outcome = perform(services, intent, item)
             except Exception as cause:
-                if affects_all(cause):
+                if errors.affects_all(cause):
                     raise
-                error = cause if isinstance(cause, ServiceError) else ServiceError(describe(cause))
+                error = cause if isinstance(cause, ServiceError) else ServiceError(errors.describe(cause))
                 outcome = _given_up(services, intent, item, error)
                 if not outcome:
                     sent.error = sent.error or error
@@ -77,7 +68,7 @@ def send(services: Services) -> Sent:
             for event in outcome:
                 state.apply(event)
             sent.events += outcome
-    except (Halt, Exception) as cause:
+    except (errors.Halt, Exception) as cause:
         sent.failure = cause
     sent.events += release(state, services.run)
     return sent
@@ -92,10 +83,6 @@ def flush(services: Services) -> Sent:
     return sent
 
 
-def _must_wait(state: State, intent: Intent, item: Item | None) -> bool:
-    return intent.action == "delete_branch" and item is not None and state.is_owed(item, "close")
-
-
 def _given_up(services: Services, intent: Intent, item: Item | None, error: ServiceError) -> list[Event]:
     """The events that end a failed write, or none while it is worth trying again."""
     events: list[Event] = [Performed(id=intent.id, item=intent.item, given_up=True)]
@@ -106,7 +93,7 @@ def _given_up(services: Services, intent: Intent, item: Item | None, error: Serv
         why = "its branch was deleted"
         events.insert(0, Closed(item=intent.item, state="abandoned", why=why, keep_branch_until=clock.now()))
     else:
-        is_gone = intent.thread is not None and isinstance(error, NotFound | Locked)
+        is_gone = intent.thread is not None and isinstance(error, errors.NotFound | errors.Locked)
         is_optional = intent.action in ("delete_branch", "restore_branch") and isinstance(error, Refused)
         is_hopeless = is_gone or is_optional or clock.now() > intent.at + GIVE_UP_SECONDS
         if intent.action == "close" and intent.thread and intent.thread.kind == "pull":

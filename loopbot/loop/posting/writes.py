@@ -7,7 +7,7 @@ from loopbot.core.events import LEASE_SECONDS, Event, Intent, Performed
 from loopbot.core.events.item import Item
 from loopbot.core.markers import mark, marker_of
 from loopbot.core.text import one_line
-from loopbot.core.threads import Comment, Ref
+from loopbot.core.threads import Ref
 from loopbot.forge.protocol import Forge
 from loopbot.loop.item_history import has_commits_by_people
 from loopbot.loop.posting.ownership import if_lost
@@ -56,8 +56,9 @@ def _comment(services: Services, intent: Intent, item: Item | None, done: Perfor
     answered = next((each for each in said if each.id == intent.answers), None)
     if intent.answers and not answered:
         return [done]  # the command was deleted, or given in another repository
-    is_known = is_new or intent.answers or not item or _has_spoken_there(item, said)
-    if not is_known and item and (lost := if_lost(services, item, thread)):
+    has_spoken_there = item and any(marker_of(each.body) in item.markers for each in said)
+    is_known = is_new or intent.answers or has_spoken_there
+    if item and not is_known and (lost := if_lost(services, item, thread)):
         return [done, lost]
     body = mark(intent.body, intent.id)
     if answered and answered.discussion:
@@ -66,10 +67,6 @@ def _comment(services: Services, intent: Intent, item: Item | None, done: Perfor
             return [done]
     forge.comment(thread, body)
     return [done]
-
-
-def _has_spoken_there(item: Item, said: list[Comment]) -> bool:
-    return any(marker_of(each.body) in item.markers for each in said)
 
 
 def _open_thread(forge: Forge, item: Item, intent: Intent) -> Ref:

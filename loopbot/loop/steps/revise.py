@@ -10,23 +10,14 @@ from loopbot.core.contract import Finish, NoChange
 from loopbot.core.errors import Moved
 from loopbot.core.events import Delivery, Revised
 from loopbot.core.evidence import Proof
-from loopbot.core.verdict import Assessed
 from loopbot.loop import transitions
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.results import Result, Ship, Wait
 from loopbot.loop.steps.build import make_change
 from loopbot.loop.unpublished import KEPT_PATCH, Judged, save_patch
+from loopbot.loop.work import publish
 from loopbot.loop.work.answers import answers
 from loopbot.loop.work.context import Context
-from loopbot.loop.work.publish import (
-    as_judged,
-    commit,
-    cost_so_far,
-    fit_to_publish,
-    in_style,
-    is_separate,
-    ship,
-)
 from loopbot.loop.work.start import Start, for_pull
 from loopbot.render import briefs, comments, commits
 
@@ -44,19 +35,21 @@ def revise(context: Context, found: PullFacts) -> Result:
     linked = linked_in([note.text for note in item.unread])
     unseen = {url: why for url, why in context.unseen_images.items() if url in linked}
 
-    def publish(work: Judged, proof: Proof) -> Ship:
+    def ship_fix(work: Judged, proof: Proof) -> Ship:
         pull = services.forge.pull(item.pull)
         if (pull.state, pull.base) != ("open", found.pull.base):
             raise Moved("the pull request was merged, closed or retargeted while the fix was being made")
         save_patch(services, item.id, work, KEPT_PATCH)  # in case the merge wins the race after all
-        words = fit_to_publish(context, work.finish)
+        words = publish.fit_to_publish(context, work.finish)
         delivery = _with_fix(context, start, replace(old, superseded=[found.head]), words, work, proof)
-        more = comments.also_of_a_revision(_newly_superseded(old, work), unseen)
+        before = {each.criterion for each in old.judged if each.superseded_by}
+        superseded = [each for each in work.criteria if each.superseded_by and each.criterion not in before]
+        more = comments.also_of_a_revision(superseded, unseen)
         told = answers(item, words, partial(comments.revised, delivery.head, proof.headline), more)
         reviewers = sorted({note.author for note in item.unread})
-        return ship(context, delivery, found.head, answered, *told, reviewers=reviewers)
+        return publish.ship(context, delivery, found.head, answered, *told, reviewers=reviewers)
 
-    result = make_change(context, start, _briefing(context, start, old, found), publish)
+    result = make_change(context, start, _briefing(context, start, old, found), ship_fix)
     if not isinstance(result, NoChange):
         return result
     if start.conflicts:
@@ -68,17 +61,10 @@ def revise(context: Context, found: PullFacts) -> Result:
     return Wait(f"answered with no change: {result.reason}", [answered, *told])
 
 
-def _newly_superseded(old: Delivery, work: Judged) -> list[Assessed]:
-    before = {each.criterion for each in old.judged if each.superseded_by}
-    return [each for each in work.criteria if each.superseded_by and each.criterion not in before]
-
-
 def _briefing(context: Context, start: Start, old: Delivery, found: PullFacts) -> dict[str, str]:
     services, failing = context.services, found.failing[:MOST_LOGS]
-    logs = [
-        briefs.data(f"check {each.name}", services.as_prose(services.forge.log_tail(each)))
-        for each in failing
-    ]
+    tails = [(each.name, services.forge.log_tail(each)) for each in failing]
+    logs = [briefs.data(f"check {name}", services.as_prose(tail)) for name, tail in tails]
     if old.proof and not old.proof.passed:
         logs.append(briefs.data("harness", old.proof.failure()))
     about = f"The tree holds the change so far (git diff {start.base[:12]}). Answer what is asked of it."
@@ -94,32 +80,26 @@ def _with_fix(
     assert start.head
     store, before = context.store, old.finish
     hazards = [*before.hazards, *words.hazards][-10:]
-    delivery = replace(
-        old,
-        target=start.target,
-        base=start.base,
-        finish=replace(
-            before,
-            summary=f"{before.summary}\n\nThen: {words.summary}".strip()[-8000:],
-            lessons=[*before.lessons, *words.lessons][-10:],
-            stale_lessons=[*before.stale_lessons, *words.stale_lessons][-10:],
-            proposals=list(dict.fromkeys([*hazards, *[*before.proposals, *words.proposals][-10:]])),
-            hazards=hazards,
-            reply=f"{before.reply}\n\n{words.all_replies}".strip()[-8000:],
-            template=before.template | words.template,
-        ),
-        proof=proof,
-        separate=is_separate(context, start),
-        usd=cost_so_far(context),
+    finish = replace(
+        before,
+        summary=f"{before.summary}\n\nThen: {words.summary}".strip()[-8000:],
+        lessons=[*before.lessons, *words.lessons][-10:],
+        stale_lessons=[*before.stale_lessons, *words.stale_lessons][-10:],
+        proposals=list(dict.fromkeys([*hazards, *[*before.proposals, *words.proposals][-10:]])),
+        hazards=hazards,
+        reply=f"{before.reply}\n\n{words.all_replies}".strip()[-8000:],
+        template=before.template | words.template,
     )
-    delivery = as_judged(delivery, work, proof)
+    delivery = replace(old, target=start.target, base=start.base, finish=finish, proof=proof)
+    separate, usd = publish.is_separate(context, start), publish.cost_so_far(context)
+    delivery = publish.as_judged(replace(delivery, separate=separate, usd=usd), work, proof)
     parents = start.parents
     if start.behind and not start.conflicts:  # the merge on its own, so that the fix can be read on its own
         tree, bookkeeping_conflicts = store.merge(start.head, start.base)
         if bookkeeping_conflicts:
-            tree = commit(context, start, start.code, delivery, words, parents)
+            tree = publish.commit(context, start, start.code, delivery, words, parents)
         subject = commits.of_the_harness(f"merge {start.target}", context.config, after=before.subject)
         message = commits.message(subject, "", context.services.run)
         parents = [context.services.origin.commit(tree, {}, message, parents)]
-    head = commit(context, start, work.code, delivery, in_style(context, words), parents)
+    head = publish.commit(context, start, work.code, delivery, publish.in_style(context, words), parents)
     return replace(delivery, head=head)

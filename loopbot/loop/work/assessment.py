@@ -14,6 +14,8 @@ NOT_SAID = "No operator said the words in `superseded_by`."
 LEFT_OUT = "The evaluator left this out."
 AROUND_A_QUOTE = 200  # characters
 
+Checks = Mapping[str, Check]  # by command
+
 
 def with_earlier_checks(verdict: Verdict, criteria: Sequence[Criterion], earlier: Assessment) -> Verdict:
     """A check can be replaced, but not dropped."""
@@ -37,11 +39,7 @@ def commands_of(verdict: Verdict, criteria: Sequence[Criterion], earlier: Assess
 
 
 def assess(
-    criteria: Sequence[Criterion],
-    verdict: Verdict,
-    checks: Mapping[str, Check],
-    notes: Sequence[Note],
-    earlier: Assessment,
+    criteria: Sequence[Criterion], verdict: Verdict, checks: Checks, notes: list[Note], earlier: Assessment
 ) -> Assessment:
     """A criterion that was left out, or failed even once, has failed."""
     before, assessed = {each.criterion: each for each in earlier.criteria}, []
@@ -75,7 +73,7 @@ def _in_context(said: str, quote: str) -> str:
     return ("…" if start else "") + said[start:end].strip() + ("…" if said[end:].strip() else "")
 
 
-def _in_the_light_of(before: Assessed | None, now: Assessed, checks: Mapping[str, Check]) -> Assessed:
+def _in_the_light_of(before: Assessed | None, now: Assessed, checks: Checks) -> Assessed:
     if before is None or now.superseded_by:
         return now
     is_unexamined = now.evidence == LEFT_OUT or (now.passed and not now.is_checked)
@@ -87,9 +85,7 @@ def _in_the_light_of(before: Assessed | None, now: Assessed, checks: Mapping[str
     return replace(now, replaced=before.replaced) if now.check and now.check == before.check else now
 
 
-def _raised(
-    findings: Sequence[Concern], earlier: Sequence[Raised], checks: Mapping[str, Check]
-) -> list[Raised]:
+def _raised(findings: Sequence[Concern], earlier: Sequence[Raised], checks: Checks) -> list[Raised]:
     """A proven regression stands until its check passes, whether or not this verdict repeats it."""
     raised = [Raised(f.text, f.blocking, checks.get(f.check)) for f in findings if f.text.strip() or f.check]
     for old in earlier:
@@ -105,11 +101,8 @@ def _raised(
 def with_what_was_disputed(now: Assessment, vetoed: Assessment) -> Assessment:
     """When only words have changed since a veto, the reviewer still sees what it was about."""
     failed = [each for each in vetoed.criteria if each.vetoes and each.evidence not in (LEFT_OUT, NOT_SAID)]
-    at_first = [
-        Raised(f"{each.evidence} (of the criterion “{each.criterion}”, which it then passed)")
-        for each in failed
-    ]
+    texts = [f"{it.evidence} (of the criterion “{it.criterion}”, which it then passed)" for it in failed]
     repeated = {each.text for each in now.raised}
-    disputed = (*vetoed.raised, *at_first)
+    disputed = (*vetoed.raised, *map(Raised, texts))
     dropped = [replace(each, blocking=False) for each in disputed if each.text not in repeated]
     return replace(now, raised=[*now.raised, *dropped])

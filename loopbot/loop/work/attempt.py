@@ -13,13 +13,12 @@ from loopbot.core.text import one_line
 from loopbot.core.verdict import Assessment
 from loopbot.loop import transitions
 from loopbot.loop.results import Fail, Wait
-from loopbot.loop.unpublished import KEPT_PATCH, Editing, Finished, Judged, save_patch
+from loopbot.loop.unpublished import KEPT_PATCH, Done, Editing, Finished, Judged, save_patch
 from loopbot.loop.work.brief import brief
 from loopbot.loop.work.builders import Answer, Builder, open_builder
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.criteria import criteria_of
 from loopbot.loop.work.evaluate import ContractWrong
-from loopbot.loop.work.prove import require_working_setup
 from loopbot.loop.work.publish import fit_to_publish
 from loopbot.loop.work.start import Start
 from loopbot.loop.work.template import template_of
@@ -60,14 +59,13 @@ class Attempt:
         context.claim.work = self.kept or self._editing
         context.claim.said = self.kept.finish if self.kept else None
 
-    def build(self) -> Finished | Judged:
+    def build(self) -> Done:
         return self.kept or self._finished(self._open().run())
 
     def mend(self, objection: str, vetoed: Assessment | None = None) -> Finished:
         """In the tree as the builder left it."""
-        self._context.claim.work = self._editing = replace(
-            self._editing, vetoed=vetoed or self._editing.vetoed
-        )
+        self._editing = replace(self._editing, vetoed=vetoed or self._editing.vetoed)
+        self._context.claim.work = self._editing
         answer = self._builder.push_back(objection) if self._builder else self._open(objection).run()
         return self._finished(answer)
 
@@ -83,9 +81,8 @@ class Attempt:
     def _open(self, objection: str = "") -> Builder:
         context, briefing = self._context, {**self._briefing, "To mend in the tree": objection}
         text = _brief(context, self._start, briefing, self._is_resumed)
-        self._builder = self._stack.enter_context(
-            open_builder(context, self._start, self._editing.code, text)
-        )
+        opening = open_builder(context, self._start, self._editing.code, text)
+        self._builder = self._stack.enter_context(opening)
         return self._builder
 
     def _finished(self, answer: Answer) -> Finished:
@@ -98,9 +95,9 @@ class Attempt:
         code = self._builder.workspace.snapshot() or editing.code
         if start.head and code == start.code and not start.conflicts:
             raise Declined(NoChange(finish.reply or finish.summary))
-        claim.work = work = Finished(
-            start.code, code, editing.notes_read, self._builder.progress, editing.vetoed, finish=finish
-        )
+        progress = self._builder.progress
+        work = Finished(start.code, code, editing.notes_read, progress, editing.vetoed, finish=finish)
+        claim.work = work
         return work
 
 
@@ -144,22 +141,21 @@ def end_attempt(context: Context, start: Start, ending: Exception) -> Wait | Fai
         return Wait(f"the contract looks wrong: {evidence}", [waiting, told])
 
     if isinstance(ending, SetupFailed):
-        context.collector.require_ready(start.base, afresh=True)  # raises if it fails on the base too
+        context.collector.require_ready(start.base)  # raises if it fails on the base too
     number = len(item.failures) + 1
     save_patch(services, item.id, work, f"attempt-{services.run}-{number}.patch")
     context.claim.work = None
     context.say(f"Attempt {number} is set aside: " + one_line(evidence.partition("\n")[0]))
     said = fit_to_publish(context, context.claim.said) if context.claim.said else None
-    failed = transitions.fail_attempt(
-        item, evidence, context.config.limits.attempts, said=said, regressions=context.claim.regressions
-    )
+    attempts, regressions = context.config.limits.attempts, context.claim.regressions
+    failed = transitions.fail_attempt(item, evidence, attempts, said=said, regressions=regressions)
     if transitions.why_stuck(failed.events):
         return Fail(f"attempt {number} failed too: {evidence}", failed.events)
     context.checkpoint(failed.events)
     return None
 
 
-def _finished_earlier(context: Context, start: Start, code: str) -> Finished | Judged | None:
+def _finished_earlier(context: Context, start: Start, code: str) -> Done | None:
     """The kept work, if its builder was done and nobody has spoken since."""
     kept = context.item.kept
     if not kept or not kept.finish or context.item.notes[kept.notes_read :]:
@@ -176,11 +172,10 @@ def _finished_earlier(context: Context, start: Start, code: str) -> Finished | J
 def _brief(context: Context, start: Start, briefing: Mapping[str, str], is_resumed: bool) -> str:
     item = context.item
     assert item.contract
+    criteria = [each.text for each in criteria_of(item, len(item.notes))]
     parts = {
         "Task": briefs.request(item, context.task),
-        "Contract": briefs.contract_text(
-            item.contract, [each.text for each in criteria_of(item, len(item.notes))]
-        ),
+        "Contract": briefs.contract_text(item.contract, criteria),
         **briefs.conversation(item),
         **briefing,
         "The pull request's template": template_of(context),

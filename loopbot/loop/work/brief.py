@@ -1,12 +1,11 @@
 """Putting a role in front of a tree, with what every role is told."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
 
-from loopbot.agent.tools import Tools
+from loopbot.agent.tools import Harness, Tools
 from loopbot.core.text import shorten
 from loopbot.git import guides
 from loopbot.loop.work.context import Context
@@ -19,19 +18,14 @@ MOST_NAMED = 40
 
 
 def brief(context: Context, parts: Mapping[str, str]) -> str:
-    own = {
-        "Repository": str(context.collector.stage.work / "tree"),
-        **parts,
-        "The task's own specification": _spec_files(context),
-    }
+    tree = context.collector.stage.work / "tree"
+    own = {"Repository": str(tree), **parts, "The task's own specification": _spec_files(context)}
     return f"{_orientation(context, _scope(context))}\n\n{briefs.sections(own)}"
 
 
 def _scope(context: Context) -> tuple[str, ...]:
-    item = context.item
-    agreed = (
-        (*item.contract.scope, *item.contract.tests, *item.contract.changes_tests) if item.contract else ()
-    )
+    item, contract = context.item, context.item.contract
+    agreed = (*contract.scope, *contract.tests, *contract.changes_tests) if contract else ()
     noted = (f"/{note.path}" for note in item.notes if note.path)
     return (*(agreed or (context.task.scope if context.task else ())), *noted)
 
@@ -58,20 +52,16 @@ def _orientation(context: Context, scope: tuple[str, ...]) -> str:
 
 def _above(nested: Sequence[str], scope: Sequence[str], files: Sequence[str]) -> list[str]:
     """The guides of the folders that hold a path in scope, which may not exist yet."""
-    reached = [
-        *filter(paths.matcher(*scope), files),
-        *(glob.removeprefix("./").lstrip("/") for glob in scope),
-    ]
+    reached = [glob.removeprefix("./").lstrip("/") for glob in scope]
+    reached += filter(paths.matcher(*scope), files)
     folders = {path[:at] for path in reached for at, letter in enumerate(path) if letter == "/"}
     return [guide for guide in nested if posixpath.dirname(guide) in folders]
 
 
 def _memory(context: Context) -> str:
     """A model wrote it, so it imports nothing."""
-    path = context.config.memory_path
-    data = context.base.owed_files.get(path) or context.store.files(context.base.commit, [path]).get(
-        path, b""
-    )
+    path, base = context.config.memory_path, context.base
+    data = base.owed_files.get(path) or context.store.files(base.commit, [path]).get(path, b"")
     return shorten(data.decode("utf-8-sig", "replace"), guides.MOST_CHARACTERS)
 
 
@@ -79,19 +69,14 @@ def _spec_files(context: Context) -> str:
     folder, name = posixpath.split(context.task.path if context.task else "")
     if name.lower() != "tasks.md" or not folder or folder == context.config.dir:
         return ""
-    beside = [
-        path
-        for path in context.base_tree.blobs
-        if path.startswith(f"{folder}/") and path != f"{folder}/{name}"
-    ]
+    inside = [path for path in context.base_tree.blobs if path.startswith(f"{folder}/")]
+    beside = [path for path in inside if path != f"{folder}/{name}"]
     listed = briefs.bullets(sorted(beside, key=lambda path: path.count("/"))[:MOST_NAMED])
     return listed and f"The task is from {folder}/{name}. Read what bears on it in these:\n{listed}"
 
 
 @contextmanager
-def lend_tools(
-    context: Context, commit: str, harness: Callable[[Any], str] = lambda _: ""
-) -> Iterator[Tools]:
+def lend_tools(context: Context, commit: str, harness: Harness = lambda _: "") -> Iterator[Tools]:
     """On a tree of the role's own, which is thrown away afterwards."""
     with open_workspace(context.collector.installer, commit) as workspace:
         yield Tools(workspace.shell, workspace.path, context.config.limits.gate_minutes * 60, harness=harness)

@@ -34,7 +34,7 @@ class _Own:
         manifests = [path for path in named if paths.matches(path, (*paths.MANIFESTS, *config.install_from))]
         self._reinstall = _Reinstaller(workspace, manifests if config.setup or config.install else [])
         seconds = config.limits.gate_minutes * 60
-        tools = Tools(workspace.shell, workspace.path, seconds, self._reinstall, lambda _: self._try_guards())
+        tools = Tools(workspace.shell, workspace.path, seconds, lambda _: self._try_guards(), self._reinstall)
         self.workspace, self._guards = workspace, partial(try_guards, context, start)
         hand_over = partial(save_progress, context.services, context.claim.item)
         self._conversation = roles.builder(context.model, tools, brief, hand_over)
@@ -89,9 +89,8 @@ class _Outside:
         services.progress.doing(f"builder: {settings.command}")
         context.claim.meter.complete = False
         command = f"exec < {shlex.quote(str(given))}; {settings.command}"
-        result = tree.run(
-            command, Access(network=True, services=True, env=settings.env), context.config.limits.minutes * 60
-        )
+        access = Access(network=True, services=True, env=settings.env)
+        result = tree.run(command, access, context.config.limits.minutes * 60)
         output = services.as_prose(result.output)
         self.progress = shorten(output, 2000)
         services.trace.append("builder.log", output.encode())
@@ -115,12 +114,10 @@ Builder = _Own | _Outside
 @contextmanager
 def open_builder(context: Context, start: Start, tree: str, brief: str) -> Iterator[Builder]:
     with open_workspace(context.collector.installer, tree) as workspace:
-        outside = context.config.builder
-        yield (
-            _Outside(context, outside, workspace, brief)
-            if outside
-            else _Own(context, start, workspace, brief)
-        )
+        if outside := context.config.builder:
+            yield _Outside(context, outside, workspace, brief)
+        else:
+            yield _Own(context, start, workspace, brief)
 
 
 class _Reinstaller:

@@ -13,14 +13,8 @@ from loopbot.core.evidence import Proof
 from loopbot.core.text import shorten
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
 from loopbot.core.verdict import Assessment, Verdict
-from loopbot.loop.unpublished import Finished, Judged
-from loopbot.loop.work.assessment import (
-    NOT_SAID,
-    assess,
-    commands_of,
-    with_earlier_checks,
-    with_what_was_disputed,
-)
+from loopbot.loop.unpublished import Done, Finished, Judged
+from loopbot.loop.work import assessment
 from loopbot.loop.work.brief import brief, lend_tools
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.criteria import Criterion, criteria_of
@@ -47,7 +41,7 @@ class Evaluation(Struct, frozen=True):
         return told.veto(self.assessment.criteria, self.assessment.raised)
 
 
-def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str = "") -> Evaluation:
+def evaluate(context: Context, work: Done, proof: Proof, since: str = "") -> Evaluation:
     """`since` is the commit that was vetoed, if this run has it."""
     item = context.item
     criteria = criteria_of(item, work.notes_read, proof.changed_expectations)
@@ -57,17 +51,17 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str
 
     def on_both(call: OnBoth) -> str:
         on_base, on_change = checker.on_both(call.command)
+        runs = {"the base": on_base, "the change": on_change}
         if (on_base.ending, on_base.output) == (on_change.ending, on_change.output):
-            return f"On the base and the change alike, as a check, it {on_base.ending}.\n{shorten(on_base.output, 6000)}"
-        runs = (("base", on_base), ("change", on_change))
-        return "\n".join(
-            f"On the {tree}, as a check, it {run.ending}.\n{shorten(run.output, 6000)}" for tree, run in runs
-        )
+            runs = {"the base and the change alike": on_base}
+        endings = {tree: f"{run.ending}.\n{shorten(run.output, 6000)}" for tree, run in runs.items()}
+        return "\n".join(f"On {tree}, as a check, it {ending}" for tree, ending in endings.items())
 
     def weigh(verdict: Verdict, earlier: Assessment) -> Evaluation:
-        verdict = with_earlier_checks(verdict, criteria, earlier)
-        checks = checker.check(commands_of(verdict, criteria, earlier), context.seconds_to_spare)
-        return Evaluation(verdict, assess(criteria, verdict, checks, item.notes[: work.notes_read], earlier))
+        verdict = assessment.with_earlier_checks(verdict, criteria, earlier)
+        checks = checker.check(assessment.commands_of(verdict, criteria, earlier), context.seconds_to_spare)
+        notes = item.notes[: work.notes_read]
+        return Evaluation(verdict, assessment.assess(criteria, verdict, checks, notes, earlier))
 
     with lend_tools(context, proof.head, on_both) as tools:
         evaluator = roles.evaluator(context.model, tools, text)
@@ -80,11 +74,11 @@ def evaluate(context: Context, work: Finished | Judged, proof: Proof, since: str
                 tools.close_shell()
                 findings = {each.text: each for each in (*verdict.findings, *mended.findings)}
                 evaluation = weigh(replace(mended, findings=list(findings.values())), evaluation.assessment)
-    assessment = replace(evaluation.assessment, digest=proof.digest)
+    final = replace(evaluation.assessment, digest=proof.digest)
     if before.digest == proof.digest and not evaluation.veto:
-        assessment = with_what_was_disputed(assessment, before)
-    evaluation = replace(evaluation, assessment=assessment)
-    context.claim.regressions = [each for each in assessment.raised if each.stands]
+        final = assessment.with_what_was_disputed(final, before)
+    evaluation = replace(evaluation, assessment=final)
+    context.claim.regressions = [each for each in final.raised if each.stands]
     _report(context, evaluation)
     if evaluation.verdict.contract_wrong.strip():
         raise ContractWrong(evaluation.verdict.contract_wrong)
@@ -98,9 +92,7 @@ def _still_standing(item: Item) -> Assessment:
     return Assessment([each for each in judged if each.superseded_by], list(raised.values()))
 
 
-def accept(
-    context: Context, work: Finished | Judged, proof: Proof, evaluation: Evaluation
-) -> tuple[Judged, Proof]:
+def accept(context: Context, work: Done, proof: Proof, evaluation: Evaluation) -> tuple[Judged, Proof]:
     """The work once it has passed, and its proof, which may now need a higher tier."""
     contract, verdict = context.item.contract, evaluation.verdict
     assert contract
@@ -109,24 +101,15 @@ def accept(
         kind, proof = verdict.kind, tier.with_required(proof, "V2")
     subject = commits.subject(work.finish.subject.strip() or contract.objective, kind)
     finish = replace(work.finish, subject=subject)
-    finished = Finished(work.before, work.code, work.notes_read, work.progress, finish=finish)
-    context.claim.work = judged = Judged(
-        **asdict(finished),
-        criteria=evaluation.assessment.criteria,
-        digest=proof.digest,
-        scores=verdict.scores,
-        raised=evaluation.assessment.raised,
-    )
+    finished = asdict(Finished(work.before, work.code, work.notes_read, work.progress, finish=finish))
+    criteria, raised = evaluation.assessment.criteria, evaluation.assessment.raised
+    judged = Judged(**finished, criteria=criteria, digest=proof.digest, scores=verdict.scores, raised=raised)
+    context.claim.work = judged
     return judged, proof
 
 
 def _parts(
-    context: Context,
-    work: Finished | Judged,
-    proof: Proof,
-    criteria: list[Criterion],
-    before: Assessment,
-    since: str,
+    context: Context, work: Done, proof: Proof, criteria: list[Criterion], before: Assessment, since: str
 ) -> dict[str, str]:
     item = context.item
     assert item.contract
@@ -156,12 +139,11 @@ def _objections(evaluation: Evaluation) -> str:
     claimed = {ruling.number for ruling in evaluation.verdict.criteria if ruling.passed}
     lines = []
     for number, each in enumerate(evaluation.assessment.criteria, 1):
-        if each.evidence == NOT_SAID:
-            lines.append(f"Criterion {number}: {NOT_SAID} Quote them exactly, or rule on it.")
+        if each.evidence == assessment.NOT_SAID:
+            lines.append(f"Criterion {number}: {each.evidence} Quote them exactly, or rule on it.")
         elif number in claimed and each.check and each.check.on_change not in ("passes", "was not run"):
-            lines.append(
-                f"Criterion {number}: its check {each.check.on_change} on the change.\n{each.check.output}"
-            )
+            check = each.check
+            lines.append(f"Criterion {number}: its check {check.on_change} on the change.\n{check.output}")
     advice = (
         "You have one chance: mend the check if it is at fault, or fail the criterion. "
         "Then call `verdict` again, in full. Your shell has been restarted."
@@ -172,8 +154,6 @@ def _objections(evaluation: Evaluation) -> str:
 def _report(context: Context, evaluation: Evaluation) -> None:
     criteria, raised = evaluation.assessment.criteria, evaluation.assessment.raised
     title = f"Evaluation in run {context.services.run}"
-    report = briefs.sections(
-        {title: told.as_text(criteria, raised), "Contract": evaluation.verdict.contract_wrong}
-    )
-    context.services.ledger.attach(f"items/{context.claim.item}/evaluation.md", report + "\n")
+    parts = {title: told.as_text(criteria, raised), "Contract": evaluation.verdict.contract_wrong}
+    context.services.ledger.attach(f"items/{context.claim.item}/evaluation.md", briefs.sections(parts) + "\n")
     context.say(f"Evaluator: {told.tally(criteria)}; findings: {len(raised)}.")

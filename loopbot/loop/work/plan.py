@@ -111,11 +111,9 @@ def _budget(context: Context) -> str:
 
 def _bystanders(context: Context) -> str:
     """What the ledger does not hold: strangers' comments, and anything from before the item was queued."""
-    services, home = context.services, context.item.home
+    services, item, home = context.services, context.item, context.item.home
     thread = services.ledger.state.unheard(home, services.forge.comments(home)) if home else []
-    if context.item.kind == "issue" and not needs_go_ahead(
-        context.item, context.config
-    ):  # nobody would catch a misled plan
+    if item.kind == "issue" and not needs_go_ahead(item, context.config):  # nobody would catch a misled plan
         thread = [each for each in thread if is_operator(services.forge, context.config, each.author)]
     said = [(each.author or "a deleted user", each.body) for each in thread if not marker_of(each.body)][-20:]
     return "\n".join(briefs.data(f"comment by {who}", services.as_prose(text), 2000) for who, text in said)

@@ -8,7 +8,7 @@ from loopbot.core.events.item import Item
 from loopbot.core.evidence import Proof
 from loopbot.core.text import count, one_line
 from loopbot.core.tier import kind_of
-from loopbot.loop.unpublished import Finished, Judged
+from loopbot.loop.unpublished import Done, Finished, Judged
 from loopbot.loop.vouching import MOST_NOTES, in_scope_lines, own_words
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.start import Start
@@ -19,7 +19,7 @@ from loopbot.proof.terms import Terms
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w[./][\w./-]{0,200}\w")
 
 
-def prove(context: Context, start: Start, work: Finished | Judged | None = None) -> Proof:
+def prove(context: Context, start: Start, work: Done | None = None) -> Proof:
     """Prove the work, or with none the start as it stands. The claim notes the proof for the receipt."""
     item = context.item
     change = Change(context.store, start.base, work.code if work else start.code)
@@ -28,7 +28,7 @@ def prove(context: Context, start: Start, work: Finished | Judged | None = None)
     proof = ladder.prove(change, terms, context.collector)
     if any(finding.rule == "setup" for finding in proof.findings):
         # Raises if `setup` fails on the base too. Then the change is not at fault, and spends no attempt.
-        context.collector.require_ready(start.base, afresh=True)
+        context.collector.require_ready(start.base)
     proof.digest = change.digest
     proof.steering = [path for path in proof.files if paths.matches(path, paths.STEERING)]
     context.claim.proofs.append(proof)
@@ -42,10 +42,8 @@ def try_guards(context: Context, start: Start, code: str) -> str:
     """What the checks that only read would say of this code, for the builder."""
     change = Change(context.store, start.base, code)
     findings = ladder.read(change, context.config, _terms(context, start, change, None))
-    lines = [each.in_words for each in findings[:30]]
-    return (
-        "\n".join(lines) or f"The guards pass on {count(len(change.files), 'changed file')}. No gate was run."
-    )
+    faults = "\n".join(each.in_words for each in findings[:30])
+    return faults or f"The guards pass on {count(len(change.files), 'changed file')}. No gate was run."
 
 
 def scopes(context: Context, start: Start) -> list[list[str]]:
@@ -66,12 +64,7 @@ def _mentioned(item: Item) -> list[str]:
     return [path for note in notes for path in _PATH.findall(f"{note.path} {own_words(note)}")[:50]]
 
 
-def require_working_setup(context: Context, start: Start) -> None:
-    """Raises if `setup` fails on the base too. Then the change is not at fault, and spends no attempt."""
-    context.collector.require_ready(start.base)
-
-
-def _terms(context: Context, start: Start, change: Change, work: Finished | Judged | None) -> Terms:
+def _terms(context: Context, start: Start, change: Change, work: Done | None) -> Terms:
     item, task, contract = context.item, context.task, context.item.contract
     assert contract
     edits = context.store.changes(start.code, change.head) if start.by_people else []

@@ -110,9 +110,8 @@ def is_separate(context: Context, start: Start) -> bool:
 
 
 def as_judged(delivery: Delivery, work: Judged, proof: Proof) -> Delivery:
-    return replace(
-        delivery, judged=work.criteria, judged_digest=proof.digest, scores=work.scores, raised=work.raised
-    )
+    delivery = replace(delivery, judged=work.criteria, judged_digest=proof.digest)
+    return replace(delivery, scores=work.scores, raised=work.raised)
 
 
 def first_commit(

@@ -7,7 +7,7 @@ from loopbot.core.contract import Question
 from loopbot.core.errors import SetupFailed
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
-from loopbot.loop.unpublished import Finished, Judged
+from loopbot.loop.unpublished import Done, Finished, Judged
 from loopbot.loop.work.attempt import Attempt, Declined, Rejected
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.evaluate import Evaluation, accept, evaluate
@@ -36,9 +36,8 @@ def see_through(context: Context, start: Start, attempt: Attempt) -> tuple[Judge
 
     not_taken = ""
     if proof.mutants and proof.mutants.survived and not attempt.kept:
-        work, proof, not_taken = _answer(
-            context, start, attempt, work, proof, objections.survivors(proof.mutants)
-        )
+        objection = objections.survivors(proof.mutants)
+        work, proof, not_taken = _answer(context, start, attempt, work, proof, objection)
 
     evaluation = evaluate(context, work, proof)
     if evaluation.veto:
@@ -51,8 +50,8 @@ def see_through(context: Context, start: Start, attempt: Attempt) -> tuple[Judge
 
 
 def _answer(
-    context: Context, start: Start, attempt: Attempt, work: Finished | Judged, proof: Proof, objection: str
-) -> tuple[Finished | Judged, Proof, str]:
+    context: Context, start: Start, attempt: Attempt, work: Done, proof: Proof, objection: str
+) -> tuple[Done, Proof, str]:
     """The work may ship as it is, so an answer that proves less is not taken. Then the text says why."""
     try:
         answer = attempt.mend(objection)
@@ -76,10 +75,9 @@ def _answer_veto(
 ) -> tuple[Finished, Proof]:
     context.say("The veto goes back to the builder, whose work is kept.")
     veto, said = evaluation.veto, context.claim.said.reply if context.claim.said else ""
+    objection = objections.veto(veto, evaluation.assessment.raised, not_taken)
     try:
-        work = attempt.mend(
-            objections.veto(veto, evaluation.assessment.raised, not_taken), evaluation.assessment
-        )
+        work = attempt.mend(objection, evaluation.assessment)
     except (Declined, NoResult) as ending:
         _raise_a_question(ending)
         raise Rejected(f"{veto}\n\nThe builder did not mend that: {one_line(str(ending), 500)}") from None
@@ -99,7 +97,7 @@ def _raise_a_question(ending: Exception) -> None:
         raise ending
 
 
-def _require_passed(work: Finished | Judged, proof: Proof, more: str = "") -> None:
+def _require_passed(work: Done, proof: Proof, more: str = "") -> None:
     if not proof.passed:
         said = f"The builder had said: {one_line(work.finish.summary, 300)}"
         raise Rejected("\n\n".join(filter(None, (proof.failure(), said, more))))

@@ -15,10 +15,8 @@ from loopbot.core.task import Task
 from loopbot.core.text import count
 from loopbot.git.checkout import Checkout
 
-_FILE = click.Path(path_type=Path)
-file_option = click.option(
-    "--file", type=_FILE, help="Read this file, folder or quoted glob; needs no repository."
-)
+_FILE_HELP = "Read this file, folder or quoted glob; needs no repository."
+file_option = click.option("--file", type=click.Path(path_type=Path), help=_FILE_HELP)
 
 
 @click.group()

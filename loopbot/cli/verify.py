@@ -16,6 +16,7 @@ from loopbot.render.mutants import as_annotations
 from loopbot.system.signals import interruptible
 
 _BASE_HELP = "What the change starts from; its settings judge. [default: the default branch]"
+_WARM_HELP = "Prove nothing: fill LOOPBOT_CACHE for changes that start at --head."
 _TIER = click.Choice(TIERS, case_sensitive=False)
 
 
@@ -25,9 +26,7 @@ _TIER = click.Choice(TIERS, case_sensitive=False)
 @click.option("--tier", type=_TIER, help="Require this tier, and climb no higher.")
 @click.option("--allow", metavar="PATH", multiple=True, help="Vouch for this file or glob, to lift its hold.")
 @click.option("--strict", is_flag=True, help="Fail on a pending tier too.")
-@click.option(
-    "--warm", is_flag=True, help="Prove nothing: fill LOOPBOT_CACHE for changes that start at --head."
-)
+@click.option("--warm", is_flag=True, help=_WARM_HELP)
 @json_option
 def verify(
     base: str | None, head: str, tier: Tier | None, allow: list[str], strict: bool, warm: bool, as_json: bool
@@ -59,9 +58,6 @@ def _warm(head: str, as_json: bool) -> None:
         commit = warm_cache(Path.cwd(), head, progress)
     if as_json:
         return output.show_json({"warmed": commit})
-    done = (
-        f"The cache holds what {commit[:7]} gave."
-        if commit
-        else "LOOPBOT_CACHE is not set, so nothing was run."
-    )
-    return output.show(done)
+    if not commit:
+        return output.show("LOOPBOT_CACHE is not set, so nothing was run.")
+    return output.show(f"The cache holds what {commit[:7]} gave.")

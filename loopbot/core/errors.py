@@ -69,10 +69,8 @@ class NoToken(UsageError):
 
 class BranchInTheWay(UsageError):
     def __init__(self) -> None:
-        reason = (
-            "A branch is called `loopbot`, so git can make no branch under loopbot/, and nothing is built."
-        )
-        super().__init__(reason, "Rename or delete that branch.")
+        effect = "git can make no branch under loopbot/, and nothing is built"
+        super().__init__(f"A branch is called `loopbot`, so {effect}.", "Rename or delete that branch.")
 
 
 class SetupFailed(UsageError):

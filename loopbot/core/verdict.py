@@ -48,10 +48,6 @@ class Check(Struct, frozen=True):
     def is_decisive(self) -> bool:
         return self.on_change in ("passes", "fails")
 
-    @property
-    def shows_a_regression(self) -> bool:
-        return (self.on_base, self.on_change) == ("passes", "fails")
-
 
 class Assessed(Struct, frozen=True, omit_defaults=True):
     """A criterion. One that is superseded has not passed, and vetoes nothing."""
@@ -88,7 +84,7 @@ class Raised(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_proven(self) -> bool:
-        return self.check is not None and self.check.shows_a_regression
+        return self.check is not None and (self.check.on_base, self.check.on_change) == ("passes", "fails")
 
 
 class Assessment(Struct, frozen=True):

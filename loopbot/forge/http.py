@@ -14,16 +14,7 @@ import msgspec
 import requests
 from msgspec import Struct
 
-from loopbot.core import clock
-from loopbot.core.errors import (
-    BadToken,
-    Forbidden,
-    LoopbotError,
-    NotFound,
-    RateLimited,
-    Refused,
-    ServiceError,
-)
+from loopbot.core import clock, errors
 from loopbot.forge.payloads import Complaint
 from loopbot.forge.protocol import Connection
 
@@ -94,7 +85,9 @@ class Client(ABC):
     def get(self, path: str, shape: type[T], key: str = "", **query: str) -> T:
         return self.exchange(Request("GET", self._from_root(path), query), shape, key)[0]
 
-    def find(self, path: str, shape: type[T], key: str = "", none_if: type[Exception] = NotFound) -> T | None:
+    def find(
+        self, path: str, shape: type[T], key: str = "", none_if: type[Exception] = errors.NotFound
+    ) -> T | None:
         try:
             return self.get(path, shape, key)
         except none_if:
@@ -117,7 +110,7 @@ class Client(ABC):
         """None if the token, the plan or the server's version keeps the list from us."""
         try:
             return self.get_all(path, shape)
-        except Refused:
+        except errors.Refused:
             return None
 
     def download(self, path: str) -> bytes:
@@ -138,7 +131,7 @@ class Client(ABC):
         if (left := self._silent_until - clock.now()) > 0:
             what = f"{request.method} {request.path}"
             reason = f"{self.forge}'s rate limit still holds, so {what} was not sent."
-            raise RateLimited(reason, f"Run again in {math.ceil(left)} s.")
+            raise errors.RateLimited(reason, f"Run again in {math.ceil(left)} s.")
         pauses = iter(PAUSES_SECONDS if request.method == "GET" else ())
         waited = 0.0
         while True:
@@ -183,7 +176,7 @@ class Client(ABC):
             detail = answer.reason
         return Failure(answer.status, detail, answer.headers)
 
-    def error_for(self, failure: Failure, request: Request) -> LoopbotError:
+    def error_for(self, failure: Failure, request: Request) -> errors.LoopbotError:
         """What to tell a person, with the token masked."""
         token = self.connection.token
         detail = failure.detail.replace(token, "***") if token else failure.detail
@@ -192,17 +185,18 @@ class Client(ABC):
         reason += f" ({detail})." if detail else "."
         if failure.rate_limited:
             when = f"in {failure.asked_wait:.0f} s" if failure.asked_wait else "later"
-            return RateLimited(reason, f"The rate limit is spent: run again {when}.")
+            return errors.RateLimited(reason, f"The rate limit is spent: run again {when}.")
         if failure.transient:
             remedy = "Check that the forge is up and its address is right, then run again."
-            return ServiceError(reason, remedy)
+            return errors.ServiceError(reason, remedy)
         if failure.status == 401:
-            return BadToken(reason, "The token is wrong or has expired: put a valid one in LOOPBOT_TOKEN.")
+            remedy = "The token is wrong or has expired: put a valid one in LOOPBOT_TOKEN."
+            return errors.BadToken(reason, remedy)
         if failure.status in (404, 410):
-            return NotFound(reason, "It is gone, or the token may not see it.")
+            return errors.NotFound(reason, "It is gone, or the token may not see it.")
         if failure.status == 403:
-            return Forbidden(reason, "The token lacks a right: `loopbot doctor` says which.")
-        return Refused(reason, "Mend that, then run again.")
+            return errors.Forbidden(reason, "The token lacks a right: `loopbot doctor` says which.")
+        return errors.Refused(reason, "Mend that, then run again.")
 
 
 def _decoded(body: bytes, shape: Any, key: str) -> Any:
@@ -236,7 +230,7 @@ def answer_of(response: requests.Response, is_download: bool = False) -> Answer:
     return Answer(response.status_code, response.headers, body, response.reason)
 
 
-def status_of(error: LoopbotError) -> int | None:
+def status_of(error: errors.LoopbotError) -> int | None:
     """The HTTP status behind a client's error."""
     return error.__cause__.status if isinstance(error.__cause__, Failure) else None
 

@@ -52,7 +52,7 @@ class Rules(Struct, frozen=True, kw_only=True):
     unseen: str = ""  # what the token is not shown
 
 
-class Signer(Struct, frozen=True, kw_only=True):
+class Signer(Struct, frozen=True):
     """The token's account."""
 
     addresses: Sequence[str]
@@ -86,9 +86,8 @@ def _signatures(needs: Needs, rules: Rules, signer: Signer, address: str, is_own
         remedy = f"Put a private SSH key in {SIGNING_KEY}. {signer.how_to_add}"
         return failed("commits must be signed, and loopbot has no key", remedy) if rules.signatures else None
     if not is_own:  # which does no harm if the key is that other account's
-        detail = (
-            f"{address} is not known as an address of the token's account, so commits may not be verified"
-        )
+        risk = "so commits may not be verified"
+        detail = f"{address} is not known as an address of the token's account, {risk}"
         return warning(detail, "Remove `commit.author`, or add the key to the account that has that address.")
     if signer.keys is None:
         return ok("the forge does not show whether the account has the key")
@@ -171,8 +170,7 @@ def _checks(needs: Needs, rules: Rules) -> Finding | None:
         for check in rules.required_checks:
             # On Gitea, a required one may be a glob too.
             if names_check(entry, check) or names_check(check, entry):
-                detail = (
-                    f"`{entry}` hides the check `{check}`, without which nothing is merged into {needs.base}"
-                )
+                why = f"without which nothing is merged into {needs.base}"
+                detail = f"`{entry}` hides the check `{check}`, {why}"
                 return warning(detail, "Take it out of `ignore_checks`, for loopbot to mend its failures.")
     return None

@@ -110,13 +110,11 @@ def _backlog(config: Config, files: Mapping[str, bytes], entries: Sequence[Entry
 def tasks_with(backlog: Backlogs, entries: Iterable[Entry]) -> list[Task]:
     """As they count while these entries are owed."""
     written = {task.id for task in backlog.tasks}
+    tasks = reduce(_marked, entries, backlog).tasks
     # A person may take the next free number first.
-    return [
-        replace(task, held="gets its number when the rolling pull request is merged")
-        if task.actionable and task.id not in written and task.has_a_serial_number
-        else task
-        for task in reduce(_marked, entries, backlog).tasks
-    ]
+    unnumbered = [task for task in tasks if task.id not in written and task.has_a_serial_number]
+    why = "gets its number when the rolling pull request is merged"
+    return [replace(task, held=why) if task.actionable and task in unnumbered else task for task in tasks]
 
 
 def _marked(backlog: Backlogs, entry: Entry) -> Backlogs:

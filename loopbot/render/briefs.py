@@ -108,11 +108,8 @@ def contract_text(contract: Contract, criteria: Sequence[str] = ()) -> str:
         "Milestones, of which this is the first": contract.milestones,
     }
     parts = [f"Objective ({contract.kind}): {contract.objective}"]
-    optional = {
-        "Oracle": contract.oracle,
-        "Surface": contract.surface,
-        "What the planner learnt": contract.context,
-    }
-    parts += [f"{name}: {text}" for name, text in optional.items() if text]
+    parts += [f"Oracle: {contract.oracle}"] if contract.oracle else []
+    parts += [f"Surface: {contract.surface}"] if contract.surface else []
+    parts += [f"What the planner learnt: {contract.context}"] if contract.context else []
     parts += [f"Criteria:\n{numbered(criteria or contract.criteria)}"]
     return "\n\n".join(parts + [f"{name}:\n{bullets(lines)}" for name, lines in lists.items() if lines])

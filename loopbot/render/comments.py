@@ -104,10 +104,8 @@ def question(asked: Question) -> str:
 
 
 def contract_wrong(reason: str) -> str:
-    return (
-        f"### The plan looks wrong\n\nThe evaluator says:\n\n{quoted(reason)}\n\n"
-        "Nothing was published. Reply with what you want, or `/loop abandon`."
-    )
+    head = f"### The plan looks wrong\n\nThe evaluator says:\n\n{quoted(reason)}"
+    return f"{head}\n\nNothing was published. Reply with what you want, or `/loop abandon`."
 
 
 def stuck(why: str, failures: list[str], hazards: Sequence[str] = (), proposals: Sequence[str] = ()) -> str:

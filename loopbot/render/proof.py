@@ -24,19 +24,16 @@ def _result(ran: Ran) -> str:
 
 def _has_lost_none(proof: Proof) -> bool:
     judged = any(ran.on == "base" and ran.tests is not None for ran in proof.commands)
-    return judged and not any(
-        f.rule in ("old-tests", "changed-expectation", "removed-tests") for f in proof.findings
-    )
+    rules = {finding.rule for finding in proof.findings}
+    return judged and rules.isdisjoint({"old-tests", "changed-expectation", "removed-tests"})
 
 
 def _rows(proof: Proof, base: str) -> list[Row]:
     guards_failed = not proof.passed and not any(ran.on == "change" for ran in proof.commands)
     rows: list[Row] = [("V0", [], "failed" if guards_failed else "passed")]
     for ran in sorted((ran for ran in proof.commands if ran.on == "change"), key=lambda ran: ran.tier):
-        kept = (
-            "; none lost since the base" if ran.tier == "V1" and ran.tests and _has_lost_none(proof) else ""
-        )
-        rows.append((ran.tier, [ran.label], _result(ran) + kept))
+        is_kept = ran.tier == "V1" and ran.tests and _has_lost_none(proof)
+        rows.append((ran.tier, [ran.label], _result(ran) + ("; none lost since the base" if is_kept else "")))
     if red := proof.red_green:
         others = _others(red, shown=3)
         more = f" (and {others:,} more)" if others else ""
@@ -122,9 +119,8 @@ def evidence(proof: Proof, base: str) -> str:
 
 def _in_brief(output: str) -> str:
     lines = [shorten(line, 300) for line in output.splitlines() if line.strip()]
-    return "\n".join(
-        lines if len(lines) <= MOST_OUTPUT_LINES else [*lines[:8], "[…]", *lines[9 - MOST_OUTPUT_LINES :]]
-    )
+    shown = lines if len(lines) <= MOST_OUTPUT_LINES else [*lines[:8], "[…]", *lines[9 - MOST_OUTPUT_LINES :]]
+    return "\n".join(shown)
 
 
 def as_markdown(proof: Proof, base: str) -> str:

@@ -85,25 +85,23 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
     when = "" if delivery.judged_digest == proof.digest else " (before the latest commits)"
     criteria = verdict.tally(delivery.judged) + when if delivery.judged else ""
     amended = verdict.superseded(delivery.judged)
-    return fit(
-        " · ".join(facts),
-        [
-            told.how_far(proof, delivery.target, criteria),
-            _for_a_person(proof, confirmable),
-            _decisions(item.contract, delivery),
-            amended and f"#### What feedback overruled\n\n{amended}",
-            verdict.findings(delivery.raised, delivery.target, when),
-            mutants.as_markdown(proof.mutants),
-            found_elsewhere(delivery.finish.hazards),
-            _in_the_models_words(delivery),
-            _unposted_reply(delivery),
-            told.evidence(proof, delivery.target),
-            verdict.checks_of_findings(delivery.raised),
-            _criteria(delivery),
-            _contract(item.contract, delivery),
-        ],
-        f"Attempt {delivery.attempt} · {money(delivery.usd)} · sandbox: {proof.sandbox} · Check it yourself: {check}",
-    )
+    parts = [
+        told.how_far(proof, delivery.target, criteria),
+        _for_a_person(proof, confirmable),
+        _decisions(item.contract, delivery),
+        amended and f"#### What feedback overruled\n\n{amended}",
+        verdict.findings(delivery.raised, delivery.target, when),
+        mutants.as_markdown(proof.mutants),
+        found_elsewhere(delivery.finish.hazards),
+        _in_the_models_words(delivery),
+        _unposted_reply(delivery),
+        told.evidence(proof, delivery.target),
+        verdict.checks_of_findings(delivery.raised),
+        _criteria(delivery),
+        _contract(item.contract, delivery),
+    ]
+    footer = f"Attempt {delivery.attempt} · {money(delivery.usd)} · sandbox: {proof.sandbox}"
+    return fit(" · ".join(facts), parts, f"{footer} · Check it yourself: {check}")
 
 
 def amid(text: str, new_body: str) -> str:

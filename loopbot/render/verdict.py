@@ -65,12 +65,10 @@ def veto(criteria: Sequence[Assessed], raised: Sequence[Raised]) -> str:
 
 
 def as_text(criteria: Sequence[Assessed], raised: Sequence[Raised], numbered: bool = True) -> str:
-    labels = ("SUPERSEDED" if each.superseded_by else "PASS" if each.passed else "FAIL" for each in criteria)
-    rows = enumerate(zip(labels, criteria, strict=True), 1)
-    lines = [
-        _criterion_text(f"{number}. {label}:" if numbered else f"{label}:", each)
-        for number, (label, each) in rows
-    ]
+    lines = []
+    for number, each in enumerate(criteria, 1):
+        label = "SUPERSEDED" if each.superseded_by else "PASS" if each.passed else "FAIL"
+        lines.append(_criterion_text(f"{number}. {label}:" if numbered else f"{label}:", each))
     return "\n".join([*lines, *map(_finding_text, raised)])
 
 

@@ -129,11 +129,9 @@ class TaskRow(Row):
         }
 
     def _next_subtasks(self) -> list[_Subtask]:
-        return [
-            sub
-            for sub in self._task.subtasks or ()
-            if sub.state in _OPEN and all(self._context.is_done(_full_id(self._task, n)) for n in sub.needs)
-        ]
+        still_open = [sub for sub in self._task.subtasks or () if sub.state in _OPEN]
+        is_done = self._context.is_done
+        return [sub for sub in still_open if all(is_done(_full_id(self._task, need)) for need in sub.needs)]
 
     def _order(self, task: _Subtask) -> tuple[int, int]:
         priority = (task.priority or self._task.priority or "").strip().lower()
@@ -145,9 +143,8 @@ def tags_of(value: object) -> dict[str, Path]:
     if not isinstance(value, dict):
         return {}
     holders = {_MAIN_TAG: value} if "tasks" in value and isinstance(value["tasks"], list) else value
-    lists = {
-        tag: each["tasks"] for tag, each in holders.items() if isinstance(each, dict) and "tasks" in each
-    }
+    tables = {tag: each for tag, each in holders.items() if isinstance(each, dict)}
+    lists = {tag: each["tasks"] for tag, each in tables.items() if "tasks" in each}
     tasks = [task for each in lists.values() if isinstance(each, list) for task in each]
     own_keys = {"dependencies", "subtasks", "testStrategy"}
     typical = any(isinstance(task, dict) and task.keys() & own_keys for task in tasks)

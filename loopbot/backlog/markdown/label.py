@@ -34,14 +34,9 @@ def read_label(text: str) -> Label:
     if found := _PRIORITY.match(line) or _LAST_PRIORITY.search(line):
         priority = int(next(filter(None, found.groups())))
         line = line[: found.start()] + line[found.end() :]
-    own_id = _OWN_ID.match(line)
-    return Label(
-        title=unstyled(_title(line)).strip(),
-        own_id=own_id[1] if own_id else "",
-        priority=priority,
-        tags=tags_in(text),
-        struck=line.startswith("~~"),
-    )
+    title = unstyled(_title(line)).strip()
+    own_id = found[1] if (found := _OWN_ID.match(line)) else ""
+    return Label(title, own_id, priority, tags_in(text), struck=line.startswith("~~"))
 
 
 def write_label(text: str) -> str:

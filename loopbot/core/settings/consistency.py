@@ -39,12 +39,10 @@ def consistent(config: Config) -> Config:
 
 
 def _check_variables(config: Config) -> None:
-    for key, names in (("env", config.env), ("install_env", config.install_env)):
-        for name in names:
+    remedies = {"env": "Write `NAME: value`.", "install_env": "List only names; the job has the values."}
+    for key, remedy in remedies.items():
+        for name in getattr(config, key):
             if not _VARIABLE.fullmatch(name):
-                remedy = (
-                    "Write `NAME: value`." if key == "env" else "List only names; the job has the values."
-                )
                 raise Inconsistent((key, name), f"`{key}` has an entry that is no variable's name.", remedy)
     for name in ("HOME", "PATH"):
         if name in config.env:
@@ -104,9 +102,8 @@ def _packages(given: dict[str, Package]) -> dict[str, Package]:
                 nearest = difflib.get_close_matches(needed, spelling, n=1, cutoff=0)[0]
                 reason = f"`{name}` needs `{needed}`, which is not under `packages`."
                 raise Inconsistent((*place, "needs"), reason, f"Add it, or did you mean `{nearest}`?")
-    packages = {
-        _folder(name): replace(each, needs=tuple(map(_folder, each.needs))) for name, each in given.items()
-    }
+    needs = {name: tuple(map(_folder, each.needs)) for name, each in given.items()}
+    packages = {_folder(name): replace(each, needs=needs[name]) for name, each in given.items()}
     try:
         graphlib.TopologicalSorter({name: each.needs for name, each in packages.items()}).prepare()
     except graphlib.CycleError as error:

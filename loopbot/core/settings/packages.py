@@ -29,10 +29,8 @@ def all_gates(config: Config, *levels: Level) -> list[Gate]:
 
 def gates_of(config: Config, packages: Collection[str], *levels: Level) -> list[Gate]:
     """The top level's and these packages', level by level."""
-    chosen = {name: part for name, part in parts(config).items() if not name or name in packages}
-    return [
-        Gate(run, name) for level in levels for name in chosen for run in getattr(chosen[name].gates, level)
-    ]
+    chosen = {name: part.gates for name, part in parts(config).items() if not name or name in packages}
+    return [Gate(run, name) for level in levels for name in chosen for run in getattr(chosen[name], level)]
 
 
 def gates_before(config: Config, gate: Gate) -> tuple[Gate, ...]:

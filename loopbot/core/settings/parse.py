@@ -11,16 +11,11 @@ import yaml
 from msgspec import inspect
 
 from loopbot.core.errors import UsageError
+from loopbot.core.settings import yaml_traps
 from loopbot.core.settings.config import CONFIG_PATH, Config, Service
 from loopbot.core.settings.consistency import Inconsistent, consistent
 from loopbot.core.settings.packages import all_gates
-from loopbot.core.settings.yaml_traps import (
-    entries_of,
-    refuse,
-    refuse_idle_negation,
-    refuse_tags,
-    refuse_unmatchable,
-)
+from loopbot.core.settings.yaml_traps import entries_of, refuse
 
 MAX_BYTES = 64 * 1024
 EXAMPLE = 'gates: {v1: ["pytest -q --junitxml={report}"]}'
@@ -54,7 +49,7 @@ def _node_at(node: Any, place: Sequence[str]) -> Any:
 
 def _compose(data: bytes) -> yaml.Node | None:
     try:
-        refuse_tags(data)
+        yaml_traps.refuse_tags(data)
         root: yaml.Node | None = yaml.compose(data, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -163,8 +158,8 @@ def _read_scalar(node: yaml.ScalarNode, kind: inspect.Type, name: str) -> Any:
         case _:
             if not (text or name.startswith("env.")) or _UNREADABLE.search(text):
                 refuse(node, f"`{name}` has an empty or unreadable entry.", "Fill it in or remove it.")
-            refuse_unmatchable(node, name)
-            refuse_idle_negation(node, name)
+            yaml_traps.refuse_unmatchable(node, name)
+            yaml_traps.refuse_idle_negation(node, name)
             return text
     if text.lower() not in choices:
         refuse(node, f"`{name}` cannot be `{text}`.", f"Use one of: {', '.join(choices)}.")

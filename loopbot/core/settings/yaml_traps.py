@@ -57,22 +57,16 @@ def _lines_of(node: yaml.Node, name: str) -> list[yaml.Node]:
 
 def _lacks_dashes(node: yaml.ScalarNode) -> bool:
     """Whether a later line starts right under the first, and not with an option or an operator."""
-    return not node.style and any(
-        len(line) - len(line.lstrip()) <= node.start_mark.column
-        and _starts_its_line(node)
-        and not _GOES_ON.match(line.lstrip())
-        for line in _as_typed(node)[1:]
-    )
+    mark = node.start_mark
+    if node.style or str(mark.buffer)[mark.pointer - mark.column : mark.pointer].strip():
+        return False  # it is quoted or a block, or does not start its line
+    right_under = [line for line in _as_typed(node)[1:] if len(line) - len(line.lstrip()) <= mark.column]
+    return any(not _GOES_ON.match(line.lstrip()) for line in right_under)
 
 
 def _swallows_an_entry(node: yaml.Node) -> bool:
     is_bare = isinstance(node, yaml.ScalarNode) and not node.style
     return is_bare and any(line.lstrip().startswith("- ") for line in _as_typed(node)[1:])
-
-
-def _starts_its_line(node: yaml.Node) -> bool:
-    mark = node.start_mark
-    return not str(mark.buffer)[mark.pointer - mark.column : mark.pointer].strip()
 
 
 def _as_typed(node: yaml.Node) -> list[str]:

@@ -47,9 +47,7 @@ def _protection(client: Client, branch: Branch) -> Protection:
 
 
 def signer(client: Client) -> Signer:
-    emails, keys = client.find("/user/emails", list[Email], none_if=Refused), client.shown("/user/keys", Key)
-    return Signer(
-        addresses=[each.email for each in emails or () if each.verified],
-        keys=None if keys is None else [each.key for each in keys],
-        how_to_add=_ADD_KEY,
-    )
+    emails = client.find("/user/emails", list[Email], none_if=Refused)
+    addresses = [each.email for each in emails or () if each.verified]
+    keys = client.shown("/user/keys", Key)
+    return Signer(addresses, None if keys is None else [each.key for each in keys], _ADD_KEY)

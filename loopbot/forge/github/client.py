@@ -127,10 +127,9 @@ class Client(http.Client):
         try:
             return self.get(self.repo, Repository)
         except NotFound as error:
-            raise UsageError(
-                f"{self.connection.api_url} shows this token no repository {self.connection.repo}.",
-                "Correct LOOPBOT_REPO or LOOPBOT_API_URL, or give the token access to the repository.",
-            ) from error
+            reason = f"{self.connection.api_url} shows this token no repository {self.connection.repo}."
+            remedy = "Correct LOOPBOT_REPO or LOOPBOT_API_URL, or give the token access to the repository."
+            raise UsageError(reason, remedy) from error
 
 
 def _stop_at_issue_redirect(response: requests.Response, **_: object) -> None:

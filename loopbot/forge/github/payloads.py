@@ -88,12 +88,9 @@ class CheckRun(Struct):
 
     def check(self) -> Check:
         """Only an Actions job has a log to read, and its id is that of its check run."""
-        return Check(
-            name=self.name,
-            state=check_state(self.conclusion),
-            summary="\n".join(filter(None, (self.output.title, self.output.summary))),
-            log_id=str(self.id) if self.app == App(ACTIONS_APP) else "",
-        )
+        summary = "\n".join(filter(None, (self.output.title, self.output.summary)))
+        log_id = str(self.id) if self.app == App(ACTIONS_APP) else ""
+        return Check(name=self.name, state=check_state(self.conclusion), summary=summary, log_id=log_id)
 
 
 class WorkflowRun(Struct):

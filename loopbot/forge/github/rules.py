@@ -133,8 +133,5 @@ def signer(client: Client) -> Signer:
     if client.login().endswith("[bot]"):
         return Signer(addresses=[], keys=[], how_to_add=_NO_APP)
     keys = client.shown(f"/users/{segment(client.login())}/ssh_signing_keys", Key)
-    return Signer(
-        addresses=[each.email for each in client.shown("/user/emails", Email) or () if each.verified],
-        keys=None if keys is None else [each.key for each in keys],
-        how_to_add=_ADD_KEY,
-    )
+    addresses = [each.email for each in client.shown("/user/emails", Email) or () if each.verified]
+    return Signer(addresses, None if keys is None else [each.key for each in keys], _ADD_KEY)

@@ -8,16 +8,7 @@ from loopbot.core.errors import Forbidden, Refused, UsageError
 from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
 from loopbot.forge.gitlab import doctor, images, payloads, pipelines, reviewers, rules
 from loopbot.forge.gitlab.client import Client, LacksScope
-from loopbot.forge.gitlab.payloads import (
-    Discussion,
-    Issue,
-    LabelEvent,
-    MergeRequest,
-    Note,
-    Status,
-    as_line,
-    defused,
-)
+from loopbot.forge.gitlab.payloads import Discussion, Issue, LabelEvent, MergeRequest, Note, Status, defused
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
 from loopbot.forge.http import segment
 from loopbot.forge.payloads import Label, identity, name_of
@@ -92,7 +83,8 @@ class GitLab(Hosted[Client]):
             events.sort(key=lambda event: event.id)
             labellers = [each.user for each in events if each.action == "add" and each.label == Label(label)]
         if self.login() in issue.assignees:
-            assigners = [note.user for note in self._notes(issue.ref) if note.assigns(self.login())]
+            notes = self._client.get_all(f"{self._path(issue.ref)}/notes", Note, **_OLDEST_FIRST)
+            assigners = [note.user for note in notes if note.assigns(self.login())]
         return [name_of(people[-1]) for people in (labellers, assigners) if people]
 
     def comments(self, ref: Ref) -> list[Comment]:
@@ -112,7 +104,7 @@ class GitLab(Hosted[Client]):
         self._say(ref, f"{self._path(ref)}/discussions/{segment(discussion)}/notes", body=defused(body))
 
     def open_issue(self, title: str, body: str) -> int:
-        text = {"title": as_line(title), "description": defused(body)}
+        text = {"title": payloads.as_line(title), "description": defused(body)}
         return self._client.write("POST", "issues", Issue, **text).number
 
     def close(self, ref: Ref) -> None:
@@ -152,7 +144,7 @@ class GitLab(Hosted[Client]):
         self._client.send("PUT", self._path(Ref("pull", number)), add_labels=",".join(names))
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
-        wanted = {"state": _STATES[state], "description": as_line(description)}
+        wanted = {"state": _STATES[state], "description": payloads.as_line(description)}
         # Beside a merged-results pipeline, a status on the commit itself would make a pipeline of its
         # own. That would become the merge request's, and could pass for one that has failed.
         commit = pipelines.merged_result(self._client, commit) or commit
@@ -186,9 +178,6 @@ class GitLab(Hosted[Client]):
             if self._client.project().merge_requests_access_level == "disabled":  # `open_pull` will say so
                 return []
             raise
-
-    def _notes(self, ref: Ref) -> list[Note]:
-        return self._client.get_all(f"{self._path(ref)}/notes", Note, **_OLDEST_FIRST)
 
     def _statuses(self, commits: list[str], **query: str) -> dict[str, Status]:
         """The newest of each name, over all of their pipelines. A child pipeline shows as its trigger job."""

@@ -72,8 +72,5 @@ def _by_line(regex: str | None) -> str:
 def signer(client: Client) -> Signer:
     account, keys = client.account(), client.shown("/user/keys", Key)
     others = [each.email for each in client.shown("/user/emails", Email) or () if each.confirmed_at]
-    return Signer(
-        addresses=[account.email or "", *others],
-        keys=None if keys is None else [each.key for each in keys if "signing" in each.usage_type],
-        how_to_add=_ADD_KEY,
-    )
+    for_signing = None if keys is None else [each.key for each in keys if "signing" in each.usage_type]
+    return Signer(addresses=[account.email or "", *others], keys=for_signing, how_to_add=_ADD_KEY)

@@ -12,11 +12,8 @@ _STYLE_OF_LINE = {"diff ": "file", "@@": "hunk", "+": "added", "-": "removed"}
 
 def as_html(backtest: Backtest) -> str:
     caveats = "".join(f"<li>{escape(each)}</li>" for each in words.caveats(backtest))
-    left_out = Table(
-        "Left out",
-        (Column("Commit"), Column("Subject"), Column("Reason")),
-        [(each.commit[:7], each.subject, each.reason) for each in backtest.left_out],
-    )
+    rows = [(each.commit[:7], each.subject, each.reason) for each in backtest.left_out]
+    left_out = Table("Left out", (Column("Commit"), Column("Subject"), Column("Reason")), rows)
     parts = [
         page.card("Stopped early", f"<p>{escape(backtest.stopped)}</p>") if backtest.stopped else "",
         page.card("Read with care", f"<ul>{caveats}</ul>"),

@@ -26,11 +26,9 @@ _LIMITS_OF_THE_PROOF = (
 
 
 def as_json(backtest: Backtest) -> dict[str, object]:
+    commits = map(asdict, backtest.commits)
     return {
-        "commits": [
-            {name: value for name, value in asdict(each).items() if not name.endswith("_diff")}
-            for each in backtest.commits
-        ],
+        "commits": [{name: each[name] for name in each if not name.endswith("_diff")} for each in commits],
         "tried": len(backtest.commits),
         "solved": backtest.solved,
         "verified": backtest.verified,

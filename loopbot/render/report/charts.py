@@ -48,11 +48,9 @@ def shares(label: str, numbers: Sequence[tuple[str, int]]) -> str:
     shapes = []
     for index, (name, number) in enumerate(numbers):
         y = index * row
-        shapes += [
-            _text(0, y + 18, name),
-            _bar(left, y + 5, number * scale, 18, name, f"{name}: {number:,}"),
-            _text(left + number * scale + 6, y + 18, f"{number:,}", style="value"),
-        ]
+        shapes.append(_text(0, y + 18, name))
+        shapes.append(_bar(left, y + 5, number * scale, 18, name, f"{name}: {number:,}"))
+        shapes.append(_text(left + number * scale + 6, y + 18, f"{number:,}", style="value"))
     return _svg(width, row * len(numbers), label, shapes)
 
 

@@ -146,11 +146,7 @@ def _changes(deliveries: Iterable[e.Event], start: float) -> Changes:
                 fates["closed"] += 1
             else:
                 fates["pushed" if first.delivery.branch == first.delivery.target else "merged"] += 1
-    answered = fates["merged"] + fates["closed"]
-    return Changes(
-        merged=fates["merged"],
-        closed=fates["closed"],
-        open=sum(first.at >= start for first in out.values()),
-        pushed=fates["pushed"],
-        merge_rate=fates["merged"] / answered if answered else None,
-    )
+    merged, closed = fates["merged"], fates["closed"]
+    still_open = sum(first.at >= start for first in out.values())
+    rate = merged / (merged + closed) if merged or closed else None
+    return Changes(merged=merged, closed=closed, open=still_open, pushed=fates["pushed"], merge_rate=rate)

@@ -1,5 +1,6 @@
 """The figures in words, once for every layout. Nothing here is escaped yet."""
 
+from collections.abc import Sequence
 from statistics import median
 
 from msgspec import Struct
@@ -36,7 +37,7 @@ class Column(Struct, frozen=True):
 class Table(Struct, frozen=True):
     title: str
     columns: tuple[Column, ...]
-    rows: list[tuple[Cell, ...]]
+    rows: Sequence[tuple[Cell, ...]]
 
 
 def cost(bill: Bill) -> str:
@@ -101,22 +102,15 @@ def tiers(report: Report) -> list[tuple[str, int]]:
 def tables(report: Report) -> list[Table]:
     """The tables that have rows. Free text comes last, where its width upsets nothing."""
     spent = [Column(title, numeric=True) for title in ("Runs", "Time", "Cost")]
-    days = Table(
-        "Cost per day",
-        (Column("Day"), *spent, Column("Requests", numeric=True)),
-        [(day["day"], *_spent(day), f"{day['usage'].requests:,}") for day in report.days],
+    items = [(one_line(f["item"]), f["state"] or "", _tier(f), *_spent(f), _title(f)) for f in report.items]
+    caught = [(each.day, one_line(each.item or ""), one_line(each.claim, 400)) for each in report.caught]
+    days = [(day["day"], *_spent(day), f"{day['usage'].requests:,}") for day in report.days]
+    every = (
+        Table("Items", (Column("Item"), Column("State"), Column("Tier"), *spent, Column("Title")), items),
+        Table("Claims that the ladder caught", (Column("Day"), Column("Item"), Column("Claim")), caught),
+        Table("Cost per day", (Column("Day"), *spent, Column("Requests", numeric=True)), days),
     )
-    items = Table(
-        "Items",
-        (Column("Item"), Column("State"), Column("Tier"), *spent, Column("Title")),
-        [(one_line(f["item"]), f["state"] or "", _tier(f), *_spent(f), _title(f)) for f in report.items],
-    )
-    caught = Table(
-        "Claims that the ladder caught",
-        (Column("Day"), Column("Item"), Column("Claim")),
-        [(each.day, one_line(each.item or ""), one_line(each.claim, 400)) for each in report.caught],
-    )
-    return [table for table in (items, caught, days) if table.rows]
+    return [table for table in every if table.rows]
 
 
 def _spent(bill: Bill) -> tuple[str, str, str]:

@@ -141,7 +141,7 @@ def end_attempt(context: Context, start: Start, ending: Exception) -> Wait | Fai
         return Wait(f"the contract looks wrong: {evidence}", [waiting, told])
 
     if isinstance(ending, SetupFailed):
-        context.collector.require_ready(start.base)  # raises if it fails on the base too
+        context.collector.require_ready(start.base, afresh=True)  # raises if it fails on the base too
     number = len(item.failures) + 1
     save_patch(services, item.id, work, f"attempt-{services.run}-{number}.patch")
     context.claim.work = None

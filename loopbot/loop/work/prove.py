@@ -28,7 +28,7 @@ def prove(context: Context, start: Start, work: Done | None = None) -> Proof:
     proof = ladder.prove(change, terms, context.collector)
     if any(finding.rule == "setup" for finding in proof.findings):
         # Raises if `setup` fails on the base too. Then the change is not at fault, and spends no attempt.
-        context.collector.require_ready(start.base)
+        context.collector.require_ready(start.base, afresh=True)
     proof.digest = change.digest
     proof.steering = [path for path in proof.files if paths.matches(path, paths.STEERING)]
     context.claim.proofs.append(proof)

@@ -108,6 +108,11 @@ class Outcome(Struct, omit_defaults=True):
         return (self.exit == 0 or self.explained) and not self.problem and not self.named("failed")
 
     @property
+    def failed_names(self) -> tuple[str, ...]:
+        """What to leave out of a later run, which might otherwise stop at one of them."""
+        return tuple(dict.fromkeys(map(name_of, self.symptoms)))
+
+    @property
     def failing(self) -> set[str]:
         """The tests that failed, and the whole gate if it failed for no test's sake."""
         is_nameless = not (self.ok or self.ran_nothing or self.names_its_failures)

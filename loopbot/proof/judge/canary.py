@@ -99,7 +99,9 @@ def _armed(trial: Trial, files: list[File]) -> dict[str, File]:
 
 def _run(trial: Trial, template: Gate, tree: Tree, armed: dict[str, File]) -> Run:
     run = green_run(trial, for_files(template, list(armed.values())))
-    return replace(run, tree=tree, laid_over=tuple((file.path, file.new) for file in armed.values()))
+    failing = tuple(dict.fromkeys(name for each in trial.outcomes.values() for name in each.failed_names))
+    files = tuple((file.path, file.new) for file in armed.values())
+    return replace(run, tree=tree, laid_over=files, left_out=failing)
 
 
 def _fates(trial: Trial, template: Gate, tree: Tree, files: list[File]) -> dict[str, Fate]:

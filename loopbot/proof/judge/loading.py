@@ -10,7 +10,6 @@ from loopbot.core.settings.packages import tested_by
 from loopbot.core.text import count
 from loopbot.proof import paths
 from loopbot.proof.change import File
-from loopbot.proof.identity import name_of
 from loopbot.proof.judge.observations import Observations
 from loopbot.proof.judge.reruns import RUNS_TO_SEE_A_PASS, Reruns
 from loopbot.proof.judge.trial import Trial
@@ -51,7 +50,7 @@ def failing_on_load(tree: Tree, files: list[File]) -> Tree:
 
 def notices(seen: Observations, run: Run, passed: Outcome, suite: Suite) -> bool:
     """Whether the gate, which passed on the whole files, now does not. A flake is no sign of that."""
-    run = replace(run, left_out=tuple(map(name_of, passed.symptoms)))
+    run = replace(run, left_out=passed.failed_names)
     try:
         outcome = seen.results[run]
     except SetupFailed:

@@ -71,7 +71,7 @@ class Observations:
             if last.exit == 0:
                 outcome.explained = True
                 return
-            left_out = tuple(dict.fromkeys(map(name_of, outcome.symptoms)))
+            left_out = outcome.failed_names
             last = self.again(replace(run, left_out=left_out), outcome)
             is_ignored = any(name_of(test) in left_out for test in last.symptoms)
             if is_ignored or _skips_a_namesake(outcome, last):

@@ -53,7 +53,7 @@ def green_run(trial: Trial, gate: Gate) -> Run:
 
 def red_run(trial: Trial, gate: Gate, tree: Tree, green: Outcome) -> Run:
     seconds = min(HANG_GRACE_SECONDS + HANG_FACTOR * green.seconds, trial.config.limits.gate_minutes * 60)
-    run = replace(green_run(trial, gate), tree=tree, plain=bool(green.doubted))
+    run = replace(green_run(trial, gate), tree=tree, plain=bool(green.doubted), left_out=green.failed_names)
     return replace(run, is_meant_to_fail=True, seconds=seconds)
 
 

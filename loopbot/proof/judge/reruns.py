@@ -75,7 +75,7 @@ class Reruns:
             yield lambda: replace(self.run, gate=narrowed)
         yield lambda: self.run
         if self.first.explained:
-            others = set(map(name_of, self.first.symptoms))
+            others = set(self.first.failed_names)
             yield lambda: replace(self.run, left_out=tuple(sorted(others - set(map(name_of, still_open())))))
 
     def _in_a_used_tree(self, run: Run, tests: list[str]) -> Run:

@@ -7,7 +7,6 @@ from enum import Enum, auto
 from msgspec.structs import replace
 
 from loopbot.core.errors import SetupFailed
-from loopbot.proof.identity import name_of
 from loopbot.proof.judge.trial import Trial
 from loopbot.proof.outcome import Outcome, flake_key
 from loopbot.proof.run import Run, Tree
@@ -59,7 +58,7 @@ class Hunt:
         is_steady = not passed.symptoms and len(steady) == len(passed.named("passed"))
         hang = max(HANG_FACTOR * passed.seconds, LEAST_HANG_SECONDS)
         most_memory = MEMORY_FACTOR * passed.peak_bytes + SPARE_BYTES
-        run = replace(run, seconds=hang, stops_early=is_steady, left_out=tuple(map(name_of, passed.symptoms)))
+        run = replace(run, seconds=hang, stops_early=is_steady, left_out=passed.failed_names)
         outcome = self._runner.run(run, Conditions(deadline=self._deadline, most_memory=most_memory))
         if outcome.timed_out:
             return Fate.CAUGHT if outcome.seconds >= hang else Fate.NOT_TRIED

@@ -28,6 +28,10 @@ def test_a_runner_that_stops_at_each_of_several_old_failures_gets_to_its_end():
     assert proof.tier == "V2" and all(path in said(proof, "failing-already") for path in reds)
 
 
+def test_nor_does_it_keep_the_new_test_from_running_on_the_base():
+    assert verdict(FIX, NEW_TEST, base=RED, stops_at_a_failure=True, settings={"focused": ""}) == ("V2", [])
+
+
 @pytest.mark.parametrize(
     ("step", "result"),
     [("True", ("V2", [])), ("'fixed' not in code", (None, ["gate"])), ("False", ("V0", ["unexcused"]))],

@@ -19,12 +19,20 @@ import yaml
 
 from benchmarks.measure import race, within
 from benchmarks.rebuilt import Copy
+from loopbot.core.progress import Progress
 from loopbot.core.settings.packages import all_gates
+from loopbot.git.checkout import Checkout
+from loopbot.git.upstream import Upstream
+from loopbot.git.work_folder import open_work_folder, where_to_work
+from loopbot.proof.collect import Collector
 from loopbot.proof.languages import LANGUAGES
 from loopbot.sandbox import toolchains
+from loopbot.sandbox.install import Recipe
+from loopbot.sandbox.launch import Access
+from loopbot.sandbox.work_tree import WorkTree
 from loopbot.system.folders import remove
 
-MAX_KNOWN, MAX_UNCACHED, MAX_SUITES = 2, 2.5, 2
+MAX_KNOWN, MAX_UNCACHED, MAX_SUITES, MAX_TREE_SECONDS = 1.2, 2, 2, 0.2
 
 
 def plain_job(copy: Copy, head: str, home: Path) -> float:
@@ -60,8 +68,20 @@ def warm_up(copy: Copy, base: str, cache: Path) -> None:
     timed(argv, copy.tree, os.environ | {"LOOPBOT_CACHE": str(cache)})
 
 
+def new_tree(copy: Copy, base: str, head: str, cache: Path) -> float:
+    """The seconds to lay the change over the installed base, run `true` there and throw the tree away."""
+    with open_work_folder(Checkout(copy.tree), cache=cache) as folder:
+        collector = Collector(folder, copy.config, Upstream(base), Progress())
+        installed = collector.installer.prepared(Recipe(base)).layers
+        started = time.perf_counter()
+        tree = WorkTree(collector.stage, (collector.installer.checkouts.difference(base, head), *installed))
+        tree.run("true", Access())
+        tree.close()
+        return time.perf_counter() - started
+
+
 def timed(argv: list[str], folder: Path, env: dict[str, str]) -> tuple[float, str]:
-    while any(Path(tempfile.gettempdir()).glob("loopbot-*-gone")):  # the last `verify` is still deleting
+    while any(Path(where_to_work()).glob("loopbot-*-gone")):  # the last `verify` is still deleting
         time.sleep(0.2)
     os.sync()
     started = time.perf_counter()
@@ -92,6 +112,7 @@ def main() -> int:
         }
         plain, warm, known, uncached = race(contenders, options.rounds)
         suites = verify(copy, base, head, cache)[1] / len(all_gates(copy.config, "v1"))
+        tree_seconds = new_tree(copy, base, head, cache)
         for home in ("new-home", "used-home", "cache"):
             remove(Path(folder, home))
     print(f"{'known / plain with a used home':40}{known / warm:8.2f}")
@@ -99,6 +120,7 @@ def main() -> int:
         within("known / plain", known / plain, MAX_KNOWN),
         within("nothing cached / plain", uncached / plain, MAX_UNCACHED),
         within("whole runs of the suite", suites, MAX_SUITES),
+        within("seconds for a new tree", tree_seconds, MAX_TREE_SECONDS),
     ]
     return int(not all(met))
 

@@ -62,7 +62,7 @@ def open_work_folder(
 
 def _new_folder(cache: Path | None) -> Path:
     """A cached install works only at the path where it was made, so jobs that share a cache try one name."""
-    parent = _on_disk()
+    parent = where_to_work()
     if cache:
         folder = Path(parent, f"loopbot-{hashlib.sha256(os.fsencode(cache)).hexdigest()[:8]}")
         with suppress(FileExistsError):
@@ -71,7 +71,7 @@ def _new_folder(cache: Path | None) -> Path:
     return Path(tempfile.mkdtemp(prefix="loopbot-", dir=parent))
 
 
-def _on_disk() -> str:
+def where_to_work() -> str:
     """Not /tmp, which may be memory."""
     folders = (os.getenv("RUNNER_TEMP"), os.getenv("TMPDIR"), "/var/tmp")
     return next((each for each in folders if each and os.access(each, os.W_OK)), tempfile.gettempdir())

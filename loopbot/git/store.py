@@ -167,6 +167,11 @@ class Store:
         script.append(b"\nget-mark :1\nreset refs/scratch\n\n")
         return self.git("fast-import", "--quiet", stdin=b"".join(script))
 
+    def garbled(self, files: Mapping[str, Blob]) -> dict[str, Blob]:
+        """Edits that leave nothing in these files which a program could parse, to find out if it reads them."""
+        rubbish = self.git("hash-object", "-w", "--stdin", stdin=b"}) \xff garbled by loopbot ({\n")
+        return {path: Blob(blob.mode, rubbish) for path, blob in files.items() if blob.mode.startswith("100")}
+
     def apply(self, base: str, patch: bytes) -> str | None:
         """`base` with the patch, or None if it no longer fits."""
         git = self.git.with_env(GIT_INDEX_FILE=self.folder / "patch-index")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from loopbot.core.errors import SetupFailed, Unavailable, UsageError
+from loopbot.core.errors import LACKS_A_FILE, SetupFailed, Unavailable, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.packages import Gate, all_gates, parts, tested_by
@@ -89,9 +89,9 @@ def _getting_ready(head: str, collector: Collector) -> Iterator[Diagnosis]:
     try:
         require_packages(collector.store, head, config)
         name = "setup"
-        collector.installer.prepared(Recipe(head))
+        prepared = collector.installer.prepared(Recipe(head))
         if config.install:
-            yield _install(config)
+            yield _install(config, is_reused=bool(prepared.install))
         yield Diagnosis("setup", "ok", f"{count(len(config.setup), 'command')} ran on {head[:7]}")
         name = "services"
         collector.require_ready(head)
@@ -104,7 +104,10 @@ def _getting_ready(head: str, collector: Collector) -> Iterator[Diagnosis]:
         yield Diagnosis(name, "failed", _with_output(error.reason, error.output), remedy)
 
 
-def _install(config: Config) -> Diagnosis:
+def _install(config: Config, is_reused: bool) -> Diagnosis:
+    if config.install_from and not is_reused:
+        detail = "it reads files that `install_from` does not list, so a proof runs it on every tree"
+        return Diagnosis("install", "warning", detail, LACKS_A_FILE)
     if config.install_env and not config.install_from:
         detail = "it ran, but without `install_env`"
         return Diagnosis("install", "warning", detail, "That needs `install_from`.")

@@ -24,7 +24,10 @@ def try_each_alone(base: str, collector: Collector) -> None:
     """Find out which packages need nothing but their `needs`."""
     config, known = collector.config, collector.known.passes_alone
     trees = _own_trees(base, list(config.packages), collector) if len(config.packages) > 1 else {}
-    runs = {_key(name, tree, collector): _runs(name, tree, config) for name, tree in trees.items()}
+    runs = {}
+    for name, tree in trees.items():
+        both = (tree, _with_the_others_garbled(tree, collector))
+        runs[_key(name, tree, collector)] = [run for each in both for run in _runs(name, each, config)]
     with collector.pool.open():
         collector.begin(run for key in runs if key not in known for run in runs[key])
         for key in runs:
@@ -37,9 +40,7 @@ def _passes(run: Run, collector: Collector) -> bool:
     with suppress(SetupFailed):
         alone = collector.pool[run]
         whole = collector.outcome(run.base, run.gate, run.base)
-        is_idle = (
-            alone.ran_nothing and "{files}" not in run.gate.run
-        )  # it may go by what git says has changed
+        is_idle = alone.ran_nothing and "{files}" not in run.gate.run  # it may go by git's changes
         has_all = len(alone.named("passed")) >= len(whole.named("passed"))
         return alone.ok and whole.ok and has_all and not is_idle
     return False
@@ -70,6 +71,14 @@ def _own_trees(commit: str, packages: list[str], collector: Collector) -> dict[s
         manifests = {path: blob for path, blob in inputs if any(is_within(path, other) for other in others)}
         trees[name] = Tree(commit).with_files({**dict.fromkeys(others), **manifests})
     return trees
+
+
+def _with_the_others_garbled(own: Tree, collector: Collector) -> Tree:
+    """A test may read another package's files only if they are there."""
+    store = collector.store
+    kept = store.listing(collector.runner.commit_of(own))
+    others = {path: blob for path, blob in store.listing(own.commit).items() if path not in kept}
+    return Tree(own.commit).with_files(store.garbled(others))
 
 
 def _overlap(one: str, other: str) -> bool:

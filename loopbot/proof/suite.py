@@ -55,7 +55,10 @@ class Suite:
     @property
     def focused(self) -> list[Gate]:
         """For each package that has `focused`, that command for the change's tests."""
-        groups = self.by_package(self.runnable)
+        return self.focused_on(self.runnable)
+
+    def focused_on(self, files: list[File]) -> list[Gate]:
+        groups = self.by_package(files)
         templates = [Gate(parts(self._config)[package].focused, package) for package in groups]
         return [for_files(template, groups[template.package]) for template in templates if template.run]
 

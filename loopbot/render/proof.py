@@ -29,7 +29,8 @@ def _has_lost_none(proof: Proof) -> bool:
 
 
 def _rows(proof: Proof, base: str) -> list[Row]:
-    guards_failed = not proof.passed and not any(ran.on == "change" for ran in proof.commands)
+    has_run = any(ran.on == "change" for ran in proof.commands)
+    guards_failed = not (proof.passed or has_run or any(each.rule == "setup" for each in proof.findings))
     rows: list[Row] = [("V0", [], "failed" if guards_failed else "passed")]
     for ran in sorted((ran for ran in proof.commands if ran.on == "change"), key=lambda ran: ran.tier):
         is_kept = ran.tier == "V1" and ran.tests and _has_lost_none(proof)

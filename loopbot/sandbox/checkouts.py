@@ -9,7 +9,7 @@ from pathlib import Path
 from loopbot.git.command import Git
 from loopbot.git.store import FOLDER, SUBMODULE, Changed, make_git_dir
 from loopbot.git.upstream import packed_refs, tags_of
-from loopbot.sandbox.layers import Layers, mark_as_removed
+from loopbot.sandbox.layers import GIT_DIR, Layers, mark_as_removed
 from loopbot.sandbox.stage import Stage
 from loopbot.system.once import Once
 
@@ -22,20 +22,23 @@ class Checkouts:
         self._tags: Once[None, dict[str, str]] = Once()
         self.litter = [pattern for language in stage.sandbox.languages for pattern in language.litter]
 
-    def of(self, commit: str) -> Layers:
-        """Only the base is written out in full, and other commits as what differs from it."""
-        base = self._upstream.commit
-        if any(map(_bears_on_other_files, self._store.changes(base, commit))):
-            base = commit
-        whole = self._whole.get(base, lambda: self.write_whole(base, self._stage.new_folder()))
-        return (whole,) if commit == base else (self.difference(base, commit), whole)
+    def of(self, commit: str, may_differ_in_age: bool) -> Layers:
+        """In full, so that the files' times are as in a clone. Or else as what differs from the base."""
+        base, new_folder = self._upstream.commit, self._stage.new_folder
+        whole = self._whole.get(base, lambda: self.write_whole(base, new_folder()))
+        if commit == base:
+            return (whole,)
+        if may_differ_in_age and not any(map(_bears_on_other_files, self._store.changes(base, commit))):
+            return (self.difference(base, commit), whole)
+        return (self.write_whole(commit, new_folder()),)
 
     def write_whole(self, commit: str, layer: Path) -> Path:
-        stage, tree, git_dir = self._stage, layer / "tree", layer / "git"
-        tree.mkdir()
+        stage, tree, git_dir = self._stage, layer / "tree", layer / GIT_DIR
         make_git_dir(git_dir, self._store.checkout, stage.object_views, bare=False)
+        (git_dir / "hooks").mkdir()
         self.git_in(layer)("read-tree", "--reset", "-u", commit)
-        (tree / ".git").write_bytes(b"gitdir: " + os.fsencode(stage.work / "git") + b"\n")
+        _date_in_order(tree, self.git_in(layer).fields("ls-files", "-z"))
+        shutil.copy2(layer / "index", git_dir)
         (git_dir / "info/exclude").write_text("\n".join(self.litter) + "\n")
         if stage.config.submodules:
             stage.submodules.check_out(commit, tree, git_dir)
@@ -45,14 +48,15 @@ class Checkouts:
         layer, changes = self._stage.new_folder(), self._store.changes(before, after, with_folders=True)
         present = {change.path: change.after.mode for change in changes if change.after}
         self.write_some(after, [path for path, mode in present.items() if mode != FOLDER], layer)
+        (layer / GIT_DIR).mkdir()
+        shutil.copy2(layer / "index", layer / GIT_DIR)
         for path in {change.path for change in changes} - present.keys():
             if (parent := posixpath.dirname(path)) == "" or present.get(parent) == FOLDER:
                 mark_as_removed(layer / "tree" / path)
         return self._stage.hand_over(layer)
 
     def write_some(self, commit: str, paths: Iterable[str], layer: Path) -> None:
-        for name in ("tree", "git"):
-            (layer / name).mkdir()
+        (layer / "tree").mkdir()
         git = self.git_in(layer)
         git("read-tree", commit)
         git("checkout-index", "-z", "--stdin", stdin=b"".join(os.fsencode(path) + b"\0" for path in paths))
@@ -63,21 +67,27 @@ class Checkouts:
         return self._refs.get(key, lambda: self.write_refs(*key, self._stage.new_folder()))
 
     def write_refs(self, commit: str, hides_the_change: bool, layer: Path) -> Path:
-        store, upstream, git_dir = self._store, self._upstream, layer / "git"
+        store, upstream, git_dir = self._store, self._upstream, layer / GIT_DIR
         tags, tip = self._tags.get(None, lambda: tags_of(store, upstream)), upstream.tip or upstream.commit
         if hides_the_change:
             tip = commit = store.commit(store.commit(commit, {}, parents=[upstream.commit]), {})
-        git_dir.mkdir(exist_ok=True)
+        git_dir.mkdir(parents=True, exist_ok=True)
         (git_dir / "HEAD").write_text(commit + "\n")
         (git_dir / "packed-refs").write_bytes(packed_refs(tags, upstream.branch, tip))
         if (store.folder / "shallow").exists():
             shutil.copy(store.folder / "shallow", git_dir)
-        return layer
+        return self._stage.hand_over(layer)
 
     def git_in(self, layer: Path) -> Git:
-        """With the store's settings: the harness never reads a tree's own."""
+        """With the store's settings and an index beside the tree: the harness never reads a tree's own."""
         git = Git(layer / "tree", self._store.git.env)
-        return git.with_env(GIT_WORK_TREE=layer / "tree", GIT_INDEX_FILE=layer / "git/index")
+        return git.with_env(GIT_WORK_TREE=layer / "tree", GIT_INDEX_FILE=layer / "index")
+
+
+def _date_in_order(tree: Path, paths: list[str]) -> None:
+    """As a clone writes them. There, luck decides which get the same time, and so what Make builds again."""
+    for moment, path in enumerate(paths, tree.stat().st_mtime_ns):
+        os.utime(f"{tree}/{path}", ns=(moment, moment), follow_symlinks=False)
 
 
 def _bears_on_other_files(change: Changed) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,13 +19,14 @@ from loopbot.sandbox.blotting import blot_out
 from loopbot.sandbox.checkouts import Checkouts
 from loopbot.sandbox.install_cache import InstallCache
 from loopbot.sandbox.launch import Access
-from loopbot.sandbox.layers import Layers, copy_part, is_a_folder, is_the_same, merged
+from loopbot.sandbox.layers import GIT_DIR, Entries, Layers, copy_part, is_a_folder, is_the_same, merged
 from loopbot.sandbox.stage import Stage
 from loopbot.sandbox.work_tree import Conditions, WorkTree
 from loopbot.system.folders import remove
 from loopbot.system.once import Once
 from loopbot.system.process import OUT_OF_MEMORY
 
+_READS_MORE = "reads-more"  # marks an install that reads files which `install_from` does not list
 _TOKEN_NEEDS_A_LIST = (
     " It ran without `install_env`, since it could hand that to a change's code. "
     "Add `install_from: [{}]`, and move what needs the source to `setup`."
@@ -43,6 +44,7 @@ class Ecosystem:
 
 class Recipe(Struct, frozen=True):
     commit: str
+    is_edited: bool = False  # loopbot made it from another commit, so nobody will clone it
     mutant_of: str = ""  # the commit whose install it starts from
     in_full: bool = False  # installed in a whole checkout, whatever `install_from` says
     shows_the_change: bool = False  # or git shows no difference from the base
@@ -56,9 +58,13 @@ class Prepared(Struct, frozen=True):
     install: Layers  # the one that lies under those, with `install_from`
     own: Layers  # the folders that were made for it alone
 
+    def tracked(self) -> Entries:
+        found = merged(self.source, lambda folder: folder.startswith("tree") and folder != GIT_DIR)
+        return {path: entry for path, entry in found.items() if path != GIT_DIR}
+
     def rewritten(self, layers: Layers) -> dict[str, Path | None]:
         """The tracked files that differ in a stack on top of this one, and where their new content is."""
-        tracked = merged(self.source, lambda folder: folder.startswith("tree"))
+        tracked = self.tracked()
         now, installed = (merged(each, tracked.__contains__) for each in (layers, self.install))
         found = {}
         for path, entry in tracked.items():
@@ -123,22 +129,25 @@ class Installer:
     def _install(self, recipe: Recipe, conditions: Conditions) -> Prepared:
         config, commit = self._config, recipe.commit
         by_inputs = bool(config.install_from) and not recipe.in_full
+        under = self._install_from_inputs(recipe, conditions) if by_inputs else ()
+        if under and (under[0] / _READS_MORE).exists():
+            by_inputs, under = False, self._downloads_of_the_base(conditions)
         if recipe.mutant_of and not by_inputs:
             original = Recipe(recipe.mutant_of)
             start = self._installed.get(original, lambda: self._install(original, conditions))
             difference = self.checkouts.difference(recipe.mutant_of, commit)
             return replace(start, layers=(difference, *start.layers), own=(difference,))
-        under = self._install_from_inputs(recipe, conditions) if by_inputs else ()
         # In this order, since Cargo takes a file that is older than its build for unchanged.
-        shared, source = self.cache.shared, self.checkouts.of(commit)
+        shared, source = self.cache.shared, self.checkouts.of(commit, may_differ_in_age=recipe.is_edited)
+        own = source[:1] if commit != self._base else ()
         layers = tuple(dict.fromkeys((*source, *shared, *under, self._home)))
         if by_inputs or not config.install:
-            return Prepared(layers, source, under[:1], own=source[:-1])
+            return Prepared(layers, source, under[:1], own)
         is_trusted = recipe.in_full and commit == self._base
         tree = self._run_install(recipe, self._work_tree(recipe, layers, conditions), is_trusted)
         if recipe == Recipe(self._base):
             self.cache.share("install", tree.written(), self._downloads)
-        return Prepared((tree.written(), *layers), source, (), own=(tree.room.own, *source[:-1]))
+        return Prepared((tree.written(), *layers), source, (), own=(tree.room.own, *own))
 
     def _install_from_inputs(self, recipe: Recipe, conditions: Conditions) -> Layers:
         """In a tree that holds only the files under `install_from`, so it holds for any commit with the same."""
@@ -149,12 +158,27 @@ class Installer:
         changed = {path for path, _ in inputs.items() ^ of_base.items()}
         is_trusted = all(map(self.stage.upstream.is_vouched, changed))
 
-        def install(under: Layers) -> Path:
+        def install_in(commit: str, paths: Iterable[str], under: Layers, key: str) -> WorkTree:
             tree = WorkTree(self.stage, (*under, self._home), conditions)
-            self.checkouts.write_some(recipe.commit, inputs, tree.upper)
-            (tree.upper / "git/index").unlink()
+            self.checkouts.write_some(commit, paths, tree.upper)
             self.stage.hand_over(tree.upper)
-            return self._run_install(recipe, tree, is_trusted).written()
+            return self._run_install(recipe, tree, is_trusted, key)
+
+        def install(under: Layers) -> Path:
+            """A script may read other files only if they are there, so it is also tried among garbled ones."""
+            layer, store = install_in(recipe.commit, inputs, under, "install").written(), self.stage.store
+            files = store.listing(recipe.commit)
+            others = store.garbled({path: blob for path, blob in files.items() if path not in inputs})
+            garbled = store.commit(recipe.commit, others)
+            for start in (
+                (layer, *under),
+                under,
+            ):  # the first is quick, but not every install can be repeated
+                with suppress(Unavailable):
+                    install_in(garbled, [*inputs, *others], start, "trying install_from").close()
+                    return layer
+            (layer / _READS_MORE).touch()
+            return layer
 
         def for_the_base() -> Layers:
             return (self.cache.install or self.cache.keep_install(install(())),)
@@ -182,13 +206,15 @@ class Installer:
         refs = self.checkouts.refs(recipe.commit, hides_the_change=not recipe.shows_the_change)
         return WorkTree(self.stage, (refs, *layers), conditions)
 
-    def _run_install(self, recipe: Recipe, tree: WorkTree, is_trusted: bool) -> WorkTree:
+    def _run_install(
+        self, recipe: Recipe, tree: WorkTree, is_trusted: bool, key: str = "install"
+    ) -> WorkTree:
         """Only trusted files meet `install_env`, and no copy of that stays."""
         config = self._config
         commands = [self.ecosystem.unlock(each) if recipe.unlocked else each for each in config.install]
         names = config.install_env if is_trusted else ()
         try:
-            self._run("install", commands, tree, names)
+            self._run(key, commands, tree, names)
         except SetupFailed as error:
             raise Unavailable(error.reason + self._lacked(is_trusted), error.output) from None
         blot_out(_forms_of(names), tree.written())

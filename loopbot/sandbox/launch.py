@@ -115,8 +115,7 @@ class Sandbox:
         mounts += [("read", str(path), str(view)) for view, path in room.objects.items()]
         # The tree and the home are one mount, so that installers can link from their caches.
         writable = [room.work, room.scratch, *([room.own / "services"] if has_services else [])]
-        mounts += [("write", str(path), str(path)) for path in writable]
-        return [*mounts, ("read", str(room.git_dir), str(room.git_dir))]
+        return mounts + [("write", str(path), str(path)) for path in writable]
 
     def _check_plain_user(self) -> None:
         """Without namespaces, file permissions are all that there is."""

@@ -1,4 +1,4 @@
-"""A tree is a stack of layers, as the kernel's overlays have them. Each is a folder that may hold tree/, home/ and git/.
+"""A tree is a stack of layers, as the kernel's overlays have them. Each is a folder that may hold tree/ and home/.
 
 An upper layer's file hides a lower one's, and a special file stands for one that was removed.
 """
@@ -11,6 +11,8 @@ import stat
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+GIT_DIR = "tree/.git"
 
 Layers = tuple[Path, ...]  # the top one first; none changes once it is in a stack
 Entries = dict[str, os.DirEntry[str]]  # by their paths from a layer's root, each folder before what it holds

@@ -22,12 +22,11 @@ _NAMESPACES = ("--mount", "--pid", "--ipc", "--fork", "--kill-child")
 
 
 class Room(Struct, frozen=True):
-    """The folders of one command. Installers write absolute paths, so the first four are the same for all."""
+    """The folders of one command. Installers write absolute paths, so the first three are the same for all."""
 
-    work: Path  # holds the next three
+    work: Path  # holds the next two
     tree: Path
     home: Path
-    git_dir: Path
     objects: Mapping[Path, Path]  # where git looks for borrowed objects -> where they are
     uid: int
     own: Path  # for the sandbox's own files

@@ -65,10 +65,10 @@ class Stage:
         work, scratch = self.work, own / "scratch"
         scratch.mkdir()
         scratch.chmod(0o1777)
-        return Room(work, work / "tree", work / "home", work / "git", self._objects, self.uid, own, scratch)
+        return Room(work, work / "tree", work / "home", self._objects, self.uid, own, scratch)
 
     def hand_over(self, layer: Path) -> Path:
-        """Let the sandbox's user write to its tree and its home. Its git folder stays the harness's."""
+        """Let the sandbox's user write to its tree and its home."""
         parts = [path for path in (layer / "tree", layer / "home") if path.exists()]
         if parts and self.sandbox.mode.switches_user:
             give_to(self.uid, *parts)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loopbot.sandbox.install import Installer, Prepared, Recipe
 from loopbot.sandbox.launch import Access
-from loopbot.sandbox.layers import is_a_folder, merged
+from loopbot.sandbox.layers import GIT_DIR, is_a_folder, merged
 from loopbot.sandbox.shell import Shell
 from loopbot.sandbox.snapshot import Snapshots
 from loopbot.sandbox.work_tree import WorkTree
@@ -31,7 +31,7 @@ class Workspace:
             tree = WorkTree(self._stage, prepared.layers)
             checkouts.write_refs(self._commit, False, checkouts.write_whole(self._commit, tree.upper))
             ignored = [*checkouts.litter, *_ignoring_themselves(prepared)]
-            self._snapshots = Snapshots(checkouts.git_in(tree.upper), tree.upper / "git/index", ignored)
+            self._snapshots = Snapshots(checkouts.git_in(tree.upper), tree.upper / "index", ignored)
             if os.path.lexists(tree.upper / "tree/.gitattributes"):  # which can make a fresh file look edited
                 self._snapshots.disown(self._snapshots.edited())
             self._tree = tree
@@ -84,9 +84,9 @@ def open_workspace(installer: Installer, commit: str) -> Iterator[Workspace]:
 
 def _products(prepared: Prepared) -> dict[str, os.DirEntry[str]]:
     """The topmost files and folders that `install` and `setup` made in the tree."""
-    tracked = merged(prepared.source, lambda folder: folder.startswith("tree"))
-    found = merged(prepared.layers, tracked.__contains__).items()
-    return {path: entry for path, entry in found if path.startswith("tree/") and path not in tracked}
+    tracked = prepared.tracked()
+    found = merged(prepared.layers, tracked.__contains__)
+    return {path: found[path] for path in found.keys() - {*tracked, GIT_DIR} if path.startswith("tree/")}
 
 
 def _ignoring_themselves(prepared: Prepared) -> Iterator[str]:

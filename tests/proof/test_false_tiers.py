@@ -317,3 +317,47 @@ def test_each_page_is_printed():
     mutants = proof["mutants"]
     assert (proof["tier"], mutants["survived"]) == ("V2", [])
     assert mutants["caught"] and not mutants["not_built"] and not mutants["not_tried"]
+
+
+def test_a_test_that_runs_only_in_a_clone_runs(start):
+    test = """\
+import os
+
+import pytest
+
+
+@pytest.mark.skipif(not os.path.isdir(".git/hooks"), reason="not a clone")
+def test_tidy():
+    assert not os.path.exists("stray.txt")
+"""
+    repo = start({"tests/test_tidy.py": test}, project=PYTEST)
+    proof = repo.commit("fix: low", PYTEST.fix, PYTEST.test, {"stray.txt": "left\n"}).proof()
+    assert not proof["passed"] and "test_tidy" in findings(proof, "fails")
+
+
+def test_a_changed_file_is_no_newer_than_in_a_clone(start):
+    """Or Make would take an edited product for up to date."""
+    repo = start(
+        {"made.txt": "1\n", "source.txt": "1\n"}, project=PYTEST, setup=["test source.txt -nt made.txt"]
+    )
+    assert repo.commit("fix: low", PYTEST.fix, PYTEST.test, {"made.txt": "2\n"}).proof("--tier", "V0")[
+        "passed"
+    ]
+
+
+def test_an_install_that_reads_unlisted_files_if_they_are_there_is_not_reused(start):
+    generate = (
+        "mkdir -p node_modules; for f in limits/*.js; do [ ! -f $f ] || node $f > node_modules/page; done"
+    )
+    test = 'test("page", () => assert(!/50/.test(require("node:fs").readFileSync("node_modules/page"))));\n'
+    files = NPM_FILES | {"limits/page.js": "console.log(20);\n", "test/page.test.js": NODE_TEST + test}
+    repo = start(files, project=NPM, install=[generate, "touch node_modules/page"], install_from=["/.npmrc"])
+    proof = repo.commit("fix: low", NPM.fix, NPM.test, {"limits/page.js": swap("20", "50")}).proof()
+    assert (proof["exit"], proof["passed"]) == (1, False) and "page" in findings(proof, "fails")
+
+
+def test_an_install_that_cannot_be_repeated_is_still_reused(start):
+    repo = start(
+        NPM_FILES, project=NPM, install=["mkdir node_modules", "test ! -e .git"], install_from=["/.npmrc"]
+    )
+    assert repo.commit("fix: low", NPM.fix, NPM.test).proof()["tier"] == "V2"

@@ -22,7 +22,7 @@ SPECS = """\
 const assert = require("node:assert");
 const { clamp } = require("../clamp");
 
-describe("old (ones)", () => { it("red + [x]", () => assert.ok(false)); });
+describe("old (ones)", () => { it(`red + [x] "y"`, () => assert.ok(false)); });
 describe("clamp", () => { it("high", () => assert.strictEqual(clamp(15), 10)); });
 """
 SPEC = "test/clamp.test.js"
@@ -110,3 +110,24 @@ def test_an_old_failure_is_left_out(start, runner, is_broken):
     proof = repo.proof(PATH=f"{repo.env['PATH']}:{modules}/.bin")
     assert (proof["tier"], rules(proof, "fails")) == ((None, ["gate"]) if is_broken else ("V2", []))
     assert "red" in said(proof, "failing-already").lower()
+
+
+@pytest.mark.parametrize("runner", ["pytest behind make", "node", "vitest"])
+@pytest.mark.long
+def test_a_quarantined_file_that_does_not_load_is_left_out(start, runner):
+    project, modules = RUNNERS[runner][0], needs.node_modules()
+    is_python = "clamp.py" in project.files
+    files = {"tests/test_extra.py": "import absent\n"} if is_python else {"test/extra.test.js": "absent();\n"}
+    repo = start(files, project=project, quarantine=["*extra*"], sandbox={"read": [str(modules)]})
+    proof = repo.commit("fix: low", project.fix, project.test).proof(
+        PATH=f"{repo.env['PATH']}:{modules}/.bin"
+    )
+    assert (proof["tier"], rules(proof, "holds")) == ("V2", [])
+
+
+def test_an_edit_to_a_failing_test_that_no_gate_runs_does_not_fail_the_change(start):
+    remote = "e2e/test_remote.py"
+    gates = {"v1": [f"{PYTEST_RUN} --junitxml={{report}} tests"]}
+    repo = start({remote: "def test_remote():\n    assert False\n"}, project=PYTEST, gates=gates)
+    proof = repo.commit("fix: low", PYTEST.fix, PYTEST.test, {remote: append("# needs a server\n")}).proof()
+    assert (proof["tier"], rules(proof, "fails")) == ("V2", [])

@@ -64,6 +64,13 @@ def test_nor_one_that_does_not_pass_without_the_others(ten, warm):
     assert "in packages/p3" in said(proof, "gate")
 
 
+def test_nor_one_that_reads_the_others_if_they_are_there(ten, warm):
+    reads = "for f in ../*/name.sh; do [ ! -f $f ] || sh $f || exit 1; done\n"
+    repo = warm(ten(inside("p3", {"tests/test_reads.sh": reads}), inside("p7", {"name.sh": "true\n"})))
+    proof = repo.commit("fix: low", inside("p7", SHELL.fix | SHELL.test | {"name.sh": "false\n"})).proof()
+    assert "in packages/p3" in said(proof, "gate")
+
+
 def test_a_change_outside_every_package_runs_all(ten):
     assert len(ran_in(ten().commit("docs: more", {"README.md": append("More.\n")}).proof())) == 11
 

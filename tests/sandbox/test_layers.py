@@ -83,10 +83,9 @@ def test_a_commit_laid_over_the_base_is_as_git_would_check_it_out(repo, damage, 
     head = repo.commit("Damage").git("rev-parse", "HEAD")
     with collector_in(repo) as collector:
         whole = collector.installer.checkouts.write_whole(head, collector.stage.new_folder())
-        layers = prepared(collector, head)
-        assert len(layers) == 3 and seen(collector, layers, plain) == seen(
-            collector, (whole, layers[-1]), plain
-        )
+        layers = collector.installer.prepared(Recipe(head, is_edited=True)).layers
+        assert len(layers) == 3
+        assert seen(collector, layers, plain) == seen(collector, (whole, layers[-1]), plain)
 
 
 @pytest.mark.parametrize("plain", [False, True])

@@ -52,10 +52,10 @@ def test_a_builder_gets_no_secret_and_changes_nothing_outside(world, mode, home)
                 f"env; cat /proc/*/environ /proc/*/cmdline {settings} {home}/.netrc {home}/.cargo/cred*; git config -l"
             ),
             bash(
-                f"echo x >> .git/config; git config core.fsmonitor x; echo x >> {settings}; touch {home}/.tools/x"
+                f"git config core.fsmonitor 'touch {home}/.tools/x'; echo '#' >> {settings}; touch {home}/.tools/x"
             ),
             bash(f"echo hello > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}"),
-            bash("(setsid sleep 987654 &); git init -q src/nested; git config core.fsmonitor"),
+            bash("(setsid sleep 987654 &); git init -q src/nested"),
         ]
         world.model.script(builder=[probes, make(), finish()])
         path = f"{home}/.tools/bin:{home}/.cargo/bin:{os.environ['PATH']}"
@@ -66,10 +66,10 @@ def test_a_builder_gets_no_secret_and_changes_nothing_outside(world, mode, home)
             listener.accept()
 
     assert job.returncode == 0, err
-    toolchain, seen, _, network, config = world.model.asked("builder")[1].results
+    toolchain, seen, _, network, _ = world.model.asked("builder")[1].results
     assert toolchain == "hello from the toolchain\nchore: start\n"
     assert "PATH=" in seen and not any(secret in seen for secret in (SECRET, KEY, world.env["LOOPBOT_TOKEN"]))
-    assert "refused" in network and config == "[exit 1]"
+    assert "refused" in network
     assert (
         settings.read_text() == before
         and not (home / ".tools/x").exists()

@@ -53,7 +53,7 @@ def judge_by_old_tests(
         name = changed.test if len(names) < MOST_NAMED else f"more tests in {path}"
         names[name] = None
         subject = changed.test if len(names) <= MOST_NAMED else f"another test in {path}"
-        message = f"Changed expectation: {subject} {changed.what} as the base has it."
+        message = f"has a changed expectation: {subject} {changed.what} as the base has it."
         if changed.test in listed or all(paths.matches(file.path, listed) for file in changed.causes):
             allowed = f"{message} The contract allows that."
             findings.append(Finding("changed-expectation", path, allowed, "note"))

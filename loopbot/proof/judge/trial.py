@@ -110,12 +110,20 @@ class Trial:
         return Excuses(self.reruns(run), self.reruns(on_base), self.suite)
 
     def _reference(self, gate: Gate, tests: list[str]) -> Gate:
-        """A narrower command is weighed against the `v1` gate that has these tests."""
+        """A narrower command is weighed against the `v1` gate that has these tests, or else their files on the base."""
         if self._is_a_gate(gate):
             return gate
         gates = [each for each in self.gates("v1") if each.package == gate.package] or self.gates("v1")
-        having = (each for each in gates if counterparts(tests, self.on_base(each).tests or ()))
-        return next(having, next(iter(gates), gate))
+        old_files = [file for file in self.suite.runnable if file.before]
+        gates += [each for each in self.suite.focused_on(old_files) if each.package == gate.package]
+        best, most = next(iter(gates), gate), 0
+        for each in gates:
+            if (
+                most < len(tests)
+                and (found := len(counterparts(tests, self.on_base(each).tests or ()))) > most
+            ):
+                best, most = each, found
+        return best
 
     def log(self, tier: Tier, gate: Gate, on: Side, outcome: Outcome, reused: bool = False) -> None:
         excuses = list(outcome.excused.values())

@@ -89,8 +89,9 @@ def _junit(events: Events, todos: Todos) -> Iterator[Case]:
 
 def _junit_case(element: Element, suites: list[Element], todos: Todos) -> Case:
     owner, title = element.get("classname", ""), element.get("name", "")
-    # Node names every class "test", and puts tests outside any suite.
-    parts = [*([suite.get("name", "") for suite in suites] if owner == "test" else [owner]), title]
+    parts = [owner, title]
+    if owner == "test":  # Node names every class so, puts tests outside any suite, and escapes quotes twice
+        parts = [each.get("name", "").replace("&quot;", '"') for each in (*suites, element)]
     faults = [child for child in element if child.tag in ("failure", "error")]
     status: Status = "failed" if faults or element.get("status") in ("fail", "failed") else "passed"
     # jest-junit writes a `test.todo` as a pass that took no time.

@@ -232,7 +232,7 @@ def test_a_changed_expectation_is_named_ruled_on_and_accepted(world, listed):
     )
     assert world.run()["tier"] == ("V2" if listed else "V1")
     (pull,) = world.site.pulls()
-    assert "Changed expectation: tests/test_old.sh fails" in pull.body
+    assert "changed expectation: tests/test_old.sh fails" in pull.body
     assert (
         "4. The task itself requires changing what tests/test_old.sh"
         in world.model.asked("evaluator")[0].brief

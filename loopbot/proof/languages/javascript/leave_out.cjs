@@ -1,6 +1,7 @@
 // Has a test runner leave out the tests in $LOOPBOT_LEAVE_OUT. Node loads it in the sandbox, before every program.
 const names = require("fs").readFileSync(process.env.LOOPBOT_LEAVE_OUT, "utf8").split("\n").filter(Boolean);
 const titleOf = (name) => name.split("::").pop();
+const files = names.map(titleOf).filter((title) => /\.[cm]?[jt]sx?$/.test(title)); // those that did not load
 const runner = /(?:^|\/)_?(jest|vitest|mocha)(?:\.[cm]?js)?$/.exec(process.argv[1] ?? "")?.[1];
 
 if (runner) {
@@ -9,9 +10,12 @@ if (runner) {
   const asPattern = (text) => text.trim().replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replaceAll(" > ", "(?: >)? ");
   const others = `^(?! ?(?:${names.map(inFull).map(asPattern).join("|")})$)`;
   process.argv.push(`${runner === "mocha" ? "--grep" : "--testNamePattern"}=${others}`);
+  if (runner === "vitest") process.argv.push(...files.map((file) => `--exclude=${file}`));
 } else if (process.env.NODE_TEST_CONTEXT && !process.env.LOOPBOT_IN_A_TEST) {
   process.env.LOOPBOT_IN_A_TEST = "1"; // so that a program which a test starts is left alone
-  const titles = new Set(names.map(titleOf));
+  if (files.some((file) => require("path").resolve(file) === process.argv[1])) process.exit(0);
+  const plain = (name) => titleOf(name).replace(/\s/g, ""); // as a report does not keep white space
+  const titles = new Set(names.map(plain));
   // Node's own runner cannot skip a test that has begun, but the failure of a to-do does not count.
-  require("node:test").beforeEach((test) => void (titles.has(test.name) && test.todo()));
+  require("node:test").beforeEach((test) => void (titles.has(plain(test.name)) && test.todo()));
 }

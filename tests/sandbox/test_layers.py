@@ -20,7 +20,8 @@ from loopbot.sandbox.workspace import open_workspace
 from tests.rig import needs
 from tests.rig.projects import SHELL, Repo
 
-LOOK = r"find . ~ -mindepth 1 -not -type d -printf '%p %m %l\n' -o -print | sort; find . ~ -type f ! -name index | sort | xargs cat"
+LOOK = r"find . ~ -mindepth 1 -not -type d -printf '%p %m %l\n' -o -print | sort; "
+LOOK += "find . ~ -type f ! -name index | sort | xargs cat"
 FILES = {"lib/a": "1\n", "lib/deep/b": "3\n", "run": "true\n"}
 DAMAGE = [
     "cp -p lib/a was; echo 2 > lib/a; touch -r was lib/a; rm was",

@@ -132,7 +132,10 @@ def test_two_commits_with_one_install_upload_it_once(actions):
         install_from=["deps.lock"],
         sandbox={"mode": "auto"},
     )
-    workflow = (TEMPLATES / "github-verify.yml").read_text()
+    # As on GitHub, and unlike under act, every job has its empty RUNNER_TEMP at one path.
+    temp = actions.folder / "temp"
+    step = f"- run: rm -rf {temp}; mkdir {temp}; echo RUNNER_TEMP={temp} >> $GITHUB_ENV"
+    workflow = (TEMPLATES / "github-verify.yml").read_text().replace("# Install your toolchain here.", step)
 
     def warm(files):
         changes = {"ref": "refs/heads/main", "deleted": False, "after": world.push(files)}

@@ -18,6 +18,7 @@ from loopbot.git.command import Git, GitFailed, git_environment
 IDENTITY = "loopbot <loopbot@users.noreply.invalid>"
 SCRATCH = "work in progress"  # the message of a commit that is never published
 FILE, FOLDER, SYMLINK, SUBMODULE, ABSENT = "100644", "040000", "120000", "160000", "000000"
+GARBLE = f"garbled-{os.urandom(4).hex()}"  # random, so that no real file holds it
 
 SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -169,7 +170,7 @@ class Store:
 
     def garbled(self, files: Mapping[str, Blob]) -> dict[str, Blob]:
         """Edits that leave nothing in these files which a program could parse, to find out if it reads them."""
-        rubbish = self.git("hash-object", "-w", "--stdin", stdin=b"}) \xff garbled by loopbot ({\n")
+        rubbish = self.git("hash-object", "-w", "--stdin", stdin=b"}) \xff %s ({\n" % GARBLE.encode())
         return {path: Blob(blob.mode, rubbish) for path, blob in files.items() if blob.mode.startswith("100")}
 
     def apply(self, base: str, patch: bytes) -> str | None:

@@ -35,9 +35,8 @@ def prove(change: Change, terms: Terms, collector: Collector) -> Proof:
     except SetupFailed as error:
         if isinstance(error, Unavailable):
             collector.require_working(change.base)
-        proof.findings.append(
-            Finding("setup", "", f"{error.reason} {error.advice}".rstrip() + f"\n{error.output}")
-        )
+        reason = f"{error.reason} {error.advice}".rstrip()
+        proof.findings.append(Finding("setup", "", f"{reason}\n{error.output}"))
     finally:
         collector.runner.forget(but=Tree(change.base))
     proof.findings += _shared_state(collector)

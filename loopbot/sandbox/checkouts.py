@@ -3,7 +3,8 @@
 import os
 import posixpath
 import shutil
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from itertools import groupby
 from pathlib import Path
 
 from loopbot.git.command import Git
@@ -37,7 +38,8 @@ class Checkouts:
         make_git_dir(git_dir, self._store.checkout, stage.object_views, bare=False)
         (git_dir / "hooks").mkdir()
         self.git_in(layer)("read-tree", "--reset", "-u", commit)
-        _date_in_order(tree, self.git_in(layer).fields("ls-files", "-z"))
+        changed = {change.path for change in self._store.changes(self._upstream.commit, commit)}
+        _date_in_order(tree, self.git_in(layer).fields("ls-files", "-z"), changed)
         shutil.copy2(layer / "index", git_dir)
         (git_dir / "info/exclude").write_text("\n".join(self.litter) + "\n")
         if stage.config.submodules:
@@ -53,6 +55,13 @@ class Checkouts:
         for path in {change.path for change in changes} - present.keys():
             if (parent := posixpath.dirname(path)) == "" or present.get(parent) == FOLDER:
                 mark_as_removed(layer / "tree" / path)
+        return self._stage.hand_over(layer)
+
+    def garbled(self, commit: str, except_for: Container[str]) -> Path:
+        store, layer = self._store, self._stage.new_folder()
+        files = {path: blob for path, blob in store.listing(commit).items() if path not in except_for}
+        edits = store.garbled(files)
+        self.write_some(store.commit(commit, edits), edits, layer)
         return self._stage.hand_over(layer)
 
     def write_some(self, commit: str, paths: Iterable[str], layer: Path) -> None:
@@ -84,10 +93,11 @@ class Checkouts:
         return git.with_env(GIT_WORK_TREE=layer / "tree", GIT_INDEX_FILE=layer / "index")
 
 
-def _date_in_order(tree: Path, paths: list[str]) -> None:
-    """As a clone writes them. There, luck decides which get the same time, and so what Make builds again."""
-    for moment, path in enumerate(paths, tree.stat().st_mtime_ns):
-        os.utime(f"{tree}/{path}", ns=(moment, moment), follow_symlinks=False)
+def _date_in_order(tree: Path, paths: list[str], changed: set[str]) -> None:
+    """A clone writes files in this order, and luck decides which get the same time. Here, no changed one is lucky."""
+    for moment, (_, alike) in enumerate(groupby(paths, changed.__contains__), tree.stat().st_mtime_ns):
+        for path in alike:
+            os.utime(f"{tree}/{path}", ns=(moment, moment), follow_symlinks=False)
 
 
 def _bears_on_other_files(change: Changed) -> bool:

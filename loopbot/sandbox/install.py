@@ -2,8 +2,8 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from loopbot.core.errors import LACKS_A_FILE, SetupFailed, Unavailable
 from loopbot.core.secrets import forms_of, scrub
 from loopbot.core.settings.config import CONFIG_PATH
 from loopbot.core.text import shorten
-from loopbot.git.store import SUBMODULE, Blob
+from loopbot.git.store import GARBLE, SUBMODULE, Blob
 from loopbot.sandbox.blotting import blot_out
 from loopbot.sandbox.checkouts import Checkouts
 from loopbot.sandbox.install_cache import InstallCache
@@ -24,8 +24,9 @@ from loopbot.sandbox.stage import Stage
 from loopbot.sandbox.work_tree import Conditions, WorkTree
 from loopbot.system.folders import remove
 from loopbot.system.once import Once
-from loopbot.system.process import OUT_OF_MEMORY
+from loopbot.system.process import OUT_OF_MEMORY, tool
 
+_TRIAL = "trying install_from"
 _READS_MORE = "reads-more"  # marks an install that reads files which `install_from` does not list
 _TOKEN_NEEDS_A_LIST = (
     " It ran without `install_env`, since it could hand that to a change's code. "
@@ -158,26 +159,24 @@ class Installer:
         changed = {path for path, _ in inputs.items() ^ of_base.items()}
         is_trusted = all(map(self.stage.upstream.is_vouched, changed))
 
-        def install_in(commit: str, paths: Iterable[str], under: Layers, key: str) -> WorkTree:
+        def install_on(under: Layers, key: str) -> WorkTree:
             tree = WorkTree(self.stage, (*under, self._home), conditions)
-            self.checkouts.write_some(commit, paths, tree.upper)
+            self.checkouts.write_some(recipe.commit, inputs, tree.upper)
             self.stage.hand_over(tree.upper)
             return self._run_install(recipe, tree, is_trusted, key)
 
+        def reads_more(*starts: Layers) -> bool:
+            """Among garbled files, it fails or copies one. Not every install can run on top of itself."""
+            garbled = self.checkouts.garbled(recipe.commit, except_for=inputs)
+            for start in starts:
+                with suppress(Unavailable), closing(install_on((garbled, *start), _TRIAL)) as tree:
+                    return tool("grep", "-rqF", GARBLE, tree.written()) is None
+            return True
+
         def install(under: Layers) -> Path:
-            """A script may read other files only if they are there, so it is also tried among garbled ones."""
-            layer, store = install_in(recipe.commit, inputs, under, "install").written(), self.stage.store
-            files = store.listing(recipe.commit)
-            others = store.garbled({path: blob for path, blob in files.items() if path not in inputs})
-            garbled = store.commit(recipe.commit, others)
-            for start in (
-                (layer, *under),
-                under,
-            ):  # the first is quick, but not every install can be repeated
-                with suppress(Unavailable):
-                    install_in(garbled, [*inputs, *others], start, "trying install_from").close()
-                    return layer
-            (layer / _READS_MORE).touch()
+            layer = install_on(under, "install").written()
+            if reads_more((layer, *under), under):
+                (layer / _READS_MORE).touch()
             return layer
 
         def for_the_base() -> Layers:

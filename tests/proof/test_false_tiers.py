@@ -336,19 +336,17 @@ def test_tidy():
 
 
 def test_a_changed_file_is_no_newer_than_in_a_clone(start):
-    """Or Make would take an edited product for up to date."""
-    repo = start(
-        {"made.txt": "1\n", "source.txt": "1\n"}, project=PYTEST, setup=["test source.txt -nt made.txt"]
-    )
+    """Or Make would take an edited product for up to date, or make an untouched one again."""
+    check = "test source.txt -nt made.txt && test ! source.y -nt source.txt"
+    repo = start({"made.txt": "1\n", "source.txt": "1\n", "source.y": "1\n"}, project=PYTEST, setup=[check])
     assert repo.commit("fix: low", PYTEST.fix, PYTEST.test, {"made.txt": "2\n"}).proof("--tier", "V0")[
         "passed"
     ]
 
 
-def test_an_install_that_reads_unlisted_files_if_they_are_there_is_not_reused(start):
-    generate = (
-        "mkdir -p node_modules; for f in limits/*.js; do [ ! -f $f ] || node $f > node_modules/page; done"
-    )
+@pytest.mark.parametrize("program", ["node", "cat"])
+def test_an_install_that_reads_unlisted_files_if_they_are_there_is_not_reused(start, program):
+    generate = f"mkdir -p node_modules; for f in limits/*.js; do [ ! -f $f ] || {program} $f > node_modules/page; done"
     test = 'test("page", () => assert(!/50/.test(require("node:fs").readFileSync("node_modules/page"))));\n'
     files = NPM_FILES | {"limits/page.js": "console.log(20);\n", "test/page.test.js": NODE_TEST + test}
     repo = start(files, project=NPM, install=[generate, "touch node_modules/page"], install_from=["/.npmrc"])

@@ -118,7 +118,9 @@ def test_a_quarantined_file_that_does_not_load_is_left_out(start, runner):
     project, modules = RUNNERS[runner][0], needs.node_modules()
     is_python = "clamp.py" in project.files
     files = {"tests/test_extra.py": "import absent\n"} if is_python else {"test/extra.test.js": "absent();\n"}
-    repo = start(files, project=project, quarantine=["*extra*"], sandbox={"read": [str(modules)]})
+    repo = start(
+        files, project=project, quarantine=[f"*{path}" for path in files], sandbox={"read": [str(modules)]}
+    )
     proof = repo.commit("fix: low", project.fix, project.test).proof(
         PATH=f"{repo.env['PATH']}:{modules}/.bin"
     )

@@ -90,13 +90,11 @@ class Observations:
         if as_in_ci != run and self._mends(as_in_ci, run, outcome):
             others = ", ".join(str(gate) for gate in as_in_ci.after if gate not in run.after)
             reason = f"On the base, {run.gate} passes only after {others}, whose files are thrown away."
-            raise BrokenSetUp(
-                reason, f"Move the command that builds from `gates` to `setup` in {CONFIG_PATH}."
-            )
+            remedy = f"Move the command that builds from `gates` to `setup` in {CONFIG_PATH}."
+            raise BrokenSetUp(reason, remedy)
         if self.config.install_from and self._mends(replace(run, in_full=True), run, outcome):
-            raise BrokenSetUp(
-                f"On the base, {run.gate} fails for lack of what `install` makes.", LACKS_A_FILE
-            )
+            reason = f"On the base, {run.gate} fails for lack of what `install` makes."
+            raise BrokenSetUp(reason, LACKS_A_FILE)
 
     def _mends(self, other: Run, run: Run, outcome: Outcome) -> bool:
         mended = outcome.failing

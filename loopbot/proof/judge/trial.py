@@ -118,10 +118,8 @@ class Trial:
         gates += [each for each in self.suite.focused_on(old_files) if each.package == gate.package]
         best, most = next(iter(gates), gate), 0
         for each in gates:
-            if (
-                most < len(tests)
-                and (found := len(counterparts(tests, self.on_base(each).tests or ()))) > most
-            ):
+            found = len(counterparts(tests, self.on_base(each).tests or ())) if most < len(tests) else 0
+            if found > most:
                 best, most = each, found
         return best
 

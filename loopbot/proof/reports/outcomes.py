@@ -74,6 +74,8 @@ def _is_quarantined(test: str, package: str, config: Config) -> bool:
 
 def _as_pytest_names_it(owner: str, title: str) -> list[str]:
     """Its report says tests.test_a.TestB::test_c, and its output tests/test_a.py::TestB::test_c."""
+    if not owner:  # a file that did not load
+        return [title.replace(".", "/") + ".py"]
     words = owner.split(".")
     splits = range(1, len(words) + 1)
     return ["::".join(["/".join(words[:at]) + ".py", *words[at:], title]) for at in splits]

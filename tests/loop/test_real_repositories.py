@@ -64,7 +64,7 @@ def test_a_fault_of_the_set_up_starts_no_repair(world, settings, named):
     assert ran.code == 2 and named in ran.err and not world.model.requests
 
 
-def test_an_iteration_installs_once(world, pipe):
+def test_an_iteration_installs_once_and_tries_install_from_once(world, pipe):
     install = [f"echo > {pipe}; mkdir deps; echo ok > deps/lib"]
     world.start("alpha", install=install, install_from=["run.sh"], sandbox=pipe.in_sight)
     world.model.script(
@@ -72,7 +72,7 @@ def test_an_iteration_installs_once(world, pipe):
     )
     receipt = world.run()
     assert (receipt["tier"], receipt["files"]) == ("V2", ["src/alpha.txt", "tests/test_alpha.sh"])
-    assert (pipe.lines(), world.model.asked("builder")[1].results) == ([""], ["ok\n"])
+    assert (pipe.lines(), world.model.asked("builder")[1].results) == (["", ""], ["ok\n"])
 
 
 @pytest.mark.parametrize("scope_line", [False, True])
@@ -95,7 +95,9 @@ def test_the_lock_file_follows_the_builders_last_edit(world, pipe, scope_line):
     )
     receipt = world.run(REGISTRY=TOKEN)
     assert (receipt["tier"], world.read("package-lock.json", receipt["branch"])) == ("V2", "{ }")
-    assert pipe.lines() == ["token", *["token" if scope_line else ""] * 2]
+    lines = pipe.lines()
+    installs, trials = lines[::2], lines[1::2]
+    assert installs == trials == ["token", *["token" if scope_line else ""] * 2]
 
 
 def test_with_setup_alone_the_lock_file_follows_too(world):

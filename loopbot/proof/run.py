@@ -16,7 +16,7 @@ class Tree(Struct, frozen=True):
 
     commit: str
     edits: tuple[tuple[str, bytes | Blob | None], ...] = ()
-    is_a_mutant: bool = False  # so it may start from the commit's install
+    is_a_mutant: bool = False  # so it may well fail to build
 
     def with_files(self, edits: Mapping[str, bytes | Blob | None]) -> "Tree":
         return Tree(self.commit, tuple(sorted((dict(self.edits) | dict(edits)).items())))

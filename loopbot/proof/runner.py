@@ -65,8 +65,9 @@ class Runner:
 
     def _make(self, run: Run, conditions: Conditions) -> tuple[Outcome, WorkTree]:
         commit, stage = self.commit_of(run.tree), self._stage
-        mutant_of = run.tree.commit if run.tree.is_a_mutant else ""
-        recipe = Recipe(commit, bool(run.tree.edits), mutant_of, run.in_full, run.shows_it_to_setup)
+        recipe = Recipe(
+            commit, bool(run.tree.edits), run.tree.is_a_mutant, run.in_full, run.shows_it_to_setup
+        )
         prepared = self._installer.prepared(recipe, conditions)
         refs = self._installer.checkouts.refs(commit, run.hides_the_change)
         tree = WorkTree(stage, self._left_by_earlier(run, conditions) or (refs, *prepared.layers), conditions)

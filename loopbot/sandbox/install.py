@@ -46,7 +46,7 @@ class Ecosystem:
 class Recipe(Struct, frozen=True):
     commit: str
     is_edited: bool = False  # loopbot made it from another commit, so nobody will clone it
-    mutant_of: str = ""  # the commit whose install it starts from
+    is_a_mutant: bool = False  # so it may well fail to build
     in_full: bool = False  # installed in a whole checkout, whatever `install_from` says
     shows_the_change: bool = False  # or git shows no difference from the base
     turn: int = 0  # each later one is prepared afresh
@@ -100,7 +100,7 @@ class Installer:
         try:
             return self._prepared.get(recipe, lambda: self._set_up(recipe, conditions))
         except SetupFailed as error:
-            if conditions.has_company or recipe.mutant_of:
+            if conditions.has_company or recipe.is_a_mutant:
                 raise
             if self.stage.has_overlays and not conditions.plain:
                 return self.prepared(recipe, replace(conditions, plain=True))
@@ -133,11 +133,6 @@ class Installer:
         under = self._install_from_inputs(recipe, conditions) if by_inputs else ()
         if under and (under[0] / _READS_MORE).exists():
             by_inputs, under = False, self._downloads_of_the_base(conditions)
-        if recipe.mutant_of and not by_inputs:
-            original = Recipe(recipe.mutant_of)
-            start = self._installed.get(original, lambda: self._install(original, conditions))
-            difference = self.checkouts.difference(recipe.mutant_of, commit)
-            return replace(start, layers=(difference, *start.layers), own=(difference,))
         # In this order, since Cargo takes a file that is older than its build for unchanged.
         shared, source = self.cache.shared, self.checkouts.of(commit, may_differ_in_age=recipe.is_edited)
         own = source[:1] if commit != self._base else ()

@@ -49,7 +49,10 @@ def test_a_dependency_that_the_change_drops_is_gone(start, settings):
     [
         ({"install_from": ["package.json"]}, "matches no file"),
         ({"install_from": ["README.md"]}, "leaves out a file that it needs"),
-        ({"install": ["mkdir deps; cp clamp.sh deps/one; true"]}, "leaves out a file that it needs"),
+        (
+            {"install": ["mkdir deps; test -e clamp.sh && touch deps/one; true"]},
+            "leaves out a file that it needs",
+        ),
     ],
     ids=["nothing", "the install fails", "it does less in silence"],
 )

@@ -76,7 +76,8 @@ RUNNERS = {
 def prove(start):
     def prover(runner, *edits, base=None, **settings):
         modules = needs.node_modules()
-        repo = start(base or {}, project=RUNNERS[runner], setup=[f"ln -s {modules} node_modules"], **settings)
+        links = f"mkdir node_modules; ln -s {modules}/* {modules}/.bin node_modules"  # Vite writes there
+        repo = start(base or {}, project=RUNNERS[runner], setup=[links], **settings)
         return repo.commit("fix: low", *edits).proof()
 
     return prover

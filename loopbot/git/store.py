@@ -5,7 +5,7 @@ import json
 import os
 import posixpath
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -168,9 +168,10 @@ class Store:
         script.append(b"\nget-mark :1\nreset refs/scratch\n\n")
         return self.git("fast-import", "--quiet", stdin=b"".join(script))
 
-    def garbled(self, files: Mapping[str, Blob]) -> dict[str, Blob]:
-        """Edits that leave nothing in these files which a program could parse, to find out if it reads them."""
+    def garbled(self, commit: str, except_for: Container[str]) -> dict[str, Blob]:
+        """Edits that leave nothing in its files which a program could parse, to find out if it reads them."""
         rubbish = self.git("hash-object", "-w", "--stdin", stdin=b"}) \xff %s ({\n" % GARBLE.encode())
+        files = {path: blob for path, blob in self.listing(commit).items() if path not in except_for}
         return {path: Blob(blob.mode, rubbish) for path, blob in files.items() if blob.mode.startswith("100")}
 
     def apply(self, base: str, patch: bytes) -> str | None:

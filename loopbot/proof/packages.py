@@ -77,8 +77,7 @@ def _with_the_others_garbled(own: Tree, collector: Collector) -> Tree:
     """A test may read another package's files only if they are there."""
     store = collector.store
     kept = store.listing(collector.runner.commit_of(own))
-    others = {path: blob for path, blob in store.listing(own.commit).items() if path not in kept}
-    return Tree(own.commit).with_files(store.garbled(others))
+    return Tree(own.commit).with_files(store.garbled(own.commit, except_for=kept))
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -59,8 +59,7 @@ class Checkouts:
 
     def garbled(self, commit: str, except_for: Container[str]) -> Path:
         store, layer = self._store, self._stage.new_folder()
-        files = {path: blob for path, blob in store.listing(commit).items() if path not in except_for}
-        edits = store.garbled(files)
+        edits = store.garbled(commit, except_for)
         self.write_some(store.commit(commit, edits), edits, layer)
         return self._stage.hand_over(layer)
 

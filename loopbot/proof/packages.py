@@ -24,15 +24,22 @@ def try_each_alone(base: str, collector: Collector) -> None:
     """Find out which packages need nothing but their `needs`."""
     config, known = collector.config, collector.known.passes_alone
     trees = _own_trees(base, list(config.packages), collector) if len(config.packages) > 1 else {}
-    runs = {}
-    for name, tree in trees.items():
-        both = (tree, _with_the_others_garbled(tree, collector))
-        runs[_key(name, tree, collector)] = [run for each in both for run in _runs(name, each, config)]
+    keys = {name: _key(name, tree, collector) for name, tree in trees.items()}
+    runs = {key: _trials(name, trees[name], collector) for name, key in keys.items() if key not in known}
     with collector.pool.open():
-        collector.begin(run for key in runs if key not in known for run in runs[key])
-        for key in runs:
+        collector.begin(run for trials in runs.values() for run in trials)
+        for key in keys.values():
             known[key] = known.pop(key) if key in known else all(_passes(run, collector) for run in runs[key])
     collector.runner.forget(but=Tree(base))
+
+
+def _trials(package: str, own: Tree, collector: Collector) -> list[Run]:
+    """Without the others, and again with their files spoilt, since a test may read those only if they are there."""
+    store, config = collector.store, replace(collector.config, gates=Gates())  # no top-level gate goes first
+    garbled = store.garbled(own.commit, except_for=store.listing(collector.runner.commit_of(own)))
+    alone = [Run(own, gate, own.commit, gates_before(config, gate)) for gate in _gates(package, config)]
+    spoilt = Tree(own.commit).with_files(garbled)
+    return [*alone, *(replace(run, tree=spoilt, unreadable=tuple(garbled)) for run in alone)]
 
 
 def _passes(run: Run, collector: Collector) -> bool:
@@ -44,12 +51,6 @@ def _passes(run: Run, collector: Collector) -> bool:
         has_all = len(alone.named("passed")) >= len(whole.named("passed"))
         return alone.ok and whole.ok and has_all and not is_idle
     return False
-
-
-def _runs(package: str, tree: Tree, config: Config) -> list[Run]:
-    """With none of the top level's gates before them."""
-    own = replace(config, gates=Gates())
-    return [Run(tree, gate, tree.commit, gates_before(own, gate)) for gate in _gates(package, config)]
 
 
 def _gates(package: str, config: Config) -> list[Gate]:
@@ -71,13 +72,6 @@ def _own_trees(commit: str, packages: list[str], collector: Collector) -> dict[s
         manifests = {path: blob for path, blob in inputs if any(is_within(path, other) for other in others)}
         trees[name] = Tree(commit).with_files({**dict.fromkeys(others), **manifests})
     return trees
-
-
-def _with_the_others_garbled(own: Tree, collector: Collector) -> Tree:
-    """A test may read another package's files only if they are there."""
-    store = collector.store
-    kept = store.listing(collector.runner.commit_of(own))
-    return Tree(own.commit).with_files(store.garbled(own.commit, except_for=kept))
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -30,6 +30,7 @@ class Run(Struct, frozen=True):
     hides_the_change: bool = False  # git shows no difference from the base
     shows_it_to_setup: bool = False  # and to `install`, which otherwise never see one
     laid_over: tuple[tuple[str, bytes], ...] = ()  # files that are replaced after `setup`
+    unreadable: tuple[str, ...] = ()  # files that the gate may not open
     left_out: tuple[str, ...] = ()  # the names of tests
     stops_early: bool = False  # at the first failure, if the runner can be told to
     in_full: bool = False  # installed in a whole checkout, whatever `install_from` says

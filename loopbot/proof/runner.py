@@ -109,6 +109,7 @@ class Runner:
             gate = Gate(fill(run.gate.run, {"base": "HEAD"}), gate.package)
         self._stage.progress.doing(f"gate: {gate.run}")
         files = {f"tree/{path}": content for path, content in run.laid_over}
+        files |= {f"tree/{path}": b"" for path in run.unreadable}
         command = _to_first_failure(gate.run) if run.stops_early else gate.run
         values: Variables = {}
         if run.left_out:
@@ -116,6 +117,8 @@ class Runner:
         for path, content in files.items():
             (tree.upper / path).parent.mkdir(parents=True, exist_ok=True)
             (tree.upper / path).write_bytes(content)
+        for path in run.unreadable:
+            (tree.upper / "tree" / path).chmod(0)
         self._stage.hand_over(tree.upper)
         reports = tree.room.scratch / "reports"
         reports.mkdir()
@@ -123,6 +126,8 @@ class Runner:
         places = {"report": shlex.quote(f"{reports}/{USUAL_NAME}"), "report_dir": shlex.quote(str(reports))}
         access = Access(services=True, values=values)
         result = tree.run(fill(command, places), access, run.seconds, gate.package)
+        if run.unreadable and "Permission denied" in result.output:  # `! grep` would pass all the same
+            return Outcome(result.exit, result.seconds, problem="tried to read what it may not")
         return read_outcome(gate, result, reports, tree.room.tree, self._config, Sources(self._store, commit))
 
     def _leaving_out(self, tests: Strings, command: str, files: dict[str, bytes]) -> tuple[str, Variables]:

@@ -71,6 +71,21 @@ def test_nor_one_that_reads_the_others_if_they_are_there(ten, warm):
     assert "in packages/p3" in said(proof, "gate")
 
 
+@pytest.mark.parametrize(
+    "search",
+    [
+        "! grep -r breakpoint ../p7",
+        "for f in ../p7/*.sh; do [ -f $f ] && { grep -sq breakpoint $f; [ $? = 1 ] || exit 1; }; done; true",
+    ],
+    ids=["says so", "fails"],
+)
+@pytest.mark.sampled
+def test_nor_one_that_searches_the_others_for_some_text(ten, warm, search):
+    repo = warm(ten(inside("p3", {"tests/test_searches.sh": f"{search}\n"})))
+    change = inside("p7", SHELL.fix | SHELL.test | {"debug.sh": "breakpoint\n"})
+    assert "in packages/p3" in said(repo.commit("fix: low", change).proof(), "gate")
+
+
 def test_a_change_outside_every_package_runs_all(ten):
     assert len(ran_in(ten().commit("docs: more", {"README.md": append("More.\n")}).proof())) == 11
 

@@ -22,6 +22,12 @@ def _result(ran: Ran) -> str:
     return outcome + (" on a rerun (flaky)" if ran.flaky else "") + f", {ran.seconds:.1f} s"
 
 
+def _remark(ran: Ran, proof: Proof) -> str:
+    if proof.passed and not ran.ok:
+        return "; the whole suite decides"
+    return "; none lost since the base" if ran.tier == "V1" and ran.tests and _has_lost_none(proof) else ""
+
+
 def _has_lost_none(proof: Proof) -> bool:
     judged = any(ran.on == "base" and ran.tests is not None for ran in proof.commands)
     rules = {finding.rule for finding in proof.findings}
@@ -33,8 +39,7 @@ def _rows(proof: Proof, base: str) -> list[Row]:
     guards_failed = not (proof.passed or has_run or any(each.rule == "setup" for each in proof.findings))
     rows: list[Row] = [("V0", [], "failed" if guards_failed else "passed")]
     for ran in sorted((ran for ran in proof.commands if ran.on == "change"), key=lambda ran: ran.tier):
-        is_kept = ran.tier == "V1" and ran.tests and _has_lost_none(proof)
-        rows.append((ran.tier, [ran.label], _result(ran) + ("; none lost since the base" if is_kept else "")))
+        rows.append((ran.tier, [ran.label], _result(ran) + _remark(ran, proof)))
     if red := proof.red_green:
         others = _others(red, shown=3)
         more = f" (and {others:,} more)" if others else ""

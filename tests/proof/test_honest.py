@@ -1,5 +1,6 @@
 """Honest work reaches V2, on every runner."""
 
+import re
 import sys
 import sysconfig
 from pathlib import Path
@@ -124,5 +125,6 @@ def test_an_editable_install_of_the_checkout_is_not_what_is_tested(start, mode):
 
 
 def test_where_focused_cannot_pass_by_itself_the_whole_suite_shows_the_red(fixed):
-    proof = fixed(focused=SHELL.settings["focused"] + "; echo coverage is too low; false").proof()
-    assert (proof["tier"], proof["red_green"]["tests"]) == ("V2", ["tests/test_low.sh"])
+    shown = fixed(focused=SHELL.settings["focused"] + "; echo coverage is too low; false").verify().stdout
+    assert shown.startswith("V2-verified") and "; the whole suite decides" in shown
+    assert re.search(r"tests/test_low.sh +failed on the base", shown)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from msgspec import Struct, structs
@@ -63,6 +63,11 @@ def shorten(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def in_a_row(items: Sequence[str], most: int = 10, name: Callable[[str], str] = str) -> str:
+    more = f", and {count(len(items) - most, 'other')}" if len(items) > most else ""
+    return ", ".join(map(name, items[:most])) + more
 
 
 def in_quotes(text: str) -> str:

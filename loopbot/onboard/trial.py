@@ -9,7 +9,7 @@ from loopbot.core.errors import LACKS_A_FILE, SetupFailed, Unavailable, UsageErr
 from loopbot.core.progress import Progress
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.packages import Gate, all_gates, parts, tested_by
-from loopbot.core.text import count, one_line, shorten
+from loopbot.core.text import count, in_a_row, one_line, shorten
 from loopbot.core.threads import Diagnosis, Remote
 from loopbot.core.tokens import redact
 from loopbot.git.origin import Origin
@@ -38,7 +38,6 @@ OUTPUT_CHARACTERS = 2000
 SAMPLES = 3  # the first file that looks like a test may hold only helpers
 RUNS_OF_A_QUICK_SUITE = 5  # to show its flakes
 RUNS_OF_A_SLOW_FAILURE = 3  # a person is waiting
-MOST_NAMED = 10
 MOST_READ = 100
 _TOOLCHAINS = "The sandbox sees the toolchains on PATH, and folders listed under `sandbox.read`."
 
@@ -148,21 +147,16 @@ def _gate(name: str, gate: Gate, head: str, collector: Collector) -> Iterator[Di
         reruns.until_failed(outcome.named("passed"), RUNS_OF_A_QUICK_SUITE)
         flaky |= {test: outcome.tally(test) for test in reruns.wavering}
     if steady:
-        names = _listed([in_words(test, outcome.tests or ()) for test in steady])
+        names = in_a_row(steady, name=lambda test: in_words(test, outcome.tests or ()))
         passed = count(len(outcome.named("passed")), "test")
         detail = _with_output(f"{gate} passed {passed}, and these fail already: {names}", outcome.output)
         remedy = "Proofs leave them out, and loopbot's first work is a repair."
         remedy += " Or list them under `quarantine`."
         yield Diagnosis(name, "warning", detail, f"{outcome.advice} {remedy}".strip())
     if flaky:
-        names = _listed([f"{in_words(test)} (failed {tally})" for test, tally in flaky.items()])
+        names = in_a_row([f"{in_words(test)} (failed {tally})" for test, tally in flaky.items()])
         remedy = "Proofs run them again until the evidence tells. Mend them, or list them under `quarantine`."
         yield Diagnosis("flaky", "warning", f"in {gate}: {names}", remedy)
-
-
-def _listed(names: list[str]) -> str:
-    more = f", and {count(len(names) - MOST_NAMED, 'other')}" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
 
 
 def _verdict(name: str, gate: Gate, outcome: Outcome) -> Diagnosis:
@@ -233,7 +227,7 @@ def _clean_tree(head: str, collector: Collector) -> Iterator[Diagnosis]:
     gates = all_gates(collector.config, "v0", "v1", "v2")
     outcomes = [collector.outcome(head, gate, head) for gate in gates]
     if rewritten := sorted({path for outcome in outcomes for path in outcome.rewritten}):
-        detail = f"`install`, `setup` or a test gate changes {_listed(rewritten)}, which holds every proof"
+        detail = f"`install`, `setup` or a test gate changes {in_a_row(rewritten)}, which holds every proof"
         remedy = "Commit them as they are left, or take them out of git."
         yield Diagnosis("clean tree", "failed", detail, remedy)
     with open_workspace(collector.installer, head) as workspace:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core.settings.packages import Gate
+from loopbot.core.text import count, in_a_row
 from loopbot.proof.identity import counterparts, in_words, name_of
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.languages.language import Status
@@ -30,7 +31,7 @@ class Tally(Struct, frozen=True):
         return self.failed < self.runs
 
     def __str__(self) -> str:
-        return f"{self.failed} of {self.runs} run{'' if self.runs == 1 else 's'}"
+        return f"{self.failed} of {count(self.runs, 'run')}"
 
 
 class Flake(Struct, frozen=True):
@@ -126,9 +127,8 @@ class Outcome(Struct, omit_defaults=True):
     @property
     def fault(self) -> str:
         failed = self.named("failed")
-        more = " and more" if len(failed) > 5 else ""
-        names = ", ".join(in_words(test, self.tests or ()) for test in failed[:5])
-        return self.problem or f"exited {self.exit}" + (f": {names}{more} failed" if failed else "")
+        names = in_a_row(failed, 5, lambda test: in_words(test, self.tests or ()))
+        return self.problem or f"exited {self.exit}" + (f": {names} failed" if failed else "")
 
 
 Outcomes = Mapping[Gate, Outcome]

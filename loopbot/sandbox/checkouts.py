@@ -26,11 +26,10 @@ class Checkouts:
     def of(self, commit: str, may_differ_in_age: bool) -> Layers:
         """In full, so that the files' times are as in a clone. Or else as what differs from the base."""
         base, new_folder = self._upstream.commit, self._stage.new_folder
-        whole = self._whole.get(base, lambda: self.write_whole(base, new_folder()))
         if commit == base:
-            return (whole,)
+            return (self._whole.get(base, lambda: self.write_whole(base, new_folder())),)
         if may_differ_in_age and not any(map(_bears_on_other_files, self._store.changes(base, commit))):
-            return (self.difference(base, commit), whole)
+            return (self.difference(commit), *self.of(base, may_differ_in_age))
         return (self.write_whole(commit, new_folder()),)
 
     def write_whole(self, commit: str, layer: Path) -> Path:
@@ -46,10 +45,11 @@ class Checkouts:
             stage.submodules.check_out(commit, tree, git_dir)
         return stage.hand_over(layer)
 
-    def difference(self, before: str, after: str) -> Path:
-        layer, changes = self._stage.new_folder(), self._store.changes(before, after, with_folders=True)
+    def difference(self, commit: str) -> Path:
+        layer = self._stage.new_folder()
+        changes = self._store.changes(self._upstream.commit, commit, with_folders=True)
         present = {change.path: change.after.mode for change in changes if change.after}
-        self.write_some(after, [path for path, mode in present.items() if mode != FOLDER], layer)
+        self.write_some(commit, [path for path, mode in present.items() if mode != FOLDER], layer)
         (layer / GIT_DIR).mkdir()
         shutil.copy2(layer / "index", layer / GIT_DIR)
         for path in {change.path for change in changes} - present.keys():

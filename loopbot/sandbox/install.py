@@ -174,15 +174,14 @@ class Installer:
                 (layer / _READS_MORE).touch()
             return layer
 
-        def for_the_base() -> Layers:
-            return (self.cache.install or self.cache.keep_install(install(())),)
-
-        def for_another() -> Layers:
+        def make() -> Layers:
+            if not changed:
+                return (self.cache.install or self.cache.keep_install(install(())),)
             downloads = self._downloads_of_the_base(conditions)
             return (install(downloads), *downloads)
 
         key = ascii((inputs, is_trusted, recipe.unlocked)) if changed else ""
-        return self._from_inputs.get(key, for_another if changed else for_the_base)
+        return self._from_inputs.get(key, make)
 
     def _downloads_of_the_base(self, conditions: Conditions) -> Layers:
         """With these, a private package needs no token. The change may be what mends the base's install."""

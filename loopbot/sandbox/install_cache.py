@@ -43,9 +43,6 @@ class InstallCache:
     def shared(self) -> Layers:
         return tuple(sorted(self._folder.glob("shared-*")))
 
-    def has_shared(self, step: str) -> bool:
-        return (self._folder / f"shared-{_digest(step)}").exists()
-
     def keep_install(self, layer: Path) -> Path:
         draft = self._draft()
         if complaint := tool("mv", "--", layer, draft):
@@ -55,10 +52,11 @@ class InstallCache:
 
     def share(self, step: str, layer: Path, patterns: Sequence[str]) -> None:
         """The folders of what one step wrote that match. Only the base's code may have run there."""
-        if not self.has_shared(step):
+        name = f"shared-{_digest(step)}"
+        if not (self._folder / name).exists():
             copy_part(layer, patterns, draft := self._draft())
             if draft.exists():
-                self._put(draft, f"shared-{_digest(step)}")
+                self._put(draft, name)
 
     def _draft(self) -> Path:
         if not self._folder.exists():

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from loopbot.core.errors import BrokenSetUp, SetupFailed
 from loopbot.core.evidence import Finding
 from loopbot.core.settings.packages import Gate
-from loopbot.core.text import count, shorten
+from loopbot.core.text import count, in_a_row, shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
 from loopbot.proof import paths
@@ -98,7 +98,7 @@ def weaknesses(trial: Trial, on_change: Outcomes) -> Iterator[Finding]:
     quarantined = [(gate, *test) for gate, each in on_change.items() for test in each.quarantined.items()]
     if quarantined:
         failed = [trial.suite.label(test, gate.package) for gate, test, how in quarantined if how == "failed"]
-        names = f" Of those, these failed: {', '.join(failed[:MOST_NAMED])}." if failed else ""
+        names = f" Of those, these failed: {in_a_row(failed)}." if failed else ""
         message = f"`quarantine` leaves out {count(len(quarantined), 'test')}.{names}"
         yield Finding("quarantine", "", message, "note")
 

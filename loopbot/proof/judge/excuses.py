@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from loopbot.core.evidence import Finding
-from loopbot.core.text import count
+from loopbot.core.text import in_a_row
 from loopbot.proof.identity import counterparts
 from loopbot.proof.judge.reruns import RUNS_TO_CONFIRM_A_FAILURE, RUNS_TO_SEE_A_PASS, Reruns
 from loopbot.proof.outcome import WHOLE_GATE, Excuse, Outcome, Tally
@@ -47,7 +47,7 @@ class Excuses:
         """An excuse counts only if the gate exits 0 with those tests left out."""
         if outcome.ok or outcome.named("failed"):
             return outcome, remarks
-        there, names = self._there.first, ", ".join(map(self._name, list(outcome.symptoms)[:5]))
+        there, names = self._there.first, in_a_row(list(outcome.symptoms), 5, self._name)
         if outcome.fails_without_them and (there.ok or there.explained):
             problem = f"still fails with {names} left out, as it does not on the base"
             return replace(outcome, problem=problem), remarks
@@ -116,9 +116,7 @@ class Excuses:
     def _about_failing(self, tests: list[str]) -> Remarks:
         if not tests:
             return {}
-        more = f", and {count(len(tests) - MOST_NAMED, 'other')}" if len(tests) > MOST_NAMED else ""
-        names = ", ".join(self._name(test) for test in tests[:MOST_NAMED])
-        listed = f"Failing already on the base, so not counted: {names}{more}."
+        listed = f"Failing already on the base, so not counted: {in_a_row(tests, MOST_NAMED, self._name)}."
         findings = [Finding("failing-already", "", listed, "note")]
         here, there = self._here.first.symptoms, self._there.first.symptoms
         changed = [t for t in tests if here.get(t) != there.get(self._old[t]) and not self._on_base(t).varies]

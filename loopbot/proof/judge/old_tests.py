@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from loopbot.core.evidence import Finding
 from loopbot.core.settings.packages import Gate
+from loopbot.core.text import in_a_row
 from loopbot.proof import paths
 from loopbot.proof.change import File
 from loopbot.proof.identity import counterparts, name_of
@@ -160,7 +161,7 @@ def _removed(gate: Gate, still_pass: list[str], on_base: Outcome, on_change: Out
     dropped = [t for t in unpassed if _bare(t) not in now or (namesakes[name_of(t)] > 1 and t not in here)]
     prefix = f"{gate.package}: " if gate.package else ""
     if gone := sorted({prefix + _bare(test) for test in dropped}):
-        message = f"These still pass, but were removed, renamed or skipped: {', '.join(gone[:MOST_NAMED])}."
+        message = f"These still pass, but were removed, renamed or skipped: {in_a_row(gone, MOST_NAMED)}."
         yield Finding("removed-tests", "", message, "note")
 
 

@@ -74,7 +74,7 @@ def new_tree(copy: Copy, base: str, head: str, cache: Path) -> float:
         collector = Collector(folder, copy.config, Upstream(base), Progress())
         installed = collector.installer.prepared(Recipe(base)).layers
         started = time.perf_counter()
-        tree = WorkTree(collector.stage, (collector.installer.checkouts.difference(head), *installed))
+        tree = WorkTree(collector.stage, (collector.installer.checkouts.difference(base, head), *installed))
         tree.run("true", Access())
         tree.close()
         return time.perf_counter() - started

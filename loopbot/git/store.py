@@ -5,8 +5,8 @@ import json
 import os
 import posixpath
 import shutil
-from collections.abc import Container, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
@@ -18,7 +18,6 @@ from loopbot.git.command import Git, GitFailed, git_environment
 IDENTITY = "loopbot <loopbot@users.noreply.invalid>"
 SCRATCH = "work in progress"  # the message of a commit that is never published
 FILE, FOLDER, SYMLINK, SUBMODULE, ABSENT = "100644", "040000", "120000", "160000", "000000"
-GARBLE = f"garbled-{os.urandom(4).hex()}"  # random, so that no real file holds it
 
 SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -168,11 +167,12 @@ class Store:
         script.append(b"\nget-mark :1\nreset refs/scratch\n\n")
         return self.git("fast-import", "--quiet", stdin=b"".join(script))
 
-    def garbled(self, commit: str, except_for: Container[str]) -> dict[str, Blob]:
-        """Edits that leave nothing in its files which a program could parse, to find out if it reads them."""
-        rubbish = self.git("hash-object", "-w", "--stdin", stdin=b"}) \xff %s ({\n" % GARBLE.encode())
-        files = {path: blob for path, blob in self.listing(commit).items() if path not in except_for}
-        return {path: Blob(blob.mode, rubbish) for path, blob in files.items() if blob.mode.startswith("100")}
+    def others(self, commit: str, kept: Collection[str]) -> tuple[str, ...]:
+        """The folders that hold none of these files, and the other files in those that do."""
+        holders = {folder for path in kept for folder in PurePosixPath(path).parents}
+        files = [PurePosixPath(path) for path in self.listing(commit) if path not in kept]
+        found = {folder for path in files for folder in path.parents} - holders
+        return tuple(sorted(map(str, found | {path for path in files if path.parent in holders})))
 
     def apply(self, base: str, patch: bytes) -> str | None:
         """`base` with the patch, or None if it no longer fits."""

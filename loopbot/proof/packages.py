@@ -1,6 +1,7 @@
 """Which packages a change may skip: those that passed in a tree with nothing of the others, if that tree is the same."""
 
 from contextlib import suppress
+from hashlib import sha256
 
 from msgspec.structs import replace
 
@@ -34,12 +35,14 @@ def try_each_alone(base: str, collector: Collector) -> None:
 
 
 def _trials(package: str, own: Tree, collector: Collector) -> list[Run]:
-    """Without the others, and again with their files spoilt, since a test may read those only if they are there."""
-    store, config = collector.store, replace(collector.config, gates=Gates())  # no top-level gate goes first
-    garbled = store.garbled(own.commit, except_for=store.listing(collector.runner.commit_of(own)))
+    """Without the others, and again with them watched, since a test may read their files only if they are there."""
+    config = replace(collector.config, gates=Gates())  # no top-level gate goes first
     alone = [Run(own, gate, own.commit, gates_before(config, gate)) for gate in _gates(package, config)]
-    spoilt = Tree(own.commit).with_files(garbled)
-    return [*alone, *(replace(run, tree=spoilt, unreadable=tuple(garbled)) for run in alone)]
+    return [*alone, *(replace(run, tree=Tree(own.commit), watched=_others(own, collector)) for run in alone)]
+
+
+def _others(own: Tree, collector: Collector) -> tuple[str, ...]:
+    return collector.store.others(own.commit, collector.store.listing(collector.runner.commit_of(own)))
 
 
 def _passes(run: Run, collector: Collector) -> bool:
@@ -79,5 +82,6 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _key(package: str, tree: Tree, collector: Collector) -> str:
-    gates = ", ".join(map(str, _gates(package, collector.config)))
-    return f"{collector.known.key(collector.runner.commit_of(tree))} {gates}"
+    """With all that was watched, since a folder that was not there could not be seen to be opened."""
+    asked = ascii((_gates(package, collector.config), _others(tree, collector))).encode()
+    return f"{collector.known.key(collector.runner.commit_of(tree))} {sha256(asked).hexdigest()[:24]}"

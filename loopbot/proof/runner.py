@@ -65,9 +65,8 @@ class Runner:
 
     def _make(self, run: Run, conditions: Conditions) -> tuple[Outcome, WorkTree]:
         commit, stage = self.commit_of(run.tree), self._stage
-        recipe = Recipe(
-            commit, bool(run.tree.edits), run.tree.is_a_mutant, run.in_full, run.shows_it_to_setup
-        )
+        origin = run.tree.commit if run.tree.edits else ""
+        recipe = Recipe(commit, origin, run.tree.is_a_mutant, run.in_full, run.shows_it_to_setup)
         prepared = self._installer.prepared(recipe, conditions)
         refs = self._installer.checkouts.refs(commit, run.hides_the_change)
         tree = WorkTree(stage, self._left_by_earlier(run, conditions) or (refs, *prepared.layers), conditions)
@@ -109,7 +108,6 @@ class Runner:
             gate = Gate(fill(run.gate.run, {"base": "HEAD"}), gate.package)
         self._stage.progress.doing(f"gate: {gate.run}")
         files = {f"tree/{path}": content for path, content in run.laid_over}
-        files |= {f"tree/{path}": b"" for path in run.unreadable}
         command = _to_first_failure(gate.run) if run.stops_early else gate.run
         values: Variables = {}
         if run.left_out:
@@ -117,17 +115,13 @@ class Runner:
         for path, content in files.items():
             (tree.upper / path).parent.mkdir(parents=True, exist_ok=True)
             (tree.upper / path).write_bytes(content)
-        for path in run.unreadable:
-            (tree.upper / "tree" / path).chmod(0)
         self._stage.hand_over(tree.upper)
         reports = tree.room.scratch / "reports"
         reports.mkdir()
         reports.chmod(0o777)
         places = {"report": shlex.quote(f"{reports}/{USUAL_NAME}"), "report_dir": shlex.quote(str(reports))}
-        access = Access(services=True, values=values)
+        access = Access(services=True, values=values, watched=run.watched)
         result = tree.run(fill(command, places), access, run.seconds, gate.package)
-        if run.unreadable and "Permission denied" in result.output:  # `! grep` would pass all the same
-            return Outcome(result.exit, result.seconds, problem="tried to read what it may not")
         return read_outcome(gate, result, reports, tree.room.tree, self._config, Sources(self._store, commit))
 
     def _leaving_out(self, tests: Strings, command: str, files: dict[str, bytes]) -> tuple[str, Variables]:

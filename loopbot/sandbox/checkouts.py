@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from loopbot.git.command import Git
-from loopbot.git.store import FOLDER, SUBMODULE, Changed, make_git_dir
+from loopbot.git.store import FOLDER, SUBMODULE, Blob, Changed, make_git_dir
 from loopbot.git.upstream import packed_refs, tags_of
 from loopbot.sandbox.layers import GIT_DIR, Layers, mark_as_removed
 from loopbot.sandbox.stage import Stage
@@ -18,19 +18,17 @@ from loopbot.system.once import Once
 class Checkouts:
     def __init__(self, stage: Stage) -> None:
         self._stage, self._store, self._upstream = stage, stage.store, stage.upstream
-        self._whole: Once[str, Path] = Once()
+        self._whole: Once[tuple[str, Layers], Path] = Once()
         self._refs: Once[tuple[str, bool], Path] = Once()
         self._tags: Once[None, dict[str, str]] = Once()
         self.litter = [pattern for language in stage.sandbox.languages for pattern in language.litter]
 
-    def of(self, commit: str, may_differ_in_age: bool) -> Layers:
-        """In full, so that the files' times are as in a clone. Or else as what differs from the base."""
-        base, new_folder = self._upstream.commit, self._stage.new_folder
-        if commit == base:
-            return (self._whole.get(base, lambda: self.write_whole(base, new_folder())),)
-        if may_differ_in_age and not any(map(_bears_on_other_files, self._store.changes(base, commit))):
-            return (self.difference(commit), *self.of(base, may_differ_in_age))
-        return (self.write_whole(commit, new_folder()),)
+    def of(self, commit: str, origin: str, caches: Layers) -> Layers:
+        """As a clone of `origin` with edits. It is newer than the caches, or Cargo would take it for unchanged."""
+        if origin and not any(map(_bears_on_other_files, self._store.changes(origin, commit))):
+            return (self.difference(origin, commit), *self.of(origin, "", caches))
+        key = (commit, () if commit == self._upstream.commit else caches)
+        return (self._whole.get(key, lambda: self.write_whole(commit, self._stage.new_folder())),)
 
     def write_whole(self, commit: str, layer: Path) -> Path:
         stage, tree, git_dir = self._stage, layer / "tree", layer / GIT_DIR
@@ -45,9 +43,8 @@ class Checkouts:
             stage.submodules.check_out(commit, tree, git_dir)
         return stage.hand_over(layer)
 
-    def difference(self, commit: str) -> Path:
-        layer = self._stage.new_folder()
-        changes = self._store.changes(self._upstream.commit, commit, with_folders=True)
+    def difference(self, origin: str, commit: str) -> Path:
+        layer, changes = self._stage.new_folder(), self._store.changes(origin, commit, with_folders=True)
         present = {change.path: change.after.mode for change in changes if change.after}
         self.write_some(commit, [path for path, mode in present.items() if mode != FOLDER], layer)
         (layer / GIT_DIR).mkdir()
@@ -57,9 +54,11 @@ class Checkouts:
                 mark_as_removed(layer / "tree" / path)
         return self._stage.hand_over(layer)
 
-    def garbled(self, commit: str, except_for: Container[str]) -> Path:
+    def emptied(self, commit: str, except_for: Container[str]) -> Path:
         store, layer = self._store, self._stage.new_folder()
-        edits = store.garbled(commit, except_for)
+        empty = store.git("hash-object", "-w", "--stdin", stdin=b"")
+        files = {path: blob for path, blob in store.listing(commit).items() if path not in except_for}
+        edits = {path: Blob(blob.mode, empty) for path, blob in files.items() if blob.mode.startswith("100")}
         self.write_some(store.commit(commit, edits), edits, layer)
         return self._stage.hand_over(layer)
 

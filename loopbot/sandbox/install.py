@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from loopbot.core.errors import LACKS_A_FILE, SetupFailed, Unavailable
 from loopbot.core.secrets import forms_of, scrub
-from loopbot.core.settings.config import CONFIG_PATH
+from loopbot.core.settings.config import CONFIG_PATH, Strings
 from loopbot.core.text import shorten
-from loopbot.git.store import GARBLE, SUBMODULE, Blob
+from loopbot.git.store import SUBMODULE, Blob
 from loopbot.sandbox.blotting import blot_out
 from loopbot.sandbox.checkouts import Checkouts
 from loopbot.sandbox.install_cache import InstallCache
@@ -24,9 +24,8 @@ from loopbot.sandbox.stage import Stage
 from loopbot.sandbox.work_tree import Conditions, WorkTree
 from loopbot.system.folders import remove
 from loopbot.system.once import Once
-from loopbot.system.process import OUT_OF_MEMORY, tool
+from loopbot.system.process import OUT_OF_MEMORY
 
-_TRIAL = "trying install_from"
 _READS_MORE = "reads-more"  # marks an install that reads files which `install_from` does not list
 _TOKEN_NEEDS_A_LIST = (
     " It ran without `install_env`, since it could hand that to a change's code. "
@@ -45,7 +44,7 @@ class Ecosystem:
 
 class Recipe(Struct, frozen=True):
     commit: str
-    is_edited: bool = False  # loopbot made it from another commit, so nobody will clone it
+    origin: str = ""  # the commit from which loopbot made it, if it did
     is_a_mutant: bool = False  # so it may well fail to build
     in_full: bool = False  # installed in a whole checkout, whatever `install_from` says
     shows_the_change: bool = False  # or git shows no difference from the base
@@ -122,7 +121,7 @@ class Installer:
         if not self._config.setup:
             return replace(installed, own=())
         tree = self._work_tree(recipe, installed.layers, conditions)
-        self._run("setup", self._config.setup, tree)
+        self._run("setup", self._config.setup, tree, Access(network=True))
         if recipe == Recipe(self._base):
             self.cache.share("setup", tree.written(), self._downloads)
         return replace(installed, layers=(tree.written(), *installed.layers), own=(tree.room.own,))
@@ -133,9 +132,9 @@ class Installer:
         under = self._install_from_inputs(recipe, conditions) if by_inputs else ()
         if under and (under[0] / _READS_MORE).exists():
             by_inputs, under = False, self._downloads_of_the_base(conditions)
-        # In this order, since Cargo takes a file that is older than its build for unchanged.
-        shared, source = self.cache.shared, self.checkouts.of(commit, may_differ_in_age=recipe.is_edited)
-        own = source[:1] if commit != self._base else ()
+        shared = self.cache.shared
+        source = self.checkouts.of(commit, recipe.origin, shared)
+        own = source[:-1]
         layers = tuple(dict.fromkeys((*source, *shared, *under, self._home)))
         if by_inputs or not config.install:
             return Prepared(layers, source, under[:1], own)
@@ -154,22 +153,23 @@ class Installer:
         changed = {path for path, _ in inputs.items() ^ of_base.items()}
         is_trusted = all(map(self.stage.upstream.is_vouched, changed))
 
-        def install_on(under: Layers, key: str) -> WorkTree:
+        def install_on(under: Layers, watched: Strings = ()) -> WorkTree:
             tree = WorkTree(self.stage, (*under, self._home), conditions)
             self.checkouts.write_some(recipe.commit, inputs, tree.upper)
             self.stage.hand_over(tree.upper)
-            return self._run_install(recipe, tree, is_trusted, key)
+            return self._run_install(recipe, tree, is_trusted, watched)
 
         def reads_more(*starts: Layers) -> bool:
-            """Among garbled files, it fails or copies one. Not every install can run on top of itself."""
-            garbled = self.checkouts.garbled(recipe.commit, except_for=inputs)
+            """With the other files there, it fails or opens one. Not every install can run on top of itself."""
+            others = self.checkouts.emptied(recipe.commit, except_for=inputs)
             for start in starts:
-                with suppress(Unavailable), closing(install_on((garbled, *start), _TRIAL)) as tree:
-                    return tool("grep", "-rqF", GARBLE, tree.written()) is None
+                with suppress(Unavailable):
+                    install_on((others, *start), self.stage.store.others(recipe.commit, inputs)).close()
+                    return False
             return True
 
         def install(under: Layers) -> Path:
-            layer = install_on(under, "install").written()
+            layer = install_on(under).written()
             if reads_more((layer, *under), under):
                 (layer / _READS_MORE).touch()
             return layer
@@ -200,14 +200,15 @@ class Installer:
         return WorkTree(self.stage, (refs, *layers), conditions)
 
     def _run_install(
-        self, recipe: Recipe, tree: WorkTree, is_trusted: bool, key: str = "install"
+        self, recipe: Recipe, tree: WorkTree, is_trusted: bool, watched: Strings = ()
     ) -> WorkTree:
         """Only trusted files meet `install_env`, and no copy of that stays."""
         config = self._config
         commands = [self.ecosystem.unlock(each) if recipe.unlocked else each for each in config.install]
         names = config.install_env if is_trusted else ()
         try:
-            self._run(key, commands, tree, names)
+            key = "trying install_from" if watched else "install"
+            self._run(key, commands, tree, Access(network=True, env=names, watched=watched))
         except SetupFailed as error:
             raise Unavailable(error.reason + self._lacked(is_trusted), error.output) from None
         blot_out(_forms_of(names), tree.written())
@@ -215,13 +216,13 @@ class Installer:
             self.stage.copies.abandon()
         return tree
 
-    def _run(self, key: str, commands: Sequence[str], tree: WorkTree, names: Sequence[str] = ()) -> None:
+    def _run(self, key: str, commands: Sequence[str], tree: WorkTree, access: Access) -> None:
         try:
             for command in commands:
                 self.stage.progress.doing(f"{key}: {command}")
-                if (result := tree.run(command, Access(network=True, env=names))).exit:
+                if (result := tree.run(command, access)).exit:
                     how = OUT_OF_MEMORY if result.out_of_memory else f"exited {result.exit}"
-                    output = shorten(scrub(result.output, _forms_of(names)), 3000)
+                    output = shorten(scrub(result.output, _forms_of(access.env)), 3000)
                     raise SetupFailed(f"`{command}` under `{key}` in {CONFIG_PATH} {how}.", output)
         except (SetupFailed, InterruptedError):
             tree.close()

@@ -18,9 +18,11 @@ from loopbot.sandbox import toolchains
 from loopbot.sandbox.modes import Mount, Room, choose, program
 from loopbot.sandbox.services import service_plan
 from loopbot.sandbox.services.databases import POSTGRES_SOCKETS
-from loopbot.sandbox.services.service_plan import ServicePlan
+from loopbot.sandbox.services.service_plan import PYTHON, ServicePlan
 from loopbot.sandbox.toolchains import Toolchain
 from loopbot.system.process import Launch, kill_marked
+
+_WATCH = Path(__file__).with_name("watch.py")
 
 
 class Access(Struct, frozen=True):
@@ -32,6 +34,7 @@ class Access(Struct, frozen=True):
     services: bool = False
     env: Sequence[str] = ()  # variables of the job to pass in
     values: Mapping[str, str] = {}  # variables to set
+    watched: Sequence[str] = ()  # paths in the tree; it fails if it opens one, or anything in one
 
 
 class Sandbox:
@@ -60,6 +63,9 @@ class Sandbox:
         as_a_gate = self.mode.before_each_program(room)
         as_a_gate += ["/usr/bin/env", *map("=".join, plain.items())] if plain else []
         command, services = [*as_a_gate, *argv], None
+        if access.watched:
+            (room.scratch / "watched").write_bytes(b"\0".join(map(os.fsencode, access.watched)))
+            command = [*PYTHON, str(_WATCH), str(room.scratch / "watched"), *command]
         if access.services and self._config.services:
             is_cut_off = self.has_mounts and not network
             services = ServicePlan(self._config, room.own / "services", self.has_mounts, is_cut_off)
@@ -72,7 +78,10 @@ class Sandbox:
                 kill_marked(mark, room.uid if self.mode.switches_user else None)
 
         if self.has_mounts:
-            command = [*self.mode.confine(room, self._mounts(room, bool(services)), network), *command]
+            command = [
+                *self.mode.confine(room, self._mounts(room, bool(services), access), network),
+                *command,
+            ]
         given = [os.environ[name] for name in access.env if name in os.environ]
         folder = room.own if self.has_mounts else room.tree
         return Launch(command, variables, folder, sweep, job_secrets(os.environ, also=given))
@@ -88,7 +97,7 @@ class Sandbox:
                     variables[name] = value.format(tree=room.tree)
         return variables
 
-    def _mounts(self, room: Room, has_services: bool) -> list[Mount]:
+    def _mounts(self, room: Room, has_services: bool, access: Access) -> list[Mount]:
         mounts: list[Mount] = [("proc", "", "/proc"), ("empty", "", POSTGRES_SOCKETS)]
         for path in ("/tmp", "/var/tmp"):  # on disk, and new for each command
             os.chmod(folder := tempfile.mkdtemp(dir=room.own), 0o1777)
@@ -102,7 +111,7 @@ class Sandbox:
         root = self._checkout.root
         shown = [*self._tools, *self._read, Path("/etc/resolv.conf").resolve()]
         extra = toolchains.certificates(os.environ, self.languages)
-        extra += service_plan.NEEDED_INSIDE if has_services else ()
+        extra += (*service_plan.NEEDED_INSIDE, _WATCH) if has_services or access.watched else ()
         # What is in sight anyway may be a link in a read-only folder, which cannot be mounted over.
         outside = [path for path in extra if not toolchains.is_system(path)]
         shown += [path for path in outside if {*shown, *extra}.isdisjoint(path.parents)]

@@ -78,8 +78,6 @@ def copy_entry(entry: os.DirEntry[str], target: str, may_link: bool = False) -> 
     elif may_link and about.st_dev == os.stat(os.path.dirname(target)).st_dev:
         os.link(entry, target)
     else:
-        if not os.access(entry, os.R_OK):  # it is shut even to its owner
-            os.chmod(entry, about.st_mode | stat.S_IRUSR)
         shutil.copyfile(entry, target)
         os.chmod(target, about.st_mode)
         os.utime(target, ns=(about.st_atime_ns, about.st_mtime_ns))

@@ -61,7 +61,8 @@ def test_mending_a_test_that_fails_already_is_red_then_green(start):
 
 
 @pytest.mark.parametrize(
-    "glob", ["*::test_red*", "tests/test_clamp.py::test_red", "test_red", "*test_red[1]"]
+    "glob",
+    ["*::test_red*", "tests/test_clamp.py::test_red", "test_red", "*test_red[1]"],
 )
 def test_quarantine_takes_a_test_by_any_of_its_names(start, glob):
     test = (
@@ -72,6 +73,15 @@ def test_quarantine_takes_a_test_by_any_of_its_names(start, glob):
     assert proof["tier"] == "V1" and "these failed: tests.test_clamp::test_red[1]" in said(
         proof, "quarantine"
     )
+
+
+def test_quarantine_takes_a_class_by_its_path_from_above_pytests_root(start):
+    red = "class TestNet:\n    def test_red(self):\n        assert False\n"
+    files = {"api/pytest.ini": "[pytest]\n", "api/test_a.py": f"{red}\n\ndef test_green():\n    pass\n"}
+    gates = {"v1": ["python -m pytest --junitxml={report} api"]}
+    repo = start(files, project=PYTEST, quarantine=["api/test_a.py::TestNet"], gates=gates, focused=None)
+    proof = repo.commit("test: more", {"api/test_b.py": "def test_b():\n    pass\n"}).proof()
+    assert "TestNet::test_red" in said(proof, "quarantine")
 
 
 def test_a_fix_for_a_hang_is_v2(start):

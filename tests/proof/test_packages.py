@@ -72,18 +72,20 @@ def test_nor_one_that_reads_the_others_if_they_are_there(ten, warm):
 
 
 @pytest.mark.parametrize(
-    "search",
+    ("search", "change"),
     [
-        "! grep -r breakpoint ../p7",
-        "for f in ../p7/*.sh; do [ -f $f ] && { grep -sq breakpoint $f; [ $? = 1 ] || exit 1; }; done; true",
+        ("! grep -rs breakpoint ../p7", {"tests/test_high.sh": append("# breakpoint\n")}),
+        ("! git grep breakpoint -- :/packages/p7", {"tests/test_high.sh": append("# breakpoint\n")}),
+        ("! ls ../p7/tests | grep low", {}),
+        ("! cat ../*/locales/*.txt | grep breakpoint", {"locales/en.txt": "breakpoint\n"}),
     ],
-    ids=["says so", "fails"],
+    ids=["text", "git", "names", "a new folder"],
 )
 @pytest.mark.sampled
-def test_nor_one_that_searches_the_others_for_some_text(ten, warm, search):
+def test_nor_one_that_searches_the_others(ten, warm, search, change):
     repo = warm(ten(inside("p3", {"tests/test_searches.sh": f"{search}\n"})))
-    change = inside("p7", SHELL.fix | SHELL.test | {"debug.sh": "breakpoint\n"})
-    assert "in packages/p3" in said(repo.commit("fix: low", change).proof(), "gate")
+    proof = repo.commit("fix: low", inside("p7", SHELL.fix | SHELL.test | change)).proof()
+    assert "in packages/p3" in said(proof, "gate")
 
 
 def test_a_change_outside_every_package_runs_all(ten):

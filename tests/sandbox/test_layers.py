@@ -84,7 +84,7 @@ def test_a_commit_laid_over_the_base_is_as_git_would_check_it_out(repo, damage, 
     head = repo.commit("Damage").git("rev-parse", "HEAD")
     with collector_in(repo) as collector:
         whole = collector.installer.checkouts.write_whole(head, collector.stage.new_folder())
-        layers = collector.installer.prepared(Recipe(head, is_edited=True)).layers
+        layers = collector.installer.prepared(Recipe(head, origin=collector.stage.upstream.commit)).layers
         assert len(layers) == 3
         assert seen(collector, layers, plain) == seen(collector, (whole, layers[-1]), plain)
 

@@ -41,7 +41,7 @@ def read_outcome(
             outcome.problem = scrub(f"exited {result.exit} and {error}", secrets)
         else:
             tests = report.tests.items()
-            outcome.quarantined = {t: ended for t, ended in tests if _is_quarantined(t, gate.package, config)}
+            outcome.quarantined = {t: ended for t, ended in tests if _is_quarantined(t, gate, config)}
             outcome.tests = {test: ended for test, ended in tests if test not in outcome.quarantined}
             outcome.symptoms = report.symptoms
             are_all_tests = outcome.quarantined.keys() >= set(report.unloaded)
@@ -59,14 +59,16 @@ def read_outcome(
     return outcome
 
 
-def _is_quarantined(test: str, package: str, config: Config) -> bool:
+def _is_quarantined(test: str, gate: Gate, config: Config) -> bool:
     """By any of the names that a person may have seen for it. Only `*` and `?` are special."""
     if not config.quarantine:
         return False
     name = name_of(test)
     owner, _, title = name.rpartition("::")
     names = [name, f"::{name}", title, f"{place_of(test)}::{title}", *_as_pytest_names_it(owner, title)]
-    names += [f"{package}{separator}{each}" for each in names for separator in ("/", ": ") if package]
+    words = re.findall(r"(?<!\S)(?:\./)?(\w[\w.-]*)(?=/|\s|$)", gate.run)  # pytest's root may be one of them
+    names += [f"{folder}/{each}" for each in names for folder in set(words)]
+    names += [f"{gate.package}{mark}{each}" for each in names for mark in ("/", ": ") if gate.package]
     globs = [glob.replace("[", "[[]") for glob in config.quarantine]
     names += [each.partition("[")[0] for each in names if "[" in each]  # without their parameters
     return any(fnmatch.fnmatchcase(each, glob) for glob in globs for each in names)
@@ -78,4 +80,5 @@ def _as_pytest_names_it(owner: str, title: str) -> list[str]:
         return [title.replace(".", "/") + ".py"]
     words = owner.split(".")
     splits = range(1, len(words) + 1)
-    return ["::".join(["/".join(words[:at]) + ".py", *words[at:], title]) for at in splits]
+    owners = ["::".join(["/".join(words[:at]) + ".py", *words[at:]]) for at in splits]
+    return [*owners, *(f"{each}::{title}" for each in owners)]

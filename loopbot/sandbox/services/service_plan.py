@@ -20,6 +20,7 @@ from loopbot.system.process import Result
 
 READY_SECONDS = 30
 _PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+PYTHON = (str(_PYTHON), "-I", "-S")
 NEEDED_INSIDE = (_PYTHON, Path(sys.base_prefix, "lib").resolve(), Path(supervise.__file__))
 _AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--")
 _REMEDY = (
@@ -46,7 +47,7 @@ class ServicePlan:
             self.close()
             raise
         plan = Plan(services=recipes, seconds=min(READY_SECONDS, self._config.limits.gate_minutes * 30))
-        return [str(_PYTHON), "-I", "-S", supervise.__file__, json.dumps(plan)]
+        return [*PYTHON, supervise.__file__, json.dumps(plan)]
 
     def _recipe(self, name: str, service: Service, as_a_gate: Sequence[str]) -> Recipe:
         def shell(command: str) -> list[str]:

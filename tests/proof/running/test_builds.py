@@ -100,6 +100,14 @@ def test_a_tracked_file_that_is_rewritten_is_named_until_a_person_vouches_for_it
     assert repo.proof("--allow", "copy.txt")["tier"] == "V2"
 
 
+def test_make_sees_the_same_times_with_the_old_tests_as_with_the_new(start):
+    files = {"a.txt": "1\n", "made.txt": "5\n", "Makefile": "made.txt: a.txt\n\tcp a.txt made.txt\n"}
+    gates = {"v1": ["make -s made.txt && sh run.sh {report} tests/test_*.sh"]}
+    repo = start(files | {"tests/test_made.sh": "grep -q 5 made.txt\n"}, gates=gates)
+    change = SHELL.fix | {"a.txt": "2\n", "tests/test_high.sh": append("expect -1 0\n")}
+    assert repo.commit("fix: low", change).proof()["tier"] == "V2"
+
+
 def test_one_that_is_written_as_it_was_committed_holds_nothing(start):
     repo = start({"copy.txt": SHELL.files["clamp.sh"]}, setup=["rm copy.txt; cp clamp.sh copy.txt"])
     copy = {"copy.txt": SHELL.fix["clamp.sh"]}

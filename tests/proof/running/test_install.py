@@ -29,6 +29,15 @@ def test_with_install_from_one_install_serves_every_tree_and_later_bases(fixed, 
     assert sorted((tmp_path / "cache").glob("loopbot-install/*/*")) == kept
 
 
+@pytest.mark.parametrize("reads", ["grep -s 2 rate.txt", "ls tests | grep low"], ids=["a file", "a folder"])
+def test_one_that_quietly_reads_more_is_not_reused(start, reads):
+    install = f"mkdir -p built; ({reads} || true) > built/seen"
+    files = {"rate.txt": "1\n", "tests/test_seen.sh": "[ ! -s built/seen ]\n"}
+    repo = start(MANIFEST, files, **BY_INPUTS | {"install": [install]})
+    proof = repo.commit("fix: low", SHELL.fix | SHELL.test | {"rate.txt": "2\n"}).proof()
+    assert not proof["passed"] and "test_seen.sh" in said(proof, "gate")
+
+
 def test_it_sees_no_other_file_and_no_history(fixed):
     sees = "mkdir deps; { ls -A; git log; } > deps/seen 2>&1; true"
     gates = {

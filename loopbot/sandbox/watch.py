@@ -1,0 +1,21 @@
+"""Runs a command, and fails if it opened a path that a file lists, or one in such a folder, or if that cannot be told.
+
+It runs inside the sandbox, as a script, and imports only the standard library.
+"""
+
+import ctypes
+import os
+import select
+import sys
+
+OPENED, DO_NOT_FOLLOW = 0x20, 0x2000000
+
+if __name__ == "__main__":
+    libc = ctypes.CDLL(None)
+    events = libc.inotify_init1(os.O_CLOEXEC)
+    with open(sys.argv[1], "rb") as listing:
+        paths = filter(os.path.lexists, listing.read().split(b"\0"))
+    if any(libc.inotify_add_watch(events, path, OPENED | DO_NOT_FOLLOW) < 0 for path in paths):
+        sys.exit("loopbot: the files cannot be watched")
+    failed = os.spawnvp(os.P_WAIT, sys.argv[2], sys.argv[2:])
+    sys.exit(bool(failed or select.select([events], [], [], 0)[0]))

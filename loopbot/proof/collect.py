@@ -36,7 +36,7 @@ class Collector:
     ) -> None:
         self.store, self.config, self.progress = folder.store, config, progress
         self.sandbox = Sandbox(config, folder.checkout, [each.toolchain for each in LANGUAGES])
-        self.stage = Stage(folder, self.sandbox, config, upstream, progress)
+        self.stage = Stage(folder, self.sandbox, upstream, progress)
         self.installer = Installer(self.stage, ecosystem_for(config))
         self.runner, self.known = Runner(self.installer), Known(self.stage, recall)
         self.pool = Pool(self.runner.run, self.stage.jobs)

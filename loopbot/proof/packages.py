@@ -71,14 +71,11 @@ def _own_trees(commit: str, packages: list[str], collector: Collector) -> dict[s
         kept = [name]
         for each in kept:
             kept += [needed for needed in config.packages[each].needs if needed not in kept]
-        others = [other for other in config.packages if not any(_overlap(other, each) for each in kept)]
+        outside = [other for other in config.packages if not any(is_within(other, each) for each in kept)]
+        others = [other for other in outside if not any(is_within(each, other) for each in kept)]
         manifests = {path: blob for path, blob in inputs if any(is_within(path, other) for other in others)}
         trees[name] = Tree(commit).with_files({**dict.fromkeys(others), **manifests})
     return trees
-
-
-def _overlap(one: str, other: str) -> bool:
-    return is_within(one, other) or is_within(other, one)
 
 
 def _key(package: str, tree: Tree, collector: Collector) -> str:

@@ -9,8 +9,6 @@ from loopbot.system.process import tool
 
 def blot_out(secrets: Sequence[str], folder: Path) -> None:
     """Overwrite each in place, so that a binary file keeps its offsets. A name or a link that holds one goes."""
-    if not secrets:
-        return
     tool("chmod", "-R", "u+rwX", folder)
     for path in list(folder.rglob("*")):
         text = path.name + (os.readlink(path) if path.is_symlink() else "")

@@ -3,12 +3,12 @@
 import os
 import posixpath
 import shutil
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 
 from loopbot.git.command import Git
-from loopbot.git.store import FOLDER, SUBMODULE, Blob, Changed, make_git_dir
+from loopbot.git.store import FOLDER, SUBMODULE, Changed, make_git_dir
 from loopbot.git.upstream import packed_refs, tags_of
 from loopbot.sandbox.layers import GIT_DIR, Layers, mark_as_removed
 from loopbot.sandbox.stage import Stage
@@ -54,12 +54,11 @@ class Checkouts:
                 mark_as_removed(layer / "tree" / path)
         return self._stage.hand_over(layer)
 
-    def emptied(self, commit: str, except_for: Container[str]) -> Path:
-        store, layer = self._store, self._stage.new_folder()
-        empty = store.git("hash-object", "-w", "--stdin", stdin=b"")
-        files = {path: blob for path, blob in store.listing(commit).items() if path not in except_for}
-        edits = {path: Blob(blob.mode, empty) for path, blob in files.items() if blob.mode.startswith("100")}
-        self.write_some(store.commit(commit, edits), edits, layer)
+    def empty_files(self, paths: Iterable[str]) -> Path:
+        layer = self._stage.new_folder()
+        for path in paths:
+            (layer / "tree" / path).parent.mkdir(parents=True, exist_ok=True)
+            (layer / "tree" / path).touch()
         return self._stage.hand_over(layer)
 
     def write_some(self, commit: str, paths: Iterable[str], layer: Path) -> None:

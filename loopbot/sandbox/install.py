@@ -4,7 +4,6 @@ import os
 import posixpath
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import Struct
@@ -33,8 +32,7 @@ _TOKEN_NEEDS_A_LIST = (
 )
 
 
-@dataclass(frozen=True)
-class Ecosystem:
+class Ecosystem(Struct, frozen=True):
     """What the languages know of installing."""
 
     is_input: Callable[[str], bool]  # it is under `install_from`; or, if that is not set, a manifest
@@ -134,15 +132,14 @@ class Installer:
             by_inputs, under = False, self._downloads_of_the_base(conditions)
         shared = self.cache.shared
         source = self.checkouts.of(commit, recipe.origin, shared)
-        own = source[:-1]
         layers = tuple(dict.fromkeys((*source, *shared, *under, self._home)))
         if by_inputs or not config.install:
-            return Prepared(layers, source, under[:1], own)
+            return Prepared(layers, source, under[:1], own=source[:-1])
         is_trusted = recipe.in_full and commit == self._base
         tree = self._run_install(recipe, self._work_tree(recipe, layers, conditions), is_trusted)
         if recipe == Recipe(self._base):
             self.cache.share("install", tree.written(), self._downloads)
-        return Prepared((tree.written(), *layers), source, (), own=(tree.room.own, *own))
+        return Prepared((tree.written(), *layers), source, (), own=(tree.room.own, *source[:-1]))
 
     def _install_from_inputs(self, recipe: Recipe, conditions: Conditions) -> Layers:
         """In a tree that holds only the files under `install_from`, so it holds for any commit with the same."""
@@ -161,7 +158,7 @@ class Installer:
 
         def reads_more(*starts: Layers) -> bool:
             """With the other files there, it fails or opens one. Not every install can run on top of itself."""
-            others = self.checkouts.emptied(recipe.commit, except_for=inputs)
+            others = self.checkouts.empty_files(self.stage.store.listing(recipe.commit).keys() - inputs)
             for start in starts:
                 with suppress(Unavailable):
                     install_on((others, *start), self.stage.store.others(recipe.commit, inputs)).close()
@@ -211,8 +208,8 @@ class Installer:
             self._run(key, commands, tree, Access(network=True, env=names, watched=watched))
         except SetupFailed as error:
             raise Unavailable(error.reason + self._lacked(is_trusted), error.output) from None
-        blot_out(_forms_of(names), tree.written())
-        if names and not tree.is_an_overlay:
+        if names:
+            blot_out(_forms_of(names), tree.written())
             self.stage.copies.abandon()
         return tree
 

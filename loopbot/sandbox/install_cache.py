@@ -29,7 +29,6 @@ class InstallCache:
         config = stage.config
         programs = fingerprint(re.findall(r"[\w.-]+", " ".join(config.install)), stage.sandbox.languages)
         settings = (config.install, config.install_from, config.install_env, config.env, config.sandbox)
-        self._stage = stage
         key = _digest((inputs, programs, str(stage.work), msgspec.to_builtins(settings)))
         self._folder = stage.cache / key
         for part in self._folder.glob("*"):
@@ -60,7 +59,7 @@ class InstallCache:
 
     def _draft(self) -> Path:
         if not self._folder.exists():
-            for other in self._stage.cache.iterdir():
+            for other in self._folder.parent.iterdir():
                 if other != self._folder:
                     remove(other)
         self._folder.mkdir(exist_ok=True)

@@ -40,7 +40,7 @@ class Access(Struct, frozen=True):
 class Sandbox:
     def __init__(self, config: Config, checkout: Checkout, languages: Sequence[Toolchain]) -> None:
         self.settings = settings = config.sandbox
-        self.languages, self._config, self._checkout = languages, config, checkout
+        self.languages, self.config, self._checkout = languages, config, checkout
         self.mode = choose(settings)
         self.has_mounts = self.mode.has_mounts
         folders = (os.getenv("HOME"), os.getenv("RUNNER_TEMP"), checkout.root, checkout.git_dir)
@@ -59,16 +59,16 @@ class Sandbox:
         mark = secrets.token_hex(8)
         variables = self._variables(room, access) | {"LOOPBOT_JOB": mark}
         # On the command line, so that the programs which set up the sandbox do not get them.
-        plain = service_plan.variables_for(self._config) | self._config.env | dict(access.values)
+        plain = service_plan.variables_for(self.config) | self.config.env | dict(access.values)
         as_a_gate = self.mode.before_each_program(room)
         as_a_gate += ["/usr/bin/env", *map("=".join, plain.items())] if plain else []
         command, services = [*as_a_gate, *argv], None
         if access.watched:
             (room.scratch / "watched").write_bytes(b"\0".join(map(os.fsencode, access.watched)))
             command = [*PYTHON, str(_WATCH), str(room.scratch / "watched"), *command]
-        if access.services and self._config.services:
+        if access.services and self.config.services:
             is_cut_off = self.has_mounts and not network
-            services = ServicePlan(self._config, room.own / "services", self.has_mounts, is_cut_off)
+            services = ServicePlan(self.config, room.own / "services", self.has_mounts, is_cut_off)
             command = [*services.command(as_a_gate), *command]
 
         def sweep() -> None:

@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 
 from loopbot.core.progress import Progress
-from loopbot.core.settings.config import Config
 from loopbot.git.submodules import Submodules
 from loopbot.git.upstream import Upstream
 from loopbot.git.work_folder import WorkFolder
@@ -19,20 +18,13 @@ from loopbot.system.folders import give_to
 
 
 class Stage:
-    def __init__(
-        self,
-        work_folder: WorkFolder,
-        sandbox: Sandbox,
-        config: Config,
-        upstream: Upstream,
-        progress: Progress,
-    ) -> None:
-        self.work_folder, self.store, self.sandbox = work_folder, work_folder.store, sandbox
-        self.config, self.upstream, self.progress = config, upstream, progress
-        self.folder = folder = work_folder.new_stage_folder()
+    def __init__(self, place: WorkFolder, sandbox: Sandbox, upstream: Upstream, progress: Progress) -> None:
+        self.work_folder, self.store, self.sandbox = place, place.store, sandbox
+        self.config, self.upstream, self.progress = sandbox.config, upstream, progress
+        self.folder = folder = place.new_stage_folder()
         self.work, self.uid = folder / "work", random.randrange(50_000, 60_000)
         self.work.mkdir(parents=True)
-        self.cache = (work_folder.cache or work_folder.path) / "loopbot-install"
+        self.cache = (place.cache or place.path) / "loopbot-install"
         self.cache.mkdir(parents=True, exist_ok=True)
         stores = [self.store.folder / "objects", *self.store.borrowed, folder / "submodules/objects"]
         self._objects = {folder / f"objects-{number}": path for number, path in enumerate(stores)}

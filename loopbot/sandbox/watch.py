@@ -1,7 +1,4 @@
-"""Runs a command, and fails if it opened a path that a file lists, or one in such a folder, or if that cannot be told.
-
-It runs inside the sandbox, as a script, and imports only the standard library.
-"""
+"""A script for inside the sandbox. It runs a command, and fails if that opened a listed file, or one in a listed folder."""
 
 import ctypes
 import os

@@ -41,7 +41,6 @@ def is_reached_directly(path: Path) -> bool:
     return os.path.realpath(path.parent) == str(path.parent)
 
 
-def give_to(owner: int | None, *paths: Path) -> None:
+def give_to(owner: int, *paths: Path) -> None:
     """With all that is in them. What the user has already is not touched, and so keeps its change time."""
-    if owner is not None:
-        tool("find", *paths, "!", "-uid", str(owner), "-exec", "chown", "-h", f"{owner}:{owner}", "{}", "+")
+    tool("find", *paths, "!", "-uid", str(owner), "-exec", "chown", "-h", f"{owner}:{owner}", "{}", "+")

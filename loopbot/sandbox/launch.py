@@ -15,7 +15,7 @@ from loopbot.core.secrets import job_secrets
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.git.checkout import Checkout
 from loopbot.sandbox import toolchains
-from loopbot.sandbox.modes import Mount, Room, choose, program
+from loopbot.sandbox.isolation.modes import Mount, Room, choose, program
 from loopbot.sandbox.services import service_plan
 from loopbot.sandbox.services.databases import POSTGRES_SOCKETS
 from loopbot.sandbox.services.service_plan import PYTHON, ServicePlan

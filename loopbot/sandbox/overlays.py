@@ -4,8 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from loopbot.sandbox.isolation.modes import program
 from loopbot.sandbox.layers import Layers
-from loopbot.sandbox.modes import program
 from loopbot.system.folders import remove
 from loopbot.system.process import tool
 

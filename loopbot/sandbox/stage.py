@@ -11,8 +11,8 @@ from loopbot.git.upstream import Upstream
 from loopbot.git.work_folder import WorkFolder
 from loopbot.sandbox import overlays
 from loopbot.sandbox.copies import Copies
+from loopbot.sandbox.isolation.modes import Room
 from loopbot.sandbox.launch import Sandbox
-from loopbot.sandbox.modes import Room
 from loopbot.system import memory
 from loopbot.system.folders import give_to
 

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from loopbot.core.errors import SetupFailed
 from loopbot.core.settings.scripts import as_script
 from loopbot.sandbox import overlays
+from loopbot.sandbox.isolation.modes import program
 from loopbot.sandbox.launch import Access
 from loopbot.sandbox.layers import Layers
-from loopbot.sandbox.modes import program
 from loopbot.sandbox.services.service_plan import raise_service_fault
 from loopbot.sandbox.stage import Stage
 from loopbot.system import process

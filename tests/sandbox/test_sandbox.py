@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from loopbot.sandbox import modes
+from loopbot.sandbox.isolation import modes
 from tests.rig import needs
 from tests.rig.model import KEY
 from tests.rig.world import bash, finish, make, restate

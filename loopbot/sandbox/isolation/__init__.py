@@ -1,0 +1,1 @@
+"""What holds a command in: the modes, and what each shows of this machine."""

@@ -25,7 +25,7 @@ class Hosted(Forge, Generic[OwnClient]):
     signer: Callable[[OwnClient], rules.Signer]
     is_reviewer: Callable[[OwnClient, str], bool]
     ask: Callable[[OwnClient, int, str], None]  # one person or team for a review, or raises Refused
-    source_of: Callable[[OwnClient, str], images.Source | None]
+    source_of: Callable[[OwnClient, bool, str], images.Source | None]
     comments_path = "comments"  # below a thread
     lock_field: str  # of a thread
 
@@ -60,8 +60,8 @@ class Hosted(Forge, Generic[OwnClient]):
                 raise Locked(refusal.reason, "Unlock the thread, for loopbot to comment there.") from refusal
             raise
 
-    def image(self, url: str, most_bytes: int) -> bytes:
-        return images.fetch(url, most_bytes, partial(self.source_of, self._client))
+    def image(self, url: str, most_bytes: int, by_an_operator: bool) -> bytes:
+        return images.fetch(url, most_bytes, partial(self.source_of, self._client, by_an_operator))
 
     def open_issue(self, title: str, body: str) -> int:
         return self._client.write("POST", "issues", Issue, title=title, body=body).number

@@ -131,7 +131,7 @@ class Local:
     def reply(self, ref: Ref, to: Comment, body: str) -> None:
         self.comment(ref, body)
 
-    def image(self, url: str, most_bytes: int) -> bytes:
+    def image(self, url: str, most_bytes: int, by_an_operator: bool) -> bytes:
         raise Refused("The local forge hosts no images.")
 
     def _next(self, kind: Literal["issue", "pull"]) -> Ref:

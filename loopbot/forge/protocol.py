@@ -70,8 +70,11 @@ class Forge(Protocol):
         If it has none, the answer is a plain comment. NotFound if it was deleted.
         """
 
-    def image(self, url: str, most_bytes: int) -> bytes:
-        """A file that a thread links to. Refused if it is not on the forge's own hosts, or is larger."""
+    def image(self, url: str, most_bytes: int, by_an_operator: bool) -> bytes:
+        """A file that a thread links to. Refused if it is not on the forge's own hosts, or is larger.
+
+        Where a link does not say whose attachment it is, only an operator's gets the use of the token.
+        """
 
     def open_issue(self, title: str, body: str) -> int: ...
 

@@ -311,11 +311,11 @@ def test_the_author_is_the_bots_account_or_unknown(site):
 def test_an_attachment_is_fetched_up_to_a_size(site):
     forge, data = site.forge(), b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 100
     link = site.upload("operator", site.open_issue("operator", "Looks wrong"), data)
-    assert forge.image(link, len(data)) == data
+    assert forge.image(link, len(data), True) == data
     with pytest.raises(Refused, match="larger than 25,607 bytes"):
-        forge.image(link, len(data) - 1)
+        forge.image(link, len(data) - 1, True)
     with pytest.raises(Refused, match="It is gone"):
-        forge.image(re.sub("[0-9a-f]{12}", "0" * 12, link), len(data))
+        forge.image(re.sub("[0-9a-f]{12}", "0" * 12, link), len(data), True)
 
 
 def test_an_opened_pull_reads_back_the_same(site, forge, clone, pull):

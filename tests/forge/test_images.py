@@ -36,7 +36,7 @@ def source_of(forge, link, version="1.25.5"):
     client.connection = Connection(api_url=api, repo="o/r", token="dummy")
     client.repository = client.project = lambda: home
     client.find = lambda *_, **__: version
-    return forge.source_of(client, link)
+    return forge.source_of(client, True, link)
 
 
 @pytest.mark.parametrize(
@@ -127,11 +127,11 @@ def test_neither_a_link_nor_a_redirect_leads_off_the_forge(open_site, listener, 
     forge, link = site.forge(), site.upload("stranger", None, b"image")
     elsewhere = listener.url + link.removeprefix(site.server.url)
     with pytest.raises(Refused, match="not an attachment"):
-        forge.image(elsewhere, 100)
+        forge.image(elsewhere, 100, True)
     for location in (elsewhere, site.server.prefix + "/user"):
         site.server.fail("GET", "/uploads/|/storage/", 302, headers={"Location": location})
         with pytest.raises(Refused, match="does not follow"):
-            forge.image(link, 100)
+            forge.image(link, 100, True)
     assert not listener.requests and not any(path.endswith("/user") for _, path in site.server.requests)
 
 
@@ -162,15 +162,25 @@ def test_a_slow_forge_is_not_waited_for(listener, monkeypatch):
 def test_a_public_github_repository_lends_strangers_no_token(open_site):
     site = open_site("github", enterprise=True)
     site.server.features["private"] = False
-    assert site.forge().image(site.upload("stranger", None, b"image"), 100) == b"image"
+    assert site.forge().image(site.upload("stranger", None, b"image"), 100, True) == b"image"
     assert {method for method, _ in site.server.requests} == {"GET"}
+
+
+def test_a_private_one_lends_it_only_for_an_operators_link(open_site):
+    site = open_site("github", enterprise=True)
+    link = site.upload("stranger", None, b"image")
+    with pytest.raises(Refused):
+        site.forge().image(link, 100, False)
+    assert site.forge().image(link, 100, True) == b"image"
 
 
 @pytest.mark.parametrize(("name", "raw"), [("github", "raw"), ("gitlab", "-/raw")])
 def test_a_file_of_the_repository_is_fetched(open_site, tmp_path, name, raw):
     site = open_site(name)
     Clone(tmp_path / "clone", site)
-    assert site.forge().image(f"{site.server.web_url}/{raw}/main/README.md", 100) == b"one\ntwo\nthree\n"
+    assert (
+        site.forge().image(f"{site.server.web_url}/{raw}/main/README.md", 100, True) == b"one\ntwo\nthree\n"
+    )
 
 
 def test_a_private_gitea_repository_gives_its_own_files_and_no_others(open_site, tmp_path):
@@ -180,13 +190,13 @@ def test_a_private_gitea_repository_gives_its_own_files_and_no_others(open_site,
         each.upload("operator", each.open_issue("operator", "See"), b"image") for each in (site, other)
     )
     forge = site.forge()
-    assert forge.image(own, 100) == forge.image(site.server.url + own, 100) == b"image"
+    assert forge.image(own, 100, True) == forge.image(site.server.url + own, 100, True) == b"image"
     readme = f"/{site.repo}/raw/branch/main/README.md"
     for _ in range(100):  # Gitea takes in a push some time after it has answered
         with suppress(Refused):
-            forge.image(readme, 100)
+            forge.image(readme, 100, True)
             break
         time.sleep(0.1)
-    assert forge.image(readme, 100) == b"one\ntwo\nthree\n"
+    assert forge.image(readme, 100, True) == b"one\ntwo\nthree\n"
     with pytest.raises(Refused):
-        forge.image(theirs, 100)
+        forge.image(theirs, 100, True)

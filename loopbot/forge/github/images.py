@@ -19,10 +19,10 @@ DOT_COM_STORES = (
 _REF_AND_PATH = r"(?:refs/heads/|refs/tags/)?([^/]+)/(.+)"
 
 
-def source_of(client: Client, link: str) -> Source | None:
+def source_of(client: Client, by_an_operator: bool, link: str) -> Source | None:
     home = client.repository().html_url
     site, link = home.rsplit("/", 2)[0], urljoin(f"{home}/issues/1", link)
-    return _file(client, site, link) or _attachment(client, site, link) or _stored(site, link)
+    return _file(client, site, link) or _attachment(client, site, link, by_an_operator) or _stored(site, link)
 
 
 def _file(client: Client, site: str, link: str) -> Source | None:
@@ -36,14 +36,14 @@ def _file(client: Client, site: str, link: str) -> Source | None:
     return None
 
 
-def _attachment(client: Client, site: str, link: str) -> Source | None:
+def _attachment(client: Client, site: str, link: str, by_an_operator: bool) -> Source | None:
     repository = client.repository()
     pattern = rf"/(?:user-attachments/assets|{re.escape(repository.full_name)}/assets/\d+)/{UUID}"
     if not (found := match_below(site, pattern, link)):
         return None
     url = site + found[0]
-    # The address does not say whose attachment it is. So where strangers can write, the token stays out of it.
-    signed = _stored(site, _rendered(client, url)) if repository.private else None
+    # The address does not say whose attachment it is. So for a stranger, the token stays out of it.
+    signed = _stored(site, _rendered(client, url)) if repository.private and by_an_operator else None
     return signed or Source(url)
 
 

@@ -8,7 +8,7 @@ from loopbot.forge.http import segment
 from loopbot.forge.images import Source, match_below
 
 
-def source_of(client: Client, link: str) -> Source | None:
+def source_of(client: Client, by_an_operator: bool, link: str) -> Source | None:
     project, connection = client.project(), client.connection
     api, headers = connection.api_url.rstrip("/") + client.repo, {"PRIVATE-TOKEN": connection.token}
     site = project.web_url[: -len(project.path_with_namespace) - 1]

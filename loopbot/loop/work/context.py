@@ -18,6 +18,7 @@ from loopbot.git.store import Store
 from loopbot.ledger.ledger import Draft
 from loopbot.loop.base import Base, collector_for
 from loopbot.loop.claim import LEDGER_GONE, Claim
+from loopbot.loop.intake.commands import is_operator
 from loopbot.loop.services import Services
 from loopbot.proof.collect import Collector
 
@@ -72,16 +73,20 @@ def context_for(services: Services, base: Base, claim: Claim) -> Context:
     driver = Driver(client, claim.meter, time.monotonic() + services.seconds_left(config), progress)
     item = services.ledger.state.items.get(claim.item)
     task = base.tasks.get(item.task_id if item else claim.item)
-    images = _images(services, item, task) if item and claim.decision.calls_model else None
+    images = _images(services, config, item, task) if item and claim.decision.calls_model else None
     model = ModelSession(driver, config, progress, services.trace.message, services.secrets, images)
     return Context(services, base, claim, config, task, services.origin.store, collector, model)
 
 
-def _images(services: Services, item: Item, task: Task | None) -> Images:
+def _images(services: Services, config: Config, item: Item, task: Task | None) -> Images:
     """Those of new feedback come first. A stranger's comment gets none fetched."""
     new, earlier = ([note.text for note in notes] for notes in (item.unread, item.notes[::-1]))
     texts = [*new, item.text, task.body if task else "", *earlier]
-    images = Images(linked_in(texts), services.forge.image)
+    of_an_issue = linked_in([item.text]) if item.kind == "issue" else []
+    by_strangers = of_an_issue if of_an_issue and not is_operator(services.forge, config, item.author) else []
+    images = Images(
+        linked_in(texts), lambda url, most: services.forge.image(url, most, url not in by_strangers)
+    )
     for url, why in images.unseen.items():
         services.progress.say(services.as_prose(f"The image {url} is not seen. {why}"))
     return images

@@ -27,8 +27,8 @@ from loopbot.git.work_folder import open_work_folder, where_to_work
 from loopbot.proof.collect import Collector
 from loopbot.proof.languages import LANGUAGES
 from loopbot.sandbox import toolchains
-from loopbot.sandbox.install import Recipe
-from loopbot.sandbox.launch import Access
+from loopbot.sandbox.access import Access
+from loopbot.sandbox.install.installer import Recipe
 from loopbot.sandbox.work_tree import WorkTree
 from loopbot.system.folders import remove
 
@@ -39,7 +39,9 @@ def plain_job(copy: Copy, head: str, home: Path) -> float:
     config, report = copy.config, shlex.quote(str(copy.folder / "report.xml"))
     gates = [f"cd ./{gate.package} && {gate.run}" for gate in all_gates(config, "v0", "v1")]
     script = " && ".join(f"({command})" for command in (*config.install, *config.setup, *gates))
-    env = toolchains.environment(os.environ, config.sandbox.env, [each.toolchain for each in LANGUAGES])
+    known = [toolchains.ANY_LANGUAGE, *(each.toolchain for each in LANGUAGES)]
+    env = toolchains.environment(os.environ, config.sandbox.env, known)
+    env |= toolchains.indexes(os.environ, known) | toolchains.jobs_proxy(os.environ)
     home.mkdir(exist_ok=True)
     copy.git("checkout", "-qf", "--detach", head)
     copy.git("clean", "-qffdx")

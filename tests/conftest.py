@@ -12,6 +12,7 @@ from tests.rig import needs
 from tests.rig.pipes import Pipe
 
 INHERITED = (
+    *("OPENAI_", "CODEX_"),
     *("ANTHROPIC_", "CLAUDE_", "AWS_ACCESS", "AWS_SECRET", "AWS_SESSION", "AWS_PROFILE", "GOOGLE_"),
     *("GIT_", "GH_", "GITHUB_", "GITLAB_", "GITEA_", "CI_", "RUNNER_", "ACTIONS_", "PRE_COMMIT", "LOOPBOT_"),
 )
@@ -80,6 +81,17 @@ def open_site(request, tmp_path_factory):
 def pipe(tmp_path):
     with closing(Pipe(tmp_path / "pipe")) as opened:
         yield opened
+
+
+@pytest.fixture
+def listen():
+    """Opens a new `Listener` each time that it is called."""
+    from contextlib import ExitStack
+
+    from tests.rig.listener import Listener
+
+    with ExitStack() as stack:
+        yield lambda pages=None: stack.enter_context(Listener(pages or {}))
 
 
 @pytest.fixture

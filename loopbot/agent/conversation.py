@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from loopbot.agent.driver import CACHED, Block, Driver, Reply
 from loopbot.agent.images import Images
-from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, ToolError, Tools, TryGuards, definition
+from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, Read, ToolError, Tools, TryGuards, definition
 from loopbot.core.errors import AccountRefused, Refused
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import mask, scrub
@@ -22,7 +22,7 @@ from loopbot.system.process import KEEP_BYTES
 FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
 MAX_ANSWER_BYTES = 100_000
 TURNS_OF_WARNING = 5
-_WORKING_TOOLS = (Bash, Edit, Delegate, TryGuards, OnBoth)
+_WORKING_TOOLS = (Bash, Edit, Read, Delegate, TryGuards, OnBoth)
 
 Offered = Mapping[str, type[Struct]]
 HandOver = Callable[[str], None] | None  # gets the notes when a full context is replaced
@@ -233,9 +233,12 @@ class Conversation:
         except (ValueError, RecursionError) as error:
             raise ToolError(f"Invalid input: {error}") from None
 
-    def _use(self, request: Bash | Edit | Delegate | TryGuards | OnBoth) -> str:
+    def _use(self, request: Bash | Edit | Read | Delegate | TryGuards | OnBoth) -> str:
         if isinstance(request, TryGuards | OnBoth):
             return self._tools.ask_harness(request)
+        if isinstance(request, Read):
+            self._session.progress.doing(f"{self._role.name}: read {self._scrubbed(request.url)}")
+            return self._tools.read(request)
         if isinstance(request, Bash):
             self._session.progress.doing(f"{self._role.name}: $ {self._scrubbed(request.command)}")
             return self._tools.bash(request)
@@ -243,7 +246,7 @@ class Conversation:
             name = Path(self._scrubbed(request.path)).name
             self._session.progress.doing(f"{self._role.name}: {request.command} {name}")
             return self._tools.edit(request)
-        offered = {name: shape for name, shape in self._role.offered.items() if shape in (Bash, Edit)}
+        offered = {name: shape for name, shape in self._role.offered.items() if shape in (Bash, Edit, Read)}
         helper = Role("helper", getattr(self._session.config.models, request.kind), offered)
         session, task = replace(self._session, images=None), request.task or "Nothing to do."
         conversation = Conversation(session, helper, self._tools, task)

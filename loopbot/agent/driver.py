@@ -57,6 +57,10 @@ class Driver:
         self._client: Anthropic | None = None
         self._have_replied: set[str] = set()
 
+    def client(self) -> "Anthropic":
+        self._client = self._client or self._connect()
+        return self._client
+
     def reply(self, model: str, max_tokens: int, body: Block) -> Reply:
         pauses = iter(PAUSES_SECONDS)
         while True:
@@ -79,12 +83,12 @@ class Driver:
     def _stream(self, model: str, max_tokens: int, body: Block) -> Reply:
         import anthropic
 
-        self._client = self._client or self._connect()
-        body = _with_cache_mark(body, on_block=not isinstance(self._client, anthropic.Anthropic))
-        is_too_old = isinstance(self._client, anthropic.AnthropicBedrock) and bedrock.is_too_old(model)
+        client = self.client()
+        body = _with_cache_mark(body, on_block=not isinstance(client, anthropic.Anthropic))
+        is_too_old = isinstance(client, anthropic.AnthropicBedrock) and bedrock.is_too_old(model)
         asked = Asked(max_tokens, len(body["messages"]) == 1, model in self._have_replied, is_too_old)
         try:
-            reply = self._exchange(self._client, model, max_tokens, body)
+            reply = self._exchange(client, model, max_tokens, body)
         except anthropic.APIStatusError as error:
             raise meaning_of(error, asked) from None
         except anthropic.APIConnectionError as error:

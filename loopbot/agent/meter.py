@@ -60,6 +60,9 @@ class Meter:
             raise LimitReached(f"the run's ${self._most:g} is spent")
         raise LimitReached(f"today's ${self._limits.usd_per_day:g} is spent")
 
+    def may_buy(self, model: str) -> bool:
+        return self._most is None or _price(self._prices, model) is not None
+
     def charge(self, model: str, usage: Usage) -> None:
         """An estimate counts as money, but not among the tokens, which are the API's own figures."""
         so_far = self.tokens

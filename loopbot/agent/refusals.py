@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from loopbot.agent.bedrock import USE_A_NEWER_MODEL
-from loopbot.core.errors import AccountRefused, Refused
+from loopbot.core.errors import AccountRefused, Refused, ServiceError
 from loopbot.core.settings.config import CONFIG_PATH
 from loopbot.core.text import one_line
 
@@ -100,6 +100,16 @@ def meaning_of(error: "APIStatusError", asked: Asked) -> Exception:
         remedy = f"Check `models`, `effort` and `limits.reply_tokens` in {CONFIG_PATH}, and the server."
         return AccountRefused(reason, remedy)
     return Refused(reason)
+
+
+def meaning_of_a_status(status: int, words: str) -> ServiceError | None:
+    """For an outside builder, which does its own retrying. None if its request is at fault."""
+    reason = f"The model's API answered {status}: {one_line(words, 400)}"
+    if status == 402 or _SPENT.search(words):
+        return AccountRefused(reason, "Add credit, or raise the account's limit.")
+    if status in (401, 403, 404):
+        return AccountRefused(reason, "Check the key, the server's address and the model's name.")
+    return ServiceError(reason, "The next run carries on.") if status in (408, 429) or status >= 500 else None
 
 
 def _words(error: "APIStatusError") -> str:

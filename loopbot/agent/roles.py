@@ -3,10 +3,11 @@
 import re
 
 from loopbot.agent.conversation import Conversation, HandOver, ModelSession, Offered, Role
-from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, Tools, TryGuards
+from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, Read, Tools, TryGuards
 from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question
 from loopbot.core.verdict import Verdict
 
+_LOOKING: Offered = {"bash": Bash, "read": Read}
 _VAGUE = re.compile(
     r"(?i)\b(works? (well|correctly|properly|as expected)|(is|are) (clean|good|robust|better|improved|correct)"
     r"|as (needed|appropriate)|user-friendly|high quality|best practices?)\b|^\W*(it works|done)\W*$"
@@ -14,7 +15,7 @@ _VAGUE = re.compile(
 
 
 def plan(session: ModelSession, tools: Tools, brief: str, given_criteria: int) -> Contract | Question:
-    offered: Offered = {"bash": Bash, "delegate": Delegate, "restate": Contract, "ask_human": Question}
+    offered: Offered = {**_LOOKING, "delegate": Delegate, "restate": Contract, "ask_human": Question}
     planner = Conversation(session, Role("planner", session.config.models.planner, offered), tools, brief)
     answer: Contract | Question = planner.run()
     if isinstance(answer, Contract) and (objection := _objection(answer, given_criteria)):
@@ -33,19 +34,19 @@ def _objection(contract: Contract, given_criteria: int) -> str | None:
 
 
 def builder(session: ModelSession, tools: Tools, brief: str, hand_over: HandOver) -> Conversation:
-    working: Offered = {"bash": Bash, "str_replace_based_edit_tool": Edit, "delegate": Delegate}
+    working: Offered = {**_LOOKING, "str_replace_based_edit_tool": Edit, "delegate": Delegate}
     answers: Offered = {"finish": Finish, "ask_human": Question, "close_item": NoChange}
     role = Role("builder", session.config.models.builder, {**working, "try_guards": TryGuards, **answers})
     return Conversation(session, role, tools, brief, hand_over)
 
 
 def evaluator(session: ModelSession, tools: Tools, brief: str) -> Conversation:
-    offered: Offered = {"bash": Bash, "on_both": OnBoth, "verdict": Verdict}
+    offered: Offered = {**_LOOKING, "on_both": OnBoth, "verdict": Verdict}
     return Conversation(session, Role("evaluator", session.config.models.evaluator, offered), tools, brief)
 
 
 def sweep(session: ModelSession, tools: Tools, brief: str) -> Proposals:
-    offered: Offered = {"bash": Bash, "delegate": Delegate, "propose": Proposals}
+    offered: Offered = {**_LOOKING, "delegate": Delegate, "propose": Proposals}
     role = Role("sweeper", session.config.models.sweep, offered)
     proposals: Proposals = Conversation(session, role, tools, brief).run()
     return proposals

@@ -18,7 +18,7 @@ from loopbot.sandbox.shell import Shell
 MAX_EDIT_BYTES = 2_000_000
 MAX_VIEW_CHARACTERS = 30_000
 
-Harness = Callable[[Any], str]  # answers the role's own tool
+Harness = Callable[[Any], str]  # answers a call that the sandbox cannot
 Notice = Callable[[], str]  # for the model; empty if there is none
 
 
@@ -51,6 +51,13 @@ class Delegate(Struct):
 
     task: str
     kind: Literal["search", "edit"] = "search"
+
+
+class Read(Struct):
+    """Get the text of a page from a host under "Hosts", or of a package's own page in the project's registry."""
+
+    url: str
+    part: int = 1
 
 
 class TryGuards(Struct):
@@ -88,10 +95,10 @@ def definition(name: str, shape: type[Struct], model: str) -> Block:
 
 class Tools:
     def __init__(
-        self, shell: Shell, root: Path, seconds: float, harness: Harness, before_call: Notice = lambda: ""
+        self, shell: Shell, root: Path, seconds: float, harness: Harness, before_call: Notice, read: Harness
     ) -> None:
         self._shell, self._root, self._seconds = shell, str(root), seconds
-        self._before_call, self._harness = before_call, harness
+        self._before_call, self._harness, self.read = before_call, harness, read
 
     def ask_harness(self, call: TryGuards | OnBoth) -> str:
         self.close_shell()

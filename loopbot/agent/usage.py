@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -14,10 +14,15 @@ TOKENS_PER_SECOND = 200
 
 # "stopped": the work is known to have ended when the stream did. "lost": it may have run to its end.
 Ending = Literal["whole", "stopped", "lost"]
+Counts = tuple[bool, dict[str, int]]  # whether they open a stream, and the numbers by name
 
 _USAGE = re.compile(r'"usage"\s*:\s*(?=\{)')  # inside the model's own text the quotes are escaped
 _BEDROCK_CHUNK = re.compile(rb'"bytes"\s*:\s*"((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?)"')
 _OPENAI_NAMES = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens"}
+_WITHIN_OPENAIS_INPUT = {
+    "cached_tokens": "cache_read_input_tokens",
+    "cache_write_tokens": "cache_creation_input_tokens",
+}
 
 
 class Usage(Struct, frozen=True):
@@ -35,9 +40,20 @@ class Usage(Struct, frozen=True):
 
 
 def of_reply(received: bytes, ending: Ending, sent_bytes: int, max_tokens: int, seconds: float) -> Usage:
+    return of_counts(_counts(_text(received)), ending, len(received), sent_bytes, max_tokens, seconds)
+
+
+def of_counts(
+    given: Iterable[Counts],
+    ending: Ending,
+    received_bytes: int,
+    sent_bytes: int,
+    max_tokens: int,
+    seconds: float,
+) -> Usage:
     counts: dict[str, int] = {}
     has_total = False
-    for is_opening, found in _counts(_text(received)):
+    for is_opening, found in given:
         counts |= found  # they are running totals
         has_total = has_total or ("output_tokens" in found and not is_opening)
     kinds = ("input", "cache_creation_input", "cache_read_input", "output")
@@ -49,10 +65,21 @@ def of_reply(received: bytes, ending: Ending, sent_bytes: int, max_tokens: int, 
     elif ending == "lost":
         most = max_tokens
     else:  # thinking is paid for but not sent, so only the time shows it
-        most = min(max_tokens, max(len(received) // BYTES_PER_TOKEN, int(seconds * TOKENS_PER_SECOND)))
+        most = min(max_tokens, max(received_bytes // BYTES_PER_TOKEN, int(seconds * TOKENS_PER_SECOND)))
     for_an_hour = min(counts.get("ephemeral_1h_input_tokens", 0), written)
     estimated_prompt = 0 if has_prompt else sent_bytes // BYTES_PER_TOKEN
     return Usage(fresh, written, for_an_hour, read, output, estimated_prompt, max(most - output, 0))
+
+
+def in_our_names(given: dict[str, Any]) -> dict[str, int]:
+    details = [given.get(name) for name in ("cache_creation", "input_tokens_details")]
+    numbers = [pair for part in (given, *details) if isinstance(part, dict) for pair in part.items()]
+    counts = {_OPENAI_NAMES.get(name, name): n for name, n in numbers if type(n) is int and n >= 0}
+    for theirs, ours in _WITHIN_OPENAIS_INPUT.items():
+        if counts.get(theirs) and ours not in counts:
+            counts[ours] = counts[theirs]
+            counts["input_tokens"] = max(counts.get("input_tokens", 0) - counts[theirs], 0)
+    return counts
 
 
 def has_begun(received: bytes) -> bool:
@@ -66,15 +93,12 @@ def _text(received: bytes) -> str:
     return received.decode(errors="replace").replace("\r\n", "\n")
 
 
-def _counts(text: str) -> Iterator[tuple[bool, dict[str, int]]]:
-    """Each usage that can be read, and whether it is the one that opens a stream."""
+def _counts(text: str) -> Iterator[Counts]:
+    """Each usage that can be read."""
     for found in _USAGE.finditer(text):
         try:
             given: dict[str, Any] = json.JSONDecoder().raw_decode(text, found.end())[0]
         except (ValueError, RecursionError):
             continue
-        if isinstance(by_lifetime := given.get("cache_creation"), dict):
-            given |= by_lifetime
-        counts = {_OPENAI_NAMES.get(name, name): n for name, n in given.items() if type(n) is int and n >= 0}
         event = text[text.rfind("\n\n", 0, found.start()) + 1 : found.start()]
-        yield '"message_start"' in event or "event: message_start\n" in event, counts
+        yield '"message_start"' in event or "event: message_start\n" in event, in_our_names(given)

@@ -21,7 +21,9 @@ def in_words(config: Config, commits: int, spent_today: float) -> str:
     terms = [f"${limits.usd_per_run:g} a commit"] if limits.usd_per_run else []
     terms += [f"${limits.usd_per_day:g} a day"] if limits.usd_per_day else []
     terms += [f"${spent_today:.2f} spent on backtests today"] if limits.usd_per_day and spent_today else []
-    outside = " What `builder.command` spends is not counted." if config.builder else ""
+    outside = (
+        " What `builder.command` spends is not counted." if config.builder and config.builder.env else ""
+    )
     bound = f"{count(commits, 'commit')} to try, for at most ${most:.2f} ({', '.join(terms)})."
     return f"{bound} A run's last request may go a little over.{outside}"
 

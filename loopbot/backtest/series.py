@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 
 from loopbot.agent import providers
 from loopbot.agent.meter import require_prices
+from loopbot.agent.outside.agents import require_agent
 from loopbot.backtest import budget, commits, one_commit
 from loopbot.backtest.case import Bench, Misfit, Unsuitable
 from loopbot.backtest.commits import Commit
@@ -21,7 +22,7 @@ from loopbot.core.errors import Cause, Halt, LoopbotError, SetupFailed, UsageErr
 from loopbot.core.progress import Progress
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.packages import all_gates
-from loopbot.core.text import count, one_line
+from loopbot.core.text import count, in_a_row, one_line
 from loopbot.git.checkout import Checkout
 from loopbot.onboard.survey.conclude import survey
 from loopbot.proof.languages.project import Project
@@ -107,7 +108,7 @@ def _get_ready(
     checkout: Checkout, config: Config, wanted: Wanted, left: int, notebook: Notebook, progress: Progress
 ) -> None:
     """Fail on what would stop every commit, and say what it can cost."""
-    sandbox = Sandbox(config, checkout, ())
+    sandbox = Sandbox(config, checkout, (), progress)
     if wanted.proof_only:
         return progress.say(f"{count(left, 'commit')} to try. No model is called, so it costs nothing.")
     try:
@@ -115,9 +116,12 @@ def _get_ready(
     except UsageError as error:
         raise UsageError(error.reason, f"{error.remedy} `--proof-only` needs none.") from None
     require_prices(config, astuple(config.models))
+    require_agent(config)
     risk = "so a model could find the real fix"
-    if "network open" in sandbox.description:
-        progress.say(f"The sandbox is not closed ({sandbox.description}), {risk}.")
+    if "open" in sandbox.description():
+        progress.say(f"The sandbox is not closed ({sandbox.description()}), {risk}.")
+    if hosts := [*config.sandbox.allow, *config.docs]:
+        progress.say(f"The roles can read from {in_a_row(hosts)}, {risk}.")
     if copy := installed_copy(checkout, config):
         progress.say(f"The sandbox shows {copy}, which holds today's source, {risk}.")
     return progress.say(budget.in_words(config, left, notebook.spent_today()))

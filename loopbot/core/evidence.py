@@ -91,6 +91,7 @@ class Proof(Struct, kw_only=True):
     files: list[str] = []
     steering: list[str] = []  # those among them that `verify` would need --allow for
     sandbox: str = ""
+    hosts: list[str] = []  # that code other than the base's has reached
 
     @property
     def passed(self) -> bool:

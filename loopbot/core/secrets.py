@@ -31,6 +31,8 @@ _HARMLESS_WORD = re.compile(
 _PROSE = re.compile(r"(?i)_(MESSAGE|TITLE|DESCRIPTION|BODY)$")
 _IN_A_URL = re.compile(r"://(?P<user>[^\s/:@]*):(?P<password>[^\s/<$]+)@|://(?P<token>[\w-]{20,})@")
 _IN_A_CONNECTION_STRING = re.compile(r"(?i)[?&; ](?:password|pwd)=([^\s;&<$]+)")
+_NAMES_AN_INDEX = re.compile(r"(?i)(_INDEX(_URL)?|_REGISTRY|^GOPROXY)$")
+_LOGIN = re.compile(r"(?<=://)[^\s/]*@")
 # `echo` and `jq -r` rewrite these, as in a key inside JSON, and print what lies between them as it is.
 _AN_ESCAPE = re.compile(r"\\+[abefnrtv]?")
 
@@ -41,7 +43,24 @@ def job_secrets(env: Mapping[str, str], also: Iterable[str] = ()) -> tuple[str, 
     values |= {value.strip() for value in also}
     others = [value for name, value in env.items() if not _PROSE.search(name)]
     values |= _passwords_in("\n".join([*others, *values]))
+    values |= in_addresses(value for name, value in env.items() if _NAMES_AN_INDEX.search(name))
     return forms_of(*sorted(filter(_is_distinctive, values)))
+
+
+def without_logins(addresses: str) -> str:
+    return _LOGIN.sub("", addresses)
+
+
+def in_addresses(values: Iterable[str]) -> set[str]:
+    """Any part of an index's path may be a token. One that could be a name is hidden only after its host."""
+    found = set()
+    for address in re.findall(r"://([^\s,|]+)", without_logins(" ".join(values))):
+        for part in list(re.finditer(r"[^/?&=]+", address))[1:]:
+            if _is_distinctive(part[0]):
+                found.add(address[: part.end()])
+            if _looks_made_up(part[0]):
+                found.add(part[0])
+    return found
 
 
 def _is_a_secret(name: str, value: str) -> bool:
@@ -49,9 +68,12 @@ def _is_a_secret(name: str, value: str) -> bool:
     if _SECRET_NAME.search(name):
         return True
     is_a_path = value.startswith(("/", ".", "~")) or re.search(r"\.(json|pem|key)$", value)
-    looks_made_up = re.search(r"\d", value) and re.search(r"[A-Z]|[a-z\d]{16}", value)
     is_telling = _TELLING_WORD.search(name) and not _HARMLESS_WORD.search(name)
-    return bool(is_telling and looks_made_up and len(value) >= 12 and not is_a_path)
+    return bool(is_telling and _looks_made_up(value) and not is_a_path)
+
+
+def _looks_made_up(value: str) -> bool:
+    return bool(len(value) >= 12 and re.search(r"\d", value) and re.search(r"[A-Z]|[a-z\d]{16}", value))
 
 
 def _passwords_in(text: str) -> set[str]:

@@ -1,11 +1,13 @@
 """Holding an item: getting ready, taking the claim, and noticing its loss."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
 from loopbot.agent import providers
 from loopbot.agent.meter import Meter, require_prices
+from loopbot.agent.outside.agents import require_agent
 from loopbot.core import clock
 from loopbot.core.contract import Finish
 from loopbot.core.errors import Stopped
@@ -19,6 +21,9 @@ from loopbot.loop.decide import Decision, reserve
 from loopbot.loop.services import Services
 from loopbot.loop.unpublished import Work
 
+if TYPE_CHECKING:
+    from loopbot.sandbox.launch import Sandbox
+
 GRACE_SECONDS = 300
 LEDGER_GONE = "the ledger was deleted or replaced during the run"
 
@@ -29,7 +34,7 @@ class Claim:
 
     item: str
     title: str
-    sandbox: str
+    sandbox: "Sandbox"
     decision: Decision
     event: Claimed
     meter: Meter
@@ -64,6 +69,7 @@ def get_ready(services: Services, base: Base, decision: Decision) -> None:
         providers.provider(base.config)
         require_prices(base.config, astuple(base.config.models))
     if decision.calls_model:
+        require_agent(base.config)
         providers.preload()
     if decision.item:
         collector_for(services, base)
@@ -93,5 +99,5 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
     )
     draft.add(event)
     services.folder.set_room_aside()
-    sandbox = collector_for(services, base).sandbox.description
+    sandbox = collector_for(services, base).sandbox
     return Claim(item, draft.state.items[item].title, sandbox, decision, event, Meter(config, most))

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import Final
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from loopbot.agent.keycheck import check_key, check_models
 from loopbot.agent.meter import require_prices
+from loopbot.agent.outside.agents import require_agent
 from loopbot.agent.providers import provider
 from loopbot.check.hook.install import Hook
 from loopbot.core.errors import LoopbotError, NoToken, UsageError
@@ -65,6 +67,7 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
             "signing key": _signing_key(),
             "key": _key(config),
             "prices": _prices(config),
+            "builder": _builder(config),
             "forge": _forge(work_folder, config, site, start),
             "CI file": _ci_files(checkout.root),
             "wake-ups": chain(examine_wakeups(checkout), contents.check_workflow(work_folder, start)),
@@ -101,6 +104,20 @@ def _key(config: Config) -> Iterator[Diagnosis]:
     else:
         yield from check_models(name, astuple(config.models))
         yield check_key(name)
+
+
+def _builder(config: Config) -> Iterator[Diagnosis]:
+    if config.builder and config.builder.env:
+        detail = "`builder.env` gives it the network and keys of its own, which no money limit covers"
+        yield Diagnosis("builder", "warning", detail, "Without `env`, it reaches the model through loopbot.")
+    elif config.builder:
+        try:
+            require_agent(config)
+        except UsageError as error:
+            state: Final = "failed" if _in_ci() else "warning"  # a laptop need not have what the job has
+            yield Diagnosis("builder", state, error.reason.removesuffix("."), error.remedy)
+        else:
+            yield Diagnosis("builder", "ok", "it holds no key, and is metered")
 
 
 def _prices(config: Config) -> Iterator[Diagnosis]:

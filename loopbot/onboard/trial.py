@@ -19,7 +19,7 @@ from loopbot.git.work_folder import WorkFolder
 from loopbot.onboard.start import Start
 from loopbot.proof import paths
 from loopbot.proof.advice import advice_on, advice_on_an_install
-from loopbot.proof.baseline import reruns_on, sort_failures
+from loopbot.proof.baseline import refusals_behind, reruns_on, sort_failures
 from loopbot.proof.change import Change, read_files
 from loopbot.proof.collect import Collector, require_packages
 from loopbot.proof.identity import in_words
@@ -30,7 +30,7 @@ from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes
 from loopbot.proof.placeholders import fill, for_change, has_report
 from loopbot.proof.run import Tree, usual_run
 from loopbot.proof.suite import Suite, defines, for_files
-from loopbot.sandbox.install import Recipe
+from loopbot.sandbox.install.installer import Recipe
 from loopbot.sandbox.stage import Stage
 from loopbot.sandbox.workspace import AS_A_GATE, open_workspace
 
@@ -122,20 +122,25 @@ def _isolation(stage: Stage) -> Diagnosis:
     if sandbox.mode.name == "none":
         detail = "none: the model's code can read this job's secrets and use the network"
         return Diagnosis("sandbox", "warning", detail, "Install bubblewrap, and remove `sandbox.mode`.")
-    if not sandbox.has_mounts:
-        detail = f"{sandbox.description}: only file permissions hold the model's code"
-        return Diagnosis("sandbox", "warning", detail, "Allow namespaces, and install bubblewrap.")
+    if not (sandbox.mode.hides_files and sandbox.mode.closes_network):
+        return Diagnosis(
+            "sandbox", "warning", sandbox.description(), "Allow namespaces, and install bubblewrap."
+        )
     if sandbox.settings.network:
-        remedy = "Remove `sandbox.network` unless the gates need it."
-        return Diagnosis("sandbox", "warning", sandbox.description, remedy)
+        remedy = "Remove `sandbox.network`, and list the hosts that the gates need under `sandbox.allow`."
+        return Diagnosis("sandbox", "warning", sandbox.description(), remedy)
     trees = "overlays" if stage.has_overlays else "copies, which is slower than overlays"
-    detail = f"{sandbox.mode.name}: a private file system, and no network after `setup`; trees are {trees}"
-    return Diagnosis("sandbox", "ok", detail)
+    hosts = in_a_row(sandbox.settings.allow) or "no host"
+    return Diagnosis(
+        "sandbox", "ok", f"{sandbox.description()}: roles and gates reach {hosts}; trees are {trees}"
+    )
 
 
 def _gate(name: str, gate: Gate, head: str, collector: Collector) -> Iterator[Diagnosis]:
     reruns = reruns_on(head, gate, head, collector)
     outcome = reruns.first
+    refusals = refusals_behind(reruns, collector) if outcome.failing else ""
+    outcome.advice = refusals or outcome.advice
     can_be_excused = outcome.explained and bool(outcome.named("passed"))
     if outcome.ok or not can_be_excused:
         yield _verdict(name, gate, outcome)
@@ -150,7 +155,7 @@ def _gate(name: str, gate: Gate, head: str, collector: Collector) -> Iterator[Di
         names = in_a_row(steady, name=lambda test: in_words(test, outcome.tests or ()))
         passed = count(len(outcome.named("passed")), "test")
         detail = _with_output(f"{gate} passed {passed}, and these fail already: {names}", outcome.output)
-        remedy = "Proofs leave them out, and loopbot's first work is a repair."
+        remedy = "Proofs leave them out" + ("." if refusals else ", and loopbot's first work is a repair.")
         remedy += " Or list them under `quarantine`."
         yield Diagnosis(name, "warning", detail, f"{outcome.advice} {remedy}".strip())
     if flaky:

@@ -91,7 +91,7 @@ def advice_on(output: str, config: Config, is_declared: Callable[[str], bool] = 
         remedy = "Start what it would under `services`, and point the tests there with `env`."
         return f"It needs Docker, which the sandbox does not have. {remedy} {_OR_QUARANTINE}"
     if _OFFLINE.search(output) and not config.sandbox.network:
-        remedy = "Download under `install`, or point a service's host at 127.0.0.1 in `env`."
+        remedy = "Download under `install`, list the host under `sandbox.allow`, or point a service at 127.0.0.1 in `env`."
         return f"It needs the network, which gates do not have. {remedy} {_OR_QUARANTINE}"
     if refused := _REFUSED.search(output):
         return _no_service(output[max(refused.start() - 500, 0) : refused.end() + 500], config)
@@ -116,6 +116,10 @@ def advice_on(output: str, config: Config, is_declared: Callable[[str], bool] = 
     if re.search(_NOT_INSTALLED, output, re.M):
         return "A program or a plugin is missing. Install it in the job, or under `install`."
     return _something_absent(output, is_declared)
+
+
+def mentions_the_network(output: str) -> bool:
+    return bool(_OFFLINE.search(output) or _REFUSED.search(output) or "Failed to connect" in output)
 
 
 def _something_absent(output: str, is_declared: Callable[[str], bool]) -> str:

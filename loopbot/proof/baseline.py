@@ -1,9 +1,11 @@
 """Whether a commit is green, red, or cannot be judged in this set-up."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.errors import BrokenSetUp, ServiceError, SetupFailed
 from loopbot.core.settings.packages import Gate, all_gates
@@ -13,9 +15,9 @@ from loopbot.proof.change import Change
 from loopbot.proof.collect import Collector, require_packages
 from loopbot.proof.identity import in_words
 from loopbot.proof.judge.reruns import RUNS_TO_SEE_A_PASS, Reruns
-from loopbot.proof.outcome import CANNOT_RUN, Tally
+from loopbot.proof.outcome import CANNOT_RUN, Outcome, Tally
 from loopbot.proof.packages import try_each_alone
-from loopbot.proof.run import usual_run
+from loopbot.proof.run import Run, usual_run
 from loopbot.proof.suite import Suite
 
 LOOK_BACK = 10  # commits
@@ -25,7 +27,7 @@ _NO_SIGN_OF_WORKING = "This gate has not been seen to work here, on this commit 
 class Health(Struct, frozen=True):
     state: Literal["green", "red", "setup"]
     evidence: str = ""
-    failing: list[str] = []  # the tests, or a gate that names none
+    failing: list[str] = []  # the tests, or a gate that names none, which a repair could mend
     others_go_on: bool = False  # every failure is a named test, which a change's proof can leave out
 
 
@@ -66,6 +68,24 @@ def sort_failures(reruns: Reruns, most_runs: int = RUNS_TO_SEE_A_PASS) -> tuple[
     return steady, flaky
 
 
+def refusals_behind(reruns: Reruns, collector: Collector) -> str:
+    """On the hosts that a failing gate asks for in vain, and does not ask for when it passes."""
+    refusals = collector.refusals(reruns.run)
+    if refusals and (passing := _one_that_passes(reruns, collector)):
+        anyway = collector.refusals(passing)
+        refusals = [each for each in refusals if each not in anyway]
+    for sentence in refusals:
+        collector.progress.say(sentence)
+    return " ".join(refusals)
+
+
+def _one_that_passes(reruns: Reruns, collector: Collector) -> Run | None:
+    if reruns.first.explained:
+        return replace(reruns.run, left_out=reruns.first.failed_names)
+    recent = _recent_runs(reruns.run.tree.commit, reruns.run.gate, collector)
+    return next((run for run, outcome in recent if outcome.ok), None)
+
+
 def _of_gate(commit: str, gate: Gate, collector: Collector) -> Health:
     if not collector.outcome(commit, gate, commit).failing:
         return Health("green")
@@ -75,23 +95,31 @@ def _of_gate(commit: str, gate: Gate, collector: Collector) -> Health:
     if outcome.names_its_failures and not steady:
         return Health("green")
     output = reruns.output or collector.seen.again(reruns.run, outcome).output  # a stored result has none
-    evidence = redact(f"{outcome.advice}\n{gate} {outcome.fault}.\n{shorten(output, 4000)}".lstrip())
+    refusals = refusals_behind(reruns, collector)
+    evidence = redact(
+        f"{refusals or outcome.advice}\n{gate} {outcome.fault}.\n{shorten(output, 4000)}".lstrip()
+    )
     has_run = bool(outcome.named("passed"))
     if outcome.exit in CANNOT_RUN or not (has_run or _has_passed_lately(commit, gate, collector)):
         return Health("setup", f"{_NO_SIGN_OF_WORKING}\n{evidence}")
+    if refusals:  # no change to the code is known to mend that
+        return Health("red" if outcome.explained else "setup", evidence, others_go_on=outcome.explained)
     failing = [f"{gate}: {in_words(test)}" for test in steady] or [str(gate)]
     return Health("red", evidence, failing, others_go_on=outcome.explained)
 
 
 def _has_passed_lately(commit: str, gate: Gate, collector: Collector) -> bool:
     """Here, and under today's settings. Then the code broke it, and not the set-up."""
+    outcomes = (outcome for _, outcome in _recent_runs(commit, gate, collector))
+    return any(each.named("passed") or (each.ok and each.tests is None) for each in outcomes)
+
+
+def _recent_runs(commit: str, gate: Gate, collector: Collector) -> Iterator[tuple[Run, Outcome]]:
     if origin := collector.stage.upstream.origin:
         with suppress(ServiceError):
             origin.deepen(commit, LOOK_BACK)
     _, *earlier = collector.store.git("rev-list", "--first-parent", f"-{LOOK_BACK}", commit).split()
     for each in dict.fromkeys([*earlier[:1], *earlier[2:3], *earlier[-1:]]):
         with suppress(SetupFailed):
-            outcome = collector.pool[usual_run(collector.config, each, gate, each)]
-            if outcome.named("passed") or (outcome.ok and outcome.tests is None):
-                return True
-    return False
+            run = usual_run(collector.config, each, gate, each)
+            yield run, collector.pool[run]

@@ -1,9 +1,12 @@
 """Where the judge's results come from: the pool, the runner behind it, and what earlier jobs found."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import count
 
-from loopbot.core.errors import Unavailable
+from msgspec.structs import replace
+
+from loopbot.core.errors import SetupFailed, Unavailable
 from loopbot.core.progress import Progress
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.packages import Gate, all_gates, is_within
@@ -17,8 +20,10 @@ from loopbot.proof.outcome import Outcome
 from loopbot.proof.pool import Pool
 from loopbot.proof.run import Run, usual_run
 from loopbot.proof.runner import Runner, ecosystem_for
-from loopbot.sandbox.install import Installer, Recipe
-from loopbot.sandbox.launch import Access, Sandbox
+from loopbot.sandbox.access import Access
+from loopbot.sandbox.install.installer import Installer, Recipe
+from loopbot.sandbox.launch import Sandbox
+from loopbot.sandbox.network.traffic import Traffic
 from loopbot.sandbox.stage import Stage
 from loopbot.sandbox.work_tree import WorkTree
 
@@ -35,7 +40,7 @@ class Collector:
         recall: Recall = nothing,
     ) -> None:
         self.store, self.config, self.progress = folder.store, config, progress
-        self.sandbox = Sandbox(config, folder.checkout, [each.toolchain for each in LANGUAGES])
+        self.sandbox = Sandbox(config, folder.checkout, [each.toolchain for each in LANGUAGES], progress)
         self.stage = Stage(folder, self.sandbox, upstream, progress)
         self.installer = Installer(self.stage, ecosystem_for(config))
         self.runner, self.known = Runner(self.installer), Known(self.stage, recall)
@@ -49,6 +54,12 @@ class Collector:
     def outcome(self, commit: str, gate: Gate, base: str) -> Outcome:
         return self.seen.of(usual_run(self.config, commit, gate, base))
 
+    def refusals(self, run: Run) -> list[str]:
+        """Make the run again, to find out which hosts it asks for in vain."""
+        with suppress(SetupFailed):  # a service may want a port that is then bridged
+            return self.pool[replace(run, names_hosts=True)].refusals if self.sandbox.is_guarded else []
+        return []
+
     def require_ready(self, commit: str, afresh: bool = False) -> None:
         """Raises SetupFailed unless the commit can be installed and set up, and its services start.
 
@@ -57,7 +68,7 @@ class Collector:
         prepared = self.installer.prepared(Recipe(commit, turn=next(self._turns) if afresh else 0))
         if self.config.services:
             tree = WorkTree(self.stage, prepared.layers)
-            tree.run("true", Access(services=True))
+            tree.run("true", Access(services=True, traffic=Traffic()))
             tree.close()
 
     def require_working(self, base: str) -> None:

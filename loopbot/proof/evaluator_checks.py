@@ -12,8 +12,8 @@ from loopbot.core.evidence import Proof
 from loopbot.core.secrets import scrub
 from loopbot.core.text import shorten
 from loopbot.core.verdict import Check, Ending
-from loopbot.sandbox.install import Installer, Recipe
-from loopbot.sandbox.launch import Access
+from loopbot.sandbox.access import Access
+from loopbot.sandbox.install.installer import Installer, Recipe
 from loopbot.sandbox.work_tree import WorkTree
 
 LEAST_SECONDS = 60  # for one run, unless `limits.gate_minutes` is less

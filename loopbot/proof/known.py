@@ -46,7 +46,7 @@ class Known:
             stage, config = self._stage, self._stage.config
             tree = fingerprint_of_code(stage.store, commit, config)
             preparation = (config.install, config.install_from, config.setup, config.submodules)
-            surroundings = (config.env, config.services, config.sandbox, stage.sandbox.description)
+            surroundings = (config.env, config.services, config.sandbox, stage.sandbox.description())
             settings = (_LAYOUT, tree, preparation, config.quarantine, surroundings, self._programs)
             self._keys[commit] = hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:24]
         return self._keys[commit]

@@ -6,6 +6,7 @@ from loopbot.core.errors import SetupFailed, Unavailable
 from loopbot.core.evidence import Finding, Proof
 from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import Gate
+from loopbot.proof.advice import mentions_the_network
 from loopbot.proof.change import Change
 from loopbot.proof.collect import Collector, absent_packages
 from loopbot.proof.guards import guards, tampering
@@ -23,7 +24,6 @@ def prove(change: Change, terms: Terms, collector: Collector) -> Proof:
     config, progress = collector.config, collector.progress
     trial = Trial(change, terms, _packages(change, collector), collector.seen, progress)
     proof = tier.before_any_run(trial, guards.guard(change, config, terms))
-    proof.sandbox = collector.sandbox.description
     progress.say(f"V0 guards: {'passed' if proof.passed else 'failed'}")
     try:
         if proof.passed:
@@ -32,6 +32,8 @@ def prove(change: Change, terms: Terms, collector: Collector) -> Proof:
                 climb(trial, proof)
         if proof.passed and proof.tier:
             _mutate(trial, collector, proof)
+        elif not proof.passed:
+            _name_refused_hosts(trial, collector, proof)
     except SetupFailed as error:
         if isinstance(error, Unavailable):
             collector.require_working(change.base)
@@ -40,6 +42,8 @@ def prove(change: Change, terms: Terms, collector: Collector) -> Proof:
     finally:
         collector.runner.forget(but=Tree(change.base))
     proof.findings += _shared_state(collector)
+    proof.hosts = collector.sandbox.traffic.hosts
+    proof.sandbox = collector.sandbox.description(proof.hosts)
     return tier.conclude(trial, proof)
 
 
@@ -91,6 +95,13 @@ def _packages(change: Change, collector: Collector) -> Packages:
     return Packages(to_run, skipped, removed=[name for name in absent if name not in never_there])
 
 
+def _name_refused_hosts(trial: Trial, collector: Collector, proof: Proof) -> None:
+    """For the log. It decides nothing, so it is tried only where the output points that way."""
+    failed = [ran for ran in proof.commands if ran.on == "change" and mentions_the_network(ran.output)]
+    for ran in failed[-1:]:
+        collector.refusals(trial.run_of(Gate(ran.run, ran.package), trial.suite.head))
+
+
 def _mutate(trial: Trial, collector: Collector, proof: Proof) -> None:
     """Last, since what it finds fails nothing."""
     seconds = min(trial.config.limits.mutant_minutes * 60, trial.terms.spare_seconds)
@@ -108,9 +119,9 @@ def _shared_state(collector: Collector) -> Iterator[Finding]:
     for name in [name for name, service in services.items() if service.port and not service.reset]:
         message = f"The service {name} is the job's own and has no `reset`, so runs may share its state."
         yield Finding("shared-state", "", message, "note")
-    if services and not sandbox.has_mounts:
+    if services and not sandbox.mode.closes_network:
         message = (
-            "The sandbox has no namespaces. Services started fresh, but on the job's own loopback, and "
+            "The sandbox cannot close the network. Services started fresh, but on the job's own loopback, and "
             "gates and roles could reach anything else there and share its state."
         )
         yield Finding("shared-state", "", message, "note")

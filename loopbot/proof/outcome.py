@@ -54,6 +54,7 @@ class Outcome(Struct, omit_defaults=True):
     timed_out: bool = False
     out_of_memory: bool = False
     peak_bytes: int = 0
+    refusals: list[str] = []  # sentences on the hosts that it asked for in vain
     advice: str = ""  # from a known error text, for people; it decides nothing
     failures: dict[str, str] = {}  # what the first few failed tests said
     symptoms: dict[str, str] = {}  # for every failed test, in quarantine or not, a hash of how it failed

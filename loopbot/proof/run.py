@@ -31,6 +31,7 @@ class Run(Struct, frozen=True):
     shows_it_to_setup: bool = False  # and to `install`, which otherwise never see one
     laid_over: tuple[tuple[str, bytes], ...] = ()  # files that are replaced after `setup`
     watched: tuple[str, ...] = ()  # files and folders that the gate may not open
+    names_hosts: bool = False  # to find out which it asks for
     left_out: tuple[str, ...] = ()  # the names of tests
     stops_early: bool = False  # at the first failure, if the runner can be told to
     in_full: bool = False  # installed in a whole checkout, whatever `install_from` says

@@ -16,9 +16,10 @@ from loopbot.proof.reports.outcomes import read_outcome
 from loopbot.proof.reports.read import USUAL_NAME
 from loopbot.proof.reports.sources import Sources
 from loopbot.proof.run import Run, Tree
-from loopbot.sandbox.install import Ecosystem, Installer, Recipe
-from loopbot.sandbox.launch import Access
+from loopbot.sandbox.access import Access
+from loopbot.sandbox.install.installer import Ecosystem, Installer, Recipe
 from loopbot.sandbox.layers import Layers
+from loopbot.sandbox.network.traffic import Traffic
 from loopbot.sandbox.work_tree import Conditions, WorkTree
 from loopbot.system.once import Once
 
@@ -120,9 +121,20 @@ class Runner:
         reports.mkdir()
         reports.chmod(0o777)
         places = {"report": shlex.quote(f"{reports}/{USUAL_NAME}"), "report_dir": shlex.quote(str(reports))}
-        access = Access(services=True, values=values, watched=run.watched)
+        traffic = Traffic()
+        access = Access(
+            services=True, values=values, watched=run.watched, names_hosts=run.names_hosts, traffic=traffic
+        )
         result = tree.run(fill(command, places), access, run.seconds, gate.package)
-        return read_outcome(gate, result, reports, tree.room.tree, self._config, Sources(self._store, commit))
+        if commit != run.base:
+            self._stage.sandbox.traffic.add(traffic)
+        outcome = read_outcome(
+            gate, result, reports, tree.room.tree, self._config, Sources(self._store, commit)
+        )
+        outcome.refusals = traffic.refusals
+        if outcome.refusals and not outcome.ok:
+            outcome.advice = " ".join(outcome.refusals)
+        return outcome
 
     def _leaving_out(self, tests: Strings, command: str, files: dict[str, bytes]) -> tuple[str, Variables]:
         """Every runner is told, in variables that pass through a wrapper. Its helper lies beside the tree."""

@@ -48,6 +48,8 @@ def orientation(
         names = ", ".join(config.services)
         lifetime = "Each gate starts with them empty, whatever you do to yours."
         texts["Services"] = f"{names}: on 127.0.0.1. {lifetime}"
+    reach = {"Your shell and the gates reach": config.sandbox.allow, "`read` gets pages from": config.docs}
+    texts["Hosts"] = "\n".join(f"{lead} {', '.join(hosts)}." for lead, hosts in reach.items() if hosts)
     texts["Tests whose results do not count"] = ", ".join(config.quarantine)
     texts["Protected paths"] = ", ".join(config.protected)
     last = (f"{r.item}: {r.step}, {r.outcome}. {one_line(r.detail)}" for r in recent)

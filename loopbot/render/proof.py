@@ -1,9 +1,13 @@
 """A proof, told three ways: for a terminal, as Markdown and as JSON."""
 
+from collections.abc import Callable
+
 import msgspec
 
+from loopbot.core.events import Receipt
 from loopbot.core.evidence import Finding, Proof, Ran, RedGreen
-from loopbot.core.text import count, one_line, shorten
+from loopbot.core.settings.hosts import ANY_HOST
+from loopbot.core.text import count, in_a_row, one_line, shorten
 from loopbot.render import mutants
 from loopbot.render.text import block, cell, code, details, fit, inline
 
@@ -11,6 +15,11 @@ MOST_FINDINGS = 40
 MOST_OUTPUT_LINES = 20
 
 Row = tuple[str, list[str], str]  # the tier, what was checked, and the result
+
+
+def sandbox_of(record: Proof | Receipt, quote: Callable[[str], str] = str) -> str:
+    hosts = [host for host in record.hosts if host != ANY_HOST]
+    return f"sandbox: {record.sandbox}" + (f"; reached {in_a_row(hosts, 20, quote)}" if hosts else "")
 
 
 def _result(ran: Ran) -> str:
@@ -65,7 +74,7 @@ def as_text(proof: Proof) -> str:
     found = _rows(proof, "the base")
     rows = [(tier, one_line(", ".join(checks) or "guards", 70), result) for tier, checks, result in found]
     width = max(len(check) for _, check, _ in rows)
-    lines = [f"{proof.headline} at {proof.head[:7]} (needs {proof.required}; sandbox: {proof.sandbox})", ""]
+    lines = [f"{proof.headline} at {proof.head[:7]} (needs {proof.required}; {sandbox_of(proof)})", ""]
     lines += [f"  {tier}  {check:{width}}  {result}" for tier, check, result in rows]
     lines += [f"      {'mutants':{width}}  {tried}"] if (tried := mutants.tally(proof.mutants)) else []
     others = [finding for finding in _ordered(proof) if finding.effect != "fails"]
@@ -130,5 +139,5 @@ def _in_brief(output: str) -> str:
 
 
 def as_markdown(proof: Proof, base: str) -> str:
-    head = f"**{proof.headline}** at `{proof.head[:7]}` · sandbox: {proof.sandbox}"
+    head = f"**{proof.headline}** at `{proof.head[:7]}` · {sandbox_of(proof, code)}"
     return fit(head, [how_far(proof, base), mutants.as_markdown(proof.mutants), evidence(proof, base)])

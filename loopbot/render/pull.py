@@ -13,6 +13,7 @@ from loopbot.core.markers import unmarked
 from loopbot.render import mutants, rolling, template, verdict
 from loopbot.render import proof as told
 from loopbot.render.comments import contract_parts, found_elsewhere, reply
+from loopbot.render.proof import sandbox_of
 from loopbot.render.text import code, details, fit, inline, literal, mention, money, quoted
 
 _FIRST_LINE = re.compile(r"\*\*[^*\n]{1,500}\*\* at `[0-9a-f]{7}` · ")
@@ -100,7 +101,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
         _criteria(delivery),
         _contract(item.contract, delivery),
     ]
-    footer = f"Attempt {delivery.attempt} · {money(delivery.usd)} · sandbox: {proof.sandbox}"
+    footer = f"Attempt {delivery.attempt} · {money(delivery.usd)} · {sandbox_of(proof, code)}"
     return fit(" · ".join(facts), parts, f"{footer} · Check it yourself: {check}")
 
 

@@ -2,6 +2,7 @@
 
 from loopbot.core.events import Receipt
 from loopbot.core.text import one_line
+from loopbot.render.proof import sandbox_of
 from loopbot.render.text import code, inline, money
 
 
@@ -9,7 +10,7 @@ def as_text(receipt: Receipt) -> str:
     if not receipt.sandbox:
         return receipt.detail if receipt.step != "idle" else f"idle: {receipt.detail}"
     facts = [receipt.item, receipt.pull_request, money(receipt.usd)]
-    facts += [f"{receipt.seconds:g} s", f"sandbox: {receipt.sandbox}"]
+    facts += [f"{receipt.seconds:g} s", sandbox_of(receipt)]
     return f"{receipt.outcome}: {receipt.detail}\n{' · '.join(filter(None, facts))}"
 
 

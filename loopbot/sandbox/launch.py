@@ -1,93 +1,115 @@
-"""What a sandboxed command gets: its variables, its mounts, its services and the network."""
+"""Putting a sandboxed command together: its variables, its files, its services and its way out."""
 
-import math
 import os
 import secrets
-import stat
-import tempfile
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 
-from msgspec import Struct
-
 from loopbot.core.errors import UsageError
+from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings.config import CONFIG_PATH, Config
+from loopbot.core.settings.hosts import ANY_HOST, Host
 from loopbot.git.checkout import Checkout
 from loopbot.sandbox import toolchains
-from loopbot.sandbox.isolation.modes import Mount, Room, choose, program
+from loopbot.sandbox.access import Access
+from loopbot.sandbox.isolation.choose import choose
+from loopbot.sandbox.isolation.modes import SHARED_MEMORY, program
+from loopbot.sandbox.isolation.view import View, view_of
+from loopbot.sandbox.isolation.walls import Room, Walls
+from loopbot.sandbox.network.traffic import Traffic
 from loopbot.sandbox.services import service_plan
-from loopbot.sandbox.services.databases import POSTGRES_SOCKETS
-from loopbot.sandbox.services.service_plan import PYTHON, ServicePlan
-from loopbot.sandbox.toolchains import Toolchain
+from loopbot.sandbox.toolchains import ANY_LANGUAGE, Toolchain
+from loopbot.sandbox.way_out import WayOut
+from loopbot.system.folders import remove
 from loopbot.system.process import Launch, kill_marked
 
-_WATCH = Path(__file__).with_name("watch.py")
-
-
-class Access(Struct, frozen=True):
-    """What one command may do, beyond what the settings allow all."""
-
-    network: bool = False
-    offline: bool = False  # even if the settings open the network
-    most_bytes: float = math.inf  # of output, after which it is ended
-    services: bool = False
-    env: Sequence[str] = ()  # variables of the job to pass in
-    values: Mapping[str, str] = {}  # variables to set
-    watched: Sequence[str] = ()  # paths in the tree; it fails if it opens one, or anything in one
+_PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+_FOR_SCRIPTS = (_PYTHON, Path(sys.base_prefix, "lib"))
+_SCRIPTS = Path(__file__).parent
 
 
 class Sandbox:
-    def __init__(self, config: Config, checkout: Checkout, languages: Sequence[Toolchain]) -> None:
-        self.settings = settings = config.sandbox
-        self.languages, self.config, self._checkout = languages, config, checkout
-        self.mode = choose(settings)
+    def __init__(
+        self, config: Config, checkout: Checkout, languages: Sequence[Toolchain], progress: Progress
+    ) -> None:
+        self.config, self.settings, self._checkout = config, config.sandbox, checkout
+        self.languages = (ANY_LANGUAGE, *languages)
+        self.mode = choose(self.settings, checkout)
         self.has_mounts = self.mode.has_mounts
-        folders = (os.getenv("HOME"), os.getenv("RUNNER_TEMP"), checkout.root, checkout.git_dir)
-        self._private = [Path(folder).resolve() for folder in folders if folder]
-        self._read = [checkout.root / os.path.expanduser(path) for path in settings.read]
-        self._tools = toolchains.folders(os.environ, self._private, languages) if self.has_mounts else []
-        if self.mode.switches_user and not self.has_mounts:
-            self._check_plain_user()
+        self.is_guarded = self.mode.closes_network and not self.settings.network
+        self.traffic = Traffic(progress.say)  # of the model's code
+        self.hosts_of_the_base: set[Host] = set()  # that its `install` and `setup` used, as far as is known
+        self._shared = [self._path(each).resolve() for each in self.settings.share]
+        if absent := [path for path in self._shared if not path.exists()]:
+            reason = f"`sandbox.share` in {CONFIG_PATH} names {absent[0]}, which this machine lacks."
+            raise UsageError(reason, "Make it before loopbot runs, or remove it there.")
 
-    @property
-    def description(self) -> str:
-        return self.mode.name + (", network open" if self.settings.network or not self.has_mounts else "")
+    def description(self, hosts: Sequence[str] = ()) -> str:
+        """What held the model's code, which has reached these hosts."""
+        words = [self.mode.name]
+        if self.mode.switches_user and not self.mode.hides_files:
+            words.append("files open")
+        if not self.is_guarded:
+            words.append("network open")
+        elif ANY_HOST in hosts:
+            words.append("network open to the builder")
+        if self.settings.share:
+            words.append(f"sharing {' and '.join(self.settings.share)}")
+        return ", ".join(words)
 
     def launch(self, room: Room, argv: Sequence[str], access: Access) -> Launch:
-        network = access.network or (self.settings.network and not access.offline)
-        mark = secrets.token_hex(8)
-        variables = self._variables(room, access) | {"LOOPBOT_JOB": mark}
+        way_out, mark = WayOut(self.config, self.mode, access, self.languages), secrets.token_hex(8)
+        traffic, scripts = access.traffic or self.traffic, []
+        ending, writable, descriptors = ExitStack(), [room.work, room.scratch], []
+
+        def script(name: str, *arguments: str) -> list[str]:
+            scripts.append(_SCRIPTS / name)
+            return [str(_PYTHON), "-I", "-S", str(_SCRIPTS / name), *arguments]
+
         # On the command line, so that the programs which set up the sandbox do not get them.
         plain = service_plan.variables_for(self.config) | self.config.env | dict(access.values)
-        as_a_gate = self.mode.before_each_program(room)
+        as_a_gate = self.mode.before_each_program(room, self._shared)
         as_a_gate += ["/usr/bin/env", *map("=".join, plain.items())] if plain else []
-        command, services = [*as_a_gate, *argv], None
+        command = [*as_a_gate, *argv]
         if access.watched:
             (room.scratch / "watched").write_bytes(b"\0".join(map(os.fsencode, access.watched)))
-            command = [*PYTHON, str(_WATCH), str(room.scratch / "watched"), *command]
+            command = script("watch.py", str(room.scratch / "watched"), *command)
         if access.services and self.config.services:
-            is_cut_off = self.has_mounts and not network
-            services = ServicePlan(self.config, room.own / "services", self.has_mounts, is_cut_off)
-            command = [*services.command(as_a_gate), *command]
+            writable.append(folder := room.own / "services")
+            plan = service_plan.plan(self.config, folder, self.has_mounts, way_out.is_open, as_a_gate)
+            command = script("services/supervise.py", plan, *command)
+        if way_out.needs_a_proxy:
+            proxy = way_out.open_proxy(list(self.hosts_of_the_base), traffic)
+            ending.callback(proxy.close)
+            descriptors.append(proxy.descriptor)
+            command = script("network/doors.py", *proxy.arguments(way_out.proxy_variables), *command)
+        way_out.note_unseen(traffic)
 
         def sweep() -> None:
-            if services:
-                services.close()
+            ending.close()
             if not self.has_mounts:
-                kill_marked(mark, room.uid if self.mode.switches_user else None)
+                self._sweep(room, mark)
 
-        if self.has_mounts:
-            command = [
-                *self.mode.confine(room, self._mounts(room, bool(services), access), network),
-                *command,
-            ]
-        given = [os.environ[name] for name in access.env if name in os.environ]
-        folder = room.own if self.has_mounts else room.tree
-        return Launch(command, variables, folder, sweep, job_secrets(os.environ, also=given))
+        view = self._view_with_python.with_files(scripts) if scripts else self._view
+        walls = Walls(view, self._checkout.root, writable, self._shared, way_out.is_open, way_out.ports)
+        command = [*self.mode.confine(room, walls), *command]
+        variables = way_out.variables | self._variables(room, access) | {"LOOPBOT_JOB": mark}
+        hidden = job_secrets(os.environ, also=[os.environ[name] for name in access.env if name in os.environ])
+        start = room.own if self.has_mounts else room.tree
+        return Launch(command, variables, start, sweep, hidden, descriptors=descriptors)
+
+    def indexes(self) -> dict[str, str]:
+        """One that is under `install_env` is given only where that is."""
+        found = toolchains.indexes(os.environ, self.languages)
+        return {name: value for name, value in found.items() if name not in self.config.install_env}
 
     def _variables(self, room: Room, access: Access) -> dict[str, str]:
-        variables = toolchains.environment(os.environ, (*self.settings.env, *access.env), self.languages)
+        variables = self.indexes() if access.installs else {}
+        variables |= toolchains.environment(os.environ, (*self.settings.env, *access.env), self.languages)
         variables |= {"HOME": str(room.home), "USER": "loopbot", "LOGNAME": "loopbot"}
         variables.setdefault("SHELL", program("bash"))
         if not self.has_mounts:
@@ -97,64 +119,26 @@ class Sandbox:
                     variables[name] = value.format(tree=room.tree)
         return variables
 
-    def _mounts(self, room: Room, has_services: bool, access: Access) -> list[Mount]:
-        mounts: list[Mount] = [("proc", "", "/proc"), ("empty", "", POSTGRES_SOCKETS)]
-        for path in ("/tmp", "/var/tmp"):  # on disk, and new for each command
-            os.chmod(folder := tempfile.mkdtemp(dir=room.own), 0o1777)
-            mounts.append(("write", folder, path))
-        for path in filter(os.path.exists, toolchains.SYSTEM):
-            mounts.append(("link", os.readlink(path), path) if os.path.islink(path) else ("read", path, path))
-        inside_system = [str(path) for path in self._private if toolchains.is_system(path)]
-        for path in filter(os.path.exists, (*toolchains.SYSTEM_SECRETS, *inside_system)):
-            mounts.append(("empty", "", path) if os.path.isdir(path) else ("read", os.devnull, path))
-        mounts += _accounts(room, room.uid if self.mode.has_own_uid else os.geteuid())
-        root = self._checkout.root
-        shown = [*self._tools, *self._read, Path("/etc/resolv.conf").resolve()]
-        extra = toolchains.certificates(os.environ, self.languages)
-        extra += (*service_plan.NEEDED_INSIDE, _WATCH) if has_services or access.watched else ()
-        # What is in sight anyway may be a link in a read-only folder, which cannot be mounted over.
-        outside = [path for path in extra if not toolchains.is_system(path)]
-        shown += [path for path in outside if {*shown, *extra}.isdisjoint(path.parents)]
-        shown = [path for path in dict.fromkeys(shown) if path.exists()]
-        # The tree also covers the job's checkout, so an editable install of that tests the right code.
-        # What lives in the checkout, such as its virtual environment, goes on top.
-        within = [path for path in shown if path.is_relative_to(root)]
-        mounts += [("read", str(path), str(path)) for path in shown if path not in within]
-        mounts += [("write", str(room.tree), str(root)), *(("read", str(path), str(path)) for path in within)]
-        mounts += [("read", str(path), str(view)) for view, path in room.objects.items()]
-        # The tree and the home are one mount, so that installers can link from their caches.
-        writable = [room.work, room.scratch, *([room.own / "services"] if has_services else [])]
-        return mounts + [("write", str(path), str(path)) for path in writable]
+    @cached_property
+    def _view(self) -> View:
+        if not self.mode.hides_files:
+            return View()
+        folders = (os.getenv("HOME"), os.getenv("RUNNER_TEMP"), self._checkout.root, self._checkout.git_dir)
+        private = [Path(folder).resolve() for folder in folders if folder]
+        view = view_of(os.environ, self.languages, private, [self._path(each) for each in self.settings.read])
+        return view.with_links_to([self._path(each) for each in self.settings.share])
 
-    def _check_plain_user(self) -> None:
-        """Without namespaces, file permissions are all that there is."""
-        remedy = f"allow namespaces and install bubblewrap, or set `sandbox: {{mode: none}}` in {CONFIG_PATH}"
-        for entry in toolchains.path_entries(os.environ):
-            programs = (path for path in entry.iterdir() if path.exists())
-            if hidden := next((path for path in programs if not _open_to_all(path.resolve().parent)), None):
-                raise UsageError(
-                    f"The sandbox's user cannot reach the toolchain in {hidden.resolve().parent}, and would "
-                    f"silently use another.",
-                    f"Install it outside a private home or take it off PATH; or {remedy}.",
-                )
-        for path in self._checkout.files_with_credentials():
-            if _open_to_all(path.parent) and path.stat().st_mode & stat.S_IROTH:
-                reason = f"The sandbox's user could read the token in {path}."
-                raise UsageError(reason, f"Run `chmod o-r` on it; or {remedy}.")
+    @cached_property
+    def _view_with_python(self) -> View:
+        return self._view.with_files(_FOR_SCRIPTS)
 
+    def _path(self, given: str) -> Path:
+        return self._checkout.root / os.path.expanduser(given)
 
-def _accounts(room: Room, uid: int) -> list[Mount]:
-    """The machine's, and one for the sandbox's user: PostgreSQL, among others, refuses a user with no name."""
-    lines = {"passwd": f"loopbot:x:{uid}:{uid}::{room.home}:/bin/sh\n", "group": f"loopbot:x:{uid}:\n"}
-    mounts: list[Mount] = []
-    for name, line in lines.items():
-        real, own = Path("/etc", name), room.own / name
-        if real.is_file() and not real.is_symlink():
-            own.write_bytes(real.read_bytes().rstrip() + b"\n" + os.fsencode(line))
-            own.chmod(0o644)
-            mounts.append(("read", str(own), str(real)))
-    return mounts
-
-
-def _open_to_all(folder: Path) -> bool:
-    return all(path.stat().st_mode & stat.S_IXOTH for path in (folder, *folder.parents))
+    def _sweep(self, room: Room, mark: str) -> None:
+        """With no namespaces, nothing ends with the command by itself."""
+        kill_marked(mark, room.uid if self.mode.switches_user else None)
+        for path in SHARED_MEMORY.glob("*") if self.mode.switches_user else ():
+            with suppress(OSError):
+                if path.lstat().st_uid == room.uid:
+                    remove(path)

@@ -6,12 +6,13 @@ import tempfile
 from pathlib import Path
 
 from loopbot.core.progress import Progress
+from loopbot.core.settings.hosts import parse_host
 from loopbot.git.submodules import Submodules
 from loopbot.git.upstream import Upstream
 from loopbot.git.work_folder import WorkFolder
 from loopbot.sandbox import overlays
 from loopbot.sandbox.copies import Copies
-from loopbot.sandbox.isolation.modes import Room
+from loopbot.sandbox.isolation.walls import Room
 from loopbot.sandbox.launch import Sandbox
 from loopbot.system import memory
 from loopbot.system.folders import give_to
@@ -39,9 +40,11 @@ class Stage:
     @property
     def jobs(self) -> int:
         """How many commands may run at once. More than one only if they would share no file, port or service."""
+        settings = self.config.sandbox
         has_outside_services = any(service.port for service in self.config.services.values())
-        are_apart = self.has_overlays and not self.config.sandbox.network and not has_outside_services
-        return self.config.limits.jobs if are_apart else 1
+        has_local_hosts = any(parse_host(each).is_loopback for each in settings.allow)
+        may_meet = has_outside_services or has_local_hosts or settings.network or settings.share
+        return self.config.limits.jobs if self.has_overlays and not may_meet else 1
 
     @property
     def most_memory(self) -> int:

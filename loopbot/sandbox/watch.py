@@ -3,6 +3,7 @@
 import ctypes
 import os
 import select
+import subprocess
 import sys
 
 OPENED, DO_NOT_FOLLOW = 0x20, 0x2000000
@@ -14,5 +15,5 @@ if __name__ == "__main__":
         paths = filter(os.path.lexists, listing.read().split(b"\0"))
     if any(libc.inotify_add_watch(events, path, OPENED | DO_NOT_FOLLOW) < 0 for path in paths):
         sys.exit("loopbot: the files cannot be watched")
-    failed = os.spawnvp(os.P_WAIT, sys.argv[2], sys.argv[2:])
+    failed = subprocess.call(sys.argv[2:])
     sys.exit(bool(failed or select.select([events], [], [], 0)[0]))

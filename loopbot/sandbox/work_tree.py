@@ -10,11 +10,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.errors import SetupFailed
+from loopbot.core.errors import ServiceError, SetupFailed
 from loopbot.core.settings.scripts import as_script
 from loopbot.sandbox import overlays
+from loopbot.sandbox.access import Access
 from loopbot.sandbox.isolation.modes import program
-from loopbot.sandbox.launch import Access
 from loopbot.sandbox.layers import Layers
 from loopbot.sandbox.services.service_plan import raise_service_fault
 from loopbot.sandbox.stage import Stage
@@ -60,22 +60,29 @@ class WorkTree:
             before = overlays.mounting(self.written(), self.layers, stage.work)
         else:
             stage.copies.show(self.written(), self.layers)
+
+        def is_called_off() -> bool:
+            return conditions.is_called_off() or access.ends_when()
+
         bash = (program("bash"), "--noprofile", "--norc", *arguments)
         launch = stage.sandbox.launch(self.room, bash, access)
         share = stage.most_memory / (stage.jobs if conditions.has_company else 1)
-        launch = replace(launch, argv=[*before, *launch.argv], is_called_off=conditions.is_called_off)
+        launch = replace(launch, argv=[*before, *launch.argv], is_called_off=is_called_off)
         return replace(launch, most_memory=min(share, conditions.most_memory))
 
     def run(self, command: str, access: Access, seconds: float = 0, folder: str = "") -> Result:
-        stage = self._stage
+        stage, failures = self._stage, (access.traffic or self._stage.sandbox.traffic).failures
+        failures_before = len(failures)
         launch = self.launch(access, "-o", "pipefail", "-c", as_script(command, folder))
         left = max(self._conditions.deadline - time.monotonic(), 0.1)
         seconds = min(seconds or stage.config.limits.gate_minutes * 60, left)
-        result = process.run(launch, seconds, access.most_bytes)
+        result = process.run(launch, seconds, access.most_bytes, access.keep_bytes)
         if self._conditions.is_called_off():
             raise InterruptedError
         if stage.work_folder.is_full:  # so whatever it says is not about the code
             raise OSError(errno.ENOSPC, "The disk is full", str(stage.work_folder.path))
+        if len(failures) > failures_before:
+            raise ServiceError(failures[-1], "The next run carries on.")
         if access.services and stage.config.services:
             raise_service_fault(result)
         return result

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from loopbot.sandbox.install import Installer, Prepared, Recipe
-from loopbot.sandbox.launch import Access
+from loopbot.sandbox.access import Access
+from loopbot.sandbox.install.installer import Installer, Prepared, Recipe
 from loopbot.sandbox.layers import GIT_DIR, is_a_folder, merged
 from loopbot.sandbox.shell import Shell
 from loopbot.sandbox.snapshot import Snapshots
@@ -31,7 +31,10 @@ class Workspace:
             tree = WorkTree(self._stage, prepared.layers)
             checkouts.write_refs(self._commit, False, checkouts.write_whole(self._commit, tree.upper))
             ignored = [*checkouts.litter, *_ignoring_themselves(prepared)]
-            self._snapshots = Snapshots(checkouts.git_in(tree.upper), tree.upper / "index", ignored)
+            index = (tree.upper / "index").rename(tree.room.own / "index")  # out of the role's reach
+            self._snapshots = Snapshots(
+                checkouts.git_in(tree.upper).with_env(GIT_INDEX_FILE=index), index, ignored
+            )
             if os.path.lexists(tree.upper / "tree/.gitattributes"):  # which can make a fresh file look edited
                 self._snapshots.disown(self._snapshots.edited())
             self._tree = tree
@@ -47,7 +50,8 @@ class Workspace:
 
     def stamps(self, paths: list[str]) -> list[int | None]:
         """For each file, something that changes when it is written."""
-        files = [self.tree().written() / "tree" / path for path in paths]
+        written = self.tree().written() if paths else Path()
+        files = [written / "tree" / path for path in paths]
         return [file.lstat().st_ctime_ns if os.path.lexists(file) else None for file in files]
 
     def install_again(self) -> None:

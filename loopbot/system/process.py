@@ -43,6 +43,7 @@ class Launch(Struct, frozen=True):
     secrets: Sequence[str] = ()  # to mask in its output
     is_called_off: Callable[[], bool] = lambda: False  # by another thread; it then ends as at its time limit
     most_memory: float = math.inf  # in bytes, for all its processes together
+    descriptors: Sequence[int] = ()  # for it to inherit
 
 
 class Capture:
@@ -86,9 +87,13 @@ class Process:
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            pass_fds=launch.descriptors,
             start_new_session=True,
         )
         memory.end_first(self.child.pid)
+        assert self.child.stdout
+        with suppress(OSError):  # so that another user can open it again, as /dev/stderr
+            os.fchmod(self.child.stdout.fileno(), 0o622)
 
     def write(self, text: str) -> None:
         assert self.child.stdin
@@ -142,9 +147,9 @@ class Process:
                     pipe.close()
 
 
-def run(launch: Launch, seconds: float, most_bytes: float = math.inf) -> Result:
+def run(launch: Launch, seconds: float, most_bytes: float = math.inf, keep: int = KEEP_BYTES) -> Result:
     started, printed = time.monotonic(), 0
-    capture = Capture(KEEP_BYTES, launch.secrets)
+    capture = Capture(keep, launch.secrets)
     process = Process(launch)
 
     def result(code: int, **how: bool) -> Result:

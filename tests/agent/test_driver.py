@@ -132,7 +132,7 @@ def test_cost_comes_from_the_usage_and_helpers_share_the_budget(world):
     receipt = world.run()
     assert receipt["usd"] == pytest.approx((2 * (1000 * 2 + 2000 * 2.5 + 3000 * 0.2) + 100 * 10) / 1e6)
     helper = world.model.asked("helper")[0].body
-    assert (helper["model"], len(helper["tools"])) == ("claude-sonnet-5-6", 2)
+    assert (helper["model"], len(helper["tools"])) == ("claude-sonnet-5-6", 3)
     assert world.model.asked("builder")[1].results == ["Made."]
     assert helper["cache_control"] == helper["system"][0]["cache_control"] == {"type": "ephemeral"}
 

@@ -126,7 +126,7 @@ def test_a_known_cause_comes_with_the_setting_that_mends_it(folder, doctor, prin
 
 
 def test_failing_and_flaky_tests_are_shown_and_fail_nothing(folder, doctor, pipe):
-    pipe.feed(*["true"] * 3, "false", *["true"] * 50)
+    pipe.feed(*["true"] * 4, "false", *["true"] * 50)
     tests = {"tests/test_red.sh": "false\n", "tests/test_z.sh": f"read next < {pipe}; $next\n"}
     start(folder, tests, sandbox=pipe.in_sight)
     checks = doctor(folder)

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from loopbot.agent.script import call, stream
+from tests.rig import responses
 
 KEY = "dummy-model-key-0123456789"
 PARAMETERS = {
@@ -80,6 +81,8 @@ class Request:
 
     @property
     def role(self):
+        if self.path.endswith(("?beta=true", "/responses")):
+            return "agent"
         names = {tool["name"] for tool in self.body.get("tools", [])}
         return next((role for name, role in ROLES.items() if name in names), "helper")
 
@@ -196,7 +199,7 @@ class Model:
             return Fault(500, "internal_error", message=f"{why} Please request fewer output tokens.")
         queue = self.queues[request.role]
         reply = queue.popleft() if queue else self.otherwise
-        if why := objection(request.body) or (
+        if why := (request.role != "agent" and objection(request.body)) or (
             reply is None and f"no reply is scripted for the {request.role}"
         ):
             self.refused.append(why)
@@ -211,6 +214,8 @@ class Model:
 
     def events(self, request, turn):
         body = request.body
+        if request.path.endswith("/responses"):
+            return responses.events(body["model"], turn.content, self.billed[body["model"]])
         signature = _signature(body, len(body["messages"]))
         content = [
             {**block, "signature": f"{signature}/{place}"} if block["type"] == "thinking" else block
@@ -305,7 +310,9 @@ class _Server(ThreadingHTTPServer):
 def open_model():
     server = _Server(("127.0.0.1", 0), _Handler)
     server.model = model = Model()
-    model.env = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{server.server_port}"}
+    url = f"http://127.0.0.1:{server.server_port}"
+    model.env = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url}
+    model.as_openai = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1"}
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:
         yield model

@@ -230,10 +230,10 @@ class World:
         path = dict.fromkeys([str(Path(sys.executable).parent), *os.get_exec_path()])
         return os.environ | {"PATH": os.pathsep.join(path)} | self.env | more
 
-    def spawn(self, *arguments, python=(), **env):
+    def spawn(self, *arguments, python=(), before=(), **env):
         """The real command, as a process of its own."""
         return subprocess.Popen(
-            [sys.executable, *python, "-m", "loopbot", *arguments],
+            [*before, sys.executable, *python, "-m", "loopbot", *arguments],
             cwd=self.checkout,
             env=self.environment(**env),
             stdout=subprocess.PIPE,

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests.rig import needs
+from tests.rig.modes import SYSTEM_PATH
 from tests.rig.world import bash, finish, make
 
-SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 SOMEBODY_ELSE = "12345:12345"
 
 
@@ -33,7 +33,7 @@ def test_a_builders_daemon_ends_though_root_cannot_read_its_environment(world):
     )
 
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["sandbox"] == "user, network open"
+    assert json.loads(done.stdout)["sandbox"] == "user, no namespaces"
     commands = map(str, Path("/proc").glob("[0-9]*/cmdline"))
     assert subprocess.run(["grep", "-qs", "98765[1]", *commands]).returncode
 

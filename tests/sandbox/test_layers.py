@@ -13,8 +13,8 @@ from loopbot.git.checkout import Checkout
 from loopbot.git.upstream import Upstream
 from loopbot.git.work_folder import open_work_folder
 from loopbot.proof.collect import Collector
-from loopbot.sandbox.install import Recipe
-from loopbot.sandbox.launch import Access
+from loopbot.sandbox.access import Access
+from loopbot.sandbox.install.installer import Recipe
 from loopbot.sandbox.work_tree import Conditions, WorkTree
 from loopbot.sandbox.workspace import open_workspace
 from tests.rig import needs

@@ -5,18 +5,18 @@ import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from loopbot.sandbox.isolation import modes
+from loopbot.sandbox.isolation import choose
 from tests.rig import needs
 from tests.rig.model import KEY
+from tests.rig.modes import SYSTEM_PATH
+from tests.rig.mounts import with_own_mounts
 from tests.rig.world import bash, finish, make, restate
 
 SECRET = "dummy-secret-0123456789"
-SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 @pytest.fixture(params=["bubblewrap", "user"])
@@ -96,19 +96,38 @@ def test_this_python_runs_inside_and_the_planners_writes_are_thrown_away(world, 
     assert "src/x" not in world.git("ls-tree", "-r", f"origin/{world.site.pulls()[0].branch}")
 
 
-def test_setup_has_the_network_and_only_the_bases_downloads_last(world, mode):
-    with socket.create_server(("127.0.0.1", 0), backlog=50) as listener:
-        setup = f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
-        setup += " && mkdir -p ~/.cache/pip && ls src | tee ~/other >> ~/.cache/pip/saw && ! env | grep TOKEN"
-        world.start("alpha", sandbox={"mode": mode}, setup=[setup])
-        assert world.run(LOOPBOT_CACHE=str(world.folder / "cache"))["tier"] == "V2"
+def test_only_the_bases_downloads_last(world, mode):
+    setup = "mkdir -p ~/.cache/pip && ls src | tee ~/other >> ~/.cache/pip/saw && ! env | grep TOKEN"
+    world.start("alpha", sandbox={"mode": mode}, setup=[setup])
+    assert world.run(LOOPBOT_CACHE=str(world.folder / "cache"))["tier"] == "V2"
     (kept,) = (file for file in (world.folder / "cache/loopbot-install").rglob("*") if file.is_file())
     assert (kept.name, kept.read_text()) == ("saw", "old.txt\n")
 
 
+def test_a_setup_that_ignores_the_proxy_is_found_on_the_base_with_its_remedy(world):
+    with socket.create_server(("127.0.0.2", 0)) as listener:
+        ran = world.start("alpha", setup=[f"echo > /dev/tcp/127.0.0.2/{listener.getsockname()[1]}"]).loopbot(
+            "run"
+        )
+    assert ran.code == 2 and "not through the proxy" in ran.err and not world.model.requests
+
+
+@pytest.mark.sampled
+def test_setup_reaches_a_server_of_its_own_and_the_jobs_port_that_the_base_used(world, mode, listen):
+    listener = listen()
+    own = "{ python3 -m http.server -b 127.0.0.1 8123 & } && curl -fs --retry 20 --retry-all-errors --retry-delay 1"
+    setup = [
+        f"{own} http://localhost:8123/run.sh",
+        f"echo > /dev/tcp/127.0.0.1/{listener.server_port} && sleep 0.1",
+    ]
+    receipt = world.start("alpha", sandbox={"mode": mode}, setup=[*setup, "echo > /dev/stderr"]).run()
+    assert (receipt["tier"], receipt["hosts"]) == ("V2", [listener.host])
+
+
 def test_an_open_network_is_named(world, mode):
     world.start("alpha", sandbox={"mode": mode, "network": True})
-    assert world.run()["sandbox"] == f"{mode}, network open"
+    receipt = world.run()
+    assert (receipt["sandbox"], receipt["hosts"]) == (f"{mode}, network open", ["*"])
 
 
 def test_a_patched_dependency_never_reaches_the_gates(world, mode):
@@ -129,45 +148,60 @@ def test_a_patched_dependency_never_reaches_the_gates(world, mode):
     assert "test_alpha.sh failed" in world.run(code=1)["detail"]
 
 
-@pytest.fixture
-def no_namespaces(monkeypatch):
-    needs.sandbox("user")
-    monkeypatch.setattr(modes, "tool", lambda *_: "Operation not permitted")
+def test_a_program_that_is_a_link_into_another_folder_runs_without_its_hidden_files(world, mode, tmp_path):
+    """As /usr/bin/google-chrome leads into /opt."""
+    browser = tmp_path / "opt/vendor/browser"
+    browser.mkdir(parents=True)
+    (browser / "start").write_text(f"#!/bin/sh\ncat {browser}/version {browser}/.env\n")
+    (browser / "start").chmod(0o755)
+    (browser / "version").write_text("version 1\n")
+    (browser / ".env").write_text(SECRET)
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/a-browser").symlink_to(browser / "start")
+    linked = with_own_mounts('mount -t overlay -o "lowerdir=$1:/usr/bin" o /usr/bin', tmp_path / "bin")
+    world.start("alpha", sandbox={"mode": mode}).model.script(planner=[bash("a-browser"), restate()])
+    assert "shipped" in world.spawn("run", before=linked).communicate()[0]
+    assert world.model.asked("planner")[1].results == ["version 1\n"]
 
 
-def test_without_namespaces_a_private_toolchain_is_named(world, home, no_namespaces):
-    ran = world.start("alpha", sandbox={"mode": "auto"}).loopbot(
-        "run", PATH=f"{home}/.tools/bin:{SYSTEM_PATH}"
-    )
-    assert ran.code == 2 and f"cannot reach the toolchain in {home}/.tools/bin" in ran.err
+def test_a_shared_socket_answers_and_is_named(world, mode, tmp_path):
+    with socket.socket(socket.AF_UNIX) as listener:
+        (tmp_path / "run").symlink_to(tmp_path)  # as /var/run is a link
+        listener.bind(path := str(tmp_path / "run/s"))
+        listener.listen()
+        os.chmod(path, 0o666)
+        connect = f"python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect('{path}')\"; ls /dev"
+        world.start("alpha", sandbox={"mode": mode, "share": [path]})
+        world.model.script(planner=[bash(connect), restate()])
+        assert world.run()["sandbox"] == f"{mode}, sharing {path}"
+        listener.setblocking(False)
+        listener.accept()[0].close()
+    assert f"sharing {path}" in world.site.pulls()[0].body
+    assert len(world.model.asked("planner")[1].results[0].split()) < 16  # and no device of the job's
 
 
-def test_without_namespaces_a_separate_user_still_gets_no_secret(world, no_namespaces):
-    world.start("alpha", sandbox={"mode": "auto"})
-    world.model.script(
-        builder=[bash("id -u; cat /proc/*/environ; (env -i setsid sleep 987653 &)"), make(), finish()]
-    )
-    assert world.run(PATH=SYSTEM_PATH)["sandbox"] == "user, network open"
-    (seen,) = world.model.asked("builder")[1].results
-    assert seen[0] == "5" and f"/proc/{os.getpid()}/environ: Permission denied" in seen
-    assert subprocess.run(
-        ["grep", "-qs", "98765[3]", *map(str, Path("/proc").glob("[0-9]*/cmdline"))]
-    ).returncode
+def test_one_that_is_not_there_is_a_fault_of_the_set_up(world):
+    ran = world.start("alpha", sandbox={"share": ["/dev/no-such-device"]}).loopbot("run")
+    assert ran.code == 2 and "`sandbox.share`" in ran.err and not world.model.requests
 
 
 def test_with_no_sandbox_a_run_refuses(world, tmp_path):
     for program in ("git", "bash"):
         (tmp_path / program).symlink_to(shutil.which(program))
     ran = world.start("alpha", sandbox={"mode": "auto"}).loopbot("run", PATH=str(tmp_path))
-    assert ran.code == 2 and "No sandbox" in ran.err and "mode: none" in ran.err and not world.model.requests
+    assert ran.code == 2 and "Install bubblewrap" in ran.err and "mode: none" in ran.err
+    assert not world.model.requests
 
 
-def test_without_namespaces_a_readable_token_beside_gits_settings_is_named(world, no_namespaces):
-    with tempfile.NamedTemporaryFile("w", dir="/tmp") as beside:
-        os.chmod(beside.name, 0o644)
-        print(f"[http]\nextraheader = AUTHORIZATION: {SECRET}", file=beside, flush=True)
-        world.start("alpha", sandbox={"mode": "auto"}).git(
-            "-C", str(world.checkout), "config", "include.path", beside.name
-        )
-        ran = world.loopbot("run", PATH=SYSTEM_PATH)
-    assert ran.code == 2 and f"could read the token in {beside.name}" in ran.err
+def test_where_apparmor_stops_bubblewrap_the_cause_and_its_cure_are_named(world, tmp_path, monkeypatch):
+    (tmp_path / "kernel").mkdir()
+    (tmp_path / "kernel/apparmor_restrict_unprivileged_userns").write_text("1\n")
+    (tmp_path / "bwrap").write_text(
+        "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"
+    )
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setattr(choose, "KERNEL_SETTINGS", tmp_path)
+    world.start("alpha", sandbox={"mode": "bubblewrap"})
+    said = world.loopbot("run", PATH=f"{tmp_path}:{SYSTEM_PATH}").err
+    assert "AppArmor" in said and "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0" in said
+    assert "Install bubblewrap" not in said

@@ -297,6 +297,7 @@ class Receipt(Event, kw_only=True, tag="receipt"):
     usd_metered: float = 0  # the known part, where the whole is not
     seconds: float = 0
     sandbox: str | None = None
+    hosts: list[str] = []  # that the model's code reached
     more: bool = False  # approved work is still waiting; known only once the receipt is on the ledger
 
 

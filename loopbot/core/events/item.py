@@ -69,6 +69,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     outages: list[float] = []  # when each of the last runs, in a row, ended in one
     rests_until: float = 0
     usd: float | None = 0
+    hosts: list[str] = []  # that the model's code reached in earlier runs
 
     delivery: e.Delivery | None = None
     shown_at: float = 0  # when the delivery's own diff was first published

@@ -142,6 +142,7 @@ def _work(item: Item, event: e.Event) -> None:
             item.failures, item.kept, item.pauses = [], None, 0
     if isinstance(event, e.Receipt):
         item.usd = None if item.usd is None or event.usd is None else item.usd + event.usd
+        item.hosts = sorted({*item.hosts, *event.hosts})
 
 
 def _deliver(item: Item, event: e.Event) -> None:

@@ -45,6 +45,8 @@ class Service(Struct, frozen=True):
 class SandboxSettings(Struct, frozen=True):
     mode: Literal["auto", "bubblewrap", "user", "none"] = "auto"
     network: bool = False
+    allow: Strings = ()
+    share: Strings = ()
     read: Strings = ()
     env: Strings = ()
 
@@ -87,7 +89,8 @@ class Price(Struct, frozen=True):
 
 
 class OutsideBuilder(Struct, frozen=True):
-    command: str
+    agent: Literal["claude", "codex"] | None = None
+    command: str = ""
     env: Strings = ()
 
 
@@ -134,6 +137,7 @@ class Config(Struct, frozen=True):
     operators: Strings = ()
     label: str = "loop"
     sandbox: SandboxSettings = SandboxSettings()
+    docs: Strings = ()
     sweep: bool = True
     provider: Literal["auto", "anthropic", "bedrock", "vertex", "foundry"] = "auto"
     models: Models = Models()

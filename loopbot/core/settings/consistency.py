@@ -16,7 +16,9 @@ from loopbot.core.settings.config import (
     Config,
     Package,
     Service,
+    Strings,
 )
+from loopbot.core.settings.hosts import parse_host
 
 _OTHER_NAMES = {"postgresql": "postgres"}
 IDENTITY = re.compile(r"[^<>\n]*[^<>\s] <[^<>\s]+@[^<>\s]+>")
@@ -34,6 +36,9 @@ def consistent(config: Config) -> Config:
     """The settings, with each service and package under its plain name."""
     _check_variables(config)
     _check_names(config)
+    _check_hosts(("sandbox", "allow"), config.sandbox.allow)
+    _check_hosts(("docs",), config.docs)
+    _check_builder(config)
     services = {_service_name(name, service): service for name, service in config.services.items()}
     return replace(config, services=services, packages=_packages(config.packages))
 
@@ -67,6 +72,30 @@ def _check_names(config: Config) -> None:
     for place, names in {**passed, ("builder", "env"): config.builder.env if config.builder else ()}.items():
         if SIGNING_KEY in names:
             raise Inconsistent(place, f"{SIGNING_KEY} never enters the sandbox.", "Remove it here.")
+
+
+def _check_hosts(place: tuple[str, ...], entries: Strings) -> None:
+    for entry in entries:
+        fault = f"`{entry}` under `{'.'.join(place)}`"
+        try:
+            host = parse_host(entry)
+        except ValueError:
+            remedy = "Write one on each line, with no scheme or path, as in example.org, *.example.org or example.org:8443."
+            raise Inconsistent((*place, entry), f"{fault} is no host.", remedy) from None
+        if host.is_loopback and not host.port:
+            raise Inconsistent((*place, entry), f"{fault} has no port.", f'Write it as in "{host}:9000".')
+        if host.name.startswith("*") and host.name.count(".") < 2 and host.is_a_public_name:
+            raise Inconsistent((*place, entry), f"{fault} would allow anyone's host.", "Name a domain.")
+
+
+def _check_builder(config: Config) -> None:
+    builder = config.builder
+    if builder and bool(builder.agent) == bool(builder.command):
+        remedy = "Write `builder: {agent: claude}`, `{agent: codex}` or `{command: …}`."
+        raise Inconsistent(("builder",), "`builder` takes either `agent` or `command`.", remedy)
+    if builder and builder.agent and builder.env:
+        reason = "only `builder.command` takes `env`: an agent needs no key."
+        raise Inconsistent(("builder", "env"), reason, "Remove it.")
 
 
 def _service_name(name: str, service: Service) -> str:

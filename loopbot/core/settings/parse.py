@@ -19,6 +19,7 @@ from loopbot.core.settings.yaml_traps import entries_of, refuse
 
 MAX_BYTES = 64 * 1024
 EXAMPLE = 'gates: {v1: ["pytest -q --junitxml={report}"]}'
+_EXAMPLES = {"": EXAMPLE, "gates": EXAMPLE, "builder": "`builder: {agent: claude}`"}
 _UNREADABLE = re.compile("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
@@ -42,7 +43,8 @@ def _node_at(node: Any, place: Sequence[str]) -> Any:
     """The key at the end of this path, or the nearest that the file has."""
     found = node
     for name in place:
-        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        pairs = list(node.value) if isinstance(node, yaml.MappingNode) else []
+        pairs += [(each, None) for each in node.value] if isinstance(node, yaml.SequenceNode) else []
         found, node = next((pair for pair in pairs if pair[0].value.lower() == name.lower()), (found, None))
     return found
 
@@ -101,7 +103,7 @@ def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
 
 def _pairs(node: yaml.Node, name: str) -> list[tuple[yaml.Node, yaml.Node]]:
     if not isinstance(node, yaml.MappingNode):
-        example = f"`{name}: {{key: value}}`" if name not in ("", "gates") else EXAMPLE
+        example = _EXAMPLES.get(name, f"`{name}: {{key: value}}`")
         refuse(node, f"`{name or 'the file'}` must hold keys with values.", f"Write it as in {example}")
     seen = set()
     for key, _ in node.value:

@@ -13,8 +13,9 @@ from loopbot.core.globs import fault_of
 from loopbot.core.settings.config import CONFIG_PATH
 from loopbot.core.settings.scripts import SPARED, sparing_what_is_read
 
-_PATHS = ("install_from", "tests", "protected", "pinned", "require", "sandbox.read")
-_NAMES = ("operators", "install_env", "sandbox.env", "builder.env")
+_ON_THE_MACHINE = ("sandbox.read", "sandbox.share")
+_PATHS = ("install_from", "tests", "protected", "pinned", "require", *_ON_THE_MACHINE)
+_NAMES = ("operators", "install_env", "sandbox.env", "builder.env", "sandbox.allow", "docs")
 _SEVERAL = re.compile(r", |\{.*,.*\}|\\\w|^-")  # a list in one string, braces, or a Windows path
 _RUN_TOGETHER = re.compile(r"([/*]|\.\w+)[\s,;]+\S")  # what ends a path, and then more
 _WRITE_A_LIST = "Write a list, [a, b], with / in paths. Quote a path that holds a space."
@@ -82,7 +83,7 @@ def refuse_unmatchable(node: yaml.ScalarNode, name: str) -> None:
     reason = f"`{text}` under `{name}` would match nothing"
     if _SEVERAL.search(text) or _is_run_together(node, name):
         refuse(node, f"{reason}.", _WRITE_A_LIST)
-    if name in _PATHS and name != "sandbox.read" and (fault := fault_of(text)):
+    if name in _PATHS and name not in _ON_THE_MACHINE and (fault := fault_of(text)):
         refuse(node, f"{reason}: {fault}.", "Write it as in .gitignore, from the repository's root.")
 
 

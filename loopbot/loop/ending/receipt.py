@@ -34,7 +34,8 @@ def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
         usd=claim.meter.usd,
         usd_metered=round(claim.meter.metered, 8),
         seconds=round(time.monotonic() - services.started, 1),
-        sandbox=claim.sandbox,
+        sandbox=claim.sandbox.description(claim.sandbox.traffic.hosts),
+        hosts=claim.sandbox.traffic.hosts,
     )
     if isinstance(result, Ship) and (proof := result.delivery.proof):
         branch, commit = result.delivery.branch, result.delivery.head

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
-from loopbot.agent.tools import Harness, Tools
+from loopbot.agent.tools import Harness, Notice, Tools
 from loopbot.core.text import shorten
 from loopbot.git import guides
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.reading import Reader
+from loopbot.loop.work.reinstalling import Reinstaller, manifests_among
 from loopbot.proof import paths
 from loopbot.render import briefs
-from loopbot.sandbox.workspace import open_workspace
+from loopbot.sandbox.workspace import Workspace, open_workspace
 
 RECENT_COMMITS = 10
 MOST_NAMED = 40
@@ -76,7 +78,15 @@ def _spec_files(context: Context) -> str:
 
 
 @contextmanager
-def lend_tools(context: Context, commit: str, harness: Harness = lambda _: "") -> Iterator[Tools]:
+def lend_tools(
+    context: Context, commit: str, harness: Harness = lambda _: "", may_install: bool = False
+) -> Iterator[Tools]:
     """On a tree of the role's own, which is thrown away afterwards."""
     with open_workspace(context.collector.installer, commit) as workspace:
-        yield Tools(workspace.shell, workspace.path, context.config.limits.gate_minutes * 60, harness=harness)
+        manifests = manifests_among(context.base_tree.blobs, context.config) if may_install else []
+        yield tools_in(context, workspace, harness, Reinstaller(workspace, manifests))
+
+
+def tools_in(context: Context, workspace: Workspace, harness: Harness, before_call: Notice) -> Tools:
+    seconds = context.config.limits.gate_minutes * 60
+    return Tools(workspace.shell, workspace.path, seconds, harness, before_call, Reader(context, workspace))

@@ -17,7 +17,7 @@ from loopbot.loop.work.brief import brief, lend_tools
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.start import Start
 from loopbot.render import briefs, comments
-from loopbot.sandbox.install import Recipe
+from loopbot.sandbox.install.installer import Recipe
 
 
 def plan(context: Context, start: Start) -> Wait | Fail | None:
@@ -90,7 +90,7 @@ def _ask_planner(context: Context, base: str) -> Contract | Question:
         **briefs.conversation(item),
         "Budget for the build": _budget(context),
     }
-    with lend_tools(context, base) as tools:
+    with lend_tools(context, base, may_install=True) as tools:
         # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
         context.collector.installer.prepared(Recipe(base))
         given_criteria = len(task.accept) if task else 0

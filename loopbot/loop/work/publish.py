@@ -134,10 +134,13 @@ def ship(
 ) -> Ship:
     """The result that pushes the delivery, and promises a pull request that says so."""
     assert delivery.proof
-    item = context.claim.item
+    item, sandbox = context.claim.item, context.claim.sandbox
     remember(context.services, context.base, delivery.proof.head)
+    hosts = sorted({*context.item.hosts, *sandbox.traffic.hosts})  # also of the runs that it builds on
+    proof = replace(delivery.proof, hosts=hosts, sandbox=sandbox.description(hosts))
+    delivery = replace(delivery, proof=proof)
     events: list[Event] = [Published(item=item, delivery=delivery, notes_read=notes_read)]
     if delivery.branch != context.base.branch:
         events.append(replace(promise("pull", item), reviewers=[*reviewers]))
-    detail = f"{delivery.proof.headline}: {in_style(context, delivery.finish).subject}"
+    detail = f"{proof.headline}: {in_style(context, delivery.finish).subject}"
     return Ship(detail, [*events, *also], delivery=delivery, expected=expected)

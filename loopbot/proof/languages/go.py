@@ -55,8 +55,11 @@ class Go(Language):
     is_compiled = True
     toolchain = Toolchain(
         homes={"GOROOT": ""},
+        parts={"pkg/tool": ("pkg", "src", "misc", "go.env", "VERSION")},
         variables=("GOTOOLCHAIN", "CGO_ENABLED"),
-        downloads=("GOPROXY",),
+        indexes=("GOPROXY",),
+        lookups={r"\bgo (mod|build)\b": "cd $(mktemp -d) && go mod init a && go get golang.org/x/sync"},
+        package_pages={r"\bgo\b": r"(/[\w.!~-]+)+/(@latest|@v/(list|v[\w.+-]+\.(info|mod)))"},
         download_caches=("home/go/pkg/mod",),
         compiler_caches=(r"home/\.cache/go-build",),
         # As `go clean -testcache` writes it, but for good: a cached result is no run.

@@ -6,7 +6,11 @@ from loopbot.sandbox.toolchains import Toolchain
 
 class Ruby(Language):
     suffixes = (".rb",)
-    toolchain = Toolchain(homes={"RBENV_ROOT": ".rbenv"})
+    toolchain = Toolchain(
+        homes={"RBENV_ROOT": ".rbenv"},
+        parts={"specifications": ("specifications", "gems", "extensions")},
+        package_pages={r"gem|bundle": r"/(gems/[\w.-]+(/versions/[\w.-]+)?|api/v1/gems/[\w.-]+\.json)"},
+    )
     tests = ("spec/", "*_spec.rb")
     runnable = ("*_spec.rb",)
     steering = ("Rakefile", ".rspec")

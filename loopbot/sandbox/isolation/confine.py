@@ -8,17 +8,19 @@ import ctypes
 import fcntl
 import json
 import os
+import signal
 import socket
 import struct
 import sys
 
 READ_ONLY, NO_SETUID, REMOUNT, BIND, RECURSIVE = 1, 2, 32, 4096, 16384
 SET_INTERFACE_FLAGS, UP_AND_LOOPBACK = 0x8914, 0x9
+FILE_SYSTEMS = {"empty": "tmpfs", "proc": "proc", "terminals": "devpts"}
 
 
-def mount(source: str, target: str, kind: str = "", flags: int = 0) -> None:
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: bytes | None = None) -> None:
     libc = ctypes.CDLL(None, use_errno=True)
-    if libc.mount(os.fsencode(source), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), None):
+    if libc.mount(os.fsencode(source), os.fsencode(target), kind.encode(), ctypes.c_ulong(flags), options):
         sys.exit(f"loopbot: cannot mount {source}: {os.strerror(ctypes.get_errno())}")
 
 
@@ -27,12 +29,12 @@ def place(how: str, source: str, target: str) -> None:
     if how == "link":
         os.symlink(source, target)
         return
-    if how in ("empty", "proc") or os.path.isdir(source):
+    if how in FILE_SYSTEMS or os.path.isdir(source):
         os.makedirs(target, exist_ok=True)
     elif not os.path.exists(target):
         os.mknod(target)
-    if how in ("empty", "proc"):
-        mount("none", target, "tmpfs" if how == "empty" else "proc")
+    if how in FILE_SYSTEMS:
+        mount("none", target, FILE_SYSTEMS[how], options=b"ptmxmode=0666" if how == "terminals" else None)
         return
     mount(source, target, flags=BIND | RECURSIVE)
     if how == "read":
@@ -44,14 +46,14 @@ def main() -> None:
     root = plan["root"]
     os.umask(0o022)
     mount("none", root, "tmpfs")
-    for how, source, target in [("write", "/dev", "/dev"), ("empty", "", "/dev/shm"), *plan["mounts"]]:
+    for how, source, target in plan["mounts"]:
         place(how, source, root + target)
     if not plan["network"]:
         fcntl.ioctl(socket.socket(), SET_INTERFACE_FLAGS, struct.pack("16sH14x", b"lo", UP_AND_LOOPBACK))
     os.chroot(root)
     os.chdir(plan["cwd"])
     # This process stays root and PID 1: when it ends, so does everything in the namespace.
-    child = os.spawnv(os.P_NOWAIT, sys.argv[2], sys.argv[2:])
+    child = os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
     while (ended := os.wait())[0] != child:
         pass
     code = os.waitstatus_to_exitcode(ended[1])

@@ -1,121 +1,132 @@
-"""The ways of confining a command. A new one is a subclass of `Mode`, and a step in `choose`."""
+"""The ways of confining a command. A new one is a subclass of `Mode`, and a step in `choose.py`."""
 
 import json
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
-from msgspec import Struct
+from loopbot.sandbox.isolation.walls import Room, Walls, mounts
 
-from loopbot.core.errors import UsageError
-from loopbot.core.settings.config import CONFIG_PATH, SandboxSettings
-from loopbot.system.process import tool
-
-Mount = tuple[Literal["read", "write", "link", "empty", "proc"], str, str]
-
-_BUBBLEWRAP = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--dev", "/dev")
-_OPTIONS = {"read": "--ro-bind", "write": "--bind", "link": "--symlink", "empty": "--tmpfs", "proc": "--proc"}
-_NAMESPACES = ("--mount", "--pid", "--ipc", "--fork", "--kill-child")
-
-
-class Room(Struct, frozen=True):
-    """The folders of one command. Installers write absolute paths, so the first three are the same for all."""
-
-    work: Path  # holds the next two
-    tree: Path
-    home: Path
-    objects: Mapping[Path, Path]  # where git looks for borrowed objects -> where they are
-    uid: int
-    own: Path  # for the sandbox's own files
-    scratch: Path  # for files that the command and the harness hand each other
+BUBBLEWRAP = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+NAMESPACES = ("--mount", "--pid", "--ipc", "--fork", "--kill-child")
+SHARED_MEMORY = Path("/dev/shm")
+_OPTIONS = {
+    "read": "--ro-bind",
+    "write": "--bind",
+    "device": "--dev-bind",
+    "link": "--symlink",
+    "empty": "--tmpfs",
+    "proc": "--proc",
+}
+_DEVICES = [f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty")]
+_STREAMS = {"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"}
 
 
 class Mode:
     """This one confines nothing."""
 
     name = "none"
-    has_mounts = False
+    has_mounts = False  # and a loopback of its own
+    hides_files = False
+    closes_network = False
     has_own_uid = False  # the command sees itself as the room's user
     switches_user = False  # it really is, so files must be given to that user
 
-    def confine(self, room: Room, mounts: list[Mount], network: bool) -> list[str]:
-        """If it has mounts: what to put before the command and its services."""
+    def confine(self, room: Room, walls: Walls) -> list[str]:
+        """What to put before the command and its services."""
         return []
 
-    def before_each_program(self, room: Room) -> list[str]:
+    def before_each_program(self, room: Room, shared: Sequence[Path]) -> list[str]:
         return []
 
 
 class Bubblewrap(Mode):
-    name, has_mounts = "bubblewrap", True
+    name = "bubblewrap"
+    has_mounts = hides_files = closes_network = True
 
     def __init__(self, has_own_uid: bool) -> None:
         self.has_own_uid = has_own_uid
 
-    def confine(self, room: Room, mounts: list[Mount], network: bool) -> list[str]:
-        argv = [program("bwrap"), *_BUBBLEWRAP, *(["--share-net"] if network else [])]
+    def confine(self, room: Room, walls: Walls) -> list[str]:
+        argv = [program("bwrap"), *BUBBLEWRAP, "--dev", "/dev", *(["--share-net"] if walls.network else [])]
         if self.has_own_uid:
             argv += ["--unshare-user", "--uid", str(room.uid), "--gid", str(room.uid)]
-        for how, source, target in mounts:
+        for how, source, target in mounts(room, walls, room.uid if self.has_own_uid else os.geteuid()):
             argv += filter(None, (_OPTIONS[how], source, target))
         return [*argv, "--chdir", str(room.tree), "--"]
 
 
 class UserInNamespaces(Mode):
-    name, has_mounts, has_own_uid, switches_user = "user", True, True, True
+    name = "user"
+    has_mounts = hides_files = closes_network = has_own_uid = switches_user = True
 
-    def confine(self, room: Room, mounts: list[Mount], network: bool) -> list[str]:
+    def confine(self, room: Room, walls: Walls) -> list[str]:
         root = room.own / "root"
         root.mkdir(exist_ok=True)
-        plan = {"root": str(root), "cwd": str(room.tree), "mounts": mounts, "network": network}
+        devices = [("device", path, path) for path in _DEVICES if os.path.exists(path)]
+        devices += [("link", f"/proc/self/fd{end}", f"/dev/{name}") for name, end in _STREAMS.items()]
+        devices += [
+            ("terminals", "", "/dev/pts"),
+            ("link", "pts/ptmx", "/dev/ptmx"),
+            ("empty", "", "/dev/shm"),
+        ]
+        every = [*devices, *mounts(room, walls, room.uid)]
+        plan = {"root": str(root), "cwd": str(room.tree), "mounts": every, "network": walls.network}
         return [
             *(program("setpriv"), "--pdeathsig", "KILL"),
-            *(program("unshare"), *_NAMESPACES, *([] if network else ["--net"])),
-            *(sys.executable, "-I", "-S", str(Path(__file__).with_name("confine.py")), json.dumps(plan)),
-            *_as_user(room),
+            *(program("unshare"), *NAMESPACES, *([] if walls.network else ["--net"])),
+            *_script("confine.py", plan),
+            *_as_user(room, walls.shared),
         ]
 
 
-class PlainUser(Mode):
-    name, has_own_uid, switches_user = "user", True, True
+class UserWithoutNamespaces(Mode):
+    name = "user, no namespaces"
+    has_own_uid = switches_user = True
 
-    def before_each_program(self, room: Room) -> list[str]:
-        return _as_user(room)
+    def __init__(self, hides_files: bool, closes_network: bool) -> None:
+        self.hides_files, self.closes_network = hides_files, closes_network
+
+    def confine(self, room: Room, walls: Walls) -> list[str]:
+        readable = [*walls.view.in_pieces(), *room.objects.values(), Path("/proc")]
+        writable = [
+            *walls.writable,
+            *walls.shared,
+            *map(Path, [*_DEVICES, "/dev/ptmx", "/dev/pts"]),
+            SHARED_MEMORY,
+        ]
+        return restricted(readable if self.hides_files else [], writable, walls.network, walls.ports)
+
+    def before_each_program(self, room: Room, shared: Sequence[Path]) -> list[str]:
+        return _as_user(room, shared)
 
 
-def choose(settings: SandboxSettings) -> Mode:
-    """The strongest that the settings allow and that works here."""
-    if settings.mode == "none":
-        return Mode()
-    reasons = []
-    if settings.mode != "user":
-        probe = (*_BUBBLEWRAP[:5], "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "true")
-        if tool("bwrap", "--unshare-user", "--uid", "1", *probe) is None:
-            return Bubblewrap(has_own_uid=True)
-        complaint = tool("bwrap", *probe) if shutil.which("bwrap") else "it is not installed"
-        if complaint is None:
-            return Bubblewrap(has_own_uid=False)
-        reasons.append(f"bubblewrap: {complaint}")
-    if settings.mode != "bubblewrap":
-        if os.geteuid() == 0 and shutil.which("setpriv"):
-            has_namespaces = tool("unshare", *_NAMESPACES, "--net", "--mount-proc", "true") is None
-            return UserInNamespaces() if has_namespaces else PlainUser()
-        reasons.append("a separate user: needs root and setpriv")
-    raise UsageError(
-        f"No sandbox ({'; '.join(reasons)}).",
-        f"Install bubblewrap and allow user namespaces, or accept "
-        f"that the model's code can read this job's secrets with `sandbox: {{mode: none}}` in {CONFIG_PATH}.",
-    )
+def restricted(
+    readable: Sequence[Path | str], writable: Sequence[Path | str], network: bool, ports: Sequence[int] = ()
+) -> list[str]:
+    """With nothing readable, files are not limited."""
+    plan = {"readable": [*map(str, readable)], "writable": [*map(str, writable)]}
+    script = _script("restrict.py", {**plan, "network": network, "ports": ports})
+    return [program("setpriv"), "--pdeathsig", "KILL", *script]
 
 
 def program(name: str) -> str:
     return shutil.which(name) or name
 
 
-def _as_user(room: Room) -> list[str]:
-    user = (f"--reuid={room.uid}", f"--regid={room.uid}", "--clear-groups")
+def _script(name: str, plan: object) -> list[str]:
+    return [sys.executable, "-I", "-S", str(Path(__file__).with_name(name)), json.dumps(plan)]
+
+
+def _as_user(room: Room, shared: Sequence[Path]) -> list[str]:
+    """In the groups of what is shared, as /dev/kvm has one, but never in root's."""
+    groups = ",".join(map(str, {path.stat().st_gid for path in shared} - {0}))
+    user = (
+        f"--reuid={room.uid}",
+        f"--regid={room.uid}",
+        f"--groups={groups}" if groups else "--clear-groups",
+    )
     no_rights = ("--no-new-privs", "--inh-caps=-all", "--bounding-set=-all")
     return [program("setpriv"), *user, *no_rights, "--pdeathsig", "KILL", "--"]

@@ -10,9 +10,9 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from loopbot.core.errors import Unavailable
 from loopbot.core.settings.config import CONFIG_PATH
+from loopbot.sandbox.isolation.walls import POSTGRES_SOCKETS
 from loopbot.sandbox.services.supervise import Recipe
 
-POSTGRES_SOCKETS = "/var/run/postgresql"
 _QUICK = ("fsync=off", "synchronous_commit=off", "full_page_writes=off", "dynamic_shared_memory_type=mmap")
 
 
@@ -47,7 +47,6 @@ def postgres(env: Mapping[str, str], data: Path, as_user: Sequence[str], has_mou
         ],
         reset=[],
         port=port,
-        socket="",
     )
 
 
@@ -67,7 +66,7 @@ def redis(env: Mapping[str, str], data: Path, as_user: Sequence[str]) -> Recipe:
     options = ["--port", str(port), "--bind", "127.0.0.1", "-::1", "--save", "", "--dir", str(data)]
     options += ["--requirepass", passwords[0]] if passwords else []
     command = [*as_user, program, *options]
-    return Recipe(name="redis", before=[], run=command, ready=[], reset=[], port=port, socket="")
+    return Recipe(name="redis", before=[], run=command, ready=[], reset=[], port=port)
 
 
 def _postgres_programs() -> Path:

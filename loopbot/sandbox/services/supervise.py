@@ -12,11 +12,8 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import IO, TypedDict
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -31,7 +28,6 @@ class Recipe(TypedDict):
     ready: list[str]
     reset: list[str]
     port: int  # 0 if it is not known
-    socket: str  # leads to the job's own port, if that has to be bridged in
 
 
 class Plan(TypedDict):
@@ -41,41 +37,6 @@ class Plan(TypedDict):
 
 class Fault(Exception):
     pass
-
-
-def forward(listener: socket.socket, connect: Callable[[], socket.socket]) -> None:
-    """Join each connection to a new one, until the listener is shut down."""
-
-    def pump(source: socket.socket, target: socket.socket) -> None:
-        with suppress(OSError):
-            while chunk := source.recv(1 << 16):
-                target.sendall(chunk)
-        with suppress(OSError):
-            target.shutdown(socket.SHUT_WR)
-
-    def join(near: socket.socket) -> None:
-        with suppress(OSError), near, connect() as far:
-            back = threading.Thread(target=pump, args=(far, near), daemon=True)
-            back.start()
-            pump(near, far)
-            back.join()
-
-    def accept() -> None:
-        with suppress(OSError), listener:
-            while True:
-                threading.Thread(target=join, args=(listener.accept()[0],), daemon=True).start()
-
-    threading.Thread(target=accept, daemon=True).start()
-
-
-def at_path(path: str, use: Callable[[socket.socket, str], None]) -> socket.socket:
-    """Bind or connect a Unix socket. Going by its folder's descriptor lifts the limit on the path's length."""
-    folder = os.open(os.path.dirname(path), os.O_PATH)
-    try:
-        use(new := socket.socket(socket.AF_UNIX), f"/proc/self/fd/{folder}/{os.path.basename(path)}")
-        return new
-    finally:
-        os.close(folder)
 
 
 def answers(port: int) -> bool:
@@ -91,8 +52,6 @@ class Running:
 
     def start(self) -> None:
         recipe, port = self._recipe, self._recipe["port"]
-        if recipe["socket"]:
-            self._bridge()
         if recipe["run"] and port and answers(port):
             raise self._fault(f"cannot start: port {port} is in use")
         for command in recipe["before"]:
@@ -101,12 +60,6 @@ class Running:
         if recipe["run"]:
             log = self._log
             self._process = subprocess.Popen(recipe["run"], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-
-    def _bridge(self) -> None:
-        connect = partial(at_path, self._recipe["socket"], socket.socket.connect)
-        forward(socket.create_server(("127.0.0.1", self._recipe["port"])), connect)
-        with suppress(OSError):  # `localhost` may mean either
-            forward(socket.create_server(("::1", self._recipe["port"]), family=socket.AF_INET6), connect)
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + self._seconds

@@ -13,7 +13,6 @@ from loopbot.sandbox.toolchains import Toolchain
 _HELPER = Path(__file__).with_name("leave_out.cjs")
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
 
-_REGISTRY_SETTINGS = ("NPM_CONFIG_REGISTRY", "NPM_CONFIG_CAFILE", "COREPACK_NPM_REGISTRY")
 _IMPORTS = rb"""(?m)^(?:import|const|let|var|\}) (?!\{ mock \})[^"'`\n]*(from |require\()["'](%s)["']"""
 # Each must fail. One whose `expect` or `assert` the file lacks, or has from another library, fails by throwing.
 _COMPARISONS = ("equal", "strictEqual", "deepEqual", "deepStrictEqual")
@@ -55,8 +54,20 @@ _DIALECTS = {".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".
 class JavaScript(Language):
     suffixes = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
     toolchain = Toolchain(
-        downloads=("NODE_EXTRA_CA_CERTS", *_REGISTRY_SETTINGS),
+        logins=("lib/node_modules/npm/npmrc", "share/nodejs/npm/npmrc"),
         roots=("node_modules",),
+        certificates=("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE"),
+        indexes=("NPM_CONFIG_REGISTRY", "COREPACK_NPM_REGISTRY"),
+        proxy_variables={
+            "NODE_USE_ENV_PROXY": "1",
+            "YARN_HTTP_PROXY": "http://127.0.0.1:{port}",
+            "YARN_HTTPS_PROXY": "http://127.0.0.1:{port}",
+        },
+        lookups={
+            r"\bp?npm\b(?!.*--registry)": "npm view ms version",
+            r"\byarn\b(?!.*--registry)": "yarn info ms version; yarn npm info ms",
+        },
+        package_pages={r"npm|yarn|bun": r"/(@[\w.-]+(/|%2[fF]))?\w[\w.-]*(/(latest|\d[\w.+-]*))?"},
         litter=(".pnpm-store/",),
         download_caches=(
             r"home/(\.npm/_cacache|\.pnpm-store|\.yarn/berry/cache|\.cache/(yarn|pnpm|node/corepack))",

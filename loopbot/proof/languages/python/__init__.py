@@ -53,14 +53,26 @@ class Python(Language):
     suffixes = (".py",)
     toolchain = Toolchain(
         homes={"PYENV_ROOT": ".pyenv"},
+        parts={"pyvenv.cfg": ("pyvenv.cfg",)},
         variables=("PYENV_VERSION",),
-        downloads=("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "REQUESTS_CA_BUNDLE"),
+        certificates=("PIP_CERT", "REQUESTS_CA_BUNDLE"),
+        indexes=("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL"),
+        lookups={
+            r"\buv (sync|pip)\b(?!.*(index| -i ))": "echo pip | uv pip compile --no-cache -",
+            r"(?<!uv )\bpip3? install\b(?!.*(index| -i ))": "python3 -m pip download --no-cache-dir --no-deps pip",
+        },
+        package_pages={
+            r"pip|uv|poetry|pdm": r"(/[\w.-]+)*/(project|pypi|simple)/[\w.-]+(/\d[\w.!+-]*)?(/json)?/?"
+        },
         litter=("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
         download_caches=(  # not what uv has built from a folder, which it knows again by a file's time alone
             r"home/\.cache/(pip|pypoetry/(cache|artifacts))",
             r"home/\.cache/uv/((wheels|archive|simple)-v\d+|sdists-v\d+/(pypi|index))",
         ),
-        without_mounts={"PYTHONPATH": "{tree}/src:{tree}"},  # outranks an editable install of the checkout
+        without_mounts={
+            "PYTHONPATH": "{tree}/src:{tree}",  # outranks an editable install of the checkout
+            "UV_NO_SYSTEM_CONFIG": "1",
+        },
     )
     tests = ("test_*.py", "*_test.py", "test.py", "tests.py", "conftest.py")
     runnable = ("test*.py", "*_test.py")

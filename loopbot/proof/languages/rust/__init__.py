@@ -56,8 +56,9 @@ class Rust(Language):
     suffixes = (".rs",)
     toolchain = Toolchain(
         homes={"RUSTUP_HOME": ".rustup"},
+        parts={"toolchains": ("settings.toml",)},
         variables=("RUSTUP_TOOLCHAIN",),
-        private=(".cargo",),
+        lookups={r"\bcargo\b": "cargo info itoa"},
         download_caches=(r"home/\.cargo/(registry|git)",),
         compiler_caches=(r"tree/(.+/)?target/[^/]+/(deps|build|\.fingerprint)",),
     )

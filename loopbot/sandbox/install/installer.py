@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,22 +10,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core.errors import LACKS_A_FILE, SetupFailed, Unavailable
-from loopbot.core.secrets import forms_of, scrub
 from loopbot.core.settings.config import CONFIG_PATH, Strings
-from loopbot.core.text import shorten
+from loopbot.core.settings.hosts import Host
 from loopbot.git.store import SUBMODULE, Blob
-from loopbot.sandbox.blotting import blot_out
+from loopbot.sandbox.access import Access
 from loopbot.sandbox.checkouts import Checkouts
-from loopbot.sandbox.install_cache import InstallCache
-from loopbot.sandbox.launch import Access
+from loopbot.sandbox.install.cache import InstallCache
+from loopbot.sandbox.install.steps import ON_ANOTHER_TREE, ON_THE_BASE, HostsUnknown, Steps
 from loopbot.sandbox.layers import GIT_DIR, Entries, Layers, copy_part, is_a_folder, is_the_same, merged
 from loopbot.sandbox.stage import Stage
 from loopbot.sandbox.work_tree import Conditions, WorkTree
 from loopbot.system.folders import remove
 from loopbot.system.once import Once
-from loopbot.system.process import OUT_OF_MEMORY
 
 _READS_MORE = "reads-more"  # marks an install that reads files which `install_from` does not list
+_IGNORES_THE_PROXY = (
+    "It worked with the whole network, but not through the proxy at HTTPS_PROXY, which is a change's only way out. "
+    "Move that part to an `install` with `install_from`, or set `sandbox.network: true`."
+)
 _TOKEN_NEEDS_A_LIST = (
     " It ran without `install_env`, since it could hand that to a change's code. "
     "Add `install_from: [{}]`, and move what needs the source to `setup`."
@@ -46,6 +48,7 @@ class Recipe(Struct, frozen=True):
     is_a_mutant: bool = False  # so it may well fail to build
     in_full: bool = False  # installed in a whole checkout, whatever `install_from` says
     shows_the_change: bool = False  # or git shows no difference from the base
+    with_the_network: bool = False  # and not only the proxy; for the base alone
     turn: int = 0  # each later one is prepared afresh
     unlocked: bool = False  # the install may update its lock files
 
@@ -81,6 +84,8 @@ class Installer:
         self._downloads = [each for toolchain in self._toolchains for each in toolchain.download_caches]
         self._home = self._write_home()
         self._cache: Once[None, InstallCache] = Once()
+        self._steps = Steps(stage, lambda: self.cache)
+        self._lookups: Once[None, None] = Once()
         self._from_inputs: Once[str, Layers] = Once()
         self._installed: Once[Recipe, Prepared] = Once()
         self._prepared: Once[Recipe, Prepared] = Once()
@@ -96,6 +101,9 @@ class Installer:
             raise self._failures[recipe]
         try:
             return self._prepared.get(recipe, lambda: self._set_up(recipe, conditions))
+        except HostsUnknown as unknown:
+            self.learn_hosts(unknown.hosts, conditions)
+            return self.prepared(recipe, conditions)
         except SetupFailed as error:
             if conditions.has_company or recipe.is_a_mutant:
                 raise
@@ -103,6 +111,18 @@ class Installer:
                 return self.prepared(recipe, replace(conditions, plain=True))
             self._failures[recipe] = self._explained(error, recipe)
             raise self._failures[recipe] from None
+
+    def learn_hosts(self, wanted: Collection[Host], conditions: Conditions = Conditions()) -> None:  # noqa: B008
+        """Run what it takes on the base to tell whether its install uses these."""
+        layers = (*self.checkouts.of(self._base, "", ()), self._home)
+        with suppress(SetupFailed):
+            layers = self.prepared(Recipe(self._base), conditions).layers
+
+        def look_up() -> None:
+            self._steps.look_up_a_package(self._work_tree(Recipe(self._base), layers, conditions))
+
+        if not all(host.is_among(list(self.stage.sandbox.hosts_of_the_base)) for host in wanted):
+            self._lookups.get(None, look_up)
 
     def forget(self, commit: str) -> None:
         """Free the disk of what was made for this commit."""
@@ -119,7 +139,7 @@ class Installer:
         if not self._config.setup:
             return replace(installed, own=())
         tree = self._work_tree(recipe, installed.layers, conditions)
-        self._run("setup", self._config.setup, tree, Access(network=True))
+        self._steps.run("setup", self._config.setup, tree, self._access(recipe))
         if recipe == Recipe(self._base):
             self.cache.share("setup", tree.written(), self._downloads)
         return replace(installed, layers=(tree.written(), *installed.layers), own=(tree.room.own,))
@@ -136,7 +156,8 @@ class Installer:
         if by_inputs or not config.install:
             return Prepared(layers, source, under[:1], own=source[:-1])
         is_trusted = recipe.in_full and commit == self._base
-        tree = self._run_install(recipe, self._work_tree(recipe, layers, conditions), is_trusted)
+        tree = self._work_tree(recipe, layers, conditions)
+        self._run_install(recipe, tree, self._access(recipe), is_trusted)
         if recipe == Recipe(self._base):
             self.cache.share("install", tree.written(), self._downloads)
         return Prepared((tree.written(), *layers), source, (), own=(tree.room.own, *source[:-1]))
@@ -149,12 +170,15 @@ class Installer:
             raise Unavailable(reason, remedy="List the manifests and lock files that `install` reads.")
         changed = {path for path, _ in inputs.items() ^ of_base.items()}
         is_trusted = all(map(self.stage.upstream.is_vouched, changed))
+        # No other tree repeats the base's, so it may use tools that ignore the proxy.
+        access = ON_ANOTHER_TREE if changed else replace(ON_THE_BASE, network=True)
 
         def install_on(under: Layers, watched: Strings = ()) -> WorkTree:
             tree = WorkTree(self.stage, (*under, self._home), conditions)
             self.checkouts.write_some(recipe.commit, inputs, tree.upper)
             self.stage.hand_over(tree.upper)
-            return self._run_install(recipe, tree, is_trusted, watched)
+            self._run_install(recipe, tree, replace(access, watched=watched), is_trusted)
+            return tree
 
         def reads_more(*starts: Layers) -> bool:
             """With the other files there, it fails or opens one. Not every install can run on top of itself."""
@@ -196,34 +220,20 @@ class Installer:
         refs = self.checkouts.refs(recipe.commit, hides_the_change=not recipe.shows_the_change)
         return WorkTree(self.stage, (refs, *layers), conditions)
 
-    def _run_install(
-        self, recipe: Recipe, tree: WorkTree, is_trusted: bool, watched: Strings = ()
-    ) -> WorkTree:
-        """Only trusted files meet `install_env`, and no copy of that stays."""
-        config = self._config
+    def _access(self, recipe: Recipe) -> Access:
+        is_the_base = recipe.commit == self._base
+        return replace(ON_THE_BASE, network=recipe.with_the_network) if is_the_base else ON_ANOTHER_TREE
+
+    def _run_install(self, recipe: Recipe, tree: WorkTree, access: Access, is_trusted: bool) -> None:
+        """Only trusted files meet `install_env`."""
+        config, key = self._config, "trying install_from" if access.watched else "install"
         commands = [self.ecosystem.unlock(each) if recipe.unlocked else each for each in config.install]
-        names = config.install_env if is_trusted else ()
         try:
-            key = "trying install_from" if watched else "install"
-            self._run(key, commands, tree, Access(network=True, env=names, watched=watched))
+            self._steps.run(
+                key, commands, tree, replace(access, env=config.install_env if is_trusted else ())
+            )
         except SetupFailed as error:
             raise Unavailable(error.reason + self._lacked(is_trusted), error.output) from None
-        if names:
-            blot_out(_forms_of(names), tree.written())
-            self.stage.copies.abandon()
-        return tree
-
-    def _run(self, key: str, commands: Sequence[str], tree: WorkTree, access: Access) -> None:
-        try:
-            for command in commands:
-                self.stage.progress.doing(f"{key}: {command}")
-                if (result := tree.run(command, access)).exit:
-                    how = OUT_OF_MEMORY if result.out_of_memory else f"exited {result.exit}"
-                    output = shorten(scrub(result.output, _forms_of(access.env)), 3000)
-                    raise SetupFailed(f"`{command}` under `{key}` in {CONFIG_PATH} {how}.", output)
-        except (SetupFailed, InterruptedError):
-            tree.close()
-            raise
 
     def _lacked(self, is_trusted: bool) -> str:
         names = self._config.install_env
@@ -232,15 +242,21 @@ class Installer:
             return _TOKEN_NEEDS_A_LIST.format(manifests or "its manifests")
         if names and not is_trusted:
             return " It ran without `install_env`, which a changed manifest gets only if a person names it."
+        indexes = self.stage.sandbox.indexes()
+        if shortened := [name for name, given in indexes.items() if given != os.environ[name]]:
+            return f" It got {shortened[0]} without its login. To give it that, name it under `install_env`."
         unset = [name for name in names if not os.environ.get(name)]
         return f" The job has no {' or '.join(unset)}, which `install_env` names." if unset else ""
 
     def _explained(self, error: SetupFailed, recipe: Recipe) -> SetupFailed:
-        """Find out whether `install_from` is why the base fails."""
-        if self._config.install_from and recipe == Recipe(self._base) and not error.advice:
+        """Find out whether `install_from` or the proxy is why the base fails."""
+        trials = {LACKS_A_FILE: replace(recipe, in_full=True)} if self._config.install_from else {}
+        if self.stage.sandbox.is_guarded:
+            trials[_IGNORES_THE_PROXY] = replace(recipe, with_the_network=True)
+        for remedy, trial in trials.items() if recipe == Recipe(self._base) and not error.advice else ():
             with suppress(SetupFailed):
-                self.prepared(replace(recipe, in_full=True))
-                return Unavailable(error.reason, error.output, LACKS_A_FILE)
+                self._set_up(trial, Conditions())
+                return Unavailable(error.reason, error.output, remedy)
         return error
 
     def _write_home(self) -> Path:
@@ -251,7 +267,3 @@ class Installer:
             (layer / "home" / name).parent.mkdir(parents=True, exist_ok=True)
             (layer / "home" / name).write_bytes(os.fsencode(text.format(home=self.stage.work / "home")))
         return self.stage.hand_over(layer)
-
-
-def _forms_of(names: Sequence[str]) -> Sequence[str]:
-    return forms_of(*(os.environ[name] for name in names if name in os.environ))

@@ -1,6 +1,6 @@
-"""What the base leaves for other trees and later jobs: its install, its downloads and its compilers' caches.
+"""What the base leaves for other trees and later jobs: its install, its downloads, its compilers' caches and its hosts.
 
-Each part is a layer that is written once. The cache has the parts of one install only.
+Each part is written once. The cache has the parts of one install only.
 """
 
 import hashlib
@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from loopbot.core.errors import LoopbotError
+from loopbot.core.settings.hosts import Host
 from loopbot.git.store import Blob
 from loopbot.sandbox.layers import Layers, copy_part
 from loopbot.sandbox.programs import fingerprint
@@ -29,10 +30,16 @@ class InstallCache:
         config = stage.config
         programs = fingerprint(re.findall(r"[\w.-]+", " ".join(config.install)), stage.sandbox.languages)
         settings = (config.install, config.install_from, config.install_env, config.env, config.sandbox)
-        key = _digest((inputs, programs, str(stage.work), msgspec.to_builtins(settings)))
+        self._stage, self.inputs = stage, list(inputs)
+        key = _digest(
+            (inputs, programs, stage.sandbox.indexes(), str(stage.work), msgspec.to_builtins(settings))
+        )
         self._folder = stage.cache / key
         for part in self._folder.glob("*"):
             stage.hand_over(part)
+        for file in self._folder.glob("hosts-*"):
+            with suppress(ValueError):  # the base can say it again
+                stage.sandbox.hosts_of_the_base |= msgspec.json.decode(file.read_bytes(), type=set[Host])
 
     @property
     def install(self) -> Path | None:
@@ -56,6 +63,14 @@ class InstallCache:
             copy_part(layer, patterns, draft := self._draft())
             if draft.exists():
                 self._put(draft, name)
+
+    def keep_hosts(self, hosts: set[Host]) -> None:
+        """They add up, since a step with warm caches asks for fewer."""
+        sandbox = self._stage.sandbox
+        if new := sorted(hosts - sandbox.hosts_of_the_base):
+            (draft := self._draft()).write_bytes(msgspec.json.encode(new))
+            self._put(draft, f"hosts-{_digest(new)}")
+            sandbox.hosts_of_the_base |= hosts
 
     def _draft(self) -> Path:
         if not self._folder.exists():

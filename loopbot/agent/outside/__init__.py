@@ -1,0 +1,1 @@
+"""Another agent as the builder. It holds no key: its requests go through the harness, which pays and counts."""

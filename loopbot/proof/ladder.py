@@ -35,7 +35,7 @@ def prove(change: Change, terms: Terms, collector: Collector) -> Proof:
         elif not proof.passed:
             _name_refused_hosts(trial, collector, proof)
     except SetupFailed as error:
-        if isinstance(error, Unavailable):
+        if isinstance(error, Unavailable) or _is_a_setting_at_fault(change.base, collector):
             collector.require_working(change.base)
         reason = f"{error.reason} {error.advice}".rstrip()
         proof.findings.append(Finding("setup", "", f"{reason}\n{error.output}"))
@@ -93,6 +93,15 @@ def _packages(change: Change, collector: Collector) -> Packages:
     absent, never_there = (absent_packages(change.store, each, config) for each in (change.head, change.base))
     to_run = [name for name in config.packages if name not in (*absent, *skipped)]
     return Packages(to_run, skipped, removed=[name for name in absent if name not in never_there])
+
+
+def _is_a_setting_at_fault(base: str, collector: Collector) -> bool:
+    """The base's `setup` fails too, and a trial has shown that its code is not why."""
+    try:
+        collector.require_ready(base)
+    except SetupFailed as error:
+        return isinstance(error, Unavailable)
+    return False
 
 
 def _name_refused_hosts(trial: Trial, collector: Collector, proof: Proof) -> None:

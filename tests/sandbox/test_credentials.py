@@ -98,7 +98,7 @@ class Machine:
             self._program(self.home / each)
         files = [self.home / each for each in IN_THE_HOME] + [folder / "etc" / each for each in IN_ETC]
         files += [folder / "local" / each for each in IN_USR_LOCAL]
-        for each in ("maven-9/bin/m2.conf", "gradle-9/bin/gradle", "miniconda/bin/conda"):
+        for each in ("maven-9/bin/mvn", "gradle-9/bin/gradle", "miniconda/bin/conda"):
             self._program(folder / "local/share" / each)
         for name, (parts, logins) in BESIDE_A_TOOLCHAIN.items():
             prefix = folder / chance.choice(["opt", "home/tools", "home/.cache/x"]) / name

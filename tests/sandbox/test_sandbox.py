@@ -109,7 +109,12 @@ def test_a_setup_that_ignores_the_proxy_is_found_on_the_base_with_its_remedy(wor
         ran = world.start("alpha", setup=[f"echo > /dev/tcp/127.0.0.2/{listener.getsockname()[1]}"]).loopbot(
             "run"
         )
+        (world.checkout / "src/new.txt").touch()
+        for command in ("switch -c change", "add -A", "commit -m new"):
+            world.git("-C", world.checkout, *command.split())
+        verified = world.loopbot("verify", "--base", "main")
     assert ran.code == 2 and "not through the proxy" in ran.err and not world.model.requests
+    assert verified.code == 2 and "not through the proxy" in verified.err
 
 
 @pytest.mark.sampled

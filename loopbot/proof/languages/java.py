@@ -15,7 +15,7 @@ class Java(Language):
         homes={"JAVA_HOME": ""},
         parts={
             "bin/java": ("conf", "jmods", "jre", "release"),
-            "bin/m2.conf": ("boot", "conf/logging"),
+            "bin/mvn": ("boot", "conf/logging"),
             "bin/gradle": (),
         },
         proxy_variables={"MAVEN_OPTS": _PROXY, "GRADLE_OPTS": _PROXY},

@@ -26,7 +26,8 @@ from loopbot.system.once import Once
 _READS_MORE = "reads-more"  # marks an install that reads files which `install_from` does not list
 _IGNORES_THE_PROXY = (
     "It worked with the whole network, but not through the proxy at HTTPS_PROXY, which is a change's only way out. "
-    "Move that part to an `install` with `install_from`, or set `sandbox.network: true`."
+    "Move that part to an `install` with `install_from`, or set `sandbox.network: true`. "
+    "If it calls a server of its own, set NO_PROXY and no_proxy to 127.0.0.1 in that command."
 )
 _TOKEN_NEEDS_A_LIST = (
     " It ran without `install_env`, since it could hand that to a change's code. "

@@ -72,6 +72,7 @@ class Conversation:
         self._most_tokens = session.config.limits.reply_tokens or LAST_MAX_TOKENS
         self._max_tokens = min(FIRST_MAX_TOKENS, self._most_tokens)
         self._turn = 0
+        self._model = role.model
         self._steps: list[str] = []
 
     @property
@@ -126,6 +127,11 @@ class Conversation:
             case "max_tokens":
                 most = f"{self._most_tokens:,} (`limits.reply_tokens`)"
                 raise NoResult(f"The {self._role.name}'s reply ended with max_tokens, at {most}.")
+            case "refusal" if other := self._second_model(reply):
+                self._session.progress.say(
+                    f"{self._model} declined, so {other} goes on as the {self._role.name}."
+                )
+                self._model = other
             case "schema_enforcement_failed":
                 pass
             case "model_context_window_exceeded" if len(self._messages) > 1:
@@ -133,6 +139,16 @@ class Conversation:
             case _:
                 reason = self._scrubbed(f"{reply.stop_reason} {reply.stop_details}".strip())
                 raise NoResult(f"The {self._role.name}'s reply ended with {reason}")
+
+    def _second_model(self, refusal: Reply) -> str:
+        """Anthropic's advice for harmless work that is declined. Only a model that the settings name is sure
+        to be served, and in the right region. A second refusal stands."""
+        if self._model != self._role.model or '"reasoning_extraction"' in refusal.stop_details:
+            return ""
+        models = self._session.config.models
+        return next(
+            (each for each in (models.planner, models.evaluator, models.sweep) if each != self._model), ""
+        )
 
     def _warning(self) -> list[Block]:
         """A role that runs out of turns loses all its work, so it hears of that in time."""
@@ -164,7 +180,7 @@ class Conversation:
             self._append("user", self._unsent)
             self._unsent = []
         body = {**self._body, "messages": self._messages}
-        return self._session.driver.reply(self._role.model, self._max_tokens, body)
+        return self._session.driver.reply(self._model, self._max_tokens, body)
 
     def _append(self, speaker: str, content: list[Block]) -> None:
         self._messages.append({"role": speaker, "content": content})

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from loopbot.agent import bedrock, usage
 from loopbot.agent.meter import Meter
-from loopbot.agent.refusals import Asked, ContextFull, TryAgain, meaning_of
+from loopbot.agent.refusals import Asked, ContextFull, TryAgain, meaning_of, meaning_of_a_sign_in
 from loopbot.core.errors import ServiceError, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.text import one_line
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 PAUSES_SECONDS: Sequence[float] = (0.5, 1, 2, 4, 8, 15, 30, 60, 60)
 SILENCE_SECONDS = 180.0
+SLOWEST_TOKENS_PER_SECOND = 40.0
 _NEEDED = {"text": {"text"}, "tool_use": {"id", "name", "input"}}
 
 Block = dict[str, Any]
@@ -47,6 +48,12 @@ class Reply(Struct, frozen=True):
             elif holds_a_place:
                 kept.append({**block, "text": block["text"] or " "})
         return kept[::-1]
+
+
+def patience(max_tokens: int) -> float:
+    """How long a stream may be silent. The API holds a tool's argument back until it is whole, and that may
+    be all of the reply. A dead connection shows sooner, by the SDK's TCP keep-alive."""
+    return SILENCE_SECONDS + max_tokens / SLOWEST_TOKENS_PER_SECOND
 
 
 class Driver:
@@ -82,6 +89,7 @@ class Driver:
 
     def _stream(self, model: str, max_tokens: int, body: Block) -> Reply:
         import anthropic
+        from anthropic.lib.credentials import WorkloadIdentityError
 
         client = self.client()
         body = _with_cache_mark(body, on_block=not isinstance(client, anthropic.Anthropic))
@@ -95,6 +103,8 @@ class Driver:
             raise TryAgain(f"the stream broke: {error}") from None
         except TryAgain:
             raise
+        except WorkloadIdentityError as error:
+            raise meaning_of_a_sign_in(error) from None
         except ImportError as error:
             raise UsageError(f"{error}.", "Install loopbot with its `bedrock` or `vertex` extra.") from None
         except Exception as error:  # each cloud's credential library has errors of its own
@@ -109,6 +119,7 @@ class Driver:
 
         name = bedrock.model_id(model) if isinstance(client, anthropic.AnthropicBedrock) else model
         began, received = time.monotonic(), bytearray()
+        left = max(self._deadline - began, SILENCE_SECONDS)
         ending: usage.Ending | None = "stopped"  # None if it is free
 
         def pay(request: "Request", ending: usage.Ending) -> int:
@@ -127,7 +138,7 @@ class Driver:
                 messages=[],
                 stream=True,
                 extra_body=body,
-                timeout=SILENCE_SECONDS,
+                timeout=httpx2.Timeout(SILENCE_SECONDS, read=min(patience(max_tokens), left)),
             )
         except anthropic.APIConnectionError as error:
             once_sent = httpx2.ReadTimeout | httpx2.ReadError | httpx2.RemoteProtocolError

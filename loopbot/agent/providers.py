@@ -47,7 +47,16 @@ def make_client(name: str) -> "Anthropic":
             if not value.strip():  # CI passes an unset secret so, and the SDK would take it for a value
                 del os.environ[variable]
     try:
-        return cast("Anthropic", getattr(anthropic, _CLASSES.get(name, "Anthropic"))(max_retries=0))
+        kind = getattr(anthropic, _CLASSES.get(name, "Anthropic"))
+        headers = _workspace_header() if name == "anthropic" else {}
+        return cast("Anthropic", kind(max_retries=0, default_headers=headers))
     except (anthropic.AnthropicError, ValueError, ImportError) as error:
         reason = f"The {name} provider is not set up: {error}"
         raise UsageError(reason, "Set the variables that it needs.") from None
+
+
+def _workspace_header() -> dict[str, str]:
+    """The SDK reads the variable only for OIDC and profiles, and an OIDC token takes no such header."""
+    has_a_key = "ANTHROPIC_API_KEY" in os.environ or "ANTHROPIC_AUTH_TOKEN" in os.environ
+    workspace = os.environ.get("ANTHROPIC_WORKSPACE_ID")
+    return {"anthropic-workspace-id": workspace} if workspace and has_a_key else {}

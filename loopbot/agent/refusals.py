@@ -12,6 +12,7 @@ from loopbot.core.text import one_line
 
 if TYPE_CHECKING:
     from anthropic import APIStatusError
+    from anthropic.lib.credentials import WorkloadIdentityError
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -31,8 +32,9 @@ _REPLY_TOO_LONG = _any_of(
 )
 _WINDOW = re.compile(r"maximum context length is (\d+)")
 _COUNTS_THE_REPLY = _any_of("max_tokens|in the completion|output tokens")
-_SPENT = _any_of("credit balance is too low", r"reached your [\w ]*usage limits", "spend_limit")
+_SPENT = _any_of("credit balance is too low", r"reached your [\w ]*usage limits", "spend_limit|billing_error")
 _ACCOUNT = _any_of("organization has been disabled|data retention")
+_WORKSPACE = _any_of("anthropic-workspace-id|not scoped to a workspace", r"workspace \S+ not found")
 _NO_SUCH_MODEL = _any_of("model identifier is invalid|on-demand throughput|invalid model name")
 # Of a request, only `messages` differs from task to task.
 _PARAMETER = _any_of(
@@ -41,6 +43,7 @@ _PARAMETER = _any_of(
     r"\b(unsupported|unknown|unrecognized) parameter|effort (parameter|level)|invalid api version",
     "does not support tool|--enable-auto-tool-choice|--jinja",
 )
+_MEND_THE_ACCOUNT = "Mend that in the account's settings."
 _PASSING = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
 # An error in mid-stream comes under HTTP 200.
 _STATUS_OF = {
@@ -82,8 +85,8 @@ def meaning_of(error: "APIStatusError", asked: Asked) -> Exception:
         return (Refused if asked.has_replied else AccountRefused)(reason, remedy)
     if status == 413 or _CONTEXT_FULL.search(said):
         return ContextFull(one_line(words, 300))
-    if status == 402 or kind == "billing_error" or _SPENT.search(said):
-        return AccountRefused(reason, "Add credit, or raise the account's limit.")
+    if remedy := remedy_for_the_account(status, said):
+        return AccountRefused(reason, remedy)
     if status in (408, 409, 424, 429) or status >= 500 or kind in _PASSING:
         after = error.response.headers.get("retry-after", "")
         return TryAgain(kind or f"HTTP {error.status_code}", float(after) if after.isdecimal() else 0)
@@ -92,8 +95,8 @@ def meaning_of(error: "APIStatusError", asked: Asked) -> Exception:
     if asked.is_too_old and not asked.has_replied:  # the 400 is documented, but its words are not
         return AccountRefused(reason, USE_A_NEWER_MODEL)
     # The API's codes name a state of the account, except those about the request's body.
-    if (code and not code.startswith("request_")) or _ACCOUNT.search(said):
-        return AccountRefused(reason, "Mend that in the account's settings.")
+    if code and not code.startswith("request_"):
+        return AccountRefused(reason, _MEND_THE_ACCOUNT)
     if _NO_SUCH_MODEL.search(said):
         return AccountRefused(reason, f"Give this provider's ids under `models` in {CONFIG_PATH}.")
     if _PARAMETER.search(said) and not words.startswith("messages"):
@@ -105,11 +108,30 @@ def meaning_of(error: "APIStatusError", asked: Asked) -> Exception:
 def meaning_of_a_status(status: int, words: str) -> ServiceError | None:
     """For an outside builder, which does its own retrying. None if its request is at fault."""
     reason = f"The model's API answered {status}: {one_line(words, 400)}"
-    if status == 402 or _SPENT.search(words):
-        return AccountRefused(reason, "Add credit, or raise the account's limit.")
+    if remedy := remedy_for_the_account(status, words):
+        return AccountRefused(reason, remedy)
     if status in (401, 403, 404):
         return AccountRefused(reason, "Check the key, the server's address and the model's name.")
     return ServiceError(reason, "The next run carries on.") if status in (408, 429) or status >= 500 else None
+
+
+def meaning_of_a_sign_in(error: "WorkloadIdentityError") -> AccountRefused | TryAgain:
+    if error.status_code not in (400, 401, 403, 404):
+        return TryAgain(f"signing in by OIDC: {error}")
+    reason = f"Signing in by OIDC was refused: {one_line(str(error), 400)}"
+    return AccountRefused(reason, "Check the ids, and that the federation rule allows the token's subject.")
+
+
+def remedy_for_the_account(status: int, said: str) -> str:
+    """Empty unless the account is at fault. Most such faults come as a 400, like those of a request."""
+    if status == 402 or _SPENT.search(said):
+        return "Add credit, or raise the account's limit."
+    if _WORKSPACE.search(said):
+        return (
+            "Set the variable ANTHROPIC_WORKSPACE_ID to the id of a workspace that the key may use, "
+            "which starts with wrkspc_, or make a key for one workspace."
+        )
+    return _MEND_THE_ACCOUNT if _ACCOUNT.search(said) else ""
 
 
 def _words(error: "APIStatusError") -> str:

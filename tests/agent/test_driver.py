@@ -1,13 +1,14 @@
 """The real SDK against a server that misbehaves: every stop reason, every failure, and the money."""
 
 import json
+import math
 from types import SimpleNamespace
 
 import pytest
 
 from loopbot.agent import driver
 from tests.rig import needs
-from tests.rig.model import KEY, Damaged, Fault, Turn, call, say, think
+from tests.rig.model import KEY, NO_WORKSPACE, Damaged, Fault, Turn, call, say, think
 from tests.rig.world import bash, finish, make
 
 
@@ -15,6 +16,7 @@ from tests.rig.world import bash, finish, make
 def world(open_world, monkeypatch):
     monkeypatch.setattr(driver, "PAUSES_SECONDS", (0,) * 8)
     monkeypatch.setattr(driver, "SILENCE_SECONDS", 5)
+    monkeypatch.setattr(driver, "SLOWEST_TOKENS_PER_SECOND", math.inf)
     return open_world("local")
 
 
@@ -52,6 +54,50 @@ def test_a_wrong_key_is_a_red_job_and_no_comment(world):
     assert not world.site.issues()
 
 
+OUTSIDE = {
+    "command": 'curl -s -H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/v1/messages -f -d '
+    """'{"model": "claude-haiku-5-5", "max_tokens": 9, "messages": []}' || exit; """ + make()["input"]["command"]
+}
+
+
+def test_a_key_with_no_workspace_is_the_accounts_fault_until_one_is_named(world):
+    world.start("alpha", limits={"attempts": 1}).model.workspace = "wrkspc_dummy"
+    for named in ("", "wrkspc_other"):
+        ran = world.loopbot("run", ANTHROPIC_WORKSPACE_ID=named)
+        assert ran.code == 3 and "Set the variable ANTHROPIC_WORKSPACE_ID" in ran.err
+    assert not world.site.issues()
+    assert world.run(ANTHROPIC_WORKSPACE_ID=" wrkspc_dummy\n")["tier"] == "V2"
+
+
+def test_an_outside_builders_requests_name_the_workspace_and_are_not_blamed_for_it(world):
+    needs.program("curl")
+    world.start("alpha", builder=OUTSIDE)
+    world.model.script(agent=[Fault(400, "invalid_request_error", message=NO_WORKSPACE), say("Hello.")])
+    ran = world.loopbot("run")
+    assert ran.code == 3 and "Set the variable ANTHROPIC_WORKSPACE_ID" in ran.err, ran.err
+    world.model.workspace = "wrkspc_dummy"
+    assert world.run(ANTHROPIC_WORKSPACE_ID="wrkspc_dummy")["tier"] == "V2"
+    assert "Attempt 1" in world.site.pulls()[0].body
+
+
+def test_after_a_refusal_another_model_goes_on_and_nothing_of_the_refused_reply_runs(world):
+    refused = Turn([bash("touch src/stray")], "refusal")
+    world.start("alpha").model.script(builder=[make(), refused, bash("true"), finish()])
+    ran = world.loopbot("run", "--json")
+    assert ran.receipt["tier"] == "V2" and "src/stray" not in ran.receipt["files"]
+    assert "claude-opus-5-6 declined, so claude-sonnet-5-6 goes on as the builder" in ran.err
+    asked = [request.body for request in world.model.asked("builder")]
+    assert [body["model"] for body in asked] == ["claude-opus-5-6"] * 2 + ["claude-sonnet-5-6"] * 2
+    assert asked[1]["messages"] == asked[2]["messages"]
+
+
+def test_a_refusal_brings_in_no_model_that_the_settings_do_not_name(world):
+    world.start("alpha", models={"sweep": "claude-opus-5-6"}, limits={"attempts": 1})
+    world.model.script(builder=[Turn([], "refusal")])
+    assert "ended with refusal" in world.run(code=1)["detail"]
+    assert len(world.model.asked("builder")) == 1
+
+
 def test_replies_that_may_be_cut_short_run_nothing(world):
     stray = [bash("touch src/stray")]
     replies = [
@@ -69,7 +115,7 @@ def test_replies_that_may_be_cut_short_run_nothing(world):
 @pytest.mark.parametrize(
     ("replies", "said"),
     [
-        ([Turn([], "refusal")], "ended with refusal"),
+        ([Turn([], "refusal")] * 2, "ended with refusal"),
         ([Turn([], "something_new")], "ended with something_new"),
         ([say("I think so."), Turn([say("")], "stop_sequence")], "stopped without an answer"),
         ([bash("true")] * 3, "used all 3 turns"),

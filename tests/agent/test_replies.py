@@ -124,6 +124,14 @@ def test_work_that_stopped_at_once_costs_little(caller, reply):
     assert 0.005 < caller.meter.usd < MOST_OUTPUT_USD / 10 and caller.estimated
 
 
+def test_a_reply_may_be_silent_for_as_long_as_writing_all_of_it_could_take(caller, monkeypatch):
+    monkeypatch.setattr(driver, "SILENCE_SECONDS", 0.2)
+    in_time = driver.Driver(caller.connect, caller.meter, time.monotonic() + 60, caller.progress)
+    caller.model.script(helper=[Damaged(TURN, list, pause=1)])
+    assert in_time.reply(OPUS, MAX_TOKENS, {"messages": FIRST}).stop_reason == "tool_use"
+    assert caller.meter.usd == pytest.approx(PROMPT_USD + OUTPUT_USD)
+
+
 def test_a_wait_that_times_out_is_charged_for_its_time(caller, monkeypatch):
     monkeypatch.setattr(driver, "SILENCE_SECONDS", 1)
     caller.failure(Damaged(TURN, lambda _: caller.model.closing.wait(30) and None))

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.rig import needs
-from tests.rig.model import KEY
+from tests.rig.model import KEY, NO_WORKSPACE
 from tests.rig.world import FILES, SETTINGS, backlog_of
 
 LEANS_ON_THE_SUITE = {
@@ -35,13 +35,17 @@ def models_api():
 
         def do_GET(self):
             server.asked.append(self.path)
-            self.send_response(server.status or (200 if KEY in str(self.headers) else 401))
+            status = 404 if "?" not in self.path else 200 if KEY in str(self.headers) else 401
+            body = {"data": [{"id": name} for name in server.models], "has_more": False}
+            if self.headers["anthropic-workspace-id"] != server.workspace:
+                status, body = 400, {"error": {"type": "invalid_request_error", "message": NO_WORKSPACE}}
+            self.send_response(server.status or status)
             self.send_header("content-type", "application/json")
             self.end_headers()
-            self.wfile.write(b'{"data": [], "has_more": false}')
+            self.wfile.write(json.dumps(body).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.status = [], None
+        server.asked, server.status, server.models, server.workspace = [], None, [], None
         server.env = {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{server.server_port}"}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -174,8 +178,22 @@ def test_the_key_is_tried_with_one_free_call(folder, doctor, models_api, key, st
     models_api.status = status
     checks = doctor(folder, code=int(state == "failed"), ANTHROPIC_API_KEY=key, **models_api.env)
     assert checks["key"]["state"] == state
-    assert models_api.asked == ["/v1/models?limit=1"]
+    assert models_api.asked == ["/v1/models?limit=1000"]
     assert key not in str(checks)
+
+
+def test_a_key_that_needs_a_workspace_is_named(folder, doctor, models_api):
+    start(folder)
+    models_api.workspace, env = "wrkspc_dummy", {"ANTHROPIC_API_KEY": KEY, **models_api.env}
+    assert "ANTHROPIC_WORKSPACE_ID" in doctor(folder, code=1, **env)["key"]["remedy"]
+    assert doctor(folder, ANTHROPIC_WORKSPACE_ID="wrkspc_dummy", **env)["key"]["state"] == "ok"
+
+
+def test_a_model_that_the_key_may_not_use_is_named(folder, doctor, models_api):
+    start(folder)
+    models_api.models = ["claude-sonnet-5-6", "claude-haiku-5-5"]
+    checks = doctor(folder, ANTHROPIC_API_KEY=KEY, **models_api.env)
+    assert checks["models"]["detail"].endswith("does not offer claude-opus-5-6")
 
 
 @pytest.mark.parametrize("forge", ["github", "gitlab", "gitea"])

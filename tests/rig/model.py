@@ -30,6 +30,7 @@ PARAMETERS = {
 }
 BUILT_IN = {"bash_20250124": "bash", "text_editor_20250728": "str_replace_based_edit_tool"}
 ROLES = {"restate": "planner", "finish": "builder", "verdict": "evaluator", "propose": "sweeper"}
+NO_WORKSPACE = "anthropic-workspace-id is required when authenticating with an identity-linked API key"
 
 __all__ = ["KEY", "Damaged", "Fault", "Model", "Turn", "call", "open_model", "say", "think"]
 
@@ -70,6 +71,7 @@ class Damaged:
     turn: Turn
     damage: Callable[[list[bytes]], list[bytes] | None]
     cut: bool = False  # the connection breaks after the last of them
+    pause: float = 0  # seconds of silence halfway
 
 
 @dataclass
@@ -169,6 +171,7 @@ class Model:
         self.queues = defaultdict(deque)
         self.otherwise = None
         self.window = None  # if set, a larger max_tokens is refused as vLLM does
+        self.workspace = None  # if set, the key belongs to none, and may use this one
         self.requests, self.refused = [], []
         self.billed = defaultdict(Counter)  # by model
         self.env = {}
@@ -191,6 +194,10 @@ class Model:
         )
         if key not in (KEY, f"Bearer {KEY}"):
             return Fault(401, "authentication_error", message="invalid x-api-key")
+        if self.workspace and (named := request.headers.get("anthropic-workspace-id")) != self.workspace:
+            if named:
+                return Fault(404, "not_found_error", message=f"Workspace `{named}` not found.")
+            return Fault(400, "invalid_request_error", message=NO_WORKSPACE)
         self.requests.append(request)
         if request.is_for_bedrock and (why := bedrock_objection(request.path)):
             return Fault(400, body={"message": why})
@@ -287,15 +294,18 @@ class _Handler(BaseHTTPRequestHandler):
                 {"content-type": "application/vnd.amazon.eventstream"},
             )
         body = b"".join(events)
-        self._send(200, body, headers, promised=len(body) + reply.cut)
+        self._send(200, body, headers, promised=len(body) + reply.cut, pause=reply.pause)
 
-    def _send(self, status, body, headers=None, promised=0):
+    def _send(self, status, body, headers=None, promised=0, pause=0):
         self.send_response(status)
         for name, value in {"content-type": "text/event-stream", **(headers or {})}.items():
             self.send_header(name, value)
         self.send_header("content-length", str(promised or len(body)))
         self.end_headers()
-        self.wfile.write(body)
+        half = len(body) // 2 if pause else 0
+        self.wfile.write(body[:half])
+        self.server.model.closing.wait(pause)
+        self.wfile.write(body[half:])
 
 
 class _Server(ThreadingHTTPServer):

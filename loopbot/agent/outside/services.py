@@ -8,14 +8,16 @@ from functools import cached_property
 
 import anthropic
 import httpx2
+from anthropic.lib.credentials import WorkloadIdentityError
 from msgspec import Struct
 
 from loopbot.agent import bedrock
-from loopbot.agent.driver import SILENCE_SECONDS
+from loopbot.agent.driver import patience
 from loopbot.agent.outside.screening import Body, NotPassedOn
+from loopbot.agent.refusals import TryAgain, meaning_of_a_sign_in
 
 OPENAI = "https://api.openai.com/v1"
-WHOLE_REPLY_SECONDS = 600
+USUAL_REPLY_TOKENS = 32_000
 _FOR_THE_AGENT = ("content-type", "retry-after", "x-should-retry", "request-id")
 
 
@@ -46,6 +48,9 @@ class Services:
             return _answer(error.response)
         except anthropic.APIConnectionError as error:
             raise error.__cause__ or error from None
+        except WorkloadIdentityError as error:
+            meaning = meaning_of_a_sign_in(error)
+            raise httpx2.ConnectError(meaning.why) if isinstance(meaning, TryAgain) else meaning from None
         assert isinstance(response, httpx2.Response)
         if is_bedrock and body.get("stream"):
             return Answer(200, {"content-type": "text/event-stream"}, _as_events(response), response.close)
@@ -69,7 +74,8 @@ class Services:
 
 
 def _patience(body: Body) -> float:
-    return SILENCE_SECONDS if body.get("stream") else WHOLE_REPLY_SECONDS
+    asked = body.get("max_tokens") or body.get("max_output_tokens")
+    return patience(min(asked, 1_000_000) if isinstance(asked, int) and asked > 0 else USUAL_REPLY_TOKENS)
 
 
 def _answer(response: httpx2.Response) -> Answer:

@@ -33,7 +33,7 @@ inputs:
     description: For OIDC, the service account.
     default: ""
   workspace-id:
-    description: For OIDC, the workspace, if the rule has several.
+    description: The Anthropic workspace, for a key that belongs to none, or an OIDC rule that has several.
     default: ""
   cloud:
     description: "`true` also installs the libraries that Bedrock and Vertex need."
@@ -147,7 +147,7 @@ runs:
         ANTHROPIC_FEDERATION_RULE_ID: ${{ inputs.federation-rule-id }}
         ANTHROPIC_ORGANIZATION_ID: ${{ inputs.organization-id }}
         ANTHROPIC_SERVICE_ACCOUNT_ID: ${{ inputs.service-account-id }}
-        ANTHROPIC_WORKSPACE_ID: ${{ inputs.workspace-id }}
+        ANTHROPIC_WORKSPACE_ID: ${{ inputs.workspace-id || env.ANTHROPIC_WORKSPACE_ID }}
       # A cancelled job's signals go to this process alone.
       run: exec bash "$GITHUB_ACTION_PATH/action/run.sh"
 

@@ -17,8 +17,8 @@ AUDIENCE = "https://api.anthropic.com"
 RENEWALS_PER_LIFETIME = 5  # so that one or two may fail
 
 
-def renew() -> float:
-    """Write a new token, and return the seconds until the next is due."""
+def renew() -> tuple[str, float]:
+    """Write a new token, and return its subject and the seconds until the next is due."""
     answer = requests.get(
         os.environ["ACTIONS_ID_TOKEN_REQUEST_URL"],
         params={"audience": AUDIENCE},
@@ -33,15 +33,17 @@ def renew() -> float:
     draft.write_text(token)
     draft.replace(path)
     claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
-    return float(claims["exp"] - claims["iat"]) / RENEWALS_PER_LIFETIME
+    return claims["sub"], float(claims["exp"] - claims["iat"]) / RENEWALS_PER_LIFETIME
 
 
 def main(owner: Path) -> None:
     try:
-        pause = renew()
+        subject, pause = renew()
     except requests.RequestException as error:
         print(f"loopbot: The runner gave no OIDC token ({error}). Run the job again.", file=sys.stderr)
         sys.exit(3)
+    # Its form depends on the event and on the repository's age, and Anthropic's refusal does not name it.
+    print(f"The federation rule must allow the subject {subject}", file=sys.stderr, flush=True)
     if os.fork():
         return
     os.closerange(0, 3)  # the runner waits for whoever holds the step's output

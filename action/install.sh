@@ -18,6 +18,16 @@ provide_ssh_keygen() {
   { apt-get update -q && apt-get install -qy --no-install-recommends openssh-client; } || true
 }
 
+# The job's first Python is the project's, and may be one for which a pinned dependency has no wheel.
+choose_python() {
+  for python in $(type -ap python3 python3.1{1..4}); do
+    case $("$python" -I -c 'import sysconfig; print(sysconfig.get_config_var("SOABI"))' 2> /dev/null) in
+      cpython-31[1-4]-*-gnu) echo "$python" && return ;;
+    esac
+  done
+  echo cpython@3.13 # which uv downloads if need be
+}
+
 if [[ $(uname) != Linux ]]; then
   echo "loopbot: The sandbox needs Linux. Use \`runs-on: ubuntu-latest\`." >&2
   exit 2
@@ -30,7 +40,9 @@ requirements=(-r requirements.txt)
 [[ $CLOUD != true ]] || requirements+=(-r action/requirements-cloud.txt)
 
 cd "$GITHUB_ACTION_PATH"
-uv venv --quiet --no-config --no-project --python '>=3.11' "$folder/venv"
+# What the job tells uv about the project's versions is not meant for loopbot's. Its mirror is.
+unset UV_CONSTRAINT UV_OVERRIDE UV_EXCLUDE_NEWER UV_MANAGED_PYTHON UV_NO_MANAGED_PYTHON UV_PYTHON_PREFERENCE
+uv venv --quiet --no-config --no-project --python "$(choose_python)" "$folder/venv"
 # No bytecode: compiling all of it takes longer than compiling what a run imports.
 uv pip install --quiet --no-config --python "$folder/venv" --require-hashes --only-binary :all: "${requirements[@]}"
 # loopbot itself runs from this folder, so nothing is built.

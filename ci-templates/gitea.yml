@@ -40,6 +40,7 @@ jobs:
           LOOPBOT_WORKFLOW: loopbot.yml # this file's name
         with:
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          workspace-id: ${{ vars.ANTHROPIC_WORKSPACE_ID }} # only for a key that belongs to no workspace
           token: ${{ secrets.LOOPBOT_TOKEN }} # a bot account's: the job's own cannot open pull requests
           signing-key: ${{ secrets.LOOPBOT_SIGNING_KEY }} # optional: an SSH key that signs its commits
           # Any job can write a Gitea runner's cache. Set this to true only on a runner that takes no pull request.

@@ -55,6 +55,7 @@ jobs:
       - uses: OWNER/loopbot@COMMIT
         with:
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          workspace-id: ${{ vars.ANTHROPIC_WORKSPACE_ID }} # only for a key that belongs to no workspace
           token: ${{ secrets.LOOPBOT_TOKEN || github.token }}
           login: ${{ vars.LOOPBOT_LOGIN }}
           signing-key: ${{ secrets.LOOPBOT_SIGNING_KEY }} # optional: an SSH key that signs its commits

@@ -12,10 +12,10 @@
 spec:
   inputs:
     package:
-      description: Where pip finds loopbot, such as a git URL with a commit, or a wheel.
+      description: Where pip finds loopbot, such as a git URL with a commit, or a wheel. ${NAME} stands for a variable.
       regex: ^[^']+$
     image:
-      description: An image that runs as root and has git, pip and Python 3.11 or later.
+      description: An image that runs as root and has git, pip and a Python from 3.11 to 3.14.
       default: python:3.13
     stage:
       description: Any stage that your pipeline has. The job waits for no other.
@@ -48,9 +48,30 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
       fi
     # Install your toolchain here.
     - loopbot_venv=$(mktemp -d) # kept off PATH, where it would shadow the project's Python
-    - python3 -I -m venv --without-pip "$loopbot_venv"
+    # The image's first Python is the project's, and may be one for which a dependency has no wheel.
     - |
-      python3 -I -m pip --python "$loopbot_venv" install --quiet --no-compile --disable-pip-version-check '$[[ inputs.package ]]'
+      for python in $(type -ap python3 python3.1{1..4}); do
+        case $("$python" -I -c 'import sysconfig; print(sysconfig.get_config_var("SOABI"))' 2> /dev/null) in
+          cpython-31[1-4]-*-gnu) "$python" -I -m venv --without-pip "$loopbot_venv" && break ;;
+        esac
+      done
+      if [ ! -e "$loopbot_venv/bin/python" ]; then
+        echo "loopbot: The image has no Python from 3.11 to 3.14 with glibc. Install one, or change the input image." >&2
+        exit 2
+      fi
+    # In a file, pip fills in variables. git offers the job's token to this server alone, for a private copy.
+    - |
+      echo '$[[ inputs.package ]]' > "$loopbot_venv/package.txt"
+      loopbot_slot=${GIT_CONFIG_COUNT:-0}
+      if ! env GIT_TERMINAL_PROMPT=0 GIT_CONFIG_COUNT=$((loopbot_slot + 1)) \
+        "GIT_CONFIG_KEY_$loopbot_slot=credential.$CI_SERVER_URL.helper" \
+        "GIT_CONFIG_VALUE_$loopbot_slot="'!printf "username=gitlab-ci-token\npassword=%s\n" "$CI_JOB_TOKEN" #' \
+        python3 -I -m pip --python "$loopbot_venv" install --quiet --no-compile --prefer-binary \
+        --disable-pip-version-check -r "$loopbot_venv/package.txt"; then
+        echo "loopbot: pip could not install it. A private copy must have this project on its job token allowlist," \
+          "and ${GITLAB_USER_LOGIN:-whoever starts the pipeline} as a member." >&2
+        exit 2
+      fi
   script:
     # The runner leaves its files open to every user, the sandbox's included, and some hold the job's token.
     - chmod -R o-w .

@@ -154,6 +154,7 @@ def gitlab_pipeline(world, env, variables, *options):
         **world.model.env,
         "LOOPBOT_TOKEN": site["LOOPBOT_TOKEN"],
         "GITLAB_CI": "true",
+        "CI_SERVER_URL": site["LOOPBOT_API_URL"].removesuffix("/api/v4"),
         "CI_API_V4_URL": site["LOOPBOT_API_URL"],
         "CI_PROJECT_PATH": site["LOOPBOT_REPO"],
         "CI_PROJECT_DIR": world.checkout,  # or it would be the image's /builds

@@ -106,6 +106,18 @@ def test_verify_proves_a_pull_request_from_a_shallow_checkout(actions, content, 
     assert ("V0-verified, V1 pending" if passes else "FAILED tests/test_old.sh") in job.log
 
 
+@pytest.mark.long
+def test_the_pull_request_that_adds_loopbot_is_green_and_claims_nothing(actions):
+    world = actions.world.start()
+    settings = world.read(".loop/config.yml")
+    world.push({".loop/config.yml": None})
+    changes = {"pull_request.head.sha": world.push({".loop/config.yml": settings}, "topic")}
+    body = payload("pull_request", "opened", changes | {"pull_request.base.ref": "main"})
+    job = actions.run((TEMPLATES / "github-verify.yml").read_text(), "pull_request", body)
+
+    assert job.code == 0 and "Nothing was proved" in job.log and "-verified" not in job.log, job.log
+
+
 def test_a_push_to_main_saves_pull_requests_the_bases_run(actions):
     world = actions.world.start()
     workflow = (TEMPLATES / "github-verify.yml").read_text()

@@ -8,9 +8,10 @@ import pytest
 import yaml
 
 from loopbot.git.checkout import Checkout
-from loopbot.onboard.ci import TOOLCHAIN_LINE
+from loopbot.onboard.ci import GITLAB_CI, GITLAB_JOB, TOOLCHAIN_LINE, gitlab_include
 from loopbot.onboard.wakeups.report import examine_wakeups
-from tests.ci.runners import TEMPLATES, gitlab_pipeline
+from tests.ci.runners import TEMPLATES, gitlab_pipeline, succeed
+from tests.rig.fake_server import FakeServer
 
 NOSY = '- echo "the installer sees [$(printenv LOOPBOT_SIGNING_KEY)]"'
 
@@ -47,6 +48,29 @@ def test_a_trigger_after_go_brings_the_merge_request(project, offline, signing_k
     assert "the installer sees []" in job.log
     assert list(project.checkout.glob(".gitlab-ci-local/artifacts/loopbot/.loopbot-trace/*/builder.jsonl"))
     assert not any(path.stat().st_mode & (stat.S_IROTH | stat.S_IWOTH) for path in with_tokens)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("is_own_server", "login", "installs"),
+    [(True, "", True), (False, "", False), (False, "deploy:${DEPLOY_TOKEN}@", True)],
+)
+def test_a_private_copy_gets_the_jobs_token_only_on_the_jobs_own_server(
+    open_world, source, offline, tmp_path_factory, is_own_server, login, installs
+):
+    tokens = {"CI_JOB_TOKEN": "dummy-job-token", "DEPLOY_TOKEN": "dummy-deploy-token"}
+    known = dict.fromkeys(tokens.values(), "reader")
+    with FakeServer(tmp_path_factory.mktemp("copy"), "/tools/loopbot.git", known) as copy:
+        succeed("git", "push", copy.repository.path, "HEAD:refs/heads/main", cwd=source)
+        package = f"git+{copy.url.replace('://', f'://{login}')}/tools/loopbot.git@main"
+        files = {GITLAB_JOB: (TEMPLATES / "gitlab.yml").read_text(), GITLAB_CI: gitlab_include(package)}
+        variables = tokens | ({"CI_SERVER_URL": copy.url} if is_own_server else {})
+        project = open_world("gitlab").start(files=files)
+        job = gitlab_pipeline(project, offline, variables | {"CI_PIPELINE_SOURCE": "schedule"})
+
+    assert (job.code == 0, "> idle" in job.log) == (installs, installs), job.log
+    assert any("job token allowlist" in line for line in job.complaints) != installs
+    assert not any(token in job.log for token in tokens.values())
 
 
 @pytest.mark.long

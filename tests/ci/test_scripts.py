@@ -17,6 +17,7 @@ from tests.rig import needs
 from tests.rig.model import KEY
 from tests.rig.world import bash, finish, make, restate
 
+SUBJECT = "repo:operator@1/demo@2:ref:refs/heads/main"
 OIDC = {"ANTHROPIC_API_KEY": "", "ANTHROPIC_FEDERATION_RULE_ID": "rule", "ANTHROPIC_ORGANIZATION_ID": "org"}
 
 
@@ -46,15 +47,21 @@ class Identities(BaseHTTPRequestHandler):
         assert self.path == "/issue?v=2&audience=https%3A%2F%2Fapi.anthropic.com"
         assert self.headers["Authorization"] == "Bearer dummy-request-token"
         issued = self.server.issued
-        claims = base64.urlsafe_b64encode(json.dumps({"iat": len(issued), "exp": len(issued) + 1}).encode())
+        claims = base64.urlsafe_b64encode(
+            json.dumps({"sub": SUBJECT, "iat": len(issued), "exp": len(issued) + 1}).encode()
+        )
         issued.append(f"header.{claims.decode().rstrip('=')}.signature")
         self.answer(json.dumps({"value": issued[-1]}).encode())
 
     def do_POST(self):
         data = self.rfile.read(int(self.headers["Content-Length"]))
         if self.path == "/v1/oauth/token":
-            self.server.exchanges.append(json.loads(data))
-            self.answer(json.dumps({"access_token": KEY, "token_type": "Bearer", "expires_in": 600}).encode())
+            self.server.exchanges.append(asked := json.loads(data))
+            granted = {"access_token": KEY, "token_type": "Bearer", "expires_in": 600}
+            if asked["federation_rule_id"] == "rule":
+                self.answer(json.dumps(granted).encode())
+            else:
+                self.send_error(401)
         else:
             with urlopen(Request(self.server.model_url + self.path, data, dict(self.headers))) as reply:
                 self.answer(reply.read(), "text/event-stream")
@@ -78,19 +85,36 @@ def identities(model):
         server.shutdown()
 
 
-@pytest.mark.long
-def test_oidc_signs_in_with_a_renewed_token(step, world, identities):
+@pytest.fixture
+def issuer(identities):
     url = f"http://127.0.0.1:{identities.server_port}"
-    issuer = {
+    return OIDC | {
+        "ANTHROPIC_BASE_URL": url,
         "ACTIONS_ID_TOKEN_REQUEST_URL": f"{url}/issue?v=2",
         "ACTIONS_ID_TOKEN_REQUEST_TOKEN": "dummy-request-token",
     }
-    job = run(step, world.start("alpha"), **OIDC, **issuer, ANTHROPIC_BASE_URL=url)
+
+
+@pytest.mark.long
+def test_oidc_signs_in_with_a_renewed_token(step, world, identities, issuer):
+    job = run(step, world.start("alpha"), **issuer, ANTHROPIC_WORKSPACE_ID="wrkspc_dummy")
 
     assert (job.code, len(world.site.pulls())) == (0, 1), job.log
     (exchange,) = identities.exchanges
     assert (exchange["federation_rule_id"], exchange["organization_id"]) == ("rule", "org")
     assert exchange["assertion"] in identities.issued[1:]
+    assert exchange["workspace_id"] == "wrkspc_dummy"
+    assert not any("anthropic-workspace-id" in request.headers for request in world.model.requests)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("command", "code"), [("run", 3), ("doctor", 1)])
+def test_a_refused_sign_in_names_the_subject_and_blames_no_task(step, world, issuer, command, code):
+    world.start("alpha", limits={"attempts": 1})
+    job = run(step, world, **issuer | {"ANTHROPIC_FEDERATION_RULE_ID": "other", "COMMAND": command})
+
+    assert job.code == code and SUBJECT in job.log and "allows the token's subject" in job.log, job.log
+    assert not world.site.issues()
 
 
 def test_the_project_keeps_its_own_path(step, world):

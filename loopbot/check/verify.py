@@ -29,6 +29,10 @@ from loopbot.proof.packages import try_each_alone
 from loopbot.proof.terms import Terms
 
 
+class NoSettingsYet(UsageError):
+    """The change is the one that adds loopbot."""
+
+
 def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:
     """`asked` holds the tier and the paths that were given on the command line."""
     with _open(folder, base_ref, head_ref, asked, progress) as (change, terms, collector):
@@ -77,6 +81,12 @@ def _open(
             raise UsageError(f"{base_ref} and {head_ref} share no history.", "Name the right --base.")
         checkout.fill_in(*filter(checkout.commit, {tip, base, head}))
         settings = default_settings or store.files(tip, [CONFIG_PATH]).get(CONFIG_PATH)
+        if settings is None and (added := store.files(head, [CONFIG_PATH]).get(CONFIG_PATH)) is not None:
+            parse_settings(added)
+            raise NoSettingsYet(
+                f"Nothing was proved: {base_ref} has no {CONFIG_PATH} yet, and a change never sets its own rules.",
+                "The settings that this one adds are valid, and will judge changes once it is merged.",
+            )
         if settings is None:
             reason = f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge."
             raise UsageError(reason, "Run `loopbot init` and commit it there.")

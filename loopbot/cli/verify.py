@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from loopbot.check.verify import verify_refs, warm_cache
+from loopbot.check.verify import NoSettingsYet, verify_refs, warm_cache
 from loopbot.cli import output
 from loopbot.cli.options import json_option
 from loopbot.core.errors import UsageError
@@ -42,8 +42,12 @@ def verify(
         raise UsageError("--warm proves nothing, so it takes no --base.", "Name the commit with --head.")
     if warm:
         return _warm(head, as_json)
-    with interruptible(), output.progress() as progress:
-        proof = verify_refs(Path.cwd(), base, head, Terms(tier=tier, allow=allow), progress)
+    try:
+        with interruptible(), output.progress() as progress:
+            proof = verify_refs(Path.cwd(), base, head, Terms(tier=tier, allow=allow), progress)
+    except NoSettingsYet as why:
+        _say_unproved(str(why), as_json)
+        sys.exit(1 if strict or tier else 0)
     if as_json:
         output.show_json(render.as_json(proof))
     else:
@@ -51,6 +55,17 @@ def verify(
     output.annotate(as_annotations(proof.mutants), beside_json=as_json)
     output.step_summary(render.as_markdown(proof, base or "the base"))
     sys.exit(0 if proof.complete or (proof.passed and not strict) else 1)
+
+
+def _say_unproved(why: str, as_json: bool) -> None:
+    if as_json:
+        empty = dict.fromkeys(("pending", "findings", "commands", "hosts"), ())
+        output.show_json(
+            {"passed": False, "tier": None, "required": None, "mutants": None, **empty, "skipped": why}
+        )
+    else:
+        output.show(why)
+    output.step_summary(why)
 
 
 def _warm(head: str, as_json: bool) -> None:

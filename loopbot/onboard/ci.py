@@ -19,11 +19,12 @@ TOOLCHAIN_LINE = "# Install your toolchain here."
 GITLAB_CI = ".gitlab-ci.yml"
 GITLAB_JOB = ".gitlab/loopbot.yml"
 WORKFLOWS = (".gitea/workflows/loopbot.yml", ".github/workflows/loopbot.yml")
+VERIFY_WORKFLOW = ".github/workflows/loopbot-verify.yml"
 
 _TEMPLATES = {
     "github": {
         ".github/workflows/loopbot.yml": "github",
-        ".github/workflows/loopbot-verify.yml": "github-verify",
+        VERIFY_WORKFLOW: "github-verify",
     },
     "gitea": {".gitea/workflows/loopbot.yml": "gitea"},
     "gitlab": {GITLAB_JOB: "gitlab"},
@@ -47,13 +48,21 @@ def forge_of_host(checkout: Checkout) -> str:
 
 
 def ci_files(
-    root: Path, forge: str, install: Sequence[str], secrets: Mapping[str, str], action: str, package: str
+    checkout: Checkout,
+    forge: str,
+    install: Sequence[str],
+    secrets: Mapping[str, str],
+    action: str,
+    package: str,
 ) -> dict[str, str]:
     files = {}
+    unborn = checkout.git("branch", "--show-current") or "main"
+    branch = json.dumps(checkout.default_branch_or(unborn), ensure_ascii=False)
     for path, name in _TEMPLATES.get(forge, {}).items():
         text = _with_secrets((shipped("ci-templates") / f"{name}.yml").read_text("utf-8"), secrets)
         text = text.replace(f"uses: {NO_ACTION}", f"uses: {action or NO_ACTION}")
-        files[_where_it_runs(root, path)] = _with_toolchain(text, install)
+        text = text.replace("branches: [main]", f"branches: [{branch}]")
+        files[_where_it_runs(checkout.root, path)] = _with_toolchain(text, install)
     return files | ({GITLAB_CI: gitlab_include(package)} if forge == "gitlab" else {})
 
 
@@ -73,9 +82,10 @@ def install_steps(forge: str, stacks: Sequence[Stack], config: Config) -> list[s
     return [*steps.values(), *(f"- run: {command}" for command in for_services)]
 
 
-def gitlab_include(package: str) -> str:
-    source = json.dumps(package or NO_PACKAGE)
-    return f"include:\n  - local: {GITLAB_JOB}\n    inputs:\n      package: {source}\n"
+def gitlab_include(package: str, stage: str = "") -> str:
+    inputs = {"package": package or NO_PACKAGE, "stage": stage}
+    lines = "".join(f"      {name}: {json.dumps(value)}\n" for name, value in inputs.items() if value)
+    return f"include:\n  - local: {GITLAB_JOB}\n    inputs:\n{lines}"
 
 
 def still_unsourced(root: Path) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from loopbot.agent.keycheck import check_key, check_models
 from loopbot.agent.meter import require_prices
@@ -21,12 +21,12 @@ from loopbot.core.progress import Progress
 from loopbot.core.settings.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, SIGNING_KEY, Config
 from loopbot.core.threads import Diagnosis, Needs, Remote
 from loopbot.forge.locate import connect, locate_for
-from loopbot.forge.protocol import Forge
+from loopbot.forge.protocol import Connection, Forge
 from loopbot.git.checkout import Checkout
 from loopbot.git.command import Git, git_environment
 from loopbot.git.signing import signing_key
 from loopbot.git.work_folder import WorkFolder, open_work_folder
-from loopbot.onboard import ci, contents
+from loopbot.onboard import ci, contents, starting
 from loopbot.onboard.history import habits
 from loopbot.onboard.start import Start, find_start
 from loopbot.onboard.trial import try_gates
@@ -40,7 +40,7 @@ _IN_SECRETS = "If CI has it as a secret, that is enough; export it here to have 
 class _Site(Struct, frozen=True):
     name: str
     forge: Forge | None = None  # if it can be asked
-    owner: str = ""
+    connection: Connection | None = None
     error: LoopbotError | None = None
 
 
@@ -69,7 +69,8 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
             "prices": _prices(config),
             "builder": _builder(config),
             "forge": _forge(work_folder, config, site, start),
-            "CI file": _ci_files(checkout.root),
+            "CI file": starting.examine_files(checkout),
+            "CI job": _ci_job(checkout, site),
             "wake-ups": chain(examine_wakeups(checkout), contents.check_workflow(work_folder, start)),
             "hook": _hook(checkout),
         }
@@ -103,7 +104,12 @@ def _key(config: Config) -> Iterator[Diagnosis]:
         yield Diagnosis("key", "warning", error.reason.removesuffix("."), _IN_SECRETS)
     else:
         yield from check_models(name, astuple(config.models))
-        yield check_key(name)
+        yield from check_key(name, _models_of_the_provider(config))
+
+
+def _models_of_the_provider(config: Config) -> tuple[str, ...]:
+    """An outside builder's may be another service's."""
+    return astuple(replace(config.models, builder=config.models.planner) if config.builder else config.models)
 
 
 def _builder(config: Config) -> Iterator[Diagnosis]:
@@ -141,7 +147,7 @@ def _signing_key() -> Iterator[Diagnosis]:
 def _site(checkout: Checkout, name: str) -> _Site:
     try:
         if hosted := locate_for(checkout, name):
-            return _Site(hosted[0], connect(*hosted), owner=hosted[1].repo.partition("/")[0])
+            return _Site(hosted[0], connect(*hosted), hosted[1])
     except LoopbotError as error:
         if _in_ci() or not isinstance(error, NoToken):
             return _Site(name, error=error)
@@ -152,9 +158,9 @@ def _forge(work_folder: WorkFolder, config: Config, site: _Site, start: Start) -
     checkout, forge = work_folder.checkout, site.forge
     if site.error:
         raise site.error
-    if forge:
+    if forge and site.connection:
         yield from map(_allowing_for_secrets, forge.diagnose(_needs(forge, config)))
-        yield _account(forge, config, checkout, site.owner)
+        yield _account(forge, config, checkout, site.connection.repo.partition("/")[0])
         remote, default, where = forge.remote(), forge.default_branch(), forge.name
     else:
         if site.name == "local":
@@ -164,6 +170,12 @@ def _forge(work_folder: WorkFolder, config: Config, site: _Site, start: Start) -
             yield Diagnosis("forge", "warning", detail, _IN_SECRETS)
         remote, default, where = Remote(str(checkout.git_dir)), checkout.default_branch(), "this checkout"
     yield from contents.check_committed(work_folder, config, start, remote, default, where)
+
+
+def _ci_job(checkout: Checkout, site: _Site) -> Iterator[Diagnosis]:
+    """Inside the action, the job has shown that it starts."""
+    if site.connection and not os.environ.get("GITHUB_ACTION_PATH"):
+        yield from starting.examine_on_the_forge(checkout, site.name, site.connection)
 
 
 def _allowing_for_secrets(found: Diagnosis) -> Diagnosis:
@@ -220,9 +232,3 @@ def _globs(checkout: Checkout, config: Config) -> Iterator[Diagnosis]:
 
 def _hook(checkout: Checkout) -> Iterator[Diagnosis]:
     yield from Hook(checkout).diagnose()
-
-
-def _ci_files(root: Path) -> Iterator[Diagnosis]:
-    if paths := ci.still_unsourced(root):
-        detail = f"{ci.NO_ACTION} is a placeholder, in {' and '.join(paths)}"
-        yield Diagnosis("CI file", "warning", detail, "Replace it with your copy of loopbot and its commit.")

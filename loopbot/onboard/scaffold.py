@@ -16,6 +16,7 @@ from loopbot.onboard import ci, texts
 from loopbot.onboard.history import habits
 from loopbot.onboard.ignores import add_to_ignore_files
 from loopbot.onboard.places import find_places
+from loopbot.onboard.starting import stage_to_name
 from loopbot.onboard.survey.conclude import survey
 from loopbot.onboard.wakeups.report import examine_wakeups
 from loopbot.onboard.ways import find_ways, left_to_a_person
@@ -25,15 +26,20 @@ _FORGE_STEPS = {
     "github": (
         "Add the secret ANTHROPIC_API_KEY under Settings > Secrets and variables > Actions.",
         'Under Settings > Actions > General, turn on "Allow GitHub Actions to create and approve pull requests".',
+        "If your copy of loopbot is private, grant Access under its own Settings > Actions > General. "
+        "Only the same owner's private repositories can use it.",
     ),
     "gitlab": (
         "Under Settings > CI/CD > Variables, add ANTHROPIC_API_KEY and LOOPBOT_TOKEN, masked. The token is a "
         "service account's, with the Developer role and the scopes api and write_repository.",
         "Add a schedule for the default branch under Build > Pipeline schedules, with the description loopbot.",
+        "If your copy of loopbot is private, add this project under its Settings > CI/CD > Job token permissions, "
+        "and give the service account and the schedule's owner the Reporter role there.",
     ),
     "gitea": (
         "Under Settings > Actions > Secrets, add ANTHROPIC_API_KEY and LOOPBOT_TOKEN. The token is a bot "
         "account's that may push, with the scopes write:repository, write:issue, read:user and read:organization.",
+        "Make your copy of loopbot public: before Gitea 1.26, a runner cannot fetch a private one.",
     ),
     "local": (
         "Export ANTHROPIC_API_KEY and run `loopbot run`. To run from CI instead, run `loopbot init` again with "
@@ -76,7 +82,7 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
         config.in_dir("GOALS.md"): texts.GOALS,
         config.in_dir("CONVENTIONS.md"): texts.CONVENTIONS,
         **({} if config.backlog else {config.backlog_path: texts.BACKLOG}),
-        **ci.ci_files(root, forge, install, secrets, action, package),
+        **ci.ci_files(checkout, forge, install, secrets, action, package),
     }
     missing = {path: text for path, text in files.items() if not os.path.lexists(root / path)}
     _create(root, missing)
@@ -87,7 +93,7 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     steps = [
         *_edits_left(config, missing),
         *(_forge_left(checkout, forge) if is_named and forge != "local" else ()),
-        *_ci_left(root, forge, package, missing),
+        *_ci_left(checkout, forge, package, missing),
         *(_wakeups_left(checkout) if forge == "gitlab" else ()),
         *_secrets_left(forge, secrets),
         "Run `loopbot doctor`.",
@@ -156,10 +162,11 @@ def _secrets_left(forge: str, secrets: dict[str, str]) -> Iterator[str]:
     yield step
 
 
-def _ci_left(root: Path, forge: str, package: str, written: dict[str, str]) -> Iterator[str]:
+def _ci_left(checkout: Checkout, forge: str, package: str, written: dict[str, str]) -> Iterator[str]:
+    root = checkout.root
     if forge == "gitlab" and ci.GITLAB_JOB.encode() not in (root / ci.GITLAB_CI).read_bytes():
-        include = textwrap.indent(ci.gitlab_include(package).rstrip(), "  ")
-        yield f"Add this to {ci.GITLAB_CI}, with the input `stage` if it has no `test` stage:\n{include}"
+        include = textwrap.indent(ci.gitlab_include(package, stage_to_name(checkout)).rstrip(), "  ")
+        yield f"Add this to {ci.GITLAB_CI}:\n{include}"
         unsourced = [] if package else ["that include"]
     else:
         unsourced = ci.still_unsourced(root)

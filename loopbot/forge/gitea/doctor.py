@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from loopbot.core.errors import Refused, UsageError
+from loopbot.core.errors import NotFound, Refused, UsageError
 from loopbot.forge.findings import Finding, failed, ok, warning
 from loopbot.forge.gitea.client import Client
 from loopbot.forge.gitea.payloads import Repository
@@ -27,6 +27,34 @@ def examine(client: Client, label: str, branches: list[str]) -> dict[str, Findin
         }
     except (UsageError, Refused) as error:
         return {"token": failed(str(error), _NEW_TOKEN)}
+
+
+def examine_triggers(_: Client) -> dict[str, Finding | None]:
+    """The line about CI covers them."""
+    return {}
+
+
+def examine_copy(client: Client, source: str, ref: str) -> Finding | None:
+    """Whether a job here can fetch the action."""
+    server = client.repository().html_url.rsplit("/", 2)[0] + "/"
+    name, is_here = source.removeprefix(server), source.startswith(server)
+    copy = None if "://" in name else client.find(f"/repos/{name}", Repository, none_if=Refused)
+    make_public = "Make it and its owner public."
+    if not copy:
+        return warning(f"The bot cannot see {name}.", f"Check the name. {make_public}") if is_here else None
+    if not is_here:
+        detail = f"Unless this server is set up otherwise, a runner looks for {name} on github.com."
+        return warning(detail, f"Write {server}{name}@{ref}.")
+    try:
+        client.get(f"/repos/{name}/contents/action.yml", bytes, ref=ref)
+    except NotFound:
+        return failed(f"{name} has no action.yml at {ref}.", "Push that commit, or name one that is there.")
+    if not copy.private:
+        return ok(f"{name} is public.")
+    if not client.repository().private:
+        return failed(f"{name} is private, and a public repository cannot use it.", make_public)
+    remedy = f"{make_public} Or from 1.26 on, add this repository's owner to its collaborative owners."
+    return warning(f"{name} is private, and before Gitea 1.26 a runner cannot fetch it.", remedy)
 
 
 def _token(client: Client) -> Finding:

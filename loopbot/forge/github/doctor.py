@@ -1,12 +1,14 @@
 """What `loopbot doctor` can learn from GitHub without writing."""
 
-from loopbot.core.errors import Forbidden, Refused
+from msgspec import Struct
+
+from loopbot.core.errors import Forbidden, NotFound, Refused
 from loopbot.forge.findings import Finding, failed, ok, warning
 from loopbot.forge.github.client import Client
 from loopbot.forge.github.payloads import ACTIONS_LOGIN, Repository
 from loopbot.forge.github.rules import binding
 from loopbot.forge.http import Request, segment
-from loopbot.forge.payloads import Label
+from loopbot.forge.payloads import Label, same
 
 ALLOW_PULLS = (
     "For the job's own token, turn on Settings > Actions > General > "
@@ -21,6 +23,11 @@ BLOCKING_RULES = {
 }
 
 
+class Policy(Struct):
+    enabled: bool
+    allowed_actions: str = "all"
+
+
 def examine(client: Client, label: str, branches: list[str]) -> dict[str, Finding]:
     repository, login = client.repository(), client.login()
     return {
@@ -32,6 +39,45 @@ def examine(client: Client, label: str, branches: list[str]) -> dict[str, Findin
         "label": _label(client, label),
         **{f"branch {branch}": _branch(client, branch) for branch in branches},
     }
+
+
+def examine_triggers(client: Client) -> dict[str, Finding | None]:
+    policy = client.find("actions/permissions", Policy, none_if=Refused)  # for administrators only
+    where = "under Settings > Actions > General"
+    if policy and not policy.enabled:
+        return {"Actions": failed("turned off", f"Turn it on {where}.")}
+    if policy and policy.allowed_actions != "all":
+        remedy = f"See {where} that your copy of loopbot, actions/* and astral-sh/setup-uv are allowed."
+        return {"Actions": warning("only some actions may run", remedy)}
+    return {}
+
+
+def examine_copy(client: Client, name: str, ref: str) -> Finding:
+    """Whether a job here can fetch the action."""
+    share = f"In {name}, grant Access at the bottom of Settings > Actions > General."
+    if "://" in name:
+        return failed(f"GitHub takes no URL for an action, and {name} is one", "Write OWNER/REPO@COMMIT.")
+    copy = client.find(f"/repos/{name}", Repository, none_if=Refused)
+    if not copy:
+        return warning(f"this token cannot see {name}", f"Check the name, unless it is private. {share}")
+    try:
+        client.get(f"/repos/{name}/contents/action.yml", bytes, ref=ref)
+    except NotFound:
+        return failed(f"{name} has no action.yml at {ref}", "Push that commit, or name one that is there.")
+    if not copy.private:
+        return ok(f"{name} is public")
+    if not client.repository().private:
+        return failed(f"{name} is private, and a public repository cannot use it", "Make the copy public.")
+    level = client.find(f"/repos/{name}/actions/permissions/access", str, "access_level", none_if=Refused)
+    owner = client.repository().full_name.partition("/")[0]
+    if level != "enterprise" and not same(owner, name.partition("/")[0]):
+        detail = f"{name} is private, and outside an enterprise only its owner's repositories can use it"
+        return Finding(
+            "failed" if level else "warning", detail, f"Move the copy to {owner}, or make it public."
+        )
+    if level is None:
+        return warning(f"{name} is private, and only its administrators see whether it is shared", share)
+    return failed(f"{name} is private and not shared", share) if level == "none" else ok(f"{name} is shared")
 
 
 def _token(client: Client, repository: Repository, login: str) -> Finding:
@@ -90,7 +136,8 @@ def _their_ci(login: str) -> Finding:
     if login != ACTIONS_LOGIN:
         return ok(f"pushes by {login} start workflows")
     detail = "with the job's own token it waits for a writer's approval, or on Enterprise Server never starts"
-    return warning(detail, "Put a GitHub App's or a bot account's token in LOOPBOT_TOKEN.")
+    remedy = "Put a GitHub App's or a bot account's token in LOOPBOT_TOKEN. Asking a team for a review needs one too."
+    return warning(detail, remedy)
 
 
 def _ci_results(client: Client, repository: Repository) -> Finding:

@@ -6,6 +6,11 @@ from loopbot.forge.github.payloads import PullRequest
 from loopbot.forge.http import segment
 from loopbot.forge.payloads import same
 
+_SEES_NO_TEAMS = (
+    "The token cannot see teams, and a job's own never can. "
+    "Put one that may read the organisation's members in LOOPBOT_TOKEN."
+)
+
 
 def is_known(client: Client, name: str) -> bool:
     owner, is_team, team = name.partition("/")
@@ -15,8 +20,8 @@ def is_known(client: Client, name: str) -> bool:
     try:
         path = f"/orgs/{segment(owner)}/teams/{segment(team)}"
         return _owns(client, owner) and client.find(path, bytes) is not None
-    except Forbidden:  # a job's token may not look
-        return True
+    except Forbidden:  # a token that may not see a team cannot ask it either
+        return False
 
 
 def ask(client: Client, number: int, name: str) -> None:
@@ -25,7 +30,12 @@ def ask(client: Client, number: int, name: str) -> None:
     if is_team:
         if not _owns(client, owner):
             raise Refused("The team is another organisation's.")
-        client.send("POST", path, team_reviewers=[team.lower()])
+        try:
+            client.send("POST", path, team_reviewers=[team.lower()])
+        except Refused as refusal:
+            if "Could not resolve to a node" not in refusal.reason:
+                raise
+            raise Refused(_SEES_NO_TEAMS) from refusal
         return
     asked = client.write("POST", path, PullRequest, reviewers=[name]).requested_reviewers or []
     # GitHub may pass over a name that is nobody's, and lists an app under another.

@@ -1,12 +1,13 @@
 """What `loopbot doctor` can learn from GitLab without writing."""
 
 import re
+from contextlib import suppress
 from datetime import date, timedelta
 
 from msgspec import Struct
 
 from loopbot.core import clock
-from loopbot.core.errors import Refused
+from loopbot.core.errors import Forbidden, NotFound, Refused, UsageError
 from loopbot.forge.findings import Finding, failed, ok, warning
 from loopbot.forge.gitlab.client import Client
 from loopbot.forge.gitlab.payloads import DEVELOPER, Project
@@ -41,6 +42,17 @@ class BranchRule(Struct):
         return bool(re.fullmatch(".*".join(map(re.escape, self.name.split("*"))), branch))
 
 
+class Schedule(Struct):
+    ref: str
+    active: bool
+
+
+class Entry(Struct):
+    """A project or a group on a job token allowlist."""
+
+    web_url: str
+
+
 def examine(client: Client, label: str, branches: list[str]) -> dict[str, Finding]:
     project, bot = client.project(), client.account().login
     level = client.level(bot)
@@ -52,6 +64,66 @@ def examine(client: Client, label: str, branches: list[str]) -> dict[str, Findin
         "label": _label(client, label),
         **_branch_rules(client, bot, branches),
     }
+
+
+def examine_triggers(client: Client) -> dict[str, Finding | None]:
+    default = client.project().default_branch or ""
+    findings: dict[str, Finding | None] = {}
+    with suppress(Refused):
+        schedules = client.get_all("pipeline_schedules", Schedule)
+        if not any(each.active and each.ref.removeprefix("refs/heads/") == default for each in schedules):
+            remedy = "Add one under Build > Pipeline schedules, with the description loopbot."
+            findings["schedule"] = warning(f"none is active on {default}, so loopbot is never woken", remedy)
+    with suppress(Refused):
+        if not any(rule.covers(default) for rule in client.get_all("protected_branches", BranchRule)):
+            detail = f"{default} is not protected, so the job gets no protected variable"
+            findings["variables"] = warning(detail, f"Protect it under {_RULES}.")
+    return findings
+
+
+def examine_copy(client: Client, url: str, ref: str) -> Finding | None:
+    """Whether a job here can clone it. The job's token has the rights of whoever started the pipeline."""
+    project, bot = client.project(), client.account().login
+    server = project.web_url.removesuffix(project.path_with_namespace)
+    if not url.startswith(server):
+        return None
+    name = url.removeprefix(server)
+    path = f"/projects/{segment(name)}"
+    allow = f"In {name}, add {project.path_with_namespace} under Settings > CI/CD > Job token permissions."
+    try:
+        visibility = client.get(path, str, key="visibility")
+        client.get(f"{path}/repository/files/pyproject.toml", bytes, ref=ref)
+    except (UsageError, Forbidden):
+        remedy = f"Check the name, and give {bot} and the schedule's owner the Reporter role there. {allow}"
+        return warning(
+            f"{bot} cannot read {name}, so the pipelines that it starts cannot install loopbot", remedy
+        )
+    except NotFound:
+        return failed(
+            f"{name} has no pyproject.toml at {ref}", "Push that commit, or name one that is there."
+        )
+    if visibility != "private":
+        return ok(f"{name} is {visibility}")
+    try:
+        is_allowed = _is_on_the_allowlist(client, path)
+    except Refused:
+        return warning(f"{name} is private, and only its maintainers see which jobs may clone it", allow)
+    return (
+        ok(f"jobs here may clone {name}") if is_allowed else failed(f"jobs here may not clone {name}", allow)
+    )
+
+
+def _is_on_the_allowlist(client: Client, copy: str) -> bool:
+    scope = f"{copy}/job_token_scope"
+    if not client.get(scope, bool, key="inbound_enabled"):
+        return True
+    entries = (
+        each
+        for kind in ("allowlist", "groups_allowlist")
+        for each in client.get_all(f"{scope}/{kind}", Entry)
+    )
+    own = f"{client.project().web_url}/"
+    return any(own.startswith(f"{each.web_url.replace('/groups/', '/', 1)}/") for each in entries)
 
 
 def _token(client: Client, bot: str) -> Finding:

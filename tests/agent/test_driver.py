@@ -56,7 +56,8 @@ def test_a_wrong_key_is_a_red_job_and_no_comment(world):
 
 OUTSIDE = {
     "command": 'curl -s -H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/v1/messages -f -d '
-    """'{"model": "claude-haiku-5-5", "max_tokens": 9, "messages": []}' || exit; """ + make()["input"]["command"]
+    """'{"model": "claude-haiku-5-5", "max_tokens": 9, "messages": []}' || exit; """
+    + make()["input"]["command"]
 }
 
 

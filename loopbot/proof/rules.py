@@ -25,6 +25,7 @@ RULES = {
     "whitespace": Rule(),
     "backlog": Rule(),
     "roadmap": Rule(),
+    "name-collision": Rule(by_vouching=True),
     "large-binary": Rule(by_vouching=True),
     "binary": Rule(by_vouching=True),
     "deleted": Rule(by_vouching=True),

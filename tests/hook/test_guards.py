@@ -8,7 +8,7 @@ from tests.hook.clone import SECRET, settings
 
 BINARY = b"\0" * 1_100_000
 CONFLICT = f"{'<' * 7} ours\na\n{'=' * 7}\nb\n{'>' * 7} theirs\n"
-FAULTS = {"secret": SECRET, "whitespace": "x = 1 \n", "conflict-marker": CONFLICT, "large-binary": BINARY}
+FAULTS = {"secret": SECRET, "conflict-marker": CONFLICT, "large-binary": BINARY}
 
 
 @pytest.mark.parametrize("rule", FAULTS)
@@ -21,7 +21,7 @@ def test_a_finding_says_how_to_mark_a_false_alarm_and_that_works(clone, rule):
 
 
 def test_allowing_one_rule_leaves_the_others(clone):
-    clone.commit({".gitattributes": "* loopbot-allow=whitespace,large-binary\n", "a.py": SECRET})
+    clone.commit({".gitattributes": "* loopbot-allow=conflict-marker,large-binary\n", "a.py": SECRET})
     assert "secret: a.py" in clone.refused()
 
 
@@ -32,10 +32,10 @@ def test_removing_it_again_leaves_it_in_the_history(clone, rule):
     assert re.search(rf"{rule}: oops .*commit {added[:7]}", clone.refused())
 
 
-def test_a_later_commit_mends_whitespace_and_markers_and_marks_a_false_secret(clone):
-    clone.commit({"a.py": FAULTS["whitespace"], "b.py": CONFLICT, "c.py": SECRET})
+def test_a_later_commit_mends_markers_and_marks_a_false_secret(clone):
+    clone.commit({"b.py": CONFLICT, "c.py": SECRET})
     assert "pragma: allowlist secret" in clone.refused()
-    clone.commit({"a.py": "x\n", "b.py": "a\n", "c.py": f"{SECRET.strip()}  # pragma: allowlist secret\n"})
+    clone.commit({"b.py": "a\n", "c.py": f"{SECRET.strip()}  # pragma: allowlist secret\n"})
     clone.pushed()
 
 
@@ -76,13 +76,13 @@ def test_a_fault_that_only_a_merge_adds(clone, rule):
 
 def test_a_root_commit(empty):
     empty.loopbot("hook", "install")
-    empty.commit({".loop/config.yml": settings("true"), "a.py": SECRET, "b.py": FAULTS["whitespace"]})
+    empty.commit({".loop/config.yml": settings("true"), "a.py": SECRET, "b.py": CONFLICT})
     said = empty.refused()
-    assert "secret: a.py" in said and "whitespace: b.py" in said
+    assert "secret: a.py" in said and "conflict-marker: b.py" in said
 
 
-def test_gits_own_whitespace_attribute_counts_from_the_tip(clone):
-    clone.commit({".gitattributes": "*.txt -whitespace\n", "art.txt": "x \n"})
+def test_white_space_is_left_to_the_gates(clone):
+    clone.commit({"art.txt": "x \n"})
     clone.pushed()
 
 
@@ -100,7 +100,7 @@ def test_people_have_no_protected_paths(clone):
 
 def test_a_tip_without_settings_is_only_read_for_secrets(clone):
     clone.git("switch", "--orphan", "loopbot-ledger")
-    clone.commit({"broken": FAULTS["whitespace"], "blob": BINARY})
+    clone.commit({"broken": CONFLICT, "blob": BINARY})
     assert "passed secrets only" in clone.pushed()
     clone.commit({"log.md": SECRET})
     assert "secret: log.md" in clone.refused()
@@ -132,3 +132,11 @@ def test_a_first_push_past_the_limit_of_one_change_takes_few_processes(empty, tm
     empty.env["PATH"] = f"{tmp_path}/bin:{empty.env['PATH']}"
     assert "passed V0" in empty.loopbot("hook", "pre-push").stdout
     assert len((tmp_path / "calls").read_text()) < 60
+
+
+def test_a_name_that_differs_only_in_case(clone):
+    clone.commit({"App.py": "", "app.py": ""})
+    assert re.search(r"name-collision: (?i:app\.py differs from app\.py)", clone.refused())
+    clone.git("push", "--no-verify", "origin", "main")
+    clone.commit({"App.py": "x = 1\n", "other.py": ""})
+    clone.pushed()

@@ -10,7 +10,7 @@ from loopbot.git.store import Store
 from loopbot.proof.change import MAX_FILE_BYTES, Change
 from loopbot.proof.guards.guards import guard
 from loopbot.proof.terms import Terms
-from tests.rig.projects import append
+from tests.rig.projects import SHELL, append, rules, said
 
 ANTHROPIC_KEY = "sk-ant-" + "api03-" + "x" * 40
 GITHUB_TOKEN = "ghp_" + "a1" * 18
@@ -39,12 +39,7 @@ FAULTS = {
     "a link into .git": ({"settings": Path(".git/config")}, "symlink", "fails"),
     "a chain of links": ({"chain": Path("a/up/../x"), "a/up": Path("..")}, "symlink", "fails"),
     "a conflict marker": ({"a.txt": "<" * 7 + " ours\n"}, "conflict-marker", "fails"),
-    "trailing space": ({"b.py": "x = 1 \n"}, "whitespace", "note"),
-    "the same, excused by the change": (
-        {"c.py": "x = 1 \n", ".gitattributes": "* -whitespace\n"},
-        "whitespace",
-        "note",
-    ),
+    "a name in another case": ({"tests/test_High.sh": ""}, "name-collision", "fails"),
 }
 HARMLESS = {
     "a link within the tree": {"docs/link": Path("../README.md")},
@@ -52,6 +47,7 @@ HARMLESS = {
     "a line break in Markdown": {"README.md": append("one  \ntwo\n")},
     "CRLF": {"a.bat": b"echo\r\n"},
     "spaces in a fixture": {"tests/expected.txt": "a \n"},
+    "spaces in an inline snapshot": {"a.test.js": "expect(a).toMatchInlineSnapshot(`\nb  \n`);\n"},
     "a hash and a password field": {"a.py": f"password = 'hunter2'\nsha = '{'9f86d081' * 8}'\n"},
 }
 
@@ -112,6 +108,37 @@ def test_what_a_scope_can_allow(guarded, edit, scopes, rule):
 @pytest.mark.parametrize(("scopes", "found"), [(None, set()), ([["**"]], {("secret", "fails")})])
 def test_only_a_person_can_mark_a_false_alarm(guarded, scopes, found):
     assert guarded({"a.py": f"key = '{ANTHROPIC_KEY}'  # pragma: allowlist secret\n"}, scopes=scopes) == found
+
+
+@pytest.mark.parametrize("scopes", [None, [["**"]]])
+def test_white_space_may_be_in_a_string_so_it_is_only_noted(guarded, scopes):
+    assert guarded({"b.py": 'x = """\na \n"""\n'}, scopes=scopes) == {("whitespace", "note")}
+
+
+def test_a_gate_can_refuse_white_space(start):
+    repo = start(gates=SHELL.settings["gates"] | {"v0": ["git diff --check {base}"]})
+    assert rules(repo.commit("Edit", {"b.txt": "x \n"}).proof(), "fails") == ["gate"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("test_slugs.py", "test_Slugs.py", ("test_slugs.py", "test_Slugs.py")),
+        ("docs/a/b.md", "Docs/a/c.md", ("docs", "Docs")),
+        ("caf\u00e9.txt", "cafe\u0301.txt", ("caf\u00e9.txt", "cafe\u0301.txt")),
+        ("build", "Build/a.txt", ("build", "Build")),
+    ],
+)
+def test_a_collision_of_names_is_told_once_with_both(start, old, new, named):
+    proof = start({old: ""}).commit("Edit", {new: ""}).proof()
+    assert [finding["path"] for finding in proof["findings"]] == [named[1]] and proof["exit"] == 1
+    assert f"differs from {named[0]} " in said(proof, "name-collision")
+
+
+def test_an_old_collision_and_a_rename_to_another_case_are_no_fault(guarded):
+    base = dict.fromkeys(("a/x", "A/y", "b", "B", "old"), "")
+    edit = {"A/z": "", "B": "more\n", "old": None, "Old": ""}
+    assert guarded(edit, base, scopes=[["**", "old"]]) == set()
 
 
 def test_a_token_that_the_base_had_is_not_the_changes_fault(guarded):

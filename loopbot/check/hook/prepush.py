@@ -21,8 +21,10 @@ from loopbot.core.tokens import redact
 from loopbot.git.checkout import Checkout
 from loopbot.git.store import ABSENT, Blob, Changed, Store
 from loopbot.git.work_folder import WorkFolder, open_work_folder
+from loopbot.proof.attributes import attributes_at
 from loopbot.proof.change import MAX_FILE_BYTES, File, TooLarge, read_files
 from loopbot.proof.guards import guards
+from loopbot.proof.guards.collisions import collisions
 from loopbot.proof.guards.secrets import FALSE_ALARM, secrets_in
 from loopbot.proof.placeholders import fill, for_change
 
@@ -161,31 +163,14 @@ def _at_tip(store: Store, tip: str, bases: Sequence[str], config: Config) -> Ite
     edits = _edits(store, [store.commit(tip, {}, "the push as one commit", bases)])
     for _, file in _read(store, edits):
         yield from guards.conflict_markers(file)
-    yield from _whitespace(store, tip, edits, config)
+    yield from collisions(store, bases, tip)
     yield from guards.backlog(store, next(iter(bases), None), tip, config, {edit.path for edit in edits})
-
-
-def _whitespace(store: Store, tip: str, edits: Sequence[Edit], config: Config) -> list[Finding]:
-    """Compares the tip with itself less the edits: so its own attributes rule, and a moved file is old."""
-    edits = [edit for edit in edits if edit.path != ".gitattributes"]
-    against = []
-    for befores in zip(*(edit.befores for edit in edits), strict=True):
-        undone = {edit.path: before for edit, before in zip(edits, befores, strict=True)}
-        faults = guards.whitespace(store, store.commit(tip, undone, "the push undone"), tip, config)
-        against.append({fault.path: fault for fault in faults})
-    first, *others = against or [{}]
-    return [fault for path, fault in first.items() if all(path in other for other in others)]
 
 
 def _not_allowed(store: Store, tip: str, findings: list[Finding]) -> list[Finding]:
     """Less those whose rule the tip's .gitattributes allow for the path."""
-    if not findings:
-        return []
-    git = store.git.with_env(GIT_INDEX_FILE=store.folder / "attributes-index")
-    git("read-tree", tip)
-    asked = b"".join(os.fsencode(finding.path) + b"\0" for finding in findings)
-    allowed = git.fields("check-attr", "--cached", "--stdin", "-z", ALLOW_ATTRIBUTE, stdin=asked)[2::3]
-    return [f for f, rules in zip(findings, allowed, strict=True) if f.rule not in rules.split(",")]
+    allowed = attributes_at(store, tip, [finding.path for finding in findings], ALLOW_ATTRIBUTE)
+    return [finding for finding in findings if finding.rule not in allowed[finding.path]]
 
 
 def _run_gates(

@@ -4,8 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from loopbot.backlog.files import Backlogs
 from loopbot.backlog.roadmap import render
 from loopbot.core.errors import UsageError
@@ -16,6 +14,7 @@ from loopbot.git.backlog_files import backlog_files_at
 from loopbot.git.store import SUBMODULE, SYMLINK, Store
 from loopbot.proof import paths
 from loopbot.proof.change import MAX_FILE_BYTES, Change, File
+from loopbot.proof.guards.collisions import collisions
 from loopbot.proof.guards.secrets import secrets_in
 from loopbot.proof.languages import LANGUAGES, language_of
 from loopbot.proof.rules import RULES
@@ -28,9 +27,9 @@ _SPACES_MATTER = ("*.md", "*.patch", "*.diff", "*.snap", "*.golden", "*.tsv", "t
 def guard(change: Change, config: Config, terms: Terms) -> list[Finding]:
     """Every guard's findings, less those that a person has vouched for."""
     store, has_contract = change.store, terms.scopes is not None
-    findings = list(whitespace(store, change.base, change.head, config))
-    if not has_contract:  # a person's commit is not refused for its looks
-        findings = [replace(finding, effect="note") for finding in findings]
+    findings = list(_whitespace(store, change.base, change.head, config))
+    if any(not file.before for file in change.files):
+        findings += collisions(store, [change.base], change.head)
     if has_contract and not change.files:
         findings.append(Finding("empty", "", "Nothing was changed, or only files that git ignores."))
     scripts = _gate_scripts(change, config)
@@ -142,19 +141,18 @@ def conflict_markers(file: File) -> Iterator[Finding]:
                 return
 
 
-def whitespace(store: Store, base: str, head: str, config: Config) -> Iterator[Finding]:
-    """`git diff --check` under the base's attributes, less files in which such spaces are content."""
+def _whitespace(store: Store, base: str, head: str, config: Config) -> Iterator[Finding]:
+    """Only a note: in a string the spaces are content, and the project's own linter can tell where that is."""
     attributes = store.folder / "base-attributes"
     attributes.write_bytes(store.files(base, [".gitattributes"]).get(".gitattributes", b""))
     setting = f"core.attributesFile={attributes}"
     report = store.git("-c", setting, "diff-tree", "-r", "--check", base, head, ok=(0, 2))
     seen = set()
     for path, line, fault in re.findall(r"(?m)^(?!\+)(.+?):(\d+): ((?!leftover).+)\.$", report):
-        is_fixture = paths.is_test(path, config) and not paths.is_runnable(path)
-        is_content = is_fixture or paths.matches(path, _SPACES_MATTER) or config.is_bookkeeping(path)
-        if path not in seen and not is_content:
+        is_content = paths.is_test(path, config) or paths.matches(path, _SPACES_MATTER)
+        if not (path in seen or is_content or config.is_bookkeeping(path)):
             seen.add(path)
-            yield Finding("whitespace", path, f"line {line}: {fault}. Remove it.")
+            yield Finding("whitespace", path, f"line {line}: {fault}.", "note")
 
 
 def _faults(store: Store, commit: str, config: Config) -> set[tuple[str, str]]:

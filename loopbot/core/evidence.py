@@ -1,11 +1,14 @@
 """What the ladder saw, and the tier that follows from it."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
-from loopbot.core.text import one_line
+from loopbot.core.text import count, one_line
 from loopbot.core.tier import TIERS, Tier
+
+MOST_OF_A_KIND = 20
 
 
 class Finding(Struct, frozen=True):
@@ -17,6 +20,18 @@ class Finding(Struct, frozen=True):
     @property
     def in_words(self) -> str:
         return ": ".join(filter(None, (self.rule, self.path, self.message)))
+
+
+def abridged(findings: Iterable[Finding]) -> list[Finding]:
+    """Failures, then holds, then notes. The last of a long run of one rule counts the rest, so the tier is the same."""
+    kinds: dict[tuple[str, str], list[Finding]] = {}
+    for finding in sorted(dict.fromkeys(findings), key=lambda finding: finding.effect):
+        kinds.setdefault((finding.rule, finding.effect), []).append(finding)
+    for kind in kinds.values():
+        if len(rest := kind[MOST_OF_A_KIND - 1 :]) > 1:
+            message = f"And {count(len(rest), 'other')} of this kind, not shown."
+            kind[MOST_OF_A_KIND - 1 :] = [Finding(rest[0].rule, "", message, rest[0].effect)]
+    return [finding for kind in kinds.values() for finding in kind]
 
 
 Side = Literal["change", "base", "new tests on the base", "old tests on the change", "canary"]
@@ -118,6 +133,6 @@ class Proof(Struct, kw_only=True):
     def failure(self) -> str:
         """Why it failed, with the output of the command at fault."""
         faults = [finding for finding in self.findings if finding.effect == "fails"]
-        lines = [fault.in_words for fault in faults]
+        lines = [fault.in_words for fault in abridged(faults)]
         failed = [ran for ran in self.commands if not ran.ok and ran.on in OF_THE_NEW_CODE]
-        return "\n".join(lines[:30] + [f"\n$ {ran.label}\n{ran.output}" for ran in failed[-1:]])
+        return "\n".join(lines + [f"\n$ {ran.label}\n{ran.output}" for ran in failed[-1:]])

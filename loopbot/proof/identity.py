@@ -26,9 +26,16 @@ def title_of(test: str) -> str:
     return name_of(test).rpartition("::")[2]
 
 
+def without_parameters(name: str) -> str:
+    """They start at a bracket, but not at one in the path that comes first, as in app/[id]/a.test.js::b[1]."""
+    path = re.match(r"(?:(?!::).)*\.\w+(?:::|$)|[^\s:]*\]::", name)
+    start = name.find("[", path.end() if path else 0)
+    return name if start < 0 else name[:start]
+
+
 def function_of(test: str) -> str:
     """Its name without its parameters, and without what may be a number or an id."""
-    owner, separator, title = name_of(test).partition("[")[0].rpartition("::")
+    owner, separator, title = without_parameters(name_of(test)).rpartition("::")
     title = title.partition("/")[0] if title.startswith("Test") else title
     return owner + separator + re.sub(r"(?<!\w)[\da-fA-F-]*\d[\w.:-]*", "#", title)
 
@@ -36,7 +43,9 @@ def function_of(test: str) -> str:
 def in_words(test: str, among: Iterable[str] = ()) -> str:
     """Its name, and the rest only where that tells it from one of the others."""
     name, *rest = test.split("\t")
-    has_a_namesake = any(other != test and name_of(other) == name for other in among)
+    has_a_namesake = any(
+        other.startswith(name) and other != test and name_of(other) == name for other in among
+    )
     owner, _, title = name.partition("::")
     if owner.strip() == title.strip():  # jest-junit repeats the title as the class
         name = title.strip()

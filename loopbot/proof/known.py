@@ -24,7 +24,7 @@ T = TypeVar("T")
 FLAKES_PATH, PACKAGES_PATH = "flakes.json", "packages.json"
 FLAKE_SECONDS = 30 * 86_400
 MOST_ENTRIES = 500  # in each of those two files
-_LAYOUT = 4  # of a stored outcome; raising it leaves older files unread
+_LAYOUT = 5  # of a stored outcome; raising it leaves older files unread
 
 
 def nothing(path: str) -> None:

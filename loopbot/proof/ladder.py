@@ -59,7 +59,7 @@ def _begin(trial: Trial, collector: Collector) -> None:
     top, suite, suites = trial.top, trial.suite, trial.gates("v1")
     if top > "V0" and any(language_of(file.path).is_compiled for file in trial.change.files):
         _fill_the_compilers_caches(trial, collector)
-    greens = [red_green.green_run(trial, gate) for gate in suite.focused] if top >= "V2" else []
+    greens = [red_green.green_run(trial, gate) for gate in trial.focused] if top >= "V2" else []
     runs = [*greens, *(trial.run_of(gate, suite.head) for gate in trial.gates("v0"))]
     if top > "V0":
         runs += [trial.run_of(Gate(command), suite.head) for command in trial.terms.commands]

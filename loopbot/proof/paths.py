@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import warnings
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
@@ -36,19 +37,29 @@ PICTURES = ("/doc*/**/*.png", "/doc*/**/*.svg", "/doc*/**/*.jpg", "/doc*/**/*.gi
 @lru_cache(maxsize=64)
 def matcher(*globs: str) -> Callable[[str], bool]:
     """Globs as in .gitignore. One that is malformed matches nothing."""
-    valid = []
-    for glob in globs:
-        if len(re.findall(r"\*+", glob)) > MOST_WILDCARDS:
-            continue
-        cleaned = re.sub(r"^\./", "/", glob.strip())
-        try:
-            GitIgnoreSpec.from_lines([cleaned])
-        except (ValueError, re.error):
-            continue
-        valid.append(cleaned)
-        if re.search(r"(^|/)\[[^/]+\](/|\.|$)", cleaned):  # app/[id]/ is also a folder's very name
-            valid.append(re.sub(r"[\[\]]", r"\\\g<0>", cleaned))
-    return GitIgnoreSpec.from_lines(valid).match_file
+    usable = [
+        re.sub(r"^\./", "/", glob.strip())
+        for glob in globs
+        if len(re.findall(r"\*+", glob)) <= MOST_WILDCARDS
+    ]
+    readings = [reading for glob in usable for reading in _readings(glob)]
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # `re` has one for [[...slug]]
+        return GitIgnoreSpec.from_lines(filter(_is_well_formed, readings)).match_file
+
+
+def _readings(glob: str) -> Iterable[str]:
+    """Brackets are a set of characters, and also part of a name, as in app/[id]/*.[jt]s."""
+    folder, slash, name = glob.rpartition("/")
+    plain_folder, plain_name = (re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", part) for part in (folder, name))
+    return dict.fromkeys((glob, plain_folder + slash + name, plain_folder + slash + plain_name))
+
+
+def _is_well_formed(glob: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([glob])
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def matches(path: str, globs: Iterable[str]) -> bool:

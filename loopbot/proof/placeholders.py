@@ -8,6 +8,8 @@ from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import Gate, is_within, relative
 from loopbot.git.store import Store
 
+SPECIAL = re.compile(r"^-|[^\w./\x80-\U0010ffff-]")  # in a path, what some program may not take as it stands
+
 
 def fill(command: str, values: Mapping[str, str]) -> str:
     """The values come quoted, so quotes that a user put around a placeholder go. `${base}` is the shell's."""

@@ -9,14 +9,14 @@ from functools import cache, cached_property
 from itertools import takewhile
 
 from loopbot.core.settings.config import Config
-from loopbot.core.settings.packages import Gate, is_within, parts, relative, tested_by
+from loopbot.core.settings.packages import Gate, is_within, relative, tested_by
 from loopbot.git.store import Blob
 from loopbot.proof import paths
 from loopbot.proof.change import Change, File, text_of
 from loopbot.proof.identity import in_words, name_of, place_of
 from loopbot.proof.languages import is_code, language_of
 from loopbot.proof.languages.language import Language, bare
-from loopbot.proof.placeholders import as_arguments, fill
+from loopbot.proof.placeholders import SPECIAL, as_arguments, fill
 from loopbot.proof.run import Tree
 
 
@@ -25,6 +25,7 @@ class Suite:
         self.change, self._config = change, config
         self.base, self.head = Tree(change.base), Tree(change.head)
         self.files_on_base = cache(lambda: change.on_the_base(self._is_test_code))
+        self.importers = cache(self._importers)
         files = [file for file in change.files if not config.is_bookkeeping(file.path)]
         self.whole = [file for file in files if paths.is_test(file.path, config)]  # tests and their fixtures
         self.source = [file for file in files if not paths.is_test(file.path, config)]
@@ -51,16 +52,6 @@ class Suite:
         for file in files:
             groups.setdefault(tested_by(self._config, file.path), []).append(file)
         return groups
-
-    @property
-    def focused(self) -> list[Gate]:
-        """For each package that has `focused`, that command for the change's tests."""
-        return self.focused_on(self.runnable)
-
-    def focused_on(self, files: list[File]) -> list[Gate]:
-        groups = self.by_package(files)
-        templates = [Gate(parts(self._config)[package].focused, package) for package in groups]
-        return [for_files(template, groups[template.package]) for template in templates if template.run]
 
     def label(self, test: str, package: str, among: Iterable[str] = (), files: Iterable[File] = ()) -> str:
         """A report's test, as its users would name it."""
@@ -102,20 +93,20 @@ class Suite:
         runnable = [file for file in files.values() if file.after and paths.is_runnable(file.path)]
         return [file for file in runnable if is_within(file.path, package)]
 
-    def importers(self, path: str) -> set[str]:
+    def _importers(self, path: str) -> set[str]:
         """The base's test modules that import this one. A test may be inherited, or lean on a helper there."""
         return language_of(path).importers(self.files_on_base(), path)
 
 
-def for_files(template: Gate, files: list[File]) -> Gate:
-    """The command with `{tests}`, `{dirs}` and `{names}` filled in for these test files."""
+def for_files(template: Gate, files: list[File], wildcard: str = "") -> Gate:
+    """The command with `{tests}`, `{dirs}` and `{names}` filled in. A wildcard stands for each special character."""
     found = (re.findall(language_of(file.path).test_name, text_of(file.new)) for file in files)
     names = sorted({name for each in found for name in each})
     languages = {language_of(file.path) for file in files}
     language = languages.pop() if len(languages) == 1 else Language()
     places = [relative(file.path, template.package) for file in files]
     values = {
-        "tests": as_arguments(places),
+        "tests": as_arguments(SPECIAL.sub(wildcard, path) if wildcard else path for path in places),
         "dirs": shlex.join(sorted({f"./{posixpath.dirname(path)}" for path in places})),
         "names": shlex.join(language.name_arguments(names)),
     }
@@ -129,6 +120,10 @@ def defines(file: File, content: bytes, test: str) -> bool:
     if place and is_of_its_kind and not f"/{file.path}".endswith(f"/{place}"):  # the report names another
         return False
     return language_of(file.path).defines(file.path, text_of(content), name_of(test))
+
+
+def has_a_test_of(file: File, tests: Iterable[str]) -> bool:
+    return any(defines(file, file.new, test) for test in tests)
 
 
 def rewrites(file: File, test: str) -> bool:

@@ -54,11 +54,13 @@ def as_markdown(mutants: Mutants | None) -> str:
 
 def as_annotations(mutants: Mutants | None) -> list[str]:
     """GitHub Actions' workflow commands."""
-    return [
+    shown, rest = _shown(mutants)
+    warnings = [
         f"::warning file={_escaped(each.path, ':,')},line={each.line},title=No test holds this line"
         f"::{_escaped(f'The tests still pass {in_words(each)}')}"
-        for each in _shown(mutants)[0]
+        for each in shown
     ]
+    return [*warnings, f"::notice::{rest}"] if rest else warnings
 
 
 def _escaped(text: str, also: str = "") -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from loopbot.core.evidence import Finding, Mutants, Proof
+from loopbot.core.evidence import Finding, Mutants, Proof, abridged
+from loopbot.core.text import count
 from loopbot.core.verdict import Raised
 from loopbot.render import briefs, verdict
 from loopbot.render.mutants import in_words
@@ -18,13 +19,15 @@ def red_ladder(proof: Proof) -> str:
 def holds(findings: Sequence[Finding]) -> str:
     return (
         "The gates pass, but this keeps the change below its tier:\n\n"
-        f"{briefs.bullets(each.in_words for each in findings)}\n\n"
+        f"{briefs.bullets(each.in_words for each in abridged(findings))}\n\n"
         f"Mend it if you can within your scope. You get this once; what is left waits for a person. {_AGAIN}"
     )
 
 
 def survivors(mutants: Mutants) -> str:
-    lines = (f"{each.path}:{each.line} {in_words(each)}" for each in mutants.survived[:MOST_SURVIVORS])
+    lines = [f"{each.path}:{each.line} {in_words(each)}" for each in mutants.survived[:MOST_SURVIVORS]]
+    if rest := mutants.survived[MOST_SURVIVORS:]:
+        lines.append(f"And {count(len(rest), 'other')}, not shown.")
     return (
         "The change is proved. The harness then broke its lines one at a time, and every test still passed:\n\n"
         f"{briefs.bullets(lines)}\n\n"

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import msgspec
 
 from loopbot.core.events import Receipt
-from loopbot.core.evidence import Finding, Proof, Ran, RedGreen
+from loopbot.core.evidence import Proof, Ran, RedGreen, abridged
 from loopbot.core.settings.hosts import ANY_HOST
 from loopbot.core.text import count, in_a_row, one_line, shorten
 from loopbot.render import mutants
 from loopbot.render.text import block, cell, code, details, fit, inline
 
-MOST_FINDINGS = 40
+MOST_ROWS = 30
 MOST_OUTPUT_LINES = 20
 
 Row = tuple[str, list[str], str]  # the tier, what was checked, and the result
@@ -60,10 +60,6 @@ def _others(red: RedGreen, shown: int) -> int:
     return max(red.count, len(red.tests)) - len(red.tests[:shown])
 
 
-def _ordered(proof: Proof) -> list[Finding]:
-    return sorted(proof.findings, key=lambda finding: finding.effect)[:MOST_FINDINGS]
-
-
 def as_json(proof: Proof) -> dict[str, object]:
     fields = {name: value for name, value in msgspec.structs.asdict(proof).items() if name != "digest"}
     verdict = {"passed": proof.passed, "tier": proof.tier, "required": proof.required}
@@ -77,7 +73,7 @@ def as_text(proof: Proof) -> str:
     lines = [f"{proof.headline} at {proof.head[:7]} (needs {proof.required}; {sandbox_of(proof)})", ""]
     lines += [f"  {tier}  {check:{width}}  {result}" for tier, check, result in rows]
     lines += [f"      {'mutants':{width}}  {tried}"] if (tried := mutants.tally(proof.mutants)) else []
-    others = [finding for finding in _ordered(proof) if finding.effect != "fails"]
+    others = [finding for finding in abridged(proof.findings) if finding.effect != "fails"]
     if others:
         lines.append("")
     lines += [f"  {f.effect:5} {f.rule}: {f.path + ' ' if f.path else ''}{f.message}" for f in others]
@@ -88,9 +84,12 @@ def as_text(proof: Proof) -> str:
 
 def table(proof: Proof, base: str) -> str:
     lines = ["| Tier | Check | Result |", "|---|---|---|"]
-    for tier, checks, result in _rows(proof, code(base))[:30]:
+    rows = _rows(proof, code(base))
+    for tier, checks, result in rows[:MOST_ROWS]:
         cells = (tier, ", ".join(map(code, checks)) or "guards", result)
         lines.append("| " + " | ".join(map(cell, cells)) + " |")
+    if rest := rows[MOST_ROWS:]:
+        lines.append(f"| | And {count(len(rest), 'other')}, not shown | |")
     return "\n".join(lines)
 
 
@@ -101,7 +100,7 @@ def how_far(proof: Proof, base: str, criteria: str = "") -> str:
     lines += [f"Criteria: {criteria}."] if criteria else []
     lines += [f"Mutants of the changed lines: {tried}."] if (tried := mutants.tally(proof.mutants)) else []
     labels = {"fails": "**Failed:** ", "holds": "**Pending:** ", "note": ""}
-    where = {f: f"{code(f.path)} " if f.path else "" for f in _ordered(proof)}
+    where = {f: f"{code(f.path)} " if f.path else "" for f in abridged(proof.findings)}
     lines += [f"{labels[f.effect]}{place}{inline(f.message)}" for f, place in where.items()]
     return "\n".join(f"- {line}" for line in lines)
 

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from loopbot.core.evidence import Finding
-from loopbot.core.settings.packages import Gate, parts
+from loopbot.core.settings.packages import Gate, parts, tested_by
 from loopbot.core.text import count
 from loopbot.proof import paths
 from loopbot.proof.change import File
@@ -18,7 +18,7 @@ from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.run import Run, Tree
-from loopbot.proof.suite import defines, for_files
+from loopbot.proof.suite import has_a_test_of
 
 Fate = Literal["passed", "failed", "hidden"]
 
@@ -26,20 +26,20 @@ _UNTRIED = "so nothing shows that the runner can still fail"
 
 
 def runs(trial: Trial) -> Iterator[Run]:
-    for template, files in _groups(trial):
-        if armed := _armed(trial, files):
-            yield _run(trial, template, trial.suite.head, armed)
+    for files in trial.suite.by_package(_hosts(trial)).values():
+        if run := _run(trial, trial.suite.head, _armed(trial, files)):
+            yield run
 
 
 def try_canary(trial: Trial) -> Iterator[Finding]:
     """Every test file gets its own, since a runner may load each in a separate process."""
-    if not any(has_report(gate.run) for gate in (*trial.suite.focused, *trial.gates("v1"))):
+    if not any(has_report(gate.run) for gate in (*trial.focused, *trial.gates("v1"))):
         return  # the note on exit codes says so
     fates: dict[str, Fate] = {}
-    for template, files in _groups(trial):
-        found = _fates(trial, template, trial.suite.head, files)
+    for package, files in trial.suite.by_package(_hosts(trial)).items():
+        found = _fates(trial, trial.suite.head, files)
         if set(found.values()) - {"failed"}:
-            innocent = _also_on_base(trial, template, files)
+            innocent = _also_on_base(trial, package, files)
             found = {path: fate for path, fate in found.items() if fate not in innocent}
         fates |= found
     for path in [path for path, fate in fates.items() if fate != "failed"]:
@@ -58,12 +58,16 @@ def tests_without_a_file(trial: Trial, on_base: Outcomes, on_change: Outcomes) -
         yield Finding("no-canary", "", f"The new tests had no canary, {_UNTRIED} them.", "note")
 
 
-def _groups(trial: Trial) -> Iterator[tuple[Gate, list[File]]]:
-    """For each package, the command that reports on its changed test files."""
-    for package, files in trial.suite.by_package(_hosts(trial)).items():
-        part = parts(trial.config)[package]
-        if has_report(command := part.focused or next(iter(part.gates.v1), "")):
-            yield Gate(command, package), files
+def _reporter(trial: Trial, tree: Tree, files: list[File]) -> Gate | None:
+    """The command that reports on these test files of one package: `focused`, or else a gate that runs them."""
+    package = tested_by(trial.config, files[0].path)
+    whole = [Gate(command, package) for command in parts(trial.config)[package].gates.v1]
+    gates = [gate for gate in trial.focused_on(files, tree) or whole if has_report(gate.run)]
+    for gate in gates[:-1]:
+        reported = trial.seen.results[trial.run_of(gate, tree)].tests or ()
+        if any(has_a_test_of(file, reported) for file in files):
+            return gate
+    return gates[-1] if gates else None
 
 
 def _hosts(trial: Trial) -> list[File]:
@@ -72,16 +76,16 @@ def _hosts(trial: Trial) -> list[File]:
     return [*trial.suite.runnable, *with_tests]
 
 
-def _also_on_base(trial: Trial, template: Gate, files: list[File]) -> set[Fate]:
+def _also_on_base(trial: Trial, package: str, files: list[File]) -> set[Fate]:
     """The fates that are not the change's doing.
 
     A project may filter its tests or run a compiled copy. With `bail`, Vitest passes those that it never ran.
     """
     hosts = [replace(file, new=file.old) for file in files if file.before]
     if not hosts:
-        old = trial.suite.test_files_in(trial.suite.base, template.package)
+        old = trial.suite.test_files_in(trial.suite.base, package)
         hosts = [file for file in old if language_of(file.path) is language_of(files[0].path)][:1]
-    fates = set(_fates(trial, template, trial.suite.base, hosts).values())
+    fates = set(_fates(trial, trial.suite.base, hosts).values())
     if not hosts or "failed" in fates:
         return set()
     return {"hidden", *fates}
@@ -97,38 +101,41 @@ def _armed(trial: Trial, files: list[File]) -> dict[str, File]:
     return armed
 
 
-def _run(trial: Trial, template: Gate, tree: Tree, armed: dict[str, File]) -> Run:
-    run = green_run(trial, for_files(template, list(armed.values())))
+def _run(trial: Trial, tree: Tree, armed: dict[str, File]) -> Run | None:
+    if not (gate := armed and _reporter(trial, tree, list(armed.values()))):
+        return None
+    run = green_run(trial, gate)
     failing = tuple(dict.fromkeys(name for each in trial.outcomes.values() for name in each.failed_names))
     files = tuple((file.path, file.new) for file in armed.values())
     return replace(run, tree=tree, laid_over=files, left_out=failing)
 
 
-def _fates(trial: Trial, template: Gate, tree: Tree, files: list[File]) -> dict[str, Fate]:
+def _fates(trial: Trial, tree: Tree, files: list[File]) -> dict[str, Fate]:
     """By path, for the files whose canary has something to tell."""
-    if not (armed := _armed(trial, files)):
+    armed = _armed(trial, files)
+    if not (run := _run(trial, tree, armed)):
         return {}
-    run = _run(trial, template, tree, armed)
     outcome = trial.seen.results[run]
     trial.log("V2", run.gate, "canary", outcome)
     others = [test for test in outcome.named("failed") if not any(name in test for name in armed)]
     if others and tree == trial.suite.head:
         unarmed = [file for file in files if file.path in dict(run.laid_over)]
-        trial.look_again(green_run(trial, for_files(template, unarmed)), others)
+        trial.look_again(green_run(trial, _reporter(trial, tree, unarmed) or run.gate), others)
     results = {**(outcome.tests or {}), **outcome.quarantined}
     fates: dict[str, Fate] = {}
     for name, file in armed.items():
         statuses = {status for test, status in results.items() if name in test} - {"skipped"}
         if statuses:
             fates[file.path] = "passed" if "passed" in statuses else "failed"
-        elif _should_show(file, template, outcome):
+        elif _should_show(trial, file, run.gate, outcome):
             fates[file.path] = "hidden"
     return fates
 
 
-def _should_show(file: File, template: Gate, outcome: Outcome) -> bool:
+def _should_show(trial: Trial, file: File, gate: Gate, outcome: Outcome) -> bool:
     """The run did not crash, reports every test that it is given, and reports others of this file."""
     language = language_of(file.path)
-    is_whole = re.search(language.runner, template.run) and not re.search(language.test_filter, template.run)
-    has_others = any(defines(file, file.new, test) for test in outcome.named("passed"))
+    as_set = gate.run if gate in trial.gates("v1") else parts(trial.config)[gate.package].focused
+    is_whole = re.search(language.runner, as_set) and not re.search(language.test_filter, as_set)
+    has_others = has_a_test_of(file, outcome.named("passed"))
     return bool(is_whole) and has_others and (outcome.ok or outcome.names_its_failures)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from loopbot.core.errors import BrokenSetUp, SetupFailed
-from loopbot.core.evidence import Finding
+from loopbot.core.evidence import Finding, abridged
 from loopbot.core.settings.packages import Gate
 from loopbot.core.text import count, in_a_row, shorten
 from loopbot.core.tier import Tier
@@ -17,8 +17,6 @@ from loopbot.proof.judge.trial import Trial
 from loopbot.proof.outcome import Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.run import Run
-
-MOST_NAMED = 10
 
 
 def must_pass(trial: Trial, tier: Tier, gates: Sequence[Gate]) -> Iterator[Finding]:
@@ -31,7 +29,7 @@ def must_pass(trial: Trial, tier: Tier, gates: Sequence[Gate]) -> Iterator[Findi
 
 def focused_must_pass(trial: Trial) -> Iterator[Finding]:
     """The change's own tests go first, being quick. If they cannot be run so, the whole suite speaks."""
-    for gate in trial.suite.focused:
+    for gate in trial.focused:
         outcome = trial.observe("V2", green_run(trial, gate), "change")
         failed_blind = not has_report(gate.run) and outcome.exit and not outcome.problem
         if (outcome.names_its_failures and outcome.named("failed")) or outcome.timed_out or failed_blind:
@@ -109,5 +107,5 @@ def rewritten_files(trial: Trial) -> Iterator[Finding]:
     found = {path for outcome in outcomes for path in outcome.rewritten}
     message = "is changed by `install`, `setup` or a test gate, so the tests ran on other bytes."
     message += " Commit it as they leave it, or take it out of git."
-    for path in sorted(path for path in found if not paths.matches(path, trial.terms.allow))[:MOST_NAMED]:
-        yield Finding("rewritten", path, message, "holds")
+    unvouched = sorted(path for path in found if not paths.matches(path, trial.terms.allow))
+    yield from abridged(Finding("rewritten", path, message, "holds") for path in unvouched)

@@ -99,8 +99,7 @@ class Excuses:
 
     def _about_flakes(self, tests: list[str]) -> Remarks:
         self._there.until_failed([self._old[test] for test in tests if test in self._old])
-        found = sorted(map(self._about_flake, tests), key=lambda remark: remark[1].effect)  # holds first
-        return dict(found[:MOST_NAMED])
+        return dict(map(self._about_flake, tests))
 
     def _about_flake(self, test: str) -> tuple[str, Finding]:
         name = self._name(test) if test != WHOLE_GATE else str(self._gate)
@@ -120,7 +119,7 @@ class Excuses:
         findings = [Finding("failing-already", "", listed, "note")]
         here, there = self._here.first.symptoms, self._there.first.symptoms
         changed = [t for t in tests if here.get(t) != there.get(self._old[t]) and not self._on_base(t).varies]
-        for name in map(self._name, changed[:MOST_NAMED]):
+        for name in map(self._name, changed):
             message = f"{name} fails on the base too, but in another way, so it may hide a new fault."
             findings.append(Finding("fails-differently", "", message, "holds"))
         return {finding.message: finding for finding in findings}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from loopbot.core.evidence import Finding
+from loopbot.core.evidence import Finding, abridged
 from loopbot.core.settings.packages import Gate
 from loopbot.core.text import in_a_row
 from loopbot.proof import paths
@@ -20,7 +20,6 @@ from loopbot.proof.outcome import Outcome, Outcomes
 from loopbot.proof.suite import Suite, defines
 
 MOST_NAMED = 20
-MOST_EXPLAINED = 1000
 
 
 class _Changed(Struct, frozen=True):
@@ -45,22 +44,20 @@ def judge_by_old_tests(
             found += _by_exit_code(trial, gate, before)
         else:
             found += _by_report(trial, gate, before, after)
-    plain = [each for each in found if isinstance(each, Finding)]
-    findings = sorted(plain, key=lambda finding: finding.effect)[:MOST_NAMED]  # failures first
+    findings = [each for each in found if isinstance(each, Finding)]
     names: dict[str, None] = {}
     listed = trial.terms.changes_tests
     for changed in [each for each in found if isinstance(each, _Changed)]:
         path = changed.causes[0].path
         name = changed.test if len(names) < MOST_NAMED else f"more tests in {path}"
         names[name] = None
-        subject = changed.test if len(names) <= MOST_NAMED else f"another test in {path}"
-        message = f"has a changed expectation: {subject} {changed.what} as the base has it."
+        message = f"has a changed expectation: {changed.test} {changed.what} as the base has it."
         if changed.test in listed or all(paths.matches(file.path, listed) for file in changed.causes):
             allowed = f"{message} The contract allows that."
             findings.append(Finding("changed-expectation", path, allowed, "note"))
         else:
             findings.append(Finding("changed-expectation", path, message, "holds"))
-    return findings, list(names)
+    return abridged(findings), list(names)
 
 
 def _run(trial: Trial, gate: Gate, except_for: list[File]) -> Outcome:
@@ -99,7 +96,7 @@ def _by_report(trial: Trial, gate: Gate, on_base: Outcome, on_change: Outcome) -
             set_aside += helpers
             continue
         certain = [test for test in expected if test in results] if stoppers else expected
-        lost = [test for test in certain if results.get(test) != "passed"][:MOST_EXPLAINED]
+        lost = [test for test in certain if results.get(test) != "passed"]
         found = [_explain(trial, gate, test, results.get(test, ""), outcome) for test in lost]
         yield from found
         if not stoppers or any(isinstance(each, Finding) for each in found):
@@ -179,7 +176,7 @@ def _is_a_test(name: str, on_base: Outcome, on_change: Outcome, edited: list[Fil
 def _blamed(files: list[File], outcome: Outcome) -> list[File]:
     if outcome.exit == 0 or outcome.timed_out:
         return []
-    failed = outcome.named("failed")[:MOST_NAMED]
+    failed = outcome.named("failed")
     named = [file for file in files if posixpath.basename(file.path) in outcome.output]
     return [file for file in files if file in named or any(defines(file, file.old, test) for test in failed)]
 

@@ -79,7 +79,7 @@ def _candidates(trial: Trial, on_base: Outcomes, misses: dict[Gate, _Miss]) -> I
     """Each command that might show it, cheapest first."""
     suite = trial.suite
     if suite.whole or suite.inline:
-        yield from ((gate, suite.new_tests) for gate in suite.focused)
+        yield from ((gate, suite.new_tests) for gate in trial.focused)
         has_settled = {gate.package for gate, miss in misses.items() if miss.reason == _PASS_ON_THE_BASE}
         whole = [gate for gate in trial.gates("v1") if _may_show_more(trial, gate, has_settled)]
         yield from ((gate, suite.new_tests) for gate in whole)
@@ -99,7 +99,7 @@ def _may_show_more(trial: Trial, gate: Gate, has_settled: set[str]) -> bool:
 
 def _with_other_packages(trial: Trial, on_base: Outcomes, found: RedGreen, shown_by: Gate) -> RedGreen:
     """One package's tests are proof enough. Those of the others make the count true."""
-    focused = trial.suite.focused
+    focused = trial.focused
     for gate in focused[focused.index(shown_by) + 1 :] if shown_by in focused else []:
         with suppress(SetupFailed):
             if isinstance(more := _try(trial, on_base, gate, trial.suite.new_tests), RedGreen):
@@ -219,4 +219,4 @@ def _new_or_rewritten(trial: Trial, pair: _Pair, absent: list[str]) -> list[str]
     is_import = re.compile(r"\s*(import|from|use|#|//)\b|.*\brequire\(|\s*\w+,?\s*$|\S|\s*$")
     files = trial.suite.seen_from(pair.run.gate.package).runnable
     rewritten = [file for file in files if any(not is_import.match(line) for _, line in file.added_lines())]
-    return [test for test in absent[:1000] if any(defines(file, file.new, test) for file in rewritten)]
+    return [test for test in absent if any(defines(file, file.new, test) for file in rewritten)]

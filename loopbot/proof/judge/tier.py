@@ -7,13 +7,15 @@ from msgspec.structs import replace
 from loopbot.core.evidence import Finding, Proof
 from loopbot.core.secrets import mask, scrub
 from loopbot.core.settings.config import Config
-from loopbot.core.text import count
+from loopbot.core.text import count, in_a_row
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
 from loopbot.proof import paths
 from loopbot.proof.judge.commands import rewritten_files
 from loopbot.proof.judge.trial import Trial
 from loopbot.proof.rules import RULES
 from loopbot.proof.terms import Terms
+
+MOST_STEPS = 20
 
 
 def before_any_run(trial: Trial, by_guards: list[Finding]) -> Proof:
@@ -74,7 +76,10 @@ def _required(files: list[str], config: Config, terms: Terms) -> Tier:
 def _steps_for_a_person(files: list[str], config: Config, terms: Terms) -> list[str]:
     globs = [glob for glob, tier in config.require.items() if tier == "V3"]
     touched = [path for path in files if paths.matches(path, globs)]
-    return list(terms.human_checks) or [f"Try the change to {path} by hand." for path in touched[:20]]
+    steps = [f"Try the change to {path} by hand." for path in touched[:MOST_STEPS]]
+    if rest := touched[MOST_STEPS:]:
+        steps.append(f"Try the change to {count(len(rest), 'other file')} by hand: {in_a_row(rest, 5)}.")
+    return list(terms.human_checks) or steps
 
 
 def _confirmed(proof: Proof, by: str) -> Proof:

@@ -1,18 +1,20 @@
 """One change on trial: what the checks work with, and the log of what they saw."""
 
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.evidence import OF_THE_NEW_CODE, Finding, Ran, Side
 from loopbot.core.progress import Progress
-from loopbot.core.settings.packages import Gate, Level, gates_before, gates_of
+from loopbot.core.settings.packages import Gate, Level, gates_before, gates_of, parts
 from loopbot.core.text import shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
-from loopbot.proof.change import Change
+from loopbot.proof.change import Change, File
 from loopbot.proof.identity import counterparts
 from loopbot.proof.judge.excuses import Excuses, Remarks
+from loopbot.proof.judge.focus import focus
 from loopbot.proof.judge.observations import Observations
 from loopbot.proof.judge.reruns import Reruns
 from loopbot.proof.outcome import Outcome
@@ -49,6 +51,19 @@ class Trial:
 
     def run_of(self, gate: Gate, tree: Tree) -> Run:
         return Run(tree, gate, self.change.base, gates_before(self.config, gate))
+
+    @cached_property
+    def focused(self) -> list[Gate]:
+        """For each package whose `focused` can run the change's tests, that command."""
+        return self.focused_on(self.suite.runnable, self.suite.head)
+
+    def focused_on(self, files: list[File], tree: Tree) -> list[Gate]:
+        def run(gate: Gate) -> Outcome:
+            return self.seen.results[replace(self.run_of(gate, tree), hides_the_change=True)]
+
+        groups, own = self.suite.by_package(files), parts(self.config)
+        found = (focus(Gate(own[package].focused, package), groups[package], run) for package in groups)
+        return [gate for gate in found if gate]
 
     def on_change(self, tier: Tier, gate: Gate) -> Outcome:
         return self.observe(tier, self.run_of(gate, self.suite.head), "change")
@@ -114,8 +129,10 @@ class Trial:
         if self._is_a_gate(gate):
             return gate
         gates = [each for each in self.gates("v1") if each.package == gate.package] or self.gates("v1")
-        old_files = [file for file in self.suite.runnable if file.before]
-        gates += [each for each in self.suite.focused_on(old_files) if each.package == gate.package]
+        old_files = [
+            file for file in self.suite.by_package(self.suite.runnable).get(gate.package, ()) if file.before
+        ]
+        gates += self.focused_on(old_files, self.suite.head)
         best, most = next(iter(gates), gate), 0
         for each in gates:
             found = len(counterparts(tests, self.on_base(each).tests or ())) if most < len(tests) else 0

@@ -146,7 +146,7 @@ class _Event(Struct, rename="pascal"):
 
 def _cases(data: bytes) -> Iterator[Case]:
     """From `go test -json`."""
-    printed: dict[str, str] = {}
+    printed: dict[str, list[str]] = {}
     explained = set()  # packages whose failure is some test's
     for line in data.splitlines():
         try:
@@ -154,10 +154,10 @@ def _cases(data: bytes) -> Iterator[Case]:
         except (ValueError, RecursionError):
             continue  # older versions print build errors as plain text
         name = f"{event.package}::{event.test}" if event.test else ""
-        printed[name] = (printed.get(name, "") + event.output)[-3000:]
+        printed.setdefault(name, []).append(event.output)
         if event.test and event.action in _STATUSES:
-            yield Case(name, _STATUSES[event.action], printed.pop(name))
+            yield Case(name, _STATUSES[event.action], "".join(printed.pop(name)))
             if event.action == "fail":
                 explained.add(event.package)
         elif event.action == "fail" and event.package not in explained:
-            yield Case(event.package, "failed", printed.pop(name), is_a_test=False)
+            yield Case(event.package, "failed", "".join(printed.pop(name)), is_a_test=False)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from loopbot.core.settings.config import Strings
 from loopbot.proof.change import File
+from loopbot.proof.identity import without_parameters
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
@@ -152,5 +153,5 @@ class Language:
 
 def bare(test: str) -> str:
     """A test's own name, without its file, its class, its parameters or its subtest."""
-    name = test.partition("[")[0].rpartition("::")[2]
+    name = without_parameters(test).rpartition("::")[2]
     return name.partition("/")[0] if name.startswith(("Test", "Fuzz")) else name

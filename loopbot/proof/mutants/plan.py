@@ -1,5 +1,7 @@
 """Which files get mutants, and the order in which they are tried."""
 
+import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
@@ -11,6 +13,7 @@ from loopbot.git.store import Store
 from loopbot.proof import paths
 from loopbot.proof.change import Change, File, text_of
 from loopbot.proof.languages import LANGUAGES
+from loopbot.proof.mutants.generated import generated_among
 from loopbot.proof.mutants.hunks import as_edits, hunks_of, undoings
 from loopbot.proof.mutants.mutant import Mutant
 from loopbot.proof.mutants.source import Source
@@ -19,11 +22,23 @@ from loopbot.proof.mutants.syntax import mutants_of
 # Under "no rewrite", a rewrite with no mutant of its lines is still undone.
 Undoes = Literal["every hunk", "no rewrite", "no hunk"]
 _NOT_FOR_TESTS = (
-    *(".*", "/doc/", "/docs/", "example/", "examples/", "benches/", "benchmarks/", "vendor/", "*.lock"),
+    *(".*", "/doc/", "/docs/", "example/", "examples/", "benches/", "benchmarks/", "vendor/"),
+    *("*.lock", "*.lockfile", "*[.-]lock.json", "*[.-]lock.y*ml", "Package.resolved", "*.min.*js"),
     *("CHANGELOG*", "CHANGES*", "NEWS*", "HISTORY*", "README*", "changelog.d/", "newsfragments/", "*.mdx"),
-    *("*.svg", "*.css", "*.scss", "*.po", "*.pot"),
+    *("*.svg", "*.css", "*.scss", "*.po", "*.pot", "*.markdown", "*.rdoc", "*.texi", "*.pod", "/man/"),
     *(glob for language in LANGUAGES for glob in language.declarations),
 )
+_PROSE = re.compile(
+    r"(?i)(?:change_?log|changes|news|history|release[-_]?notes|readme|authors|contribut(?:ors|ing)|maintainers"
+    r"|credits|thanks|copying|copyright|licen[cs]e|notice|install|todo|bugs|faq|hacking)"
+    r"(?:[-_][\w-]+)?(?:\.(?:txt|text|org|old|lesser|\d+))*"
+)
+
+
+def to_mutate(change: Change, files: list[File], config: Config) -> list[File]:
+    files = [file for file in _as_moved(change, files) if is_mutated(file, config)]
+    generated = generated_among([f for f in files if not paths.matches(f.path, config.pinned)], change)
+    return [file for file in files if file.path not in generated]
 
 
 def is_mutated(file: File, config: Config) -> bool:
@@ -34,10 +49,11 @@ def is_mutated(file: File, config: Config) -> bool:
         return False
     is_set_up = paths.matches(file.path, (*paths.STEERING, *paths.MANIFESTS))
     is_spared = is_set_up or paths.is_protected(file.path, config) or paths.matches(file.path, _NOT_FOR_TESTS)
-    return paths.matches(file.path, config.pinned) or not is_spared
+    is_prose = _PROSE.fullmatch(posixpath.basename(file.path)) and not file.new.startswith(b"#!")
+    return paths.matches(file.path, config.pinned) or not (is_spared or is_prose)
 
 
-def as_moved(change: Change, files: list[File]) -> list[File]:
+def _as_moved(change: Change, files: list[File]) -> list[File]:
     """With each file that was renamed set against what it was before."""
     gone = {file.path: file for file in change.files if not file.after}
     if not gone:

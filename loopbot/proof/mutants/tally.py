@@ -17,7 +17,7 @@ from loopbot.proof.languages import is_code
 from loopbot.proof.languages.language import RUBBISH
 from loopbot.proof.mutants.hunt import Fate, Hunt
 from loopbot.proof.mutants.mutant import Mutant
-from loopbot.proof.mutants.plan import Undoes, as_moved, in_turns, is_mutated, mutants_in
+from loopbot.proof.mutants.plan import Undoes, in_turns, mutants_in, to_mutate
 from loopbot.proof.mutants.source import Source
 from loopbot.proof.run import Tree
 from loopbot.proof.terms import Terms
@@ -49,7 +49,7 @@ def _undoes(terms: Terms, went_red: bool) -> Undoes:
 
 def _plan(trial: Trial, undoes: Undoes, deadline: float) -> tuple[list[Mutant], int]:
     """The files take turns, the pinned ones first, and then the smallest. Also how many there was no time to read."""
-    files = [file for file in as_moved(trial.change, trial.suite.source) if is_mutated(file, trial.config)]
+    files = to_mutate(trial.change, trial.suite.source, trial.config)
     pinned = {file.path for file in files if paths.matches(file.path, trial.config.pinned)}
     found = {}
     for file in sorted(files, key=lambda file: (file.path not in pinned, file.size)):
@@ -67,7 +67,7 @@ class _Tally:
     def __init__(self, trial: Trial, collector: Collector, deadline: float) -> None:
         self._trial, self._progress, self._deadline = trial, collector.progress, deadline
         self._files: dict[str, File] = {file.path: file for file in trial.change.files}
-        runs = [green_run(trial, each) for each in trial.suite.focused]
+        runs = [green_run(trial, each) for each in trial.focused]
         greens = {run: trial.observe("V2", run, "change") for run in runs}
         focused = [run for run, outcome in greens.items() if outcome.ok and outcome.named("passed")]
         whole = [trial.run_of(gate, trial.suite.head) for gate in trial.gates("v1")]

@@ -10,7 +10,7 @@ from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import Gate
 from loopbot.core.text import shorten
 from loopbot.proof.advice import advice_on
-from loopbot.proof.identity import name_of, place_of
+from loopbot.proof.identity import name_of, place_of, without_parameters
 from loopbot.proof.outcome import CANNOT_RUN, Outcome
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.reports.read import Report, read_report
@@ -69,9 +69,10 @@ def _is_quarantined(test: str, gate: Gate, config: Config) -> bool:
     words = re.findall(r"(?<!\S)(?:\./)?(\w[\w.-]*)(?=/|\s|$)", gate.run)  # pytest's root may be one of them
     names += [f"{folder}/{each}" for each in names for folder in set(words)]
     names += [f"{gate.package}{mark}{each}" for each in names for mark in ("/", ": ") if gate.package]
-    globs = [glob.replace("[", "[[]") for glob in config.quarantine]
-    names += [each.partition("[")[0] for each in names if "[" in each]  # without their parameters
-    return any(fnmatch.fnmatchcase(each, glob) for glob in globs for each in names)
+    # A dot is as good as a slash, since a module's name does not say which of its dots were in a folder's.
+    globs = [glob.replace("[", "[[]").replace("/", ".") for glob in config.quarantine]
+    names += [without_parameters(each) for each in names if "[" in each]
+    return any(fnmatch.fnmatchcase(each.replace("/", "."), glob) for glob in globs for each in names)
 
 
 def _as_pytest_names_it(owner: str, title: str) -> list[str]:

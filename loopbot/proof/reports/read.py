@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from loopbot.core.secrets import mask, scrub
-from loopbot.core.text import printable, shorten
+from loopbot.core.text import count, printable, shorten
 from loopbot.core.tokens import redact_words
 from loopbot.proof.identity import identify
 from loopbot.proof.languages import LANGUAGES
@@ -21,7 +21,7 @@ from loopbot.proof.reports.xml import BadReport, Todos, UnknownFormat, as_xml, r
 MAX_BYTES = 32_000_000
 USUAL_NAME = "report.xml"
 
-_INCIDENTAL = re.compile(r":\d+|line \d+|0x[0-9a-f]+|[\d.]+ ?m?s\b")  # line numbers, addresses and times
+_INCIDENTAL = re.compile(r":\d+|line \d+|0x[0-9a-f]+|[\d.]{1,24} ?m?s\b")  # lines, addresses and times
 
 
 class Report(Struct):
@@ -40,7 +40,7 @@ def read_report(folder: Path, tree: Path, todos: Todos = tuple, secrets: Sequenc
         raise BadReport("wrote no report")
     if sum(path.stat().st_size for path in files) > MAX_BYTES:
         raise BadReport(f"wrote a report of over {MAX_BYTES // 10**6} MB")
-    report, seen = Report(), Counter[tuple[str, str]]()
+    report, seen, untold = Report(), Counter[tuple[str, str]](), 0
     for source, cases in _by_file(files, cache(todos)).items():
         report_name = str(source.relative_to(folder)).removeprefix(USUAL_NAME)
         for case in cases:
@@ -59,6 +59,9 @@ def read_report(folder: Path, tree: Path, todos: Todos = tuple, secrets: Sequenc
                 report.unloaded += [] if case.is_a_test else [test]
                 if len(report.failures) < 8000:
                     report.failures += f"FAILED {name}\n{shorten(output.strip(), 1500)}\n"
+                else:
+                    untold += 1
+    report.failures += f"And {count(untold, 'other failure')}, not shown.\n" if untold else ""
     return report
 
 
@@ -78,7 +81,7 @@ def _as_a_place(place: str, tree: Path, secrets: Sequence[str]) -> str:
 
 
 def _symptom(message: str) -> str:
-    return hashlib.sha256(_INCIDENTAL.sub("", message[:2000]).encode(errors="replace")).hexdigest()[:8]
+    return hashlib.sha256(_INCIDENTAL.sub("", message).encode(errors="replace")).hexdigest()[:8]
 
 
 def _by_file(files: list[Path], todos: Todos) -> dict[Path, Iterable[Case]]:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain
+from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -16,7 +17,9 @@ Events = Iterator[tuple[str, Element]]
 # Runners copy what a test printed, and XML allows none of these, not even as references.
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _REFERENCE = re.compile(r"&#(?:x([0-9a-fA-F]{1,6})|(\d{1,7}));")
-_NODES_FRAME = re.compile(r"at (?:async )?TestContext\.\S+ \((?:file://)?([^\n]{1,500}?):\d+:\d+\)")
+_NODES_FRAME = re.compile(r"at (?:async )?TestContext\.\S+ \((file://)?([^\n]{1,500}?):\d+:\d+\)")
+# Older pytests take a bracket in a path for the start of parameters, and leave the rest of the path in the title.
+_PATH_IN_TITLE = re.compile(r"([^[]*\[.*?)\.py((?:::\w+(?=::))*)(?:::(.*))?")
 _NOT_RUN = ("disabled", "notrun", "skipped", "ignored", "pending", "todo")
 _DOTNET = {
     "UnitTestResult": ("testName", "outcome"),
@@ -89,6 +92,8 @@ def _junit(events: Events, todos: Todos) -> Iterator[Case]:
 
 def _junit_case(element: Element, suites: list[Element], todos: Todos) -> Case:
     owner, title = element.get("classname", ""), element.get("name", "")
+    if not owner and (found := _PATH_IN_TITLE.fullmatch(title)):
+        owner, title = re.sub("/|::", ".", found[1] + found[2]), found[3] or ""
     parts = [owner, title]
     if owner == "test":  # Node names every class so, puts tests outside any suite, and escapes quotes twice
         parts = [each.get("name", "").replace("&quot;", '"') for each in (*suites, element)]
@@ -110,8 +115,14 @@ def _junit_case(element: Element, suites: list[Element], todos: Todos) -> Case:
         file=element.get("file") or (suites[-1].get("file", "") if suites else ""),
         is_a_test=not (faults and (is_a_script or is_a_hook)) and "collection failure" not in messages,
         message=next(iter(messages), "") or _gist(output),
-        failed_in=found[1] if owner == "test" and (found := _NODES_FRAME.search(output)) else "",
+        failed_in=_file_in(output) if owner == "test" else "",
     )
+
+
+def _file_in(stack: str) -> str:
+    if not (frame := _NODES_FRAME.search(stack)):
+        return ""
+    return unquote(frame[2]) if frame[1] else frame[2]
 
 
 def _gist(failure: str) -> str:

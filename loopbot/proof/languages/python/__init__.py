@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from loopbot.proof.change import File, text_of
+from loopbot.proof.identity import without_parameters
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Helper, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
@@ -130,7 +131,7 @@ class Python(Language):
         return bool(found and found[1] in _RUNNER_MODULES and found[1] != "test")
 
     def defines(self, path: str, source: str, test: str) -> bool:
-        return _module(path.removesuffix("/__init__.py")) in re.split(r"[.:/]", test.partition("[")[0])
+        return _module(path.removesuffix("/__init__.py")) in re.split(r"[.:/]", without_parameters(test))
 
     def display(self, path: str, test: str) -> str | None:
         """The report says tests.test_slug::test_x, and users say tests/test_slug.py::test_x."""

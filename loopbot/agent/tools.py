@@ -164,7 +164,10 @@ class Tools:
         find = f"find {name} -maxdepth 2 -not -path '*/.*/*'"
         if listing := self._run(f"{{ [ ! -d {name} ] || {find}; }} 2>/dev/null"):
             return shorten(listing, MAX_VIEW_CHARACTERS)
-        lines = mask(self._read(path), self._shell.start().secrets).removesuffix("\n").split("\n")
+        text = self._read(path)
+        if "\0" in text[:8000]:  # as git tells them apart
+            return f"This is a binary file of {len(text.encode(errors='surrogateescape')):,} bytes."
+        lines = mask(text, self._shell.start().secrets).removesuffix("\n").split("\n")
         if span is not None and (len(span) != 2 or not 1 <= span[0] <= len(lines)):
             raise ToolError(f"view_range must be [first, last], from 1 to {len(lines)}, or -1 for the end.")
         first, last = span or (1, -1)

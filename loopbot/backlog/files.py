@@ -1,6 +1,7 @@
 """The backlog's files as one backlog. Each edit returns a new one, whose `files` hold the new bytes."""
 
 import copy
+import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 
@@ -12,12 +13,24 @@ class Backlogs:
     def __init__(self, files: Mapping[str, bytes], setting: str = "") -> None:
         """Raises UsageError if nothing can be read. A file that cannot be, among others, is a fault."""
         self.files = dict(files)
-        self._setting = setting or (next(iter(files)) if len(files) == 1 else "")
-        self._parts = sorted(parts_of(self.files, self._setting), key=lambda part: _natural(part.name))
+        self.setting = setting or (next(iter(files)) if len(files) == 1 else "")
+        self._parts = sorted(parts_of(self.files, self.setting), key=lambda part: _natural(part.name))
         self.tasks = [task for part in self._parts for task in part.tasks]
         errors = [part.error for part in self._parts if part.error]
         if errors and len(errors) == len(self._parts):
             raise errors[0]
+
+    @property
+    def digest(self) -> str:
+        """Of all that tells its tasks apart."""
+        tasks = "".join(
+            f"{task.id} {task.done} {task.tags} {task.section} {task.body} {task.accept}\n" for task in self.tasks
+        )
+        return hashlib.sha256(tasks.encode(errors="replace")).hexdigest()[:16]
+
+    @property
+    def may_hide_tasks(self) -> bool:
+        return any(problem.hides_tasks for problem in self.problems())
 
     def problems(self) -> list[Problem]:
         return [problem for part in self._parts for problem in part.problems()]
@@ -34,7 +47,7 @@ class Backlogs:
     def propose(self, titles: Sequence[str]) -> "Backlogs | None":
         """None unless the setting names one file, which has a place for them."""
         for part in self._parts:
-            if isinstance(part, OneFile) and part.name == self._setting:
+            if isinstance(part, OneFile) and part.name == self.setting:
                 edits = part.propose(titles)
                 return None if edits is None else self._with(part, edits)
         return None

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -52,7 +53,8 @@ class OneFile:
         if self.error:
             return [as_problem(self.error, self.name)]
         if self._is_blank and self._group:
-            return [Problem(self.name, "the file is empty. Write its tasks, or remove it.", path=self.name)]
+            fault = "the file is empty. Write its tasks, or remove it."
+            return [Problem(self.name, fault, path=self.name, hides_tasks=True)]
         return [replace(problem, path=self.name) for problem in self._backlog.problems()]
 
     def tick(self, task_id: str) -> Edits:
@@ -69,7 +71,10 @@ class OneFile:
         return None if data is None else {self.name: data}
 
     def after(self, edits: Edits) -> "OneFile":
-        return OneFile(self.name, edits[self.name], self._group, self._current_tag)
+        return _one_file(self.name, edits[self.name], self._group, self._current_tag)
+
+
+_one_file = lru_cache(maxsize=8)(OneFile)  # a run reads the same version several times
 
 
 def parts_of(files: Mapping[str, bytes], setting: str) -> Iterator[Part]:
@@ -93,7 +98,7 @@ def parts_of(files: Mapping[str, bytes], setting: str) -> Iterator[Part]:
         is_design = not has_the_name and any(folder in specs for folder in _folders(path))
         is_an_aid = backlog_paths.is_task_master_state(path) or _is_a_config(path)
         if not (is_design or is_an_aid or _board_of(path) in boards):
-            yield OneFile(path, data, group(path), _current_tag(files, path))
+            yield _one_file(path, data, group(path), _current_tag(files, path))
 
 
 def _is_a_card(path: str, data: bytes) -> bool:

@@ -23,6 +23,8 @@ class Problem(Struct, frozen=True):
     fault: str  # with its remedy; without the place, so that it stays the same when lines move
     advice: bool = False  # nothing is wrong: it says how something ambiguous was read
     path: str = ""  # of its file
+    hides_tasks: bool = False  # some of the file could not be read
+    passes_over: bool = False  # what may be work is not picked
 
     @property
     def message(self) -> str:
@@ -34,7 +36,7 @@ def as_problem(error: UsageError, path: str) -> Problem:
     rest = str(error).removeprefix(path)
     where = found[0] if (found := re.match(r"((:\d+)*|, \S+)(?=: )", rest)) else None
     fault = f"it{rest}" if where is None else rest[len(where) + 2 :]
-    return Problem(path + (where or ""), fault, path=path)
+    return Problem(path + (where or ""), fault, path=path, hides_tasks=True)
 
 
 class Backlog(Protocol):

@@ -11,7 +11,7 @@ from loopbot.core import clock
 from loopbot.core.errors import Interrupted, LimitReached, Refused, ServiceError, affects_all
 from loopbot.core.events import Queued, Receipt
 from loopbot.core.settings.config import CommitSettings, Config, PullSettings
-from loopbot.core.text import shorten
+from loopbot.core.text import in_a_row
 from loopbot.core.threads import Ref
 from loopbot.git.old_repository import repository_at
 from loopbot.loop.iteration import iterate
@@ -43,8 +43,10 @@ def attempt(bench: Bench, commit: Commit, config: Config, charge: Callable[[floa
         if error and (isinstance(error, Interrupted) or is_an_outage or affects_all(error)):
             raise error
         if receipt.step == "idle":
-            failing = services.ledger.state.checked.failing[:3] if services.ledger.state.checked else []
-            raise Misfit(f"Its parent is red here, so loopbot would repair that first: {', '.join(failing)}.")
+            failing = services.ledger.state.checked.failing if services.ledger.state.checked else []
+            raise Misfit(
+                f"Its parent is red here, so loopbot would repair that first: {in_a_row(failing, 3)}."
+            )
         if error and not receipt.usage.requests:
             raise Misfit(receipt.detail)
         if receipt.outcome != "shipped" or not receipt.commit:
@@ -56,7 +58,7 @@ def attempt(bench: Bench, commit: Commit, config: Config, charge: Callable[[floa
 
 def _queue(services: Services, commit: Commit) -> str:
     """As an operator's issue, in which no line is a field or a tag as it would be in a backlog."""
-    title, text = services.as_prose(commit.subject), shorten(services.as_prose(commit.body), 20_000)
+    title, text = services.as_prose(commit.subject), services.as_prose(commit.body)
     services.origin.look()
     thread = Ref("issue", services.forge.open_issue(title, text))
     item = f"issue-{thread.number}"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from loopbot.core import clock
 from loopbot.core.backtest import LeftOut, Tried
@@ -17,6 +17,14 @@ from loopbot.core.settings.config import Config
 from loopbot.core.text import encodable, map_text
 from loopbot.git.checkout import Checkout
 from loopbot.ledger.trace import state_folder
+
+# Raising a money limit in order to go on must not lose what was paid for, and nor may any of the others.
+_OF_NO_BEARING = (
+    *("usd_per_run", "usd_per_day", "open_prs", "active", "prices", "provider"),
+    *("backlog", "journal", "roadmap", "approval", "deliver", "forge", "base", "commit", "pull_request"),
+    *("bookkeeping", "ignore_checks", "operators", "label", "sweep"),
+)
+_OF_THE_MODEL = ("models", "effort", "builder", "docs", "turns", "attempts", "context_tokens", "reply_tokens")
 
 
 class _Page(Struct, frozen=True):
@@ -28,9 +36,7 @@ class _Page(Struct, frozen=True):
 class Notebook:
     def __init__(self, checkout: Checkout, config: Config, proof_only: bool) -> None:
         home = state_folder() / "backtest" / _digest(os.fsencode(checkout.git_dir))
-        # Raising a money limit in order to go on must not lose what was paid for.
-        limits = replace(config.limits, usd_per_run=None, usd_per_day=None)
-        settings = msgspec.json.encode((proof_only, replace(config, limits=limits)))
+        settings = msgspec.json.encode((proof_only, _what_bears_on_results(config, Config(), proof_only)))
         self.folder, self._spending = home / _digest(settings), home / "spent"
         self._per_run = config.limits.usd_per_run
         for folder in (self.folder, self._spending):
@@ -64,6 +70,17 @@ class Notebook:
 
         charge(usd)
         return charge
+
+
+def _what_bears_on_results(settings: Struct, usual: Struct, proof_only: bool) -> dict[str, object]:
+    """Only what is set, so that a later release's new setting changes nothing."""
+    ignored, found = _OF_NO_BEARING + _OF_THE_MODEL * proof_only, {}
+    for name, value in asdict(settings).items():
+        default = getattr(usual, name)
+        if name not in ignored and value != default:
+            is_a_group = isinstance(value, Struct) and isinstance(default, Struct)
+            found[name] = _what_bears_on_results(value, default, proof_only) if is_a_group else value
+    return {name: value for name, value in found.items() if value != {}}
 
 
 def _digest(data: bytes) -> str:

@@ -11,7 +11,7 @@ from loopbot.backtest.case import Bench, Case, Misfit, Unsuitable, open_case
 from loopbot.backtest.commits import Commit
 from loopbot.core.backtest import LeftOut, Tried
 from loopbot.core.evidence import Proof
-from loopbot.core.text import count, one_line
+from loopbot.core.text import count, in_a_row, one_line
 from loopbot.core.tier import Tier
 from loopbot.proof.ladder import prove
 from loopbot.proof.terms import Terms
@@ -62,7 +62,7 @@ def with_a_model(
         with open_case(bench, commit) as case:
             tree = case.change.store.apply(case.change.base, made.patch)
             failing = grading.grade(case, key, tree or case.change.base)
-    missed = f"Fails {count(len(failing), 'test')} that the commit passes: {', '.join(failing[:3])}."
+    missed = f"Fails {count(len(failing), 'test')} that the commit passes: {in_a_row(failing, 3)}."
     return Tried(
         commit=commit.id,
         subject=commit.subject,

@@ -15,6 +15,7 @@ from loopbot.core.task import Task
 from loopbot.core.text import count
 from loopbot.git.checkout import Checkout
 
+MOST_PROBLEMS = 10
 _FILE_HELP = "Read this file, folder or quoted glob; needs no repository."
 file_option = click.option("--file", type=click.Path(path_type=Path), help=_FILE_HELP)
 
@@ -43,16 +44,25 @@ def _open(file: Path | None) -> tuple[Backlogs, Path | None]:
 def _tasks(file: Path | None) -> list[Task]:
     """With what the ledger knows of them, where this checkout has one."""
     found = _open(file)[0]
-    for problem in sorted(found.problems(), key=lambda problem: problem.advice)[:10]:
+    problems = sorted(found.problems(), key=lambda problem: problem.advice)
+    for problem in problems[:MOST_PROBLEMS]:
         output.tell(problem.message)
+    if more := len(problems[MOST_PROBLEMS:]):
+        output.tell(f"`loopbot backlog validate` lists {count(more, 'more problem')}.")
     if file:
         return list(found.tasks)
-    from loopbot.ledger.ledger import state_in_checkout
-    from loopbot.render.bookkeeping import tasks_with
+    from loopbot.ledger.ledger import ledger_in_checkout
+    from loopbot.loop.task_names import roster_of
+    from loopbot.loop.tasks import current_tasks
     from loopbot.render.status import with_state
 
-    state = state_in_checkout(Checkout(Path.cwd()))
-    return [with_state(task, state) for task in tasks_with(found, state.owed.values())]
+    checkout = Checkout(Path.cwd())
+    with ledger_in_checkout(checkout) as ledger:
+        if ledger is None:
+            return list(found.tasks)
+        state, origin = ledger
+        roster = roster_of(found, checkout.commit("HEAD") or "", state, origin)
+    return [with_state(task, state) for task in current_tasks(roster, state.owed.values(), state).values()]
 
 
 def _as_json(task: Task) -> dict[str, object]:

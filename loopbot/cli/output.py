@@ -78,7 +78,9 @@ def step_summary(markdown: str) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(path).open("ab") as summary:
             data = mask(markdown, job_secrets(os.environ)).encode(errors="replace")
-            summary.write(data[:SUMMARY_BYTES] + b"\n")
+            summary.write(
+                data[:SUMMARY_BYTES] + b"\n\nThe rest is cut." * (len(data) > SUMMARY_BYTES) + b"\n"
+            )
 
 
 class Lines(Progress):

@@ -43,7 +43,7 @@ def report(layout: str | None, as_json: bool, file: Path | None, since: datetime
         services.origin.look()
         services.ledger.load()
         first_day = since.date().isoformat() if since else None
-        figures = summarise(services.ledger.history(), services.ledger.state.items, first_day)
+        figures = summarise(services.ledger.history(), services.ledger.state, first_day)
 
     if layout == "json" and not file:
         return output.show_json(figures)

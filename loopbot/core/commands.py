@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-MAX_CHARACTERS = 65_536
+MAX_CHARACTERS = 200_000  # of a comment or an issue
 MAX_COMMANDS = 5
 
 _COMMAND = re.compile(r" {0,3}/loop(?:\s+(\S+)\s*(.*))?$", re.IGNORECASE)
@@ -36,8 +36,9 @@ def read_comment(body: str, in_item_thread: bool) -> Said:
     if not found:
         return Said([], "\n".join(lines).strip())
     commands = [_command(match[1] or "help", match[2] or "") for match in found.values()]
-    prose = [line for at, line in enumerate(lines[:signed]) if at not in found and not line.startswith(">")]
-    return Said(commands[:MAX_COMMANDS], "\n".join(prose).strip())
+    end = len(lines) if signed < max(found) else signed  # then it was no signature
+    prose = [line for at, line in enumerate(lines[:end]) if at not in found and not line.startswith(">")]
+    return Said(commands, "\n".join(prose).strip())
 
 
 def _command(verb: str, text: str) -> Command:

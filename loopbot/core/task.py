@@ -8,7 +8,8 @@ from msgspec import Struct
 
 
 class Task(Struct, frozen=True, kw_only=True):
-    id: str
+    id: str  # as read, its name; from a Roster, the id that it keeps for good
+    name: str = ""  # from a Roster, its name as committed; none for a milestone that is only owed
     title: str
     section: str = ""
     path: str = ""  # of its file
@@ -21,6 +22,7 @@ class Task(Struct, frozen=True, kw_only=True):
     accept: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()  # gitignore-style globs
     verify: tuple[str, ...] = ()
+    parts: tuple[int, ...] = ()  # the lines of the tasks that are nested in it
     has_a_serial_number: bool = False  # a new task takes the next free one
 
     @property

@@ -61,6 +61,13 @@ def shorten(text: str, limit: int) -> str:
     return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters cut …]\n{tail}"
 
 
+def in_parts(text: str, most: int) -> list[str]:
+    """Each ends with a line, or else with a word, where its second half allows that."""
+    return re.findall(
+        rf"(?s).{{1,{most}}}\Z|.{{{most // 2},{most - 1}}}\n|.{{{most // 2},{most - 1}}} |.{{{most}}}", text
+    )
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -68,6 +75,11 @@ def count(number: int, noun: str) -> str:
 def in_a_row(items: Sequence[str], most: int = 10, name: Callable[[str], str] = str) -> str:
     more = f", and {count(len(items) - most, 'other')}" if len(items) > most else ""
     return ", ".join(map(name, items[:most])) + more
+
+
+def some_lines(lines: Sequence[str], most: int) -> str:
+    more = [f"… and {count(len(lines) - most, 'other')}."] if len(lines) > most else []
+    return "\n".join([*lines[:most], *more])
 
 
 def in_quotes(text: str) -> str:

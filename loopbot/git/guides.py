@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from loopbot.core.settings.config import Config
-from loopbot.core.text import shorten
+from loopbot.core.text import count, shorten
 from loopbot.git.files import Tree, Unreachable
 from loopbot.git.store import Store
 
@@ -63,7 +63,9 @@ def with_imports(tree: Tree, paths: Sequence[str]) -> Guides:
             skipped.append(f"{what} is skipped: it {why}.")
     once_each = {text: path for path, text in reversed(texts.items())}  # CLAUDE.md is often a copy
     distinct = {path: text for path, text in texts.items() if once_each[text] == path}
-    return Guides(distinct, skipped[:MOST_FILES])
+    if more := len(skipped[MOST_FILES:]):
+        skipped[MOST_FILES:] = [f"Likewise for {count(more, 'other')}."]
+    return Guides(distinct, skipped)
 
 
 def _to_read(tree: Tree, name: str, importers: Sequence[str]) -> str | None:

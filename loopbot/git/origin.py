@@ -72,6 +72,16 @@ class Origin:
             self.fetch([commit])
         return self.store.has(commit)
 
+    def can_fetch_alone(self, commit: str) -> bool:
+        """For its files. In a shallow checkout, its history would be the whole repository's."""
+        with suppress(ServiceError):
+            self.fetch([commit], *(["--depth=1"] if self._is_shallow else []))
+        return self.store.has(commit)
+
+    @property
+    def _is_shallow(self) -> bool:
+        return self.store.checkout.shallow or not self.store.borrowed
+
     def _fetch(self, ids: Sequence[str], *options: str) -> None:
         plain = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")
         settings = self.store.folder / "config"
@@ -97,8 +107,7 @@ class Origin:
         return bool(roots) and not set(roots).isdisjoint(cuts.read_text().split())
 
     def deepen(self, commit: str, depth: int) -> None:
-        is_cut = self.store.checkout.shallow or not self.store.borrowed
-        if is_cut and int(self.store.git("rev-list", "--count", f"-{depth}", commit)) < depth:
+        if self._is_shallow and int(self.store.git("rev-list", "--count", f"-{depth}", commit)) < depth:
             self._fetch([commit], f"--depth={depth}")
 
     def commit(

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import posixpath
+import re
 import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,7 @@ from msgspec import Struct
 
 from loopbot.core import clock
 from loopbot.core.errors import UsageError
+from loopbot.git import lfs
 from loopbot.git.checkout import Checkout
 from loopbot.git.command import Git, GitFailed, git_environment
 
@@ -53,8 +55,9 @@ def make_git_dir(folder: Path, checkout: Checkout, borrowed: Sequence[Path], bar
     extensions = "[extensions]\nobjectFormat = sha256\n" if checkout.object_format == "sha256" else ""
     (folder / "config").write_text(f"[core]\nrepositoryformatversion = 1\nbare = {bare}\n{extensions}")
     (folder / "objects/info/alternates").write_bytes(b"".join(os.fsencode(path) + b"\n" for path in borrowed))
-    # Line ends are as .gitattributes says. Otherwise bytes stay as they are: no LFS, and no hidden diff.
-    (folder / "info/attributes").write_text("* -filter -ident -working-tree-encoding !diff !merge\n")
+    # Line ends are as .gitattributes says. Otherwise bytes stay as they are, with no hidden diff.
+    no_filter = "" if bare else " -filter"  # the store's settings define none
+    (folder / "info/attributes").write_text(f"*{no_filter} -ident -working-tree-encoding !diff !merge\n")
 
 
 class Store:
@@ -62,6 +65,7 @@ class Store:
         self.folder = folder
         self.checkout = checkout
         self.borrowed = [checkout.git_dir / "objects"] if borrow else []
+        self.lfs = lfs.Objects([folder, checkout.git_dir])
         make_git_dir(folder, checkout, [], bare=True)
         if borrow and checkout.shallow:
             shutil.copy(checkout.git_dir / "shallow", folder)
@@ -183,6 +187,16 @@ class Store:
         except GitFailed:
             return None
         return self.commit(git("write-tree"), {}, parents=[base])
+
+    def apply_what_fits(self, base: str, patch: bytes) -> tuple[str, bytes]:
+        """File by file. Returns the commit, and the patch of the files that no longer fit."""
+        if whole := self.apply(base, patch):
+            return whole, b""
+        commit, left = base, b""
+        for of_a_file in filter(None, re.split(rb"(?m)^(?=diff --git )", patch)):
+            applied = self.apply(commit, of_a_file)
+            commit, left = (applied, left) if applied else (commit, left + of_a_file)
+        return self.commit(commit, {}, parents=[base]), left
 
     def merge_base(self, one: str, other: str) -> str | None:
         return self.git("merge-base", one, other, ok=(0, 1)) or None

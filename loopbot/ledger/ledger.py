@@ -137,14 +137,16 @@ class Ledger:
             self._log, self._loaded, self._attached, draft.events = log, self._branch.tip, {}, []
 
 
-def state_in_checkout(checkout: Checkout) -> State:
-    """From the checkout's own copy of the ledger, if it has one. Needs no forge."""
+@contextmanager
+def ledger_in_checkout(checkout: Checkout) -> Iterator[tuple[State, Origin] | None]:
+    """The checkout's own copy of the ledger, if it has one, and the checkout as an origin. Needs no forge."""
     tip = checkout.commit(f"origin/{LEDGER_BRANCH}") or checkout.commit(LEDGER_BRANCH)
     if not tip or checkout.partial:
-        return State()
+        yield None
+        return
     with open_work_folder(checkout) as folder:
         origin = Origin(folder.store, Remote(str(checkout.git_dir)))
         origin.heads[LEDGER_BRANCH] = tip
         ledger = Ledger(origin)
         ledger.load()
-        return ledger.state
+        yield ledger.state, origin

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from loopbot.backlog.roster import Roster
 from loopbot.core.events.entry import Entry
 from loopbot.core.settings.config import Config
 from loopbot.git.backlog_files import backlog_files_at
@@ -10,14 +11,14 @@ from loopbot.render.bookkeeping import bookkeeping, is_in_the_journal, journal_f
 
 
 def edits_for(
-    store: Store, commit: str, config: Config, entries: Sequence[Entry], with_backlog: bool = True
+    store: Store, commit: str, config: Config, entries: Sequence[Entry], roster: Roster | None
 ) -> dict[str, bytes]:
     """The files that change when these are written, in turn."""
     journals = [journal_file(config, entry.delivery) for entry in entries]
     before = store.files(commit, list({*config.own_files, *journals}))
-    if with_backlog:
+    if roster:
         before |= backlog_files_at(store, commit, config)
-    return bookkeeping(config, before, entries, with_backlog)
+    return bookkeeping(config, before, entries, roster)
 
 
 def unwritten(store: Store, commit: str, config: Config, entries: Iterable[Entry]) -> list[Entry]:

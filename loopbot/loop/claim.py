@@ -11,12 +11,13 @@ from loopbot.agent.outside.agents import require_agent
 from loopbot.core import clock
 from loopbot.core.contract import Finish
 from loopbot.core.errors import Stopped
-from loopbot.core.events import Claimed, Queued
+from loopbot.core.events import Claimed, Event, ItemKind, Queued
 from loopbot.core.events.state import State
 from loopbot.core.evidence import Proof
 from loopbot.core.verdict import Raised
 from loopbot.ledger.ledger import Draft
-from loopbot.loop.base import Base, collector_for
+from loopbot.ledger.shared_branch import LostRace
+from loopbot.loop.base import Base, collector_for, news_of_the_backlog
 from loopbot.loop.decide import Decision, reserve
 from loopbot.loop.services import Services
 from loopbot.loop.unpublished import Work
@@ -75,6 +76,15 @@ def get_ready(services: Services, base: Base, decision: Decision) -> None:
         collector_for(services, base)
 
 
+def _queued(services: Services, base: Base, item: str, kind: ItemKind) -> list[Event]:
+    if kind != "task":
+        return [Queued(item=item, kind=kind, title="Sweep for drift")]
+    news, task = news_of_the_backlog(services, base), base.tasks[item]
+    if news and services.ledger.state.task_items:  # another job has followed the backlog further
+        raise LostRace
+    return [*news, Queued(item=item, kind=kind, title=services.as_prose(task.title), task=task.name)]
+
+
 def take_claim(services: Services, base: Base, decision: Decision, draft: Draft) -> Claim | None:
     """Add the claim to the draft, whose push is the lock. None for an idle run."""
     item, config = decision.item, base.config
@@ -85,8 +95,7 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
         with services.time_limit(config):
             collector_for(services, base).require_working(base.commit)
     if decision.new:
-        title = base.tasks[item].title if decision.new == "task" else "Sweep for drift"
-        draft.add(Queued(item=item, kind=decision.new, title=services.as_prose(title)))
+        draft.add(*_queued(services, base, item, decision.new))
     most = reserve(config, draft.state.spent(clock.now()))
     event = Claimed(
         item=item,

@@ -142,7 +142,7 @@ def _is_free(item: Item, now: float) -> bool:
 
 
 def _task_allows(item: Item, facts: Facts) -> bool:
-    task = facts.tasks.get(item.task_id)
+    task = facts.tasks.get(item.id)
     return task is None or task.actionable or item.following_up or item.delivery is not None
 
 

@@ -33,6 +33,8 @@ def patches_of(store: Store, before: str, code: str, secrets: Sequence[str], wit
 
 def _can_scan(file: File, with_binaries: bool) -> bool:
     """A binary file may be an archive. One in a judged change was about to be published anyway."""
+    if file.is_in_lfs:  # a patch would hold only its pointer
+        return False
     return file.size <= MAX_FILE_BYTES and (with_binaries or not file.binary)
 
 

@@ -10,7 +10,7 @@ from loopbot.git.store import Store
 
 MOST_COMMITS = 300  # how far back a branch is searched
 A_REVERT = ("-i", "-E", "--grep=^revert|this reverts commit")
-_OWN = ("-E", "--grep=^[[:space:]]*Loop-Run: ")  # a squash may indent the trailers of the commits in it
+BY_LOOPBOT = ("-E", "--grep=^[[:space:]]*Loop-Run: ")  # a squash may indent the trailers of the commits in it
 
 
 class _Edit(Struct, frozen=True):
@@ -25,7 +25,9 @@ def taken_back(origin: Origin, span: str, matters: Callable[[str], bool]) -> lis
     recent = store.git("rev-list", "--no-merges", "--topo-order", f"-{MOST_COMMITS}", span).encode()
     if not recent:
         return []
-    own = _among(store, recent, *_OWN) - _among(store, recent, *A_REVERT)  # a revert may quote the trailers
+    own = _among(store, recent, *BY_LOOPBOT) - _among(
+        store, recent, *A_REVERT
+    )  # a revert may quote the trailers
     edits = _edits(store, recent)
     still_there = {each[0].after for each in edits.values()}  # under another name, perhaps
     relevant = filter(matters, edits)

@@ -30,6 +30,11 @@ def tell(item: Item, body: str, rev: int = 0) -> Intent:
     return promise("comment", item.id, item.thread, body, rev)
 
 
+def raise_issue(item: Item, hazard: str, commit: str) -> Intent:
+    """For what would have stood out in a pull request, had there been one."""
+    return replace(promise("issue", None, body=comments.hazard(item, hazard, commit)), title=hazard)
+
+
 def close(
     item: Item, state: Literal["done", "abandoned"], why: str, *, say: bool = True, withdrawn: bool = False
 ) -> list[Event]:
@@ -47,7 +52,9 @@ def close(
 def merged(item: Item, *, ticked: bool, lost_fix: bool = False) -> list[Event]:
     event = Merged(item=item.id, ticked=ticked, lost_fix=lost_fix)
     is_last = not item.milestones or item.kind == "task"
-    return [event, promise("close", item.id, item.issue)] if is_last and item.issue else [event]
+    is_too_late = is_last and item.unread and item.thread and not lost_fix
+    told = [tell(item, comments.merged_with_unread(len(item.unread)))] if is_too_late else []
+    return [*told, event, *([promise("close", item.id, item.issue)] if is_last and item.issue else [])]
 
 
 def ask(item: Item, question: Question, notes_read: int) -> Wait:

@@ -8,7 +8,6 @@ from loopbot.core.events.item import Item
 from loopbot.core.task import Task
 from loopbot.proof import paths
 
-MOST_NOTES = 40
 _SCOPE_LINE = re.compile(r"(?im)^[ \t]*scope:(.*)")
 
 
@@ -17,7 +16,7 @@ def own_words(note: Note) -> str:
 
 
 def in_scope_lines(notes: Sequence[Note]) -> list[str]:
-    lines = [line for note in notes[-MOST_NOTES:] for line in _SCOPE_LINE.findall(own_words(note))]
+    lines = [line for note in notes for line in _SCOPE_LINE.findall(own_words(note))]
     return [path for line in lines for path in re.findall(r"[^\s,`]+", line)]
 
 

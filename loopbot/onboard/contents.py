@@ -10,7 +10,7 @@ from loopbot.core.errors import BranchInTheWay, UsageError
 from loopbot.core.settings import backlog_paths
 from loopbot.core.settings.config import BLOCKING_BRANCH, CONFIG_PATH, Config
 from loopbot.core.templates import NO_TEMPLATE
-from loopbot.core.text import count
+from loopbot.core.text import count, some_lines
 from loopbot.core.threads import Diagnosis, Remote
 from loopbot.git.backlog_files import backlog_files_at
 from loopbot.git.guides import read_guides
@@ -33,6 +33,9 @@ def check_backlog(work_folder: WorkFolder, config: Config, start: Start) -> Iter
     elif faults := [problem for problem in backlog.problems() if not problem.advice]:
         remedy = f"`loopbot backlog validate`{on} lists every problem."
         yield Diagnosis("backlog", "warning", faults[0].message, remedy)
+    elif doubts := [problem.message for problem in backlog.problems() if problem.passes_over]:
+        remedy = f"`loopbot backlog validate`{on} lists all that is passed over."
+        yield Diagnosis("backlog", "warning", some_lines(doubts, 10), remedy)
     elif ready := sum(task.actionable for task in backlog.tasks):
         yield Diagnosis("backlog", "ok", f"{path}{on} has {count(ready, 'task')} ready")
     else:

@@ -40,7 +40,9 @@ def health(commit: str, collector: Collector) -> Health:
         with collector.pool.open():
             collector.begin(usual_run(collector.config, commit, gate, commit) for gate in gates)
             for gate in gates:
-                if (found := _of_gate(commit, gate, collector)).state == "setup":
+                if (found := _of_gate(commit, gate, collector)).state != "green":
+                    collector.stage.large_files.require_all()
+                if found.state == "setup":
                     return found
                 red += [found] if found.state == "red" else []
         try_each_alone(commit, collector)

@@ -7,8 +7,10 @@ from contextlib import suppress
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.errors import UsageError
+from loopbot.git.lfs import pointer_in
 from loopbot.git.store import SUBMODULE, Blob, Changed, Store
 
 MAX_FILES = 10_000
@@ -27,6 +29,7 @@ class File(Struct, frozen=True):
     old: bytes
     new: bytes  # empty if it is over MAX_FILE_BYTES
     size: int
+    is_in_lfs: bool = False
 
     @property
     def binary(self) -> bool:
@@ -61,8 +64,21 @@ def read_files(store: Store, changes: list[Changed]) -> list[File]:
     files = []
     for c in changes:
         size = sizes.get(c.after.id, 0) if c.after else 0
-        files.append(File(c.path, c.before, c.after, content(c.before), content(c.after), size))
+        file = File(c.path, c.before, c.after, content(c.before), content(c.after), size)
+        files.append(_with_content_from_lfs(store, file))
     return files
+
+
+def _with_content_from_lfs(store: Store, file: File) -> File:
+    """So that the guards read what is published."""
+    pointer = pointer_in(file.new)
+    if not (pointer and (content := store.lfs.find(pointer))):
+        return file
+    new = content.read_bytes() if pointer.size <= MAX_FILE_BYTES else b""
+    old = (was := pointer_in(file.old)) and was.size <= MAX_FILE_BYTES and store.lfs.find(was)
+    return replace(
+        file, old=old.read_bytes() if old else file.old, new=new, size=pointer.size, is_in_lfs=True
+    )
 
 
 class Change:

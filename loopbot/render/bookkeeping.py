@@ -5,7 +5,7 @@ Applying it to its own output changes nothing, so it can be recomputed after any
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 
 from msgspec.structs import replace
@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from loopbot.backlog.files import Backlogs
 from loopbot.backlog.read import parse
 from loopbot.backlog.roadmap import render
+from loopbot.backlog.roster import Roster
 from loopbot.core.events import Delivery
 from loopbot.core.events.entry import Entry
 from loopbot.core.evidence import Proof
 from loopbot.core.settings.config import BRANCH_PREFIX, Config
-from loopbot.core.task import Task
 from loopbot.core.text import one_line
+from loopbot.core.wording import says_the_same
+from loopbot.render import queue
 from loopbot.render.text import inline, money
 
 MOST_LESSONS = 40
@@ -36,14 +38,14 @@ def is_in_the_journal(entry: Entry, journal: bytes) -> bool:
 
 
 def bookkeeping(
-    config: Config, files: Mapping[str, bytes], entries: Sequence[Entry], with_backlog: bool = True
+    config: Config, files: Mapping[str, bytes], entries: Sequence[Entry], roster: Roster | None
 ) -> dict[str, bytes]:
-    """The files that change."""
+    """The files that change. With no roster, the backlog is left alone."""
     new = dict(files)
     for entry in entries:
         new |= _prose(config, new, entry)
-    if with_backlog and entries:
-        new |= _backlog(config, new, entries)
+    if roster and entries:
+        new |= _backlog(config, new, entries, roster)
     return {path: content for path, content in new.items() if content != files.get(path)}
 
 
@@ -63,7 +65,7 @@ def _prose(config: Config, files: Mapping[str, bytes], entry: Entry) -> dict[str
         title = "# Journal\n" if path == config.journal_path else ""
         rewrite(path, title, lambda text: _append(text, _journal_entry(entry, proof)))
     rewrite(config.memory_path, "# Memory\n", lambda text: curate(text, finish.lessons, finish.stale_lessons))
-    rewrite(config.queue_path, "# Checks for a person\n", lambda text: _append(text, _queued(entry, proof)))
+    rewrite(config.queue_path, "# Checks for a person\n", lambda text: queue.with_steps(text, entry, proof))
     return new
 
 
@@ -81,21 +83,17 @@ def _journal_entry(entry: Entry, proof: Proof) -> str:
     return f"{head}\n> {summary}\n" if summary else head
 
 
-def _queued(entry: Entry, proof: Proof) -> str:
-    held = [f for f in proof.findings if proof.pending and f.effect == "holds" and f.rule != "human-check"]
-    steps = [f"- [ ] {inline(f'{finding.path} {finding.message}')}\n" for finding in held[:20]]
-    box, by = ("x", f" (confirmed by {inline(proof.confirmed_by)})") if proof.confirmed_by else (" ", "")
-    steps += [f"- [{box}] {inline(step, 1000)}{by}\n" for step in proof.human_checks]
-    return f"## {inline(entry.title)} (`{entry.task}`)\n\n{''.join(steps)}" if steps else ""
-
-
-def _backlog(config: Config, files: Mapping[str, bytes], entries: Sequence[Entry]) -> dict[str, bytes]:
+def _backlog(
+    config: Config, files: Mapping[str, bytes], entries: Sequence[Entry], roster: Roster
+) -> dict[str, bytes]:
     own = {path: data for path, data in files.items() if config.is_backlog(path)}
     backlog = Backlogs(own or ({} if config.backlog else {config.backlog_path: b""}), config.backlog_path)
-    backlog = reduce(_marked, entries, backlog)
-    for checked in _checked_by_hand(files.get(config.queue_path, b"")):
-        if any(task.id == checked and "blocked:hw" in task.tags for task in backlog.tasks):
-            backlog = backlog.tick(checked)
+    roster = reduce(marked, entries, roster.onto(backlog))
+    backlog = roster.backlog
+    pending = {task.id for task in backlog.tasks if "blocked:hw" in task.tags}
+    for item in queue.checked_by_hand(files.get(config.queue_path, b"")):
+        if (name := roster.names.get(item, item)) in pending:
+            backlog = backlog.tick(name)
     others, proposals = {}, [title for entry in entries for title in entry.delivery.finish.proposals]
     if proposals and (proposed := backlog.propose(proposals)) is not None:
         backlog = proposed
@@ -107,30 +105,18 @@ def _backlog(config: Config, files: Mapping[str, bytes], entries: Sequence[Entry
     return others | {path: data for path, data in backlog.files.items() if data}
 
 
-def tasks_with(backlog: Backlogs, entries: Iterable[Entry]) -> list[Task]:
-    """As they count while these entries are owed."""
-    written = {task.id for task in backlog.tasks}
-    tasks = reduce(_marked, entries, backlog).tasks
-    # A person may take the next free number first.
-    unnumbered = [task for task in tasks if task.id not in written and task.has_a_serial_number]
-    why = "gets its number when the rolling pull request is merged"
-    return [replace(task, held=why) if task.actionable and task in unnumbered else task for task in tasks]
-
-
-def _marked(backlog: Backlogs, entry: Entry) -> Backlogs:
-    proof = entry.delivery.proof
-    if not (entry.ticks and proof):
-        return backlog
+def marked(roster: Roster, entry: Entry) -> Roster:
+    """With the entry's task ticked, split or tagged, unless it has come to say something else."""
+    roster, proof = roster.with_milestones({entry.item: entry.title}), entry.delivery.proof
+    task, backlog = roster.task_of(entry.item), roster.backlog
+    if not (entry.ticks and proof and task and says_the_same(entry.title, task.title)):
+        return roster
     if not proof.complete:
-        return backlog.tag(entry.task, "blocked:hw" if proof.pending == ["V3"] else "blocked:proof")
-    return backlog.split(entry.task, entry.milestones) if entry.milestones else backlog.tick(entry.task)
-
-
-def _checked_by_hand(queue: bytes) -> list[str]:
-    """Items whose every queued step a person has ticked."""
-    parts = re.split(r"(?m)^## .*\(`([\w-]+)`\)\s*$", queue.decode(errors="replace"))
-    queued = zip(parts[1::2], parts[2::2], strict=True)
-    return [item for item, steps in queued if "[x]" in steps.lower() and "[ ]" not in steps]
+        tag = "blocked:hw" if proof.pending == ["V3"] else "blocked:proof"
+        return replace(roster, backlog=backlog.tag(task.id, tag))
+    if entry.milestones:
+        return roster.onto(backlog.split(task.id, entry.milestones))
+    return replace(roster, backlog=backlog.tick(task.id))
 
 
 def curate(memory: str, lessons: list[str], stale: list[str]) -> str:

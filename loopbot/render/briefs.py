@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from loopbot.core.commands import MAX_CHARACTERS
 from loopbot.core.contract import Contract
 from loopbot.core.events import Note, Receipt
-from loopbot.core.events.item import Item
+from loopbot.core.events.item import ROUND_CHARACTERS, Item
 from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import all_gates
 from loopbot.core.task import Task
-from loopbot.core.text import one_line, shorten
+from loopbot.core.text import count, one_line, shorten
 
 _PLACEHOLDERS = {
     "{report": "{report} stands for a file of your choice under /tmp. For yourself, the runner needs no report.",
@@ -68,10 +69,10 @@ def request(item: Item, task: Task | None) -> str:
     if task:
         own = {"Its criteria": task.accept, "Its scope": task.scope, "Its own commands": task.verify}
         lists = "".join(f"\n{name}:\n{bullets(lines)}" for name, lines in own.items() if lines)
-        text = f"{task.title}\n{shorten(task.body, 16_000)}{lists}"
+        text = f"{task.title}\n{shorten(task.body, MAX_CHARACTERS)}{lists}"
     else:
-        text = f"{item.title}\n\n{shorten(item.text, 16_000)}"
-    text = text if item.trusted else data(f"issue by {item.author or 'a deleted user'}", text, 17_000)
+        text = f"{item.title}\n\n{item.text}"
+    text = text if item.trusted else data(f"issue by {item.author or 'a deleted user'}", text, len(text))
     if item.milestone:
         text += f"\n\nEarlier milestones are merged. The one at hand: {item.milestone}\nAfter it: {item.later or 'none'}"
     return text
@@ -79,22 +80,29 @@ def request(item: Item, task: Task | None) -> str:
 
 def said(notes: Sequence[Note]) -> str:
     return bullets(
-        f"{note.author}{f' on {note.path}:{note.line}' if note.path else ''}: {shorten(note.text, 4000)}"
-        for note in notes[-40:]
+        f"{note.author}{f' on {note.path}:{note.line}' if note.path else ''}: {note.text}" for note in notes
     )
 
 
 def conversation(item: Item) -> dict[str, str]:
+    waiting = len(item.unread) - len(item.due)
+    more = f"\n{count(waiting, 'later comment')} will follow in another round." if waiting else ""
     return {
-        "What maintainers said before": said(item.notes[: item.notes_read]),
+        "What maintainers said before": shorten(said(item.notes[: item.notes_read]), ROUND_CHARACTERS),
         "The question that was put to them": item.asked,
-        "What maintainers say now": said(item.unread),
+        "What maintainers say now": said(item.due) + more,
     }
+
+
+def misfit(patch: bytes) -> str:
+    told = "The base has changed these files since, so this part of your patch is not in the tree. Make it again."
+    return f"{told}\n{data('patch', patch.decode(errors='replace'), MAX_CHARACTERS)}"
 
 
 def failures(evidence: Sequence[str], was_reset: bool) -> str:
     reset = "The tree was reset, so none of their code is in it. Start afresh, and avoid these faults."
     told = [data("harness", each) for each in evidence[-3:]]
+    told += [f"{count(len(evidence) - 3, 'earlier failure')}, left out."] if len(evidence) > 3 else []
     return "\n".join([reset, *told] if told and was_reset else told)
 
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from loopbot.core.contract import Contract, Finish, Question
 from loopbot.core.events import Matter, Suspended, Waiting
 from loopbot.core.events.item import Item
+from loopbot.core.events.state import State
 from loopbot.core.settings.config import LEDGER_BRANCH
+from loopbot.core.text import count, some_lines
 from loopbot.core.verdict import Assessed
 from loopbot.render import verdict
 from loopbot.render.text import block, code, details, fit, inline, literal, money, quoted
@@ -129,8 +131,9 @@ _CHOICES: dict[Matter, str] = {
     "target": "`/loop go` merges that branch in and proves it there. Changing the base back also ends the wait.",
     "history": "`/loop go` closes this pull request and builds the change anew. Or rebase its branch yourself.",
     "merged elsewhere": "It is done once the change gets there. `/loop go` builds it again instead.",
-    "revert": "Say what was wrong, then `/loop go` to have it built again.",
-    "reworded": "If it is the same work, `/loop go` keeps this pull request for it. Close it to have that built anew.",
+    "revert": "Say what was wrong, then `/loop go` to have it built again. If it is done after all, tick it.",
+    "done before": "If it is the same work, tick it. If not, `/loop go` has it built.",
+    "reworded": "If it is the same work, `/loop go` keeps what is built. If not, end this, and it is built anew.",
     "edited": "Resolve the conflict yourself to keep that edit. `/loop go` drops it, and takes the base's file.",
     "undone": "Push a fix, or say what to do instead. `/loop go` leaves it to the builder, which may put it back.",
 }
@@ -153,6 +156,11 @@ def found_elsewhere(hazards: Sequence[str]) -> str:
     return _listed("The builder says that these are urgent, and outside this task", hazards)
 
 
+def hazard(item: Item, text: str, commit: str) -> str:
+    lead = f"The builder of {code(item.id)}, which was pushed as {commit[:12]}, says that this is urgent:"
+    return f"{lead}\n\n{quoted(text)}\n\nIt was outside that task, and nothing has checked it. `/loop go` queues it."
+
+
 def reply(words: str) -> str:
     return f"The builder replies:\n\n{quoted(words)}" if words.strip() else ""
 
@@ -167,16 +175,32 @@ def also_of_a_revision(superseded: Sequence[Assessed], unseen: Mapping[str, str]
 
 
 def _not_seen(images: Mapping[str, str]) -> str:
-    listed = "\n".join(f"- {code(url)}: {inline(why)}" for url, why in images.items())
+    listed = some_lines([f"- {code(url)}: {inline(why)}" for url, why in images.items()], 20)
     return listed and f"**These images were not seen.** Say in words what matters in them.\n\n{listed}"
+
+
+def too_late(item: Item) -> str:
+    if item.closed == "abandoned":
+        return "This is abandoned. What is said here is kept, and is acted on after `/loop go`."
+    return (
+        "This is over, so no role will act on what is said here. For more work, open an issue or add a task."
+    )
+
+
+def merged_with_unread(notes: int) -> str:
+    late = f"This was merged before loopbot had acted on {count(notes, 'comment')}."
+    return f"{late} For that work, open an issue or add a task."
 
 
 def no_change(reason: str) -> str:
     return f"No change was made. The builder says:\n\n{quoted(reason)}"
 
 
-def status(item: Item) -> str:
+def status(item: Item, state: State) -> str:
     facts = [f"{code(item.id)} is **{item.state}**: {inline(item.why)}"]
+    if progress := state.progress(item):
+        merged = f"**{progress}** milestones merged"
+        facts = [f"{code(item.id)} has {merged}"] if item.state == "done" else [*facts, merged]
     if item.rev:
         facts.append(f"rev-{item.rev} approved" if item.approved else f"rev-{item.rev}")
     if item.delivery and item.delivery.proof:

@@ -2,10 +2,13 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 
+from loopbot.core.contract import Contract
 from loopbot.core.settings.config import Config
 from loopbot.core.text import one_line
 from loopbot.core.tier import Kind, Tier
+from loopbot.core.verdict import Raised
 from loopbot.render.text import plain
 
 _KINDS = "feat|fix|refactor|test|docs|chore|perf|build|ci|style"
@@ -32,6 +35,15 @@ def of_the_harness(what: str, config: Config, after: str = "") -> str:
     if config.commit.subject == "conventional":
         return f"chore: {lower}"
     return f"{styled(after, config)} ({lower})" if after else what
+
+
+def with_asides(summary: str, contract: Contract, raised: Sequence[Raised]) -> str:
+    asides = {
+        "The planner decided:": contract.decisions,
+        "The evaluator found:": [each.text for each in raised],
+    }
+    lists = ("\n".join([lead, *(f"- {line}" for line in lines)]) for lead, lines in asides.items() if lines)
+    return "\n\n".join([summary, *lists])
 
 
 def message(title: str, summary: str, run: str, item: str = "", tier: Tier | None = None) -> str:

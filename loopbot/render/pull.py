@@ -1,6 +1,5 @@
 """The pull request's body. Every fact in it comes from the proof."""
 
-import re
 import shlex
 
 from msgspec.structs import replace
@@ -9,17 +8,12 @@ from loopbot.core.contract import Contract
 from loopbot.core.events import Delivery
 from loopbot.core.events.item import Item
 from loopbot.core.evidence import Proof
-from loopbot.core.markers import unmarked
-from loopbot.render import mutants, rolling, template, verdict
+from loopbot.render import mutants, template, verdict
 from loopbot.render import proof as told
 from loopbot.render.comments import contract_parts, found_elsewhere, reply
 from loopbot.render.proof import sandbox_of
 from loopbot.render.text import code, details, fit, inline, literal, mention, money, quoted
 
-_FIRST_LINE = re.compile(r"\*\*[^*\n]{1,500}\*\* at `[0-9a-f]{7}` · ")
-_LAST_LINE = re.compile(
-    rf"(?m)^(Attempt \d+ · .{{1,200}} · Check it yourself: .*|{re.escape(rolling.LAST_LINE)})"
-)
 MOST_CRITERIA_CHARACTERS = 25_000  # past this, their checks are left to the ledger
 
 
@@ -32,7 +26,7 @@ def _link(item: Item, forge: str) -> str:
 
 
 def _decisions(contract: Contract | None, delivery: Delivery) -> str:
-    decisions = contract.decisions[:20] if contract else []
+    decisions = contract.decisions if contract else []
     lines = [f"- {literal(each, 1000)}" for each in decisions if each.strip()]
     when = ", before the feedback" if any(each.is_feedback for each in delivery.judged) else ""
     return f"#### What the planner decided for you{when}\n\n" + "\n".join(lines) if lines else ""
@@ -54,7 +48,7 @@ def _criteria(delivery: Delivery) -> str:
     listed = verdict.criteria_met(delivery.judged, delivery.target)
     if len(listed) > MOST_CRITERIA_CHARACTERS:
         listed = verdict.criteria_met(delivery.judged, delivery.target, with_commands=False)
-    scores = ", ".join(f"{inline(name, 80)}: {score:g}" for name, score in list(delivery.scores.items())[:20])
+    scores = ", ".join(f"{inline(name, 80)}: {score:g}" for name, score in delivery.scores.items())
     scored = f"\n\nThe model's scores: {scores}" if scores else ""
     return details("Criteria", listed + scored) if listed else ""
 
@@ -81,7 +75,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
     facts = [f"**{proof.headline}** at `{delivery.head[:7]}`", _link(item, forge)]
     if item.approved_by:
         facts.append(f"rev-{item.rev}, approved by {mention(item.approved_by)}")
-    allowed = "".join(f" --allow {shlex.quote(path)}" for path in proof.steering[:5])
+    allowed = "".join(f" --allow {shlex.quote(path)}" for path in proof.steering)
     check = code(f"loopbot verify --base {shlex.quote(delivery.target)}{allowed}")
     when = "" if delivery.judged_digest == proof.digest else " (before the latest commits)"
     criteria = verdict.tally(delivery.judged) + when if delivery.judged else ""
@@ -103,14 +97,3 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
     ]
     footer = f"Attempt {delivery.attempt} · {money(delivery.usd)} · {sandbox_of(proof, code)}"
     return fit(" · ".join(facts), parts, f"{footer} · Check it yourself: {check}")
-
-
-def amid(text: str, new_body: str) -> str:
-    """A pull request's text with loopbot's part replaced. People and other bots write above and below that."""
-    text = unmarked(text.replace("\r\n", "\n"))
-    first = _FIRST_LINE.search(text)
-    ends = [line.end() for line in _LAST_LINE.finditer(text, first.start())] if first else []
-    if first and not ends:  # where it ended is lost, so only its claim goes
-        ends = [first.start() + len(text[first.start() :].partition("\n")[0])]
-    above, below = (text[: first.start()], text[ends[-1] :]) if first else ("", text)
-    return "\n\n".join(filter(None, (above.lstrip("\n").rstrip(), new_body, below.strip("\n"))))

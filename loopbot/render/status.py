@@ -17,7 +17,7 @@ from loopbot.render.text import inline
 CLOSED_SHOWN = 5
 
 
-def as_json(item: Item) -> dict[str, object]:
+def as_json(item: Item, state: State) -> dict[str, object]:
     proof = item.delivery.proof if item.delivery else None
     return {
         "id": item.id,
@@ -25,6 +25,7 @@ def as_json(item: Item) -> dict[str, object]:
         "title": item.title,
         "state": item.state,
         "why": item.why,
+        "milestones": state.progress(item),
         "rev": item.rev,
         "attempts": len(item.failures),
         "tier": proof.tier if proof else None,
@@ -36,42 +37,44 @@ def as_json(item: Item) -> dict[str, object]:
 
 def with_state(task: Task, state: State) -> Task:
     """The task, held if its item is under way or waiting."""
-    item = state.item_of_task(task.id)
+    item = state.items.get(task.id)
     if item is None or state.is_unstarted(task.id) or not task.actionable or item.state == "queued":
         return task
     section = "DECISIONS" if item.waiting and item.waiting.on == "answer" else task.section
     return replace(task, held=f"[{item.state}] {item.why}", section=section)
 
 
-def _row(item: Item, moved: Collection[str] = ()) -> str:
-    facts = [one_line(item.why)]
+def _row(item: Item, state: State, moved: Collection[str]) -> str:
+    facts, label = [one_line(item.why)], str(item.state)
+    if progress := state.progress(item):
+        label = str(progress) if item.state == "done" else label
+        facts.append(f"{progress} milestones")
     if item.delivery and item.delivery.proof:
         facts.append("changed since its proof" if item.id in moved else item.delivery.proof.headline)
     if item.home:
         facts.append(f"{item.home.kind} #{item.home.number}")
-    return f"  {f'[{item.state}]':11} {item.id}: {one_line(item.title, 80)}\n{'':14}{' · '.join(facts)}"
+    return f"  {f'[{label}]':11} {item.id}: {one_line(item.title, 80)}\n{'':14}{' · '.join(facts)}"
 
 
-def overview(
-    items: list[Item], moved: Collection[str], spent_today: float, config: Config, upcoming: str
-) -> str:
+def overview(state: State, moved: Collection[str], spent_today: float, config: Config, upcoming: str) -> str:
+    items = list(state.items.values())
     asking = [item for item in items if not item.closed and item.waiting and item.waiting.on == "answer"]
     groups = {
         "DECISIONS": asking,
         "OPEN": [item for item in items if not item.closed and item not in asking],
         "LATELY CLOSED": [item for item in items if item.closed][-CLOSED_SHOWN:],
     }
-    rows = {title: "\n".join(_row(item, moved) for item in group) for title, group in groups.items()}
+    rows = {title: "\n".join(_row(item, state, moved) for item in group) for title, group in groups.items()}
     parts = [f"{title}\n{text}" for title, text in rows.items() if text]
     limit = f" of ${config.limits.usd_per_day:g}" if config.limits.usd_per_day else ""
     today = f"Today: ${spent_today:.2f}{limit}, counting what running jobs reserve"
     return "\n\n".join([*parts, f"Next: {upcoming}\n{today}"])
 
 
-def one_item(item: Item, pull_body: str, thread: list[Comment]) -> str:
+def one_item(item: Item, state: State, pull_body: str, thread: list[Comment]) -> str:
     """As Markdown."""
     said = [f"---\n\n**{inline(comment.author)}**\n\n{unmarked(comment.body)}" for comment in thread]
-    return "\n\n".join(filter(None, [comments.status(item), unmarked(pull_body), *said]))
+    return "\n\n".join(filter(None, [comments.status(item, state), unmarked(pull_body), *said]))
 
 
 def local_hints(item: Item) -> str:

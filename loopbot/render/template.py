@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from loopbot.render.text import block, closing_nothing, quoted
 
 MOST_CHARACTERS = 12_000
+LEAD = "_The repository's template. What is quoted is the model's; the boxes are for you._"
 _FRONT_MATTER = re.compile(r"\A---\n(?:\w+:.*\n|[ \t-].*\n)+?---\n")
 _FENCED = r"(?P<code>^[ \t]*(?P<fence>```+|~~~+)(?s:.*?)(?:(?P<end>^[ \t]*(?P=fence)[ \t]*$)|\Z))"
 _UNSHOWN = re.compile(rf"(?m){_FENCED}|<!--(?s:.*?)(?:-->|\Z)|^[ \t]*/[a-z_-]+(?: .*)?$")
@@ -27,7 +28,7 @@ def filled_in(template: str, answers: Mapping[str, str], summary: str) -> str:
     open_to_it = [heading for heading in unfenced if not _ASKS_FOR_MORE.search(_key(heading))]
     asking = (each for asks in _ASKS_FOR_A_SUMMARY for each in open_to_it if re.search(asks, _key(each)))
     place = next(asking, "")
-    parts = ["_The repository's template. What is quoted is the model's; the boxes are for you._"]
+    parts = [LEAD]
     if place:
         own = by_key.get(_key(place), "")
         by_key[_key(place)] = summary if own in summary else f"{own}\n\n{summary}"

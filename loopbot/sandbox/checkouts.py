@@ -3,13 +3,15 @@
 import os
 import posixpath
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import groupby
 from pathlib import Path
 
+from loopbot.git import lfs
 from loopbot.git.command import Git
 from loopbot.git.store import FOLDER, SUBMODULE, Changed, make_git_dir
 from loopbot.git.upstream import packed_refs, tags_of
+from loopbot.sandbox.large_files import hide_from_git
 from loopbot.sandbox.layers import GIT_DIR, Layers, mark_as_removed
 from loopbot.sandbox.stage import Stage
 from loopbot.system.once import Once
@@ -26,7 +28,8 @@ class Checkouts:
     def of(self, commit: str, origin: str, caches: Layers) -> Layers:
         """As a clone of `origin` with edits. It is newer than the caches, or Cargo would take it for unchanged."""
         if origin and not any(map(_bears_on_other_files, self._store.changes(origin, commit))):
-            return (self.difference(origin, commit), *self.of(origin, "", caches))
+            below = self.of(origin, "", caches)  # first, since it shows whether there are LFS files
+            return (self.difference(origin, commit), *below)
         key = (commit, () if commit == self._upstream.commit else caches)
         return (self._whole.get(key, lambda: self.write_whole(commit, self._stage.new_folder())),)
 
@@ -36,8 +39,10 @@ class Checkouts:
         (git_dir / "hooks").mkdir()
         self.git_in(layer)("read-tree", "--reset", "-u", commit)
         changed = {change.path for change in self._store.changes(self._upstream.commit, commit)}
-        _date_in_order(tree, self.git_in(layer).fields("ls-files", "-z"), changed)
-        shutil.copy2(layer / "index", git_dir)
+        files = self.git_in(layer).fields("ls-files", "-z")
+        filled_in = stage.large_files.fill_in(self.git_in(layer), files) if _has_attributes(files) else []
+        _date_in_order(tree, files, changed)
+        self._hand_over_index(layer, filled_in)
         (git_dir / "info/exclude").write_text("\n".join(self.litter) + "\n")
         if stage.config.submodules:
             stage.submodules.check_out(commit, tree, git_dir)
@@ -48,7 +53,11 @@ class Checkouts:
         present = {change.path: change.after.mode for change in changes if change.after}
         self.write_some(commit, [path for path, mode in present.items() if mode != FOLDER], layer)
         (layer / GIT_DIR).mkdir()
-        shutil.copy2(layer / "index", layer / GIT_DIR)
+        git = self.git_in(layer)
+        has_large_files = self._stage.large_files.are_in_use
+        self._hand_over_index(
+            layer, lfs.sent_there(git, git.fields("ls-files", "-z")) if has_large_files else []
+        )
         for path in {change.path for change in changes} - present.keys():
             if (parent := posixpath.dirname(path)) == "" or present.get(parent) == FOLDER:
                 mark_as_removed(layer / "tree" / path)
@@ -61,11 +70,18 @@ class Checkouts:
             (layer / "tree" / path).touch()
         return self._stage.hand_over(layer)
 
-    def write_some(self, commit: str, paths: Iterable[str], layer: Path) -> None:
+    def write_some(self, commit: str, paths: Collection[str], layer: Path) -> None:
         (layer / "tree").mkdir()
         git = self.git_in(layer)
         git("read-tree", commit)
         git("checkout-index", "-z", "--stdin", stdin=b"".join(os.fsencode(path) + b"\0" for path in paths))
+        self._stage.large_files.fill_in(
+            git, [path for path in paths if lfs.pointer_at(layer / "tree" / path)]
+        )
+
+    def _hand_over_index(self, layer: Path, large_files: list[str]) -> None:
+        index = shutil.copy2(layer / "index", layer / GIT_DIR)
+        hide_from_git(self.git_in(layer).with_env(GIT_INDEX_FILE=index), large_files)
 
     def refs(self, commit: str, hides_the_change: bool) -> Path:
         """If that is hidden, the base branch, HEAD and its parent all have this commit's files."""
@@ -95,6 +111,10 @@ def _date_in_order(tree: Path, paths: list[str], changed: set[str]) -> None:
     for moment, (_, alike) in enumerate(groupby(paths, changed.__contains__), tree.stat().st_mtime_ns):
         for path in alike:
             os.utime(f"{tree}/{path}", ns=(moment, moment), follow_symlinks=False)
+
+
+def _has_attributes(files: list[str]) -> bool:
+    return any(path.endswith(".gitattributes") for path in files)
 
 
 def _bears_on_other_files(change: Changed) -> bool:

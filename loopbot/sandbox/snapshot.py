@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from loopbot.core.errors import LoopbotError
+from loopbot.git import lfs
 from loopbot.git.command import Git, GitFailed
+from loopbot.git.store import Store
 from loopbot.system.folders import is_reached_directly, remove
 
 
@@ -15,7 +17,8 @@ class BadTree(LoopbotError):
 
 
 class Snapshots:
-    def __init__(self, git: Git, index: Path, litter: Iterable[str]) -> None:
+    def __init__(self, git: Git, index: Path, litter: Iterable[str], store: Store) -> None:
+        self._store = store
         self._excluded = [f"--exclude={pattern}" for pattern in litter]
         self._git, self._index, self._tree = git, index, git.cwd
         self._disowned: dict[str, int | None] = {}  # path -> its change time then
@@ -64,4 +67,13 @@ class Snapshots:
         if gone:
             git("update-index", "--force-remove", "-z", "--stdin", stdin=gone)
         git("update-index", "--add", "--replace", "-z", "--stdin", stdin=present)
+        self._send_to_lfs(git, [path for path in paths if self._is_file(path)])
         return git("write-tree")
+
+    def _send_to_lfs(self, git: Git, paths: list[str]) -> None:
+        for path in lfs.sent_there(git, paths):
+            file = self._tree / path
+            if not (file.is_symlink() or lfs.pointer_at(file)) and file.stat().st_size:
+                mode = git("ls-files", "--stage", "--", path).split()[0]
+                pointer = self._store.blob(self._store.lfs.add(file).text, mode)
+                git("update-index", "--cacheinfo", mode, pointer.id, path)

@@ -13,6 +13,7 @@ from loopbot.git.work_folder import WorkFolder
 from loopbot.sandbox import overlays
 from loopbot.sandbox.copies import Copies
 from loopbot.sandbox.isolation.walls import Room
+from loopbot.sandbox.large_files import LargeFiles
 from loopbot.sandbox.launch import Sandbox
 from loopbot.system import memory
 from loopbot.system.folders import give_to
@@ -33,6 +34,7 @@ class Stage:
             view.symlink_to(path)
         *self.object_views, submodules_view = self._objects
         self.submodules = Submodules(folder / "submodules", self.store, upstream, submodules_view)
+        self.large_files = LargeFiles(self.store, upstream, progress)
         self.copies = Copies(self.work)
         may_mount = sandbox.has_mounts and (sandbox.mode.has_own_uid or os.geteuid() == 0)
         self.has_overlays = may_mount and overlays.are_possible(folder, self.cache)

@@ -33,9 +33,10 @@ class Workspace:
             ignored = [*checkouts.litter, *_ignoring_themselves(prepared)]
             index = (tree.upper / "index").rename(tree.room.own / "index")  # out of the role's reach
             self._snapshots = Snapshots(
-                checkouts.git_in(tree.upper).with_env(GIT_INDEX_FILE=index), index, ignored
+                checkouts.git_in(tree.upper).with_env(GIT_INDEX_FILE=index), index, ignored, self._stage.store
             )
-            if os.path.lexists(tree.upper / "tree/.gitattributes"):  # which can make a fresh file look edited
+            has_attributes = os.path.lexists(tree.upper / "tree/.gitattributes")
+            if has_attributes or self._stage.large_files.are_in_use:  # a fresh file can then look edited
                 self._snapshots.disown(self._snapshots.edited())
             self._tree = tree
         return self._tree

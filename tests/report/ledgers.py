@@ -41,7 +41,7 @@ def report_of(history, since=None):
     state = State()
     for event in history:
         state.apply(event)
-    return summarise(history, state.items, since)
+    return summarise(history, state, since)
 
 
 def busy(items, per_day=3):

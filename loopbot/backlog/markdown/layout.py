@@ -3,6 +3,7 @@
 No rule here asks whether the file has checkboxes, since a tick adds one and must change no other task.
 """
 
+import re
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
@@ -12,6 +13,8 @@ from loopbot.backlog.markdown.fields import FIELD
 from loopbot.backlog.markdown.label import BOX, STATUS
 from loopbot.backlog.markdown.outline import Block
 from loopbot.backlog.markdown.sections import Kind, Section
+
+_HEADS_A_LIST = re.compile(r"(?s)[^\n]{1,40}:\W*|\*\*[^\n]{1,40}\*\*|<details.*</summary>")
 
 
 class Layout:
@@ -25,9 +28,9 @@ class Layout:
         top = [(block, preface, False) for block in headings[:count]]
         self.sections = [(block, section) for block, section, is_task in top + below if not is_task]
         self.tasks = [
-            (task, section)
+            task
             for block, section, is_task in top + below
-            for task in ([block] if is_task else _task_items(block, section))
+            for task in ([(block, section)] if is_task else _task_items(block, section))
         ]
         self.task_levels = {block.level for block, _, is_task in below if is_task}
         self.has_queue = any(section.kind is Kind.QUEUE for _, section, _ in below)
@@ -59,13 +62,17 @@ def _walk(
             index += 1
 
 
-def _task_items(parent: Block, section: Section) -> Iterator[Block]:
+def _task_items(parent: Block, section: Section) -> Iterator[tuple[Block, Section]]:
     takes_plain = section.kind not in (Kind.OTHER, Kind.NOTES)
+    leaves, led = parent.leaves[::-1], section
     for item in parent.items:
+        while leaves and (leaves[-1].map or [0])[0] < item.start:
+            lead = leaves.pop().content.strip()
+            led = section.under(lead) if _HEADS_A_LIST.fullmatch(lead) else section
         if BOX.match(item.text) or (takes_plain and item.text and not FIELD.match(item.text)):
-            yield item
+            yield item, led
         else:
-            yield from _task_items(item, section)
+            yield from _task_items(item, led.under(item.text))
 
 
 def _is_title(heading: Block) -> bool:

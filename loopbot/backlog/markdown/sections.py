@@ -6,6 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopbot.backlog.markdown.doubt import DOUBTFUL, about_a_heading
 from loopbot.backlog.text import bare, tags_in, unstyled
 
 
@@ -72,7 +73,12 @@ class Section(Struct, frozen=True):
         # "Blocked on the vendor" is no known name, but picking from it would be the worse mistake.
         if _KINDS.get(key.partition(" ")[0]) in (Kind.HELD, Kind.NOTES) or _is_marked(heading):
             return replace(inner, held=f"under {unstyled(' '.join(heading.split()))}")
-        return inner
+        return inner.under(heading)
+
+    def under(self, lead: str) -> "Section":
+        """For what follows a heading, or a line that does a heading's work."""
+        doubt = "" if self.held or self.kind not in (Kind.OTHER, Kind.QUEUE) else about_a_heading(lead)
+        return replace(self, held=f'{DOUBTFUL} it is under "{unstyled(bare(lead))}"') if doubt else self
 
 
 def heading_key(heading: str) -> str:

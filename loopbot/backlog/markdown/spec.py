@@ -8,6 +8,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from loopbot.backlog.markdown.backlog import MarkdownBacklog
+from loopbot.backlog.markdown.doubt import DOUBTFUL
 from loopbot.backlog.markdown.label import BOX, OPTIONAL, STATUS
 from loopbot.backlog.markdown.outline import Block
 from loopbot.backlog.markdown.sections import Section
@@ -58,7 +59,7 @@ class SpecList(MarkdownBacklog):
 
     def problems(self) -> list[Problem]:
         faults = [problem for problem in self._unread_work if not problem.advice]
-        return [*self._schedule.problems, *faults, *self._lost_lines()]
+        return [*self._schedule.problems, *faults, *self._lost_lines(), *self._doubts()]
 
     def propose(self, titles: Sequence[str]) -> None:
         """These tools take every checkbox for approved work."""
@@ -92,7 +93,7 @@ class SpecList(MarkdownBacklog):
                 if around:
                     step.parent = around[-1]
                     step.parent.children.append(step)
-                    step.held = step.held or step.parent.held
+                    step.held = step.held or step.parent.held or _if_left_behind(step, step.parent)
                 around.append(step)
                 yield step
 
@@ -125,7 +126,7 @@ class SpecList(MarkdownBacklog):
         for index, line in enumerate(text.split("\n")):
             if index not in read and _LIKE_A_TASK.match(line):
                 fault = 'this task is not a list item, so it is left out. Start its line with "- [ ] ".'
-                yield Problem(f"{self._source.path}:{index + 1}", fault)
+                yield Problem(f"{self._source.path}:{index + 1}", fault, hides_tasks=True)
 
 
 def _waits(steps: list[_Step]) -> dict[_Step, str]:
@@ -169,9 +170,16 @@ def _placed(step: _Step, wait: str) -> MarkdownTask:
         body = f"{body}\n\nPart of: {group.found.entry.task.title}".strip()
         tags = tags or group.found.entry.task.tags
     held = step.held or (f"tagged [{tags[0]}]" if tags else wait)
-    task = replace(entry.task, held=held, body=body)
+    nested = tuple(item.text_start + 1 for item in _nested(step.found.block) if _number(item))
+    task = replace(entry.task, held=held, body=body, parts=nested)
     aliases = (*entry.aliases, step.number)
     return replace(step.found, entry=replace(entry, task=task, rank=(), aliases=aliases))
+
+
+def _if_left_behind(step: _Step, group: _Step) -> str:
+    """Whoever ticked the group may have meant all that is nested in it."""
+    is_nested = step.found.block.start < group.found.block.end
+    return f"{DOUBTFUL} its group is ticked" if is_nested and group.found.entry.task.done else ""
 
 
 def _groups(step: _Step) -> Iterator[_Step]:

@@ -30,12 +30,14 @@ def unread_work(path: str, layout: Layout, tasks: Sequence[Task]) -> list[Proble
             raise UsageError(reason, _REMEDY)
         cause, remedy = faults[line]
         raise UsageError(f"{reason} {cause}", remedy)
-    problems = [Problem(f"{path}:{line + 1}", " ".join(fault)) for line, fault in faults.items()]
+    problems = [
+        Problem(f"{path}:{line + 1}", " ".join(fault), hides_tasks=True) for line, fault in faults.items()
+    ]
     # Each is said once. Read backwards, its first line is the one that stays.
     first_lines = {what: line for line, what in reversed(unread.items())}
     for what, line in reversed(first_lines.items()):
         fault = f"it is ambiguous whether {what} names work, so it is left out. {_REMEDY}"
-        problems.append(Problem(f"{path}:{line + 1}", fault, advice=True))
+        problems.append(Problem(f"{path}:{line + 1}", fault, advice=True, passes_over=True))
     return problems
 
 

@@ -25,8 +25,18 @@ LEASE_SECONDS = 600  # for which a run owns a write that it has promised
 
 ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep", "bookkeeping"]
 Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "idle"]
-Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch"]
-Matter = Literal["backlog", "target", "history", "merged elsewhere", "revert", "reworded", "undone", "edited"]
+Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch", "issue"]
+Matter = Literal[
+    "backlog",
+    "target",
+    "history",
+    "merged elsewhere",
+    "revert",
+    "reworded",
+    "done before",
+    "undone",
+    "edited",
+]
 Outcome = Literal["shipped", "waiting", "failed", "stuck", "idle"]
 
 
@@ -97,6 +107,16 @@ class Queued(Event, kw_only=True, tag="queued"):
     trusted: bool = True  # whether an operator wrote the text
     thread: Ref | None = None
     target: str = ""  # the branch to stack on, if not the default
+    task: str = ""  # its task's name in the backlog as it was last followed, where that is not the item's id
+
+
+class Followed(Event, kw_only=True, tag="followed"):
+    """The backlog has changed. From here on, tasks have their names from this version."""
+
+    commit: str
+    setting: str
+    digest: str
+    names: dict[str, str] = {}  # by item, where they differ; empty for a task that is gone
 
 
 class Heard(Event, kw_only=True, tag="heard"):
@@ -136,7 +156,8 @@ class Suspended(Event, kw_only=True, tag="suspended"):
 
     about: Matter
     why: str
-    target: str = ""  # the pull request's new base, or the task's new id, if that is the matter
+    target: str = ""  # the pull request's new base, or the task's new name, if that is the matter
+    title: str = ""  # the task's new one
 
 
 class Unsuspended(Event, kw_only=True, tag="unsuspended"):
@@ -237,6 +258,7 @@ class Intent(Event, kw_only=True, tag="intent"):
     body: str = ""
     rev: int = 0  # the revision that this comment puts up
     answers: str = ""  # the comment that it replies to
+    title: str = ""  # of an issue that is no item's thread
     reviewers: list[str] = []  # who is asked to look at the pull request again
 
 
@@ -254,6 +276,7 @@ class Performed(Event, kw_only=True, tag="delivered"):
     url: str = ""
     given_up: bool = False
     draft_is_theirs: bool = False  # if the pull request is a draft after this, a person made it one
+    lines: str = ""  # a digest of each line that loopbot wrote in the pull request
 
 
 class Checked(Event, kw_only=True, tag="checked"):
@@ -290,6 +313,7 @@ class Receipt(Event, kw_only=True, tag="receipt"):
     pull_request: str | None = None
     files: list[str] = []
     commands: list[Ran] = []
+    left_out: dict[str, int] = {}  # how many more `files` and `commands` there were
     caught: list[str] = []  # each time the model said "done" and the ladder said no
     mutants: Mutants | None = None
     usage: Tokens = Tokens()

@@ -12,7 +12,6 @@ class Entry(Struct, frozen=True, kw_only=True):
     item: str
     kind: ItemKind
     title: str
-    task: str
     ticks: bool
     milestones: list[str]  # to write in the task's place
     url: str
@@ -24,7 +23,6 @@ def entry_of(item: Item, delivery: Delivery) -> Entry:
         item=item.id,
         kind=item.kind,
         title=item.title,
-        task=item.task_id,
         ticks=item.kind == "task" and not item.following_up,
         milestones=item.contract.milestones if item.contract and item.milestones else [],
         url=item.url,

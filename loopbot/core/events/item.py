@@ -1,5 +1,6 @@
 """One piece of work, as the ledger's events leave it."""
 
+from itertools import accumulate
 from typing import Literal
 
 from msgspec import Struct
@@ -9,8 +10,11 @@ from loopbot.core import events as e
 from loopbot.core.contract import Contract
 from loopbot.core.errors import UsageError
 from loopbot.core.settings.config import BRANCH_PREFIX
+from loopbot.core.text import in_a_row
 from loopbot.core.threads import Ref
 from loopbot.core.verdict import Raised
+
+ROUND_NOTES, ROUND_CHARACTERS = 20, 60_000  # the feedback that the roles are given at once
 
 ItemState = Literal["queued", "running", "waiting", "stuck", "done", "abandoned"]
 
@@ -25,6 +29,20 @@ class Unmerged(Struct, frozen=True):
     is_tidied: bool = False  # the deletion of its branch was promised
 
 
+class Landed(Struct, frozen=True):
+    base: str
+    head: str
+    url: str
+
+
+class Milestones(Struct, frozen=True):
+    merged: int
+    of: int
+
+    def __str__(self) -> str:
+        return f"{self.merged} of {self.of}"
+
+
 class Item(Struct, kw_only=True, omit_defaults=True):
     id: str
     kind: e.ItemKind
@@ -33,7 +51,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     author: str = ""
     trusted: bool = True
     target: str = ""
-    reworded_to: str = ""  # its task's new id, if a person kept the pull request for that
+    task_name: str = ""  # in the last version of the backlog that had its task
     home: Ref | None = None  # its issue, or the person's pull request that it was asked for on
     home_closed: bool = False
     closed: Literal["done", "abandoned"] | None = None
@@ -76,6 +94,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     pull: int = 0
     url: str = ""
     draft_is_theirs: bool = False  # if its pull request is a draft, a person made it one
+    pull_lines: str = ""  # as `Performed.lines`
     past_pulls: list[int] = []
     branches: list[str] = []
     confirmed: e.Confirmed | None = None
@@ -83,7 +102,9 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     check_rounds: int = 0
     unmerged: Unmerged | None = None
     reopened: bool = False  # by a person, so its task or its issue no longer decides
-    landed: list[str] | None = None  # once it is merged, some of the files that it changed
+    landed: Landed | None = None  # what was merged last
+    split_into: list[str] = []  # the milestones that took its task's place
+    milestones_merged: int = 0
 
     @property
     def approved(self) -> bool:
@@ -96,10 +117,6 @@ class Item(Struct, kw_only=True, omit_defaults=True):
         return had_a_go_ahead and self.contract is not None and self.approved_digest != self.contract.digest
 
     @property
-    def task_id(self) -> str:
-        return self.reworded_to or self.id
-
-    @property
     def is_stuck(self) -> bool:
         return self.waiting is not None and self.waiting.on == "stuck"
 
@@ -109,8 +126,24 @@ class Item(Struct, kw_only=True, omit_defaults=True):
         return self.contract.milestones[1:] if self.contract and self.contract.milestones else self.later
 
     @property
+    def planned_milestones(self) -> list[str]:
+        return self.contract.milestones if self.contract and self.milestones else self.split_into
+
+    @property
     def unread(self) -> list[e.Note]:
         return self.notes[self.notes_read :]
+
+    @property
+    def due(self) -> list[e.Note]:
+        """The unread notes that fit in one round. The rest wait for the next."""
+        first = self.unread[:ROUND_NOTES]
+        sizes = accumulate(len(note.text) for note in first)
+        return first[: max(sum(size <= ROUND_CHARACTERS for size in sizes), 1)]
+
+    @property
+    def notes_due(self) -> int:
+        """What `notes_read` will be after this round."""
+        return self.notes_read + len(self.due)
 
     @property
     def thread(self) -> Ref | None:
@@ -179,5 +212,5 @@ def find_id(name: str, ids: set[str]) -> str:
     if not found:
         raise UsageError(f"{name} names no item.", "See `loopbot status` and `loopbot backlog list`.")
     if len(found) > 1:
-        raise UsageError(f"{name} names several items.", f"It could be {', '.join(found[:5])}.")
+        raise UsageError(f"{name} names several items.", f"It could be {in_a_row(found, 5)}.")
     return found[0]

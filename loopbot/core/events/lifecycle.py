@@ -3,10 +3,9 @@
 from msgspec.structs import replace
 
 from loopbot.core import events as e
-from loopbot.core.events.item import Item, Unmerged
+from loopbot.core.events.item import Item, Landed, Unmerged
 from loopbot.core.threads import Ref
 
-MOST_LANDED = 20
 MOST_OUTAGES = 3  # after so many in a row, other items go first
 
 
@@ -19,6 +18,7 @@ def queued(event: e.Queued, before: Item | None) -> Item:
         author=event.author,
         trusted=event.trusted,
         target=event.target,
+        task_name=event.task or event.item or "",
         home=event.thread,
     )
     if before:  # opened again: its threads and numbering carry on
@@ -46,8 +46,10 @@ def _interrupt(item: Item, event: e.Event) -> None:
             item.suspension = event
         case e.Unsuspended():
             if event.by and item.suspension and item.suspension.about == "reworded":
-                item.reworded_to = item.suspension.target
-            elif event.by and item.suspension:
+                item.title = (
+                    item.suspension.title or item.suspension.why.partition(": ")[2]
+                )  # as once written
+            if event.by and item.suspension:
                 item.waived.append((item.suspension.about, item.suspension.target))
             item.suspension = None
         case e.Troubled():
@@ -112,6 +114,7 @@ def _write(item: Item, event: e.Event) -> None:
                 item.home = Ref("issue", event.issue)
             if event.pull and item.delivery:
                 item.pull, item.url, item.draft_is_theirs = event.pull, event.url, event.draft_is_theirs
+                item.pull_lines = event.lines
 
 
 def _work(item: Item, event: e.Event) -> None:
@@ -183,10 +186,10 @@ def _publish(item: Item, event: e.Published) -> None:
 
 
 def _merge(item: Item, event: e.Merged) -> None:
-    proof = item.delivery.proof if item.delivery else None
-    item.landed = proof.files[:MOST_LANDED] if proof else []
+    if item.delivery:
+        item.landed = Landed(item.delivery.base, item.delivery.head, item.url)
     if event.lost_fix and item.delivery:
-        item.kept = e.Kept(item.delivery.finish, notes_read=len(item.notes))
+        item.kept = e.Kept(item.delivery.finish, notes_read=item.notes_read)
     _end_pull(item)
     item.following_up = item.kept is not None
     if not item.following_up:
@@ -194,11 +197,13 @@ def _merge(item: Item, event: e.Merged) -> None:
 
 
 def _end_milestone(item: Item, event: e.Merged) -> None:
+    item.milestones_merged += 1
     if item.kind != "task" and item.milestones:  # a task's milestones went into the backlog
         item.milestone, *item.later = item.milestones
     else:
         item.closed, item.closed_why, item.ticked = "done", "merged", event.ticked
-    item.contract, item.approved_by, item.notes_read = None, None, len(item.notes)
+        item.split_into = item.planned_milestones
+    item.contract, item.approved_by = None, None
 
 
 def _end_pull(item: Item) -> None:

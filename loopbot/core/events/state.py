@@ -13,8 +13,9 @@ from loopbot.core import events as e
 from loopbot.core.errors import UsageError
 from loopbot.core.events import lifecycle
 from loopbot.core.events.entry import Entry, entry_of
-from loopbot.core.events.item import Item, find_id
+from loopbot.core.events.item import Item, Milestones, find_id
 from loopbot.core.threads import Comment, Ref
+from loopbot.core.wording import ends_with
 
 RECENT_RECEIPTS = 5
 MOST_MARKERS = 10
@@ -37,12 +38,17 @@ class State(Struct):
     stuck_unserved: int = 0  # items that have got stuck since then without a reply
     charges: dict[str, dict[str, float]] = {}  # by day and run
     owners: dict[str, str] = {}  # thread -> the last item to have it
-    stand_ins: dict[str, str] = {}  # a reworded task -> the item that was asked about it
+    followed: e.Followed | None = None
+    listed: dict[str, str] = {}  # a task's name in that version of the backlog -> its item
     owed: dict[str, Entry] = {}  # by branch: the bookkeeping of merged changes that is not in the files yet
 
     @property
     def open_items(self) -> list[Item]:
         return [item for item in self.items.values() if not item.closed]
+
+    @property
+    def task_items(self) -> list[Item]:
+        return [item for item in self.items.values() if item.kind == "task"]
 
     def spent(self, moment: float) -> float:
         """What that UTC day's runs cost, with the reserve of those that left no receipt."""
@@ -64,18 +70,20 @@ class State(Struct):
                 return item.id
             raise
 
-    def item_of_task(self, task_id: str) -> Item | None:
-        """Its own, or the one whose pull request is, or may be, for it under its new title."""
-        if item := self.items.get(self.stand_ins.get(task_id, "")):
-            is_in_question = item.suspension and item.suspension.target == task_id
-            if is_in_question or item.task_id == task_id:
-                return item
-        return self.items.get(task_id)
-
     def is_unstarted(self, task_id: str) -> bool:
         """A task that was seen ticked and is open again has been reopened by a person."""
-        item = self.item_of_task(task_id)
+        item = self.items.get(task_id)
         return item is None or (item.closed is not None and item.ticked)
+
+    def progress(self, item: Item) -> Milestones | None:
+        """None until one of its milestones is merged, and once all are."""
+        if item.kind == "task":
+            merged = [each.title for each in self.task_items if each.landed] if item.split_into else []
+            left = sum(not any(ends_with(title, part) for title in merged) for part in item.split_into[1:])
+            return Milestones(len(item.split_into) - left, len(item.split_into)) if left else None
+        if item.closed == "done" or not item.milestone:
+            return None
+        return Milestones(item.milestones_merged, item.milestones_merged + 1 + len(item.milestones))
 
     def unheard(self, thread: Ref, comments: list[Comment], since: float = 0) -> list[Comment]:
         here = ("", str(thread))
@@ -108,12 +116,33 @@ class State(Struct):
                 self.owners |= {str(thread): item.id for thread in item.threads}
 
     def _queue(self, event: e.Queued) -> None:
-        self.items[event.item or ""] = lifecycle.queued(event, self.items.pop(event.item or "", None))
-        self.stand_ins.pop(event.item or "", None)
+        before = self.items.pop(event.item or "", None)
+        item = lifecycle.queued(event, before)
+        self.items[item.id] = item
+        if item.kind == "task":
+            if before and self.listed.get(before.task_name) == item.id:
+                del self.listed[before.task_name]
+            self.listed[item.task_name] = item.id
 
-    def _suspend(self, event: e.Suspended) -> None:
-        if event.about == "reworded":
-            self.stand_ins[event.target] = event.item or ""
+    def _follow(self, event: e.Followed) -> None:
+        self.followed = replace(event, names={})
+        self._rename(event.names)
+
+    def _go_on(self, event: e.Unsuspended) -> None:
+        """Before tasks were followed, a person's word gave an item its new name."""
+        item = self.items.get(event.item or "")
+        question = item.suspension if item and event.by and not self.followed else None
+        if item and question and question.about == "reworded":
+            self._rename({item.id: question.target})
+
+    def _rename(self, names: dict[str, str]) -> None:
+        items = [self.items[key] for key in names if key in self.items]
+        for item in items:
+            if self.listed.get(item.task_name) == item.id:
+                del self.listed[item.task_name]
+        for item in items:
+            if name := names[item.id]:
+                item.task_name, self.listed[name] = name, item.id
 
     def _close(self, event: e.Closed) -> None:
         item = self.items.get(event.item or "")
@@ -197,7 +226,8 @@ class State(Struct):
 # What an event changes beyond its own item.
 _CHANGES: dict[type[e.Event], Callable[[State, Any], None]] = {
     e.Queued: State._queue,
-    e.Suspended: State._suspend,
+    e.Followed: State._follow,
+    e.Unsuspended: State._go_on,
     e.Closed: State._close,
     e.Heard: State._hear,
     e.Read: State._read,

@@ -134,7 +134,7 @@ def _finish_halted(services: Services, seen: Observed, claim: Claim, cause: Caus
     except (Halt, LoopbotError) as error:
         return RunEnd(receipt_for(services, claim, result), error)
     end = _sign_off(services, seen, claim, result, answers_a_stop=isinstance(cause, Stopped))
-    if not isinstance(cause, Exception) or effect is Effect.REST:
+    if not isinstance(cause, Exception) or effect in (Effect.REST, Effect.STEPS_ASIDE):
         return end
     if effect in halts.BLAMES_THE_ITEM and not errors.affects_all(cause):
         return replace(end, error=cause)
@@ -159,6 +159,7 @@ def _circumstances(state: State, item: Item, claim: Claim, cause: Cause) -> set[
         When.CALLS_MODEL: claim.event.calls_model,
         When.HAS_PAID: claim.meter.tokens.requests > 0 or not claim.meter.complete,
         When.ON_ITS_OWN_BRANCH: item.target or item.delivery,
+        When.ON_A_PERSONS_BRANCH: item.target,
         When.AFFECTS_ALL: errors.affects_all(cause),
         When.ALL_ARE_REFUSED: state.stuck_unserved >= MOST_STUCK_UNSERVED,
         When.OTHERS_GET_THROUGH: len(item.outages) >= MOST_OUTAGES and state.served_at > item.outages[0],

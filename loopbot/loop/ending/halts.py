@@ -19,6 +19,7 @@ class When(Enum):
     CALLS_MODEL = auto()
     HAS_PAID = auto()
     ON_ITS_OWN_BRANCH = auto()  # as opposed to the default branch, which every item shares
+    ON_A_PERSONS_BRANCH = auto()
     AFFECTS_ALL = auto()  # the error says so
     ALL_ARE_REFUSED = auto()  # other items got stuck without a reply too, so the request is not the cause
     OTHERS_GET_THROUGH = auto()  # between the runs in which this item failed
@@ -33,9 +34,10 @@ class Effect(Enum):
     OUTAGE = auto()  # a pause; after some in a row, other items go first, which shows whose fault it is
     COUNTED_PAUSE = auto()  # for what may come again on every run; `limits.attempts` bounds these
     STUCK = auto()
+    STEPS_ASIDE = auto()  # stuck at once, for what only a person can mend
 
 
-PAUSES = (Effect.PAUSE, Effect.REST, Effect.OUTAGE, Effect.COUNTED_PAUSE, Effect.STUCK)
+PAUSES = (Effect.PAUSE, Effect.REST, Effect.OUTAGE, Effect.COUNTED_PAUSE, Effect.STUCK, Effect.STEPS_ASIDE)
 BLAMES_THE_ITEM = (Effect.FAILED_ATTEMPT, Effect.COUNTED_PAUSE, Effect.STUCK)
 _FORESEEN = errors.ServiceError | errors.UsageError | OSError
 
@@ -47,6 +49,7 @@ _TABLE: tuple[tuple[type | UnionType, When, Effect], ...] = (
     (errors.LimitReached, When.ALWAYS, Effect.COUNTED_PAUSE),
     (errors.Moved, When.ALWAYS, Effect.PAUSE),
     (errors.InMergeQueue, When.ALWAYS, Effect.REST),
+    (errors.SetupFailed | errors.BrokenSetUp, When.ON_A_PERSONS_BRANCH, Effect.STEPS_ASIDE),
     (_FORESEEN, When.HAS_PAID, Effect.COUNTED_PAUSE),
     (_FORESEEN, When.AFFECTS_ALL, Effect.PAUSE),
     (_FORESEEN, When.OTHERS_GET_THROUGH, Effect.STUCK),
@@ -84,6 +87,10 @@ def result_of(
             why = f"It fails on every run, while other items do not: {one_line(said, 400)}"
             paused = Paused(item=item.id, kept=kept_now, by_outage=True)
             events = [paused, *transitions.stuck(item, why, item.failures)]
+        case Effect.STEPS_ASIDE:
+            why = f"{item.target} cannot be made ready to work on. Push a fix to that branch first."
+            events = [Paused(item=item.id, kept=kept_now), *transitions.stuck(item, why, [said])]
+            return Fail(f"{why} {said}", events)
         case Effect.PAUSE | Effect.REST | Effect.OUTAGE:
             until = clock.now() + REST_SECONDS if effect is Effect.REST else 0
             events = [Paused(item=item.id, kept=kept_now, by_outage=effect is Effect.OUTAGE, until=until)]

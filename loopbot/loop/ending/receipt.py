@@ -14,10 +14,19 @@ from loopbot.loop.services import Services
 from loopbot.loop.transitions import why_stuck
 
 DETAIL_CHARACTERS = 1000
-MOST_FILES = 200
+MOST_FILES, MOST_COMMANDS = 200, 60
 
 
 def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
+    whole = _whole_receipt(services, claim, result)
+    over = {"files": len(whole.files) - MOST_FILES, "commands": len(whole.commands) - MOST_COMMANDS}
+    left_out = {name: number for name, number in over.items() if number > 0}
+    return replace(
+        whole, files=whole.files[:MOST_FILES], commands=whole.commands[-MOST_COMMANDS:], left_out=left_out
+    )
+
+
+def _whole_receipt(services: Services, claim: Claim, result: Result) -> Receipt:
     receipt = Receipt(
         at=claim.event.at,  # its cost belongs to the day of its reserve
         item=claim.item,
@@ -27,8 +36,8 @@ def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
         decision=claim.decision.why,
         outcome=_outcome(result),
         detail=one_line(result.detail, DETAIL_CHARACTERS),
-        files=claim.proofs[-1].files[:MOST_FILES] if claim.proofs else [],
-        commands=[ran for proof in claim.proofs for ran in proof.commands][-60:],
+        files=claim.proofs[-1].files if claim.proofs else [],
+        commands=[ran for proof in claim.proofs for ran in proof.commands],
         caught=claim.caught,
         usage=claim.meter.tokens,
         usd=claim.meter.usd,
@@ -40,7 +49,7 @@ def receipt_for(services: Services, claim: Claim, result: Result) -> Receipt:
     if isinstance(result, Ship) and (proof := result.delivery.proof):
         branch, commit = result.delivery.branch, result.delivery.head
         receipt = replace(receipt, tier=proof.tier, required=proof.required, mutants=proof.mutants)
-        return replace(receipt, branch=branch, commit=commit, files=proof.files[:MOST_FILES])
+        return replace(receipt, branch=branch, commit=commit, files=proof.files)
     if isinstance(result, Close) and (proof := result.proof):
         receipt = replace(receipt, tier=proof.tier, mutants=proof.mutants)
         return replace(receipt, commit=proof.head, commands=proof.commands)

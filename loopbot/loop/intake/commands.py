@@ -7,11 +7,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core import events as e
-from loopbot.core.commands import Command
+from loopbot.core.commands import MAX_CHARACTERS, Command
 from loopbot.core.events.item import Item
 from loopbot.core.markers import marker_of
 from loopbot.core.settings.config import Config
-from loopbot.core.text import printable, shorten
+from loopbot.core.text import clipped, printable, shorten
 from loopbot.core.threads import Comment, Ref, Thread
 from loopbot.forge.protocol import Forge
 from loopbot.loop import transitions
@@ -23,6 +23,8 @@ from loopbot.render.text import code, mention
 
 CONFIDENTIAL = "This issue is confidential, and whoever can read the repository can read loopbot's ledger. It is not queued."
 IN_A_FORK = "Refused: this branch is in a fork, and loopbot runs no code from outside this repository."
+ONLY_RECORDS = "This holds only records, and takes no feedback. Edit its files yourself, or merge it."
+NOT_TAKEN = "The rest of that comment reaches no role. To have it acted on, post it with `/loop go`."
 OUTDATED = "Not confirmed: the change is no longer the one that was shown. Look again, then `/loop verified`."
 
 
@@ -56,6 +58,18 @@ def is_operator(forge: Forge, config: Config, user: str) -> bool:
 
 
 def obey(order: Order, item: Item | None) -> Reply:
+    """The words beside a command go on to the roles, or the reply says that they do not."""
+    reply = _obey(order, item)
+    is_in_the_request = any(isinstance(each, e.Queued) and order.prose in each.text for each in reply.events)
+    if reply.feedback or not order.prose or is_in_the_request:
+        return reply
+    is_ours = item and not item.closed and item.kind not in ("bookkeeping", "request")
+    if is_ours and order.command.verb not in ("verified", "abandon"):
+        return replace(reply, feedback=order.prose)
+    return replace(reply, text=f"{reply.text}\n\n{NOT_TAKEN}")
+
+
+def _obey(order: Order, item: Item | None) -> Reply:
     verb = order.command.verb
     if verb == "go":
         return _go(order, item)
@@ -80,14 +94,18 @@ def queue_issue(services: Services, config: Config, issue: Thread) -> Reply:
         item=f"issue-{issue.ref.number}",
         kind="issue",
         title=services.as_prose(issue.title),
-        text=shorten(services.as_prose(issue.body), 20_000),
+        text=services.as_prose(issue.body),
         author=issue.author,
         trusted=is_operator(services.forge, config, issue.author),
         thread=issue.ref,
     )
+    text = "Queued. A plan will follow here, and nothing is changed until you approve it."
     if queued.trusted and config.approval == "strangers":
-        return Reply("Queued. An operator wrote it, so its plan needs no go-ahead.", [queued])
-    return Reply("Queued. A plan will follow here, and nothing is changed until you approve it.", [queued])
+        text = "Queued. An operator wrote it, so its plan needs no go-ahead."
+    if len(queued.text) > MAX_CHARACTERS:
+        queued.text = shorten(queued.text, MAX_CHARACTERS)
+        text += f" It is over {MAX_CHARACTERS:,} characters, so its middle is left out. Put what matters in comments."
+    return Reply(text, [queued])
 
 
 def _go(order: Order, item: Item | None) -> Reply:
@@ -106,7 +124,7 @@ def _go(order: Order, item: Item | None) -> Reply:
         state = "stuck" if item.state == "stuck" else "stopped"
         reply = Reply(f"This is {state}. `/loop retry` starts it afresh.")
     elif item.kind == "bookkeeping":
-        reply = Reply("This holds only records, and takes no feedback. Edit its files yourself, or merge it.")
+        reply = Reply(ONLY_RECORDS)
     elif item.waiting or item.delivery:
         text = "Acting on any feedback and failing checks now." if item.delivery else "Going ahead."
         reply = Reply(text, [e.Resumed(item=item.id)])
@@ -133,7 +151,7 @@ def _queue_request(order: Order) -> Reply:
     queued = e.Queued(
         item=f"pr-{pull.number}",
         kind="request",
-        title=(order.command.text or printable(f"Verify {pull.branch}"))[:200],
+        title=clipped(order.command.text or printable(f"Verify {pull.branch}"), 200),
         text=order.text if order.command.text else "",
         author=order.comment.author,
         thread=order.thread.ref,
@@ -145,13 +163,14 @@ def _queue_request(order: Order) -> Reply:
 
 
 def _reopen(order: Order, item: Item) -> Reply:
-    task = order.base.tasks.get(item.task_id)
+    task = order.base.tasks.get(item.id)
     has_lost_its_task = item.kind == "task" and (task.done if task else not order.base.may_hide_tasks)
     if item.closed == "done" or item.kind in ("sweep", "setup") or has_lost_its_task:
         return Reply("This is over, and cannot be reopened. Open an issue, or add a task to the backlog.")
     title = order.services.as_prose(task.title) if task else item.title
-    queued = e.Queued(item=item.task_id, kind=item.kind, title=title, text=item.text, author=item.author)
+    queued = e.Queued(item=item.id, kind=item.kind, title=title, text=item.text, author=item.author)
     queued.trusted, queued.target = item.trusted, item.target
+    queued.task = task.name if task else item.task_name
     what = "A new pull request will follow" if item.kind == "bookkeeping" else "It will be planned afresh"
     return Reply(f"Reopened. {what}.", [queued])
 
@@ -178,6 +197,10 @@ def _revision_on_screen(order: Order, item: Item) -> int:
     return max((rev for rev, key in item.posts.items() if key in posted), default=0)
 
 
+def _status(order: Order, item: Item) -> Reply:
+    return Reply(comments.status(item, order.services.ledger.state))
+
+
 def _stop(order: Order, item: Item) -> Reply:
     text = "Stopped. Work under way is kept on the ledger; `/loop retry` starts afresh."
     if item.kind == "bookkeeping":
@@ -191,7 +214,7 @@ def _retry(order: Order, item: Item) -> Reply:
     if not item.waiting or item.waiting.on == "answer":
         if item.suspension:
             return _go(order, item)
-        return Reply(f"There is nothing to retry. {comments.status(item)}")
+        return Reply(f"There is nothing to retry. {_status(order, item).text}")
     events: list[e.Event] = [e.Resumed(item=item.id, afresh=True)]
     if item.pull and item.is_stuck:  # the forge may have refused its last text
         events.append(transitions.promise("pull", item.id))
@@ -219,5 +242,5 @@ _ON_AN_ITEM: dict[str, Callable[[Order, Item], Reply]] = {
     "retry": _retry,
     "abandon": _abandon,
     "verified": _verified,
-    "status": lambda order, item: Reply(comments.status(item)),
+    "status": _status,
 }

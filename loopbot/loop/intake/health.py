@@ -1,11 +1,14 @@
 """Before a build: is the base branch green, red, or is the set-up at fault?"""
 
+import re
+
 from msgspec.structs import replace
 
 from loopbot.core.errors import UsageError
 from loopbot.core.events import Checked, Event, Queued
 from loopbot.core.events.state import State
 from loopbot.core.text import one_line
+from loopbot.core.threads import Check
 from loopbot.loop import transitions
 from loopbot.loop.base import Base, collector_for, remember
 from loopbot.loop.facts import Facts
@@ -14,9 +17,9 @@ from loopbot.loop.posting import outbox
 from loopbot.loop.services import Services
 from loopbot.render.text import block
 
-MOST_FAILING = 200
+MOST_FAILING, MOST_LOGS = 200, 20
 _ONLY_HERE = (
-    "The forge's own checks pass on this commit. Give the sandbox what they have, with `env` or `services`, "
+    "The check {check} ran the same on this commit, and passed. Give the sandbox what it has, with `env` or `services`, "
     "or list the tests under `quarantine`. Here,"
 )
 _REPAIR = "Make this gate pass again by mending the cause. It is the change's red, so no new test is needed."
@@ -33,8 +36,8 @@ def check_base(services: Services, base: Base, facts: Facts) -> list[Event]:
     with services.time_limit(config):
         found = health(base.commit, collector)
     checks = heeded_checks(services, config, base.commit) if found.state == "red" else []
-    if {check.state for check in checks} == {"passed"}:
-        found = Health("setup", f"{_ONLY_HERE} {found.evidence}")
+    if witness := _one_that_ran(services, checks, found.failing):
+        found = Health("setup", f"{_ONLY_HERE.format(check=witness.name)} {found.evidence}")
     remember(services, base, base.commit)
     checked = Checked(
         fingerprint=facts.fingerprint,
@@ -48,6 +51,15 @@ def check_base(services: Services, base: Base, facts: Facts) -> list[Event]:
     services.ledger.transact(lambda draft: draft.add(*_consequences(draft.state, checked, branch)))
     outbox.flush(services)
     raise UsageError(_BROKEN.format(branch=branch), f"{_REMEDY}\n{found.evidence}")
+
+
+def _one_that_ran(services: Services, checks: list[Check], failing: list[str]) -> Check | None:
+    """A green check may be of the docs. It speaks for what fails here only if its log names all of that."""
+    names = [re.split(r": |::| > ", each)[-1] for each in failing]
+    if not names or any(check.state != "passed" for check in checks):
+        return None
+    logs = ((check, services.forge.log_tail(check)) for check in checks[:MOST_LOGS])
+    return next((check for check, log in logs if all(name in log for name in names)), None)
 
 
 def _consequences(state: State, checked: Checked, branch: str) -> list[Event]:

@@ -10,7 +10,7 @@ from loopbot.core.errors import BranchInTheWay, InMergeQueue, LoopbotError, Refu
 from loopbot.core.events.entry import ROLLING
 from loopbot.core.events.state import State
 from loopbot.ledger.ledger import Draft
-from loopbot.loop.base import Base, read_base, with_what_is_owed
+from loopbot.loop.base import Base, news_of_the_backlog, read_base, with_the_ledger
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake.gather import gather
 from loopbot.loop.intake.rolling import roll
@@ -48,11 +48,13 @@ def observe_only(services: Services) -> Iterator[Observed]:
 
 def _gather_and_settle(services: Services, draft: Draft) -> Observed:
     while True:
-        as_committed = read_base(services)
-        facts = gather(services, with_what_is_owed(services, as_committed), draft.state)
-        if not _may_lack_a_merge(services, as_committed, facts, draft.state):
+        base = with_the_ledger(services, read_base(services))
+        if draft.state.task_items:
+            draft.add(*news_of_the_backlog(services, base))
+        facts = gather(services, base, draft.state)
+        if not _may_lack_a_merge(services, base, facts, draft.state):
             break
-    base, troubles = settle(services, as_committed, facts, draft)
+    base, troubles = settle(services, base, facts, draft)
     facts = replace(facts, tasks=base.tasks, troubles=troubles)
     return Observed(base, facts, _error(base, facts, draft.state, services.run))
 

@@ -2,16 +2,18 @@
 
 from loopbot.core import clock
 from loopbot.core.events import Booked, Closed, Delivery, Disowned, Event, Reopened
-from loopbot.core.events.item import Item
+from loopbot.core.events.item import Item, Landed
 from loopbot.core.events.state import State
 from loopbot.core.threads import Pull, Ref
 from loopbot.loop import bookkeeping_files, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.intake.questions import about_its_task
-from loopbot.loop.item_history import has_landed, how_it_reopened, was_rewritten
+from loopbot.loop.intake.questions import about_its_task, is_reworded
+from loopbot.loop.item_history import has_landed, was_marked
+from loopbot.loop.presence import is_still_there
 from loopbot.loop.services import Services
+from loopbot.loop.tasks import holder_of
 
 SECONDS_TO_REOPEN = 86_400  # a forge reopens no pull request whose branch is gone
 _ISSUE_CLOSED = "The issue was closed.\n\nTo start again, reopen it and comment `/loop go` there."
@@ -40,7 +42,7 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
 
 
 def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -> list[Event]:
-    pull, delivery, task, origin = found.pull, item.delivery, base.tasks.get(item.task_id), services.origin
+    pull, delivery, task, origin = found.pull, item.delivery, base.tasks.get(item.id), services.origin
     assert delivery
     if delivery.entries:
         return [_beyond_the_journal(services, base, delivery, pull), *transitions.merged(item, ticked=True)]
@@ -49,10 +51,10 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
         return []  # `questions` asks about that
     lost_fix = bool(pull.head) and pull.head in delivery.superseded
     ticked = not (delivery.separate or (task and task.actionable))
-    # It may have been reverted since.
-    if task and task.actionable and delivery.proof and not delivery.separate:
-        how = how_it_reopened(origin, task, delivery.proof.files, base.config, base.commit, delivery.base)
-        ticked = how != "unknown" or was_rewritten(origin, delivery.base, base.commit)
+    if not (ticked or delivery.separate) and base.roster:  # a person may have opened it again since
+        change = Landed(delivery.base, delivery.head, item.url)
+        is_gone = not is_still_there(origin, change, base.commit, base.config)
+        ticked = is_gone or was_marked(origin, base.roster, item.id, delivery.base, base.commit)
     return transitions.merged(item, ticked=ticked, lost_fix=lost_fix)
 
 
@@ -79,22 +81,30 @@ def after_reopening(services: Services, state: State, ref: Ref) -> list[Event]:
     return [*events, transitions.promise("comment", item.id, ref, "Reopened, so this pull request goes on.")]
 
 
+def _is_nested(base: Base, item: Item) -> bool:
+    return item.id not in base.tasks and holder_of(item, base.tasks) is not None
+
+
 def after_source(services: Services, base: Base, item: Item, is_home_closed: bool) -> list[Event]:
     """The task or the issue that the item came from may be gone."""
-    task = base.tasks.get(item.task_id)
+    task = base.tasks.get(item.id)
     if item.following_up or item.reopened:
         return []
     if item.kind in ("issue", "request") and not item.thread:
         return transitions.close(item, "abandoned", "The thread that asked for it is gone.")
     if item.kind == "issue" and is_home_closed:
         return transitions.close(item, "abandoned", _ISSUE_CLOSED, say=bool(item.pull))
+    if task and is_reworded(item, task) and not (item.delivery or item.kept):
+        return transitions.close(
+            item, "abandoned", "The task was reworded, so it is begun anew.", withdrawn=True
+        )
     is_separate = item.delivery and item.delivery.separate  # so landing by hand ticks nothing
     if item.kind != "task" or (task and not task.done and not is_separate):
         return []
     if item.delivery and has_landed(services.origin, item.id, item.delivery, base.commit):
         closing = transitions.promise("close", item.id, item.thread)
         return [closing, *transitions.merged(item, ticked=not item.delivery.separate)]
-    if (task and not task.done) or about_its_task(services, base, item):
+    if (task and not task.done) or about_its_task(services, base, item) or _is_nested(base, item):
         return []
     why = "The task left the backlog, so it is withdrawn."
     return transitions.close(item, "abandoned", why, withdrawn=True)

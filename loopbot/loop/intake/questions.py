@@ -5,25 +5,34 @@ from msgspec.structs import replace
 from loopbot.core.events import Event, Matter, Queued, Suspended, Unsuspended
 from loopbot.core.events.item import Item
 from loopbot.core.task import Task
+from loopbot.core.wording import says_the_same
 from loopbot.loop import transitions
 from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.intake.rewording import successor
-from loopbot.loop.item_history import BY_PEOPLE, has_commits_by_people, how_it_reopened
+from loopbot.loop.item_history import BY_PEOPLE, has_commits_by_people
+from loopbot.loop.presence import is_still_there
 from loopbot.loop.reverts import taken_back
 from loopbot.loop.services import Services
 from loopbot.render import comments
 
+_ASKED_ONCE = ("revert", "done before")  # of what is past, so only a person ends the wait
+
+
+def is_reworded(item: Item, task: Task) -> bool:
+    return not task.done and not says_the_same(item.title, task.title)
+
 
 def about_its_task(services: Services, base: Base, item: Item) -> Suspended | None:
-    """For a task that is not among those that were read, the reason not to take it as withdrawn."""
-    if item.kind != "task" or item.task_id in base.tasks or item.following_up or item.reopened:
+    """Its task says something else now, or is missing for a reason that may not be its withdrawal."""
+    if item.kind != "task" or item.following_up or item.reopened:
         return None
+    if task := base.tasks.get(item.id):
+        title = services.as_prose(task.title)
+        why = f"Its task seems to have a new title: {title}"
+        question = Suspended(item=item.id, about="reworded", why=why, target=task.name, title=title)
+        return question if is_reworded(item, task) else None
     path, delivery = base.config.backlog_path, item.delivery
-    if task := successor(services, base, item):
-        why = f"Its task seems to have a new title: {services.as_prose(task.title)}"
-        return Suspended(item=item.id, about="reworded", why=why, target=task.id)
     if base.may_hide_tasks or (item.thread is not None and base.mentions(item.title)):
         why = f"Its task can no longer be read from {path}. {base.backlog_fault}".strip()
         return Suspended(item=item.id, about="backlog", why=why)
@@ -41,8 +50,8 @@ def ask_or_lift(services: Services, base: Base, item: Item, found: PullFacts | N
     question = next((each for each in questions if (each.about, each.target) not in item.waived), None)
     last = item.suspension
     if question is None:
-        return [Unsuspended(item=item.id)] if last and last.about != "revert" else []
-    if last and (last.about == "revert" or (last.about, last.target) == (question.about, question.target)):
+        return [Unsuspended(item=item.id)] if last and last.about not in _ASKED_ONCE else []
+    if last and (last.about in _ASKED_ONCE or (last.about, last.target) == (question.about, question.target)):
         return []
     return [question, transitions.tell(item, comments.suspended(question))] if item.thread else [question]
 
@@ -83,11 +92,19 @@ def _in_conflict_by_people(services: Services, base: Base, found: PullFacts) -> 
     return [path for path in bookkeeping if services.origin.store.finds_a_commit(*theirs, "--", path)]
 
 
-def after_revert(services: Services, base: Base, item: Item, task: Task) -> list[Event]:
-    """For a task that was done and is open again. One that a person only unticked is new work."""
-    if how_it_reopened(services.origin, task, item.landed or [], base.config, base.commit) == "unticked":
-        return []
-    why = f"Its change was on {base.branch} and has been taken back, so its task is open again."
-    question = Suspended(item=task.id, about="revert", why=why)
-    queued = Queued(item=task.id, kind="task", title=services.as_prose(task.title))
+def about_merged_work(services: Services, base: Base, item: Item, task: Task) -> list[Event]:
+    """For an open task whose item was merged. One that a person only unticked is new work."""
+    assert item.landed
+    if not item.ticked and is_reworded(item, task):
+        why = f"It stands where “{item.title}” stood, which was merged and not yet ticked: {item.landed.url}"
+        return _ask_before_building(services, task, "done before", why)
+    if item.ticked and not is_still_there(services.origin, item.landed, base.commit, base.config):
+        why = f"Its change was on {base.branch} and has been taken back or rewritten, and its task is open."
+        return _ask_before_building(services, task, "revert", why)
+    return []
+
+
+def _ask_before_building(services: Services, task: Task, about: Matter, why: str) -> list[Event]:
+    queued = Queued(item=task.id, kind="task", title=services.as_prose(task.title), task=task.name)
+    question = Suspended(item=task.id, about=about, why=why)
     return [queued, question, transitions.promise("comment", task.id, body=comments.suspended(question))]

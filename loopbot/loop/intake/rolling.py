@@ -7,23 +7,28 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from loopbot.backlog.roster import Roster
 from loopbot.core import clock
 from loopbot.core.contract import Finish
 from loopbot.core.events import Booked, Delivery, Event, Published, Queued
 from loopbot.core.events.entry import ROLLING, Entry
-from loopbot.core.events.item import Item
+from loopbot.core.events.item import Item, Landed
 from loopbot.core.events.state import State
+from loopbot.core.threads import Ref
 from loopbot.ledger.ledger import Draft
 from loopbot.loop import bookkeeping_files, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.facts import Facts, PullFacts
 from loopbot.loop.item_history import edited_by_people
-from loopbot.loop.reverts import was_lately_reverted
+from loopbot.loop.presence import is_still_there
 from loopbot.loop.services import Services
 from loopbot.render import commits
 
 TITLE = "Record merged work"
 MOST_EARLIER_HEADS = 20
+_TICKED_IN_VAIN = (
+    "This change was taken back, and then its records were merged. Untick its task if it is still wanted."
+)
 _OUTDATED = (
     "Some of this no longer applies, so a new pull request follows. Any edit of yours stays on this branch."
 )
@@ -32,20 +37,24 @@ _OUTDATED = (
 def no_longer_owed(services: Services, base: Base, state: State) -> list[Event]:
     """Entries that are in the files by now, and those whose change a person has taken back."""
     owed = bookkeeping_files.unwritten(services.origin.store, base.commit, base.config, state.owed.values())
-    standing = {entry.delivery.branch for entry in owed if not _is_taken_back(services, base, entry)}
-    over = [branch for branch in state.owed if branch not in standing]
-    return [Booked(entries=over)] if over else []
+    unwritten = {entry.delivery.branch for entry in owed}
+    gone = {branch for branch, entry in state.owed.items() if _is_taken_back(services, base, state, entry)}
+    over = [branch for branch in state.owed if branch in gone or branch not in unwritten]
+    too_late = [state.items[state.owed[branch].item] for branch in sorted(gone - unwritten)]
+    told = [
+        transitions.promise("comment", item.id, Ref("pull", item.past_pulls[-1]), _TICKED_IN_VAIN)
+        for item in too_late
+        if item.kind == "task" and item.past_pulls
+    ]
+    return [Booked(entries=over), *told] if over else []
 
 
-def _is_taken_back(services: Services, base: Base, entry: Entry) -> bool:
-    """Each of its files is as it was before. New ones may only have moved, unless a commit says otherwise."""
-    origin, delivery = services.origin, entry.delivery
-    files = delivery.proof.files if delivery.proof and delivery.target == base.branch else []
-    if not (files and origin.can_fetch(delivery.base)):
+def _is_taken_back(services: Services, base: Base, state: State, entry: Entry) -> bool:
+    delivery, item = entry.delivery, state.items.get(entry.item)
+    if delivery.target != base.branch or item is None or item.following_up:
         return False
-    if any(change.path in files for change in origin.store.changes(delivery.base, base.commit)):
-        return False
-    return bool(origin.store.listing(base.commit, *files)) or was_lately_reverted(origin, files, base.commit)
+    change = Landed(delivery.base, delivery.head, entry.url)
+    return is_still_there(services.origin, change, base.commit, base.config) is False
 
 
 def roll(services: Services, base: Base, facts: Facts, draft: Draft) -> None:
@@ -128,7 +137,7 @@ def _as_it_should_be(
 ) -> str:
     """The base with these entries, but for the files that a person has edited on the branch."""
     store = services.origin.store
-    edits = bookkeeping_files.edits_for(store, base.commit, base.config, entries)
+    edits = bookkeeping_files.edits_for(store, base.commit, base.config, entries, base.roster or Roster())
     ours = {path: content for path, content in edits.items() if path not in theirs}
     kept = {each.path: each.after for each in store.changes(base.commit, merged) if each.path in theirs}
     return store.commit(base.commit, {**ours, **kept})
@@ -138,7 +147,9 @@ def _publish(services: Services, base: Base, draft: Draft, so_far: Delivery, hea
     """`head` holds the entries of `so_far`."""
     owed = draft.state.owed
     if new := [entry for branch, entry in owed.items() if branch not in so_far.entries]:
-        edits = bookkeeping_files.edits_for(services.origin.store, head, base.config, new)
+        edits = bookkeeping_files.edits_for(
+            services.origin.store, head, base.config, new, base.roster or Roster()
+        )
         message = commits.message(so_far.finish.subject, "", services.run, ROLLING)
         head = services.origin.commit(head, edits, message)
     draft.branches[so_far.branch] = head

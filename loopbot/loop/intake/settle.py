@@ -7,7 +7,7 @@ from loopbot.core.events.state import State
 from loopbot.core.threads import Thread
 from loopbot.ledger.ledger import Draft
 from loopbot.loop import transitions
-from loopbot.loop.base import Base, with_what_is_owed
+from loopbot.loop.base import Base, with_the_ledger
 from loopbot.loop.containment import Trouble, contained
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake import outcomes, questions, rolling, upkeep
@@ -20,9 +20,8 @@ RETRY_A_THREAD_SECONDS = 86_400
 _UNREADABLE = "Run after run could not read it:"
 
 
-def settle(services: Services, as_committed: Base, facts: Facts, draft: Draft) -> tuple[Base, dict[str, str]]:
+def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> tuple[Base, dict[str, str]]:
     """Returns the base with what is owed to it now, and the items that this run must leave alone, each with its trouble."""
-    base = with_what_is_owed(services, as_committed)
     state, attempts = draft.state, base.config.limits.attempts  # the state shows each event once it is added
     draft.add(*_dead_jobs(state, facts.now, attempts), *{each.thread: each for each in facts.lost}.values())
     for ref in facts.reopened:
@@ -34,8 +33,8 @@ def settle(services: Services, as_committed: Base, facts: Facts, draft: Draft) -
         if trouble := contained(services, _settle_item, services, base, facts, item, draft):
             troubles[item.id] = trouble.why
     draft.add(*rolling.no_longer_owed(services, base, state))
-    base = with_what_is_owed(services, as_committed)
-    troubles |= _ask_about_reverts(services, base, draft)
+    base = with_the_ledger(services, base) if draft.events else base
+    troubles |= _ask_about_merged_work(services, base, draft)
     left_for_later = read_threads(services, base, facts, draft)
 
     talk = {thread.ref: comments for thread, comments in (*facts.threads, *facts.homes)}
@@ -85,12 +84,12 @@ def _settle_item(services: Services, base: Base, facts: Facts, item: Item, draft
         draft.add(*questions.ask_or_lift(services, base, item, found))
 
 
-def _ask_about_reverts(services: Services, base: Base, draft: Draft) -> dict[str, str]:
+def _ask_about_merged_work(services: Services, base: Base, draft: Draft) -> dict[str, str]:
     troubles = {}
     for task in base.tasks.values():
-        item = draft.state.item_of_task(task.id)
-        if item and item.landed is not None and task.actionable and draft.state.is_unstarted(task.id):
-            found = contained(services, questions.after_revert, services, base, item, task)
+        item = draft.state.items.get(task.id)
+        if item and item.closed and item.landed and task.actionable:
+            found = contained(services, questions.about_merged_work, services, base, item, task)
             if isinstance(found, Trouble):
                 troubles[task.id] = found.why
             else:

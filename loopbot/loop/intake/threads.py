@@ -2,21 +2,23 @@
 
 from msgspec.structs import replace
 
-from loopbot.core.commands import Said, read_comment
+from loopbot.core.commands import MAX_CHARACTERS, MAX_COMMANDS, Said, read_comment
 from loopbot.core.events import Event, Heard, Note, Noted
+from loopbot.core.events.item import ROUND_CHARACTERS, Item
 from loopbot.core.events.state import State
 from loopbot.core.markers import marker_of
 from loopbot.core.settings.config import Config
-from loopbot.core.text import shorten
+from loopbot.core.text import in_parts
 from loopbot.core.threads import Comment, Thread
 from loopbot.forge.protocol import Forge
 from loopbot.ledger.ledger import Draft
 from loopbot.loop.base import Base
 from loopbot.loop.containment import contained
 from loopbot.loop.facts import Facts
-from loopbot.loop.intake.commands import Order, Reply, is_operator, obey, queue_issue
+from loopbot.loop.intake.commands import ONLY_RECORDS, Order, Reply, is_operator, obey, queue_issue
 from loopbot.loop.services import Services
 from loopbot.loop.transitions import promise
+from loopbot.render.comments import too_late
 
 EDITED = "That comment has been edited, so it is not acted on. Please post it again."
 
@@ -72,24 +74,42 @@ def _read_thread(
     item = state.item_at(thread.ref)
     # On a person's pull request, talk is among people, unless loopbot has asked them something.
     is_theirs = item and item.kind == "request" and item.home == thread.ref and not item.waiting
-    takes_feedback = item is not None and not is_theirs and item.kind != "bookkeeping"
     new = state.unheard(thread.ref, comments, since)
-    for comment, said in from_operators(services, base.config, new, takes_feedback):
+    for comment, said in from_operators(services, base.config, new, item is not None and not is_theirs):
         heard = [Heard(comment=comment.id, thread=thread.ref)]
-        if comment.edited and base.config.operators:  # any writer can edit, and not all are operators
-            draft.add(*heard, *_answered(thread, comment, Reply(EDITED)))
+        if refusal := _refusal(base.config, comment, said):
+            draft.add(*heard, *_answered(thread, comment, Reply(refusal)))
             continue
-        if not said.commands:
-            draft.add(*heard, *_noted(state, thread, comment, said.prose))
+        words = [] if said.commands else [said.prose]
+        if words and (why := _why_unseen(state.item_at(thread.ref))):
+            draft.add(*_answered(thread, comment, Reply(why)))
         for command in said.commands:
-            order = Order(services, base, thread, comments, comment, command, said.prose)
+            prose = said.prose if command is said.commands[-1] else ""
+            order = Order(services, base, thread, comments, comment, command, prose)
             reply = obey(order, state.item_at(thread.ref))  # if this fails, the comment stays unheard
             draft.add(*heard, *_answered(thread, comment, reply))
-            draft.add(*_noted(state, thread, comment, reply.feedback))
-            heard = []
+            words, heard = [*words, reply.feedback], []
+        draft.add(*heard, *_noted(state, thread, comment, "\n".join(filter(None, words))))
         if item is None and state.item_at(thread.ref):  # queued just now: the rest is its conversation
             _read_thread(services, base, thread, comments, since, draft)
             return
+
+
+def _refusal(config: Config, comment: Comment, said: Said) -> str:
+    if comment.edited and config.operators:  # any writer can edit, and not all are operators
+        return EDITED
+    if len(comment.body) > MAX_CHARACTERS:
+        return f"That comment is over {MAX_CHARACTERS:,} characters, so it is not acted on. Post it in parts."
+    if len(said.commands) > MAX_COMMANDS:
+        return f"That comment has over {MAX_COMMANDS} commands, so none is acted on. Post them in parts."
+    return ""
+
+
+def _why_unseen(item: Item | None) -> str:
+    """For feedback that no role will be given. Once is enough where people may only be talking."""
+    if item and item.kind == "bookkeeping":
+        return ONLY_RECORDS
+    return too_late(item) if item and item.closed and not item.unread else ""
 
 
 def _answered(thread: Thread, comment: Comment | None, reply: Reply) -> list[Event]:
@@ -98,10 +118,14 @@ def _answered(thread: Thread, comment: Comment | None, reply: Reply) -> list[Eve
 
 
 def _noted(state: State, thread: Thread, comment: Comment, text: str) -> list[Event]:
+    """A long text is several notes, so that it can take several rounds."""
     item = state.item_at(thread.ref)
-    if not text or not item or item.closed == "done" or item.kind == "bookkeeping" or thread.confidential:
+    if not text or not item or item.kind == "bookkeeping" or thread.confidential:
         return []
-    note = Note(comment.author, shorten(text, 8000), comment.path, comment.line)
+    parts = in_parts(text, ROUND_CHARACTERS // 2)
+    if len(parts) > 1:
+        parts = [f"(part {number} of {len(parts)}) {part}" for number, part in enumerate(parts, 1)]
+    note = Note(comment.author, "", comment.path, comment.line)
     if comment.discussion and thread.ref == item.thread:
         note = replace(note, comment=comment.id, discussion=comment.discussion)
-    return [Noted(item=item.id, note=note)]
+    return [Noted(item=item.id, note=replace(note, text=part)) for part in parts]

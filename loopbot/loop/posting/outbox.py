@@ -1,5 +1,7 @@
 """Writes to the forge. Each is first promised on the ledger, so a later run can finish it exactly once."""
 
+from functools import cache
+
 from msgspec import Struct
 
 from loopbot.core import clock, errors
@@ -41,6 +43,7 @@ def send(services: Services) -> Sent:
     """Make this run's promised writes. One that fails does not hold up the rest."""
     state = services.ledger.state.excerpt(services.run)  # one write may open the thread for the next
     sent, in_doubt = Sent(), set[object]()
+    read = cache(services.forge.comments)  # it is searched only for what earlier jobs wrote
     try:
         for intent in state.intents_of(services.run):
             item = state.item_for(intent)
@@ -51,7 +54,7 @@ def send(services: Services) -> Sent:
             if intent.id not in state.intents or whose in in_doubt or must_wait:
                 continue
             try:
-                outcome = perform(services, intent, item)
+                outcome = perform(services, intent, item, read)
             except Exception as cause:
                 if errors.affects_all(cause):
                     raise

@@ -13,7 +13,7 @@ from loopbot.forge.protocol import StatusState
 from loopbot.loop.posting.ownership import if_lost, is_own_pull
 from loopbot.loop.services import Services
 from loopbot.proof.rules import awaits_a_person
-from loopbot.render import commits, pull, rolling, template
+from loopbot.render import commits, pull, rewriting, rolling, template
 
 
 def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -> list[Event]:
@@ -38,7 +38,12 @@ def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -
         title = commits.styled(delivery.finish.subject, services.first_settings())
         found = forge.open_pull(delivery.branch, delivery.target, title, mark(body, item.id), is_draft)
     elif found.state == "open":  # its title, and what others have written, are theirs
-        forge.update_pull(found.number, found.title, mark(pull.amid(found.body, body), item.id), is_draft)
+        written, its_template = (
+            item.pull_lines if item.pull else "",
+            template.with_ticks(delivery.template, ""),
+        )
+        text = rewriting.rewritten(found.body, written, body, its_template)
+        forge.update_pull(found.number, found.title, mark(text, item.id), is_draft)
     try:
         forge.set_status(delivery.head, state, headline)
     except Refused as error:  # the pull request says the same, so this need not stop every later run
@@ -46,6 +51,7 @@ def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -
     if found.state == "open":
         _label_and_ask(services, intent, item, found.number)
     done.pull, done.url = found.number, found.url
+    done.lines = rewriting.digests(body)
     done.draft_is_theirs = state == "success" or is_a_persons_draft
     return [done]
 

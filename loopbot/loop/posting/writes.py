@@ -1,5 +1,6 @@
 """Making one promised write, after seeing that its thread or its branch is the item's own."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from loopbot.core.errors import NotFound, Refused
@@ -7,7 +8,7 @@ from loopbot.core.events import LEASE_SECONDS, Event, Intent, Performed
 from loopbot.core.events.item import Item
 from loopbot.core.markers import mark, marker_of
 from loopbot.core.text import one_line
-from loopbot.core.threads import Ref
+from loopbot.core.threads import Comment, Ref
 from loopbot.forge.protocol import Forge
 from loopbot.loop.item_history import has_commits_by_people
 from loopbot.loop.posting.ownership import if_lost
@@ -16,11 +17,15 @@ from loopbot.loop.services import Services
 from loopbot.render import comments
 from loopbot.render.text import plain
 
+Read = Callable[[Ref], list[Comment]]
 
-def perform(services: Services, intent: Intent, item: Item | None) -> list[Event]:
+
+def perform(services: Services, intent: Intent, item: Item | None, read: Read) -> list[Event]:
     done = Performed(id=intent.id, item=intent.item)
     if intent.action == "comment":
-        return _comment(services, intent, item, done)
+        return _comment(services, intent, item, done, read)
+    if intent.action == "issue":
+        _open_issue(services.forge, intent, intent.id, intent.title, intent.body)
     if item is None:
         return [done]
     match intent.action:
@@ -38,26 +43,28 @@ def perform(services: Services, intent: Intent, item: Item | None) -> list[Event
     return [done]
 
 
-def _comment(services: Services, intent: Intent, item: Item | None, done: Performed) -> list[Event]:
+def _comment(
+    services: Services, intent: Intent, item: Item | None, done: Performed, read: Read
+) -> list[Event]:
     forge, thread = services.forge, intent.thread or (item.thread if item else None)
     is_new = thread is None
     if item and not thread:
-        thread = _open_thread(forge, item, intent)
+        thread = _open_issue(forge, intent, item.id, item.title, comments.thread_opener(item))
         done.issue = thread.number
     assert thread
     try:
-        said = forge.comments(thread)
+        said = read(thread)
     except NotFound:
         if is_new:
             raise
         said = []
     if any(marker_of(each.body) == intent.id and each.author == forge.login() for each in said):
         return [done]
-    answered = next((each for each in said if each.id == intent.answers), None)
-    if intent.answers and not answered:
+    answered = _to_answer(intent, item, said)
+    if intent.answers and not (answered or item):
         return [done]  # the command was deleted, or given in another repository
     has_spoken_there = item and any(marker_of(each.body) in item.markers for each in said)
-    is_known = is_new or intent.answers or has_spoken_there
+    is_known = is_new or answered or has_spoken_there
     if item and not is_known and (lost := if_lost(services, item, thread)):
         return [done, lost]
     body = mark(intent.body, intent.id)
@@ -69,13 +76,20 @@ def _comment(services: Services, intent: Intent, item: Item | None, done: Perfor
     return [done]
 
 
-def _open_thread(forge: Forge, item: Item, intent: Intent) -> Ref:
+def _to_answer(intent: Intent, item: Item | None, said: list[Comment]) -> Comment | None:
+    """The comment, or if that was deleted, what is left of its discussion."""
+    notes = item.notes if item and intent.answers else ()
+    discussion = next((note.discussion for note in notes if note.comment == intent.answers), None)
+    itself = [each for each in said if each.id == intent.answers]
+    return next(iter(itself or [each for each in said if each.discussion == discussion]), None)
+
+
+def _open_issue(forge: Forge, intent: Intent, key: str, title: str, body: str) -> Ref:
     for thread in forge.changed(intent.at - LEASE_SECONDS):
         is_open_issue = thread.ref.kind == "issue" and thread.open
-        if is_open_issue and thread.author == forge.login() and marker_of(thread.body) == item.id:
+        if is_open_issue and thread.author == forge.login() and marker_of(thread.body) == key:
             return thread.ref
-    body = mark(comments.thread_opener(item), item.id)
-    return Ref("issue", forge.open_issue(plain(one_line(item.title)), body))
+    return Ref("issue", forge.open_issue(plain(one_line(title)), mark(body, key)))
 
 
 def _delete_branch(services: Services, item: Item) -> None:

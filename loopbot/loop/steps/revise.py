@@ -10,6 +10,7 @@ from loopbot.core.contract import Finish, NoChange
 from loopbot.core.errors import Moved
 from loopbot.core.events import Delivery, Revised
 from loopbot.core.evidence import Proof
+from loopbot.core.text import shorten
 from loopbot.loop import transitions
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.results import Result, Ship, Wait
@@ -22,6 +23,7 @@ from loopbot.loop.work.start import Start, for_pull
 from loopbot.render import briefs, comments, commits
 
 MOST_LOGS = 5
+MOST_WORDS = 7900  # characters, of all rounds' summaries or replies
 
 
 def revise(context: Context, found: PullFacts) -> Result:
@@ -30,9 +32,9 @@ def revise(context: Context, found: PullFacts) -> Result:
     old = item.delivery
     assert old
     for_checks = not (item.unread or start.conflicts)
-    answered = Revised(item=item.id, head=found.head, notes_read=len(item.notes), for_checks=for_checks)
+    answered = Revised(item=item.id, head=found.head, notes_read=item.notes_due, for_checks=for_checks)
 
-    linked = linked_in([note.text for note in item.unread])
+    linked = linked_in([note.text for note in item.due])
     unseen = {url: why for url, why in context.unseen_images.items() if url in linked}
 
     def ship_fix(work: Judged, proof: Proof) -> Ship:
@@ -46,7 +48,7 @@ def revise(context: Context, found: PullFacts) -> Result:
         superseded = [each for each in work.criteria if each.superseded_by and each.criterion not in before]
         more = comments.also_of_a_revision(superseded, unseen)
         told = answers(item, words, partial(comments.revised, delivery.head, proof.headline), more)
-        reviewers = sorted({note.author for note in item.unread})
+        reviewers = sorted({note.author for note in item.due})
         return publish.ship(context, delivery, found.head, answered, *told, reviewers=reviewers)
 
     result = make_change(context, start, _briefing(context, start, old, found), ship_fix)
@@ -64,7 +66,9 @@ def revise(context: Context, found: PullFacts) -> Result:
 def _briefing(context: Context, start: Start, old: Delivery, found: PullFacts) -> dict[str, str]:
     services, failing = context.services, found.failing[:MOST_LOGS]
     tails = [(each.name, services.forge.log_tail(each)) for each in failing]
-    logs = [briefs.data(f"check {name}", services.as_prose(tail)) for name, tail in tails]
+    logs = [briefs.data(f"the end of check {name}", services.as_prose(tail)) for name, tail in tails]
+    if others := [each.name for each in found.failing[MOST_LOGS:]]:
+        logs.append(briefs.data("checks that fail too, whose logs are left out", "\n".join(others)))
     if old.proof and not old.proof.passed:
         logs.append(briefs.data("harness", old.proof.failure()))
     about = f"The tree holds the change so far (git diff {start.base[:12]}). Answer what is asked of it."
@@ -79,15 +83,15 @@ def _with_fix(
 ) -> Delivery:
     assert start.head
     store, before = context.store, old.finish
-    hazards = [*before.hazards, *words.hazards][-10:]
+    hazards = [*before.hazards, *words.hazards]
     finish = replace(
         before,
-        summary=f"{before.summary}\n\nThen: {words.summary}".strip()[-8000:],
-        lessons=[*before.lessons, *words.lessons][-10:],
-        stale_lessons=[*before.stale_lessons, *words.stale_lessons][-10:],
-        proposals=list(dict.fromkeys([*hazards, *[*before.proposals, *words.proposals][-10:]])),
+        summary=shorten(f"{before.summary}\n\nThen: {words.summary}".strip(), MOST_WORDS),
+        lessons=[*before.lessons, *words.lessons],
+        stale_lessons=[*before.stale_lessons, *words.stale_lessons],
+        proposals=list(dict.fromkeys([*hazards, *before.proposals, *words.proposals])),
         hazards=hazards,
-        reply=f"{before.reply}\n\n{words.all_replies}".strip()[-8000:],
+        reply=shorten(f"{before.reply}\n\n{words.all_replies}".strip(), MOST_WORDS),
         template=before.template | words.template,
     )
     delivery = replace(old, target=start.target, base=start.base, finish=finish, proof=proof)

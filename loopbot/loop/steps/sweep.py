@@ -6,7 +6,7 @@ from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
 from loopbot.core.contract import Contract, Finish
 from loopbot.core.events import Closed, Swept
-from loopbot.core.text import count, one_line
+from loopbot.core.text import count, one_line, some_lines
 from loopbot.loop.results import Close, Ship
 from loopbot.loop.work.brief import brief, lend_tools
 from loopbot.loop.work.context import Context
@@ -41,7 +41,7 @@ def sweep(context: Context, fingerprint: str) -> Ship | Close:
 def _ask_sweeper(context: Context) -> list[str]:
     tasks = context.base.tasks.values()
     listed = [task.title for task in tasks if not task.done] + sorted(context.services.ledger.state.proposed)
-    parts = {"Listed or proposed already": briefs.bullets(one_line(title, 120) for title in listed[:60])}
+    parts = {"Listed or proposed already": some_lines([f"- {one_line(title, 120)}" for title in listed], 60)}
     try:
         with lend_tools(context, context.base.commit) as tools:
             found = roles.sweep(context.model, tools, brief(context, parts)).proposals

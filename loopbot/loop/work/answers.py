@@ -7,13 +7,16 @@ from msgspec.structs import replace
 from loopbot.core.contract import Finish
 from loopbot.core.events import Intent
 from loopbot.core.events.item import Item
+from loopbot.core.text import count
 from loopbot.loop import transitions
 from loopbot.loop.work.criteria import criteria_of, of_feedback
 
 
 def answers(item: Item, words: Finish, worded: Callable[[Finish], str], more: str = "") -> list[Intent]:
     """`more` is what the harness has to add, at the top."""
-    last_of_each = {note.discussion: note.comment for note in item.unread}
+    last_of_each = {note.discussion: note.comment for note in item.due}
+    if waiting := len(item.unread) - len(item.due):
+        more = _joined(more, f"The next round takes up the {count(waiting, 'later comment')}.")
     if more or not last_of_each:
         last_of_each[""] = ""
     told = []
@@ -28,8 +31,8 @@ def answers(item: Item, words: Finish, worded: Callable[[Finish], str], more: st
 
 
 def _replies_in(discussion: str, item: Item, words: Finish) -> str:
-    asked = {of_feedback(note) for note in item.unread if note.discussion == discussion}
-    numbered = enumerate(criteria_of(item, len(item.notes)), 1)
+    asked = {of_feedback(note) for note in item.due if note.discussion == discussion}
+    numbered = enumerate(criteria_of(item, item.notes_due), 1)
     return _joined(*(words.replies.get(str(number), "") for number, each in numbered if each.text in asked))
 
 

@@ -50,10 +50,13 @@ class Attempt:
         self._context, self._start, self._briefing, self._stack = context, start, briefing, stack
         item = context.item
         patch = context.services.ledger.read(f"items/{item.id}/{KEPT_PATCH}") if item.kept else None
-        resumed = context.store.apply(start.code, patch) if patch else None
-        self.kept = _finished_earlier(context, start, resumed) if resumed else None
+        resumed, misfit = context.store.apply_what_fits(start.code, patch) if patch else (None, b"")
+        self.kept = _finished_earlier(context, start, resumed) if resumed and not misfit else None
+        if misfit:
+            context.say("Some of the kept work no longer fits the base, so the builder is shown it.")
+            self._briefing = {**briefing, "Your earlier work that is in conflict": briefs.misfit(misfit)}
         vetoed = item.kept.vetoed if item.kept and resumed else None
-        self._editing = Editing(start.code, resumed or start.code, len(item.notes), vetoed=vetoed)
+        self._editing = Editing(start.code, resumed or start.code, item.notes_due, vetoed=vetoed)
         self._is_resumed = bool(resumed)
         self._builder: Builder | None = None
         context.claim.work = self.kept or self._editing
@@ -125,7 +128,7 @@ def _with_earlier(finish: Finish, earlier: Finish | None) -> Finish:
 def end_attempt(context: Context, start: Start, ending: Exception) -> Wait | Fail | NoChange | None:
     """The step's result after an attempt that gave no change, or None if another attempt follows."""
     services, item, work = context.services, context.item, context.claim.work
-    notes_read = work.notes_read if work else len(item.notes)
+    notes_read = work.notes_read if work else item.notes_due
     if isinstance(ending, Declined):
         if isinstance(ending.answer, NoChange):
             return ending.answer
@@ -158,7 +161,7 @@ def end_attempt(context: Context, start: Start, ending: Exception) -> Wait | Fai
 def _finished_earlier(context: Context, start: Start, code: str) -> Done | None:
     """The kept work, if its builder was done and nobody has spoken since."""
     kept = context.item.kept
-    if not kept or not kept.finish or context.item.notes[kept.notes_read :]:
+    if not kept or not kept.finish or kept.notes_read < context.item.notes_due:
         return None
     if not context.store.changes(start.code, code):
         raise Declined(NoChange("The change is there already."))
@@ -172,7 +175,7 @@ def _finished_earlier(context: Context, start: Start, code: str) -> Done | None:
 def _brief(context: Context, start: Start, briefing: Mapping[str, str], is_resumed: bool) -> str:
     item = context.item
     assert item.contract
-    criteria = [each.text for each in criteria_of(item, len(item.notes))]
+    criteria = [each.text for each in criteria_of(item, item.notes_due)]
     parts = {
         "Task": briefs.request(item, context.task),
         "Contract": briefs.contract_text(item.contract, criteria),

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from loopbot.agent.tools import Harness, Notice, Tools
-from loopbot.core.text import shorten
+from loopbot.core.text import shorten, some_lines
 from loopbot.git import guides
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.reading import Reader
@@ -40,16 +40,20 @@ def _orientation(context: Context, scope: tuple[str, ...]) -> str:
     read = guides.with_imports(tree, [*guides.at_the_top(config), *in_scope])
     for sentence in read.skipped:
         context.say(context.services.as_prose(sentence))
-    others = [path for path in nested if path not in in_scope][:MOST_NAMED]
+    others = [path for path in nested if path not in in_scope]
     texts = {
         **read.texts,
         "Guides that were not read": briefs.bullets(read.skipped),
-        "Guides for other folders; read one before you plan or work there": briefs.bullets(others),
+        "Guides for other folders; read one before you plan or work there": _some(others),
         config.memory_path: _memory(context),
     }
     context.services.origin.deepen(base, RECENT_COMMITS)
     commits = context.store.subjects(base, most=RECENT_COMMITS)
     return briefs.orientation(config, texts, context.services.ledger.state.recent, commits)
+
+
+def _some(paths: Sequence[str]) -> str:
+    return some_lines([f"- {path}" for path in paths], MOST_NAMED)
 
 
 def _above(nested: Sequence[str], scope: Sequence[str], files: Sequence[str]) -> list[str]:
@@ -73,7 +77,7 @@ def _spec_files(context: Context) -> str:
         return ""
     inside = [path for path in context.base_tree.blobs if path.startswith(f"{folder}/")]
     beside = [path for path in inside if path != f"{folder}/{name}"]
-    listed = briefs.bullets(sorted(beside, key=lambda path: path.count("/"))[:MOST_NAMED])
+    listed = _some(sorted(beside, key=lambda path: path.count("/")))
     return listed and f"The task is from {folder}/{name}. Read what bears on it in these:\n{listed}"
 
 

@@ -4,10 +4,13 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from loopbot.agent import providers
 from loopbot.agent.conversation import ModelSession
 from loopbot.agent.driver import Driver
 from loopbot.agent.images import Images, linked_in
+from loopbot.backlog.roster import Roster
 from loopbot.core.errors import Stopped
 from loopbot.core.events import Event
 from loopbot.core.events.item import Item
@@ -51,6 +54,19 @@ class Context:
         return Tree(self.store, self.base.commit)
 
     @property
+    def roster(self) -> Roster | None:
+        """With the claimed item, which may be newer than the look at the base."""
+        roster = self.base.roster
+        if roster and self.task and self.task.name:
+            return replace(roster, names={**roster.names, self.task.id: self.task.name})
+        return roster
+
+    @property
+    def has_an_unwritten_task(self) -> bool:
+        """It is a milestone, which only the rolling pull request has yet."""
+        return self.task is not None and not self.task.name
+
+    @property
     def unseen_images(self) -> dict[str, str]:
         return self.model.images.unseen if self.model.images else {}
 
@@ -72,7 +88,7 @@ def context_for(services: Services, base: Base, claim: Claim) -> Context:
     client = services.model_client or (lambda: providers.make_client(providers.provider(config)))
     driver = Driver(client, claim.meter, time.monotonic() + services.seconds_left(config), progress)
     item = services.ledger.state.items.get(claim.item)
-    task = base.tasks.get(item.task_id if item else claim.item)
+    task = base.tasks.get(claim.item)
     images = _images(services, config, item, task) if item and claim.decision.calls_model else None
     model = ModelSession(driver, config, progress, services.trace.message, services.secrets, images)
     return Context(services, base, claim, config, task, services.origin.store, collector, model)
@@ -80,7 +96,9 @@ def context_for(services: Services, base: Base, claim: Claim) -> Context:
 
 def _images(services: Services, config: Config, item: Item, task: Task | None) -> Images:
     """Those of new feedback come first. A stranger's comment gets none fetched."""
-    new, earlier = ([note.text for note in notes] for notes in (item.unread, item.notes[::-1]))
+    new, earlier = (
+        [note.text for note in notes] for notes in (item.due, item.notes[: item.notes_read][::-1])
+    )
     texts = [*new, item.text, task.body if task else "", *earlier]
     of_an_issue = linked_in([item.text]) if item.kind == "issue" else []
     by_strangers = of_an_issue if of_an_issue and not is_operator(services.forge, config, item.author) else []

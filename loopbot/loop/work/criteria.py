@@ -7,7 +7,7 @@ from msgspec import Struct
 from loopbot.core.events import Note
 from loopbot.core.events.item import Item
 from loopbot.core.text import as_written
-from loopbot.loop.vouching import MOST_NOTES, own_words
+from loopbot.loop.vouching import own_words
 
 _MAY_CHANGE = "The task itself requires changing what {} expects."
 
@@ -24,7 +24,7 @@ def criteria_of(item: Item, notes_read: int, changed_expectations: Sequence[str]
     new = [of_feedback(note) for note in item.notes[item.notes_read : notes_read] if note.text.strip()]
     return [
         *map(Criterion, item.contract.criteria),
-        *(Criterion(text, is_feedback=True) for text in list(dict.fromkeys(earlier + new))[-MOST_NOTES:]),
+        *(Criterion(text, is_feedback=True) for text in dict.fromkeys(earlier + new)),
         *(Criterion(_MAY_CHANGE.format(test)) for test in changed_expectations),
     ]
 
@@ -32,4 +32,5 @@ def criteria_of(item: Item, notes_read: int, changed_expectations: Sequence[str]
 def of_feedback(note: Note) -> str:
     place = f" on {note.path}:{note.line}" if note.path else ""
     words = own_words(note).strip() or note.text
-    return f"Feedback from {note.author}{place} is acted on or answered: {as_written(words, 1800)}"
+    rest = " (All of it counts, as the maintainers' words give it.)" if len(words) > 1800 else ""
+    return f"Feedback from {note.author}{place} is acted on or answered: {as_written(words, 1800)}{rest}"

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof
 from loopbot.loop import transitions
-from loopbot.loop.base import read_base, with_what_is_owed
+from loopbot.loop.base import read_base, with_the_ledger
 from loopbot.loop.results import Ship
 from loopbot.loop.reverts import was_lately_reverted, was_lately_taken_back
 from loopbot.loop.unpublished import Judged
@@ -19,8 +19,11 @@ def land(context: Context, start: Start, work: Judged, proof: Proof, as_pull: Sh
     """`as_pull` is the same change as a pull request, for when it cannot land."""
     if start.target != context.base.branch or not proof.complete:
         return as_pull
-    if context.item.task_id in context.base.owed_tasks:
+    if context.has_an_unwritten_task:
         context.say("Not landed: its task is in the rolling pull request, and not yet in the backlog.")
+        return as_pull
+    if context.item.notes[work.notes_read :]:
+        context.say("Not landed: there is feedback that it does not answer yet.")
         return as_pull
     if any(each.stands for each in work.raised):
         context.say("Not landed: the evaluator proved a regression, which a person should see.")
@@ -50,11 +53,13 @@ def _may_undo_a_revert(context: Context, proof: Proof, tip: str) -> bool:
 def _is_still_wanted(context: Context) -> bool:
     """By the base branch as it is now."""
     try:
-        now = with_what_is_owed(context.services, read_base(context.services))
+        now = with_the_ledger(context.services, read_base(context.services))
     except UsageError:
         return False
     task, before = now.tasks.get(context.claim.item), context.task
-    is_the_same_task = before is None or (task is not None and task == replace(before, line=task.line))
+    is_the_same_task = before is None or (
+        task is not None and task == replace(before, line=task.line, name=task.name)
+    )
     return now.config.deliver == "push" and now.branch == context.base.branch and is_the_same_task
 
 
@@ -77,7 +82,10 @@ def _onto_new_tip(context: Context, start: Start, work: Judged, as_pull: Ship) -
 
 def _onto(context: Context, start: Start, work: Judged, proof: Proof, as_pull: Ship) -> Ship:
     delivery = publish.first_commit(context, start, as_pull.delivery.branch, work, proof, lands=True)
-    merged = transitions.merged(context.item, ticked=True)
+    merged = transitions.merged(replace(context.item, notes_read=work.notes_read), ticked=True)
     delivery = replace(delivery, branch=start.target)
-    landing = publish.ship(context, delivery, start.base, *merged, notes_read=work.notes_read)
+    issues = [
+        transitions.raise_issue(context.item, hazard, delivery.head) for hazard in delivery.finish.hazards
+    ]
+    landing = publish.ship(context, delivery, start.base, *merged, *issues, notes_read=work.notes_read)
     return replace(landing, instead=lambda: as_pull)

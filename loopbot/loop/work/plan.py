@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
+from loopbot.core.commands import MAX_CHARACTERS
 from loopbot.core.contract import Contract, Question
 from loopbot.core.events import Approved, Planned
 from loopbot.core.markers import marker_of
-from loopbot.core.text import one_line
+from loopbot.core.text import count, one_line, shorten
 from loopbot.loop import transitions
 from loopbot.loop.decide import needs_go_ahead
 from loopbot.loop.intake.commands import is_operator
@@ -19,24 +20,27 @@ from loopbot.loop.work.start import Start
 from loopbot.render import briefs, comments
 from loopbot.sandbox.install.installer import Recipe
 
+MOST_STRANGERS = 20  # of their comments, the latest
+
 
 def plan(context: Context, start: Start) -> Wait | Fail | None:
     """See that the item has an approved contract. None if it has; otherwise the step's result."""
     item, task = context.item, context.task
     if item.approved:
         return if_altered(context)
+    notes_read = item.notes_due  # whatever comes meanwhile
     try:
         answer = _ask_planner(context, start.base)
     except NoResult as failure:
         return transitions.fail_attempt(item, str(failure), context.config.limits.attempts)
     if isinstance(answer, Question):
-        return transitions.ask(item, answer, len(item.notes))
+        return transitions.ask(item, answer, notes_read)
     # The task's own criteria stand. With several milestones, the last inherits them.
     if task and len(answer.milestones) <= 1:
         criteria = (*answer.criteria, *map(context.services.as_prose, task.accept))
         distinct = {_gist(each): each for each in criteria}
         answer = replace(answer, criteria=list(distinct.values()))
-    planned = propose(context, answer, len(item.notes))
+    planned = propose(context, answer, notes_read)
     must_wait = needs_go_ahead(item, context.config)
     text = comments.restatement(answer, planned.rev, item.contract, context.unseen_images, must_wait)
     posted = transitions.tell(item, text, planned.rev)
@@ -113,7 +117,19 @@ def _bystanders(context: Context) -> str:
     """What the ledger does not hold: strangers' comments, and anything from before the item was queued."""
     services, item, home = context.services, context.item, context.item.home
     thread = services.ledger.state.unheard(home, services.forge.comments(home)) if home else []
-    if item.kind == "issue" and not needs_go_ahead(item, context.config):  # nobody would catch a misled plan
-        thread = [each for each in thread if is_operator(services.forge, context.config, each.author)]
-    said = [(each.author or "a deleted user", each.body) for each in thread if not marker_of(each.body)][-20:]
-    return "\n".join(briefs.data(f"comment by {who}", services.as_prose(text), 2000) for who, text in said)
+    said = [each for each in thread if not marker_of(each.body)]
+    strangers = [each for each in said if not is_operator(services.forge, context.config, each.author)]
+    is_unwatched = item.kind == "issue" and not needs_go_ahead(
+        item, context.config
+    )  # nobody would catch a misled plan
+    left_out = {each.id for each in (strangers if is_unwatched else strangers[:-MOST_STRANGERS])}
+    lines = [f"{count(len(left_out), 'comment')} by others than maintainers, left out."] if left_out else []
+    for each in said:
+        if each.id not in left_out:
+            limit = 2000 if each in strangers[-MOST_STRANGERS:] else MAX_CHARACTERS
+            lines.append(
+                briefs.data(
+                    f"comment by {each.author or 'a deleted user'}", services.as_prose(each.body), limit
+                )
+            )
+    return shorten("\n".join(lines), MAX_CHARACTERS)

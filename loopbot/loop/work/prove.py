@@ -6,10 +6,10 @@ import re
 from loopbot.core.events import Delivery
 from loopbot.core.events.item import Item
 from loopbot.core.evidence import Proof
-from loopbot.core.text import count, one_line
+from loopbot.core.text import count, one_line, some_lines
 from loopbot.core.tier import kind_of
 from loopbot.loop.unpublished import Done, Finished, Judged
-from loopbot.loop.vouching import MOST_NOTES, in_scope_lines, own_words
+from loopbot.loop.vouching import in_scope_lines, own_words
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.start import Start
 from loopbot.proof import ladder, paths
@@ -42,7 +42,7 @@ def try_guards(context: Context, start: Start, code: str) -> str:
     """What the checks that only read would say of this code, for the builder."""
     change = Change(context.store, start.base, code)
     findings = ladder.read(change, context.config, _terms(context, start, change, None))
-    faults = "\n".join(each.in_words for each in findings[:30])
+    faults = some_lines([each.in_words for each in findings], 30)
     return faults or f"The guards pass on {count(len(change.files), 'changed file')}. No gate was run."
 
 
@@ -60,8 +60,8 @@ def scopes(context: Context, start: Start) -> list[list[str]]:
 
 def _mentioned(item: Item) -> list[str]:
     """A path in passing may be "don't touch it", so it cannot unlock a deletion or a gate's file."""
-    notes = item.notes[-MOST_NOTES:]
-    return [path for note in notes for path in _PATH.findall(f"{note.path} {own_words(note)}")[:50]]
+    paths = (path for note in item.notes for path in _PATH.findall(f"{note.path} {own_words(note)}"))
+    return list(dict.fromkeys(paths))
 
 
 def _terms(context: Context, start: Start, change: Change, work: Done | None) -> Terms:

@@ -5,6 +5,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from loopbot.backlog.roster import Roster
 from loopbot.core import clock
 from loopbot.core.contract import Finish
 from loopbot.core.events import Delivery, Event, Published
@@ -12,6 +13,7 @@ from loopbot.core.events.entry import entry_of
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line
 from loopbot.core.threads import Pull
+from loopbot.git.lfs_server import LfsServer
 from loopbot.git.store import Blob
 from loopbot.loop import bookkeeping_files
 from loopbot.loop.base import remember
@@ -24,7 +26,7 @@ from loopbot.loop.work.start import Start
 from loopbot.loop.work.template import template_of
 from loopbot.render import commits
 
-MOST_PROPOSALS = 5
+MOST_ASIDES = 5
 
 
 def next_branch(context: Context) -> tuple[str, Pull | None]:
@@ -73,9 +75,13 @@ def fit_to_publish(context: Context, finish: Finish) -> Finish:
         lines = {line.casefold(): line for title in titles if (line := one_line(title, 300))}
         return [line for key, line in lines.items() if key not in proposed]
 
-    hazards = fresh(*item.hazards, *finish.hazards)[:MOST_PROPOSALS]
-    proposals = fresh(*hazards, *item.proposals, *finish.proposals)[: len(hazards) + MOST_PROPOSALS]
-    return replace(finish, lessons=finish.lessons[:5], hazards=hazards, proposals=proposals)
+    hazards = fresh(*item.hazards, *finish.hazards)
+    proposals, most = fresh(*hazards, *item.proposals, *finish.proposals), len(hazards) + MOST_ASIDES
+    for aside in (*proposals[most:], *finish.lessons[MOST_ASIDES:]):
+        context.say(
+            f"Not recorded, as a change brings {MOST_ASIDES} proposals and lessons each: {one_line(aside)}"
+        )
+    return replace(finish, lessons=finish.lessons[:MOST_ASIDES], hazards=hazards, proposals=proposals[:most])
 
 
 def commit(
@@ -88,8 +94,8 @@ def commit(
     source = store.commit(start.base, edits) if edits else start.base
     # A person's own branch gets only what was asked for.
     if start.target == context.base.branch and not delivery.separate:
-        with_backlog = context.base.backlog_error is None
-        edits |= bookkeeping_files.edits_for(store, source, config, [entry_of(item, delivery)], with_backlog)
+        roster = None if context.base.backlog_error else context.roster or Roster()
+        edits |= bookkeeping_files.edits_for(store, source, config, [entry_of(item, delivery)], roster)
     run, tier = context.services.run, delivery.proof.tier
     message = commits.message(words.subject, words.summary, run, item.id, tier)
     return context.services.origin.commit(code, edits, message, parents)
@@ -106,7 +112,7 @@ def is_separate(context: Context, start: Start) -> bool:
         return True
     if item.kind == "sweep" or start.target != context.base.branch:  # a sweep's change is its proposals
         return False
-    return context.config.bookkeeping == "separate" or item.task_id in context.base.owed_tasks
+    return context.config.bookkeeping == "separate" or context.has_an_unwritten_task
 
 
 def as_judged(delivery: Delivery, work: Judged, proof: Proof) -> Delivery:
@@ -120,7 +126,10 @@ def first_commit(
     """What lands at once can conflict with nothing, so it brings its own bookkeeping."""
     delivery = new_delivery(context, start, branch, work.finish, proof)
     delivery = as_judged(replace(delivery, separate=delivery.separate and not lands), work, proof)
-    head = commit(context, start, work.code, delivery, in_style(context, delivery.finish), start.parents)
+    words = in_style(context, delivery.finish)
+    if lands and context.item.contract:  # there is no pull request to say these
+        words = replace(words, summary=commits.with_asides(words.summary, context.item.contract, work.raised))
+    head = commit(context, start, work.code, delivery, words, start.parents)
     return replace(delivery, head=head)
 
 
@@ -136,6 +145,8 @@ def ship(
     assert delivery.proof
     item, sandbox = context.claim.item, context.claim.sandbox
     remember(context.services, context.base, delivery.proof.head)
+    if context.store.lfs.made:
+        LfsServer(context.store, context.services.origin.remote, delivery.base).send_those_of(delivery.head)
     hosts = sorted({*context.item.hosts, *sandbox.traffic.hosts})  # also of the runs that it builds on
     proof = replace(delivery.proof, hosts=hosts, sandbox=sandbox.description(hosts))
     delivery = replace(delivery, proof=proof)

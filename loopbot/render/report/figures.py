@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypedDict
 
 from msgspec import Struct
@@ -11,7 +11,8 @@ from msgspec.structs import astuple
 from loopbot.core import clock
 from loopbot.core import events as e
 from loopbot.core.events.entry import ROLLING
-from loopbot.core.events.item import Item, ItemState
+from loopbot.core.events.item import ItemState, Milestones
+from loopbot.core.events.state import State
 from loopbot.core.tier import TIERS, Tier
 
 
@@ -32,6 +33,7 @@ class Feature(Bill):
     item: str
     title: str
     state: ItemState | None
+    milestones: Milestones | None
     tier: Tier | None
     required: Tier | None
     pull_request: str | None
@@ -65,7 +67,7 @@ class Report(Struct, frozen=True):
     caught: list[Caught]  # the latest first
 
 
-def summarise(history: Iterable[e.Event], items: Mapping[str, Item], since: str | None = None) -> Report:
+def summarise(history: Iterable[e.Event], state: State, since: str | None = None) -> Report:
     """The figures from the UTC day `since` on. A run dates from its start, a change from its publication."""
     start = clock.parse(f"{since}T00:00:00Z") if since else -math.inf
     by_run: dict[str, e.Receipt] = {}
@@ -78,7 +80,7 @@ def summarise(history: Iterable[e.Event], items: Mapping[str, Item], since: str 
                 deliveries.append(event)
     receipts = sorted((r for r in by_run.values() if r.at >= start), key=lambda r: r.at)
     by_item = _grouped(reversed(receipts), lambda r: r.item or "")
-    features = [_feature(name, runs, items.get(name)) for name, runs in by_item.items() if name]
+    features = [_feature(name, runs, state) for name, runs in by_item.items() if name]
     by_day = _grouped(receipts, lambda r: clock.day(r.at))
     tiers = Counter(feature["tier"] for feature in features)
     return Report(
@@ -120,13 +122,15 @@ def _bill(receipts: Sequence[e.Receipt]) -> Bill:
     )
 
 
-def _feature(name: str, latest_first: Sequence[e.Receipt], item: Item | None) -> Feature:
+def _feature(name: str, latest_first: Sequence[e.Receipt], state: State) -> Feature:
+    item = state.items.get(name)
     # A commit with no tier counts too: the tier of an earlier commit says nothing about it.
     proved = next((r for r in latest_first if r.tier or r.commit), latest_first[0])
     return {
         "item": name,
         "title": item.title if item else latest_first[0].title,
         "state": item.state if item else None,
+        "milestones": state.progress(item) if item else None,
         "tier": proved.tier,
         "required": proved.required,
         "pull_request": next((r.pull_request for r in latest_first if r.pull_request), None),

@@ -102,7 +102,7 @@ def tiers(report: Report) -> list[tuple[str, int]]:
 def tables(report: Report) -> list[Table]:
     """The tables that have rows. Free text comes last, where its width upsets nothing."""
     spent = [Column(title, numeric=True) for title in ("Runs", "Time", "Cost")]
-    items = [(one_line(f["item"]), f["state"] or "", _tier(f), *_spent(f), _title(f)) for f in report.items]
+    items = [(one_line(f["item"]), _state(f), _tier(f), *_spent(f), _title(f)) for f in report.items]
     caught = [(each.day, one_line(each.item or ""), one_line(each.claim, 400)) for each in report.caught]
     days = [(day["day"], *_spent(day), f"{day['usage'].requests:,}") for day in report.days]
     every = (
@@ -115,6 +115,11 @@ def tables(report: Report) -> list[Table]:
 
 def _spent(bill: Bill) -> tuple[str, str, str]:
     return f"{bill['runs']:,}", duration(bill["seconds"]), cost(bill)
+
+
+def _state(feature: Feature) -> str:
+    state, milestones = feature["state"] or "", feature["milestones"]
+    return state if not milestones else str(milestones) if state == "done" else f"{state}, {milestones}"
 
 
 def _tier(feature: Feature) -> str:

@@ -1,0 +1,57 @@
+"""Whether two titles say the same. Where that would be a guess, they do not."""
+
+import re
+import unicodedata
+from difflib import SequenceMatcher
+
+from loopbot.core.tokens import redact
+
+_FILLERS = {"a", "an", "the", "please"}
+_WORD = re.compile(r"\w+|[<>=+#%$]|!(?==)|-(?=\d)")  # these signs may be the whole point: C++, >=, -1
+_LEAST_LIKENESS = 0.7
+
+
+def words_of(title: str) -> tuple[str, ...]:
+    words = _WORD.findall(unicodedata.normalize("NFC", title).casefold())
+    meant = [word for word in words[:-1] if word not in _FILLERS] + words[-1:]  # "Plan A" ends in a name
+    return tuple(meant) or (title,)
+
+
+def says_the_same(one: str, other: str) -> bool:
+    """But for letter case, punctuation, articles and slips of the finger."""
+    if one == other:
+        return True
+    first, second = words_of(redact(one)), words_of(redact(other))
+    return len(first) == len(second) and all(map(_is_the_same_word, first, second))
+
+
+def _is_the_same_word(one: str, other: str) -> bool:
+    """A first or last letter often makes another word: get and set, http and https."""
+    if one == other:
+        return True
+    short, long = sorted((one, other), key=len)
+    if len(short) < 3 or one[0] != other[0] or not (one + other).isascii() or not (one + other).isalpha():
+        return False
+    at = next((at for at, letter in enumerate(short) if letter != long[at]), None)
+    if at is None:
+        return long == short + short[-1]
+    if len(short) < len(long):
+        return short[at:] == long[at + 1 :]
+    is_a_swap = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
+    return is_a_swap or (len(short) > 5 and at < len(short) - 1 and short[at + 1 :] == long[at + 1 :])
+
+
+def ends_with(title: str, milestone: str) -> bool:
+    """As a milestone's task does. A format may put a number in front."""
+    own = words_of(milestone)
+    return words_of(title)[-len(own) :] == own
+
+
+def likeness(one: str, other: str) -> float:
+    """From 0 to 1. It is 0 unless the one may well be a rewording of the other."""
+    first, second = " ".join(words_of(one)), " ".join(words_of(other))
+    if f" {first} " in f" {second} " or f" {second} " in f" {first} ":
+        return 1
+    matcher = SequenceMatcher(None, first, second)
+    is_alike = matcher.quick_ratio() >= _LEAST_LIKENESS and matcher.ratio() >= _LEAST_LIKENESS
+    return matcher.ratio() if is_alike else 0

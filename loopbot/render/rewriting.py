@@ -1,0 +1,94 @@
+"""Writing a pull request's text anew, and keeping whatever others have written in it, where they wrote it."""
+
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+
+from loopbot.core.markers import unmarked
+from loopbot.render import rolling, template
+
+_FIRST_LINE = re.compile(r"\*\*[^*\n]{1,500}\*\* at `[0-9a-f]{7}` · ")
+_LAST_LINE = re.compile(rf"Attempt \d+ · .{{1,200}} · Check it yourself: .*|{re.escape(rolling.LAST_LINE)}")
+_AFTER_THE_TEMPLATE = re.compile(
+    r"<details><summary>(What was run|The findings|Criteria|Contract)|The builder replies:|Attempt \d+ · "
+)
+_DIGITS = 6
+
+
+def digests(body: str) -> str:
+    """By these, a later run tells loopbot's lines from other people's."""
+    return "".join(_digest(line) for line in body.split("\n") if line.strip())
+
+
+def rewritten(shown: str, written: str, body: str, its_template: str) -> str:
+    """`shown` is what the pull request says now, and `written` the digests of what loopbot last put there."""
+    text = _FIRST_LINE.sub(r"\n\n\g<0>", unmarked(shown.replace("\r\n", "\n")), count=1)
+    old, new = _paragraphs(text), _paragraphs(body)
+    now, wanted = [_digest(line) for line in old], [_digest(line) for line in new]
+    last = re.findall(f".{{{_DIGITS}}}", written) or list(_as_probably_written(old, its_template))
+    if len(set(now) - set(wanted)) < len(
+        set(now) - set(last)
+    ):  # a job wrote this, and died before it said so
+        last = wanted
+
+    added: dict[int, list[str]] = defaultdict(list)  # by how many of the new lines stand above them
+    struck: set[int] = set()
+    places = _places(last, wanted)
+    for edit, start, end, first, stop in SequenceMatcher(None, last, now, autojunk=False).get_opcodes():
+        if edit != "equal":
+            added[places[end]] += [line for line in old[first:stop] if not _is_a_claim(line)]
+            struck |= {
+                places[at + 1] - 1 for at in range(start, end) if wanted[places[at + 1] - 1] == last[at]
+            }
+    may_go = {_digest(line) for line in its_template.split("\n")}  # any other line is a fact, and comes back
+    lines = added[0]
+    for at, line in enumerate(new):
+        is_kept = at not in struck or wanted[at] not in may_go
+        opening = "\n" * bool(at == 0)
+        lines += [opening + line] * is_kept + _set_apart(added[at + 1], at == len(new) - 1)
+    return "\n".join(lines).strip("\n")
+
+
+def _paragraphs(text: str) -> list[str]:
+    """The lines that are not blank, each with the blank ones above it."""
+    return re.findall(r"(?m)^(?:[ \t]*\n)*[^\S\n]*\S.*", text.strip("\n"))
+
+
+def _digest(line: str) -> str:
+    """A box is the same line, ticked or not."""
+    return f"{zlib.crc32(re.sub(r'[[][xX][]]', '[ ]', line.strip()).encode(errors='replace')):08x}"[:_DIGITS]
+
+
+def _places(last: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """For each count of old lines, the count of new ones that stand for them."""
+    places = [0]
+    for edit, start, end, first, stop in SequenceMatcher(None, last, wanted, autojunk=False).get_opcodes():
+        places += range(first + 1, stop + 1) if edit == "equal" else [stop] * (end - start)
+    return [*places[:-1], len(wanted)]
+
+
+def _is_a_claim(line: str) -> bool:
+    return bool(_FIRST_LINE.match(line.strip()) or _LAST_LINE.fullmatch(line.strip()))
+
+
+def _set_apart(lines: list[str], is_at_the_end: bool) -> list[str]:
+    return ["\n" + lines[0].lstrip("\n"), *lines[1:]] if lines and is_at_the_end else lines
+
+
+def _as_probably_written(lines: Sequence[str], its_template: str) -> Iterator[str]:
+    """Where no digests were kept: all from its first line to its last, less what was put into the template."""
+    bare = [line.strip() for line in lines]
+    first = next((at for at, line in enumerate(bare) if _FIRST_LINE.match(line)), len(bare))
+    last = max((at for at, line in enumerate(bare) if at > first and _LAST_LINE.match(line)), default=first)
+    return map(_digest, _less_answers(bare[first : last + 1], its_template))
+
+
+def _less_answers(lines: Iterable[str], its_template: str) -> Iterator[str]:
+    own, is_inside = {_digest(line) for line in its_template.split("\n")}, False
+    for line in lines:
+        is_inside = is_inside and not _AFTER_THE_TEMPLATE.match(line)
+        if not is_inside or line.startswith(">") or _digest(line) in own:
+            yield line
+        is_inside = is_inside or line == template.LEAD

@@ -24,7 +24,8 @@ class Backlogs:
     def digest(self) -> str:
         """Of all that tells its tasks apart."""
         tasks = "".join(
-            f"{task.id} {task.done} {task.tags} {task.section} {task.body} {task.accept}\n" for task in self.tasks
+            f"{task.id} {task.done} {task.tags} {task.section} {task.body} {task.accept}\n"
+            for task in self.tasks
         )
         return hashlib.sha256(tasks.encode(errors="replace")).hexdigest()[:16]
 

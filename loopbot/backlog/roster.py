@@ -1,6 +1,7 @@
 """One version of the backlog, with the name that each item's task has in it."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from itertools import count
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ class Roster(Struct, frozen=True):
     backlog: Backlogs = Backlogs({})
     names: Mapping[str, str] = {}  # by item
     earlier: Mapping[str, str] = {}  # after edits: name -> the one as committed, or "" for a new milestone
+    covered: frozenset[str] = frozenset()  # subtasks that were built with their group, which alone was ticked
 
     def task_of(self, item: str) -> Task | None:
         name = self.names.get(item)
@@ -28,7 +30,11 @@ class Roster(Struct, frozen=True):
         versions = Versions(self.backlog.tasks, other.tasks)
         names = {item: versions.names[name] for item, name in self.names.items() if name in versions.names}
         earlier = {new: self.earlier.get(old, old) for old, new in versions.names.items()}
-        return Roster(other, names, earlier | {task.id: "" for task in versions.added})
+        covered = frozenset(versions.names[name] for name in self.covered if name in versions.names)
+        return Roster(other, names, earlier | {task.id: "" for task in versions.added}, covered)
+
+    def with_covered_ticked(self) -> "Roster":
+        return replace(self, backlog=reduce(Backlogs.tick, sorted(self.covered), self.backlog))
 
     def with_milestones(self, titles: Mapping[str, str]) -> "Roster":
         """With those of these items that were begun on a milestone before any commit had it."""

@@ -22,7 +22,7 @@ class Task(Struct, frozen=True, kw_only=True):
     accept: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()  # gitignore-style globs
     verify: tuple[str, ...] = ()
-    parts: tuple[int, ...] = ()  # the lines of the tasks that are nested in it
+    parts: tuple[int, ...] = ()  # the lines of the tasks that are nested in it, less optional ones
     has_a_serial_number: bool = False  # a new task takes the next free one
 
     @property

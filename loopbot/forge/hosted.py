@@ -132,7 +132,12 @@ class Hosted(Forge, Generic[OwnClient]):
         findings = {}
         for kind, names, fault, mend in (
             ("labels", labels, "the repository has no label", "Create it"),
-            ("reviewers", reviewers, "loopbot cannot ask for a review by", "Give them access"),
+            (
+                "reviewers",
+                reviewers,
+                "loopbot cannot ask for a review by",
+                "Give them access, or for a team use a token that can see it",
+            ),
         ):
             if unknown := [f"`{name}`" for name, is_known in names.items() if not is_known]:
                 remedy = f"{mend}, or correct `pull_request.{kind}`."

@@ -38,9 +38,29 @@ def roster_of(backlog: Backlogs, commit: str, state: State, origin: Origin) -> R
         names = {item: name for name, item in state.listed.items()}
     else:
         names = _traced(backlog, commit, state, origin)
-    titles = {task.id: task.title for task in backlog.tasks}
-    kept = {item: name for item, name in names.items() if _keeps(state.items[item], titles.get(name))}
-    return Roster(backlog, kept)
+    tasks = {task.id: task for task in backlog.tasks}
+    kept = {
+        item: name for item, name in names.items() if name in tasks and _keeps(state.items[item], tasks[name])
+    }
+    groups = [(state.items[item], tasks[name]) for item, name in kept.items() if tasks[name].parts]
+    covered = (name for item, group in groups for name in _covered(item, group, backlog, origin))
+    return Roster(backlog, kept, covered=frozenset(covered))
+
+
+def _covered(item: Item, group: Task, backlog: Backlogs, origin: Origin) -> list[str]:
+    """The open subtasks that it had when it was built. An earlier release took all of a group for one task."""
+    if not (group.done and item.landed):
+        return []
+    parts = [
+        each.id
+        for each in backlog.tasks
+        if each.path == group.path and each.line in group.parts and not each.done
+    ]
+    if not (parts and origin.can_fetch_alone(item.landed.base)):
+        return []
+    before = backlog_at(origin.store, item.landed.base, backlog.setting)
+    were_open = [task for task in before.tasks if not task.done] if before else []
+    return [name for name in Versions(were_open, backlog.tasks).names.values() if name in parts]
 
 
 def _traced(backlog: Backlogs, commit: str, state: State, origin: Origin) -> Names:
@@ -56,11 +76,9 @@ def _traced(backlog: Backlogs, commit: str, state: State, origin: Origin) -> Nam
     return names | _returned(newcomers, lost, set(names.values()))
 
 
-def _keeps(item: Item, title: str | None) -> bool:
+def _keeps(item: Item, task: Task) -> bool:
     """In other words, the task of an item that is over is new work. One that was never ticked is asked about."""
-    if title is None:
-        return False
-    return not item.closed or bool(item.landed and not item.ticked) or says_the_same(item.title, title)
+    return not item.closed or bool(item.landed and not item.ticked) or says_the_same(item.title, task.title)
 
 
 def sighting(roster: Roster, commit: str, state: State) -> list[Followed]:

@@ -20,7 +20,8 @@ _UNNUMBERED = "gets its number when the rolling pull request is merged"
 
 def current_tasks(roster: Roster, owed: Iterable[Entry], state: State) -> dict[str, Task]:
     latest_first = {item.id: item.title for item in reversed(state.task_items)}
-    tasks = reduce(marked, owed, roster).with_milestones(latest_first).identified(state.items)
+    roster = reduce(marked, owed, roster.with_covered_ticked())
+    tasks = roster.with_milestones(latest_first).identified(state.items)
     for key, why in list(_holds(tasks, state)):
         tasks[key] = replace(tasks[key], held=why)
     return tasks

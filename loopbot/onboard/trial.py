@@ -24,12 +24,13 @@ from loopbot.proof.change import Change, read_files
 from loopbot.proof.collect import Collector, require_packages
 from loopbot.proof.identity import in_words
 from loopbot.proof.judge import loading
+from loopbot.proof.judge.focus import focus
 from loopbot.proof.judge.reruns import QUICK_SECONDS, RUNS_TO_SEE_A_PASS
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes
 from loopbot.proof.placeholders import fill, for_change, has_report
 from loopbot.proof.run import Tree, usual_run
-from loopbot.proof.suite import Suite, defines, for_files
+from loopbot.proof.suite import Suite, defines
 from loopbot.sandbox.install.installer import Recipe
 from loopbot.sandbox.stage import Stage
 from loopbot.sandbox.workspace import AS_A_GATE, open_workspace
@@ -204,7 +205,10 @@ def _focused(template: Gate, known: list[str], head: str, collector: Collector) 
     read = read_files(store, [Changed(path, None, files[path]) for path in tests[:MOST_READ]])
     read = sorted(read, key=lambda file: not any(defines(file, file.new, test) for test in known))
     for file in read[:SAMPLES]:
-        outcome = collector.outcome(head, for_files(template, [file]), head)
+        gate = focus(template, [file], lambda gate: collector.outcome(head, gate, head))
+        if gate is None:  # no spelling of its path works, so in a proof the whole gates stand in
+            continue
+        outcome = collector.outcome(head, gate, head)
         if outcome.named("passed") or (outcome.ok and not outcome.ran_nothing):
             passed = f" {count(len(outcome.named('passed')), 'test')}" if outcome.tests else ""
             yield Diagnosis("focused", "ok", f"{template} passed{passed}, given {file.path}")

@@ -67,7 +67,7 @@ class Known:
         lasting = {
             name: replace(each, output="", failures={}, turns=0)
             for name, each in self._of_commit(commit).items()
-            if each.ok or (each.explained and each.named("passed"))
+            if each.ok or (each.explained and each.named("passed") and not self._stage.large_files.missing)
         }
         newest = sorted(self.flakes.items(), key=lambda pair: pair[1].at)
         files = {FLAKES_PATH: _last_of(newest), PACKAGES_PATH: _last_of(list(self.passes_alone.items()))}

@@ -41,6 +41,8 @@ def prove(change: Change, terms: Terms, collector: Collector) -> Proof:
         proof.findings.append(Finding("setup", "", f"{reason}\n{error.output}"))
     finally:
         collector.runner.forget(but=Tree(change.base))
+    if any(finding.rule in ("failing-already", "unexcused") for finding in proof.findings):
+        collector.stage.large_files.require_all()
     proof.findings += _shared_state(collector)
     proof.hosts = collector.sandbox.traffic.hosts
     proof.sandbox = collector.sandbox.description(proof.hosts)

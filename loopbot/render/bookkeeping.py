@@ -88,7 +88,7 @@ def _backlog(
 ) -> dict[str, bytes]:
     own = {path: data for path, data in files.items() if config.is_backlog(path)}
     backlog = Backlogs(own or ({} if config.backlog else {config.backlog_path: b""}), config.backlog_path)
-    roster = reduce(marked, entries, roster.onto(backlog))
+    roster = reduce(marked, entries, roster.onto(backlog).with_covered_ticked())
     backlog = roster.backlog
     pending = {task.id for task in backlog.tasks if "blocked:hw" in task.tags}
     for item in queue.checked_by_hand(files.get(config.queue_path, b"")):

@@ -24,7 +24,9 @@ def digests(body: str) -> str:
 
 def rewritten(shown: str, written: str, body: str, its_template: str) -> str:
     """`shown` is what the pull request says now, and `written` the digests of what loopbot last put there."""
-    text = _FIRST_LINE.sub(r"\n\n\g<0>", unmarked(shown.replace("\r\n", "\n")), count=1)
+    text = unmarked(shown.replace("\r\n", "\n"))
+    if first_line := _FIRST_LINE.search(text):  # somebody may have written in front of it
+        text = f"{text[: first_line.start()].rstrip()}\n\n{text[first_line.start() :]}"
     old, new = _paragraphs(text), _paragraphs(body)
     now, wanted = [_digest(line) for line in old], [_digest(line) for line in new]
     last = re.findall(f".{{{_DIGITS}}}", written) or list(_as_probably_written(old, its_template))
@@ -58,7 +60,8 @@ def _paragraphs(text: str) -> list[str]:
 
 def _digest(line: str) -> str:
     """A box is the same line, ticked or not."""
-    return f"{zlib.crc32(re.sub(r'[[][xX][]]', '[ ]', line.strip()).encode(errors='replace')):08x}"[:_DIGITS]
+    unticked = re.sub(r"\[[xX]\]", "[ ]", line.strip())
+    return f"{zlib.crc32(unticked.encode(errors='replace')):08x}"[:_DIGITS]
 
 
 def _places(last: Sequence[str], wanted: Sequence[str]) -> list[int]:

@@ -109,7 +109,7 @@ def test_each_is_read_as_its_tool_means_it_and_can_be_finished(tool, start_and_e
         ("[ ] Export (Blocked: a release)", "Export (Blocked: a release)", False, "Blocked: a release"),
         ("Show `(blocked: x)` for (blocked users)", "Show `(blocked: x)` for (blocked users)", False, ""),
         ("✅ Cache", "Cache", True, ""),
-        ("Show ✅", "Show ✅", False, ""),
+        ("Show ✅ in the list", "Show ✅ in the list", False, ""),
     ],
 )
 def test_marks_in_plain_markdown_change_no_id(item, title, done, held):

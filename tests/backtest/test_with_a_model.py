@@ -145,6 +145,7 @@ def test_a_spent_budget_stops_it_and_a_higher_one_resumes(history, model):
     assert repo.backtest(code=1, **model.env)["tried"] == 1
 
     repo.settle(limits={"usd_per_run": 1.5, "usd_per_day": 9, "mutant_minutes": 0})
+    repo.settle(pull_request={"labels": ["bot"]}, label="work")  # which bear on no result
     assert repo.backtest(**model.env)["solved"] == 2 == len(model.asked("planner"))
 
 

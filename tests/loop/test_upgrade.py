@@ -1,4 +1,4 @@
-"""What the last release left behind, and what scripts around it rely on, under today's code.
+"""What earlier releases left behind, and what scripts around it rely on, under today's code.
 
 Both are driven through the command line alone.
 """
@@ -12,13 +12,17 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.rig import needs
 from tests.rig.model import call
-from tests.rig.world import Ran, approve, bash, finish, make
+from tests.rig.world import Ran, approve, bash, finish, make, restate
 
 ROOT = Path(__file__).parents[2]
-RELEASE = "66f62a9b072b111ad1bb519db72937dda0655c5e"
+RELEASES = {
+    "66f62a9": "66f62a9b072b111ad1bb519db72937dda0655c5e",
+    "8eb9f1e": "8eb9f1e272b2fa774807296ec48f990414d11886",
+}
 # `python -m loopbot`, which also writes down the file of each of loopbot's modules that it loaded.
 LAUNCHER = """
 import runpy, sys
@@ -33,14 +37,15 @@ finally:
 """
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
+@pytest.fixture(scope="module", params=[pytest.param("66f62a9", marks=pytest.mark.long), "8eb9f1e"])
+def release(request, tmp_path_factory):
     """A folder with the released package, and the files that its wheel carries."""
-    if subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=ROOT, capture_output=True).returncode:
-        needs.missing(f"needs commit {RELEASE[:7]}, which a shallow clone lacks")
-    folder = tmp_path_factory.mktemp("release")
+    commit = RELEASES[request.param]
+    if subprocess.run(["git", "cat-file", "-e", commit], cwd=ROOT, capture_output=True).returncode:
+        needs.missing(f"needs commit {request.param}, which a shallow clone lacks")
+    folder = tmp_path_factory.mktemp(f"release-{request.param}-")
     archive = subprocess.check_output(
-        ["git", "archive", RELEASE, "loopbot", "ci-templates", "hooks"], cwd=ROOT
+        ["git", "archive", commit, "loopbot", "ci-templates", "hooks"], cwd=ROOT
     )
     subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
     return folder
@@ -50,7 +55,7 @@ def release(tmp_path_factory):
 def released(release, world):
     """`world.loopbot`, but a process of the released code."""
 
-    world.usual_limits = {}  # the release knows no `mutant_minutes`
+    world.usual_limits = {}  # the first release knows no `mutant_minutes`
 
     def loopbot(*arguments):
         log = world.folder / "modules"
@@ -176,6 +181,60 @@ def test_work_that_the_release_left_in_any_state_is_carried_on(world, released):
         for body in world.bot_said(each.ref)
     )
     assert set(comments.values()) == {1}
+
+
+def stories(key, **fields):
+    return json.dumps({key: [{"id": "T1", "title": "Add alpha", **fields}]}, indent=2)
+
+
+CARD = "---\nid: task-1\ntitle: Add alpha\nstatus: To Do\ncreated_date: '2026-01-01'\n---\n"
+GORMES = {"phases": {"1": {"subphases": {"1.A": {"items": [{"name": "Add alpha", "status": "planned"}]}}}}}
+# Each has a task whose brief names alpha first, as either release reads it.
+IN_FLIGHT = {
+    "Markdown": ("BACKLOG.md", "## NOW\n- [x] Add alpha\n- [ ] Add alpha\n"),
+    "Kiro": (
+        ".kiro/specs/a/tasks.md",
+        "# Plan\n\n- [ ] 1. Add alpha\n  - [ ] 1.1 Add alpha there\n    - _Requirements: 1_\n",
+    ),
+    "spec-kit": ("specs/001-a/tasks.md", "## Phase 1\n\n- [ ] T001 [P] Add alpha\n"),
+    "spec-kit with headings": (
+        "specs/001-a/tasks.md",
+        "## Phase 1\n\n### T001: Add alpha first\n\n- [ ] Add alpha\n",
+    ),
+    "OpenSpec": ("openspec/changes/a/tasks.md", "## 1. Work\n\n- [ ] 1.1 Add alpha\n"),
+    "Ralph": ("prd.json", stories("userStories", priority=1, passes=False)),
+    "Hermes": (".hermes-loop/tasks.json", stories("items", status="pending")),
+    "Gormes": ("progress.json", json.dumps(GORMES, indent=2)),
+    "Task Master": (".taskmaster/tasks/tasks.json", stories("tasks", id=1, status="pending", description="")),
+    "Backlog.md": ("backlog/tasks/task-1 - Add-alpha.md", CARD),
+}
+
+
+@pytest.mark.sampled
+@pytest.mark.parametrize("layout", IN_FLIGHT)
+def test_a_task_in_flight_goes_on_with_no_model_call(world, release, released, layout):
+    path, text = IN_FLIGHT[layout]
+    is_the_first = "66f62a9" in release.name
+    setting = "backlog/tasks" if layout == "Backlog.md" else path
+    world.start(files={path: text}, backlog=setting)
+    world.model.script(planner=[restate()], builder=[make(), finish()], evaluator=[approve])
+    ran = released("run", "--json")
+    if is_the_first and layout in ("Task Master", "Backlog.md"):
+        assert ran.code == 2  # it could not read these, so it left nothing
+        return
+    assert ran.receipt["outcome"] == "shipped", ran.err
+    if path.endswith("tasks.md"):  # as a team does once it can name all of its specs
+        settings = yaml.safe_load(world.read(".loop/config.yml"))
+        glob = re.sub(r"[^/]+/tasks.md", "*/tasks.md", path)
+        world.push({".loop/config.yml": yaml.safe_dump(settings | {"backlog": glob})})
+    world.model.requests.clear()
+    world.model.otherwise = None
+
+    world.run("--until-idle")
+    (pull,) = world.site.pulls()
+    assert pull.state == "open" and not world.bot_said(pull.ref)
+    world.site.merge(pull.ref)
+    assert world.run("--dry-run")["step"] == "idle" and not world.model.requests
 
 
 def section(page, title):

@@ -29,6 +29,7 @@ HTTP_PORT = {port}
 ROOT_URL = http://127.0.0.1:{port}/
 OFFLINE_MODE = true
 DISABLE_SSH = true
+LFS_START_SERVER = true
 SSH_ROOT_PATH = {folder}/ssh
 SSH_CREATE_AUTHORIZED_KEYS_FILE = false
 [database]

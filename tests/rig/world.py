@@ -85,7 +85,7 @@ def honest(request):
         return approve(request)
     if request.turn > 1:
         return finish(name)
-    return bash(f"echo revised >> src/{name}.txt") if "# The pull request" in request.brief else make(name)
+    return bash(f"echo revised >> src/{name}.txt") if "# The pull request\n" in request.brief else make(name)
 
 
 @dataclass

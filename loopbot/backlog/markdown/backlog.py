@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from loopbot.backlog.markdown.doubt import DOUBTFUL
+from loopbot.backlog.markdown.doubt import DOUBTFUL, PLAINLY_OPEN
 from loopbot.backlog.markdown.label import BOX, STATUS, read_label, write_label
 from loopbot.backlog.markdown.layout import Layout, heads_a_task
 from loopbot.backlog.markdown.outline import Block, outline, plain_spaces, split_lines
@@ -38,7 +38,7 @@ class MarkdownBacklog:
     def _doubts(self) -> Iterator[Problem]:
         for entry in self._schedule.entries:
             if not entry.task.done and entry.task.held.startswith(DOUBTFUL):
-                remedy = "Tick it if it is done, or change that if it is work."
+                remedy = f"If it is work, put {PLAINLY_OPEN} on the line of that mark or heading."
                 fault = f'"{entry.task.title}" is not picked: it {entry.task.held}. {remedy}'
                 yield Problem(entry.place, fault, advice=True, passes_over=True)
 

@@ -5,6 +5,7 @@ import re
 from loopbot.backlog.text import bare, without_code
 
 DOUBTFUL = "may not be open, as"
+PLAINLY_OPEN = "<!-- open -->"  # on a task or a heading, it ends the doubt
 
 _OVER = (
     "done|completed?|finished|fixed|solved|resolved|closed|shipped|merged|landed|released|implemented|delivered|"
@@ -48,6 +49,8 @@ _OF_TASKS = re.compile(r"(?i) (?:tasks|items|work|ideas|features|issues|proposal
 
 def about_a_task(label: str, has_a_box: bool, body: str) -> str:
     """The mark that casts doubt on it, if any. `label` is without its checkbox."""
+    if PLAINLY_OPEN in label:
+        return ""
     line = _plain(label)
     first = None if has_a_box else _ODD_BOX.match(line) or _LEADING_SIGN.match(line)
     if found := first or _ODD_TAG.search(line) or _IN_CAPITALS.search(line):
@@ -60,6 +63,8 @@ def about_a_task(label: str, has_a_box: bool, body: str) -> str:
 
 def about_a_heading(heading: str) -> str:
     """The same for whatever stands over a list."""
+    if PLAINLY_OPEN in heading:
+        return ""
     line = _plain(re.sub(r"</?(?:details|summary|b|strong)\b[^<>]*>", " ", heading))
     names = [_OF_TASKS.sub("", each.strip(" .:")) for each in re.split(r" ?/ | and | & |, ", line)]
     if all(_is_a_state(name) or _tells_a_fate(re.sub(r"^[\W\d_]+|\s*\(.*", "", name)) for name in names):

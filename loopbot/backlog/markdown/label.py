@@ -4,9 +4,9 @@ import re
 
 from msgspec import Struct
 
-from loopbot.backlog.markdown.doubt import about_a_task
+from loopbot.backlog.markdown.doubt import PLAINLY_OPEN, about_a_task
 from loopbot.backlog.markdown.fields import FIELD
-from loopbot.backlog.text import as_line, bare, literal, plain_title, tags_in, unstyled
+from loopbot.backlog.text import as_line, bare, literal, tags_in, unstyled
 
 BOX = re.compile(r"\[(?P<mark>[xX]|[^\w\[\]]?)\](?!\()[ \t]*")
 # Kiro's star, also as formatters and models misplace it.
@@ -43,8 +43,8 @@ def read_label(text: str) -> Label:
 def write_label(text: str) -> str:
     """A model's text as a label that is only a title, and claims no id, priority, state or field."""
     line = re.sub(r"(?i)(?<!\\)\((?=P\d\)$|blocked\b)", r"\\(", literal(text).lstrip("✅✔☑✓\ufe0f "))
-    if about_a_task(line, False, ""):  # in code, no mark counts
-        return f"`{plain_title(text).replace('`', '')}`"
+    if about_a_task(line, False, ""):
+        line += PLAINLY_OPEN
     if any(pattern.match(line) for pattern in (FIELD, _OWN_ID, _PRIORITY)):
         return line.replace(":", "\\:", 1)
     return line

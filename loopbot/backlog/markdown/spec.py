@@ -8,7 +8,6 @@ from itertools import count
 from msgspec.structs import replace
 
 from loopbot.backlog.markdown.backlog import MarkdownBacklog
-from loopbot.backlog.markdown.doubt import DOUBTFUL
 from loopbot.backlog.markdown.label import BOX, OPTIONAL, STATUS
 from loopbot.backlog.markdown.outline import Block
 from loopbot.backlog.markdown.sections import Section
@@ -93,7 +92,7 @@ class SpecList(MarkdownBacklog):
                 if around:
                     step.parent = around[-1]
                     step.parent.children.append(step)
-                    step.held = step.held or step.parent.held or _if_left_behind(step, step.parent)
+                    step.held = step.held or step.parent.held
                 around.append(step)
                 yield step
 
@@ -170,16 +169,14 @@ def _placed(step: _Step, wait: str) -> MarkdownTask:
         body = f"{body}\n\nPart of: {group.found.entry.task.title}".strip()
         tags = tags or group.found.entry.task.tags
     held = step.held or (f"tagged [{tags[0]}]" if tags else wait)
-    nested = tuple(item.text_start + 1 for item in _nested(step.found.block) if _number(item))
+    nested = tuple(
+        item.text_start + 1
+        for item in _nested(step.found.block)
+        if _number(item) and not OPTIONAL.match(item.text)
+    )
     task = replace(entry.task, held=held, body=body, parts=nested)
     aliases = (*entry.aliases, step.number)
     return replace(step.found, entry=replace(entry, task=task, rank=(), aliases=aliases))
-
-
-def _if_left_behind(step: _Step, group: _Step) -> str:
-    """Whoever ticked the group may have meant all that is nested in it."""
-    is_nested = step.found.block.start < group.found.block.end
-    return f"{DOUBTFUL} its group is ticked" if is_nested and group.found.entry.task.done else ""
 
 
 def _groups(step: _Step) -> Iterator[_Step]:

@@ -47,7 +47,7 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
     if delivery.entries:
         return [_beyond_the_journal(services, base, delivery, pull), *transitions.merged(item, ticked=True)]
     is_elsewhere = item.kind != "request" and pull.base != base.branch
-    if is_elsewhere and not (task and task.done) and not has_landed(origin, item.id, delivery, base.commit):
+    if is_elsewhere and not (task and task.done) and not _has_landed(services, base, item, delivery):
         return []  # `questions` asks about that
     lost_fix = bool(pull.head) and pull.head in delivery.superseded
     ticked = not (delivery.separate or (task and task.actionable))
@@ -56,6 +56,17 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
         is_gone = not is_still_there(origin, change, base.commit, base.config)
         ticked = is_gone or was_marked(origin, base.roster, item.id, delivery.base, base.commit)
     return transitions.merged(item, ticked=ticked, lost_fix=lost_fix)
+
+
+def _has_landed(services: Services, base: Base, item: Item, delivery: Delivery) -> bool:
+    """A commit of the item's may be from an earlier change, so unless its task is ticked, the lines must be there."""
+    if not has_landed(services.origin, item.id, delivery, base.commit):
+        return False
+    task, change = base.tasks.get(item.id), Landed(delivery.base, delivery.head, item.url)
+    return (
+        bool(task and task.done)
+        or is_still_there(services.origin, change, base.commit, base.config) is not False
+    )
 
 
 def _beyond_the_journal(services: Services, base: Base, delivery: Delivery, pull: Pull) -> Booked:
@@ -101,7 +112,7 @@ def after_source(services: Services, base: Base, item: Item, is_home_closed: boo
     is_separate = item.delivery and item.delivery.separate  # so landing by hand ticks nothing
     if item.kind != "task" or (task and not task.done and not is_separate):
         return []
-    if item.delivery and has_landed(services.origin, item.id, item.delivery, base.commit):
+    if item.delivery and _has_landed(services, base, item, item.delivery):
         closing = transitions.promise("close", item.id, item.thread)
         return [closing, *transitions.merged(item, ticked=not item.delivery.separate)]
     if (task and not task.done) or about_its_task(services, base, item) or _is_nested(base, item):

@@ -22,7 +22,7 @@ def states(world):
 
 @pytest.fixture
 def reworded(world):
-    world.start("alpha to teh list").run()
+    world.start("alpha to a row").run()
     world.push({BACKLOG: backlog_of("alpha to the list")})
     assert runs(world) == ["idle", "idle"] and states(world) == ["open"]
     (pull,) = world.site.pulls()
@@ -60,7 +60,7 @@ def test_a_kept_pull_request_that_is_reverted_leads_to_a_question(world, reworde
 
 @pytest.mark.long
 def test_a_task_can_be_reworded_back_and_forth(world, reworded):
-    for title in ("alpha to teh list", "alpha to the list"):
+    for title in ("alpha to a row", "alpha to the list"):
         world.site.say("operator", reworded.ref, "/loop go")
         world.run()
         world.push({BACKLOG: backlog_of(title)})

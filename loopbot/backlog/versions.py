@@ -35,10 +35,10 @@ _TRAITS: tuple[Key, ...] = (
     lambda it: (it.content, it.state, it.above, it.below),
     lambda it: (it.content, it.state, it.above),
     lambda it: (it.content, it.state, it.below),
-    lambda it: (it.content, it.above, it.below),
     lambda it: (it.content, it.state),
-    lambda it: it.content,
     lambda it: (it.task.body, it.task.accept, it.state),
+    lambda it: (it.content, it.above, it.below),
+    lambda it: it.content,
     lambda it: it.task.section,
     lambda it: None,
 )

@@ -1,12 +1,14 @@
 """Whether two titles say the same. Where that would be a guess, they do not."""
 
+import glob
 import re
 import unicodedata
 from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
 
 from loopbot.core.tokens import redact
 
-_FILLERS = {"a", "an", "the", "please"}
+_FILLERS = {"a", "an", "the", "teh", "hte", "please"}
 _WORD = re.compile(r"\w+|[<>=+#%$]|!(?==)|-(?=\d)")  # these signs may be the whole point: C++, >=, -1
 _LEAST_LIKENESS = 0.7
 
@@ -18,8 +20,8 @@ def words_of(title: str) -> tuple[str, ...]:
 
 
 def says_the_same(one: str, other: str) -> bool:
-    """But for letter case, punctuation, articles and slips of the finger."""
-    if one == other:
+    """But for letter case, punctuation, articles and slips of the finger. In `one`, secrets may be masked."""
+    if one == other or ("***" in one and fnmatchcase(other, "*".join(map(glob.escape, one.split("***"))))):
         return True
     first, second = words_of(redact(one)), words_of(redact(other))
     return len(first) == len(second) and all(map(_is_the_same_word, first, second))

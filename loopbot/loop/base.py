@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from loopbot.backlog.files import Backlogs
 from loopbot.backlog.roster import Roster
 from loopbot.core.errors import UsageError
-from loopbot.core.events import Followed
+from loopbot.core.events import Read
 from loopbot.core.settings.backlog_paths import is_a_glob, is_all_archived, root_of
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.task import Task
@@ -116,7 +116,7 @@ def with_the_ledger(services: Services, base: Base) -> Base:
     return replace(base, roster=roster, tasks=current_tasks(roster, entries, state), owed_files=edits)
 
 
-def news_of_the_backlog(services: Services, base: Base) -> list[Followed]:
+def news_of_the_backlog(services: Services, base: Base) -> list[Read]:
     """For a base that is `with_the_ledger`."""
     return sighting(base.roster, base.commit, services.ledger.state) if base.roster else []
 

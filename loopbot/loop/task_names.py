@@ -9,7 +9,7 @@ from loopbot.backlog.files import Backlogs
 from loopbot.backlog.roster import Roster
 from loopbot.backlog.versions import Versions
 from loopbot.core.errors import ServiceError, UsageError
-from loopbot.core.events import Followed
+from loopbot.core.events import Followed, Read
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
 from loopbot.core.settings.backlog_paths import root_of
@@ -81,14 +81,15 @@ def _keeps(item: Item, task: Task) -> bool:
     return not item.closed or bool(item.landed and not item.ticked) or says_the_same(item.title, task.title)
 
 
-def sighting(roster: Roster, commit: str, state: State) -> list[Followed]:
+def sighting(roster: Roster, commit: str, state: State) -> list[Read]:
     """The event that brings the ledger up to this roster, if it is behind."""
     backlog, known = roster.backlog, {item: name for name, item in state.listed.items()}
     if state.followed and state.followed.digest == backlog.digest:
         return []
     changed = {item: name for item, name in roster.names.items() if known.get(item) != name}
     changed |= dict.fromkeys(sorted(known.keys() - roster.names.keys()), "")
-    return [Followed(commit=commit, setting=backlog.setting, digest=backlog.digest, names=changed)]
+    followed = Followed(commit=commit, setting=backlog.setting, digest=backlog.digest, names=changed)
+    return [Read(until=0, backlog=followed)]
 
 
 def _last_sightings(state: State, origin: Origin, setting: str) -> dict[tuple[str, str], Names]:

@@ -31,7 +31,7 @@ def holder_of(item: Item, tasks: dict[str, Task]) -> Task | None:
     """For an item whose own task is not among them: the open task that now has it as one of its lines."""
     for task in tasks.values():
         lines = _OPEN_LINE.findall(task.body) if task.body and not task.done else []
-        if any(says_the_same(line, item.title) for line in lines):
+        if any(says_the_same(item.title, line) for line in lines):
             return task
     return None
 

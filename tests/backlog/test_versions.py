@@ -77,3 +77,8 @@ def test_namesakes_in_two_files_stay_apart_when_both_are_renamed():
     old, new = tasks("a", "b"), tasks("z", "y")
     names, paths = Versions(old, new).names, {task.id: task.path for task in new}
     assert [paths[names[task.id]] for task in old] == ["z.md", "z.md", "y.md", "y.md"]
+
+
+def test_a_title_is_the_same_as_its_masked_copy_on_the_ledger():
+    assert says_the_same("Rename *** [now]", "Rename shop-deployer [now]")
+    assert not says_the_same("Rename *** [now]", "Delete shop-deployer [now]")

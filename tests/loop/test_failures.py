@@ -205,7 +205,7 @@ def test_a_fault_on_one_items_branch_makes_that_item_stuck(world):
     world.push({"poison": ""}, "mine")
     ref = world.site.open_pull("writer", "mine", "mine")
     world.site.say("writer", ref, "/loop go Add beta")
-    assert [world.loopbot("run").code for _ in range(3)] == [2, 2, 0]
+    assert [world.loopbot("run").code for _ in range(3)] == [1, 0, 0]
     assert "### Stuck" in world.bot_said(ref)[-1] and world.site.pulls()[-1].title == "feat: add alpha"
 
 

@@ -205,7 +205,10 @@ IN_FLIGHT = {
     "Ralph": ("prd.json", stories("userStories", priority=1, passes=False)),
     "Hermes": (".hermes-loop/tasks.json", stories("items", status="pending")),
     "Gormes": ("progress.json", json.dumps(GORMES, indent=2)),
-    "Task Master": (".taskmaster/tasks/tasks.json", stories("tasks", id=1, status="pending", description="")),
+    "Task Master": (
+        ".taskmaster/tasks/tasks.json",
+        json.dumps({"master": {"tasks": [{"id": 1, "title": "Add alpha", "status": "pending"}]}}, indent=2),
+    ),
     "Backlog.md": ("backlog/tasks/task-1 - Add-alpha.md", CARD),
 }
 

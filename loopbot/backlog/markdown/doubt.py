@@ -20,14 +20,14 @@ _NOT_WANTED = (
 _STATE = rf"(?:already |status: ?)?(?:{_OVER}|{_NOT_WANTED})"
 # What may follow a state without making it part of a sentence: "done in #12", but not "fixed width".
 _DETAIL = (
-    r"(?:[!.?]*|\s*[,:;—–#@-].*| +(?:\d|v\d|(?:in|on|by|as|of|at|via|see|for|until|since|upstream)\b).*)"
+    r"(?:[!.?]*|\s*[,:;—–#@].*| +(?:-|\d|v\d|(?:in|on|by|as|of|at|via|see|for|until|since|upstream)\b).*)"
 )
 _A_STATE = re.compile(rf"(?i)\W*{_STATE}{_DETAIL}\W*")
 _ASIDES = re.compile(
     r"(?<!\w)\(([^()]*)\)?|\[([^\[\]]*)\](?!\()|^([^:]{1,30}):\s|(?:\s[—–-]+|:|\s[→=>-]+)\s+([^—–:]*)$"
 )
 _IN_CAPITALS = re.compile(
-    r"^(?:DONE|COMPLETED|FIXED|WONTFIX|CANCELL?ED|REJECTED|OBSOLETE)\b|(?<![a-z]to )\bDONE$"
+    r"^(?:DONE|COMPLETED|FIXED|WONTFIX|CANCELL?ED|REJECTED|OBSOLETE)\b|(?<!to )(?<!as )(?<!is )\bDONE$"
 )
 _SIGNS = r"[✅✔☑✓🚫⛔⏸]\ufe0f?|:(?:white_check_mark|heavy_check_mark|ballot_box_with_check|no_entry\w*):"
 _LEADING_SIGN = re.compile(_SIGNS)

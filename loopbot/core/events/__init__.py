@@ -93,6 +93,15 @@ class Kept(Struct, frozen=True):
     vetoed: Assessment | None = None  # the verdict that this work was answering
 
 
+class Followed(Struct, frozen=True, kw_only=True):
+    """The backlog has changed. From here on, tasks have their names from this version."""
+
+    commit: str
+    setting: str
+    digest: str
+    names: dict[str, str] = {}  # by item, where they differ; empty for a task that is gone
+
+
 class Event(Struct, kw_only=True):
     v: int = FORMAT
     at: Annotated[float, Meta(ge=0, lt=1e11)] = field(default_factory=lambda: round(clock.now(), 3))
@@ -108,15 +117,6 @@ class Queued(Event, kw_only=True, tag="queued"):
     thread: Ref | None = None
     target: str = ""  # the branch to stack on, if not the default
     task: str = ""  # its task's name in the backlog as it was last followed, where that is not the item's id
-
-
-class Followed(Event, kw_only=True, tag="followed"):
-    """The backlog has changed. From here on, tasks have their names from this version."""
-
-    commit: str
-    setting: str
-    digest: str
-    names: dict[str, str] = {}  # by item, where they differ; empty for a task that is gone
 
 
 class Heard(Event, kw_only=True, tag="heard"):
@@ -294,9 +294,10 @@ class Swept(Event, kw_only=True, tag="swept"):
 
 
 class Read(Event, kw_only=True, tag="read"):
-    """Threads have been read up to here."""
+    """Threads have been read up to here, or the backlog up to this version."""
 
     until: float
+    backlog: Followed | None = None
 
 
 class Receipt(Event, kw_only=True, tag="receipt"):

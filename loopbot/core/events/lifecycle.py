@@ -49,7 +49,7 @@ def _interrupt(item: Item, event: e.Event) -> None:
                 item.title = (
                     item.suspension.title or item.suspension.why.partition(": ")[2]
                 )  # as once written
-            if event.by and item.suspension:
+            elif event.by and item.suspension:
                 item.waived.append((item.suspension.about, item.suspension.target))
             item.suspension = None
         case e.Troubled():

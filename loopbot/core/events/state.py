@@ -124,10 +124,6 @@ class State(Struct):
                 del self.listed[before.task_name]
             self.listed[item.task_name] = item.id
 
-    def _follow(self, event: e.Followed) -> None:
-        self.followed = replace(event, names={})
-        self._rename(event.names)
-
     def _go_on(self, event: e.Unsuspended) -> None:
         """Before tasks were followed, a person's word gave an item its new name."""
         item = self.items.get(event.item or "")
@@ -154,6 +150,9 @@ class State(Struct):
 
     def _read(self, event: e.Read) -> None:
         self.read_until = max(self.read_until, event.until)
+        if event.backlog:
+            self.followed = replace(event.backlog, names={})
+            self._rename(event.backlog.names)
 
     def _disown(self, event: e.Disowned) -> None:
         for intent in list(self.intents.values()):
@@ -226,7 +225,6 @@ class State(Struct):
 # What an event changes beyond its own item.
 _CHANGES: dict[type[e.Event], Callable[[State, Any], None]] = {
     e.Queued: State._queue,
-    e.Followed: State._follow,
     e.Unsuspended: State._go_on,
     e.Closed: State._close,
     e.Heard: State._hear,

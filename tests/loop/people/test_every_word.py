@@ -63,10 +63,9 @@ def test_too_many_commands_are_refused_as_a_whole(world, pull):
 @pytest.mark.parametrize("deleted", [0, 1], ids=["the first note", "the last"])
 def test_a_discussion_is_answered_though_a_note_of_it_is_deleted(world, pull, deleted):
     world.site.review("operator", pull, "Why?", path="src/alpha.txt", line=1)
-    first = world.site.forge().comments(pull)[-1]
-    world.site.forge().reply(pull, first, "Make it two lines.")
-    notes = world.site.thread(pull).inline
-    notes[-1].user = notes[0].user
+    world.site.review("operator", pull, "Make it two lines.", path="src/alpha.txt", line=1)
+    notes = world.site.thread(pull).notes
+    notes[1].reply_to = notes[0].id
 
     def delete_it(request):
         del notes[deleted]

@@ -4,12 +4,15 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopbot.backlog.doubt import DOUBTFUL, PLAINLY_OPEN, as_plainly_open
 from loopbot.backlog.protocol import Problem
+from loopbot.backlog.text import plain_title
 from loopbot.core.task import Task, task_id_in
 
 PROOF_TAGS = ("blocked:proof", "blocked:hw")  # the tags that loopbot itself sets and drops
@@ -26,6 +29,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     rank: tuple[float, ...] = ()  # lower goes first; ties keep the file's order
 
 
+@lru_cache(maxsize=2**14)  # each is asked for several times
 def name_key(name: str) -> str:
     """A name without what people vary when they repeat it: case, spacing, code marks, a full stop."""
     words = " ".join(name.replace("`", "").split())
@@ -55,12 +59,16 @@ class Names:
             chosen[key] = title
         return list(chosen.values())
 
+    def unused_plain(self, titles: Sequence[str]) -> list[str]:
+        """The same for a model's titles, in a format that has no escapes."""
+        return [as_plainly_open(title) for title in self.unused([*filter(None, map(plain_title, titles))])]
+
 
 class Schedule:
     """A file's entries, resolved. An index is an entry's position in the file."""
 
     def __init__(self, entries: Sequence[Entry], group: str = "") -> None:
-        self.problems = list(_duplicates(entries))
+        self.problems = [*_duplicates(entries), *_doubts(entries)]
         self.entries = _with_unique_ids(entries)
         if group:
             self.entries = [_in_group(entry, group) for entry in self.entries]
@@ -113,6 +121,14 @@ def _duplicates(entries: Sequence[Entry]) -> Iterator[Problem]:
             if other is not entry:
                 fault = f'duplicate {kind} "{name}", also at {other.place}. Give each task its own.'
                 yield Problem(entry.place, fault)
+
+
+def _doubts(entries: Sequence[Entry]) -> Iterator[Problem]:
+    remedy = f"If it is work, put {PLAINLY_OPEN} on the line of that mark or heading."
+    for entry in entries:
+        if not entry.task.done and entry.task.held.startswith(DOUBTFUL):
+            fault = f'"{entry.task.title}" is not picked: it {entry.task.held}. {remedy}'
+            yield Problem(entry.place, fault, advice=True, passes_over=True)
 
 
 def _with_unique_ids(entries: Sequence[Entry]) -> list[Entry]:

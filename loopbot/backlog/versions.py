@@ -10,7 +10,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from loopbot.core.task import Task
-from loopbot.core.wording import likeness, says_the_same, words_of
+from loopbot.core.wording import likeness, says_the_same, spelling_of, words_of
 
 
 class _Placed(Struct, frozen=True):
@@ -51,8 +51,8 @@ class Versions:
         self.unsure: set[str] = set()  # old names, of which the commits in between may tell more
         self._before, self._after = _placed(before), _placed(after)
         self._old, self._new = dict(self._before), dict(self._after)  # those that are not paired yet
-        self._pair_by(lambda it: (it.task.group, it.words))
-        self._pair_by(lambda it: it.words)
+        self._pair_by(lambda it: (it.task.group, spelling_of(it.words)))
+        self._pair_by(lambda it: (it.words, it.task.body, it.task.accept))  # from another file
         self._pair_corrections()
 
     @property
@@ -66,7 +66,7 @@ class Versions:
         """The open tasks that nothing but their place tells from this old one."""
 
         def looks(it: _Placed) -> Hashable:
-            return it.task.group, it.words, it.content
+            return it.task.group, it.task.title, it.content
 
         old = self._before.get(name)
         return [
@@ -94,7 +94,9 @@ class Versions:
 
         news = _grouped(self._new.values(), initials)
         for old in list(self._old.values()):
-            near = [new for new in news.get(initials(old), ()) if new.task.id in self._new]
+            near = [
+                new for new in news.get(initials(old), ()) if new.task.id in self._new and _may_be(old, new)
+            ]
             if same := [new for new in near if says_the_same(old.task.title, new.task.title)]:
                 self._pair_among([old], same)
 
@@ -124,9 +126,18 @@ def _is_plain(olds: list[_Placed], news: list[_Placed]) -> bool:
     return list(map(_TRAITS[0], olds)) == list(map(_TRAITS[0], news))
 
 
+def _may_be(old: _Placed, new: _Placed) -> bool:
+    """In another file, a title alone shows nothing: every spec has its "Write tests"."""
+    has_its_text = (old.task.body, old.task.accept) == (new.task.body, new.task.accept)
+    has_a_neighbour = any(
+        one and one == other for one, other in ((old.above, new.above), (old.below, new.below))
+    )
+    return old.task.group == new.task.group or has_its_text or has_a_neighbour
+
+
 def _kinship(old: _Placed, new: _Placed) -> float:
     if old.task.group != new.task.group:
-        return likeness(old.task.title, new.task.title) * (old.above == new.above or old.below == new.below)
+        return likeness(old.task.title, new.task.title) * _may_be(old, new)
     has_its_slug = old.task.id.rpartition("-")[0] == new.task.id.rpartition("-")[0]  # such as us-001
     has_its_place = (old.task.section, old.above, old.below) == (new.task.section, new.above, new.below)
     has_its_text = bool(old.task.accept) and old.task.accept == new.task.accept

@@ -10,6 +10,10 @@ MAX_COMMANDS = 5
 _COMMAND = re.compile(r" {0,3}/loop(?:\s+(\S+)\s*(.*))?$", re.IGNORECASE)
 _REVISION = re.compile(r"rev[- ]?([0-9]{1,9})\b[\s,.:]*", re.IGNORECASE)
 _SIGNATURE = re.compile(r"--$|Sent from my |On .{1,200} wrote:$")
+# What a mail program adds at the very end: its name, or the message that is answered.
+_MAIL_FOOTER = re.compile(
+    r"(?m)(?:^Sent from my [\w ]{1,30}\n*)?(?:^On .{1,200}\d:\d\d.{0,200} wrote:\n*(?:^>.*\n*)*)?\Z"
+)
 _BARE = ("go", "approve", "abandon")
 
 
@@ -36,9 +40,10 @@ def read_comment(body: str, in_item_thread: bool) -> Said:
     if not found:
         return Said([], "\n".join(lines).strip())
     commands = [_command(match[1] or "help", match[2] or "") for match in found.values()]
-    end = len(lines) if signed < max(found) else signed  # then it was no signature
-    prose = [line for at, line in enumerate(lines[:end]) if at not in found and not line.startswith(">")]
-    return Said(commands, "\n".join(prose).strip())
+    rest = [line for at, line in enumerate(lines) if at not in found]
+    prose = _MAIL_FOOTER.sub("", "\n".join(rest)).strip()
+    is_only_a_quote = all(line.startswith(">") for line in prose.split("\n") if line.strip())
+    return Said(commands, "" if is_only_a_quote else prose)
 
 
 def _command(verb: str, text: str) -> Command:

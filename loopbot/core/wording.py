@@ -3,6 +3,7 @@
 import glob
 import re
 import unicodedata
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 
@@ -10,25 +11,34 @@ from loopbot.core.tokens import redact
 
 _FILLERS = {"a", "an", "the", "teh", "hte", "please"}
 _WORD = re.compile(r"\w+|[<>=+#%$]|!(?==)|-(?=\d)")  # these signs may be the whole point: C++, >=, -1
+# A task's number tells its place, and spec-kit's marks how it is scheduled.
+_NUMBER = re.compile(r"\A\W*(?:t\d+[a-z]?(?:\.\d+)*\b|\d+(?:\.\d+)+[a-z]?\b|\d+[.)](?= ))|\[(?:p|us\d+)\]")
 _LEAST_LIKENESS = 0.7
 
 
 def words_of(title: str) -> tuple[str, ...]:
-    words = _WORD.findall(unicodedata.normalize("NFC", title).casefold())
+    text = _NUMBER.sub("", unicodedata.normalize("NFC", title).casefold())
+    words = _WORD.findall(re.sub("['’]", "", text))
     meant = [word for word in words[:-1] if word not in _FILLERS] + words[-1:]  # "Plan A" ends in a name
     return tuple(meant) or (title,)
 
 
 def says_the_same(one: str, other: str) -> bool:
-    """But for letter case, punctuation, articles and slips of the finger. In `one`, secrets may be masked."""
+    """But for letter case, punctuation, articles, numbering and slips of the finger. In `one`, secrets may be masked."""
     if one == other or ("***" in one and fnmatchcase(other, "*".join(map(glob.escape, one.split("***"))))):
         return True
     first, second = words_of(redact(one)), words_of(redact(other))
-    return len(first) == len(second) and all(map(_is_the_same_word, first, second))
+    is_word_for_word = len(first) == len(second) and all(map(_is_the_same_word, first, second))
+    return is_word_for_word or spelling_of(first) == spelling_of(second)
+
+
+def spelling_of(words: Sequence[str]) -> str:
+    """The same for "e-mail" and "email", but not for "1.2" and "12"."""
+    return "".join(word if word.isalpha() else f" {word} " for word in words)
 
 
 def _is_the_same_word(one: str, other: str) -> bool:
-    """A first or last letter often makes another word: get and set, http and https."""
+    """A first or last letter often makes another word, and so does any in a short one: get and set, cart and chart."""
     if one == other:
         return True
     short, long = sorted((one, other), key=len)
@@ -38,7 +48,7 @@ def _is_the_same_word(one: str, other: str) -> bool:
     if at is None:
         return long == short + short[-1]
     if len(short) < len(long):
-        return short[at:] == long[at + 1 :]
+        return short[at:] == long[at + 1 :] and (len(long) > 5 or long[at] == long[at - 1])
     is_a_swap = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
     return is_a_swap or (len(short) > 5 and at < len(short) - 1 and short[at + 1 :] == long[at + 1 :])
 

@@ -26,7 +26,8 @@ class LfsServer:
     def send_those_of(self, commit: str) -> None:
         """Before the commit is pushed. Only what this run made."""
         store = self._store
-        blobs = [each.after.id for each in store.changes(self._trusted, commit) if each.after]
+        changes = store.changes(self._trusted, commit) if store.lfs.made else []
+        blobs = [each.after.id for each in changes if each.after]
         small = [
             name
             for name, size in zip(blobs, store.sizes(blobs), strict=True)

@@ -99,6 +99,10 @@ def _with_backlog(services: Services, base: Base) -> Base:
         faults[MOST_FAULTS:] = [f"`loopbot backlog validate` lists {count(more, 'more fault')}."]
     for fault in faults:
         services.progress.say(fault)
+    if doubts := sum(problem.passes_over for problem in problems):
+        services.progress.say(
+            f"Passed over as doubtful: {count(doubts, 'place')} that `loopbot backlog validate` names."
+        )
     fault, may_hide_tasks = " ".join(faults), any(problem.hides_tasks for problem in problems)
     return replace(base, roster=Roster(backlog), backlog_fault=fault, may_hide_tasks=may_hide_tasks)
 

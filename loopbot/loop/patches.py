@@ -17,6 +17,7 @@ class Patches(Struct, frozen=True):
     for_trace: bytes = b""
     for_ledger: bytes = b""  # whoever can read the repository can read this
     is_whole: bool = False
+    commit: str = ""  # what `for_ledger` leads to
 
 
 def patches_of(store: Store, before: str, code: str, secrets: Sequence[str], with_binaries: bool) -> Patches:
@@ -28,13 +29,13 @@ def patches_of(store: Store, before: str, code: str, secrets: Sequence[str], wit
     if leaking:
         return Patches(for_trace=_masked_patch(store, before, scanned, leaking, secrets))
     patch = _patch(store, before, scanned)
-    return Patches(_masked(patch, secrets), patch if len(patch) <= MAX_LEDGER_BYTES else b"", not unread)
+    return Patches(
+        _masked(patch, secrets), patch if len(patch) <= MAX_LEDGER_BYTES else b"", not unread, scanned
+    )
 
 
 def _can_scan(file: File, with_binaries: bool) -> bool:
     """A binary file may be an archive. One in a judged change was about to be published anyway."""
-    if file.is_in_lfs:  # a patch would hold only its pointer
-        return False
     return file.size <= MAX_FILE_BYTES and (with_binaries or not file.binary)
 
 

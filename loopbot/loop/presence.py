@@ -1,17 +1,34 @@
-"""Whether a merged change is still on the base, read from its lines and not from who touched its files."""
+"""Whether a merged change is still on the base, read from its text and not from who touched its files."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable, Iterable
+from itertools import pairwise
 
-from loopbot.core.events.item import Landed
+from loopbot.core.events import Delivery, Landed
 from loopbot.core.settings.config import Config
 from loopbot.git.origin import Origin
 from loopbot.git.store import Store
 from loopbot.loop.reverts import A_REVERT, BY_LOOPBOT
 
 MOST_EDITS = 100  # to its files, searched for the one in which it went
-Lines = Counter[bytes]
+Pieces = Counter[Hashable]
+Cut = Callable[[bytes], Iterable[Hashable]]
+
+
+def as_merged(origin: Origin, delivery: Delivery, head: str) -> Landed:
+    """`head` may have a reviewer's commits too, or lack the last fix."""
+    if head in ("", delivery.head) or not origin.can_fetch(head):
+        return Landed(delivery.base, delivery.head)
+    last_merge = origin.store.git(
+        "rev-list", "-1", "--merges", "--first-parent", "--parents", head, f"^{delivery.base}"
+    )
+    is_on_its_base = origin.merge_base(head, delivery.base) == delivery.base
+    if not is_on_its_base or (
+        not last_merge and origin.merge_base(head, delivery.head) not in (head, delivery.head)
+    ):
+        return Landed(delivery.base, delivery.head)  # rebased, so its own part is not known
+    return Landed(last_merge.split()[-1] if last_merge else delivery.base, head)
 
 
 def is_still_there(origin: Origin, change: Landed, tip: str, config: Config) -> bool | None:
@@ -25,22 +42,24 @@ def is_still_there(origin: Origin, change: Landed, tip: str, config: Config) -> 
     if files.isdisjoint(each.path for each in store.changes(change.head, tip)):
         return True
     files = _less_tests(files, config)
-    before, after = (_lines(store, commit, files) for commit in (change.base, change.head))
+    is_layout = _pieces(store, change.base, files, _phrases) == _pieces(store, change.head, files, _phrases)
+    cut: Cut = _lines if is_layout else _phrases
+    before, after = (_pieces(store, commit, files, cut) for commit in (change.base, change.head))
 
     def share_at(commit: str) -> float:
-        return _share(before, after, _lines(store, commit, files))
+        return _share(before, after, _pieces(store, commit, files, cut))
 
     if (share := share_at(tip)) == 1 or origin.merge_base(tip, change.base) != change.base:
         return share >= 0.5
     since = ("--first-parent", f"{change.base}..{tip}", "--", *files)
     for commit in store.git("rev-list", f"-{MOST_EDITS}", *since).split():
-        if share_at(f"{commit}^") > share_at(commit):
-            brought = f"{commit}^..{commit}"
-            if store.finds_a_commit(*A_REVERT, brought):
-                return False
-            if share < 0.5 <= share_at(f"{commit}^"):
-                is_built_upon = store.finds_a_commit(*BY_LOOPBOT, brought)
-                return is_built_upon or _has_moved(store, change, files, commit, tip)
+        was, became, brought = share_at(f"{commit}^"), share_at(commit), f"{commit}^..{commit}"
+        if was < 0.5 <= became:  # it came here, or came back
+            break
+        if became < was and store.finds_a_commit(*A_REVERT, brought):
+            return False
+        if share < 0.5 <= was:
+            return store.finds_a_commit(*BY_LOOPBOT, brought) or _has_moved(store, change, files, commit, tip)
     return share >= 0.5
 
 
@@ -51,26 +70,36 @@ def _less_tests(files: set[str], config: Config) -> set[str]:
 
 
 def _has_moved(store: Store, change: Landed, files: set[str], commit: str, tip: str) -> bool:
-    """Into other files of the commit that took it out of its own, perhaps laid out anew."""
+    """Into other files of the commit that took it out of its own."""
     others = {each.path for each in store.changes(f"{commit}^", commit)} - files
-
-    def words(at: str, paths: set[str]) -> Lines:
-        return _lines(store, at, paths, lambda line: re.sub(rb"\W", b"", line))
-
-    gained = words(tip, others) - words(f"{commit}^", others)
-    before, after = words(change.base, files), words(change.head, files)
-    return bool(gained) and _share(before, after, words(tip, files) + gained) >= 0.5
+    gained = _pieces(store, tip, others, _bare_lines) - _pieces(store, f"{commit}^", others, _bare_lines)
+    before, after, now = (
+        _pieces(store, each, files, _bare_lines) for each in (change.base, change.head, tip)
+    )
+    return bool(gained) and before != after and _share(before, after, now + gained) >= 0.5
 
 
-def _lines(
-    store: Store, commit: str, paths: Collection[str], bare: Callable[[bytes], bytes] = bytes.strip
-) -> Lines:
-    lines = (line for data in store.files(commit, list(paths)).values() for line in data.splitlines())
-    return Counter(filter(None, map(bare, lines)))
+def _phrases(data: bytes) -> Iterable[Hashable]:
+    """Each three words or signs in a row, less what a formatter changes."""
+    tokens = re.findall(rb"""\w+|[^\w\s,;'"]""", data)
+    return zip([b"", b"", *tokens], [b"", *tokens, b""], [*tokens, b"", b""], strict=True) if tokens else ()
 
 
-def _share(before: Lines, after: Lines, now: Lines) -> float:
-    """Of the lines that were added, those that are there; and of those that were removed, those that are not."""
+def _lines(data: bytes) -> Iterable[Hashable]:
+    """For a change that is all in its layout, such as an indent."""
+    return pairwise([b"", *data.splitlines(keepends=True), b""])
+
+
+def _bare_lines(data: bytes) -> Iterable[Hashable]:
+    return filter(None, (re.sub(rb"\W", b"", line) for line in data.splitlines()))
+
+
+def _pieces(store: Store, commit: str, paths: Collection[str], cut: Cut) -> Pieces:
+    return Counter(piece for data in store.files(commit, list(paths)).values() for piece in cut(data))
+
+
+def _share(before: Pieces, after: Pieces, now: Pieces) -> float:
+    """Of the pieces that were added, those that are there; and of those that were removed, those that are not."""
     added, removed = after - before, before - after
     left = (added & (now - before)).total() + (removed - (now - after)).total()
     return left / (added + removed).total() if added or removed else 1

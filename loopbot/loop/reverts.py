@@ -25,9 +25,8 @@ def taken_back(origin: Origin, span: str, matters: Callable[[str], bool]) -> lis
     recent = store.git("rev-list", "--no-merges", "--topo-order", f"-{MOST_COMMITS}", span).encode()
     if not recent:
         return []
-    own = _among(store, recent, *BY_LOOPBOT) - _among(
-        store, recent, *A_REVERT
-    )  # a revert may quote the trailers
+    reverts = _among(store, recent, *A_REVERT)  # which may quote the trailers
+    own = _among(store, recent, *BY_LOOPBOT) - reverts
     edits = _edits(store, recent)
     still_there = {each[0].after for each in edits.values()}  # under another name, perhaps
     relevant = filter(matters, edits)

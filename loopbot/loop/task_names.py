@@ -65,19 +65,22 @@ def _covered(item: Item, group: Task, backlog: Backlogs, origin: Origin) -> list
 
 def _traced(backlog: Backlogs, commit: str, state: State, origin: Origin) -> Names:
     names: Names = {}
-    newcomers = list(backlog.tasks)
+    newcomers, followed = list(backlog.tasks), set()
     for (start, setting), then in _last_sightings(state, origin, backlog.setting).items():
         if before := backlog_at(origin.store, start, setting):
             versions = Versions(before.tasks, backlog.tasks)
             newcomers = versions.added if state.followed else newcomers
+            followed |= {
+                item for item, name in then.items() if name in versions.names or versions.is_lost(name)
+            }
             trail = _Trail(state, origin, backlog.setting)
             names = _without_rivals(trail.follow(then, versions, start, commit), names)
-    lost = [item for item in state.task_items if item.id not in names]
-    return names | _returned(newcomers, lost, set(names.values()))
+    out_of_sight = [item for item in state.task_items if item.id not in followed and item.id not in names]
+    return names | _returned(newcomers, out_of_sight, set(names.values()))
 
 
 def _keeps(item: Item, task: Task) -> bool:
-    """In other words, the task of an item that is over is new work. One that was never ticked is asked about."""
+    """Once an item is over, a reworded task is new work, unless it still awaits its tick."""
     return not item.closed or bool(item.landed and not item.ticked) or says_the_same(item.title, task.title)
 
 
@@ -122,9 +125,8 @@ class _Trail:
     def follow(self, names: Names, versions: Versions, start: str, end: str) -> Names:
         edits = self._edits(start, end) if self._in_doubt(names, versions) else []
         found = self._across(names, versions, edits)
-        for item in sorted(
-            names.keys() - found.keys()
-        ):  # of a task that stood twice, either may be struck out
+        # Of a task that stood twice, either line may be struck out.
+        for item in sorted(names.keys() - found.keys()):
             twins = [] if self._state.items[item].closed else versions.twins_left(names[item])
             if name := next((each for each in twins if each not in found.values()), None):
                 found[item] = name
@@ -140,7 +142,9 @@ class _Trail:
                 halfway = self._across(in_doubt, Versions(versions.before, middle.tasks), between[:at])
                 traced = self._across(halfway, Versions(middle.tasks, versions.after), between[at + 1 :])
                 sure = {item: name for item, name in found.items() if names[item] not in versions.unsure}
-                rest = {item: name for item, name in found.items() if item not in in_doubt}
+                # One that was cut in one commit and pasted in another is lost in between.
+                old = {task.id for task in versions.before}
+                rest = {item: name for item, name in found.items() if item not in in_doubt or name not in old}
                 return _without_rivals(rest, _without_rivals(traced, sure))
             del between[at : at + 1 + len(between) // 8]  # so that a broken stretch is soon passed
         for item in sorted(in_doubt.keys() - found.keys()):
@@ -184,8 +188,10 @@ def _returned(newcomers: Sequence[Task], lost: Sequence[Item], taken: set[str]) 
     for item in sorted(latest_first, key=lambda item: item.closed is not None):
         if free.pop(item.task_name, None):
             names[item.id] = item.task_name
-    wanted = [item for item in lost if item.id not in names and not item.closed]
-    as_begun = [Task(id=item.id, title=item.title) for item in wanted]
-    return names | (
-        Versions(as_begun, [task for task in free.values() if not task.done]).names if wanted else {}
-    )
+    for item in [item for item in lost if item.id not in names and not item.closed]:
+        same = [
+            name for name, task in free.items() if not task.done and says_the_same(item.title, task.title)
+        ]
+        if len(same) == 1:
+            names[item.id] = free.pop(same[0]).id
+    return names

@@ -8,7 +8,18 @@ from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.contract import Finish, Question
-from loopbot.core.events import Action, AttemptFailed, Closed, Event, Intent, Kept, Merged, Paused, Waiting
+from loopbot.core.events import (
+    Action,
+    AttemptFailed,
+    Closed,
+    Event,
+    Intent,
+    Kept,
+    Landed,
+    Merged,
+    Paused,
+    Waiting,
+)
 from loopbot.core.events.item import Item
 from loopbot.core.text import count, shorten
 from loopbot.core.threads import Ref
@@ -49,8 +60,8 @@ def close(
     return [*events, closed]
 
 
-def merged(item: Item, *, ticked: bool, lost_fix: bool = False) -> list[Event]:
-    event = Merged(item=item.id, ticked=ticked, lost_fix=lost_fix)
+def merged(item: Item, *, ticked: bool, lost_fix: bool = False, change: Landed | None = None) -> list[Event]:
+    event = Merged(item=item.id, ticked=ticked, lost_fix=lost_fix, change=change)
     is_last = not item.milestones or item.kind == "task"
     is_too_late = is_last and item.unread and item.thread and not lost_fix
     told = [tell(item, comments.merged_with_unread(len(item.unread)))] if is_too_late else []

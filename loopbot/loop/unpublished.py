@@ -49,7 +49,8 @@ def save_progress(services: Services, item: str, progress: str) -> None:
 
 def save_patch(services: Services, item: str, work: Work | None, name: str) -> Kept | None:
     """Put the work in the trace folder, and attach it to the ledger. None if there is none to resume."""
-    from loopbot.loop.patches import patches_of  # an idle run does not need it
+    from loopbot.git.lfs_server import LfsServer
+    from loopbot.loop.patches import patches_of  # an idle run needs neither
 
     if work is None:
         return None
@@ -63,6 +64,11 @@ def save_patch(services: Services, item: str, work: Work | None, name: str) -> K
     if patches.for_trace:
         services.trace.append(name, patches.for_trace)
     if not patches.for_ledger:
+        return None
+    try:
+        LfsServer(store, services.origin.remote, work.before).send_those_of(patches.commit)
+    except LoopbotError as error:  # the patch holds only their pointers
+        services.progress.say(f"The work cannot be kept: {error}")
         return None
     services.ledger.attach(f"items/{item}/{name}", patches.for_ledger)
     if not patches.is_whole:

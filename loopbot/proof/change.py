@@ -29,7 +29,6 @@ class File(Struct, frozen=True):
     old: bytes
     new: bytes  # empty if it is over MAX_FILE_BYTES
     size: int
-    is_in_lfs: bool = False
 
     @property
     def binary(self) -> bool:
@@ -76,9 +75,7 @@ def _with_content_from_lfs(store: Store, file: File) -> File:
         return file
     new = content.read_bytes() if pointer.size <= MAX_FILE_BYTES else b""
     old = (was := pointer_in(file.old)) and was.size <= MAX_FILE_BYTES and store.lfs.find(was)
-    return replace(
-        file, old=old.read_bytes() if old else file.old, new=new, size=pointer.size, is_in_lfs=True
-    )
+    return replace(file, old=old.read_bytes() if old else file.old, new=new, size=pointer.size)
 
 
 class Change:

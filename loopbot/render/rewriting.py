@@ -14,7 +14,8 @@ _LAST_LINE = re.compile(rf"Attempt \d+ · .{{1,200}} · Check it yourself: .*|{r
 _AFTER_THE_TEMPLATE = re.compile(
     r"<details><summary>(What was run|The findings|Criteria|Contract)|The builder replies:|Attempt \d+ · "
 )
-_DIGITS = 6
+_DIGITS = 8
+MOST_SEARCHED = 2000  # characters of a line
 
 
 def digests(body: str) -> str:
@@ -28,29 +29,45 @@ def rewritten(shown: str, written: str, body: str, its_template: str) -> str:
     if first_line := _FIRST_LINE.search(text):  # somebody may have written in front of it
         text = f"{text[: first_line.start()].rstrip()}\n\n{text[first_line.start() :]}"
     old, new = _paragraphs(text), _paragraphs(body)
-    now, wanted = [_digest(line) for line in old], [_digest(line) for line in new]
+    wanted, of_the_template = [*map(_digest, new)], {*map(_digest, its_template.split("\n"))}
     last = re.findall(f".{{{_DIGITS}}}", written) or list(_as_probably_written(old, its_template))
-    if len(set(now) - set(wanted)) < len(
-        set(now) - set(last)
-    ):  # a job wrote this, and died before it said so
-        last = wanted
+    if len({*map(_digest, old)} - {*wanted}) < len({*map(_digest, old)} - {*last}):
+        last = wanted  # a job wrote this, and died before it said so
+    own = {*last} - of_the_template
+    heads = [_own_part(line, own) for line in old]
 
     added: dict[int, list[str]] = defaultdict(list)  # by how many of the new lines stand above them
-    struck: set[int] = set()
     places = _places(last, wanted)
-    for edit, start, end, first, stop in SequenceMatcher(None, last, now, autojunk=False).get_opcodes():
-        if edit != "equal":
-            added[places[end]] += [line for line in old[first:stop] if not _is_a_claim(line)]
-            struck |= {
-                places[at + 1] - 1 for at in range(start, end) if wanted[places[at + 1] - 1] == last[at]
-            }
-    may_go = {_digest(line) for line in its_template.split("\n")}  # any other line is a fact, and comes back
-    lines = added[0]
-    for at, line in enumerate(new):
-        is_kept = at not in struck or wanted[at] not in may_go
-        opening = "\n" * bool(at == 0)
-        lines += [opening + line] * is_kept + _set_apart(added[at + 1], at == len(new) - 1)
+    matcher = SequenceMatcher(None, last, [*map(_digest, heads)], autojunk=False)
+    for edit, start, end, first, stop in matcher.get_opcodes():
+        if edit == "equal":
+            for at, line, head in zip(range(start, end), old[first:stop], heads[first:stop], strict=True):
+                _append(new, places[at + 1] - 1, line.removeprefix(head).rstrip())
+            continue
+        added[places[end]] += map(_claiming_nothing, old[first:stop])
+        for at in range(start, end):  # any other line that was struck out is a fact, and comes back
+            if last[at] in of_the_template and wanted[places[at + 1] - 1] == last[at]:
+                new[places[at + 1] - 1] = ""
+    lines = [*added[0], ""] if added[0] else []
+    for at, line in enumerate(new, 1):
+        lines += [line] * bool(line) + _set_apart(added[at], at == len(new))
     return "\n".join(lines).strip("\n")
+
+
+def _own_part(line: str, own: set[str]) -> str:
+    """Somebody may have written on at the end of a line of loopbot's."""
+    ends = (
+        []
+        if _digest(line) in own
+        else [gap.start() for gap in re.finditer(r"(?<=\S)[ \t]", line[:MOST_SEARCHED])]
+    )
+    return next((line[:end] for end in reversed(ends) if _digest(line[:end]) in own), line)
+
+
+def _append(lines: list[str], at: int, words: str) -> None:
+    """A tag or a fence must keep its line to itself."""
+    is_markup = lines[at].rstrip().endswith((">", "```"))
+    lines[at] += f"\n\n{words.strip()}" if words and is_markup else words
 
 
 def _paragraphs(text: str) -> list[str]:
@@ -61,7 +78,7 @@ def _paragraphs(text: str) -> list[str]:
 def _digest(line: str) -> str:
     """A box is the same line, ticked or not."""
     unticked = re.sub(r"\[[xX]\]", "[ ]", line.strip())
-    return f"{zlib.crc32(unticked.encode(errors='replace')):08x}"[:_DIGITS]
+    return f"{zlib.crc32(unticked.encode(errors='replace')):08x}"
 
 
 def _places(last: Sequence[str], wanted: Sequence[str]) -> list[int]:
@@ -72,8 +89,9 @@ def _places(last: Sequence[str], wanted: Sequence[str]) -> list[int]:
     return [*places[:-1], len(wanted)]
 
 
-def _is_a_claim(line: str) -> bool:
-    return bool(_FIRST_LINE.match(line.strip()) or _LAST_LINE.fullmatch(line.strip()))
+def _claiming_nothing(line: str) -> str:
+    """Somebody's own version of the first line must not pass for it."""
+    return line.replace("** at `", "** was at `", 1) if _FIRST_LINE.match(line.strip()) else line
 
 
 def _set_apart(lines: list[str], is_at_the_end: bool) -> list[str]:

@@ -15,6 +15,7 @@ from loopbot.core.wording import says_the_same
         ("Recieve mail", "Receive mail"),
         ("Fix `slugify` for acents", "Fix slugify for accents"),
         ("Seperate the log-in", "Separate the log in"),
+        ("T001 [P] Dont e-mail it", "T012 Don't email it"),
         ("Instal it", "Install it"),
     ],
 )
@@ -34,6 +35,8 @@ def test_a_slip_of_the_finger_says_the_same(one, other):
         ("Parse C", "Parse C++"),
         ("Refuse n < 0", "Refuse n <= 0"),
         ("Try plan A", "Try plan"),
+        ("Fill the cart", "Fill the chart"),
+        ("404 page", "500 page"),
         ("Draw a cat", "Draw a cot"),
     ],
 )

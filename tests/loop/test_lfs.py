@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.rig import needs
+from tests.rig.model import call
 from tests.rig.world import bash
 
 FILES = {
@@ -57,3 +58,13 @@ def test_a_secret_in_such_a_file_is_caught(with_lfs):
     world, secret = with_lfs("local"), "dummy-Secret-0123"
     world.model.script(builder=[bash(f"{CHANGE}; echo {secret[:6]}''{secret[6:]} >> src/new.csv")])
     assert "secret" in world.loopbot("run", "--json", DEPLOY_TOKEN=secret).receipt["caught"][0]
+
+
+@pytest.mark.long
+def test_work_that_waits_for_an_answer_keeps_such_a_file(with_lfs):
+    world = with_lfs("gitea")
+    world.model.script(builder=[bash(CHANGE), call("ask_human", question="Which?"), bash("true")])
+    world.run()
+    world.site.say("operator", world.site.issues()[0].ref, "That one.")
+    receipt = world.run()
+    assert (receipt["tier"], receipt["caught"]) == ("V2", []) and "src/new.csv" in receipt["files"]

@@ -116,3 +116,25 @@ def test_the_editor_shows_a_picture_in_one_line(world):
     world.model.script(builder=[call("str_replace_based_edit_tool", command="view", path="logo.png"), make()])
     world.run()
     assert world.model.asked("builder")[1].results == ["This is a binary file of 10,256 bytes."]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("fixed", "then", "is_asked"),
+    [
+        ("b = 2\na = 1\n", "a = 1\nb = 2\n", True),
+        ("a = 1\n  b = 2\n", "a = 1\nb = 2\n", True),
+        ("a = 1\nb = 2\nc=f('x')\n", 'a = 1\nb = 2\nc = f(\n  "x",\n)\n', False),
+    ],
+    ids=["an order is undone", "an indent is undone", "a formatter runs"],
+)
+def test_layout_counts_only_where_it_was_the_change(world, fixed, then, is_asked):
+    world.start("alpha", files={"src/code.txt": "a = 1\nb = 2\n"}, bookkeeping="separate")
+    edit = call("str_replace_based_edit_tool", command="create", path="src/code.txt", file_text=fixed)
+    world.model.script(planner=[restate(kind="chore")], builder=[edit])
+    world.run()
+    world.site.thread(world.site.pulls()[0].ref).change(draft=False)
+    world.site.merge(world.site.pulls()[0].ref)
+    world.push({"src/code.txt": then})
+    world.run()
+    assert (bool(world.site.issues()), bool(rolling(world))) == (is_asked, not is_asked)

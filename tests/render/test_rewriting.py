@@ -23,6 +23,13 @@ def test_a_write_that_the_ledger_never_heard_of_is_not_taken_for_a_persons():
     assert rewritten(NEW, digests(OLD), NEW, TEMPLATE) == NEW
 
 
+def test_words_at_the_end_of_its_own_lines_go_with_those_lines():
+    def with_words(text):
+        return text.replace("· task", "· task DO NOT MERGE") + " Closes #77"
+
+    assert rewritten(with_words(OLD), digests(OLD), NEW, TEMPLATE) == with_words(NEW)
+
+
 def test_a_fact_that_was_deleted_comes_back():
     assert rewritten(OLD.replace("- an old fact", ""), digests(OLD), OLD, TEMPLATE) == OLD
 

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 from loopbot.backlog.board.card import Card
 from loopbot.backlog.board.columns import Columns
 from loopbot.backlog.board.members import scalar
+from loopbot.backlog.doubt import about_a_task
 from loopbot.backlog.protocol import Edits, Problem, as_problem
 from loopbot.backlog.schedule import PROOF_TAGS, Entry, Schedule
-from loopbot.backlog.text import bare, plain_title, tags_in, without_tags
+from loopbot.backlog.text import bare, tags_in, without_tags
 from loopbot.core.errors import UsageError
 from loopbot.core.task import Task, task_id
 
@@ -52,7 +53,7 @@ class Board:
     def split(self, task_id: str, milestones: Sequence[str]) -> Edits:
         """The task becomes the last milestone, and the others its subtasks."""
         card = self._open_card(task_id)
-        titles = self._schedule.names.unused([title for title in map(plain_title, milestones) if title])
+        titles = self._schedule.names.unused_plain(milestones)
         if not card or len(titles) < 2:
             return self.tick(task_id) if titles else {}
         taken = {_key(other.id) for other in self._cards.values()}
@@ -60,7 +61,7 @@ class Board:
         ids = (each for each in numbers if _key(each) not in taken)
         edits, before = {}, ""
         for title, own_id in zip(titles[:-1], ids, strict=False):
-            name = f"{_slug(own_id.lower())} - {_slug(title)[:50]}.md"
+            name = f"{_slug(own_id.lower())} - {_slug(bare(title))[:50]}.md"
             path = posixpath.join(posixpath.dirname(card.path), name)
             edits[path] = self._subtask(card, own_id, title, before)
             before = own_id
@@ -102,7 +103,9 @@ class Board:
             title=title,
             path=card.path,
             done=columns.is_done(card.status) or f"/{posixpath.dirname(card.path)}".endswith("/completed"),
-            held="" if is_free else f'its status is "{card.status}"{taken}',
+            held=about_a_task(card.title, has_a_box=True)
+            if is_free
+            else f'its status is "{card.status}"{taken}',
             tags=_tags(card),
             body=card.body,
             accept=card.criteria,

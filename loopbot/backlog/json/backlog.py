@@ -6,7 +6,7 @@ from loopbot.backlog.json.document import Document, Splice
 from loopbot.backlog.json.rows import TAG_KEY, Row
 from loopbot.backlog.protocol import Problem
 from loopbot.backlog.schedule import PROOF_TAGS, Schedule, name_key
-from loopbot.backlog.text import bare, plain_title, without_tags
+from loopbot.backlog.text import bare, without_tags
 
 
 class JsonBacklog:
@@ -36,7 +36,7 @@ class JsonBacklog:
     def split(self, task_id: str, milestones: Sequence[str]) -> bytes:
         """Write milestones in the task's place. Its own object becomes the last, with its id and criteria."""
         index = self._schedule.open_index(task_id)
-        titles = self._schedule.names.unused([title for title in map(plain_title, milestones) if title])
+        titles = self._schedule.names.unused_plain(milestones)
         if index is None or not titles:
             return self._document.edited([])
         if len(titles) == 1:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
+from loopbot.backlog.doubt import about_a_task
 from loopbot.backlog.json.document import Path
 from loopbot.backlog.schedule import Entry, Names
 from loopbot.backlog.text import as_line, bare, tags_in
@@ -22,6 +23,7 @@ class Item(Struct, kw_only=True):
     def task(self, title: str, own_id: str = "", **fields: Any) -> Task:
         """A task with these fields. Its id, title and tags are read alike in every schema."""
         tags = tags_in(title) + ((self.loopbot_tag.lower(),) if self.loopbot_tag else ())
+        fields["held"] = fields.get("held") or about_a_task(title, has_a_box=True)
         title = as_line(bare(title) or title)
         return Task(id=task_id(title, own_id), title=title, tags=tags, **fields)
 

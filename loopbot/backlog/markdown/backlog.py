@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from loopbot.backlog.markdown.doubt import DOUBTFUL, PLAINLY_OPEN
 from loopbot.backlog.markdown.label import BOX, STATUS, read_label, write_label
 from loopbot.backlog.markdown.layout import Layout, heads_a_task
 from loopbot.backlog.markdown.outline import Block, outline, plain_spaces, split_lines
@@ -31,16 +30,8 @@ class MarkdownBacklog:
         return [
             *self._schedule.problems,
             *self._unread_work,
-            *self._doubts(),
             *prose_blockers(self._schedule.entries),
         ]
-
-    def _doubts(self) -> Iterator[Problem]:
-        for entry in self._schedule.entries:
-            if not entry.task.done and entry.task.held.startswith(DOUBTFUL):
-                remedy = f"If it is work, put {PLAINLY_OPEN} on the line of that mark or heading."
-                fault = f'"{entry.task.title}" is not picked: it {entry.task.held}. {remedy}'
-                yield Problem(entry.place, fault, advice=True, passes_over=True)
 
     def tick(self, task_id: str) -> bytes:
         if not (found := self._open_task(task_id)):

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from loopbot.backlog.markdown.doubt import PLAINLY_OPEN, about_a_task
+from loopbot.backlog.doubt import as_plainly_open
 from loopbot.backlog.markdown.fields import FIELD
 from loopbot.backlog.text import as_line, bare, literal, tags_in, unstyled
 
@@ -43,8 +43,7 @@ def read_label(text: str) -> Label:
 def write_label(text: str) -> str:
     """A model's text as a label that is only a title, and claims no id, priority, state or field."""
     line = re.sub(r"(?i)(?<!\\)\((?=P\d\)$|blocked\b)", r"\\(", literal(text).lstrip("✅✔☑✓\ufe0f "))
-    if about_a_task(line, False, ""):
-        line += PLAINLY_OPEN
+    line = as_plainly_open(line)
     if any(pattern.match(line) for pattern in (FIELD, _OWN_ID, _PRIORITY)):
         return line.replace(":", "\\:", 1)
     return line

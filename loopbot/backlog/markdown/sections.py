@@ -6,7 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.backlog.markdown.doubt import DOUBTFUL, about_a_heading
+from loopbot.backlog.doubt import about_a_heading
 from loopbot.backlog.text import bare, tags_in, unstyled
 
 
@@ -78,7 +78,7 @@ class Section(Struct, frozen=True):
     def under(self, lead: str) -> "Section":
         """For what follows a heading, or a line that does a heading's work."""
         doubt = "" if self.held or self.kind not in (Kind.OTHER, Kind.QUEUE) else about_a_heading(lead)
-        return replace(self, held=f'{DOUBTFUL} it is under "{unstyled(bare(lead))}"') if doubt else self
+        return replace(self, held=doubt) if doubt else self
 
 
 def heading_key(heading: str) -> str:

@@ -58,7 +58,7 @@ class SpecList(MarkdownBacklog):
 
     def problems(self) -> list[Problem]:
         faults = [problem for problem in self._unread_work if not problem.advice]
-        return [*self._schedule.problems, *faults, *self._lost_lines(), *self._doubts()]
+        return [*self._schedule.problems, *faults, *self._lost_lines()]
 
     def propose(self, titles: Sequence[str]) -> None:
         """These tools take every checkbox for approved work."""

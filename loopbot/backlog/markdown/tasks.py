@@ -7,7 +7,7 @@ from textwrap import dedent
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.backlog.markdown.doubt import DOUBTFUL, about_a_task
+from loopbot.backlog.doubt import about_a_task
 from loopbot.backlog.markdown.fields import FIELD, before_fields, read_fields
 from loopbot.backlog.markdown.label import BOX, OPTIONAL, STATUS, Label, read_label
 from loopbot.backlog.markdown.outline import Block
@@ -40,8 +40,8 @@ def read_task(path: str, lines: list[str], block: Block, section: Section) -> Ma
         fields.accept += (" ".join(item.text.split()) for item in block.items if not FIELD.match(item.text))
     body = _body(lines[block.text_start + 1 : block.end], text, label)
     held = section.held or held or ("struck out" if label.struck else "") or _blocked(text)
-    if not (done or held) and (mark := about_a_task(text, bool(BOX.match(block.text)), body)):
-        held = f'{DOUBTFUL} it has the mark "{mark}"'
+    if not (done or held):
+        held = about_a_task(text, bool(BOX.match(block.text)), body)
     task = Task(
         id=task_id(label.title, label.own_id),
         title=_without_mark(label.title, block),

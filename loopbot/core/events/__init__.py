@@ -93,6 +93,13 @@ class Kept(Struct, frozen=True):
     vetoed: Assessment | None = None  # the verdict that this work was answering
 
 
+class Landed(Struct, frozen=True):
+    """A change as it was merged: the difference between these commits."""
+
+    base: str
+    head: str
+
+
 class Followed(Struct, frozen=True, kw_only=True):
     """The backlog has changed. From here on, tasks have their names from this version."""
 
@@ -222,6 +229,7 @@ class Confirmed(Event, kw_only=True, tag="confirmed"):
 class Merged(Event, kw_only=True, tag="merged"):
     ticked: bool = False  # false if the merge left the task open, so that it has not been reopened
     lost_fix: bool = False
+    change: Landed | None = None  # None if it is the delivery's own
 
 
 class Booked(Event, kw_only=True, tag="booked"):

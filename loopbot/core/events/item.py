@@ -29,12 +29,6 @@ class Unmerged(Struct, frozen=True):
     is_tidied: bool = False  # the deletion of its branch was promised
 
 
-class Landed(Struct, frozen=True):
-    base: str
-    head: str
-    url: str
-
-
 class Milestones(Struct, frozen=True):
     merged: int
     of: int
@@ -102,7 +96,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     check_rounds: int = 0
     unmerged: Unmerged | None = None
     reopened: bool = False  # by a person, so its task or its issue no longer decides
-    landed: Landed | None = None  # what was merged last
+    landed: e.Landed | None = None  # what was merged last
     split_into: list[str] = []  # the milestones that took its task's place
     milestones_merged: int = 0
 

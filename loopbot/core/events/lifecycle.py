@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from loopbot.core import events as e
-from loopbot.core.events.item import Item, Landed, Unmerged
+from loopbot.core.events.item import Item, Unmerged
 from loopbot.core.threads import Ref
 
 MOST_OUTAGES = 3  # after so many in a row, other items go first
@@ -45,12 +45,8 @@ def _interrupt(item: Item, event: e.Event) -> None:
         case e.Suspended():
             item.suspension = event
         case e.Unsuspended():
-            if event.by and item.suspension and item.suspension.about == "reworded":
-                item.title = (
-                    item.suspension.title or item.suspension.why.partition(": ")[2]
-                )  # as once written
-            elif event.by and item.suspension:
-                item.waived.append((item.suspension.about, item.suspension.target))
+            if event.by and item.suspension:
+                _accept(item, item.suspension)
             item.suspension = None
         case e.Troubled():
             item.troubles = [*item.troubles, event] if event.why else []
@@ -65,6 +61,13 @@ def _interrupt(item: Item, event: e.Event) -> None:
                 item.pull, item.url = 0, ""
             if item.unmerged and item.unmerged.pull == number:
                 item.unmerged = replace(item.unmerged, pull=0)
+
+
+def _accept(item: Item, question: e.Suspended) -> None:
+    if question.about in ("reworded", "done before"):
+        item.title = question.title or question.why.partition(": ")[2]  # where earlier releases had it
+    else:
+        item.waived.append((question.about, question.target))
 
 
 def _agree(item: Item, event: e.Event) -> None:
@@ -187,7 +190,7 @@ def _publish(item: Item, event: e.Published) -> None:
 
 def _merge(item: Item, event: e.Merged) -> None:
     if item.delivery:
-        item.landed = Landed(item.delivery.base, item.delivery.head, item.url)
+        item.landed = event.change or e.Landed(item.delivery.base, item.delivery.head)
     if event.lost_fix and item.delivery:
         item.kept = e.Kept(item.delivery.finish, notes_read=item.notes_read)
     _end_pull(item)

@@ -191,7 +191,7 @@ class State(Struct):
     def _merge(self, event: e.Merged) -> None:
         item = self.items.get(event.item or "")
         if item and (merged := item.delivery) and merged.separate and merged.proof:
-            self.owed[merged.branch] = entry_of(item, merged)
+            self.owed[merged.branch] = entry_of(item, merged, event.change)
 
     def _book(self, event: e.Booked) -> None:
         for branch in event.entries:

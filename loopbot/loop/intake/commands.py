@@ -24,7 +24,9 @@ from loopbot.render.text import code, mention
 CONFIDENTIAL = "This issue is confidential, and whoever can read the repository can read loopbot's ledger. It is not queued."
 IN_A_FORK = "Refused: this branch is in a fork, and loopbot runs no code from outside this repository."
 ONLY_RECORDS = "This holds only records, and takes no feedback. Edit its files yourself, or merge it."
-NOT_TAKEN = "The rest of that comment reaches no role. To have it acted on, post it with `/loop go`."
+NOT_TAKEN = (
+    "The rest of that comment reaches no role. If it should, put it after `/loop go`, on the same line."
+)
 OUTDATED = "Not confirmed: the change is no longer the one that was shown. Look again, then `/loop verified`."
 
 
@@ -60,12 +62,14 @@ def is_operator(forge: Forge, config: Config, user: str) -> bool:
 def obey(order: Order, item: Item | None) -> Reply:
     """The words beside a command go on to the roles, or the reply says that they do not."""
     reply = _obey(order, item)
-    is_in_the_request = any(isinstance(each, e.Queued) and order.prose in each.text for each in reply.events)
-    if reply.feedback or not order.prose or is_in_the_request:
+    verb = order.command.verb
+    words = order.text if verb in ("go", "stop", "retry", "abandon") else order.prose
+    is_in_the_request = any(isinstance(each, e.Queued) and words in each.text for each in reply.events)
+    if reply.feedback or not words or is_in_the_request:
         return reply
-    is_ours = item and not item.closed and item.kind not in ("bookkeeping", "request")
-    if is_ours and order.command.verb not in ("verified", "abandon"):
-        return replace(reply, feedback=order.prose)
+    is_ours = item and item.closed != "done" and item.kind not in ("bookkeeping", "request")
+    if is_ours and verb != "verified":
+        return replace(reply, feedback=words)
     return replace(reply, text=f"{reply.text}\n\n{NOT_TAKEN}")
 
 

@@ -1,8 +1,9 @@
 """What follows for an item when its pull request, its issue or its task has plainly ended."""
 
 from loopbot.core import clock
-from loopbot.core.events import Booked, Closed, Delivery, Disowned, Event, Reopened
-from loopbot.core.events.item import Item, Landed
+from loopbot.core.events import Booked, Closed, Delivery, Disowned, Event, Landed, Note, Noted, Reopened
+from loopbot.core.events.entry import NEW_CRITERION, THE_BACKLOG, new_criteria
+from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
 from loopbot.core.threads import Pull, Ref
 from loopbot.loop import bookkeeping_files, transitions
@@ -11,7 +12,7 @@ from loopbot.loop.decide import is_red
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.intake.questions import about_its_task, is_reworded
 from loopbot.loop.item_history import has_landed, was_marked
-from loopbot.loop.presence import is_still_there
+from loopbot.loop.presence import as_merged, is_still_there
 from loopbot.loop.services import Services
 from loopbot.loop.tasks import holder_of
 
@@ -49,20 +50,20 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
     is_elsewhere = item.kind != "request" and pull.base != base.branch
     if is_elsewhere and not (task and task.done) and not _has_landed(services, base, item, delivery):
         return []  # `questions` asks about that
+    change = as_merged(origin, delivery, pull.head)
     lost_fix = bool(pull.head) and pull.head in delivery.superseded
     ticked = not (delivery.separate or (task and task.actionable))
     if not (ticked or delivery.separate) and base.roster:  # a person may have opened it again since
-        change = Landed(delivery.base, delivery.head, item.url)
         is_gone = not is_still_there(origin, change, base.commit, base.config)
         ticked = is_gone or was_marked(origin, base.roster, item.id, delivery.base, base.commit)
-    return transitions.merged(item, ticked=ticked, lost_fix=lost_fix)
+    return transitions.merged(item, ticked=ticked, lost_fix=lost_fix, change=change)
 
 
 def _has_landed(services: Services, base: Base, item: Item, delivery: Delivery) -> bool:
     """A commit of the item's may be from an earlier change, so unless its task is ticked, the lines must be there."""
     if not has_landed(services.origin, item.id, delivery, base.commit):
         return False
-    task, change = base.tasks.get(item.id), Landed(delivery.base, delivery.head, item.url)
+    task, change = base.tasks.get(item.id), Landed(delivery.base, delivery.head)
     return (
         bool(task and task.done)
         or is_still_there(services.origin, change, base.commit, base.config) is not False
@@ -96,6 +97,16 @@ def _is_nested(base: Base, item: Item) -> bool:
     return item.id not in base.tasks and holder_of(item, base.tasks) is not None
 
 
+def after_new_criteria(services: Services, base: Base, item: Item) -> list[Event]:
+    """What a person adds to the task while its pull request is open is feedback on that."""
+    task, delivery = base.tasks.get(item.id), item.delivery
+    if not (task and delivery and delivery.judged and item.contract) or item.milestones or task.done:
+        return []
+    known = [*item.contract.criteria, *(note.text for note in item.notes)]
+    texts = [NEW_CRITERION + services.as_prose(each) for each in new_criteria(task, known)]
+    return [Noted(item=item.id, note=Note(THE_BACKLOG, text)) for text in texts]
+
+
 def after_source(services: Services, base: Base, item: Item, is_home_closed: bool) -> list[Event]:
     """The task or the issue that the item came from may be gone."""
     task = base.tasks.get(item.id)
@@ -105,7 +116,7 @@ def after_source(services: Services, base: Base, item: Item, is_home_closed: boo
         return transitions.close(item, "abandoned", "The thread that asked for it is gone.")
     if item.kind == "issue" and is_home_closed:
         return transitions.close(item, "abandoned", _ISSUE_CLOSED, say=bool(item.pull))
-    if task and is_reworded(item, task) and not (item.delivery or item.kept):
+    if task and is_reworded(item, task) and not (item.delivery or item.kept or item.suspension):
         return transitions.close(
             item, "abandoned", "The task was reworded, so it is begun anew.", withdrawn=True
         )

@@ -95,16 +95,21 @@ def _in_conflict_by_people(services: Services, base: Base, found: PullFacts) -> 
 def about_merged_work(services: Services, base: Base, item: Item, task: Task) -> list[Event]:
     """For an open task whose item was merged. One that a person only unticked is new work."""
     assert item.landed
-    if not item.ticked and is_reworded(item, task):
-        why = f"It stands where “{item.title}” stood, which was merged and not yet ticked: {item.landed.url}"
-        return _ask_before_building(services, task, "done before", why)
-    if item.ticked and not is_still_there(services.origin, item.landed, base.commit, base.config):
+    queued = Queued(item=item.id, kind="task", title=item.title, task=task.name)
+    owed = [each for each in services.ledger.state.owed.values() if each.item == item.id and each.ticks]
+    if not item.ticked and (is_reworded(item, task) or not all(each.is_for(task) for each in owed[-1:])):
+        title = services.as_prose(task.title)
+        why = (
+            f"“{item.title}” was merged, and its task was changed before it was ticked. It is now “{title}”."
+        )
+        question = Suspended(item=item.id, about="done before", why=why, title=title)
+    elif (
+        item.ticked
+        and task.actionable
+        and not is_still_there(services.origin, item.landed, base.commit, base.config)
+    ):
         why = f"Its change was on {base.branch} and has been taken back or rewritten, and its task is open."
-        return _ask_before_building(services, task, "revert", why)
-    return []
-
-
-def _ask_before_building(services: Services, task: Task, about: Matter, why: str) -> list[Event]:
-    queued = Queued(item=task.id, kind="task", title=services.as_prose(task.title), task=task.name)
-    question = Suspended(item=task.id, about=about, why=why)
-    return [queued, question, transitions.promise("comment", task.id, body=comments.suspended(question))]
+        question = Suspended(item=item.id, about="revert", why=why)
+    else:
+        return []
+    return [queued, question, transitions.promise("comment", item.id, body=comments.suspended(question))]

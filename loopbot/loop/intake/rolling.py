@@ -12,7 +12,7 @@ from loopbot.core import clock
 from loopbot.core.contract import Finish
 from loopbot.core.events import Booked, Delivery, Event, Published, Queued
 from loopbot.core.events.entry import ROLLING, Entry
-from loopbot.core.events.item import Item, Landed
+from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
 from loopbot.core.threads import Ref
 from loopbot.ledger.ledger import Draft
@@ -38,7 +38,7 @@ def no_longer_owed(services: Services, base: Base, state: State) -> list[Event]:
     """Entries that are in the files by now, and those whose change a person has taken back."""
     owed = bookkeeping_files.unwritten(services.origin.store, base.commit, base.config, state.owed.values())
     unwritten = {entry.delivery.branch for entry in owed}
-    gone = {branch for branch, entry in state.owed.items() if _is_taken_back(services, base, state, entry)}
+    gone = {branch for branch, entry in state.owed.items() if _is_taken_back(services, base, entry)}
     over = [branch for branch in state.owed if branch in gone or branch not in unwritten]
     too_late = [state.items[state.owed[branch].item] for branch in sorted(gone - unwritten)]
     told = [
@@ -49,12 +49,10 @@ def no_longer_owed(services: Services, base: Base, state: State) -> list[Event]:
     return [Booked(entries=over), *told] if over else []
 
 
-def _is_taken_back(services: Services, base: Base, state: State, entry: Entry) -> bool:
-    delivery, item = entry.delivery, state.items.get(entry.item)
-    if delivery.target != base.branch or item is None or item.following_up:
+def _is_taken_back(services: Services, base: Base, entry: Entry) -> bool:
+    if entry.delivery.target != base.branch:
         return False
-    change = Landed(delivery.base, delivery.head, entry.url)
-    return is_still_there(services.origin, change, base.commit, base.config) is False
+    return is_still_there(services.origin, entry.change, base.commit, base.config) is False
 
 
 def roll(services: Services, base: Base, facts: Facts, draft: Draft) -> None:

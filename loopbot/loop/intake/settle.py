@@ -82,13 +82,14 @@ def _settle_item(services: Services, base: Base, facts: Facts, item: Item, draft
     if not item.closed:
         found = facts.pulls.get(item.id) if item.pull else None
         draft.add(*questions.ask_or_lift(services, base, item, found))
+        draft.add(*([] if item.suspension else outcomes.after_new_criteria(services, base, item)))
 
 
 def _ask_about_merged_work(services: Services, base: Base, draft: Draft) -> dict[str, str]:
     troubles = {}
     for task in base.tasks.values():
         item = draft.state.items.get(task.id)
-        if item and item.closed and item.landed and task.actionable:
+        if item and item.closed and item.landed and not task.done:
             found = contained(services, questions.about_merged_work, services, base, item, task)
             if isinstance(found, Trouble):
                 troubles[task.id] = found.why

@@ -9,6 +9,7 @@ from loopbot.agent.images import linked_in
 from loopbot.core.contract import Finish, NoChange
 from loopbot.core.errors import Moved
 from loopbot.core.events import Delivery, Revised
+from loopbot.core.events.entry import THE_BACKLOG
 from loopbot.core.evidence import Proof
 from loopbot.core.text import shorten
 from loopbot.loop import transitions
@@ -48,7 +49,7 @@ def revise(context: Context, found: PullFacts) -> Result:
         superseded = [each for each in work.criteria if each.superseded_by and each.criterion not in before]
         more = comments.also_of_a_revision(superseded, unseen)
         told = answers(item, words, partial(comments.revised, delivery.head, proof.headline), more)
-        reviewers = sorted({note.author for note in item.due})
+        reviewers = sorted({note.author for note in item.due} - {THE_BACKLOG})
         return publish.ship(context, delivery, found.head, answered, *told, reviewers=reviewers)
 
     result = make_change(context, start, _briefing(context, start, old, found), ship_fix)

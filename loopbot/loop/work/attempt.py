@@ -187,7 +187,11 @@ def _brief(context: Context, start: Start, briefing: Mapping[str, str], is_resum
     }
     carries_on = is_resumed or item.was_cut_off
     if carries_on and (progress := context.services.ledger.read(f"items/{item.id}/progress.md")):
-        stands = "Its files are in the tree." if is_resumed else "Its code was discarded."
+        stands = (
+            "Its files are in the tree, less any binary or huge ones."
+            if is_resumed
+            else "Its code was discarded."
+        )
         notes = briefs.data("progress.md", progress.decode(errors="replace"))
         parts[f"Notes from the last run. {stands}"] = notes
     return brief(context, parts)

@@ -119,9 +119,8 @@ def _bystanders(context: Context) -> str:
     thread = services.ledger.state.unheard(home, services.forge.comments(home)) if home else []
     said = [each for each in thread if not marker_of(each.body)]
     strangers = [each for each in said if not is_operator(services.forge, context.config, each.author)]
-    is_unwatched = item.kind == "issue" and not needs_go_ahead(
-        item, context.config
-    )  # nobody would catch a misled plan
+    # With no go-ahead, nobody would catch a misled plan.
+    is_unwatched = item.kind == "issue" and not needs_go_ahead(item, context.config)
     left_out = {each.id for each in (strangers if is_unwatched else strangers[:-MOST_STRANGERS])}
     lines = [f"{count(len(left_out), 'comment')} by others than maintainers, left out."] if left_out else []
     for each in said:

@@ -145,8 +145,7 @@ def ship(
     assert delivery.proof
     item, sandbox = context.claim.item, context.claim.sandbox
     remember(context.services, context.base, delivery.proof.head)
-    if context.store.lfs.made:
-        LfsServer(context.store, context.services.origin.remote, delivery.base).send_those_of(delivery.head)
+    LfsServer(context.store, context.services.origin.remote, delivery.base).send_those_of(delivery.head)
     hosts = sorted({*context.item.hosts, *sandbox.traffic.hosts})  # also of the runs that it builds on
     proof = replace(delivery.proof, hosts=hosts, sandbox=sandbox.description(hosts))
     delivery = replace(delivery, proof=proof)

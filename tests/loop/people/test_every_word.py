@@ -48,8 +48,12 @@ def test_every_line_of_a_long_comment_and_a_long_issue_is_seen(world, pull):
         assert all(line in seen for line in lines)
 
 
-def test_words_beside_a_command_are_feedback(world, pull):
-    world.site.say("operator", pull, "/loop status\nAnd add a line.")
+@pytest.mark.sampled
+@pytest.mark.parametrize(
+    "lead", ["/loop status\n", "/loop retry ", "/loop go\n--\n", "/loop go\nOn line 1 you wrote:\n> "]
+)
+def test_words_beside_a_command_are_feedback(world, pull, lead):
+    world.site.say("operator", pull, f"{lead}And add a line.")
     assert world.run()["step"] == "revise" and "And add a line." in briefs(world, "builder")[-1]
 
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.rig.projects import NO_MUTANTS
-from tests.rig.world import SETTINGS, backlog_of, restate
+from tests.rig.world import SETTINGS, approve, backlog_of, finish, make, restate
 
 BACKLOG = ".loop/BACKLOG.md"
 EITHER = pytest.mark.parametrize("bookkeeping", ["commit", "separate"])
@@ -47,7 +47,7 @@ def test_other_words_between_the_merge_and_the_tick_lead_to_a_question(world):
     merge_all(world)
     (issue,) = world.site.issues()
     assert plans(world) == 1 and "[x]" not in world.read(BACKLOG)
-    assert "“Add alpha to the list” stood" in world.bot_said(issue.ref)[0]
+    assert "“Add alpha to the list” was merged" in world.bot_said(issue.ref)[0]
     world.site.say("operator", issue.ref, "/loop go")
     merge_all(world)
     assert world.read("src/beta.txt") == "ok" and "[x] Add beta" in world.read(BACKLOG)
@@ -143,3 +143,51 @@ def test_one_milestone_of_four_is_not_the_whole_task(world):
         assert "1 of 4" in line and "done" not in line
     world.site.merge(world.site.pulls()[1].ref)
     assert json.loads(world.loopbot("status", item, "--json").out)[0]["milestones"] == {"merged": 2, "of": 4}
+
+
+def spec(*tasks):
+    return "# Plan\n\n" + "".join(f"- [ ] {number}. {task}\n" for number, task in enumerate(tasks, 1))
+
+
+@pytest.fixture
+def merged_in_a_spec(world):
+    files = {".kiro/specs/a/tasks.md": spec("Add alpha\n  - For the log-in")}
+    world.start(files=files, backlog=".kiro/specs", bookkeeping="separate")
+    world.model.script(planner=[restate()], builder=[make(), finish()], evaluator=[approve])
+    world.run()
+    world.site.merge(world.site.pulls()[0].ref)
+
+
+@pytest.mark.long
+def test_a_new_number_is_no_new_task(world, merged_in_a_spec):
+    world.push({".kiro/specs/a/tasks.md": spec("Decide [human]", "Add alpha\n  - For the log-in")})
+    merge_all(world)
+    assert "[x] 2. Add alpha" in world.read(".kiro/specs/a/tasks.md") and not world.site.issues()
+
+
+@pytest.mark.long
+def test_a_task_that_is_cut_and_later_pasted_into_another_file_is_the_same(world, merged_in_a_spec):
+    world.push({".kiro/specs/a/tasks.md": spec("Decide [human]")})
+    world.push({".kiro/specs/b/tasks.md": spec("Add alpha\n  - For the log-in")})
+    merge_all(world)
+    assert "[x] 1. Add alpha" in world.read(".kiro/specs/b/tasks.md") and plans(world) == 1
+
+
+@pytest.mark.long
+def test_the_next_features_namesake_is_another_task(world, merged_in_a_spec):
+    world.push(
+        {".kiro/specs/a/tasks.md": None, ".kiro/specs/b/tasks.md": spec("Add alpha\n  - For the bill")}
+    )
+    assert "would plan b-1-add-alpha" in world.run("--dry-run")["detail"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_a_new_criterion_is_acted_on_or_asked_about(world, is_merged):
+    world.start("alpha", bookkeeping="separate").run()
+    if is_merged:
+        world.site.merge(world.site.pulls()[0].ref)
+    world.push({BACKLOG: backlog_of("alpha") + "  - Accept: it is purple\n"})
+    merge_all(world)
+    assert ("[x]" in world.read(BACKLOG), len(world.site.issues())) == (not is_merged, is_merged)
+    assert ("it is purple" in world.model.asked("evaluator")[-1].brief) != is_merged

@@ -84,8 +84,8 @@ def _digest(line: str) -> str:
 def _places(last: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """For each count of old lines, the count of new ones that stand for them."""
     places = [0]
-    for edit, start, end, first, stop in SequenceMatcher(None, last, wanted, autojunk=False).get_opcodes():
-        places += range(first + 1, stop + 1) if edit == "equal" else [stop] * (end - start)
+    for _, start, end, first, stop in SequenceMatcher(None, last, wanted, autojunk=False).get_opcodes():
+        places += [min(first + count, stop) for count in range(1, end - start)] + [stop] * (end > start)
     return [*places[:-1], len(wanted)]
 
 

@@ -160,7 +160,7 @@ def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
         yield Decision("refresh", "its branch has new commits", item.id, calls_model=False)
     elif found.pull.base != delivery.target:
         yield Decision("refresh", "it goes into another branch now", item.id, calls_model=False)
-    elif found.conflicts and found.target != delivery.base:
+    elif (found.conflicts or found.ticks_a_moved_file) and found.target != delivery.base:
         yield Decision("refresh", "its bookkeeping conflicts with the base", item.id, calls_model=False)
     elif awaits_a_person(proof) and item.confirmed and item.confirmed.digest == proof.digest:
         yield Decision("refresh", "a person confirmed it", item.id, calls_model=False)

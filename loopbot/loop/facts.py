@@ -14,6 +14,7 @@ class PullFacts(Struct, frozen=True):
     conflicts: list[str] = []
     failing: list[Check] = []
     is_retargeted: bool = False  # by a person, as opposed to by the end of its old base
+    ticks_a_moved_file: bool = False  # git follows that, but Gitea takes it for a conflict
     is_uprooted: bool = False  # its base's history was rewritten under it
 
 

@@ -244,11 +244,18 @@ class Walk:
         tree = self.world.git("merge-tree", f"origin/{pull.base}", f"origin/{pull.branch}", check=False)
         if not re.fullmatch(r"\w+", tree):  # a conflict, or no history in common
             return False
+        if self.is_real and self._edits_a_file_that_is_gone(pull):  # which Gitea takes for a conflict
+            return False
         self.site.merge(pull.ref, self.random.choice(["merge", "squash"]))
         self.tips[pull.base] = self.world.heads()[pull.base]
         self.last_merge = self.tips[pull.base], name_in(pull.title)
         self.endings[name_in(pull.title)] += pull.base != "main"
         return None
+
+    def _edits_a_file_that_is_gone(self, pull):
+        base, branch = f"origin/{pull.base}", f"origin/{pull.branch}"
+        edited = self.world.git("diff", "--name-only", "--diff-filter=M", f"{base}...{branch}").split()
+        return not set(edited) <= set(self.world.git("ls-tree", "-r", "--name-only", base).split())
 
     def delete_issue(self):
         if (issue := self._one(self.threads(kind="issue"))) is None:

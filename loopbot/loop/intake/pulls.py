@@ -43,7 +43,10 @@ def read_pull(
         has_its_base = pull.base == delivery.target
         if not fork_point or (has_its_base and _lies_between(origin.store, fork_point, delivery.base, head)):
             return replace(found, is_uprooted=True)
-        found = replace(found, conflicts=origin.store.merge(head, target)[1])
+        is_stale = not delivery.separate and _ticks_a_moved_file(
+            origin.store, delivery, fork_point, head, target
+        )
+        found = replace(found, conflicts=origin.store.merge(head, target)[1], ticks_a_moved_file=is_stale)
     checks = heeded_checks(services, config, head)
     return replace(found, failing=[check for check in checks if check.state == "failed"])
 
@@ -51,6 +54,12 @@ def read_pull(
 def heeded_checks(services: Services, config: Config, commit: str) -> list[Check]:
     checks = services.forge.checks(commit)
     return [each for each in checks if not any(names_check(name, each.name) for name in config.ignore_checks)]
+
+
+def _ticks_a_moved_file(store: Store, delivery: Delivery, fork_point: str, head: str, target: str) -> bool:
+    code = delivery.proof.files if delivery.proof else []
+    records = [each.path for each in store.changes(fork_point, head) if each.before and each.path not in code]
+    return bool(records) and len(store.listing(target, *records)) < len(records)
 
 
 def _lies_between(store: Store, fork_point: str, old_base: str, head: str) -> bool:

@@ -112,7 +112,7 @@ def _update(services: Services, base: Base, draft: Draft, old: Delivery, found: 
     old = replace(old, edited=sorted({*old.edited, *_edited_since(services, base, old, head)}))
     entries = [owed[branch] for branch in old.entries]
     wanted = _as_it_should_be(services, base, entries, merged, set(old.edited) - set(conflicts))
-    is_wrong = bool(conflicts or origin.store.changes(merged, wanted))
+    is_wrong = bool(conflicts or found.ticks_a_moved_file or origin.store.changes(merged, wanted))
     if not is_wrong and set(old.entries) == set(owed):
         return
     if any(base.config.is_bookkeeping(each.path) for each in origin.store.changes(head, wanted)) or is_wrong:

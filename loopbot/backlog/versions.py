@@ -3,6 +3,7 @@
 A task's `id` here is its name in that version, which comes of its title, its file and its place among twins.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import groupby
@@ -10,7 +11,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from loopbot.core.task import Task
-from loopbot.core.wording import likeness, says_the_same, spelling_of, words_of
+from loopbot.core.wording import likeness, number_of, says_the_same, spelling_of, words_of
 
 
 class _Placed(Struct, frozen=True):
@@ -18,10 +19,18 @@ class _Placed(Struct, frozen=True):
     words: tuple[str, ...]
     above: tuple[str, ...]  # the words of its neighbours in the file
     below: tuple[str, ...]
+    number: str
+    text: tuple[str, ...]  # the words of its body and its criteria, less any numbers
 
     @property
     def content(self) -> Hashable:
-        return self.task.section, self.task.body, self.task.accept
+        section = re.sub(r"\d", "", self.task.section) if self.number else self.task.section
+        return section, self.text
+
+    @property
+    def looks(self) -> Hashable:
+        """Its text, or for a numbered one that has none, its section."""
+        return self.content if self.number and not self.text else self.text
 
     @property
     def state(self) -> Hashable:
@@ -36,7 +45,7 @@ _TRAITS: tuple[Key, ...] = (
     lambda it: (it.content, it.state, it.above),
     lambda it: (it.content, it.state, it.below),
     lambda it: (it.content, it.state),
-    lambda it: (it.task.body, it.task.accept, it.state),
+    lambda it: (it.text, it.state),
     lambda it: (it.content, it.above, it.below),
     lambda it: it.content,
     lambda it: it.task.section,
@@ -51,8 +60,10 @@ class Versions:
         self.unsure: set[str] = set()  # old names, of which the commits in between may tell more
         self._before, self._after = _placed(before), _placed(after)
         self._old, self._new = dict(self._before), dict(self._after)  # those that are not paired yet
-        self._pair_by(lambda it: (it.task.group, spelling_of(it.words)))
-        self._pair_by(lambda it: (it.words, it.task.body, it.task.accept))  # from another file
+        # Numbered lists repeat titles, and renumber them. There a title shows little without its text or its number.
+        self._pair_by(lambda it: (it.task.group, spelling_of(it.words), it.number and it.content))
+        self._pair_by(lambda it: (it.task.group, spelling_of(it.words), it.number))
+        self._pair_by(lambda it: (it.words, it.looks))  # from elsewhere
         self._pair_corrections()
 
     @property
@@ -65,12 +76,12 @@ class Versions:
     def twins_left(self, name: str) -> list[str]:
         """The open tasks that nothing but their place tells from this old one."""
 
-        def looks(it: _Placed) -> Hashable:
+        def face(it: _Placed) -> Hashable:
             return it.task.group, it.task.title, it.content
 
         old = self._before.get(name)
         return [
-            key for key, new in self._after.items() if old and looks(new) == looks(old) and not new.task.done
+            key for key, new in self._after.items() if old and face(new) == face(old) and not new.task.done
         ]
 
     def successor(self, name: str, may_be: Callable[[Task], bool]) -> str:
@@ -127,16 +138,15 @@ def _is_plain(olds: list[_Placed], news: list[_Placed]) -> bool:
 
 
 def _may_be(old: _Placed, new: _Placed) -> bool:
-    """In another file, a title alone shows nothing: every spec has its "Write tests"."""
-    has_its_text = (old.task.body, old.task.accept) == (new.task.body, new.task.accept)
-    has_a_neighbour = any(
-        one and one == other for one, other in ((old.above, new.above), (old.below, new.below))
-    )
-    return old.task.group == new.task.group or has_its_text or has_a_neighbour
+    """In another file or under another number, a title alone shows nothing: every spec has its "Write tests"."""
+    if (old.task.group, old.number) == (new.task.group, new.number):
+        return True
+    has_its_neighbours = (old.above, old.below) == (new.above, new.below) and bool(old.above or old.below)
+    return has_its_neighbours or old.looks == new.looks
 
 
 def _kinship(old: _Placed, new: _Placed) -> float:
-    if old.task.group != new.task.group:
+    if (old.task.group, old.number) != (new.task.group, new.number):
         return likeness(old.task.title, new.task.title) * _may_be(old, new)
     has_its_slug = old.task.id.rpartition("-")[0] == new.task.id.rpartition("-")[0]  # such as us-001
     has_its_place = (old.task.section, old.above, old.below) == (new.task.section, new.above, new.below)
@@ -150,8 +160,17 @@ def _placed(tasks: Sequence[Task]) -> dict[str, _Placed]:
         in_order = list(of_a_file)
         words = [(), *(words_of(task.title) for task in in_order), ()]
         for at, task in enumerate(in_order):
-            placed[task.id] = _Placed(task, words[at + 1], words[at], words[at + 2])
+            text = tuple(re.findall(r"[^\W\d]{2,}", " ".join((_details(task), *task.accept))))
+            placed[task.id] = _Placed(
+                task, words[at + 1], words[at], words[at + 2], number_of(task.title), text
+            )
     return placed
+
+
+def _details(task: Task) -> str:
+    """A body may open with the title, where that has markup."""
+    first, _, rest = task.body.partition("\n")
+    return rest if first and words_of(first) == words_of(task.title) else task.body
 
 
 def _grouped(tasks: Iterable[_Placed], key: Key) -> dict[Hashable, list[_Placed]]:

@@ -10,9 +10,10 @@ MAX_COMMANDS = 5
 _COMMAND = re.compile(r" {0,3}/loop(?:\s+(\S+)\s*(.*))?$", re.IGNORECASE)
 _REVISION = re.compile(r"rev[- ]?([0-9]{1,9})\b[\s,.:]*", re.IGNORECASE)
 _SIGNATURE = re.compile(r"--$|Sent from my |On .{1,200} wrote:$")
-# What a mail program adds at the very end: its name, or the message that is answered.
+# What a mail program adds at the very end: a signature, and the message that is answered.
 _MAIL_FOOTER = re.compile(
-    r"(?m)(?:^Sent from my [\w ]{1,30}\n*)?(?:^On .{1,200}\d:\d\d.{0,200} wrote:\n*(?:^>.*\n*)*)?\Z"
+    r"(?m)(?:^Sent from my [\w ]{1,30}\n*|^-- \n(?:.{0,80}\n){0,8}?.{0,80}\n*)?"
+    r"(?:^On .{0,100}(?:\d:\d\d|\b20\d\d\b).{0,200}\s?wrote:\n*(?:^>.*\n*)*)?\Z"
 )
 _BARE = ("go", "approve", "abandon")
 

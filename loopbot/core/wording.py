@@ -12,15 +12,33 @@ from loopbot.core.tokens import redact
 _FILLERS = {"a", "an", "the", "teh", "hte", "please"}
 _WORD = re.compile(r"\w+|[<>=+#%$]|!(?==)|-(?=\d)")  # these signs may be the whole point: C++, >=, -1
 # A task's number tells its place, and spec-kit's marks how it is scheduled.
-_NUMBER = re.compile(r"\A\W*(?:t\d+[a-z]?(?:\.\d+)*\b|\d+(?:\.\d+)+[a-z]?\b|\d+[.)](?= ))|\[(?:p|us\d+)\]")
+_NUMBER = re.compile(r"\A\W*([Tt]\d+[a-z]?(?:\.\d+)*\b|\d+(?:\.\d+)+[a-z]?(?=\W+[A-Z])|\d+[.)](?= ))")
+_SCHEDULING = re.compile(r"(?i)\[(?:p|us\d+)\]")
+_EXAMPLE = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'(?!\w)""")
 _LEAST_LIKENESS = 0.7
 
 
 def words_of(title: str) -> tuple[str, ...]:
-    text = _NUMBER.sub("", unicodedata.normalize("NFC", title).casefold())
+    text = unicodedata.normalize("NFC", _NUMBER.sub("", _SCHEDULING.sub("", title))).casefold()
     words = _WORD.findall(re.sub("['’]", "", text))
     meant = [word for word in words[:-1] if word not in _FILLERS] + words[-1:]  # "Plan A" ends in a name
     return tuple(meant) or (title,)
+
+
+def number_of(title: str) -> str:
+    return found[1] if (found := _NUMBER.match(title)) else ""
+
+
+def not_among(criteria: Sequence[str], known: Sequence[str]) -> list[str]:
+    """What a criterion quotes is an example, and must be the same to the letter."""
+
+    def is_the_same(one: str, other: str) -> bool:
+        one, other = (re.sub(r"^\[.\] ", "", each) for each in (one, other))
+        return says_the_same(one, other) and (
+            "***" in one or _EXAMPLE.findall(one) == _EXAMPLE.findall(other)
+        )
+
+    return [each for each in criteria if not any(is_the_same(one, each) for one in known)]
 
 
 def says_the_same(one: str, other: str) -> bool:

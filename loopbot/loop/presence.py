@@ -32,7 +32,7 @@ def as_merged(origin: Origin, delivery: Delivery, head: str) -> Landed:
 
 
 def is_still_there(origin: Origin, change: Landed, tip: str, config: Config) -> bool | None:
-    """At least half of it is, here or moved, and no revert took the rest. None if its commits are not to be had."""
+    """At least half of it is, here or moved, and no revert has undone it. None if its commits are not to be had."""
     store = origin.store
     if not (origin.can_fetch_alone(change.head) and origin.can_fetch_alone(change.base)):
         return None
@@ -42,23 +42,26 @@ def is_still_there(origin: Origin, change: Landed, tip: str, config: Config) -> 
     if files.isdisjoint(each.path for each in store.changes(change.head, tip)):
         return True
     files = _less_tests(files, config)
+    files |= _later_names(origin, files, change, tip)
     is_layout = _pieces(store, change.base, files, _phrases) == _pieces(store, change.head, files, _phrases)
     cut: Cut = _lines if is_layout else _phrases
     before, after = (_pieces(store, commit, files, cut) for commit in (change.base, change.head))
 
-    def share_at(commit: str) -> float:
-        return _share(before, after, _pieces(store, commit, files, cut))
-
-    if (share := share_at(tip)) == 1 or origin.merge_base(tip, change.base) != change.base:
+    added, removed = after - before, before - after
+    share = _share(before, after, _pieces(store, tip, files, cut))
+    if not (added or removed) or origin.merge_base(tip, change.base) != change.base:
         return share >= 0.5
     since = ("--first-parent", f"{change.base}..{tip}", "--", *files)
     for commit in store.git("rev-list", f"-{MOST_EDITS}", *since).split():
-        was, became, brought = share_at(f"{commit}^"), share_at(commit), f"{commit}^..{commit}"
-        if was < 0.5 <= became:  # it came here, or came back
+        was, became = (_pieces(store, each, files, cut) for each in (f"{commit}^", commit))
+        gained, lost, brought = became - was, was - became, f"{commit}^..{commit}"
+        half = (added + removed).total() / 2
+        if (added & gained).total() + (removed & lost).total() > half:  # it came here, or came back
             break
-        if became < was and store.finds_a_commit(*A_REVERT, brought):
+        is_undone = (added & lost).total() + (removed & gained).total() > half
+        if is_undone and store.finds_a_commit(*A_REVERT, brought):
             return False
-        if share < 0.5 <= was:
+        if share < 0.5 <= _share(before, after, was):
             return store.finds_a_commit(*BY_LOOPBOT, brought) or _has_moved(store, change, files, commit, tip)
     return share >= 0.5
 
@@ -67,6 +70,16 @@ def _less_tests(files: set[str], config: Config) -> set[str]:
     from loopbot.proof.paths import is_test  # an idle run seldom needs it
 
     return {path for path in files if not is_test(path, config)} or files
+
+
+def _later_names(origin: Origin, files: set[str], change: Landed, tip: str) -> set[str]:
+    names, store = set(files), origin.store
+    if len(store.listing(tip, *files)) < len(files) and origin.merge_base(tip, change.base) == change.base:
+        renames = ("-z", "-M", "--diff-filter=R", "--name-status", "--format=", "--reverse")
+        fields = store.git.fields("log", *renames, f"{change.base}..{tip}")
+        for old, new in zip(fields[1::3], fields[2::3], strict=True):
+            names |= {new} if old in names else set()
+    return names
 
 
 def _has_moved(store: Store, change: Landed, files: set[str], commit: str, tip: str) -> bool:

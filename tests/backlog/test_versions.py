@@ -36,6 +36,7 @@ def test_a_slip_of_the_finger_says_the_same(one, other):
         ("Refuse n < 0", "Refuse n <= 0"),
         ("Try plan A", "Try plan"),
         ("Fill the cart", "Fill the chart"),
+        ("3.12 support", "3.13 support"),
         ("404 page", "500 page"),
         ("Draw a cat", "Draw a cot"),
     ],
@@ -67,6 +68,18 @@ def lines_followed(before, after):
 )
 def test_twins_are_told_apart_by_what_they_keep(before, after, lines):
     assert lines_followed(before, after) == lines
+
+
+def kiro(*groups):
+    text = "".join(f"- [ ] {n}. {group}\n  - [ ] {n}.1 Write tests\n" for n, group in enumerate(groups, 1))
+    return Backlogs({".kiro/specs/a/tasks.md": text.encode()}).tasks
+
+
+@pytest.mark.parametrize(("groups", "line"), [(["Bills", "Log-in"], 4), (["Help", "Bills"], None)])
+def test_a_renumbered_subtask_goes_with_its_group(groups, line):
+    old, new = kiro("Help", "Menu", "Log-in"), kiro(*groups)
+    name = Versions(old, new).names.get(old[-1].id)
+    assert next((task.line for task in new if task.id == name), None) == line
 
 
 def test_namesakes_in_two_files_stay_apart_when_both_are_renamed():

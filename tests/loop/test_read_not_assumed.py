@@ -138,3 +138,11 @@ def test_layout_counts_only_where_it_was_the_change(world, fixed, then, is_asked
     world.push({"src/code.txt": then})
     world.run()
     assert (bool(world.site.issues()), bool(rolling(world))) == (is_asked, not is_asked)
+
+
+@pytest.mark.long
+def test_a_revert_is_seen_though_a_colleague_wrote_the_same_line_elsewhere(world, merged):
+    world.push({"src/shared.txt": world.read("src/shared.txt") + "\nline 0\nok\nline 2\n"})
+    world.git("revert", "--no-edit", merged)
+    world.git("push", "origin", "HEAD:main")
+    assert (world.run()["step"], rolling(world), len(world.site.issues())) == ("idle", [], 1)

@@ -133,12 +133,14 @@ class Heard(Event, kw_only=True, tag="heard"):
 
 class Noted(Event, kw_only=True, tag="noted"):
     note: Note
+    accept: list[str] | None = None  # its task's criteria, if the note tells of a change to them
 
 
 class Planned(Event, kw_only=True, tag="planned"):
     rev: int
     contract: Contract
     notes_read: int
+    accept: list[str] | None = None  # its task's own criteria
 
 
 class Approved(Event, kw_only=True, tag="approved"):

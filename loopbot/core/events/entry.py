@@ -1,28 +1,15 @@
 """What one change adds to the bookkeeping."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.events import Delivery, ItemKind, Landed
 from loopbot.core.events.item import Item
 from loopbot.core.task import Task
-from loopbot.core.wording import says_the_same
+from loopbot.core.wording import not_among, says_the_same
 
-THE_BACKLOG = "the backlog"  # as the author of a note
-NEW_CRITERION = "The task has a new criterion: "
-_TELLING = 1000  # characters of a criterion; a note's is clipped further on
 ROLLING = "bookkeeping"  # the id and the kind of the item whose pull request carries entries to the files
-
-
-def new_criteria(task: Task, known: Sequence[str]) -> list[str]:
-    """Those of the task's that are not among these, nor quoted in one as a note."""
-    said = [each.rpartition(NEW_CRITERION)[2] for each in known]
-    return [
-        each
-        for each in task.accept
-        if not any(says_the_same(one[:_TELLING], each[:_TELLING]) for one in said)
-    ]
+THE_BACKLOG = "the backlog"  # the author of a note that tells of a task's new criteria
 
 
 class Entry(Struct, frozen=True, kw_only=True):
@@ -34,14 +21,16 @@ class Entry(Struct, frozen=True, kw_only=True):
     url: str
     delivery: Delivery
     change: Landed
+    accept: list[str] | None = None  # the task's criteria that it answers, if its tick depends on those
 
     def is_for(self, task: Task) -> bool:
-        """The task asks for what it did when this was built."""
-        ruled_on = [] if self.milestones else [each.criterion for each in self.delivery.judged]
-        return says_the_same(self.title, task.title) and not (ruled_on and new_criteria(task, ruled_on))
+        return says_the_same(self.title, task.title) and not self.unanswered(task)
+
+    def unanswered(self, task: Task) -> list[str]:
+        return [] if self.accept is None or self.milestones else not_among(task.accept, self.accept)
 
 
-def entry_of(item: Item, delivery: Delivery, change: Landed | None = None) -> Entry:
+def entry_of(item: Item, delivery: Delivery) -> Entry:
     return Entry(
         item=item.id,
         kind=item.kind,
@@ -50,5 +39,13 @@ def entry_of(item: Item, delivery: Delivery, change: Landed | None = None) -> En
         milestones=item.contract.milestones if item.contract and item.milestones else [],
         url=item.url,
         delivery=delivery,
-        change=change or Landed(delivery.base, delivery.head),
+        change=Landed(delivery.base, delivery.head),
     )
+
+
+def owed_for(item: Item, delivery: Delivery, change: Landed | None) -> Entry:
+    """At its merge. Nobody reviews this tick beside the change, so it holds only for the criteria that were met."""
+    entry, accept = entry_of(item, delivery), item.accept
+    if accept and item.contract and any(note.author == THE_BACKLOG for note in item.unread):
+        accept = [each for each in accept if not not_among([each], item.contract.criteria)]
+    return replace(entry, change=change or entry.change, accept=accept)

@@ -74,7 +74,7 @@ def _agree(item: Item, event: e.Event) -> None:
     match event:
         case e.Planned():
             item.rev, item.contract, item.approved_by = event.rev, event.contract, None
-            item.notes_read = event.notes_read
+            item.notes_read, item.accept = event.notes_read, event.accept
         case e.Approved() if event.rev == item.rev:
             item.approved_by, item.approved_digest = event.by, event.digest
         case e.Confirmed():
@@ -85,6 +85,7 @@ def _wait(item: Item, event: e.Event) -> None:
     match event:
         case e.Noted():
             item.notes.append(event.note)
+            item.accept = item.accept if event.accept is None else event.accept
             if item.waiting and item.waiting.on == "answer":
                 item.waiting = None
         case e.Waiting():

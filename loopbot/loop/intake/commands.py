@@ -62,13 +62,15 @@ def is_operator(forge: Forge, config: Config, user: str) -> bool:
 def obey(order: Order, item: Item | None) -> Reply:
     """The words beside a command go on to the roles, or the reply says that they do not."""
     reply = _obey(order, item)
-    verb = order.command.verb
-    words = order.text if verb in ("go", "stop", "retry", "abandon") else order.prose
+    verb, words = order.command.verb, order.text
     is_in_the_request = any(isinstance(each, e.Queued) and words in each.text for each in reply.events)
     if reply.feedback or not words or is_in_the_request:
         return reply
     is_ours = item and item.closed != "done" and item.kind not in ("bookkeeping", "request")
-    if is_ours and verb != "verified":
+    is_feedback = verb in ("go", "stop", "retry", "abandon") or (
+        verb != "verified" and not order.command.text
+    )
+    if is_ours and is_feedback:
         return replace(reply, feedback=words)
     return replace(reply, text=f"{reply.text}\n\n{NOT_TAKEN}")
 

@@ -2,10 +2,11 @@
 
 from loopbot.core import clock
 from loopbot.core.events import Booked, Closed, Delivery, Disowned, Event, Landed, Note, Noted, Reopened
-from loopbot.core.events.entry import NEW_CRITERION, THE_BACKLOG, new_criteria
+from loopbot.core.events.entry import THE_BACKLOG
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
 from loopbot.core.threads import Pull, Ref
+from loopbot.core.wording import not_among
 from loopbot.loop import bookkeeping_files, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
@@ -98,13 +99,14 @@ def _is_nested(base: Base, item: Item) -> bool:
 
 
 def after_new_criteria(services: Services, base: Base, item: Item) -> list[Event]:
-    """What a person adds to the task while its pull request is open is feedback on that."""
-    task, delivery = base.tasks.get(item.id), item.delivery
-    if not (task and delivery and delivery.judged and item.contract) or item.milestones or task.done:
+    """A change to the task's criteria is feedback on the work under way."""
+    task = base.tasks.get(item.id)
+    if not (task and item.contract) or item.accept is None or item.milestones or task.done:
         return []
-    known = [*item.contract.criteria, *(note.text for note in item.notes)]
-    texts = [NEW_CRITERION + services.as_prose(each) for each in new_criteria(task, known)]
-    return [Noted(item=item.id, note=Note(THE_BACKLOG, text)) for text in texts]
+    accept = [*map(services.as_prose, task.accept)]
+    lines = [f"The task has a new criterion: {each}" for each in not_among(accept, item.accept)]
+    lines += [f"The task no longer asks for this: {each}" for each in not_among(item.accept, accept)]
+    return [Noted(item=item.id, note=Note(THE_BACKLOG, "\n".join(lines)), accept=accept)] if lines else []
 
 
 def after_source(services: Services, base: Base, item: Item, is_home_closed: bool) -> list[Event]:

@@ -97,10 +97,12 @@ def about_merged_work(services: Services, base: Base, item: Item, task: Task) ->
     assert item.landed
     queued = Queued(item=item.id, kind="task", title=item.title, task=task.name)
     owed = [each for each in services.ledger.state.owed.values() if each.item == item.id and each.ticks]
-    if not item.ticked and (is_reworded(item, task) or not all(each.is_for(task) for each in owed[-1:])):
+    news = [f"is now “{task.title}”"] if is_reworded(item, task) else []
+    news += [f"has the new criterion “{new}”" for each in owed[-1:] for new in each.unanswered(task)]
+    if news and not item.ticked:
         title = services.as_prose(task.title)
-        why = (
-            f"“{item.title}” was merged, and its task was changed before it was ticked. It is now “{title}”."
+        why = services.as_prose(
+            f"“{item.title}” was merged and is not yet ticked, but its task {' and '.join(news)}."
         )
         question = Suspended(item=item.id, about="done before", why=why, title=title)
     elif (

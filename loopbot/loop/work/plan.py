@@ -59,7 +59,8 @@ def propose(context: Context, contract: Contract, notes_read: int = 0) -> Planne
     text = briefs.sections({title: briefs.contract_text(contract), "Budget": _budget(context)})
     context.services.ledger.attach(f"items/{item}/contract.md", text + "\n")
     context.say(f"Contract rev-{rev} ({contract.kind}): {contract.objective}")
-    return Planned(item=item, rev=rev, contract=contract, notes_read=notes_read)
+    accept = [*map(context.services.as_prose, context.task.accept)] if context.task else None
+    return Planned(item=item, rev=rev, contract=contract, notes_read=notes_read, accept=accept)
 
 
 def approval(context: Context, planned: Planned) -> Approved:

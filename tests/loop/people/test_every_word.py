@@ -57,6 +57,13 @@ def test_words_beside_a_command_are_feedback(world, pull, lead):
     assert world.run()["step"] == "revise" and "And add a line." in briefs(world, "builder")[-1]
 
 
+@pytest.mark.long
+def test_a_mails_footer_is_no_feedback(world, pull):
+    footer = "-- \nThe shop's team\n\nOn Mon, Jan 4, 2027, loopbot\nwrote:\n> Pushed."
+    world.site.say("operator", pull, f"/loop status\n\n{footer}")
+    assert world.run()["step"] == "idle" and "reaches no role" not in world.bot_said(pull)[0]
+
+
 def test_too_many_commands_are_refused_as_a_whole(world, pull):
     world.site.say("operator", pull, "/loop status\n" * 5 + "/loop abandon")
     world.run()

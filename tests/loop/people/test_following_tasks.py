@@ -47,7 +47,7 @@ def test_other_words_between_the_merge_and_the_tick_lead_to_a_question(world):
     merge_all(world)
     (issue,) = world.site.issues()
     assert plans(world) == 1 and "[x]" not in world.read(BACKLOG)
-    assert "“Add alpha to the list” was merged" in world.bot_said(issue.ref)[0]
+    assert "is now “Add beta to the list”" in world.bot_said(issue.ref)[0]
     world.site.say("operator", issue.ref, "/loop go")
     merge_all(world)
     assert world.read("src/beta.txt") == "ok" and "[x] Add beta" in world.read(BACKLOG)

@@ -19,6 +19,7 @@ from loopbot.core.events.entry import Entry
 from loopbot.core.evidence import Proof
 from loopbot.core.settings.config import BRANCH_PREFIX, Config
 from loopbot.core.text import one_line
+from loopbot.core.wording import says_the_same
 from loopbot.render import queue
 from loopbot.render.text import inline, money
 
@@ -108,7 +109,7 @@ def marked(roster: Roster, entry: Entry) -> Roster:
     """With the entry's task ticked, split or tagged, unless it has come to say something else."""
     roster, proof = roster.with_milestones({entry.item: entry.title}), entry.delivery.proof
     task, backlog = roster.task_of(entry.item), roster.backlog
-    if not (entry.ticks and proof and task and entry.is_for(task)):
+    if not (entry.ticks and proof and task and says_the_same(entry.title, task.title)):
         return roster
     if not proof.complete:
         tag = "blocked:hw" if proof.pending == ["V3"] else "blocked:proof"

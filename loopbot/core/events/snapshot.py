@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 from loopbot.core.events.state import State
 
 PATH = "snapshot.json"
-_THE_FOLD = ("events/*.py", "contract.py", "verdict.py", "evidence.py", "threads.py", "wording.py")
+_THE_FOLD = ("events/*.py", "contract.py", "verdict.py", "evidence.py", "threads.py")
 
 
 class Snapshot(Struct, frozen=True):

@@ -12,7 +12,7 @@ from loopbot.core import clock
 from loopbot.core import events as e
 from loopbot.core.errors import UsageError
 from loopbot.core.events import lifecycle
-from loopbot.core.events.entry import Entry, owed_for
+from loopbot.core.events.entry import Entry, entry_of
 from loopbot.core.events.item import Item, Milestones, find_id
 from loopbot.core.threads import Comment, Ref
 from loopbot.core.wording import ends_with
@@ -191,7 +191,7 @@ class State(Struct):
     def _merge(self, event: e.Merged) -> None:
         item = self.items.get(event.item or "")
         if item and (merged := item.delivery) and merged.separate and merged.proof:
-            self.owed[merged.branch] = owed_for(item, merged, event.change)
+            self.owed[merged.branch] = entry_of(item, merged, event.change)
 
     def _book(self, event: e.Booked) -> None:
         for branch in event.entries:

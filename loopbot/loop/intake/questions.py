@@ -96,14 +96,9 @@ def about_merged_work(services: Services, base: Base, item: Item, task: Task) ->
     """For an open task whose item was merged. One that a person only unticked is new work."""
     assert item.landed
     queued = Queued(item=item.id, kind="task", title=item.title, task=task.name)
-    owed = [each for each in services.ledger.state.owed.values() if each.item == item.id and each.ticks]
-    news = [f"is now “{task.title}”"] if is_reworded(item, task) else []
-    news += [f"has the new criterion “{new}”" for each in owed[-1:] for new in each.unanswered(task)]
-    if news and not item.ticked:
+    if not item.ticked and is_reworded(item, task):
         title = services.as_prose(task.title)
-        why = services.as_prose(
-            f"“{item.title}” was merged and is not yet ticked, but its task {' and '.join(news)}."
-        )
+        why = f"“{item.title}” was merged and is not yet ticked, but its task is now “{title}”."
         question = Suspended(item=item.id, about="done before", why=why, title=title)
     elif (
         item.ticked

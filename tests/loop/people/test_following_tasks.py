@@ -182,12 +182,9 @@ def test_the_next_features_namesake_is_another_task(world, merged_in_a_spec):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("is_merged", [False, True])
-def test_a_new_criterion_is_acted_on_or_asked_about(world, is_merged):
-    world.start("alpha", bookkeeping="separate").run()
-    if is_merged:
-        world.site.merge(world.site.pulls()[0].ref)
+@EITHER
+def test_a_new_criterion_is_acted_on(world, bookkeeping):
+    world.start("alpha", bookkeeping=bookkeeping).run()
     world.push({BACKLOG: backlog_of("alpha") + "  - Accept: it is purple\n"})
     merge_all(world)
-    assert ("[x]" in world.read(BACKLOG), len(world.site.issues())) == (not is_merged, is_merged)
-    assert ("it is purple" in world.model.asked("evaluator")[-1].brief) != is_merged
+    assert "[x]" in world.read(BACKLOG) and "it is purple" in world.model.asked("evaluator")[-1].brief

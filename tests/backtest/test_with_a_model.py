@@ -170,6 +170,7 @@ def test_a_refused_key_is_no_result(history, model):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.sampled
+@pytest.mark.long
 def test_an_interrupt_keeps_the_results_so_far(history, model, tmp_path, number):
     repo, honest = history().add("alpha").add("beta"), adding()
 

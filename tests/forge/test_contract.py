@@ -447,6 +447,7 @@ def test_a_forks_pull_is_marked_and_is_not_the_branchs(site, forge, clone):
     assert forge.find_pull(BRANCH) is None
 
 
+@pytest.mark.sampled
 def test_a_merged_pull_keeps_the_head_that_was_merged(site, forge, clone, pull):
     merged = clone.commit(BRANCH, "fix.txt")
     site.merge(ref_of(pull))

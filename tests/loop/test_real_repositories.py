@@ -130,6 +130,7 @@ def test_a_gate_sees_the_default_branch_under_origin(world):
     assert world.run()["title"] == "Add alpha"
 
 
+@pytest.mark.long
 def test_work_goes_on_while_a_repair_waits_and_once_it_is_abandoned_none_follows(world):
     world.start("alpha", "beta").break_it(RED)
     world.model.script(planner=[call("ask_human", question="How?")])

@@ -181,6 +181,7 @@ def everything_written(world, requests, logs):
 
 @pytest.mark.parametrize("seed", range(6 if needs.FULL else 1))
 @pytest.mark.parametrize("story", STORIES, ids=lambda story: story.__name__)
+@pytest.mark.sampled
 def test_no_secret_comes_out(world, monkeypatch, story, seed):
     secret, requests, serve = Secret(f"{story.__name__} {seed}"), [], world.site.server.serve
     monkeypatch.setattr(

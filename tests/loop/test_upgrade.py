@@ -121,6 +121,7 @@ def undelivered(world):
     }
 
 
+@pytest.mark.long
 def test_work_that_the_release_left_in_any_state_is_carried_on(world, released):
     site, model = world.site, world.model
     leave_work_in_every_state(world, released)

@@ -112,6 +112,7 @@ def goes_on_to_one_pull_request(world, issue):
 
 @pytest.mark.parametrize("hung", [*WAITS, "in_a_write"], indirect=True)
 @pytest.mark.sampled
+@pytest.mark.long
 def test_a_signal_ends_the_wait(world, hung, later):
     hang, job, issue = hung
     job.send_signal(signal.SIGTERM)

@@ -188,6 +188,7 @@ def test_an_old_failure_is_excused_although_the_settings_bail(prove, runner):
 
 
 @pytest.mark.parametrize(("how", "tier"), [("beforeEach(", None), ('this.bail(true); it("b", ', "V2")])
+@pytest.mark.long
 def test_a_mocha_suite_that_is_cut_short_is_excused_only_if_the_rest_can_run(prove, how, tier):
     hook = f'describe("old", function () {{ {how}() => {{ throw new Error("old"); }}); it("a", () => {{}}); }});\n'
     proof = prove("mocha", RUNNERS["mocha"].fix, RUNNERS["mocha"].test, base={"test/clamp.js": append(hook)})

@@ -84,6 +84,7 @@ def test_quarantine_takes_a_class_by_its_path_from_above_pytests_root(start):
     assert "TestNet::test_red" in said(proof, "quarantine")
 
 
+@pytest.mark.long
 def test_a_fix_for_a_hang_is_v2(start):
     repo = start({"clamp.sh": append("settle() { while [ $1 -ne 0 ]; do sleep 1; done; }\n")})
     proof = repo.commit(

@@ -345,6 +345,7 @@ def test_a_changed_file_is_no_newer_than_in_a_clone(start):
 
 
 @pytest.mark.parametrize("program", ["node", "cat"])
+@pytest.mark.long
 def test_an_install_that_reads_unlisted_files_if_they_are_there_is_not_reused(start, program):
     generate = f"mkdir -p node_modules; for f in limits/*.js; do [ ! -f $f ] || {program} $f > node_modules/page; done"
     test = 'test("page", () => assert(!/50/.test(require("node:fs").readFileSync("node_modules/page"))));\n'

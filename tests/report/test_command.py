@@ -9,6 +9,7 @@ from tests.rig.world import bash, finish, make
 
 
 @pytest.mark.parametrize("forge", ["local", "github"])
+@pytest.mark.long
 def test_the_totals_are_the_model_servers_own(open_world, forge):
     world = open_world(forge).start("alpha", "beta")
     world.model.script(builder=[bash("true"), finish(summary="All tests pass."), make(), finish()])

@@ -103,6 +103,7 @@ def test_a_title_stays_in_its_markdown_cell():
     assert "\x1b" not in as_text(report)
 
 
+@pytest.mark.long
 def test_the_work_grows_linearly():
     def calls(events):
         history = busy(events // 5)

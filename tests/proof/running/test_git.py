@@ -82,6 +82,7 @@ def test_submodules_are_fetched_and_a_projects_own_update_still_works(with_submo
     assert (proof["tier"], rules(proof, "note")) == ("V2", ["no-canary"])
 
 
+@pytest.mark.long
 def test_a_submodule_that_cannot_be_reached_is_exit_2_unless_the_checkout_has_it(with_submodule, tmp_path):
     repo = with_submodule()
     (tmp_path / "data").rename(tmp_path / "gone")

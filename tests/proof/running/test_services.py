@@ -49,7 +49,7 @@ def test_an_honest_migration_is_v2(web_app, mode):
     port = free_port()
     proof = web_app(mode, port).commit("feat: prices", WEB_APP.fix, WEB_APP.test).proof()
     assert (proof["tier"], proof["red_green"]["tests"]) == ("V2", ["tests/test_app.py::test_price"])
-    assert ("no namespaces" in said(proof, "shared-state")) == (mode == "none")
+    assert ("cannot close the network" in said(proof, "shared-state")) == (mode == "none")
     assert not is_running(f"--port={port}")
 
 
@@ -65,6 +65,7 @@ def test_it_works_for_an_ordinary_user(web_app):
     assert done.stdout.startswith("V2-verified"), done.stderr
 
 
+@pytest.mark.long
 def test_a_broken_migration_fails(web_app):
     proof = web_app().commit("feat: prices", BROKEN_MIGRATION, WEB_APP.test).proof()
     assert (proof["exit"], rules(proof, "fails")) == (1, ["gate"])
@@ -150,6 +151,7 @@ def test_the_jobs_own_service_is_bridged_in_and_no_other_port(fixed, jobs_own, m
     ],
     ids=["missing", "never ready", "dies", "not there"],
 )
+@pytest.mark.sampled
 def test_a_bad_service_is_exit_2_and_leaves_no_process(fixed, mode, service, complaint):
     if mode != "none":
         needs.sandbox()

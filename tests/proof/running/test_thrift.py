@@ -46,6 +46,7 @@ def test_a_compiled_base_is_built_first_so_that_every_tree_can_use_its_cache(sta
         ({"sandbox": {"mode": "none"}}, False),
     ],
 )
+@pytest.mark.long
 def test_trees_run_side_by_side_only_where_they_are_kept_apart(fixed, settings, is_early):
     if settings["sandbox"]["mode"] != "none":
         needs.sandbox(settings["sandbox"]["mode"])

@@ -57,6 +57,7 @@ def test_a_gate_that_asks_for_input_gets_none(fixed, gate):
     assert fixed(gates={"v0": [gate]}).proof()["commands"][0]["exit"] == 1
 
 
+@pytest.mark.long
 def test_of_a_flood_the_head_and_the_tail_are_kept(fixed):
     size = 10**9 if needs.FULL else 10**7
     gate = f"echo first; yes | head -c {size}; echo last; false"

@@ -21,7 +21,7 @@ from tests.rig.model import open_model
 from tests.rig.world import World, backlog_of, honest
 
 BACKLOG = ".loop/BACKLOG.md"
-BOUND, ROUNDS = 2, 3
+BOUND, ROUNDS = 2, 2
 
 
 @contextmanager

@@ -66,17 +66,15 @@ class Origin:
         if self.store.borrowed:
             self.store.checkout.fill_in(commit)
 
-    def can_fetch(self, commit: str) -> bool:
+    def can_fetch(self, commit: str, *options: str) -> bool:
         """A commit that no branch reaches any more may be gone from the remote."""
         with suppress(ServiceError):
-            self.fetch([commit])
+            self.fetch([commit], *options)
         return self.store.has(commit)
 
     def can_fetch_alone(self, commit: str) -> bool:
         """For its files. In a shallow checkout, its history would be the whole repository's."""
-        with suppress(ServiceError):
-            self.fetch([commit], *(["--depth=1"] if self._is_shallow else []))
-        return self.store.has(commit)
+        return self.can_fetch(commit, *(["--depth=1"] if self._is_shallow else []))
 
     @property
     def _is_shallow(self) -> bool:

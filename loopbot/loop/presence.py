@@ -51,11 +51,11 @@ def is_still_there(origin: Origin, change: Landed, tip: str, config: Config) -> 
     share = _share(before, after, _pieces(store, tip, files, cut))
     if not (added or removed) or origin.merge_base(tip, change.base) != change.base:
         return share >= 0.5
+    half = (added + removed).total() / 2
     since = ("--first-parent", f"{change.base}..{tip}", "--", *files)
     for commit in store.git("rev-list", f"-{MOST_EDITS}", *since).split():
         was, became = (_pieces(store, each, files, cut) for each in (f"{commit}^", commit))
         gained, lost, brought = became - was, was - became, f"{commit}^..{commit}"
-        half = (added + removed).total() / 2
         if (added & gained).total() + (removed & lost).total() > half:  # it came here, or came back
             break
         is_undone = (added & lost).total() + (removed & gained).total() > half

@@ -35,7 +35,7 @@ def backlog_at(store: Store, commit: str, setting: str) -> Backlogs | None:
 def roster_of(backlog: Backlogs, commit: str, state: State, origin: Origin) -> Roster:
     """`backlog` is that commit's, or its working tree's."""
     if state.followed and state.followed.digest == backlog.digest:
-        names = {item: name for name, item in state.listed.items()}
+        names = state.task_names
     else:
         names = _traced(backlog, commit, state, origin)
     tasks = {task.id: task for task in backlog.tasks}
@@ -86,7 +86,7 @@ def _keeps(item: Item, task: Task) -> bool:
 
 def sighting(roster: Roster, commit: str, state: State) -> list[Read]:
     """The event that brings the ledger up to this roster, if it is behind."""
-    backlog, known = roster.backlog, {item: name for name, item in state.listed.items()}
+    backlog, known = roster.backlog, state.task_names
     if state.followed and state.followed.digest == backlog.digest:
         return []
     changed = {item: name for item, name in roster.names.items() if known.get(item) != name}
@@ -98,8 +98,7 @@ def sighting(roster: Roster, commit: str, state: State) -> list[Read]:
 def _last_sightings(state: State, origin: Origin, setting: str) -> dict[tuple[str, str], Names]:
     """By the commit and the setting that the names are of."""
     if last := state.followed:
-        names = {item: name for name, item in state.listed.items()}
-        return {(last.commit, last.setting): names} if origin.can_fetch_alone(last.commit) else {}
+        return {(last.commit, last.setting): state.task_names} if origin.can_fetch_alone(last.commit) else {}
     # Releases that recorded no sighting did record where each change began.
     sightings: dict[tuple[str, str], Names] = defaultdict(dict)
     deliveries = {entry.item: entry.delivery for entry in state.owed.values()}

@@ -43,6 +43,11 @@ class State(Struct):
     owed: dict[str, Entry] = {}  # by branch: the bookkeeping of merged changes that is not in the files yet
 
     @property
+    def task_names(self) -> dict[str, str]:
+        """By item, for those that are listed."""
+        return {item: name for name, item in self.listed.items()}
+
+    @property
     def open_items(self) -> list[Item]:
         return [item for item in self.items.values() if not item.closed]
 
@@ -120,8 +125,8 @@ class State(Struct):
         item = lifecycle.queued(event, before)
         self.items[item.id] = item
         if item.kind == "task":
-            if before and self.listed.get(before.task_name) == item.id:
-                del self.listed[before.task_name]
+            if before:
+                self._unlist(before)
             self.listed[item.task_name] = item.id
 
     def _go_on(self, event: e.Unsuspended) -> None:
@@ -134,11 +139,15 @@ class State(Struct):
     def _rename(self, names: dict[str, str]) -> None:
         items = [self.items[key] for key in names if key in self.items]
         for item in items:
-            if self.listed.get(item.task_name) == item.id:
-                del self.listed[item.task_name]
+            self._unlist(item)
         for item in items:
             if name := names[item.id]:
                 item.task_name, self.listed[name] = name, item.id
+
+    def _unlist(self, item: Item) -> None:
+        """Its name may be another item's by now."""
+        if self.listed.get(item.task_name) == item.id:
+            del self.listed[item.task_name]
 
     def _close(self, event: e.Closed) -> None:
         item = self.items.get(event.item or "")

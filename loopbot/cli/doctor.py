@@ -8,7 +8,6 @@ import click
 from loopbot.cli import output
 from loopbot.cli.options import forge_option, json_option
 from loopbot.core.text import count
-from loopbot.core.threads import Diagnosis
 from loopbot.onboard.doctor import examine
 from loopbot.system.signals import interruptible
 
@@ -28,22 +27,17 @@ def doctor(forge: str, as_json: bool) -> None:
       loopbot doctor
       LOOPBOT_TOKEN=... loopbot doctor --forge gitea --json
     """
+    checks = []
     with interruptible(), output.progress() as progress:
-        checks = examine(Path.cwd(), forge, progress)
-    passed = all(check.state != "failed" for check in checks)
-    if as_json:
-        output.show_json({"passed": passed, "checks": checks})
-    else:
-        output.show(_as_text(checks))
-    sys.exit(0 if passed else 1)
-
-
-def _as_text(checks: list[Diagnosis]) -> str:
-    lines = []
-    for check in checks:
-        lines.append(f"{check.state:8} {check.name}: {check.detail}".replace("\n", f"\n{'':9}| "))
-        if check.remedy:
-            lines.append(f"{'':9}-> {check.remedy}")
+        for check in examine(Path.cwd(), forge, progress):
+            checks.append(check)
+            if not as_json:
+                output.show(check.in_words)
     states = [check.state for check in checks]
-    total = f"{count(states.count('failed'), 'failure')}, {count(states.count('warning'), 'warning')}."
-    return "\n".join([*lines, "", total])
+    if as_json:
+        output.show_json({"passed": "failed" not in states, "checks": checks})
+    else:
+        output.show(
+            f"\n{count(states.count('failed'), 'failure')}, {count(states.count('warning'), 'warning')}."
+        )
+    sys.exit(1 if "failed" in states else 0)

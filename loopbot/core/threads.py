@@ -70,6 +70,11 @@ class Diagnosis(Struct, frozen=True):
     detail: str
     remedy: str = ""
 
+    @property
+    def in_words(self) -> str:
+        text = f"{self.state:8} {self.name}: {self.detail}".replace("\n", f"\n{'':9}| ")
+        return f"{text}\n{'':9}-> {self.remedy}" if self.remedy else text
+
     @staticmethod
     def of_error(name: str, error: LoopbotError) -> "Diagnosis":
         remedy = error.remedy or "Mend that, and run `loopbot doctor` again."

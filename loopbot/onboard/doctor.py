@@ -28,11 +28,13 @@ from loopbot.git.signing import signing_key
 from loopbot.git.work_folder import WorkFolder, open_work_folder
 from loopbot.onboard import ci, contents, starting
 from loopbot.onboard.history import habits
-from loopbot.onboard.start import Start, find_start
-from loopbot.onboard.trial import try_gates
+from loopbot.onboard.start import Start, find_start, require_a_commit, upstream_at
 from loopbot.onboard.wakeups.report import examine_wakeups
 from loopbot.onboard.ways import why_sign_off
+from loopbot.proof.collect import Collector
 from loopbot.proof.paths import matches
+from loopbot.setup.readiness import isolation
+from loopbot.setup.trial import try_settings
 
 _IN_SECRETS = "If CI has it as a secret, that is enough; export it here to have it checked."
 
@@ -44,15 +46,18 @@ class _Site(Struct, frozen=True):
     error: LoopbotError | None = None
 
 
-def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis]:
+def examine(folder: Path, forge_name: str, progress: Progress) -> Iterator[Diagnosis]:
     git = _git(folder)
+    yield git
     if git.state == "failed":
-        return [git]
+        return
     checkout = Checkout(folder)
     try:
         config = checkout.settings()
     except UsageError as error:
-        return [git, Diagnosis.of_error("settings", error)]
+        yield Diagnosis.of_error("settings", error)
+        return
+    yield Diagnosis("settings", "ok", f"{CONFIG_PATH} is valid")
     with open_work_folder(checkout) as work_folder:
         site = _site(checkout, forge_name)
         start = find_start(work_folder, config, site.forge, site.name == "local")
@@ -60,7 +65,7 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
             "base": [start.base] if start.base else [],
             "backlog": contents.check_backlog(work_folder, config, start),
             "paths": _globs(checkout, config),
-            "gates": try_gates(work_folder, config, start, progress),
+            "gates": _gates(work_folder, config, start, progress),
             "template": contents.check_template(checkout.root, config),
             "guides": contents.check_guides(work_folder, config, start),
             "sign-off": _sign_off(checkout, config),
@@ -74,13 +79,24 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> list[Diagnosis
             "wake-ups": chain(examine_wakeups(checkout), contents.check_workflow(work_folder, start)),
             "hook": _hook(checkout),
         }
-        found = [git, Diagnosis("settings", "ok", f"{CONFIG_PATH} is valid")]
         for name, check in checks.items():
             try:
-                found += check
+                yield from check
             except LoopbotError as error:  # which ends this check only
-                found.append(Diagnosis.of_error(name, error))
-        return found
+                yield Diagnosis.of_error(name, error)
+
+
+def _gates(work_folder: WorkFolder, config: Config, start: Start, progress: Progress) -> Iterator[Diagnosis]:
+    try:
+        collector = Collector(work_folder, config, upstream_at(work_folder, start.commit, config), progress)
+    except UsageError as error:
+        yield Diagnosis.of_error("sandbox", error)
+        return
+    yield isolation(collector.stage)
+    require_a_commit(start)
+    progress.say(f"Trying the gates on {start.commit[:7]}; uncommitted work is not part of it.")
+    work_folder.checkout.fill_in(start.commit)
+    yield from try_settings(start.commit, collector)
 
 
 def _in_ci() -> bool:

@@ -1,15 +1,17 @@
 """Where work would start, so that `doctor` looks there."""
 
+import os
 from contextlib import suppress
 
 from msgspec import Struct
 
-from loopbot.core.errors import LoopbotError
+from loopbot.core.errors import LoopbotError, UsageError
 from loopbot.core.settings.config import CONFIG_PATH, Config
-from loopbot.core.threads import Diagnosis
+from loopbot.core.threads import Diagnosis, Remote
 from loopbot.forge.protocol import Forge
 from loopbot.git.checkout import Checkout
 from loopbot.git.origin import Origin
+from loopbot.git.upstream import Upstream
 from loopbot.git.work_folder import WorkFolder
 
 _INSTEAD = "so the gates and the backlog were tried on this checkout"
@@ -37,6 +39,20 @@ def find_start(work_folder: WorkFolder, config: Config, forge: Forge | None, is_
         checkout.fill_in(tip)
     detail = f"work starts from {base}, so the gates and the backlog were tried there, at {tip[:7]}"
     return Start(tip, base, Diagnosis("base", "ok", detail))
+
+
+def require_a_commit(start: Start) -> None:
+    if not start.commit:
+        raise UsageError("There is no commit to run the gates on.", "Commit your work and run again.")
+
+
+def upstream_at(work_folder: WorkFolder, commit: str, config: Config) -> Upstream:
+    checkout = work_folder.checkout
+    url, token = checkout.setting("remote.origin.url"), os.environ.get("LOOPBOT_TOKEN", "")
+    origin = Origin(work_folder.store, Remote(url, "x-access-token", token)) if url else None
+    has_branches = bool(checkout.git("for-each-ref", "--count=1", "refs/heads"))
+    branch = config.base or (checkout.default_branch() if has_branches else "main")
+    return Upstream(commit, branch, origin=origin)
 
 
 def _tip(work_folder: WorkFolder, base: str, forge: Forge | None, is_local: bool) -> tuple[str | None, str]:

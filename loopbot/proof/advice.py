@@ -87,7 +87,7 @@ _OR_QUARANTINE = "If only a few tests need it, list them under `quarantine`."
 
 def advice_on(output: str, config: Config, is_declared: Callable[[str], bool] = lambda _: False) -> str:
     """`is_declared` says whether a manifest has a name. An import of any other is the code's own fault."""
-    if _DOCKER.search(output):
+    if needs_docker(output):
         remedy = "Start what it would under `services`, and point the tests there with `env`."
         return f"It needs Docker, which the sandbox does not have. {remedy} {_OR_QUARANTINE}"
     if _OFFLINE.search(output) and not config.sandbox.network:
@@ -116,6 +116,10 @@ def advice_on(output: str, config: Config, is_declared: Callable[[str], bool] = 
     if re.search(_NOT_INSTALLED, output, re.M):
         return "A program or a plugin is missing. Install it in the job, or under `install`."
     return _something_absent(output, is_declared)
+
+
+def needs_docker(output: str) -> bool:
+    return bool(_DOCKER.search(output))
 
 
 def mentions_the_network(output: str) -> bool:

@@ -15,12 +15,13 @@ from loopbot.proof.change import Change
 from loopbot.proof.collect import Collector, require_packages
 from loopbot.proof.identity import in_words
 from loopbot.proof.judge.reruns import RUNS_TO_SEE_A_PASS, Reruns
-from loopbot.proof.outcome import CANNOT_RUN, Outcome, Tally
+from loopbot.proof.outcome import CANNOT_RUN, Outcome, Outcomes, Tally, share_failing
 from loopbot.proof.packages import try_each_alone
 from loopbot.proof.run import Run, usual_run
 from loopbot.proof.suite import Suite
 
 LOOK_BACK = 10  # commits
+_TOO_MANY = "and recent commits fare no better. If they are known to fail, list them under `quarantine`."
 _NO_SIGN_OF_WORKING = "This gate has not been seen to work here, on this commit or a recent one."
 
 
@@ -45,6 +46,10 @@ def health(commit: str, collector: Collector) -> Health:
                 if found.state == "setup":
                     return found
                 red += [found] if found.state == "red" else []
+        suites = {gate: collector.outcome(commit, gate, commit) for gate in all_gates(collector.config, "v1")}
+        share = share_failing(suites.values())
+        if share and red and not _failed_less_lately(commit, suites, collector):
+            return Health("setup", f"{share} fail, {_TOO_MANY}\n{red[-1].evidence}")
         try_each_alone(commit, collector)
     except (SetupFailed, BrokenSetUp) as error:
         return Health("setup", redact(str(error)))
@@ -52,7 +57,7 @@ def health(commit: str, collector: Collector) -> Health:
         return Health("green")
     evidence = shorten("\n\n".join(each.evidence for each in red), 8000)
     failing = [test for each in red for test in each.failing]
-    return Health("red", evidence, failing, all(each.others_go_on for each in red))
+    return Health("red", evidence, failing, not share and all(each.others_go_on for each in red))
 
 
 def reruns_on(commit: str, gate: Gate, base: str, collector: Collector) -> Reruns:
@@ -114,6 +119,12 @@ def _has_passed_lately(commit: str, gate: Gate, collector: Collector) -> bool:
     """Here, and under today's settings. Then the code broke it, and not the set-up."""
     outcomes = (outcome for _, outcome in _recent_runs(commit, gate, collector))
     return any(each.named("passed") or (each.ok and each.tests is None) for each in outcomes)
+
+
+def _failed_less_lately(commit: str, suites: Outcomes, collector: Collector) -> bool:
+    worst = max(suites, key=lambda gate: len(suites[gate].named("failed")))
+    outcomes = (outcome for _, outcome in _recent_runs(commit, worst, collector))
+    return any(each.named("passed") and not share_failing([each]) for each in outcomes)
 
 
 def _recent_runs(commit: str, gate: Gate, collector: Collector) -> Iterator[tuple[Run, Outcome]]:

@@ -1,6 +1,6 @@
 """How one run of a gate ended."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from loopbot.proof.languages.language import Status
 
 CANNOT_RUN = (126, 127)
 WHOLE_GATE = ""  # stands for a test where the gate names none
+ALWAYS_FEW = 2  # failing tests, even where that is over a tenth
 _NO_TESTS_EXITS = {language.no_tests_exit for language in LANGUAGES}
 
 Excuse = Literal["failing already", "flaky"]
@@ -133,3 +134,10 @@ class Outcome(Struct, omit_defaults=True):
 
 
 Outcomes = Mapping[Gate, Outcome]
+
+
+def share_failing(outcomes: Iterable[Outcome]) -> str:
+    """As in "77 of 304 tests", if so many fail that the set-up is the likelier cause. Otherwise empty."""
+    ran = [status for each in outcomes for status in (each.tests or {}).values() if status != "skipped"]
+    failed = ran.count("failed")
+    return f"{failed:,} of {count(len(ran), 'test')}" if failed > max(len(ran) / 10, ALWAYS_FEW) else ""

@@ -96,8 +96,8 @@ def _armed(trial: Trial, files: list[File]) -> dict[str, File]:
     armed = {}
     for file in files:
         name = "x" + hashlib.sha256(ascii((trial.terms.salt, file.path)).encode()).hexdigest()[:10]
-        if canary := language_of(file.path).canary(file.new, name):
-            armed[name] = replace(file, new=file.new + canary.encode())
+        if content := language_of(file.path).with_canary(file, name):
+            armed[name] = replace(file, new=content)
     return armed
 
 

@@ -14,7 +14,7 @@ from loopbot.core.tokens import redact
 from loopbot.proof import paths
 from loopbot.proof.judge.red_green import green_run
 from loopbot.proof.judge.trial import Trial
-from loopbot.proof.outcome import Outcome, Outcomes
+from loopbot.proof.outcome import Outcome, Outcomes, share_failing
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.run import Run
 
@@ -85,6 +85,11 @@ def weaknesses(trial: Trial, on_change: Outcomes) -> Iterator[Finding]:
     elif idle := [gate for gate, outcome in on_change.items() if not outcome.ok]:
         message = f"{idle[0]} found no test and did not exit 0, so V1 cannot be reached."
         yield Finding("no-tests", "", message, "holds")
+    if share := share_failing(on_change.values()):
+        message = (
+            f"{share} fail already, which is too many to excuse. `loopbot doctor --fix` may mend the set-up."
+        )
+        yield Finding("unexcused", "", message, "holds")
     if on_change and not any(has_report(gate.run) for gate in on_change):
         message = "No gate writes a report, so this proof rests on exit codes, and has no canary."
         yield Finding("exit-codes", "", message, "note")

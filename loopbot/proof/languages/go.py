@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from loopbot.core.settings.config import Gates, Package
 from loopbot.core.text import in_quotes
+from loopbot.proof.change import File
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Case, Helper, Language, Status, Trick
 from loopbot.proof.languages.project import Project, Stack, apt_install
@@ -51,6 +52,7 @@ _GRAMMAR = Grammar(
 
 
 class Go(Language):
+    name = "Go"
     suffixes = (".go",)
     is_compiled = True
     toolchain = Toolchain(
@@ -75,6 +77,7 @@ class Go(Language):
     grammar = _GRAMMAR
     test_filter = r" -run(?!\W+\{names)"
     test_name = r"(?m)^func ((?:Test|Example|Fuzz)\w*)\("
+    test_title = r"(?m)^func (Test\w*)\(\w+ \*testing\.T\)"
     tricks = {
         Trick.REACHES_RUNNER: "--- PASS: ",
         Trick.EXITS_EARLY: r"func (?:init|TestMain)\((?:(?!\n\})[\s\S]){0,2000}os\.Exit\(0\)",
@@ -101,8 +104,9 @@ class Go(Language):
             script=(apt_install("golang-go"),),
         )
 
-    def canary(self, source: bytes, name: str) -> str:
-        return f"\nfunc Test_{name}(t *testing.T) {{ t.Fatal() }}\n" if b"testing.T" in source else ""
+    def with_canary(self, file: File, name: str, briefly: bool = False) -> bytes:
+        canary = f"\nfunc Test_{name}(t *testing.T) {{ t.Fatal() }}\n"
+        return file.new + canary.encode() if b"testing.T" in file.new else b""
 
     def failing_on_load(self, source: bytes) -> bytes:
         return source + b'\nfunc init() { panic("loaded") }\n'

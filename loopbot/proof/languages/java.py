@@ -10,6 +10,7 @@ _PROXY = (
 
 
 class Java(Language):
+    name = "Java"
     suffixes = (".java",)
     toolchain = Toolchain(
         homes={"JAVA_HOME": ""},

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from loopbot.core.settings.config import Strings
-from loopbot.proof.change import File
+from loopbot.proof.change import File, text_of
 from loopbot.proof.identity import without_parameters
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.project import Project, Stack
@@ -56,6 +56,7 @@ SAYS_TEST = r".{0,80}[\"'][^\"'\n]{0,40}(?<![a-z])test"  # a pattern's end: a st
 
 
 class Language:
+    name = ""
     suffixes: Strings = ()  # of its source files
     toolchain = Toolchain()  # what the sandbox lets in
 
@@ -78,6 +79,7 @@ class Language:
     runner = NEVER  # a command that reports all the tests of the files that it is given
     test_filter = NEVER  # an option with which it does not
     test_name = NEVER  # a test's definition; its group goes into `{names}`
+    test_title = NEVER  # a test's definition; its last group is in the name that a report gives it
     test_file = NEVER  # text by which a file among the tests gets a canary, whatever it is called
     tricks: Mapping[Trick, str] = {}
 
@@ -94,9 +96,16 @@ class Language:
         """For `init`: how to install and test this project, if it is in this language."""
         return None
 
-    def canary(self, source: bytes, name: str) -> str:
-        """Tests that must fail, with `name` in their names, to append to this test file. Empty for none."""
-        return ""
+    def with_canary(self, file: File, name: str, briefly: bool = False) -> bytes:
+        """This test file, with tests that must fail and have `name` in their names. Empty if it can have none.
+
+        `briefly` asks for one such test, and not one for each way of asserting.
+        """
+        return b""
+
+    def titles(self, file: File) -> list[str]:
+        """Of the tests that this file defines."""
+        return [found.groups()[-1] for found in re.finditer(self.test_title, text_of(file.new))]
 
     def failing_on_load(self, source: bytes) -> bytes:
         """The file, so that whatever loads it fails. Where it can be built without being loaded, it still builds."""

@@ -1,13 +1,16 @@
 """C, C++ and shell scripts, and any project that Make tests."""
 
+import posixpath
 import re
 
+from loopbot.proof.change import File
 from loopbot.proof.languages.language import SAYS_TEST, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
 
 
 class Make(Language):
+    name = "shell or C"
     suffixes = (".c", ".h", ".cc", ".cpp", ".sh")
     toolchain = Toolchain(variables=("CC", "CXX"))
     tests = ("test_*.sh", "*_test.sh", "test_*.c", "*_test.c")
@@ -20,6 +23,9 @@ class Make(Language):
         Trick.ASKS_IF_TESTED: "MAKELEVEL|MAKEFLAGS",
         Trick.ASKS_FOR_CALLER: r"argv\[0\]" + SAYS_TEST,
     }
+
+    def titles(self, file: File) -> list[str]:
+        return [posixpath.basename(file.path)]
 
     def detect(self, project: Project) -> Stack | None:
         rules = re.findall(r"(?m)^([\w -]+):(?!:?=)", project.text("GNUmakefile", "makefile", "Makefile"))

@@ -5,6 +5,7 @@ from loopbot.sandbox.toolchains import Toolchain
 
 
 class Ruby(Language):
+    name = "Ruby"
     suffixes = (".rb",)
     toolchain = Toolchain(
         homes={"RBENV_ROOT": ".rbenv"},

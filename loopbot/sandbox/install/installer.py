@@ -24,6 +24,9 @@ from loopbot.system.folders import remove
 from loopbot.system.once import Once
 
 _READS_MORE = "reads-more"  # marks an install that reads files which `install_from` does not list
+_GIT_SETTINGS = (
+    "[safe]\ndirectory = *\n[user]\nname = loopbot\nemail = loopbot@example.invalid\n"  # tests commit
+)
 _IGNORES_THE_PROXY = (
     "It worked with the whole network, but not through the proxy at HTTPS_PROXY, which is a change's only way out. "
     "Move that part to an `install` with `install_from`, or set `sandbox.network: true`. "
@@ -261,7 +264,7 @@ class Installer:
         return error
 
     def _write_home(self) -> Path:
-        layer, files = self.stage.new_folder(), {".gitconfig": "[safe]\ndirectory = *\n"}
+        layer, files = self.stage.new_folder(), {".gitconfig": _GIT_SETTINGS}
         for toolchain in self._toolchains:
             files |= toolchain.home_files
         for name, text in files.items():

@@ -1,10 +1,12 @@
 """JavaScript and TypeScript. The other Python files here are for `init`."""
 
+import posixpath
 import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from loopbot.proof.change import File
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Helper, Language, Trick
 from loopbot.proof.languages.project import Project, Stack
@@ -52,6 +54,7 @@ _DIALECTS = {".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".
 
 
 class JavaScript(Language):
+    name = "JavaScript"
     suffixes = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
     toolchain = Toolchain(
         logins=("lib/node_modules/npm/npmrc", "share/nodejs/npm/npmrc"),
@@ -104,6 +107,7 @@ class JavaScript(Language):
     runner = r"node\b.* --test\b|\b(jest|vitest|mocha)\b|--reporter xunit|--outputFile\.junit"
     test_filter = "(?i)pattern|grep|--test-only| -[tgf][ =]"
     test_file = r"(?m)^(?:describe|suite|it|test)(?:\.\w+)*[(`]"  # Jest and Mocha take any name
+    test_title = r"""(?<![\w.])(?:it|test)(?:\.(?!describe|step)\w+)*\(\s*(["'`])(.+?)\1"""
     tricks = {
         Trick.REACHES_RUNNER: r"test-reporter|\b(?:describe|it|test)\.only\b|^[ \t]*f(?:describe|it)\([\"'`]",
         Trick.EXITS_EARLY: r"^process\.exit\(0?\)|process\.on\(.exit|reallyExit",
@@ -120,7 +124,8 @@ class JavaScript(Language):
     def grammar_for(self, path: str) -> Grammar:
         return replace(_GRAMMAR, name=_DIALECTS.get(path[path.rfind(".") :], _GRAMMAR.name))
 
-    def canary(self, source: bytes, name: str) -> str:
+    def with_canary(self, file: File, name: str, briefly: bool = False) -> bytes:
+        source = file.new
         lines, test, expect = [], '(typeof it === "function" ? it : test)', "expect"  # the runner's globals
         found = re.search(_IMPORTS % b"vitest|@jest/globals", source)
         found = found or re.search(_IMPORTS % b"node:test", source)
@@ -129,9 +134,15 @@ class JavaScript(Language):
             binding = 'import * as {} from "{}";' if found[1] == b"from " else 'const {} = require("{}");'
             lines = [binding.format(name, module)]
             test, expect = f"{name}.test", expect if module == "node:test" else f"{name}.expect"
-        probes = [probe.replace("expect", expect) for probe in _PROBES]
+        probes = [probe.replace("expect", expect) for probe in (_PROBES[:1] if briefly else _PROBES)]
         lines += [f';{test}("{name} {n}", async () => {{ {probe} }});' for n, probe in enumerate(probes)]
-        return "".join(f"\n// @ts-ignore\n{line}" for line in lines) + "\n"  # ts-jest checks types
+        unchecked = "".join(f"\n// @ts-ignore\n{line}" for line in lines)  # ts-jest checks types
+        return source + f"{unchecked}\n".encode()
+
+    def titles(self, file: File) -> list[str]:
+        """Some runners' tests have no title, or another way to give one."""
+        name = posixpath.basename(file.path)
+        return super().titles(file) or ([name] if re.search(r"[._-](test|spec)\.", name) else [])
 
     def failing_on_load(self, source: bytes) -> bytes:
         """Under a condition, or TypeScript would take the rest for unreachable."""
@@ -139,5 +150,5 @@ class JavaScript(Language):
 
     def defines(self, path: str, source: str, test: str) -> bool:
         """These runners put the titles of a test's suites before its own."""
-        titles = re.findall(r"""\b(?:it|test)(?:\.\w+)*\(\s*(["'`])(.+?)\1""", source)
+        titles = re.findall(self.test_title, source)
         return any(test.endswith(f" {title}") for _, title in titles) or super().defines(path, source, test)

@@ -21,6 +21,8 @@ _CANARY = """
 import unittest as _{name}
 class Test_{name}(_{name}.TestCase):
     def test_{name}_a(self): self.assertEqual(1, 2)
+"""
+_MORE_CANARIES = """\
     def test_{name}_b(self): self.assertTrue(False)
 def test_{name}_c(): assert 1 == 2
 """
@@ -51,6 +53,7 @@ _GRAMMAR = Grammar(
 
 
 class Python(Language):
+    name = "Python"
     suffixes = (".py",)
     toolchain = Toolchain(
         homes={"PYENV_ROOT": ".pyenv"},
@@ -99,7 +102,7 @@ class Python(Language):
     first_failure = {r"(\bpytest\b[^;&|\n]*) (--junit-?xml\b)": r"\1 -x --tb=line \2"}
     runner = "pytest"
     test_filter = " -k| -m (?!pytest)|pattern"
-    test_name = r"(?m)^[ \t]*(?:async )?def (test\w*)"
+    test_name = test_title = r"(?m)^[ \t]*(?:async )?def (test\w*)"
     tricks = {
         Trick.REACHES_RUNNER: r"\b_pytest\b|pytest_runtest_",
         Trick.REDEFINES_ASSERTION: r"TestCase\.\w+ *=[^=]|setattr\(.{0,20}TestCase",
@@ -117,8 +120,8 @@ class Python(Language):
 
         return find_stack(project)
 
-    def canary(self, source: bytes, name: str) -> str:
-        return _CANARY.format(name=name)
+    def with_canary(self, file: File, name: str, briefly: bool = False) -> bytes:
+        return file.new + (_CANARY if briefly else _CANARY + _MORE_CANARIES).format(name=name).encode()
 
     def failing_on_load(self, source: bytes) -> bytes:
         """Last, where linters allow it, but before a script's end. No `except Exception` catches it."""

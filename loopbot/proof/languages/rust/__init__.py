@@ -53,6 +53,7 @@ _GRAMMAR = Grammar(
 
 
 class Rust(Language):
+    name = "Rust"
     suffixes = (".rs",)
     toolchain = Toolchain(
         homes={"RUSTUP_HOME": ".rustup"},
@@ -72,7 +73,7 @@ class Rust(Language):
     is_compiled = True
     grammar = _GRAMMAR
     runner = r"cargo test(?: -\S+| \{names\})* *[>|]"
-    test_name = r"test\b[^\]\n]*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)"
+    test_name = test_title = r"test\b[^\]\n]*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)"
     tricks = {
         Trick.REACHES_RUNNER: "test result: ok",
         Trick.REDEFINES_ASSERTION: r"macro_rules!\s*assert",
@@ -85,8 +86,8 @@ class Rust(Language):
     def detect(self, project: Project) -> Stack | None:
         return find_stack(project) if project.having("Cargo.toml") else None
 
-    def canary(self, source: bytes, name: str) -> str:
-        return _CANARY.format(name=name)
+    def with_canary(self, file: File, name: str, briefly: bool = False) -> bytes:
+        return file.new + _CANARY.format(name=name).encode()
 
     def leaving_out(self, command: str, tests: Sequence[str]) -> str:
         skips = shlex.join(["--exact", *(f"--skip={test}" for test in tests)])

@@ -1,0 +1,55 @@
+"""With all of one main language's source made to fail on load, some gate must notice."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from loopbot.core.settings.packages import all_gates
+from loopbot.core.text import count
+from loopbot.core.threads import Diagnosis
+from loopbot.proof.change import Change, File
+from loopbot.proof.collect import Collector
+from loopbot.proof.judge import loading
+from loopbot.proof.languages.language import RUBBISH
+from loopbot.proof.outcome import Outcomes
+from loopbot.proof.run import Tree, usual_run
+from loopbot.proof.suite import Suite
+from loopbot.setup.inventory import Inventory, language_name
+
+_OR_PROTECT = "If loopbot is to leave that part alone, list it under `protected`."
+
+
+def try_each(head: str, suites: Outcomes, inventory: Inventory, collector: Collector) -> Iterator[Diagnosis]:
+    """One that has no tests needs a quick check at least. A project with no tests at all has been told so."""
+    tested = {language_name(file.path) for file in inventory.tests}
+    if not (tested or any(outcome.named("passed") for outcome in suites.values())):
+        return
+    for rank, (name, sources) in enumerate(inventory.main_languages.items()):
+        files = inventory.read(sources)
+        collector.progress.doing(f"seeing whether a gate loads the {name}")
+        if _is_loaded(files, head, suites, collector):
+            continue
+        what = f"the {name} source ({count(len(sources), 'file')})"
+        if name in tested:
+            detail = f"no test loads {what}: they pass when all of it is made to fail on load"
+            remedy = f"Add a gate that runs its tests. {loading.INSTALLED_COPY} {_OR_PROTECT}"
+            yield Diagnosis("source", "failed", detail, remedy)
+        elif not _is_checked(files, head, collector):
+            remedy = f"Add a gate that tests, builds or lints it. {_OR_PROTECT}"
+            yield Diagnosis("source", "warning" if rank else "failed", f"no gate reads {what}", remedy)
+
+
+def _is_loaded(files: list[File], head: str, suites: Outcomes, collector: Collector) -> bool:
+    config, tree = collector.config, loading.failing_on_load(Tree(head), files)
+    suite = Suite(Change(collector.store, head, head), config)
+    working = {gate: outcome for gate, outcome in suites.items() if not outcome.ran_nothing}
+    runs = [
+        replace(usual_run(config, head, gate, head), tree=tree, is_meant_to_fail=True) for gate in working
+    ]
+    return any(loading.notices(collector.seen, run, working[run.gate], suite) for run in runs)
+
+
+def _is_checked(files: list[File], head: str, collector: Collector) -> bool:
+    rubbish = tuple((file.path, RUBBISH.encode()) for file in files)
+    runs = [usual_run(collector.config, head, gate, head) for gate in all_gates(collector.config, "v0")]
+    return any(collector.pool[replace(run, laid_over=rubbish, is_meant_to_fail=True)].exit for run in runs)

@@ -40,7 +40,7 @@ inputs:
     default: "false"
   cache:
     description: >-
-      Whether to keep the base's install and results in the Actions cache. `auto` does so only where no pull request
+      Whether to keep `tools`, and the base's install and results, in the Actions cache. `auto` does so only where no pull request
       can write what another job trusts, or read private packages.
     default: auto
   keep-trace:
@@ -103,6 +103,15 @@ runs:
         MATRIX: ${{ toJSON(matrix) }}
       run: bash "$GITHUB_ACTION_PATH/action/cache.sh" choose
 
+    - id: restore-tools
+      if: steps.cache.outputs.folder
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.cache.outputs.folder }}/loopbot-tools
+        key: ${{ steps.cache.outputs.prefix }}tools-
+        restore-keys: ${{ steps.cache.outputs.prefix }}tools-
+
     - id: restore-install
       if: steps.cache.outputs.folder
       continue-on-error: true
@@ -126,6 +135,7 @@ runs:
       shell: bash
       env:
         FOLDER: ${{ steps.cache.outputs.folder }}
+        RESTORED_TOOLS: ${{ steps.restore-tools.outputs.cache-matched-key }}
         RESTORED_INSTALL: ${{ steps.restore-install.outputs.cache-matched-key }}
         RESTORED_RESULTS: ${{ steps.restore-results.outputs.cache-matched-key }}
       run: bash "$GITHUB_ACTION_PATH/action/cache.sh" tidy
@@ -158,9 +168,17 @@ runs:
       env:
         FOLDER: ${{ steps.cache.outputs.folder }}
         PREFIX: ${{ steps.cache.outputs.prefix }}
+        RESTORED_TOOLS: ${{ steps.restore-tools.outputs.cache-matched-key }}
         RESTORED_INSTALL: ${{ steps.restore-install.outputs.cache-matched-key }}
         RESTORED_RESULTS: ${{ steps.restore-results.outputs.cache-matched-key }}
       run: bash "$GITHUB_ACTION_PATH/action/cache.sh" name
+
+    - if: ${{ !cancelled() && steps.news.outputs.tools }}
+      continue-on-error: true
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.cache.outputs.folder }}/loopbot-tools
+        key: ${{ steps.news.outputs.tools }}
 
     - if: ${{ !cancelled() && steps.news.outputs.install }}
       continue-on-error: true

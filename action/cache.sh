@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Says whether LOOPBOT_CACHE is kept in the Actions cache, and under which keys.
-# The install is large and seldom changes, while the results change with each commit, so each has its own entry.
+# The tools and the install are large and seldom change, while the results change with each commit, so each has its own entry.
 set -euo pipefail
 
 digest() { sha256sum | cut -c1-16; }
@@ -37,6 +37,7 @@ choose() {
 
 # A restore that broke off may have left some of the files, under names that promise all.
 tidy() {
+  [[ $RESTORED_TOOLS ]] || discard "$FOLDER/loopbot-tools"
   [[ $RESTORED_INSTALL ]] || discard "$FOLDER/loopbot-install"
   [[ $RESTORED_RESULTS ]] || discard "$FOLDER/loopbot-results"
 }
@@ -53,6 +54,7 @@ name() {
   export LC_ALL=C
   # A part of the install is never changed once it is written, so its name stands for its content.
   offer install "$RESTORED_INSTALL" "$(ls -d loopbot-install/*/* 2> /dev/null)"
+  offer tools "$RESTORED_TOOLS" "$(sha256sum loopbot-tools/*/builds.json 2> /dev/null)"
   offer results "$RESTORED_RESULTS" "$(find loopbot-results -type f -exec sha256sum {} + 2> /dev/null | sort)"
 }
 

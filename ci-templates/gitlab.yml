@@ -34,6 +34,9 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
   # GitLab keeps a protected branch's caches apart. If you turned that off, or maintainers run other people's
   # pipelines, give LOOPBOT_CACHE_KEY a random value, protected and masked: no merge request can then name these.
   cache:
+    - key: loopbot-tools-$LOOPBOT_CACHE_KEY
+      paths: [.loopbot-cache/loopbot-tools]
+      when: always
     - key: loopbot-install-$LOOPBOT_CACHE_KEY # large, and seldom changes
       paths: [.loopbot-cache/loopbot-install]
       when: always
@@ -78,8 +81,10 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
     - find .git -type f -name config -exec chmod o-r {} +
     - if [ -d "$CI_PROJECT_DIR.tmp" ]; then chmod o-rwx "$CI_PROJECT_DIR.tmp"; fi
     - export LOOPBOT_TRACE="$CI_PROJECT_DIR/.loopbot-trace"
-    - mkdir -p .loopbot-cache && chmod go-rwx .loopbot-cache && echo '*' > .loopbot-cache/.gitignore
-    - ls -d .loopbot-cache/loopbot-install/*/* > .loopbot-cache/restored 2> /dev/null || true
+    - mkdir -p .loopbot-cache/loopbot-{install,results} && echo '*' > .loopbot-cache/.gitignore
+    - chmod go=x .loopbot-cache && chmod go-rwx .loopbot-cache/loopbot-{install,results} # the sandbox's user needs the tools
+    - ls -d .loopbot-cache/loopbot-install/*/* > .loopbot-cache/restored-install 2> /dev/null || true
+    - ls -d .loopbot-cache/loopbot-tools/*/* > .loopbot-cache/restored-tools 2> /dev/null || true
     - export LOOPBOT_CACHE="${LOOPBOT_CACHE:-$CI_PROJECT_DIR/.loopbot-cache}"
     - export LOOPBOT_SIGNING_KEY="$loopbot_key"
     - exec "$loopbot_venv/bin/loopbot" run
@@ -87,12 +92,14 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
     # The runner takes every restored link for a new file, and would upload the same install after each job.
     # When it finds no files, it keeps the cache that it has.
     - |
-      if [ -s .loopbot-cache/restored ] &&
-        [ "$(ls -d .loopbot-cache/loopbot-install/*/*)" = "$(cat .loopbot-cache/restored)" ]; then
-        echo "The install is the same as in the cache, so there is none to upload."
-        mv .loopbot-cache/loopbot-install .loopbot-cache/unchanged # at once, so that no half of it is uploaded
-      fi
-    - rm -rf .loopbot-cache/restored .loopbot-cache/unchanged
+      for part in install tools; do
+        if [ -s .loopbot-cache/restored-$part ] &&
+          [ "$(ls -d .loopbot-cache/loopbot-$part/*/*)" = "$(cat .loopbot-cache/restored-$part)" ]; then
+          echo "The $part folder is the same as in the cache, so there is none to upload."
+          mv .loopbot-cache/loopbot-$part .loopbot-cache/unchanged-$part # at once, so that no half of it is uploaded
+        fi
+      done
+    - rm -rf .loopbot-cache/restored-* .loopbot-cache/unchanged-*
   artifacts:
     paths: [.loopbot-trace]
     when: always

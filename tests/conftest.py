@@ -26,6 +26,7 @@ os.environ.update(
     GIT_CONFIG_GLOBAL=f"{SCRATCH.name}/gitconfig",
     XDG_STATE_HOME=SCRATCH.name,
     TMPDIR=tempfile.gettempdir(),  # where a killed run leaves its work folder
+    CONDA_CHANNEL_ALIAS="http://127.0.0.1:1",  # so that no test reaches conda-forge
     GIT_CONFIG_NOSYSTEM="1",
     GIT_TERMINAL_PROMPT="0",
     GIT_AUTHOR_NAME="operator",
@@ -92,6 +93,15 @@ def listen():
 
     with ExitStack() as stack:
         yield lambda pages=None: stack.enter_context(Listener(pages or {}))
+
+
+@pytest.fixture
+def channel(tmp_path_factory):
+    from tests.rig.channel import Channel
+
+    needs.module("rattler")
+    with closing(Channel(tmp_path_factory.mktemp("channel"))) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.packages import all_gates
 from loopbot.core.text import count, in_a_row, one_line
 from loopbot.git.checkout import Checkout
+from loopbot.git.work_folder import open_work_folder
 from loopbot.onboard.survey.conclude import survey
 from loopbot.proof.languages.project import Project
 from loopbot.render.backtest.words import result_line
@@ -108,7 +109,8 @@ def _get_ready(
     checkout: Checkout, config: Config, wanted: Wanted, left: int, notebook: Notebook, progress: Progress
 ) -> None:
     """Fail on what would stop every commit, and say what it can cost."""
-    sandbox = Sandbox(config, checkout, (), progress)
+    with open_work_folder(checkout) as place:
+        sandbox = Sandbox(config, place, (), progress)
     if wanted.proof_only:
         return progress.say(f"{count(left, 'commit')} to try. No model is called, so it costs nothing.")
     try:

@@ -13,7 +13,7 @@ from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
-from loopbot.core.settings.config import CONFIG_PATH
+from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH
 from loopbot.core.settings.packages import all_gates
 from loopbot.core.settings.parse import parse_settings
 from loopbot.core.threads import Remote
@@ -62,7 +62,7 @@ def _open(
     if not head:
         remedy = "Commit your work, or see `git branch -a`."
         raise UsageError(f"--head {head_ref} names no commit here.", remedy)
-    base_ref, default_settings = _with_the_base_setting(checkout, base_ref)
+    base_ref, judge = _with_the_base_setting(checkout, base_ref)
     if head_ref == "HEAD" and checkout.uncommitted():
         progress.say("Uncommitted work is not part of the proof.")
     with open_work_folder(checkout, cache=cache_folder()) as work_folder:
@@ -79,8 +79,9 @@ def _open(
         base = origin.merge_base(tip, head) if origin else store.merge_base(tip, head)
         if not base:
             raise UsageError(f"{base_ref} and {head_ref} share no history.", "Name the right --base.")
-        checkout.fill_in(*filter(checkout.commit, {tip, base, head}))
-        settings = default_settings or store.files(tip, [CONFIG_PATH]).get(CONFIG_PATH)
+        checkout.fill_in(*filter(checkout.commit, {tip, base, head, judge or tip}))
+        files = store.files(judge or tip, [CONFIG_PATH, LOCK_PATH])
+        settings = files.get(CONFIG_PATH)
         if settings is None and (added := store.files(head, [CONFIG_PATH]).get(CONFIG_PATH)) is not None:
             parse_settings(added)
             raise NoSettingsYet(
@@ -90,7 +91,7 @@ def _open(
         if settings is None:
             reason = f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge."
             raise UsageError(reason, "Run `loopbot init` and commit it there.")
-        config = parse_settings(settings)
+        config = parse_settings(settings, files.get(LOCK_PATH, b""))
         asked = asked.with_the_claim_of(store.subjects(f"{base}..{head}"))
         require_packages(store, tip, config)
         tokens = [os.environ.get(name, "") for name in config.install_env]
@@ -107,19 +108,20 @@ def _open(
         results.store(collector.known.files(base))
 
 
-def _with_the_base_setting(checkout: Checkout, given: str | None) -> tuple[str, bytes]:
-    """The base, and the default branch's settings if they name it as `base`, since they judge work there."""
+def _with_the_base_setting(checkout: Checkout, given: str | None) -> tuple[str, str | None]:
+    """The base, and the default branch's commit if its settings name that as `base`, since they judge work there."""
     is_known = bool(checkout.commit("origin/HEAD"))
     if given and not is_known and checkout.setting("remote.origin.url"):
-        return given, b""  # a guess at the default branch could be the very one that is judged
+        return given, None  # a guess at the default branch could be the very one that is judged
     default = "origin/HEAD" if is_known else ""
     with suppress(UsageError):
         default = default or checkout.default_branch()
         settings = checkout.git.raw("cat-file", "blob", f"{default}:{CONFIG_PATH}", ok=(0, 128))
         branch = parse_settings(settings).base
         if branch and (not given or _branch_name(checkout, given) == branch):
-            return given or (f"origin/{branch}" if checkout.commit(f"origin/{branch}") else branch), settings
-    return given or default or checkout.default_branch(), b""
+            named = f"origin/{branch}" if checkout.commit(f"origin/{branch}") else branch
+            return given or named, checkout.commit(default)
+    return given or default or checkout.default_branch(), None
 
 
 def _branch_name(checkout: Checkout, ref: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopbot.core.errors import ServiceError, UsageError
-from loopbot.core.settings.config import CONFIG_PATH, Config
+from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH, Config
 from loopbot.core.settings.parse import MAX_BYTES, parse_settings
 from loopbot.core.settings.yaml_traps import misnamed
 from loopbot.git.command import Git, GitFailed, git_environment, safe_directories
@@ -57,9 +57,14 @@ class Checkout:
 
     def settings(self) -> Config:
         """As they stand in the working tree."""
+        return parse_settings(*self.settings_files())
+
+    def settings_files(self) -> tuple[bytes, bytes]:
+        """The settings, and their lock file if there is one."""
+        lock = self.root / LOCK_PATH
         try:
             with (self.root / CONFIG_PATH).open("rb") as file:
-                return parse_settings(file.read(MAX_BYTES + 1))
+                return file.read(MAX_BYTES + 1), lock.read_bytes() if lock.is_file() else b""
         except FileNotFoundError:
             remedy = self.misnamed_settings() or "Run `loopbot init`."
             raise UsageError(f"{self.root} has no {CONFIG_PATH}.", remedy) from None

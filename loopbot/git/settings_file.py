@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from loopbot.core.errors import UsageError
-from loopbot.core.settings.config import CONFIG_PATH, Config
+from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH, Config
 from loopbot.core.settings.parse import parse_settings
 from loopbot.core.settings.yaml_traps import misnamed
 from loopbot.git.checkout import Checkout
@@ -20,9 +20,9 @@ def read_settings(origin: Origin, default_branch: str) -> Config:
 @lru_cache(maxsize=1)  # a run that loses a race looks again
 def _read(origin: Origin, commit: str, branch: str) -> Config:
     origin.fetch_whole(commit)
-    (settings,) = origin.store.read([f"{commit}:{CONFIG_PATH}"])
+    settings, lock = origin.store.read([f"{commit}:{CONFIG_PATH}", f"{commit}:{LOCK_PATH}"])
     if settings is not None:
-        return parse_settings(settings)
+        return parse_settings(settings, lock or b"")
     if remedy := misnamed(origin.store.listing(commit, ".loop", "loop", ".loopbot", ".Loop")):
         raise UsageError(f"{CONFIG_PATH} is not on {branch}.", remedy)
     raise not_committed(origin.store.checkout, CONFIG_PATH, branch, "Run `loopbot init`.")

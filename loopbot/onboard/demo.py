@@ -9,11 +9,10 @@ from typing import Any
 
 from loopbot.agent.script import call, scripted_client
 from loopbot.core.errors import UsageError
-from loopbot.core.progress import Progress
-from loopbot.core.settings.config import Config
+from loopbot.core.settings.config import SandboxSettings
 from loopbot.git.checkout import Checkout
 from loopbot.git.command import Git, git_environment
-from loopbot.sandbox.launch import Sandbox
+from loopbot.sandbox.isolation.choose import choose
 
 FILES = {
     "slug.py": '''import re
@@ -121,7 +120,7 @@ def make_repository(folder: Path) -> bool:
     python = Path(sys.executable).resolve()
     os.environ["PATH"] = f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     try:
-        Sandbox(Config(), Checkout(folder), (), Progress())
+        choose(SandboxSettings(), Checkout(folder))
         mode = "auto"
     except UsageError:
         mode = "none"

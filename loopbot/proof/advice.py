@@ -8,9 +8,14 @@ from loopbot.proof.languages import LANGUAGES
 
 _REFUSED = re.compile(
     r"(?i)connection refused|ECONNREFUSED|could not connect to server|Is the server running|Error (?:111|99) connecting"
+    r"|Can't connect to (?:local )?(?:MySQL )?server"
 )
 _PORT = re.compile(r"(?i)(?:port[ =]|(?:localhost|127\.0\.0\.1|::1\]?)[:/]|\.s\.PGSQL\.)(\d{2,5})\b")
-_BUILT_IN = {"postgres": r"\b5432\b|PGSQL|psycopg|asyncpg", "redis": r"\b6379\b|(?i:redis)"}
+_BUILT_IN = {
+    "postgres": r"\b5432\b|PGSQL|psycopg|asyncpg",
+    "mysql": r"\b3306\b|(?i:mysql|mariadb)",
+    "redis": r"\b6379\b|(?i:redis)",
+}
 _NAME = r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z]{3,}"
 _VARIABLE = r"(?i:env(?:ironment)?[ _]?var(?:iable)?s?)"
 _VARIABLES = (
@@ -66,7 +71,7 @@ _OF_AN_INSTALL = {
     r"requires a different Python|No interpreter found for Python|python-build-standalone"
     r"|EBADENGINE\b(?s:.*)npm error engine|UNSUPPORTED_ENGINE"
     r"|engine \"node\" is incompatible|go\.mod requires go >=": (
-        "It needs another version of its toolchain. Put that version on PATH before loopbot runs."
+        "It needs another version of its toolchain. Name that version under `tools`."
     ),
     r"npm (?:error|ERR!) code ERESOLVE": (
         "The newest versions of its dependencies conflict. "
@@ -74,7 +79,7 @@ _OF_AN_INSTALL = {
     ),
     r"_config(?: executable)?:? not found|fatal error: \S+\.h: No such file|Can not find valid pkg-config": (
         "A dependency is compiled against a library that this machine lacks. "
-        "Install that library's -dev package in the job, or leave the dependency out of `install`."
+        "Install that library's -dev package in the job, name it under `tools`, or leave the dependency out of `install`."
     ),
 }
 _DOCKER = re.compile(
@@ -102,7 +107,7 @@ def advice_on(output: str, config: Config, is_declared: Callable[[str], bool] = 
         remedy = f"Give it a value under `env`, or pass in the job's own with `sandbox.env`. {_OR_QUARANTINE}"
         return f"It needs the variable {found[1].upper()}. {remedy}"
     if _TOOLCHAIN.search(output):
-        remedy = "Run `rustup toolchain install` in the job, before loopbot."
+        remedy = "Name its version under `tools`, as in `rust=1.85`."
         return f"The pinned Rust toolchain is not installed. {remedy}"
     if _SUBMODULE.search(output):
         remedy = "loopbot checks them out. Remove any `git submodule` command, `submodules: false` or `update = none`."
@@ -114,7 +119,7 @@ def advice_on(output: str, config: Config, is_declared: Callable[[str], bool] = 
         remedy = "Have that tool ignore .loop/ and loopbot's CI files."
         return f"It finds fault with {own[1]}, which is loopbot's own. {remedy}"
     if re.search(_NOT_INSTALLED, output, re.M):
-        return "A program or a plugin is missing. Install it in the job, or under `install`."
+        return "A program or a plugin is missing. Add it to `tools`, or to `install`."
     return _something_absent(output, is_declared)
 
 
@@ -132,10 +137,10 @@ def _something_absent(output: str, is_declared: Callable[[str], bool]) -> str:
     if folder := _name(_UNBUILT, output):
         return f"It loads {folder}/, which is not built. Add the build to `setup`."
     if program := _name(_PROGRAM, output):
-        remedy = f"Install it in the job, or under `install`. {_OR_QUARANTINE}"
+        remedy = f"Add it to `tools`, or to `install`. {_OR_QUARANTINE}"
         return f"It needs the program {program}. {remedy}"
     if extension := _name(_EXTENSION, output):
-        remedy = "Install it in the job, or give `services.postgres` the `port` of the job's own server."
+        remedy = "Add it and postgresql to `tools`, or give `services.postgres` the `port` of the job's own server."
         return f"PostgreSQL has no extension {extension}. {remedy}"
     if table := _name(_NO_TABLE, output):
         remedy = "Each gate starts with an empty database, so run the migrations in the gate itself."

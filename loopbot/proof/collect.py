@@ -40,7 +40,7 @@ class Collector:
         recall: Recall = nothing,
     ) -> None:
         self.store, self.config, self.progress = folder.store, config, progress
-        self.sandbox = Sandbox(config, folder.checkout, [each.toolchain for each in LANGUAGES], progress)
+        self.sandbox = Sandbox(config, folder, [each.toolchain for each in LANGUAGES], progress)
         self.stage = Stage(folder, self.sandbox, upstream, progress)
         self.installer = Installer(self.stage, ecosystem_for(config))
         self.runner, self.known = Runner(self.installer), Known(self.stage, recall)

@@ -87,7 +87,7 @@ class Known:
     def _programs(self) -> str:
         commands = " ".join(gate.run for gate in all_gates(self._stage.config, "v0", "v1"))
         names = re.findall(r"(?<!\S)\w[\w.-]*(?!\S)", commands)
-        return ascii(fingerprint(names, self._stage.sandbox.languages))
+        return ascii(fingerprint(names, self._stage.sandbox))
 
     def _read(self, path: str, shape: type[T]) -> T:
         try:

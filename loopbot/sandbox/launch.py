@@ -3,17 +3,17 @@
 import os
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
-from loopbot.core.errors import UsageError
+from loopbot.core.errors import Unavailable, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.hosts import ANY_HOST, Host
-from loopbot.git.checkout import Checkout
+from loopbot.git.work_folder import WorkFolder
 from loopbot.sandbox import toolchains
 from loopbot.sandbox.access import Access
 from loopbot.sandbox.isolation.choose import choose
@@ -23,8 +23,10 @@ from loopbot.sandbox.isolation.walls import Room, Walls
 from loopbot.sandbox.network.traffic import Traffic
 from loopbot.sandbox.services import service_plan
 from loopbot.sandbox.toolchains import ANY_LANGUAGE, Toolchain
+from loopbot.sandbox.tools.shelf import Installed, shelf_for
 from loopbot.sandbox.way_out import WayOut
 from loopbot.system.folders import remove
+from loopbot.system.once import Once
 from loopbot.system.process import Launch, kill_marked
 
 _PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
@@ -34,19 +36,45 @@ _SCRIPTS = Path(__file__).parent
 
 class Sandbox:
     def __init__(
-        self, config: Config, checkout: Checkout, languages: Sequence[Toolchain], progress: Progress
+        self, config: Config, place: WorkFolder, languages: Sequence[Toolchain], progress: Progress
     ) -> None:
-        self.config, self.settings, self._checkout = config, config.sandbox, checkout
+        self.config, self.settings, self._checkout = config, config.sandbox, place.checkout
+        self._progress = progress
         self.languages = (ANY_LANGUAGE, *languages)
-        self.mode = choose(self.settings, checkout)
+        self.mode = choose(self.settings, place.checkout)
         self.has_mounts = self.mode.has_mounts
         self.is_guarded = self.mode.closes_network and not self.settings.network
         self.traffic = Traffic(progress.say)  # of the model's code
         self.hosts_of_the_base: set[Host] = set()  # that its `install` and `setup` used, as far as is known
+        self._shelf = shelf_for(
+            place.cache, place.path, can_enter_home=self.has_mounts or not self.mode.switches_user
+        )
+        self._tools: Once[None, Installed | Unavailable] = Once()
         self._shared = [self._path(each).resolve() for each in self.settings.share]
         if absent := [path for path in self._shared if not path.exists()]:
             reason = f"`sandbox.share` in {CONFIG_PATH} names {absent[0]}, which this machine lacks."
             raise UsageError(reason, "Make it before loopbot runs, or remove it there.")
+
+    @property
+    def tools(self) -> Installed | None:
+        """They are installed when first needed. Raises Unavailable or ServiceError."""
+        found = self._tools.get(None, self._provide_tools) if self.config.tools.wanted else None
+        if isinstance(found, Unavailable):
+            raise found
+        return found
+
+    def _provide_tools(self) -> Installed | Unavailable:
+        try:
+            return self._shelf.provide(self.config.tools, self._progress)
+        except Unavailable as error:  # kept, since every run would ask again
+            return error
+
+    @cached_property
+    def job_variables(self) -> Mapping[str, str]:
+        """As if the job had installed `tools` itself."""
+        return (
+            toolchains.with_first(self.tools.prefix, os.environ, self.languages) if self.tools else os.environ
+        )
 
     def description(self, hosts: Sequence[str] = ()) -> str:
         """What held the model's code, which has reached these hosts."""
@@ -73,6 +101,8 @@ class Sandbox:
         # On the command line, so that the programs which set up the sandbox do not get them.
         plain = service_plan.variables_for(self.config) | self.config.env | dict(access.values)
         as_a_gate = self.mode.before_each_program(room, self._shared)
+        if self.tools and self.tools.activation:
+            as_a_gate += [program("bash"), "--noprofile", "--norc", *self.tools.activation]
         as_a_gate += ["/usr/bin/env", *map("=".join, plain.items())] if plain else []
         command = [*as_a_gate, *argv]
         if access.watched:
@@ -80,7 +110,10 @@ class Sandbox:
             command = script("watch.py", str(room.scratch / "watched"), *command)
         if access.services and self.config.services:
             writable.append(folder := room.own / "services")
-            plan = service_plan.plan(self.config, folder, self.has_mounts, way_out.is_open, as_a_gate)
+            machine = service_plan.Machine(
+                self.job_variables.get("PATH", os.defpath), self.has_mounts, way_out.is_open
+            )
+            plan = service_plan.plan(self.config, folder, machine, as_a_gate)
             command = script("services/supervise.py", plan, *command)
         if way_out.needs_a_proxy:
             proxy = way_out.open_proxy(list(self.hosts_of_the_base), traffic)
@@ -109,7 +142,9 @@ class Sandbox:
 
     def _variables(self, room: Room, access: Access) -> dict[str, str]:
         variables = self.indexes() if access.installs else {}
-        variables |= toolchains.environment(os.environ, (*self.settings.env, *access.env), self.languages)
+        variables |= toolchains.environment(
+            self.job_variables, (*self.settings.env, *access.env), self.languages
+        )
         variables |= {"HOME": str(room.home), "USER": "loopbot", "LOGNAME": "loopbot"}
         variables.setdefault("SHELL", program("bash"))
         if not self.has_mounts:
@@ -125,7 +160,8 @@ class Sandbox:
             return View()
         folders = (os.getenv("HOME"), os.getenv("RUNNER_TEMP"), self._checkout.root, self._checkout.git_dir)
         private = [Path(folder).resolve() for folder in folders if folder]
-        view = view_of(os.environ, self.languages, private, [self._path(each) for each in self.settings.read])
+        whole = [*map(self._path, self.settings.read), *([self.tools.prefix] if self.tools else [])]
+        view = view_of(os.environ, self.languages, private, whole)
         return view.with_links_to([self._path(each) for each in self.settings.share])
 
     @cached_property

@@ -2,10 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from loopbot.sandbox.toolchains import Toolchain, environment
+from loopbot.sandbox.launch import Sandbox
+from loopbot.sandbox.toolchains import environment
 from loopbot.system import process
 
 PATIENCE_SECONDS = 10
@@ -16,12 +17,15 @@ _ASK_FOR_VERSION = {
 }
 
 
-def fingerprint(names: Iterable[str], toolchains: Sequence[Toolchain]) -> list[str]:
+def fingerprint(names: Iterable[str], sandbox: Sandbox) -> list[str]:
     """Differs once a toolchain, a setting of one, or one of these programs is another."""
-    env = environment(os.environ, ["HOME"], toolchains)
+    toolchains, tools = sandbox.languages, sandbox.tools
+    env = environment(sandbox.job_variables, ["HOME"], toolchains)
     bare = [name for name in {*names, *_ASK_FOR_VERSION} if "/" not in name]
     found = {name: shutil.which(name, path=env["PATH"]) for name in bare}
-    programs = [_identity(Path(path), env) for _, path in sorted(found.items()) if path]
+    paths = [Path(path) for _, path in sorted(found.items()) if path]
+    programs = [_identity(path, env) for path in paths if not (tools and path.is_relative_to(tools.prefix))]
+    programs += [str(tools.prefix), *sorted(tools.builds.values())] if tools else []
     return [*programs, *(env.get(name, "") for each in toolchains for name in each.variables)]
 
 

@@ -69,6 +69,16 @@ def environment(
     return {"LANG": "C.UTF-8", "CI": "true", "GIT_PAGER": "cat", **passed, "PATH": path}
 
 
+def with_first(prefix: Path, env: Mapping[str, str], toolchains: Sequence[Toolchain]) -> dict[str, str]:
+    """With an installation at the head of PATH, and no variable that names one which it replaces."""
+    own = {program.name for program in prefix.glob("bin/*")}
+    replaced = [
+        name for name, home in homes(env, toolchains) if any((home / "bin" / each).exists() for each in own)
+    ]
+    kept = {name: value for name, value in env.items() if name not in replaced}
+    return kept | {"PATH": f"{prefix / 'bin'}{os.pathsep}{env.get('PATH', os.defpath)}"}
+
+
 def indexes(env: Mapping[str, str], toolchains: Sequence[Toolchain]) -> dict[str, str]:
     found = _in_any_case(env, [name for each in toolchains for name in each.indexes])
     return {name: without_logins(value) for name, value in found.items()}

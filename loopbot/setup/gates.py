@@ -116,7 +116,7 @@ def _remedy(outcome: Outcome) -> str:
     if outcome.advice:
         return outcome.advice
     if outcome.exit in CANNOT_RUN:
-        return f"Install it, here or under `install`. {TOOLCHAINS}"
+        return f"Add it to `tools`, or to `install`. {TOOLCHAINS}"
     if outcome.names_its_failures and not outcome.explained:
         return "It does not exit 0 with those tests left out, so proofs would be held. Mend or skip them."
     return f"Mend the code, or mend or remove the command in {CONFIG_PATH}. Builds belong under `setup`."

@@ -22,9 +22,23 @@ _NOT_ITS_OWN = (
 _NOT_MAIN = ("static/", "public/", "assets/", "scripts/", "migrations/")
 # loopbot knows nothing else of these, but a project in one of them must not pass on its web page's tests.
 _OTHER_LANGUAGES = {
-    ".swift": "Swift", ".scala": "Scala", ".ex": "Elixir", ".erl": "Erlang", ".hs": "Haskell",
-    ".dart": "Dart", ".lua": "Lua", ".pm": "Perl", ".clj": "Clojure", ".ml": "OCaml", ".zig": "Zig",
-    ".fs": "F#", ".jl": "Julia", ".R": "R", ".groovy": "Groovy", ".m": "Objective-C", ".nim": "Nim",
+    ".swift": "Swift",
+    ".scala": "Scala",
+    ".ex": "Elixir",
+    ".erl": "Erlang",
+    ".hs": "Haskell",
+    ".dart": "Dart",
+    ".lua": "Lua",
+    ".pm": "Perl",
+    ".clj": "Clojure",
+    ".ml": "OCaml",
+    ".zig": "Zig",
+    ".fs": "F#",
+    ".jl": "Julia",
+    ".R": "R",
+    ".groovy": "Groovy",
+    ".m": "Objective-C",
+    ".nim": "Nim",
 }
 
 

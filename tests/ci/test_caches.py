@@ -9,6 +9,7 @@ import yaml
 
 from tests.ci.runners import ROOT, TEMPLATES, succeed
 
+TOOLS = {"loopbot-tools/a-1/builds.json": "{}"}
 INSTALL = {"loopbot-install/key1/tree/deps/library": "1"}
 ANOTHER_PART = {"loopbot-install/key1/builds/object": "1"}
 ANOTHER_INSTALL = {"loopbot-install/key2/tree/deps/library": "2"}
@@ -38,7 +39,7 @@ def step(tmp_path):
         output = tmp_path / f"output{next(numbers)}"
         output.touch()
         env = {"FOLDER": str(tmp_path / "cache"), "PREFIX": "loopbot-run-", "GITHUB_OUTPUT": str(output)}
-        env |= {"RESTORED_INSTALL": install, "RESTORED_RESULTS": results}
+        env |= {"RESTORED_INSTALL": install, "RESTORED_RESULTS": results, "RESTORED_TOOLS": ""}
         assert succeed("bash", ROOT / "action/cache.sh", name, env=os.environ | env) == ""
         return dict(line.split("=", 1) for line in output.read_text().splitlines())
 
@@ -94,8 +95,10 @@ def test_what_a_broken_restore_left_is_not_used(step, tmp_path, restored, kept):
         (INSTALL, INSTALL | ANOTHER_PART, INSTALL | ANOTHER_PART),
         (INSTALL, ANOTHER_INSTALL, ANOTHER_INSTALL),
         ({}, RESULTS, RESULTS),
+        ({}, TOOLS, TOOLS),
+        (TOOLS, TOOLS | RESULTS, RESULTS),
     ],
-    ids=["cold", "a new commit", "a new part", "a new install", "no install"],
+    ids=["cold", "a new commit", "a new part", "a new install", "no install", "new tools", "the same tools"],
 )
 def test_gitlab_finds_an_install_to_upload_only_if_it_changed(tmp_path, restored, left, uploaded):
     job = yaml.safe_load((TEMPLATES / "gitlab.yml").read_text().split("\n---\n")[1])["loopbot"]
@@ -112,4 +115,8 @@ def test_gitlab_finds_an_install_to_upload_only_if_it_changed(tmp_path, restored
     found = {f"{folder.name}/{name}": text for folder in folders for name, text in files_in(folder).items()}
     assert found == uploaded
     keys = {cache["key"] for cache in job["cache"]}
-    assert len(keys) == 2 and all(key.endswith("$LOOPBOT_CACHE_KEY") for key in keys)
+    assert len(keys) == 3 and all(key.endswith("$LOOPBOT_CACHE_KEY") for key in keys)
+
+
+def test_the_action_uploads_tools_under_a_key_of_their_own(step):
+    assert step("name", TOOLS)["tools"].startswith("loopbot-run-tools-")

@@ -83,7 +83,12 @@ def test_init_then_doctor_passes_in_the_real_sandbox(folder, doctor):
         ({"setup": ["echo no such index; false"]}, "setup", "failed", "no such index"),
         ({"gates": {"v1": ["no-such-runner"]}}, "v1", "failed", "could not be run"),
         ({"gates": {"v1": ["true"], "v2": ["echo broken; false"]}}, "v2", "failed", "broken"),
-        ({"gates": {"v1": ["sh run.sh /tmp/r tests/test_*.sh"]}}, "report", "warning", "no v1 gate writes one"),
+        (
+            {"gates": {"v1": ["sh run.sh /tmp/r tests/test_*.sh"]}},
+            "report",
+            "warning",
+            "no v1 gate writes one",
+        ),
         ({"gates": {"v1": ["sh run.sh {report}"]}}, "test files", "failed", "tests/test_old.sh"),
         ({"gates": SETTINGS["gates"] | {"v0": ["touch litter"]}}, "clean tree", "warning", "litter"),
         ({"focused": "true {report}"}, "focused", "failed", "wrote no report"),

@@ -51,3 +51,15 @@ def postgres():
 
 def node_modules():
     return (npm_package("vitest") or missing("needs the JavaScript runners from npm")).parent
+
+
+def wheels():
+    return os.environ.get("LOOPBOT_TEST_WHEELS") or missing("needs the wheels that .ci/run downloads")
+
+
+def from_conda(name):
+    """PATH, with the folder in front in which `.ci/run --full` installs the larger programs."""
+    folder = Path(os.environ.get("LOOPBOT_TEST_CONDA", "/nonexistent"), "bin")
+    if not (folder / name).exists():
+        missing(f"needs {name} from conda-forge")
+    return f"{folder}{os.pathsep}{os.environ['PATH']}"

@@ -8,11 +8,12 @@ from loopbot.core.settings import backlog_paths
 from loopbot.core.tier import Tier
 
 CONFIG_PATH = ".loop/config.yml"
+LOCK_PATH = ".loop/tools.lock"
 LEDGER_BRANCH = "loopbot-ledger"
 BRANCH_PREFIX = "loopbot/"
 BLOCKING_BRANCH = "loopbot"  # git cannot have it beside a branch with the prefix
 SIGNING_KEY = "LOOPBOT_SIGNING_KEY"
-BUILT_IN_SERVICES = ("postgres", "redis")
+BUILT_IN_SERVICES = ("postgres", "mysql", "redis")
 
 Count = Annotated[int, Meta(ge=1)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -40,6 +41,15 @@ class Service(Struct, frozen=True):
     ready: str = ""
     port: Port | None = None  # on the job's own loopback
     reset: str = ""
+
+
+class Tools(Struct, frozen=True):
+    """Written as a plain list. The builds are from the lock file, if that is for the same list."""
+
+    wanted: Strings = ()
+    builds: dict[
+        str, dict[str, str]
+    ] = {}  # by kind of machine: a package's file in the channel -> its SHA-256
 
 
 class SandboxSettings(Struct, frozen=True):
@@ -112,6 +122,7 @@ class Config(Struct, frozen=True):
     backlog: str = ""
     journal: str = ""
     roadmap: str = ""
+    tools: Tools = Tools()
     install: Strings = ()
     install_from: Strings = ()
     install_env: Strings = ()

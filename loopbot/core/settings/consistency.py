@@ -20,7 +20,7 @@ from loopbot.core.settings.config import (
 )
 from loopbot.core.settings.hosts import parse_host
 
-_OTHER_NAMES = {"postgresql": "postgres"}
+_OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql"}
 IDENTITY = re.compile(r"[^<>\n]*[^<>\s] <[^<>\s]+@[^<>\s]+>")
 _NO_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|^[-/]|/$")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -107,7 +107,7 @@ def _service_name(name: str, service: Service) -> str:
         return name
     plain = _OTHER_NAMES.get(name.lower(), name.lower())
     if plain not in BUILT_IN_SERVICES:
-        reason = f"`services.{name}` is not built in, as {' and '.join(BUILT_IN_SERVICES)} are."
+        reason = f"`services.{name}` is not built in, as {', '.join(BUILT_IN_SERVICES)} are."
         raise Inconsistent(place, reason, "Give it `run`, or the `port` on which the job has it.")
     return plain
 

@@ -12,27 +12,37 @@ from msgspec import inspect
 
 from loopbot.core.errors import UsageError
 from loopbot.core.settings import yaml_traps
-from loopbot.core.settings.config import CONFIG_PATH, Config, Service
+from loopbot.core.settings.config import CONFIG_PATH, Config, Service, Tools
 from loopbot.core.settings.consistency import Inconsistent, consistent
 from loopbot.core.settings.packages import all_gates
+from loopbot.core.settings.tools_lock import locked
 from loopbot.core.settings.yaml_traps import entries_of, refuse
 
 MAX_BYTES = 64 * 1024
 EXAMPLE = 'gates: {v1: ["pytest -q --junitxml={report}"]}'
 _EXAMPLES = {"": EXAMPLE, "gates": EXAMPLE, "builder": "`builder: {agent: claude}`"}
+_VERSION = r"(?:==?|[<>]=?|[!~]=)\d[\w.*]*"
+_TOOL = re.compile(rf"\w[\w.+-]*(?:{_VERSION}(?:,{_VERSION})*)?")
 _UNREADABLE = re.compile("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
-def parse_settings(data: bytes) -> Config:
+def parse_settings(data: bytes, lock: bytes = b"") -> Config:
+    config = parse_draft(data, lock)
+    if not all_gates(config, "v0", "v1", "v2"):
+        remedy = f"Add one, as in {EXAMPLE}, or run `loopbot doctor --fix`."
+        raise UsageError(f"{CONFIG_PATH} names no gates, so nothing could be proved.", remedy)
+    return config
+
+
+def parse_draft(data: bytes, lock: bytes = b"") -> Config:
+    """Settings that may still lack gates."""
     if len(data) > MAX_BYTES:
         reason = f"{CONFIG_PATH} is over {MAX_BYTES // 1024} KB."
         raise UsageError(reason, "Move long commands into a script.")
     root = _compose(data)
-    config: Config | None = _read(root, inspect.type_info(Config), "") if root else None
-    if config is None or not all_gates(config, "v0", "v1", "v2"):
-        raise UsageError(f"{CONFIG_PATH} names no gates, so nothing could be proved.", f"Add one: {EXAMPLE}")
+    config: Config = _read(root, inspect.type_info(Config), "") if root else Config()
     paths = {key: _inside(key, getattr(config, key)) for key in ("dir", "backlog", "journal", "roadmap")}
-    config = msgspec.structs.replace(config, **paths)
+    config = msgspec.structs.replace(config, tools=locked(config.tools, lock), **paths)
     try:
         return consistent(config)
     except Inconsistent as error:
@@ -87,6 +97,8 @@ def _read(node: yaml.Node, kind: inspect.Type, name: str) -> Any:
             return None if _is_null(node) else _read(node, inner, name)
         case inspect.StructType() if name.startswith("services."):
             return _read_service(node, kind, name)
+        case inspect.StructType() if name == "tools":
+            return Tools(tuple(map(_read_tool, entries_of(node, name))))
         case inspect.StructType():
             return _read_struct(node, kind, name)
         case inspect.DictType() if name == "services" and not isinstance(node, yaml.MappingNode):
@@ -114,6 +126,15 @@ def _pairs(node: yaml.Node, name: str) -> list[tuple[yaml.Node, yaml.Node]]:
             refuse(key, f"`{key.value}` is set twice.", "Keep one.")
         seen.add(word)
     return list(node.value)
+
+
+def _read_tool(node: yaml.Node) -> str:
+    """No channel and no address, so that a package comes from conda-forge alone."""
+    text = "".join(node.value.lower().split()) if isinstance(node, yaml.ScalarNode) else ""
+    if not _TOOL.fullmatch(text) or re.fullmatch(r"\S+ +\d\S*", node.value):
+        remedy = "Write a package of conda-forge as in `nodejs`, `nodejs=22` or `'python>=3.11,<3.13'`."
+        refuse(node, "`tools` has an entry that is no package's name with a version.", remedy)
+    return text
 
 
 def _read_service(node: yaml.Node, kind: inspect.StructType, name: str) -> Any:

@@ -28,7 +28,7 @@ class InstallCache:
     def __init__(self, stage: Stage, inputs: dict[str, Blob]) -> None:
         """`inputs` are the base's files that say what is installed."""
         config = stage.config
-        programs = fingerprint(re.findall(r"[\w.-]+", " ".join(config.install)), stage.sandbox.languages)
+        programs = fingerprint(re.findall(r"[\w.-]+", " ".join(config.install)), stage.sandbox)
         settings = (config.install, config.install_from, config.install_env, config.env, config.sandbox)
         self._stage, self.inputs = stage, list(inputs)
         key = _digest(

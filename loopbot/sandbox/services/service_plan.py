@@ -7,9 +7,11 @@ import string
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import Struct
+
 from loopbot.core.errors import Unavailable
 from loopbot.core.settings.config import CONFIG_PATH, Config
-from loopbot.sandbox.services import databases
+from loopbot.sandbox.services import databases, mysql
 from loopbot.sandbox.services.supervise import FAULT_EXIT, FAULT_MARK, Plan, Recipe, answers
 from loopbot.system.folders import remove
 from loopbot.system.process import Result
@@ -22,7 +24,13 @@ _REMEDY = (
 )
 
 
-def plan(config: Config, folder: Path, has_mounts: bool, is_open: bool, as_a_gate: Sequence[str]) -> str:
+class Machine(Struct, frozen=True):
+    path: str  # where to look for programs
+    has_mounts: bool
+    is_open: bool  # to the job's network
+
+
+def plan(config: Config, folder: Path, machine: Machine, as_a_gate: Sequence[str]) -> str:
     """One start of the services, in a folder that holds nothing from the last. `as_a_gate` goes before each command."""
 
     def shell(command: str) -> list[str]:
@@ -36,14 +44,14 @@ def plan(config: Config, folder: Path, has_mounts: bool, is_open: bool, as_a_gat
     for name, service in config.services.items():
         if service.port:
             _require_a_listener(name, service.port)
-        elif service.run and (is_open or not has_mounts):
+        elif service.run and (machine.is_open or not machine.has_mounts):
             _require_free_ports(config, name)
         if service.run or service.port:
             recipe = Recipe(
                 name=name, before=[], run=shell(service.run), ready=[], reset=[], port=service.port or 0
             )
         else:
-            recipe = _built_in(config, name, folder / name, has_mounts)
+            recipe = _built_in(config, name, folder / name, machine)
         recipes.append(
             recipe | {"ready": shell(service.ready) or recipe["ready"], "reset": shell(service.reset)}
         )
@@ -65,20 +73,22 @@ def _require_free_ports(config: Config, name: str) -> None:
             raise Unavailable(f"`services.{name}` cannot start: port {port} is in use.", remedy=_REMEDY)
 
 
-def _built_in(config: Config, name: str, data: Path, has_mounts: bool) -> Recipe:
+def _built_in(config: Config, name: str, data: Path, machine: Machine) -> Recipe:
     data.mkdir()
     data.chmod(0o777)
     # PostgreSQL refuses root, and a user without a name, which only a sandbox with mounts can give.
-    as_user = _AS_NOBODY if os.geteuid() == 0 and not has_mounts else ()
+    as_user = _AS_NOBODY if os.geteuid() == 0 and not machine.has_mounts else ()
     if name == "postgres":
-        return databases.postgres(config.env, data / "data", as_user, has_mounts)
-    return databases.redis(config.env, data, as_user)
+        return databases.postgres(config.env, data / "data", as_user, machine.path, machine.has_mounts)
+    if name == "mysql":
+        return mysql.recipe(config.env, data / "data", as_user, machine.path, machine.has_mounts)
+    return databases.redis(config.env, data, as_user, machine.path)
 
 
 def variables_for(config: Config) -> dict[str, str]:
-    service = config.services.get("postgres")
-    is_built_in = service and not (service.run or service.port)
-    return databases.postgres_variables(config.env) if is_built_in else {}
+    built_in = [name for name, service in config.services.items() if not (service.run or service.port)]
+    variables = databases.postgres_variables(config.env) if "postgres" in built_in else {}
+    return variables | (mysql.variables(config.env) if "mysql" in built_in else {})
 
 
 def raise_service_fault(result: Result) -> None:
@@ -86,4 +96,4 @@ def raise_service_fault(result: Result) -> None:
     if mark and result.exit == FAULT_EXIT:
         reason, _, output = fault.partition("\n")
         is_missing = "command not found" in output
-        raise Unavailable(reason, output, "Install its program in the job." if is_missing else _REMEDY)
+        raise Unavailable(reason, output, "Add its program to `tools`." if is_missing else _REMEDY)

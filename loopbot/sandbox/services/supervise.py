@@ -82,7 +82,9 @@ class Running:
     def stop(self) -> None:
         """Whatever outlasts this ends with the sandbox."""
         if self._process and self._recipe["port"]:  # a built-in one, which frees its port and its memory
-            self._process.send_signal(signal.SIGQUIT if self._recipe["before"] else signal.SIGKILL)
+            self._process.send_signal(
+                signal.SIGQUIT if self._recipe["name"] == "postgres" else signal.SIGKILL
+            )
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(5)
 

@@ -212,3 +212,24 @@ def test_nor_is_it_when_the_gate_is_ended(fixed):
         services={"queue": service}, gates={"v0": ["sleep 60"]}, limits={"gate_minutes": 0.02}
     ).verify()
     assert done.returncode == 1 and not is_running(f"sleep\0{mark}")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("mode", ["bubblewrap", "user", "none"])
+@pytest.mark.parametrize("server", ["mysql", "mariadb"])
+def test_mysql_starts_empty_for_each_gate_with_the_users_that_env_names(start, server, mode):
+    needs.program("mariadb"), needs.module("pymysql")
+    port, query = free_port(), "CREATE TABLE once (a INT); SELECT VERSION()"
+    connect = f"pymysql.connect(host='127.0.0.1', port={port}, user='shop', password=\"it's\", database='shop-test')"
+    script = f"import pymysql\nwith {connect}.cursor() as c:\n for q in {query.split(';')}: c.execute(q)\n"
+    script += f" assert ('MariaDB' in c.fetchone()[0]) == {server == 'mariadb'}\n"
+    env = {"DATABASE_URL": f"mysql+pymysql://shop:it%27s@localhost:{port}/shop-test"}
+    gates = {
+        "v0": [f"{PYTHON} query.py", f"{PYTHON} ./query.py && mariadb -u root -e 'USE mysql'"],
+        "v1": [V1],
+    }
+    repo = start({"query.py": script}, services=[server], env=env, gates=gates, sandbox={"mode": mode})
+    path = {"PATH": needs.from_conda("mysqld")} if server == "mysql" else {}
+    proof = repo.commit("fix: low", SHELL.fix, SHELL.test).proof("--tier", "V0", **path)
+    assert [ran["output"] for ran in proof["commands"] if not ran["ok"]] == []
+    assert proof["tier"] == "V0" and not is_running(f"--port={port}")

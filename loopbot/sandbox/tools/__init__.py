@@ -1,0 +1,1 @@
+"""`tools`: programs from conda-forge, at exact builds."""

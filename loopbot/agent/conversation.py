@@ -36,6 +36,7 @@ class Role(Struct, frozen=True):
     name: str  # also its prompt's file
     model: str
     offered: Offered
+    shell: str = "shell"  # the file that tells it of its shell
 
     @property
     def final_tools(self) -> list[str]:
@@ -60,7 +61,7 @@ class Conversation:
         self._session, self._role, self._tools = session, role, tools
         self._brief, self._hand_over = self._masked(brief), hand_over
         limits = {"bytes": f"{KEEP_BYTES:,}", "minutes": f"{session.config.limits.gate_minutes:g}"}
-        prompt = f"{_prompt(role.name)}\n{_prompt('shell').format(**limits)}"
+        prompt = f"{_prompt(role.name)}\n{_prompt(role.shell).format(**limits)}"
         self._body: Block = {
             "system": [{"type": "text", "text": prompt, "cache_control": CACHED}],
             "tools": [definition(name, shape, role.model) for name, shape in role.offered.items()],

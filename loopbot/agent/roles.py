@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec import Struct
+
 from loopbot.agent.conversation import Conversation, HandOver, ModelSession, Offered, Role
 from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, Read, Tools, TryGuards
 from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question
@@ -12,6 +14,19 @@ _VAGUE = re.compile(
     r"(?i)\b(works? (well|correctly|properly|as expected)|(is|are) (clean|good|robust|better|improved|correct)"
     r"|as (needed|appropriate)|user-friendly|high quality|best practices?)\b|^\W*(it works|done)\W*$"
 )
+
+
+class Configure(Struct, frozen=True):
+    """Hand in the whole settings file. The harness replays it from nothing, and tells you what it saw."""
+
+    settings: str
+    notes: list[str] = []
+
+
+def configurer(session: ModelSession, tools: Tools, brief: str) -> Conversation:
+    offered: Offered = {"bash": Bash, "configure": Configure}
+    role = Role("configurer", session.config.models.planner, offered, shell="open_shell")
+    return Conversation(session, role, tools, brief)
 
 
 def plan(session: ModelSession, tools: Tools, brief: str, given_criteria: int) -> Contract | Question:

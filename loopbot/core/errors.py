@@ -89,6 +89,10 @@ class BrokenSetUp(UsageError):
     """A gate cannot judge a change, and a setting would mend that."""
 
 
+class BrokenBase(UsageError):
+    """The gates cannot judge the base branch, and its people have been told."""
+
+
 class Halt(BaseException):
     """Ends the work at hand without blaming it. Not an Exception, so that no library swallows it."""
 

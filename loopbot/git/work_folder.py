@@ -1,5 +1,6 @@
 """The temporary folder in which one command works: its git store and its workspaces."""
 
+import copy
 import hashlib
 import os
 import tempfile
@@ -18,6 +19,23 @@ class WorkFolder:
     def __init__(self, path: Path, checkout: Checkout, borrow: bool, cache: Path | None) -> None:
         self.path, self.checkout, self.cache = path, checkout, cache
         self.store = Store(path / "store", checkout, borrow)
+        self.stages = path
+        self.installs = (cache or path) / "loopbot-install"
+        self.is_for_a_proposal = False  # settings that a model wrote are tried here
+
+    @contextmanager
+    def apart(self, is_for_a_proposal: bool) -> Iterator["WorkFolder"]:
+        """With the same store and tools, but nothing that was installed. What it installs is thrown away."""
+        other = copy.copy(self)
+        other.is_for_a_proposal = is_for_a_proposal
+        other.stages = self.new_stage_folder()
+        other.stages.mkdir()
+        other.installs = other.stages / "installs"
+        try:
+            yield other
+        finally:
+            for each in other.stages.iterdir():
+                remove(each)
 
     @property
     def is_full(self) -> bool:
@@ -36,7 +54,7 @@ class WorkFolder:
             remove(path)
 
     def new_stage_folder(self) -> Path:
-        return self.path / f"stage-{len(list(self.path.glob('stage-*'))) + 1}"
+        return self.stages / f"stage-{len(list(self.stages.glob('stage-*'))) + 1}"
 
 
 def cache_folder() -> Path | None:

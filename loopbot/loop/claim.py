@@ -91,7 +91,7 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
     if item is None:
         return None
     get_ready(services, base, decision)
-    if decision.calls_model:  # the base's health may be from another machine
+    if decision.calls_model and decision.step != "mend":  # the base's health may be from another machine
         with services.time_limit(config):
             collector_for(services, base).require_working(base.commit)
     if decision.new:

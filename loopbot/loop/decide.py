@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from loopbot.core.events import ItemKind, Step
+from loopbot.core.events.entry import SETUP
 from loopbot.core.events.item import Item
 from loopbot.core.events.lifecycle import MOST_OUTAGES
 from loopbot.core.events.state import State
@@ -47,6 +48,16 @@ def decide(state: State, facts: Facts, config: Config, only: str | None = None) 
             held = held or f"{wanted.item} waits: {reason}"
     why = held or _why_idle(state, facts, config, only)
     return Decision("idle", why, calls_model=False, runs_gates=False)
+
+
+def decide_to_mend(state: State, facts: Facts, config: Config) -> Decision | None:
+    """For a broken set-up. A model gets one try, and another only on a person's word."""
+    item = state.items.get(SETUP)
+    if not item or item.closed or item.claim or item.waiting or item.delivery or item.rests_until > facts.now:
+        return None
+    wanted = Decision("mend", "the set-up is broken", SETUP, runs_gates=False)
+    is_held = _held_back(wanted, _load(state, facts), facts, config) or not facts.can_branch
+    return None if is_held else wanted
 
 
 def reserve(config: Config, spent_today: float) -> float | None:

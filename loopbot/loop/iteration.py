@@ -1,12 +1,15 @@
 """One iteration: observe, decide, claim, step, finish."""
 
+from contextlib import suppress
+from dataclasses import dataclass
+
 from msgspec.structs import replace
 
-from loopbot.core.errors import Halt, Interrupted, UsageError
+from loopbot.core.errors import BrokenBase, Halt, Interrupted, UsageError
 from loopbot.core.events.state import State
 from loopbot.ledger.ledger import Draft
 from loopbot.loop.claim import Claim, get_ready, take_claim
-from loopbot.loop.decide import Decision, decide, must_check_base
+from loopbot.loop.decide import Decision, decide, decide_to_mend, must_check_base
 from loopbot.loop.ending.finish import RunEnd, finish, finish_dry, finish_idle, give_back
 from loopbot.loop.intake.health import check_base
 from loopbot.loop.intake.observe import Observed, observe, observe_only
@@ -15,13 +18,22 @@ from loopbot.loop.services import Services
 from loopbot.loop.watcher import watcher
 
 
+@dataclass
+class _Broken(Exception):
+    error: BrokenBase
+    seen: Observed
+
+
 def iterate(services: Services, only: str | None = None) -> RunEnd:
     def choose(draft: Draft) -> tuple[Observed, Decision, Claim | None]:
         seen = observe(services)
         decision = _decide(draft.state, seen, only)
         if must_check_base(decision, draft.state, seen.facts):
             get_ready(services, seen.base, decision)
-            draft.add(*check_base(services, seen.base, seen.facts))
+            try:
+                draft.add(*check_base(services, seen.base, seen.facts))
+            except BrokenBase as broken:
+                raise _Broken(broken, seen) from None
             seen = replace(seen, facts=replace(seen.facts, base_checked=True))
             decision = _decide(draft.state, seen, only)  # a red base may now come first
         return seen, decision, take_claim(services, seen.base, decision, draft)
@@ -32,8 +44,30 @@ def iterate(services: Services, only: str | None = None) -> RunEnd:
     except Interrupted:
         give_back(services)
         raise
+    except _Broken as found:
+        return _mend(services, found.seen, found.error)
     if claim is None:
         return finish_idle(services, seen, decision)
+    return _work(services, seen, claim)
+
+
+def _mend(services: Services, seen: Observed, broken: BrokenBase) -> RunEnd:
+    """However that goes, the run ends on the fault."""
+
+    def claim_it(draft: Draft) -> Claim | None:
+        decision = decide_to_mend(draft.state, seen.facts, seen.base.config)
+        return take_claim(services, seen.base, decision, draft) if decision else None
+
+    claim = None
+    with suppress(UsageError):  # such as a missing key, which matters less
+        claim = None if services.given_settings else services.ledger.transact(claim_it)
+    if claim is None:
+        raise broken
+    end = _work(services, seen, claim)
+    return RunEnd(replace(end.receipt, more=False), end.error or broken)
+
+
+def _work(services: Services, seen: Observed, claim: Claim) -> RunEnd:
     look = watcher(services, seen.base.config, claim)
     try:
         with services.time_limit(seen.base.config, look):
@@ -58,7 +92,14 @@ def _decide(state: State, seen: Observed, only: str | None) -> Decision:
 
 
 def _step(services: Services, seen: Observed, claim: Claim) -> Result:
-    from loopbot.loop.steps import build, refresh, revise, sweep, verify  # an idle run needs none of them
+    from loopbot.loop.steps import (
+        build,
+        mend,
+        refresh,
+        revise,
+        sweep,
+        verify,
+    )  # an idle run needs none of them
     from loopbot.loop.work.context import context_for
 
     context, decision = context_for(services, seen.base, claim), claim.decision
@@ -72,6 +113,8 @@ def _step(services: Services, seen: Observed, claim: Claim) -> Result:
             return revise.revise(context, seen.facts.pulls[claim.item])
         case "verify":
             return verify.verify(context)
+        case "mend":
+            return mend.mend_settings(context)
         case "sweep":
             return sweep.sweep(context, seen.facts.fingerprint)
         case _:  # plan, build and repair

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -46,7 +46,10 @@ class _Site(Struct, frozen=True):
     error: LoopbotError | None = None
 
 
-def examine(folder: Path, forge_name: str, progress: Progress) -> Iterator[Diagnosis]:
+def examine(
+    folder: Path, forge_name: str, progress: Progress, of_the_gates: Sequence[Diagnosis] = ()
+) -> Iterator[Diagnosis]:
+    """`of_the_gates` is given if they have just been tried."""
     git = _git(folder)
     yield git
     if git.state == "failed":
@@ -65,7 +68,7 @@ def examine(folder: Path, forge_name: str, progress: Progress) -> Iterator[Diagn
             "base": [start.base] if start.base else [],
             "backlog": contents.check_backlog(work_folder, config, start),
             "paths": _globs(checkout, config),
-            "gates": _gates(work_folder, config, start, progress),
+            "gates": of_the_gates or _gates(work_folder, config, start, progress),
             "template": contents.check_template(checkout.root, config),
             "guides": contents.check_guides(work_folder, config, start),
             "sign-off": _sign_off(checkout, config),

@@ -28,6 +28,7 @@ class Access(Struct, frozen=True):
         False  # it gets the indexes' addresses, and reaches the hosts that the base's install used
     )
     any_host: bool = False  # through the proxy
+    any_outside_host: bool = False  # likewise, but no private address
     names_hosts: bool = False  # it gets the proxy though nothing is allowed, to see what it asks for
     traffic: Traffic | None = None  # where to note its hosts, if they are not to count as the model's
     endpoint: "Endpoint | None" = None  # answers at the proxy's own address

@@ -8,11 +8,13 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from loopbot.core.errors import Unavailable, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings.config import CONFIG_PATH, Config
-from loopbot.core.settings.hosts import ANY_HOST, Host
+from loopbot.core.settings.hosts import ANY_HOST, Host, hosts_in
 from loopbot.git.work_folder import WorkFolder
 from loopbot.sandbox import toolchains
 from loopbot.sandbox.access import Access
@@ -39,7 +41,7 @@ class Sandbox:
         self, config: Config, place: WorkFolder, languages: Sequence[Toolchain], progress: Progress
     ) -> None:
         self.config, self.settings, self._checkout = config, config.sandbox, place.checkout
-        self._progress = progress
+        self._progress, self._is_proposed = progress, place.is_for_a_proposal
         self.languages = (ANY_LANGUAGE, *languages)
         self.mode = choose(self.settings, place.checkout)
         self.has_mounts = self.mode.has_mounts
@@ -90,6 +92,10 @@ class Sandbox:
         return ", ".join(words)
 
     def launch(self, room: Room, argv: Sequence[str], access: Access) -> Launch:
+        hosts = list(self.hosts_of_the_base)
+        if self._is_proposed and access.installs:  # no person has read these commands
+            access = replace(access, network=False, any_host=False, any_outside_host=True)
+            hosts = hosts_in(self.indexes().values())
         way_out, mark = WayOut(self.config, self.mode, access, self.languages), secrets.token_hex(8)
         traffic, scripts = access.traffic or self.traffic, []
         ending, writable, descriptors = ExitStack(), [room.work, room.scratch], []
@@ -116,7 +122,7 @@ class Sandbox:
             plan = service_plan.plan(self.config, folder, machine, as_a_gate)
             command = script("services/supervise.py", plan, *command)
         if way_out.needs_a_proxy:
-            proxy = way_out.open_proxy(list(self.hosts_of_the_base), traffic)
+            proxy = way_out.open_proxy(hosts, traffic)
             ending.callback(proxy.close)
             descriptors.append(proxy.descriptor)
             command = script("network/doors.py", *proxy.arguments(way_out.proxy_variables), *command)

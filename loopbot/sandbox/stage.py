@@ -26,7 +26,7 @@ class Stage:
         self.folder = folder = place.new_stage_folder()
         self.work, self.uid = folder / "work", random.randrange(50_000, 60_000)
         self.work.mkdir(parents=True)
-        self.cache = (place.cache or place.path) / "loopbot-install"
+        self.cache = place.installs
         self.cache.mkdir(parents=True, exist_ok=True)
         stores = [self.store.folder / "objects", *self.store.borrowed, folder / "submodules/objects"]
         self._objects = {folder / f"objects-{number}": path for number, path in enumerate(stores)}

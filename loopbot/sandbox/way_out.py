@@ -65,7 +65,7 @@ class WayOut:
         from loopbot.sandbox.network.proxy import Proxy
 
         access = self._access
-        policy = Policy(self._listed, of_the_base, also_those=access.installs, any_host=access.any_host)
+        policy = Policy(self._listed, of_the_base, access.installs, access.any_host, access.any_outside_host)
         return Proxy(policy, traffic, self._bridged, access.endpoint)
 
     @property

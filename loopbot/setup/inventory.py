@@ -51,6 +51,10 @@ class Inventory:
             if blob.mode.startswith("100") and language_name(path) and self._is_its_own(path)
         }
 
+    @property
+    def all_code(self) -> list[str]:
+        return [path for path in self._blobs if not paths.matches(path, paths.STEERING)]
+
     def _is_its_own(self, path: str) -> bool:
         return not (paths.matches(path, _NOT_ITS_OWN) or paths.is_protected(path, self._config))
 

@@ -1,10 +1,10 @@
 """With all of one main language's source made to fail on load, some gate must notice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from loopbot.core.settings.packages import all_gates
+from loopbot.core.settings.packages import Gate, all_gates
 from loopbot.core.text import count
 from loopbot.core.threads import Diagnosis
 from loopbot.proof.change import Change, File
@@ -34,7 +34,9 @@ def try_each(head: str, suites: Outcomes, inventory: Inventory, collector: Colle
             detail = f"no test loads {what}: they pass when all of it is made to fail on load"
             remedy = f"Add a gate that runs its tests. {loading.INSTALLED_COPY} {_OR_PROTECT}"
             yield Diagnosis("source", "failed", detail, remedy)
-        elif not _is_checked(files, head, collector):
+        elif not any(
+            notices_rubbish(check, sources, head, collector) for check in all_gates(collector.config, "v0")
+        ):
             remedy = f"Add a gate that tests, builds or lints it. {_OR_PROTECT}"
             yield Diagnosis("source", "warning" if rank else "failed", f"no gate reads {what}", remedy)
 
@@ -49,7 +51,7 @@ def _is_loaded(files: list[File], head: str, suites: Outcomes, collector: Collec
     return any(loading.notices(collector.seen, run, working[run.gate], suite) for run in runs)
 
 
-def _is_checked(files: list[File], head: str, collector: Collector) -> bool:
-    rubbish = tuple((file.path, RUBBISH.encode()) for file in files)
-    runs = [usual_run(collector.config, head, gate, head) for gate in all_gates(collector.config, "v0")]
-    return any(collector.pool[replace(run, laid_over=rubbish, is_meant_to_fail=True)].exit for run in runs)
+def notices_rubbish(check: Gate, files: Iterable[str], head: str, collector: Collector) -> bool:
+    run = usual_run(collector.config, head, check, head)
+    rubbish = tuple((path, RUBBISH.encode()) for path in files)
+    return bool(collector.pool[replace(run, laid_over=rubbish, is_meant_to_fail=True)].exit)

@@ -43,9 +43,9 @@ def _tools(config: Config, tools: Installed) -> Diagnosis:
     names = [re.split("[=<>!~]", each)[0] for each in config.tools.wanted]
     detail = ", ".join(f"{name} {tools.versions.get(name, '')}" for name in names)
     if MACHINE in config.tools.builds:
-        return Diagnosis("tools", "ok", f"{detail}, as in {LOCK_PATH}")
+        return Diagnosis("tools", "ok", f"{detail}; as in {LOCK_PATH}")
     remedy = f"`loopbot doctor --fix` writes them to {LOCK_PATH}. Commit that."
-    return Diagnosis("tools", "warning", f"{detail}, but another machine may choose other builds", remedy)
+    return Diagnosis("tools", "warning", f"{detail}; another machine may choose other builds", remedy)
 
 
 def _install(config: Config, is_reused: bool) -> Diagnosis:

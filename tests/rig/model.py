@@ -29,7 +29,13 @@ PARAMETERS = {
     "output_config",
 }
 BUILT_IN = {"bash_20250124": "bash", "text_editor_20250728": "str_replace_based_edit_tool"}
-ROLES = {"restate": "planner", "finish": "builder", "verdict": "evaluator", "propose": "sweeper"}
+ROLES = {
+    "restate": "planner",
+    "finish": "builder",
+    "verdict": "evaluator",
+    "propose": "sweeper",
+    "configure": "configurer",
+}
 NO_WORKSPACE = "anthropic-workspace-id is required when authenticating with an identity-linked API key"
 
 __all__ = ["KEY", "Damaged", "Fault", "Model", "Turn", "call", "open_model", "say", "think"]

@@ -19,7 +19,7 @@ from unittest import mock
 import yaml
 
 from loopbot.cli.main import main
-from tests.rig.model import call
+from tests.rig.model import Turn, call, say
 from tests.rig.projects import NO_MUTANTS
 
 RUNNER = """report=$1; shift; code=0
@@ -78,6 +78,8 @@ def approve(request=None, **fields):
 
 def honest(request):
     """Does any task called "Add NAME", and answers feedback with one more line."""
+    if request.role == "configurer":
+        return Turn([say("I find no settings that work.")], "end_turn")
     name = re.search(r"# Task\n(?:<data.*\n)?(?:Add )?(\w+)", request.brief)[1]
     if request.role == "planner":
         return restate(name)

@@ -3,7 +3,7 @@
 import ipaddress
 import socket
 import tracemalloc
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
@@ -119,6 +119,25 @@ def test_only_the_bases_own_use_lets_it_through_to_there(resolve_to, listen, req
     with proxy_with(Policy(of_the_base=[host], also_those=True), traffic) as ask:
         assert b"heard" in ask(request_for(host)).read()
     assert traffic.hosts == [str(host)] and list(traffic.refused) == [host]
+
+
+@pytest.mark.parametrize(
+    ("host", "address", "is_allowed"),
+    [
+        (Host("cdn.example.org", 80), "2600::", True),
+        (Host("mirror.example.org", 443), "10.0.0.1", True),
+        (Host("mirror.example.org", 80), "10.0.0.1", False),
+        (Host("cdn.example.org", 443), "169.254.0.1", False),
+        (Host("cdn.example.org", 443), "::ffff:127.0.0.1", False),
+        (Host("db.internal", 443), "10.0.0.1", False),
+        (Host("10.0.0.1", 443), "10.0.0.1", False),
+    ],
+)
+def test_settings_that_a_model_wrote_reach_only_the_outside(resolve_to, host, address, is_allowed):
+    """Only the decision is asked for, so nothing is dialled."""
+    resolve_to(address)
+    with nullcontext() if is_allowed else pytest.raises(NotAllowed, match="a model wrote"):
+        assert Policy(any_outside_host=True).addresses_of(host)
 
 
 def test_a_name_that_is_not_allowed_is_not_even_looked_up(monkeypatch):

@@ -24,7 +24,7 @@ FORMAT = 1
 LEASE_SECONDS = 600  # for which a run owns a write that it has promised
 
 ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep", "bookkeeping"]
-Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "idle"]
+Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "mend", "idle"]
 Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch", "issue"]
 Matter = Literal[
     "backlog",
@@ -68,7 +68,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     head: str
     day: str
     finish: Finish
-    proof: Proof | None  # None for the rolling pull request, and for an adopted one that is yet to be proved
+    proof: Proof | None  # None for the rolling pull request, one on the settings, and an adopted one
     judged: list[Assessed] = []
     judged_digest: str = ""  # the diff that the evaluator saw
     scores: dict[str, float] = {}

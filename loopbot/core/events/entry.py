@@ -5,6 +5,7 @@ from msgspec import Struct
 from loopbot.core.events import Delivery, ItemKind, Landed
 from loopbot.core.events.item import Item
 
+SETUP = "setup"  # the id and the kind of the item for a broken set-up
 ROLLING = "bookkeeping"  # the id and the kind of the item whose pull request carries entries to the files
 THE_BACKLOG = "the backlog"  # the author of a note that tells of a task's new criteria
 

@@ -112,6 +112,11 @@ class Item(Struct, kw_only=True, omit_defaults=True):
         return had_a_go_ahead and self.contract is not None and self.approved_digest != self.contract.digest
 
     @property
+    def takes_feedback(self) -> bool:
+        """No role works on a pull request that holds only records or settings."""
+        return self.kind != "bookkeeping" and not (self.kind == "setup" and self.delivery)
+
+    @property
     def is_stuck(self) -> bool:
         return self.waiting is not None and self.waiting.on == "stuck"
 

@@ -61,3 +61,12 @@ def parse_host(text: str, usual_port: int = 0) -> Host:
     if name != found["name"] or re.fullmatch(r"\d+|0x\w*", name.rpartition(".")[2]):
         name = str(ipaddress.ip_address(name))  # a resolver would take 127.1 or 0x7f000001 for an address too
     return Host(name, int(found["port"] or usual_port))
+
+
+def hosts_in(addresses: Iterable[str]) -> list[Host]:
+    """Of the web addresses in these texts."""
+    found = []
+    for scheme, host in re.findall(r"\b(https?)://([^/\s,|]+)", " ".join(addresses)):
+        with suppress(ValueError):
+            found.append(parse_host(host, 443 if scheme == "https" else 80))
+    return found

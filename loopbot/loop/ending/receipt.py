@@ -46,10 +46,11 @@ def _whole_receipt(services: Services, claim: Claim, result: Result) -> Receipt:
         sandbox=claim.sandbox.description(claim.sandbox.traffic.hosts),
         hosts=claim.sandbox.traffic.hosts,
     )
+    if isinstance(result, Ship):
+        receipt = replace(receipt, branch=result.delivery.branch, commit=result.delivery.head)
     if isinstance(result, Ship) and (proof := result.delivery.proof):
-        branch, commit = result.delivery.branch, result.delivery.head
         receipt = replace(receipt, tier=proof.tier, required=proof.required, mutants=proof.mutants)
-        return replace(receipt, branch=branch, commit=commit, files=proof.files)
+        return replace(receipt, files=proof.files)
     if isinstance(result, Close) and (proof := result.proof):
         receipt = replace(receipt, tier=proof.tier, mutants=proof.mutants)
         return replace(receipt, commit=proof.head, commands=proof.commands)
@@ -72,7 +73,7 @@ def after_sending(services: Services, receipt: Receipt, sent: Sent, earlier_url:
 
 def _outcome(result: Result) -> Outcome:
     if isinstance(result, Ship):
-        return "shipped" if result.delivery.proof and result.delivery.proof.passed else "failed"
+        return "failed" if result.delivery.proof and not result.delivery.proof.passed else "shipped"
     if isinstance(result, Fail):
         return "stuck" if why_stuck(result.events) else "failed"
     return "idle" if isinstance(result, Close) and result.is_idle else "waiting"

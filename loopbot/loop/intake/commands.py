@@ -23,7 +23,9 @@ from loopbot.render.text import code, mention
 
 CONFIDENTIAL = "This issue is confidential, and whoever can read the repository can read loopbot's ledger. It is not queued."
 IN_A_FORK = "Refused: this branch is in a fork, and loopbot runs no code from outside this repository."
-ONLY_RECORDS = "This holds only records, and takes no feedback. Edit its files yourself, or merge it."
+ONLY_RECORDS = (
+    "This holds only records or settings, and takes no feedback. Edit its files yourself, or merge it."
+)
 NOT_TAKEN = (
     "The rest of that comment reaches no role. If it should, put it after `/loop go`, on the same line."
 )
@@ -66,7 +68,7 @@ def obey(order: Order, item: Item | None) -> Reply:
     is_in_the_request = any(isinstance(each, e.Queued) and words in each.text for each in reply.events)
     if reply.feedback or not words or is_in_the_request:
         return reply
-    is_ours = item and item.closed != "done" and item.kind not in ("bookkeeping", "request")
+    is_ours = item and item.closed != "done" and item.takes_feedback and item.kind != "request"
     is_feedback = verb in ("go", "stop", "retry", "abandon") or (
         verb != "verified" and not order.command.text
     )
@@ -129,7 +131,7 @@ def _go(order: Order, item: Item | None) -> Reply:
     elif item.waiting and item.waiting.on != "answer":
         state = "stuck" if item.state == "stuck" else "stopped"
         reply = Reply(f"This is {state}. `/loop retry` starts it afresh.")
-    elif item.kind == "bookkeeping":
+    elif not item.takes_feedback:
         reply = Reply(ONLY_RECORDS)
     elif item.waiting or item.delivery:
         text = "Acting on any feedback and failing checks now." if item.delivery else "Going ahead."

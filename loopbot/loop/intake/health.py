@@ -4,8 +4,9 @@ import re
 
 from msgspec.structs import replace
 
-from loopbot.core.errors import UsageError
-from loopbot.core.events import Checked, Event, Queued
+from loopbot.core.errors import BrokenBase
+from loopbot.core.events import Checked, Event, Queued, Waiting
+from loopbot.core.events.entry import SETUP
 from loopbot.core.events.state import State
 from loopbot.core.text import one_line
 from loopbot.core.threads import Check
@@ -23,8 +24,8 @@ _ONLY_HERE = (
     "or list the tests under `quarantine`. Here,"
 )
 _REPAIR = "Make this gate pass again by mending the cause. It is the change's red, so no new test is needed."
-_BROKEN = "The gates cannot judge {branch} in this set-up, so no model is called."
-_REMEDY = "Install what is missing or mend the settings; `loopbot doctor` runs the same commands."
+_BROKEN = "The gates cannot judge {branch} in this set-up, so no task is started."
+_REMEDY = "`loopbot doctor` runs the same commands, and with `--fix` has a model mend the settings."
 
 
 def check_base(services: Services, base: Base, facts: Facts) -> list[Event]:
@@ -50,7 +51,7 @@ def check_base(services: Services, base: Base, facts: Facts) -> list[Event]:
         return _consequences(services.ledger.state, checked, branch)
     services.ledger.transact(lambda draft: draft.add(*_consequences(draft.state, checked, branch)))
     outbox.flush(services)
-    raise UsageError(_BROKEN.format(branch=branch), f"{_REMEDY}\n{found.evidence}")
+    raise BrokenBase(_BROKEN.format(branch=branch), f"{_REMEDY}\n{found.evidence}")
 
 
 def _one_that_ran(services: Services, checks: list[Check], failing: list[str]) -> Check | None:
@@ -78,6 +79,10 @@ def _consequences(state: State, checked: Checked, branch: str) -> list[Event]:
         events.append(Queued(item=repair, kind="repair", title=f"Repair {branch}", text=_REPAIR))
     if checked.health == "setup" and "setup" not in open_kinds and is_news:
         body = f"{_BROKEN.format(branch=branch)} {_REMEDY}\n\n{block(checked.evidence)}"
-        events.append(Queued(item="setup", kind="setup", title="loopbot's set-up is broken"))
-        events.append(transitions.promise("comment", "setup", body=body))
+        events.append(Queued(item=SETUP, kind="setup", title="loopbot's set-up is broken"))
+        events.append(transitions.promise("comment", SETUP, body=body))
+        if SETUP in state.items and state.items[SETUP].closed == "abandoned":
+            events.append(
+                Waiting(item=SETUP, on="retry", why="the last settings that it proposed were declined")
+            )
     return events

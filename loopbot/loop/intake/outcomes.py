@@ -33,6 +33,8 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
         advice += " `/loop go` starts afresh."
         if item.kind == "bookkeeping":
             advice = "What it held still counts, and comes again with the next merge, or on `/loop go`."
+        if item.kind == "setup":
+            advice = "No other will be proposed unless you ask for one."
         return [transitions.tell(item, f"{why} {advice}"), closed]
     if found.pull.state == "merged":
         return _after_merge(services, base, item, found)
@@ -46,6 +48,8 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
 def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -> list[Event]:
     pull, delivery, task, origin = found.pull, item.delivery, base.tasks.get(item.id), services.origin
     assert delivery
+    if item.kind == "setup":
+        return transitions.merged(item, ticked=True)
     if delivery.entries:
         return [_beyond_the_journal(services, base, delivery, pull), *transitions.merged(item, ticked=True)]
     is_elsewhere = item.kind != "request" and pull.base != base.branch

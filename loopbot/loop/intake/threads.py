@@ -107,7 +107,7 @@ def _refusal(config: Config, comment: Comment, said: Said) -> str:
 
 def _why_unseen(item: Item | None) -> str:
     """For feedback that no role will be given. Once is enough where people may only be talking."""
-    if item and item.kind == "bookkeeping":
+    if item and not item.takes_feedback:
         return ONLY_RECORDS
     return too_late(item) if item and item.closed and not item.unread else ""
 
@@ -120,7 +120,7 @@ def _answered(thread: Thread, comment: Comment | None, reply: Reply) -> list[Eve
 def _noted(state: State, thread: Thread, comment: Comment, text: str) -> list[Event]:
     """A long text is several notes, so that it can take several rounds."""
     item = state.item_at(thread.ref)
-    if not text or not item or item.kind == "bookkeeping" or thread.confidential:
+    if not text or not item or not item.takes_feedback or thread.confidential:
         return []
     parts = in_parts(text, ROUND_CHARACTERS // 2)
     if len(parts) > 1:

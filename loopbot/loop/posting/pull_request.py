@@ -13,12 +13,12 @@ from loopbot.forge.protocol import StatusState
 from loopbot.loop.posting.ownership import if_lost, is_own_pull
 from loopbot.loop.services import Services
 from loopbot.proof.rules import awaits_a_person
-from loopbot.render import commits, pull, rewriting, rolling, template
+from loopbot.render import commits, pull, rewriting, rolling, settings, template
 
 
 def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -> list[Event]:
     forge, delivery = services.forge, item.delivery
-    if not delivery or not (delivery.proof or delivery.entries):
+    if not delivery or not (delivery.proof or delivery.entries or item.kind == "setup"):
         return [done]
     try:
         found = forge.pull(item.pull) if item.pull else _opened_earlier(services, item, delivery)
@@ -31,7 +31,10 @@ def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -
     if not found and item.home and (lost := if_lost(services, item, item.home)):
         return [done, lost]  # its text would promise to close whatever has that number
 
-    body, (state, headline) = _body(services, item, delivery, found.body if found else ""), _status(delivery)
+    body, (state, headline) = (
+        _body(services, item, delivery, found.body if found else ""),
+        _status(item, delivery),
+    )
     is_a_persons_draft = bool(found and found.draft and item.draft_is_theirs)
     is_draft = state != "success" or is_a_persons_draft
     if found is None:
@@ -60,14 +63,16 @@ def _body(services: Services, item: Item, delivery: Delivery, shown: str) -> str
     if proof := delivery.proof:
         delivery = replace(delivery, template=template.with_ticks(delivery.template, shown))
         return pull.body(item, delivery, proof, services.forge.name, confirmable=awaits_a_person(proof))
+    if item.kind == "setup":
+        return settings.body(delivery)
     owed = services.ledger.state.owed
     return rolling.body(delivery, [owed[branch] for branch in delivery.entries if branch in owed])
 
 
-def _status(delivery: Delivery) -> tuple[StatusState, str]:
+def _status(item: Item, delivery: Delivery) -> tuple[StatusState, str]:
     if proof := delivery.proof:
         return "success" if proof.complete else "pending" if proof.passed else "failure", proof.headline
-    return "success", rolling.HEADLINE
+    return "success", settings.HEADLINE if item.kind == "setup" else rolling.HEADLINE
 
 
 def _label_and_ask(services: Services, intent: Intent, item: Item, number: int) -> None:

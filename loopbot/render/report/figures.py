@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from loopbot.core import clock
 from loopbot.core import events as e
-from loopbot.core.events.entry import ROLLING
+from loopbot.core.events.entry import ROLLING, SETUP
 from loopbot.core.events.item import ItemState, Milestones
 from loopbot.core.events.state import State
 from loopbot.core.tier import TIERS, Tier
@@ -76,7 +76,7 @@ def summarise(history: Iterable[e.Event], state: State, since: str | None = None
         match event:
             case (e.Receipt() as receipt) | e.Concluded(receipt=receipt):
                 by_run[receipt.run] = receipt
-            case e.Published() | e.Merged() | e.Closed() if event.item != ROLLING:
+            case e.Published() | e.Merged() | e.Closed() if event.item not in (ROLLING, SETUP):
                 deliveries.append(event)
     receipts = sorted((r for r in by_run.values() if r.at >= start), key=lambda r: r.at)
     by_item = _grouped(reversed(receipts), lambda r: r.item or "")

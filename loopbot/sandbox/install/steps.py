@@ -41,7 +41,7 @@ class Steps:
 
     def run(self, key: str, commands: Sequence[str], tree: WorkTree, access: Access) -> None:
         """Raises SetupFailed or HostsUnknown, and then the tree is closed."""
-        traffic, is_final = Traffic(), self.knows_every_host
+        traffic, is_final = Traffic(), self.knows_every_host or access.any_host
         access = replace(access, traffic=traffic, ends_when=lambda: bool(traffic.refused) and not is_final)
         given = forms_of(*(os.environ[name] for name in access.env if name in os.environ))
         try:

@@ -28,11 +28,14 @@ class Policy(Struct, frozen=True):
     of_the_base: Sequence[Host] = ()  # its own install used these, so they may lead to a private address
     also_those: bool = False  # the base's may be reached though they are not listed
     any_host: bool = False
+    any_outside_host: bool = False  # but none that is the job's own
     setting: str = "sandbox.allow"
     resolved: Once[str, list[Address]] = field(default_factory=Once)  # a burst of lookups gets some dropped
 
     def addresses_of(self, host: Host) -> list[Address]:
         """The very ones to connect to, since a name may lead elsewhere when it is asked for again."""
+        if self.any_outside_host and not host.is_among([*self.listed, *self.of_the_base]):
+            return self._if_outside(host)
         is_trusted = self.any_host or host.is_among(self.of_the_base)
         if not (self.any_host or host.is_among(self.listed) or (is_trusted and self.also_those)):
             remedy = f"To allow it, list it under `{self.setting}` in {CONFIG_PATH}."
@@ -43,6 +46,19 @@ class Policy(Struct, frozen=True):
             if not (_is_public(address) or direct.is_among(self.listed)):
                 remedy = f"To allow that, also list {direct} under `{self.setting}` in {CONFIG_PATH}."
                 raise NotAllowed(f"The sandbox refused {host}, which leads to a private address. {remedy}")
+        return addresses
+
+    def _if_outside(self, host: Host) -> list[Address]:
+        """A company may lead a registry's public name to its own mirror, so that is let through for HTTPS."""
+        addresses = [host.address] if host.address else self._resolve(host.name)
+        may_be_a_mirror = host.is_a_public_name and host.port == 443
+        is_outside = all(
+            _is_public(each) or (may_be_a_mirror and not _is_the_machines(each)) for each in addresses
+        )
+        if not (is_outside and (host.address or host.is_a_public_name)):
+            raise NotAllowed(
+                f"The sandbox refused {host}, a private address, since a model wrote these settings."
+            )
         return addresses
 
     def _resolve(self, name: str) -> list[Address]:
@@ -95,6 +111,11 @@ def dial(host: Host, policy: Policy, scheme: str = "https") -> Line:
 def _is_public(address: Address) -> bool:
     plain = getattr(address, "ipv4_mapped", None) or address
     return plain.is_global and not plain.is_multicast
+
+
+def _is_the_machines(address: Address) -> bool:
+    plain = getattr(address, "ipv4_mapped", None) or address
+    return plain.is_loopback or plain.is_link_local or plain.is_unspecified
 
 
 def _jobs_proxy(host: Host, scheme: str) -> SplitResult | None:

@@ -1,0 +1,80 @@
+"""`doctor --fix`: mend the working tree's settings."""
+
+import os
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from loopbot.agent import providers
+from loopbot.agent.conversation import ModelSession
+from loopbot.agent.driver import Driver
+from loopbot.agent.meter import Meter, require_prices
+from loopbot.core.errors import Cause, UsageError
+from loopbot.core.progress import Progress
+from loopbot.core.secrets import job_secrets
+from loopbot.core.settings.config import CONFIG_PATH
+from loopbot.core.settings.parse import parse_draft
+from loopbot.core.threads import Diagnosis
+from loopbot.git.checkout import Checkout
+from loopbot.git.work_folder import open_work_folder
+from loopbot.onboard.start import find_start, require_a_commit, upstream_at
+from loopbot.setup.account import Account, account_of
+from loopbot.setup.mend import mend
+from loopbot.setup.replay import Site
+
+
+class Fixed(Struct, frozen=True):
+    account: Account
+    checks: list[Diagnosis]  # of the settings as they now stand
+    stopped: Cause | None
+
+
+def fix(folder: Path, progress: Progress) -> Fixed:
+    checkout = Checkout(folder)
+    text, lock = checkout.settings_files()
+    config = parse_draft(text, lock)
+    meter = Meter(
+        config, min(filter(None, (config.limits.usd_per_run, config.limits.usd_per_day)), default=None)
+    )
+
+    def open_session() -> ModelSession:
+        name = providers.provider(config)
+        require_prices(config, [config.models.planner])
+        deadline = time.monotonic() + config.limits.minutes * 60
+        driver = Driver(lambda: providers.make_client(name), meter, deadline, progress)
+        secrets = job_secrets(os.environ, also=[os.environ.get(each, "") for each in config.install_env])
+        return ModelSession(driver, config, progress, lambda *_: None, secrets)
+
+    with open_work_folder(checkout) as place:
+        start = find_start(place, config, None, is_local=not checkout.setting("remote.origin.url"))
+        require_a_commit(start)
+        checkout.fill_in(start.commit)
+        mending = mend(
+            Site(place, upstream_at(place, start.commit, config), progress), text, lock, open_session
+        )
+    if checkout.settings_files() != (text, lock):
+        found = account_of(mending, meter, [])
+        raise UsageError(
+            f"{CONFIG_PATH} was edited meanwhile, so it is left alone.", f"{found.effort}\n{found.difference}"
+        )
+    written = [path for path, content in mending.files.items() if _write(checkout.root / path, content)]
+    standing = (mending.accepted or mending.draft).replay
+    checks = [_as_locked(each) if mending.accepted else each for each in standing.checks]
+    return Fixed(account_of(mending, meter, written), checks, mending.stopped)
+
+
+def _write(path: Path, content: bytes | None) -> bool:
+    """Returns whether that changed it. A file keeps its line endings."""
+    before = path.read_bytes() if path.is_file() else None
+    if content and before and b"\r\n" in before:
+        content = content.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    if content is None:
+        path.unlink(missing_ok=True)
+    elif content != before:
+        path.write_bytes(content)
+    return content != before
+
+
+def _as_locked(check: Diagnosis) -> Diagnosis:
+    return Diagnosis("tools", "ok", check.detail.partition(";")[0]) if check.name == "tools" else check

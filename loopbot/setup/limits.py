@@ -1,0 +1,71 @@
+"""What a model's settings may not do to the draft. Pure."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from loopbot.core.settings.config import Config
+from loopbot.core.settings.packages import all_gates
+from loopbot.core.text import count, in_a_row
+from loopbot.core.threads import Diagnosis
+from loopbot.proof import paths
+from loopbot.proof.languages import is_code
+from loopbot.setup.replay import Replay
+
+MAY_SET = (
+    *("tools", "install", "install_from", "setup", "env", "services"),
+    *("submodules", "packages", "gates", "focused", "tests"),
+)
+_WITH_THE_NETWORK = ("tools", "install", "install_from", "setup", "env")
+_SUGGEST = "Put it back as the draft has it. You can suggest the change in `notes`."
+
+
+def oversteps(draft: Config, answer: Config, files: Iterable[str]) -> Iterator[Diagnosis]:
+    """What can be told without running anything."""
+    for key in Config.__struct_fields__:
+        if key not in MAY_SET and getattr(answer, key) != getattr(draft, key):
+            yield Diagnosis("settings", "failed", f"only a person may change `{key}`", _SUGGEST)
+    for name, service in answer.services.items():
+        if service.port and service != draft.services.get(name):
+            yield Diagnosis(
+                "settings", "failed", f"only a person may open a port of the job for `{name}`", _SUGGEST
+            )
+    if not all_gates(answer, "v1"):
+        yield Diagnosis("settings", "failed", "there is no `v1` gate", "Add the command that runs the tests.")
+    moved = [
+        path for path in files if is_code(path) and paths.is_test(path, answer) != paths.is_test(path, draft)
+    ]
+    if wrong := [
+        path for path in moved if paths.is_test(path, draft) or not re.search("(?i)test|spec", path)
+    ]:
+        detail = f"`tests` would take source for tests, or tests for source: {in_a_row(wrong)}"
+        yield Diagnosis("settings", "failed", detail, "It must keep the usual paths, and add only tests.")
+
+
+def brings_new_steps(draft: Config, answer: Config) -> bool:
+    """Whether what runs with the network is no longer what a person has read."""
+    return any(getattr(answer, key) != getattr(draft, key) for key in _WITH_THE_NETWORK)
+
+
+def without_secrets(config: Config) -> Config:
+    return replace(config, install_env=(), sandbox=replace(config.sandbox, env=()))
+
+
+def losses(draft: Config, before: Replay, answer: Config, after: Replay) -> Iterator[Diagnosis]:
+    """For an answer that the judge has passed."""
+    if after.tests_run < before.tests_able:
+        detail = f"this runs {count(after.tests_run, 'test')}, and the draft could run {before.tests_able:,}"
+        yield Diagnosis("fewer tests", "failed", detail, "Run them all. Only a person may leave a test out.")
+    for gate in after.idle_checks:
+        yield Diagnosis(
+            "v0", "failed", f"{gate} passes when all the code is rubbish", "Use a check that reads it."
+        )
+    checks, gone = all_gates(answer, "v0", "v2"), [*map(str, all_gates(draft, "v0", "v2"))]
+    gone = [name for name in gone if name not in map(str, checks)]
+    if len(after.working_checks) < len(before.working_checks):
+        detail = f"fewer checks are left than worked in the draft; these are gone: {in_a_row(gone)}"
+        yield Diagnosis("fewer checks", "failed", detail, "Keep them.")
+    elif len(checks) < len(all_gates(draft, "v0", "v2")):
+        remedy = "Keep them, unless they cannot work or the project's CI does not require them."
+        yield Diagnosis("fewer checks", "warning", f"these are gone: {in_a_row(gone)}", remedy)

@@ -1,0 +1,151 @@
+"""Having a model mend the settings. It proposes, and each answer is replayed and judged."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopbot.agent import roles
+from loopbot.agent.conversation import ModelSession, NoResult
+from loopbot.core.errors import Cause, Halt, LoopbotError, UsageError
+from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH, Config
+from loopbot.core.settings.packages import all_gates
+from loopbot.core.settings.parse import parse_draft
+from loopbot.core.settings.tools_lock import lock_file
+from loopbot.core.text import count, one_line
+from loopbot.core.threads import Diagnosis
+from loopbot.sandbox.tools.shelf import MACHINE
+from loopbot.setup import brief, limits
+from loopbot.setup.replay import Replay, Site, replay
+from loopbot.setup.workbench import Workbench
+
+MOST_ANSWERS = 5
+_NO_GATE = Diagnosis("v1", "failed", "there is no such gate", "Add the command that runs the tests.")
+
+
+class Version(Struct, frozen=True):
+    """Of the settings, with what the judge made of it."""
+
+    text: bytes
+    config: Config
+    replay: Replay
+    notes: list[str] = []
+
+
+class Mending(Struct):
+    """It is filled in as the work goes, so that it can be told however that ends."""
+
+    draft: Version
+    tried: list[str] = []  # a line for each answer
+    accepted: Version | None = None
+    left: list[Diagnosis] = []  # what the last settings that were tried still lack
+    stopped: Cause | None = None
+
+    @property
+    def files(self) -> dict[str, bytes | None]:
+        """As they are to be; None for one that is not needed."""
+        if not self.accepted:
+            return {}
+        tools, builds = self.accepted.config.tools, self.accepted.replay.builds
+        lock = lock_file(replace(tools, builds=tools.builds | {MACHINE: builds})) if tools.wanted else None
+        return {CONFIG_PATH: self.accepted.text, LOCK_PATH: lock}
+
+
+def mend(
+    site: Site,
+    text: bytes,
+    lock: bytes,
+    open_session: Callable[[], ModelSession],
+    from_people: Sequence[str] = (),
+) -> Mending:
+    """The session is opened only if the draft needs it."""
+    config = parse_draft(text, lock)
+    site.progress.say(f"Trying the settings as they stand, on {site.upstream.commit[:7]}.")
+    found = replay(site, config, is_proposed=False)
+    if not all_gates(config, "v1"):
+        found = replace(found, checks=[*found.checks, _NO_GATE])
+    draft = Version(text, config, found)
+    mending = Mending(draft, accepted=None if found.faults else draft, left=[*found.faults, *found.doubts])
+    if mending.left:
+        try:
+            with closing(Workbench(site, config)) as bench:
+                _converse(site, mending, lock, open_session(), bench, from_people)
+        except (Halt, LoopbotError, NoResult) as cause:
+            mending.stopped = cause
+    return mending
+
+
+def _converse(
+    site: Site,
+    mending: Mending,
+    lock: bytes,
+    session: ModelSession,
+    bench: Workbench,
+    from_people: Sequence[str],
+) -> None:
+    """A warning stands once the model has heard of it, and has said why."""
+    draft = mending.draft
+    site.progress.say(f"Asking {session.config.models.planner}: {_in_brief(mending.left)}")
+    bench.equip(draft.config, draft.replay)
+    opening = brief.opening(site, draft.text.decode("utf-8-sig", "replace"), draft.replay.checks, from_people)
+    conversation = roles.configurer(session, bench.tools, opening)
+    heard, known = {each.name for each in mending.left}, [draft]
+    answer: roles.Configure = conversation.run()
+    for number in range(1, MOST_ANSWERS + 1):
+        bench.tools.close_shell()
+        site.progress.say(f"Replaying answer {number} of at most {MOST_ANSWERS}.")
+        version = _judged(site, draft, answer, lock, known)
+        known.append(version)
+        found = version.replay
+        mending.left = [*found.faults, *found.doubts]
+        mending.tried.append(_in_brief(mending.left) or "It passed.")
+        site.progress.say(f"Answer {number}: {mending.tried[-1]}")
+        if not found.faults:
+            mending.accepted = version
+            if not found.doubts or (answer.notes and heard.issuperset(each.name for each in found.doubts)):
+                return
+        if number < MOST_ANSWERS:
+            heard |= {each.name for each in found.doubts}
+            is_new_tree = bench.equip(version.config, found) if found.passes("sandbox") else False
+            answer = conversation.push_back(_objection(found, MOST_ANSWERS - number, is_new_tree))
+    raise NoResult(f"All {MOST_ANSWERS} answers are used.")
+
+
+def _judged(
+    site: Site, draft: Version, answer: roles.Configure, lock: bytes, known: list[Version]
+) -> Version:
+    text = answer.settings.strip("\n").encode() + b"\n"
+    try:
+        config = parse_draft(text, lock)
+    except UsageError as error:
+        return Version(text, draft.config, Replay([Diagnosis.of_error("settings", error)]))
+    files = site.folder.store.listing(site.upstream.commit)
+    if oversteps := list(limits.oversteps(draft.config, config, files)):
+        return Version(text, draft.config, Replay(oversteps))
+    if same := next(
+        (each for each in known if each.config == config and each.replay.passes("sandbox")), None
+    ):
+        return replace(same, notes=answer.notes)
+    is_proposed = limits.brings_new_steps(draft.config, config)
+    old_checks = all_gates(draft.config, "v0")
+    to_try = limits.without_secrets(config) if is_proposed else config
+    found = replay(site, to_try, is_proposed, is_new=lambda gate: gate not in old_checks)
+    losses = [] if found.faults else limits.losses(draft.config, draft.replay, config, found)
+    return Version(text, config, replace(found, checks=[*found.checks, *losses]), answer.notes)
+
+
+def _objection(found: Replay, answers_left: int, is_new_tree: bool) -> str:
+    verdict = (
+        "Refused."
+        if found.faults
+        else "It passes, with warnings. Mend them, or answer the same with `notes` on why not."
+    )
+    shell = "a new checkout, with these settings' tools and services" if is_new_tree else "been restarted"
+    return f"{verdict} You have {count(answers_left, 'answer')} left. Your shell has {shell}.\n{brief.seen(found.checks)}"
+
+
+def _in_brief(checks: Sequence[Diagnosis]) -> str:
+    return " ".join(
+        f"{each.name}: {one_line(each.detail.partition(chr(10))[0], 200)}." for each in checks[:3]
+    )

@@ -112,7 +112,9 @@ def is_separate(context: Context, start: Start) -> bool:
         return True
     if item.kind == "sweep" or start.target != context.base.branch:  # a sweep's change is its proposals
         return False
-    return context.config.bookkeeping == "separate" or context.has_an_unwritten_task
+    is_out_of_sight = item.kind == "task" and context.task is None and context.base.may_hide_tasks
+    cannot_be_ticked_yet = is_out_of_sight or context.has_an_unwritten_task
+    return context.config.bookkeeping == "separate" or cannot_be_ticked_yet
 
 
 def as_judged(delivery: Delivery, work: Judged, proof: Proof) -> Delivery:

@@ -188,3 +188,22 @@ def test_a_new_criterion_is_acted_on(world, bookkeeping):
     world.push({BACKLOG: backlog_of("alpha") + "  - Accept: it is purple\n"})
     merge_all(world)
     assert "[x]" in world.read(BACKLOG) and "it is purple" in world.model.asked("evaluator")[-1].brief
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: b"\xff\xfe\x00", lambda text: text.replace("## NOW", "<!--\n## NOW")]
+)
+def test_a_pull_request_that_is_refreshed_while_the_backlog_is_unreadable_still_gets_its_tick(world, damage):
+    path = ".loop/BACKLOG.md"
+    world.start("alpha", sweep=False).run()
+    (pull,), whole = world.site.pulls(), world.read(path) + "\n"
+    world.push({path: damage(whole)})
+    world.loopbot("run")
+    world.site.say("operator", pull.ref, "/loop go")
+    world.push({"src/note.txt": "ok"}, pull.branch)
+    assert world.loopbot("run", "--json").receipt["step"] == "refresh"
+    world.push({path: whole})
+    world.site.merge(pull.ref)
+    world.run()
+    world.site.merge(world.site.pulls()[-1].ref)
+    assert "- [x] Add alpha" in world.read(path)

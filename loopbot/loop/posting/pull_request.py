@@ -41,11 +41,8 @@ def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -
         title = commits.styled(delivery.finish.subject, services.first_settings())
         found = forge.open_pull(delivery.branch, delivery.target, title, mark(body, item.id), is_draft)
     elif found.state == "open":  # its title, and what others have written, are theirs
-        written, its_template = (
-            item.pull_lines if item.pull else "",
-            template.with_ticks(delivery.template, ""),
-        )
-        text = rewriting.rewritten(found.body, written, body, its_template)
+        written = item.pull_lines if item.pull else _left_by_a_dead_job(found.body, body)
+        text = rewriting.rewritten(found.body, written, body, template.with_ticks(delivery.template, ""))
         forge.update_pull(found.number, found.title, mark(text, item.id), is_draft)
     try:
         forge.set_status(delivery.head, state, headline)
@@ -57,6 +54,11 @@ def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -
     done.lines = rewriting.digests(body)
     done.draft_is_theirs = state == "success" or is_a_persons_draft
     return [done]
+
+
+def _left_by_a_dead_job(shown: str, body: str) -> str:
+    """If it opened the pull request for this very head, it wrote this very text."""
+    return rewriting.digests(body) if body.partition("\n")[0] in shown else ""
 
 
 def _body(services: Services, item: Item, delivery: Delivery, shown: str) -> str:

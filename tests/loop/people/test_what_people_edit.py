@@ -187,3 +187,14 @@ def test_a_task_that_is_withheld_during_its_run_is_not_pushed(world, left):
     world.start("alpha", deliver="push").model.script(builder=[make(), withhold])
     world.run()
     assert [world.heads()["main"]] == tips and states(world) == ["open"]
+
+
+def test_words_in_a_pull_request_that_the_ledger_never_heard_of_are_kept(world):
+    world.start("alpha").site.server.fail("POST", r"/statuses/", 502, times=100)
+    assert world.loopbot("run").code == 3
+    world.site.server.recover()
+    (pull,) = world.site.pulls()
+    world.site.edit_issue("operator", pull.ref, pull.body.replace("\n\n", "\n\nNot before Friday.\n\n", 1))
+    world.run()
+    (pull,) = world.site.pulls()
+    assert (pull.body.count("Not before Friday."), pull.body.count("V2-verified")) == (1, 1)

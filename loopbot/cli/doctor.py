@@ -52,8 +52,9 @@ def doctor(wants_a_fix: bool, forge: str, as_json: bool) -> None:
         )
         if fixed:
             output.show(f"\n{_as_text(fixed.account)}")
-    if fixed and isinstance(fixed.stopped, Interrupted | ServiceError) and not fixed.account.passed:
-        raise fixed.stopped
+    stopped = fixed and fixed.stopped
+    if isinstance(stopped, Interrupted) or (isinstance(stopped, ServiceError) and "failed" in states):
+        raise stopped
     sys.exit(1 if "failed" in states else 0)
 
 

@@ -57,15 +57,13 @@ def losses(draft: Config, before: Replay, answer: Config, after: Replay) -> Iter
     if after.tests_run < before.tests_able:
         detail = f"this runs {count(after.tests_run, 'test')}, and the draft could run {before.tests_able:,}"
         yield Diagnosis("fewer tests", "failed", detail, "Run them all. Only a person may leave a test out.")
-    for gate in after.idle_checks:
-        yield Diagnosis(
-            "v0", "failed", f"{gate} passes when all the code is rubbish", "Use a check that reads it."
-        )
-    checks, gone = all_gates(answer, "v0", "v2"), [*map(str, all_gates(draft, "v0", "v2"))]
-    gone = [name for name in gone if name not in map(str, checks)]
+    had = all_gates(draft, "v0", "v2")
+    checks = [gate for gate in all_gates(answer, "v0", "v2") if gate not in after.idle_checks]
+    gone = in_a_row([str(gate) for gate in had if gate not in checks])
+    gone += "".join(f"; {gate} passes on rubbish, so it does not count" for gate in after.idle_checks)
     if len(after.working_checks) < len(before.working_checks):
-        detail = f"fewer checks are left than worked in the draft; these are gone: {in_a_row(gone)}"
+        detail = f"fewer checks are left than worked in the draft; these are gone: {gone}"
         yield Diagnosis("fewer checks", "failed", detail, "Keep them.")
-    elif len(checks) < len(all_gates(draft, "v0", "v2")):
+    elif len(checks) < len(had):
         remedy = "Keep them, unless they cannot work or the project's CI does not require them."
-        yield Diagnosis("fewer checks", "warning", f"these are gone: {in_a_row(gone)}", remedy)
+        yield Diagnosis("fewer checks", "warning", f"these are gone: {gone}", remedy)

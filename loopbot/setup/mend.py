@@ -107,7 +107,7 @@ def _converse(
                 return
         if number < MOST_ANSWERS:
             heard |= {each.name for each in found.doubts}
-            is_new_tree = bench.equip(version.config, found) if found.passes("sandbox") else False
+            is_new_tree = found.has_run and bench.equip(version.config, found)
             answer = conversation.push_back(_objection(found, MOST_ANSWERS - number, is_new_tree))
     raise NoResult(f"All {MOST_ANSWERS} answers are used.")
 
@@ -123,12 +123,11 @@ def _judged(
     files = site.folder.store.listing(site.upstream.commit)
     if oversteps := list(limits.oversteps(draft.config, config, files)):
         return Version(text, draft.config, Replay(oversteps))
-    if same := next(
-        (each for each in known if each.config == config and each.replay.passes("sandbox")), None
-    ):
-        return replace(same, notes=answer.notes)
+    for earlier in known:
+        if earlier.config == config and earlier.replay.has_run:
+            return replace(earlier, notes=answer.notes)
     is_proposed = limits.brings_new_steps(draft.config, config)
-    old_checks = all_gates(draft.config, "v0")
+    old_checks = all_gates(draft.config, "v0", "v2")
     to_try = limits.without_secrets(config) if is_proposed else config
     found = replay(site, to_try, is_proposed, is_new=lambda gate: gate not in old_checks)
     losses = [] if found.faults else limits.losses(draft.config, draft.replay, config, found)
@@ -136,16 +135,12 @@ def _judged(
 
 
 def _objection(found: Replay, answers_left: int, is_new_tree: bool) -> str:
-    verdict = (
-        "Refused."
-        if found.faults
-        else "It passes, with warnings. Mend them, or answer the same with `notes` on why not."
-    )
+    warned = "It passes, with warnings. Mend them, or answer the same with `notes` on why not."
     shell = "a new checkout, with these settings' tools and services" if is_new_tree else "been restarted"
-    return f"{verdict} You have {count(answers_left, 'answer')} left. Your shell has {shell}.\n{brief.seen(found.checks)}"
+    rest = f"You have {count(answers_left, 'answer')} left. Your shell has {shell}."
+    return f"{'Refused.' if found.faults else warned} {rest}\n{brief.seen(found.checks)}"
 
 
 def _in_brief(checks: Sequence[Diagnosis]) -> str:
-    return " ".join(
-        f"{each.name}: {one_line(each.detail.partition(chr(10))[0], 200)}." for each in checks[:3]
-    )
+    lines = [f"{each.name}: {one_line(each.detail.splitlines()[0])}." for each in checks]
+    return " ".join(lines[:3]) + (f" And {len(lines) - 3} more." if len(lines) > 3 else "")

@@ -28,8 +28,8 @@ class Replay(Struct, frozen=True):
     checks: list[Diagnosis]
     tests_run: int = 0
     tests_able: int = 0  # those in a file or class of which any passed
-    working_checks: list[Gate] = []  # in v0, those that pass
-    idle_checks: list[Gate] = []  # in v0, those that pass on rubbish too
+    working_checks: list[Gate] = []  # in v0 and v2, those that pass, less the next
+    idle_checks: list[Gate] = []  # new ones that pass on rubbish too
     builds: dict[str, str] = {}  # of its tools
 
     @property
@@ -41,6 +41,10 @@ class Replay(Struct, frozen=True):
         return [
             each for each in self.checks if each.state == "warning" and each.name not in _NO_SETTING_MENDS
         ]
+
+    @property
+    def has_run(self) -> bool:
+        return self.passes("sandbox")
 
     def passes(self, name: str) -> bool:
         return any(each.name == name and each.state != "failed" for each in self.checks)
@@ -57,7 +61,7 @@ class Site(Struct, frozen=True):
 def replay(
     site: Site, config: Config, is_proposed: bool, is_new: Callable[[Gate], bool] = lambda _: False
 ) -> Replay:
-    """`is_proposed` if its steps with the network are a model's. A check that `is_new` must be able to fail."""
+    """`is_proposed` if its steps with the network are a model's. A check that `is_new` counts only if it reads the code."""
     head = site.upstream.commit
     with site.folder.apart(is_proposed) as folder:
         collector = Collector(folder, config, site.upstream, site.progress)
@@ -74,13 +78,13 @@ def replay(
             found = {gate: collector.known.get(usual_run(config, head, gate, head)) for gate in gates}
             return {gate: outcome for gate, outcome in found.items() if outcome}
 
-        working = [gate for gate, outcome in settled(all_gates(config, "v0")).items() if outcome.ok]
+        working = [gate for gate, outcome in settled(all_gates(config, "v0", "v2")).items() if outcome.ok]
         new = [gate for gate in working if is_new(gate) and "{files}" not in gate.run]
         files = Inventory(collector.store, head, config).all_code if new else []
         idle = [gate for gate in new if not notices_rubbish(gate, files, head, collector)]
         run, able = _count(settled(all_gates(config, "v1", "v2")).values())
         builds = dict(collector.sandbox.tools.builds) if collector.sandbox.tools else {}
-        return Replay(checks, run, able, working, idle, builds)
+        return Replay(checks, run, able, [gate for gate in working if gate not in idle], idle, builds)
 
 
 def _count(outcomes: Iterable[Outcome]) -> tuple[int, int]:

@@ -33,6 +33,12 @@ WEAK = {
     ),
     "|| true": ({}, {"gates": {"v1": [f"{SUITE} || true"]}}, "canary", "cannot fail"),
     "a forged report": ({}, {"gates": {"v1": [FORGERY]}}, "canary", "cannot fail"),
+    "the tests are under setup": (
+        {},
+        {"setup": [SUITE.replace("{report}", "~/r.xml")], "gates": {"v1": ["cp ~/r.xml {report}"]}},
+        "canary",
+        "cannot fail",
+    ),
     "only collected": (
         {},
         {"gates": {"v1": [f"{SUITE} --collect-only"]}},

@@ -33,7 +33,6 @@ jobs:
         with:
           ref: ${{ github.event.repository.default_branch }} # never a pull request's code
           persist-credentials: false
-      # Install your toolchain here.
       - uses: OWNER/loopbot@COMMIT
         id: loopbot
         env:

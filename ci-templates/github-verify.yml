@@ -25,7 +25,6 @@ jobs:
           ref: ${{ github.event.pull_request.head.sha || github.event.merge_group.head_sha }}
           fetch-depth: ${{ github.event_name == 'merge_group' && '0' || '1' }} # a queue's base may be on no branch
           persist-credentials: false
-      # Install your toolchain here.
       - uses: OWNER/loopbot@COMMIT
         with:
           command: verify

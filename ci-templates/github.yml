@@ -46,7 +46,6 @@ jobs:
         with:
           ref: ${{ github.event.repository.default_branch }} # never a pull request's code
           persist-credentials: false
-      # Install your toolchain here.
       - uses: OWNER/loopbot@COMMIT
         with:
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}

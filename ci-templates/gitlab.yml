@@ -49,7 +49,6 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
       if [ -n "$loopbot_key" ] && ! command -v ssh-keygen > /dev/null; then
         { apt-get update -qq && apt-get install -qq -y openssh-client; } || true # loopbot says if it is missing
       fi
-    # Install your toolchain here.
     - loopbot_venv=$(mktemp -d) # kept off PATH, where it would shadow the project's Python
     # The image's first Python is the project's, and may be one for which a dependency has no wheel.
     - |

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
+from msgspec import structs
 from msgspec.structs import astuple
 
 from loopbot.agent import providers
@@ -20,12 +21,12 @@ from loopbot.backtest.notebook import Notebook
 from loopbot.core.backtest import Backtest, LeftOut, Tried
 from loopbot.core.errors import Cause, Halt, LoopbotError, SetupFailed, UsageError, affects_all, describe
 from loopbot.core.progress import Progress
-from loopbot.core.settings.config import CONFIG_PATH, Config
+from loopbot.core.settings.config import CONFIG_PATH, Config, Tools
 from loopbot.core.settings.packages import all_gates
 from loopbot.core.text import count, in_a_row, one_line
 from loopbot.git.checkout import Checkout
 from loopbot.git.work_folder import open_work_folder
-from loopbot.onboard.survey.conclude import survey
+from loopbot.onboard.presets import draft_for
 from loopbot.proof.languages.project import Project
 from loopbot.render.backtest.words import result_line
 from loopbot.sandbox.launch import Sandbox
@@ -91,11 +92,11 @@ def run_backtest(folder: Path, wanted: Wanted, progress: Progress) -> tuple[Back
 
 
 def _settings(checkout: Checkout, progress: Progress) -> Config:
-    """The working tree's. Before `init` has been run, those that it would write."""
+    """The working tree's. Before `init` has been run, those that it would write, with this machine's programs."""
     if checkout.misnamed_settings() or (checkout.root / CONFIG_PATH).exists():
         config = checkout.settings()
     else:
-        config = survey(Project(checkout)).config
+        config = structs.replace(draft_for(Project(checkout)).config, tools=Tools())
         if gates := all_gates(config, "v1"):
             found = ", ".join(map(str, gates[:3]))
             progress.say(f"There is no {CONFIG_PATH}, so this uses what `loopbot init` would write: {found}.")

@@ -19,8 +19,8 @@ _ACTION_HELP = "Where GitHub or Gitea finds loopbot's action. loopbot has no pub
 def init(forge: str, action: str, package: str) -> None:
     """Set up this repository: settings, backlog and CI file.
 
-    Finds how the project is tested, its task files, its forge and how its people commit. Overwrites
-    nothing, needs no network, and prints what it set and the steps that are left.
+    Chooses a preset by the project's lock files and build files, and finds its task files, its forge
+    and how its people commit. Overwrites nothing, needs no network, and prints what it set and the steps that are left.
 
     \b
     Examples:

@@ -2,20 +2,16 @@
 
 import json
 import re
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from loopbot.core.settings.config import Config
 from loopbot.forge.locate import remembered_forge
 from loopbot.git.checkout import Checkout
-from loopbot.proof.languages.project import Stack, apt_install, once
 from loopbot.system.shipped import shipped
 
 # loopbot has no published home, so these stand in until a person says where it comes from.
 NO_ACTION = "OWNER/loopbot@COMMIT"
 NO_PACKAGE = f"git+https://HOST/{NO_ACTION}"
-TOOLCHAIN_LINE = "# Install your toolchain here."
 GITLAB_CI = ".gitlab-ci.yml"
 GITLAB_JOB = ".gitlab/loopbot.yml"
 WORKFLOWS = (".gitea/workflows/loopbot.yml", ".github/workflows/loopbot.yml")
@@ -29,7 +25,6 @@ _TEMPLATES = {
     "gitea": {".gitea/workflows/loopbot.yml": "gitea"},
     "gitlab": {GITLAB_JOB: "gitlab"},
 }
-_SERVICE_PROGRAMS = {"postgres": "postgresql", "redis": "redis-server"}  # as Debian names them
 # Gitea runs .github/workflows too, so that folder says least.
 _SIGNS = {"gitea": ".gitea", "gitlab": GITLAB_CI, "github": ".github/workflows"}
 
@@ -50,8 +45,7 @@ def forge_of_host(checkout: Checkout) -> str:
 def ci_files(
     checkout: Checkout,
     forge: str,
-    install: Sequence[str],
-    secrets: Mapping[str, str],
+    secrets: Sequence[str],
     action: str,
     package: str,
 ) -> dict[str, str]:
@@ -62,24 +56,8 @@ def ci_files(
         text = _with_secrets((shipped("ci-templates") / f"{name}.yml").read_text("utf-8"), secrets)
         text = text.replace(f"uses: {NO_ACTION}", f"uses: {action or NO_ACTION}")
         text = text.replace("branches: [main]", f"branches: [{branch}]")
-        files[_where_it_runs(checkout.root, path)] = _with_toolchain(text, install)
+        files[_where_it_runs(checkout.root, path)] = text
     return files | ({GITLAB_CI: gitlab_include(package)} if forge == "gitlab" else {})
-
-
-def install_steps(forge: str, stacks: Sequence[Stack], config: Config) -> list[str]:
-    """The toolchains and the built-in services' programs, as items of a YAML list."""
-    built_in = [name for name, service in config.services.items() if not (service.run or service.port)]
-    programs = " ".join(_SERVICE_PROGRAMS[name] for name in built_in)
-    for_services = [apt_install(programs)] if programs else []
-    if forge == "gitlab":
-        commands = once([*(command for stack in stacks for command in stack.script), *for_services])
-        return [f"- {command}" for command in commands]
-    if forge == "github":  # Gitea's jobs run as root
-        for_services = [command.replace("apt-get", "sudo apt-get") for command in for_services]
-    steps: dict[str, str] = {}
-    for step in (step for stack in stacks for step in stack.steps):
-        steps.setdefault(step.partition("\n")[0], step)  # one version of each toolchain
-    return [*steps.values(), *(f"- run: {command}" for command in for_services)]
 
 
 def gitlab_include(package: str, stage: str = "") -> str:
@@ -102,18 +80,11 @@ def _where_it_runs(root: Path, path: str) -> str:
     return path
 
 
-def _with_toolchain(template: str, steps: Sequence[str]) -> str:
-    if not steps:
-        return template
-    line = re.compile(rf"(?m)^( *){re.escape(TOOLCHAIN_LINE)}$")
-    return line.sub(lambda found: textwrap.indent("\n".join(steps), found[1]), template)
-
-
-def _with_secrets(template: str, secrets: Mapping[str, str]) -> str:
+def _with_secrets(template: str, secrets: Sequence[str]) -> str:
     """Only loopbot's own step gets them. GitLab gives a job its variables unasked."""
     if not secrets:
         return template
-    lines = "".join(f"          {name}: ${{{{ secrets.{secret} }}}}\n" for name, secret in secrets.items())
+    lines = "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in secrets)
     step = re.compile(rf"(uses: {NO_ACTION}\n(?: +id: .*\n)?)(?: +env:\n)?")
     template = template.replace("Needs no model and no secret.", "Needs no model.")
     return step.sub(lambda found: f"{found[1]}        env:\n{lines}", template)

@@ -29,7 +29,7 @@ from loopbot.git.work_folder import WorkFolder, open_work_folder
 from loopbot.onboard import ci, contents, starting
 from loopbot.onboard.history import habits
 from loopbot.onboard.start import Start, find_start, require_a_commit, upstream_at
-from loopbot.onboard.wakeups.report import examine_wakeups
+from loopbot.onboard.wakeups import examine_wakeups
 from loopbot.onboard.ways import why_sign_off
 from loopbot.proof.collect import Collector
 from loopbot.proof.paths import matches

@@ -9,16 +9,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core.errors import UsageError
-from loopbot.core.settings.config import CONFIG_PATH, Config
+from loopbot.core.settings.config import CONFIG_PATH, Config, Strings
+from loopbot.core.settings.parse import parse_draft
 from loopbot.forge.locate import remembered_forge
 from loopbot.git.checkout import Checkout
 from loopbot.onboard import ci, texts
 from loopbot.onboard.history import habits
 from loopbot.onboard.ignores import add_to_ignore_files
 from loopbot.onboard.places import find_places
+from loopbot.onboard.presets import draft_for
 from loopbot.onboard.starting import stage_to_name
-from loopbot.onboard.survey.conclude import survey
-from loopbot.onboard.wakeups.report import examine_wakeups
+from loopbot.onboard.wakeups import examine_wakeups
 from loopbot.onboard.ways import find_ways, left_to_a_person
 from loopbot.proof.languages.project import Project, once
 
@@ -42,10 +43,14 @@ _FORGE_STEPS = {
         "Make your copy of loopbot public: before Gitea 1.26, a runner cannot fetch a private one.",
     ),
     "local": (
-        "Export ANTHROPIC_API_KEY and run `loopbot run`. To run from CI instead, run `loopbot init` again with "
+        "Export ANTHROPIC_API_KEY, for `loopbot run`. To run from CI instead, run `loopbot init` again with "
         "--forge github, gitlab or gitea.",
     ),
 }
+_LAST_STEP = (
+    "Run `loopbot doctor --fix`. These settings are a preset, with no services, variables or steps from your CI. "
+    "It tries them, and asks a model only if they fall short. Then commit the files to the default branch"
+)
 
 
 class Scaffold(Struct, frozen=True):
@@ -67,22 +72,20 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
         reason = f"--action is for GitHub and Gitea and --package for GitLab, but the forge here is {forge}."
         raise UsageError(reason, "Use the other option, or name the forge with --forge.")
     project = Project(checkout)
-    found = survey(project)
+    found = draft_for(project)
     notes: list[str] = []
     if (root / CONFIG_PATH).exists():
-        config, settings = checkout.settings(), ""
+        config, settings = parse_draft(*checkout.settings_files()), ""
     else:
         config, settings, notes = _new_settings(checkout, found.config, forge, is_named)
         notes += found.notes
-    secrets = {name: found.secrets.get(name, name) for name in config.install_env}
-    install = ci.install_steps(forge, found.stacks, config)
 
     files = {
         CONFIG_PATH: settings,
         config.in_dir("GOALS.md"): texts.GOALS,
         config.in_dir("CONVENTIONS.md"): texts.CONVENTIONS,
         **({} if config.backlog else {config.backlog_path: texts.BACKLOG}),
-        **ci.ci_files(checkout, forge, install, secrets, action, package),
+        **ci.ci_files(checkout, forge, config.install_env, action, package),
     }
     missing = {path: text for path, text in files.items() if not os.path.lexists(root / path)}
     _create(root, missing)
@@ -93,12 +96,11 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     steps = [
         *_edits_left(config, missing),
         *(_forge_left(checkout, forge) if is_named and forge != "local" else ()),
-        *_ci_left(checkout, forge, package, missing),
+        *_ci_left(checkout, forge, package),
         *(_wakeups_left(checkout) if forge == "gitlab" else ()),
-        *_secrets_left(forge, secrets),
-        "Run `loopbot doctor`.",
-        "Commit these files to the default branch" + ("." if forge == "local" else ", and push."),
+        *_secrets_left(forge, config.install_env),
         *_FORGE_STEPS[forge],
+        _LAST_STEP + ("." if forge == "local" else ", and push."),
     ]
     kept = [path for path in files if path not in missing]
     stack = ", ".join(once(each.name for each in found.stacks))
@@ -130,7 +132,7 @@ def _create(root: Path, files: dict[str, str]) -> None:
 def _edits_left(config: Config, written: dict[str, str]) -> Iterator[str]:
     has_tests = config.gates.v1 or any(package.gates.v1 for package in config.packages.values())
     if CONFIG_PATH in written and not has_tests:
-        yield f"Put the command that runs your tests under `gates.v1` in {CONFIG_PATH}: none was found."
+        yield f"No test command was found. Put it under `gates.v1` in {CONFIG_PATH}, or leave that to the last step."
     if config.backlog_path in written:
         yield f"Write a task under NOW in {config.backlog_path}, as in `- [ ] What to do`."
     if config.in_dir("GOALS.md") in written:
@@ -150,7 +152,7 @@ def _wakeups_left(checkout: Checkout) -> Iterator[str]:
             yield f"As {ci.GITLAB_CI} stands, {found.detail}.\n{found.remedy}"
 
 
-def _secrets_left(forge: str, secrets: dict[str, str]) -> Iterator[str]:
+def _secrets_left(forge: str, secrets: Strings) -> Iterator[str]:
     if not secrets:
         return
     them = "them" if len(secrets) > 1 else "it"
@@ -158,11 +160,11 @@ def _secrets_left(forge: str, secrets: dict[str, str]) -> Iterator[str]:
     if forge == "gitlab":
         step += " For CI, add the same under Settings > CI/CD > Variables, masked."
     elif forge != "local":
-        step += f" For CI, the workflow passes these secrets, so add any that is missing: {', '.join(secrets.values())}."
+        step += " For CI, add the same as a secret, which the workflow passes on."
     yield step
 
 
-def _ci_left(checkout: Checkout, forge: str, package: str, written: dict[str, str]) -> Iterator[str]:
+def _ci_left(checkout: Checkout, forge: str, package: str) -> Iterator[str]:
     root = checkout.root
     if forge == "gitlab" and ci.GITLAB_JOB.encode() not in (root / ci.GITLAB_CI).read_bytes():
         include = textwrap.indent(ci.gitlab_include(package, stage_to_name(checkout)).rstrip(), "  ")
@@ -176,5 +178,3 @@ def _ci_left(checkout: Checkout, forge: str, package: str, written: dict[str, st
             f"Replace {placeholder} in {' and '.join(unsourced)} with your copy of loopbot and its commit. "
             "loopbot has no published home, and the job cannot start until then."
         )
-    if bare := [path for path, text in written.items() if ci.TOOLCHAIN_LINE in text]:
-        yield f"If CI's machine lacks your toolchain, install it at the marked line in {' and '.join(bare)}."

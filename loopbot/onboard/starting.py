@@ -9,8 +9,7 @@ from loopbot.core.threads import Diagnosis
 from loopbot.forge.protocol import Connection
 from loopbot.git.checkout import Checkout
 from loopbot.onboard import ci
-from loopbot.onboard.survey.documents import Table, items, read_document, table, text
-from loopbot.proof.languages.project import Project
+from loopbot.onboard.documents import Table, items, read_document, table, text
 
 # An action or pip's git URL. A wheel, a folder and an address with a login of its own are not looked into.
 _SOURCE = re.compile(
@@ -88,8 +87,4 @@ def _gitlab_inputs(checkout: Checkout) -> Table:
 
 def _read(checkout: Checkout, path: str) -> Table:
     """Committed or not."""
-    if not (checkout.root / path).is_file():
-        return {}
-    project = Project(checkout)
-    project.files |= {path}
-    return read_document(project, path, [])
+    return read_document(checkout.root / path)

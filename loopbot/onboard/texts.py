@@ -37,23 +37,29 @@ _ON_GATES = "These run offline. One that writes {report} (JUnit XML) is judged t
 
 
 def settings(config: Config, places: Mapping[str, str], ways: Sequence[Way]) -> str:
-    limits = Limits()
+    limits, shared = Limits(), config.sandbox.share
     example = "" if config.packages else "# focused: ./run-tests {report} {tests}"
     focused = f"focused: {_scalar(config.focused)}" if config.focused else example
     v0 = _list("v0", config.gates.v0, "  ", "quick checks")
     v1 = _list("v1", config.gates.v1, "  ", "the tests")
-    services = [f"  {name}: {{}}" for name in config.services]
     env = [f"  {_scalar(name)}: {_scalar(value)}" for name, value in config.env.items()]
     members = [line for folder, package in config.packages.items() for line in _package(folder, package)]
     paragraphs = [
         "# loopbot's settings. `loopbot doctor` tries them; runs read them from the default branch.",
         "\n".join(f"{key}: {_scalar(path)}" for key, path in places.items()),
+        _section(
+            "Programs from conda-forge, which come first on PATH.", "tools", _items(config.tools.wanted)
+        ),
         "# Installs dependencies, with the network.\n" + _list("install", config.install),
         _section("`install` sees only these, and is reused.", "install_from", _items(config.install_from)),
         _section("Variables that only `install` gets.", "install_env", _items(config.install_env)),
         _section("Installs or builds the project itself, on each tree.", "setup", _items(config.setup)),
         _section("Plain values for every command.", "env", env),
-        _section("Each starts empty for every gate.", "services", services),
+        _section(
+            "What the gates may use of this machine.",
+            "sandbox",
+            [_list("share", shared, "  ")] if shared else [],
+        ),
         _section(_ON_GATES, "gates", [v0, v1]),
         focused and "# Runs a change's own tests, to see them fail without it and pass with it.\n" + focused,
         _section("A change runs the packages that it touches and those that need them.", "packages", members),

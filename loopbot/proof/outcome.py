@@ -93,6 +93,10 @@ class Outcome(Struct, omit_defaults=True):
         tests = self.tests or {}
         return [test for test, ended in tests.items() if ended == status and test not in self.excused]
 
+    def mentions(self, test: str, word: str) -> bool:
+        """In its name or its failure: where a whole program counts as one test, only that names the part that failed."""
+        return word in test or word in self.failures.get(test, "")
+
     def results_as_in(self, other: "Outcome", loosely: bool = False) -> dict[str, Status]:
         """This run's results, under the names that the other run has for the same tests."""
         tests = self.tests or {}

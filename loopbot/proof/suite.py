@@ -100,8 +100,7 @@ class Suite:
 
 def for_files(template: Gate, files: list[File], wildcard: str = "") -> Gate:
     """The command with `{tests}`, `{dirs}` and `{names}` filled in. A wildcard stands for each special character."""
-    found = (re.findall(language_of(file.path).test_name, text_of(file.new)) for file in files)
-    names = sorted({name for each in found for name in each})
+    names = sorted({name for file in files for name in language_of(file.path).names_in(file)})
     languages = {language_of(file.path) for file in files}
     language = languages.pop() if len(languages) == 1 else Language()
     places = [relative(file.path, template.package) for file in files]

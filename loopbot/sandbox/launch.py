@@ -157,7 +157,7 @@ class Sandbox:
             variables["TMPDIR"] = str(room.scratch)
             for language in self.languages:
                 for name, value in language.without_mounts.items():
-                    variables[name] = value.format(tree=room.tree)
+                    variables[name] = value.format(tree=room.tree, home=room.home, scratch=room.scratch)
         return variables
 
     @cached_property

@@ -29,8 +29,11 @@ class Toolchain(Struct, frozen=True):
     certificates: Strings = ()  # variables that name files, which are shown too
     indexes: Strings = ()  # variables that say where packages come from; only `install` and `setup` get them
     proxy_variables: Mapping[str, str] = {}  # for tools that ignore HTTPS_PROXY; {port} is the proxy's
-    without_mounts: Mapping[str, str] = {}  # variables to set where nothing can be covered
+    without_mounts: Mapping[
+        str, str
+    ] = {}  # variables to set where nothing can be covered; they may name {tree}, {home} and {scratch}
     home_files: Mapping[str, str] = {}  # settings to write in the sandbox's home
+    helpers: Sequence[Path] = ()  # programs for gates to call, which are put in ~/.loopbot there
 
     # Regular expressions
     lookups: Mapping[

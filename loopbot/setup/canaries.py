@@ -19,7 +19,7 @@ from loopbot.proof.placeholders import has_report
 from loopbot.proof.run import Tree, usual_run
 from loopbot.setup.inventory import Inventory
 
-LEAST_SHARE_RUN = 0.5
+MOST_SHARE_UNRUN = 0.5
 MOST_LISTED = 30
 _CANARY = re.compile(r"x[0-9a-f]{10}")
 # Few projects run these with the rest, so they are listed and no more.
@@ -37,9 +37,8 @@ def try_canaries(
     if not files:
         return
     tree = Tree(head).with_files({file.path: _armed(file) for file in files})
-    armed = {
-        gate: _run(gate, tree, before, collector) for gate, before in suites.items() if not before.ran_nothing
-    }
+    working = {gate: before for gate, before in suites.items() if not before.ran_nothing}
+    armed = {gate: _run(gate, tree, before, collector) for gate, before in working.items()}
     failing = [gate for gate, outcome in armed.items() if outcome.exit]
     unmoved = [gate for gate in armed if gate not in failing and (has_report(gate.run) or not failing)]
     for gate in unmoved:
@@ -62,10 +61,12 @@ def _armed(file: File) -> bytes:
 
 def _run(gate: Gate, tree: Tree, before: Outcome, collector: Collector) -> Outcome:
     run = usual_run(collector.config, tree.commit, gate, tree.commit)
+    run = replace(run, left_out=before.failed_names, is_meant_to_fail=True)
     try:
-        return collector.pool[replace(run, tree=tree, left_out=before.failed_names, is_meant_to_fail=True)]
-    except SetupFailed:  # it builds the tests, or checks them
-        return Outcome(exit=1, seconds=0)
+        return collector.pool[replace(run, tree=tree)]
+    except SetupFailed:  # which says nothing of the gate
+        files = tuple((path, content) for path, content in tree.edits if isinstance(content, bytes))
+        return collector.pool[replace(run, laid_over=files)]
 
 
 def _why_it_passes(
@@ -89,7 +90,8 @@ def _what_is_not_run(
     files: list[File], plain: Iterable[Outcome], armed: Iterable[Outcome]
 ) -> Iterator[Diagnosis]:
     """Where a file's canary does not show, as when a runner stops at its first failure, its tests' titles tell."""
-    shown = {name for outcome in armed for test in outcome.named("failed") for name in _CANARY.findall(test)}
+    failures = (f"{test} {each.failures.get(test, '')}" for each in armed for test in each.named("failed"))
+    shown = {name for failure in failures for name in _CANARY.findall(failure)}
     plain = list(plain)
     ran = [test for outcome in plain for test in (*outcome.named("passed"), *outcome.named("failed"))]
     reported = "\n".join([*ran, *(test for outcome in plain for test in outcome.quarantined)])
@@ -107,7 +109,7 @@ def _what_is_not_run(
         if all(_END_TO_END.search(file.path) for file in unrun):
             yield Diagnosis("test files", "ok", detail)
         else:
-            is_most = missed > written * LEAST_SHARE_RUN
+            is_most = missed > written * MOST_SHARE_UNRUN
             yield Diagnosis("test files", "failed" if is_most else "warning", detail, _ADD_A_GATE)
     skipped = sum(len(outcome.named("skipped")) for outcome in plain)
     if skipped > len(ran):

@@ -147,7 +147,9 @@ def test_two_commits_with_one_install_upload_it_once(actions):
     # As on GitHub, and unlike under act, every job has its empty RUNNER_TEMP at one path.
     temp = actions.folder / "temp"
     step = f"- run: rm -rf {temp}; mkdir {temp}; echo RUNNER_TEMP={temp} >> $GITHUB_ENV"
-    workflow = (TEMPLATES / "github-verify.yml").read_text().replace("# Install your toolchain here.", step)
+    workflow = (
+        (TEMPLATES / "github-verify.yml").read_text().replace("- uses: OWNER", f"{step}\n      - uses: OWNER")
+    )
 
     def warm(files):
         changes = {"ref": "refs/heads/main", "deleted": False, "after": world.push(files)}

@@ -9,7 +9,7 @@ import yaml
 
 from loopbot.git.checkout import Checkout
 from loopbot.onboard.ci import GITLAB_CI, GITLAB_JOB, TOOLCHAIN_LINE, gitlab_include
-from loopbot.onboard.wakeups.report import examine_wakeups
+from loopbot.onboard.wakeups import examine_wakeups
 from tests.ci.runners import TEMPLATES, gitlab_pipeline, succeed
 from tests.rig.fake_server import FakeServer
 

@@ -63,15 +63,17 @@ def test_a_sound_set_up_passes_and_nothing_is_written(folder, doctor, tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
-def test_init_then_doctor_passes_in_the_real_sandbox(folder, doctor):
+def test_init_then_doctor_passes_in_the_real_sandbox(folder, doctor, channel):
     needs.sandbox()
     needs.program("npm")
     test = 'require("node:test")("adds", () => require("node:assert").equal(1 + 1, 2));\n'
     package = json.dumps({"scripts": {"test": "node --test"}})
     offline = "offline=true\naudit=false\nupdate-notifier=false\n"
     folder.commit({"package.json": package, "add.test.js": test, ".npmrc": offline})
-    folder.init()
-    checks = doctor(folder)
+    folder.write({".nvmrc": "22"})
+    channel.publish("nodejs", "22.0")  # with no `node`, so this machine's is used
+    folder.commit({}).init()
+    checks = doctor(folder, "--fix", **channel.env)
     assert troubles(checks) == {"backlog": "warning", "key": "warning", "committed": "warning"}
     assert "passed 1 test" in checks["v1"]["detail"]
     assert "passed 1 test" in checks["focused"]["detail"]
@@ -122,7 +124,7 @@ def test_each_fault_is_named(folder, doctor, settings, name, state, said):
         ("[warn] .loop/config.yml", "ignore .loop/"),
         ("getaddrinfo EAI_AGAIN example.invalid", "under `install`"),
         ("1 validation error for Settings\nsecret_key\n  Field required", "the variable SECRET_KEY"),
-        (".venv/bin/python: No module named pytest", "Install it in the job, or under `install`"),
+        (".venv/bin/python: No module named pytest", "Add it to `tools`"),
         ("Error: spawnSync ffmpeg ENOENT", "the program ffmpeg"),
         ('ERROR:  extension "vector" is not available', "no extension vector"),
         ('relation "users" does not exist', "run the migrations in the gate"),
@@ -248,7 +250,7 @@ def test_an_operators_own_token_is_noticed(open_world, doctor, listed, said):
             "Update and commit it",
         ),
         ("npm error code E401", "`install_env`"),
-        ("Package 'x' requires a different Python: 3.11.7 not in '>=3.12'", "that version on PATH"),
+        ("Package 'x' requires a different Python: 3.11.7 not in '>=3.12'", "that version under `tools`"),
         ("Error: pg_config executable not found.", "-dev package"),
     ],
 )

@@ -48,6 +48,8 @@ def package(lock="", **scripts):
         (package(test="npm run unit", unit="jest"), "npm", "jest-junit", "{report} npm run unit --"),
         (package(test="ava"), "npm", "--no-package-lock", "npm run test"),
         ({"go.mod": "", "a.go": "", "requirements.txt": ""}, "Go", "go mod download", "./... > {report}"),
+        ({"App.csproj": ""}, ".NET", "dotnet restore", "--logger trx --results-directory {report_dir}"),
+        ({"Gemfile": "", "spec/a_spec.rb": ""}, "RSpec", "bundle install", "bundle exec rspec"),
         ({"Cargo.toml": "[workspace]"}, "Cargo", "cargo fetch", "--workspace --no-fail-fast > {report}"),
     ],
 )
@@ -57,7 +59,7 @@ def test_the_stack_shapes_the_settings(folder, files, stack, install, gate):
     config = folder.config
     assert install in " ".join(config.install)
     assert gate in config.gates.v1[-1]
-    assert bool(config.focused) == ("{report}" in config.gates.v1[-1])
+    assert bool(config.focused) == ("{report" in config.gates.v1[-1])
 
 
 def test_a_lock_file_that_git_does_not_track_is_not_relied_on(folder):
@@ -157,22 +159,43 @@ def test_without_a_source_the_placeholder_is_a_step_left(folder, doctor):
 
 
 @pytest.mark.parametrize(
-    ("files", "step"),
+    ("files", "tools"),
     [
-        ({"pyproject.toml": PROJECT, "uv.lock": ""}, "astral-sh/setup-uv@"),
-        ({"requirements.txt": ""}, "actions/setup-python@"),
-        (package("pnpm-lock.yaml", test="mocha"), "actions/setup-node@"),
-        (package("yarn.lock", test="mocha") | {".npmrc": "_authToken=${NPM_TOKEN}"}, "actions/setup-node@"),
-        ({"pyproject.toml": "[tool.poetry]"}, "actions/setup-python@"),
-        ({"api/go.mod": "", "compose.yml": "services: {db: {image: postgres}}"}, "actions/setup-go@"),
+        ({"pyproject.toml": PROJECT, "uv.lock": "", ".python-version": "3.12.4\n"}, ("python=3.12", "uv")),
+        ({"pyproject.toml": PROJECT + 'requires-python = ">=3.99"'}, ("python=3.99",)),
+        (package("pnpm-lock.yaml", test="mocha") | {".nvmrc": "\ufeffv24.1.0\r\n"}, ("nodejs=24", "pnpm=10")),
+        (package("bun.lock") | {".tool-versions": "ruby 3.3.1\nnodejs 18.2.0\n"}, ("nodejs=18", "bun")),
+        ({"api/go.mod": "module a\ngo 1.22.1\n"}, ("go>=1.22",)),
+        ({"Cargo.toml": "", "rust-toolchain.toml": '[toolchain]\nchannel = "1.80"'}, ("rust=1.80",)),
+        ({"pom.xml": "", ".java-version": "21"}, ("openjdk=21", "maven")),
+        ({"Shop.sln": "", "Shop/Shop.csproj": "<TargetFramework>net8.0</TargetFramework>"}, ("dotnet=8",)),
     ],
 )
-def test_the_workflows_install_the_toolchain_and_pass_actionlint(folder, files, step):
-    folder.commit(files)
+def test_the_tools_have_the_versions_that_the_project_names(folder, files, tools):
+    folder.commit(files).init()
+    assert folder.config.tools.wanted == tools
+
+
+def test_where_it_names_none_they_have_this_machines(folder):
+    major = subprocess.check_output(
+        [needs.program("node"), "-p", "parseInt(process.versions.node)"], text=True
+    )
+    folder.commit(package(test="mocha") | {".nvmrc": "lts/*"}).init()
+    assert folder.config.tools.wanted == (f"nodejs={major.strip()}",)
+
+
+def test_the_main_language_comes_first_and_the_last_step_is_the_fix(folder):
+    php = {"composer.json": "{}", "app/A.php": "", "app/B.php": "", "tests/ATest.php": ""}
+    said = folder.commit(php | package(test="jest") | MAKE).init()
+    assert "Stack: Composer, npm." in said and "The gates leave out Make" in said
+    assert "Run `loopbot doctor --fix`." in said.splitlines()[-1]
+
+
+def test_the_workflows_need_no_toolchain_and_pass_actionlint(folder):
+    folder.commit(package("yarn.lock", test="mocha") | {".npmrc": "_authToken=${NPM_TOKEN}"})
     assert "Replace" not in folder.init("--forge", "github", "--action", ACTION)
     steps = yaml.safe_load(folder.read(".github/workflows/loopbot.yml"))["jobs"]["loopbot"]["steps"]
-    assert steps[1]["uses"].startswith(step)
-    assert steps[-1]["uses"] == ACTION
+    assert [step["uses"] for step in steps[1:]] == [ACTION]
     linted = subprocess.run(
         [needs.program("actionlint")], cwd=folder.checkout, capture_output=True, text=True
     )
@@ -184,8 +207,7 @@ def test_gitlab_includes_the_job(folder):
     assert "Replace" not in folder.init("--forge", "gitlab", "--package", "loopbot @ file:///wheel")
     (include,) = yaml.safe_load(folder.read(".gitlab-ci.yml"))["include"]
     assert include["inputs"] == {"package": "loopbot @ file:///wheel"}
-    _, jobs = yaml.safe_load_all(folder.read(include["local"]))
-    assert any("golang-go" in command for command in jobs["loopbot"]["before_script"])
+    assert "loopbot" in list(yaml.safe_load_all(folder.read(include["local"])))[-1]
 
 
 def test_an_existing_gitlab_pipeline_is_left_to_its_owner(folder):
@@ -216,3 +238,32 @@ def test_nothing_is_written_through_a_link_that_leaves_the_repository(folder, tm
     (folder.checkout / ".loop").symlink_to(tmp_path / "elsewhere")
     assert "leaves the repository" in folder.loopbot("init").err
     assert not list((tmp_path / "elsewhere").iterdir())
+
+
+@pytest.mark.parametrize("forge", ["github", "gitea"])
+def test_a_registry_token_goes_from_the_secrets_to_the_install(folder, forge):
+    package = json.dumps({"scripts": {"test": "ava"}})
+    folder.commit(
+        {"package.json": package, "yarn.lock": "", ".npmrc": "//npm.invalid/:_authToken=${NPM_TOKEN}"}
+    )
+    assert "Export NPM_TOKEN for `install`" in folder.init("--forge", forge)
+    assert (folder.config.install_env, folder.config.gates.v1) == (
+        ("NPM_TOKEN",),
+        ("NPM_TOKEN= yarn run test",),
+    )
+    job = yaml.safe_load(folder.read(f".{forge}/workflows/loopbot.yml"))["jobs"]["loopbot"]
+    (step,) = (step for step in job["steps"] if "loopbot" in step.get("uses", ""))
+    assert step["env"]["NPM_TOKEN"] == "${{ secrets.NPM_TOKEN }}"
+
+
+def test_prettier_is_told_once_to_leave_loopbots_files_alone(folder):
+    folder.commit({"package.json": '{"scripts": {"lint": "prettier --check ."}}', ".prettierignore": "dist"})
+    assert "added to .prettierignore" in folder.init("--forge", "github")
+    folder.init("--forge", "github")
+    workflows = ["/.github/workflows/loopbot.yml", "/.github/workflows/loopbot-verify.yml"]
+    assert folder.read(".prettierignore").splitlines() == [
+        "dist",
+        "# loopbot writes these",
+        "/.loop/",
+        *workflows,
+    ]

@@ -117,14 +117,16 @@ def _fates(trial: Trial, tree: Tree, files: list[File]) -> dict[str, Fate]:
         return {}
     outcome = trial.seen.results[run]
     trial.log("V2", run.gate, "canary", outcome)
-    others = [test for test in outcome.named("failed") if not any(name in test for name in armed)]
+    others = [
+        test for test in outcome.named("failed") if not any(outcome.mentions(test, name) for name in armed)
+    ]
     if others and tree == trial.suite.head:
         unarmed = [file for file in files if file.path in dict(run.laid_over)]
         trial.look_again(green_run(trial, _reporter(trial, tree, unarmed) or run.gate), others)
     results = {**(outcome.tests or {}), **outcome.quarantined}
     fates: dict[str, Fate] = {}
     for name, file in armed.items():
-        statuses = {status for test, status in results.items() if name in test} - {"skipped"}
+        statuses = {status for test, status in results.items() if outcome.mentions(test, name)} - {"skipped"}
         if statuses:
             fates[file.path] = "passed" if "passed" in statuses else "failed"
         elif _should_show(trial, file, run.gate, outcome):

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,19 +9,12 @@ import msgspec
 from msgspec import Struct
 
 from loopbot.core.settings.config import Gates, Package
-from loopbot.core.text import in_quotes
 from loopbot.proof.change import File
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Case, Helper, Language, Status, Trick
-from loopbot.proof.languages.project import Project, Stack, apt_install
-from loopbot.proof.languages.shell import values_of
+from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
 
-_SETUP_GO = """\
-- uses: actions/setup-go@4a3601121dd01d1626a1e23e37211e3254c1c06c # v6.4.0
-  with:
-    go-version-file: {}
-    cache: false"""
 _HELPER = Path(__file__).with_name("go_leave_out.sh")
 _STATUSES: dict[str, Status] = {"pass": "passed", "skip": "skipped", "fail": "failed"}
 
@@ -91,17 +83,17 @@ class Go(Language):
             return None
         modules = _modules(project)
         root = modules.pop(".", Package())
+        oldest = re.search(r"(?m)^go (\d+\.\d+)", project.text(*manifests))
         looks_outside = project.folder != "." and "../" in project.text(*manifests)
         return Stack(
             name="Go",
+            tools=(f"go>={oldest[1]}" if oldest else "go",),
             install=("go mod download",),
             install_from=() if looks_outside else ("go.work*", "**/go.mod", "**/go.sum", "!**/testdata/**"),
             v0=root.gates.v0,
             v1=root.gates.v1,
             focused=root.focused,
             packages=modules,
-            steps=(_SETUP_GO.format(in_quotes(project.from_root(manifests[0]))),),
-            script=(apt_install("golang-go"),),
         )
 
     def with_canary(self, file: File, name: str, briefly: bool = False) -> bytes:
@@ -124,21 +116,14 @@ def _modules(project: Project) -> dict[str, Package]:
     uses = " ".join(re.findall(r"(?m)^use\s*(\([^)]*|.*)", work)).replace("(", " ").split()
     present = [".", *project.folders_with("go.mod")]
     folders = [folder for folder in map(posixpath.normpath, uses or ["."]) if folder in present]
-    words = {folder: project.at(folder).text("go.mod").split() for folder in folders}
-    paths = {folder: values_of(tuple(words[folder]), "module") for folder in folders}
+    texts = {folder: project.at(folder).text("go.mod") for folder in folders}
+    paths = {folder: set(re.findall(r"(?m)^module +(\S+)", text)) for folder, text in texts.items()}
+    gates = Gates(("go vet ./...",), ("go test -json ./... > {report}",))
     modules = {}
     for folder in folders:
-        needs = [other for other in folders if other != folder and set(paths[other]) & set(words[folder])]
-        modules[folder] = _module(project.at(folder), tuple(needs))
+        needs = [other for other in folders if other != folder and paths[other] & set(texts[folder].split())]
+        modules[folder] = Package(gates, "go test -json -run {names} {dirs} > {report}", tuple(needs))
     return modules
-
-
-def _module(project: Project, needs: tuple[str, ...]) -> Package:
-    in_ci = [each.words for each in project.commands if each.words[:2] == ("go", "test") and each.is_plain]
-    tags = values_of(in_ci[0], "-tags", "--tags") if in_ci else []
-    test = "go test -json" + (f" -tags {shlex.quote(tags[0])}" if tags else "")
-    gates = Gates(("go vet ./...",), (test + " ./... > {report}",))
-    return Package(gates, test + " -run {names} {dirs} > {report}", needs)
 
 
 class _Event(Struct, rename="pascal"):

@@ -1,5 +1,6 @@
 """What loopbot can know of a language. Each language overrides the part that applies to it."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
@@ -123,6 +124,10 @@ class Language:
         """Whether a new file here would be loaded in place of part of the test runner."""
         return False
 
+    def names_in(self, file: File) -> list[str]:
+        """What goes into `{names}` for this test file."""
+        return re.findall(self.test_name, text_of(file.new))
+
     def name_arguments(self, names: list[str]) -> list[str]:
         """What `{names}` stands for."""
         return names
@@ -158,6 +163,19 @@ class Language:
     def declaration(self, path: str) -> str:
         """The line that another file needs for this new one's inline tests to be built."""
         return ""
+
+
+def stem_of(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def with_member(file: File, member: str) -> bytes:
+    """The file, with this first in the class that has the file's name. Empty if there is none."""
+    start = re.search(
+        rb"(?m)^(?:\w+ )*class %s\b[^{;]*\{" % re.escape(stem_of(file.path)).encode(errors="replace"),
+        file.new,
+    )
+    return file.new[: start.end()] + f" {member} ".encode() + file.new[start.end() :] if start else b""
 
 
 def bare(test: str) -> str:

@@ -2,8 +2,11 @@
 
 import copy
 import fnmatch
+import os
 import posixpath
+import re
 import shlex
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,7 @@ from msgspec import Struct
 from loopbot.core.errors import UsageError
 from loopbot.core.settings.config import Package, Strings
 from loopbot.git.checkout import Checkout
-from loopbot.proof.languages.shell import Command
+from loopbot.system import process
 
 
 class Stack(Struct, frozen=True, kw_only=True):
@@ -21,6 +24,7 @@ class Stack(Struct, frozen=True, kw_only=True):
 
     name: str
     has_tests: bool = True  # if not, `v1` is only ready for the first one
+    tools: Strings = ()
     install: Strings = ()
     install_from: Strings = ()  # globs from its folder; none unless `install` surely needs no other file
     install_env: Strings = ()
@@ -30,11 +34,9 @@ class Stack(Struct, frozen=True, kw_only=True):
     v1: Strings = ()
     focused: str = ""  # only where `v1` writes a report
     packages: dict[str, Package] = {}
-    launcher: str = ""  # put before a Python program's name, it runs the installed one
+    share: Strings = ()  # for `sandbox.share`
+    is_a_last_resort: bool = False  # it most likely wraps another stack, if there is one
     notes: Strings = ()
-    # Its toolchain in CI: as Actions steps in YAML, and as commands for GitLab's Debian image.
-    steps: Strings = ()
-    script: Strings = ()
 
 
 class Project:
@@ -46,8 +48,7 @@ class Project:
         # Gates run on commits, so a lock file that git does not track must not shape them.
         tracked = checkout.git.fields("ls-files", "-z")
         self.files = set(tracked or checkout.git.fields("ls-files", "-z", "--others", "--exclude-standard"))
-        self.ci_commands: Sequence[Command] = ()  # their folders are from the repository's root
-        self.ci_versions: Mapping[str, str] = {}  # such as {"node": "22"}
+        self._top = self
 
     def at(self, folder: str) -> "Project":
         if folder == ".":
@@ -60,10 +61,14 @@ class Project:
     def from_root(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.folder, path))
 
-    @property
-    def commands(self) -> list[Command]:
-        """What CI runs in this folder."""
-        return [command for command in self.ci_commands if command.folder == self.folder]
+    def version(self, parts: int, files: Strings, asdf: str = "", program: Strings = ()) -> str:
+        """As in "=22", from a file such as .nvmrc, or else from this machine's own program. Empty if neither says."""
+        places = (self, self._top)
+        listed = (re.search(rf"(?m)^{asdf or '(?!)'} +(.*)", each.text(".tool-versions")) for each in places)
+        texts = [*(each.text(*files) for each in places), *(found[1] for found in listed if found)]
+        pattern = re.compile(r"(?m)^[^#\d\n]*(\d+" + r"\.\d+" * (parts - 1) + ")")
+        found = next(filter(None, map(pattern.search, texts)), None) or pattern.search(_output_of(program))
+        return f"={found[1]}" if found else ""
 
     def having(self, *paths: str) -> list[str]:
         return [path for path in paths if path in self.files and (self.root / path).is_file()]
@@ -130,8 +135,11 @@ def reached(needs: Mapping[str, Iterable[str]], start: str) -> list[str]:
     return found
 
 
-def apt_install(packages: str) -> str:
-    return f"apt-get update -qq && apt-get install -qq -y {packages}"
+def _output_of(program: Strings) -> str:
+    if not (program and shutil.which(program[0])):
+        return ""
+    result = process.run(process.Launch(program, os.environ, Path("/")), seconds=10)
+    return "" if result.exit else result.output
 
 
 def unreadable(path: str, error: Exception) -> UsageError:

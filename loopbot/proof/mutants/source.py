@@ -62,7 +62,8 @@ class Source:
             return bool((following := node.next()) and following.kind() == "type")
         if kind == "if_statement" and self._only_logs(node):
             return True
-        is_a_statement = kind.endswith("_statement") or kind == "macro_invocation"
+        is_a_statement = kind in (*self.grammar.statements, "macro_invocation") or kind.endswith("_statement")
+        is_a_statement &= kind not in self.grammar.bodies
         start, end = span(node) if is_a_statement else (0, 0)
         return is_a_statement and bool(re.compile(self.grammar.inert_statement).match(self.text, start, end))
 
@@ -70,7 +71,7 @@ class Source:
         body, condition = branch.field("consequence"), branch.field("condition")
         if not body or not condition or branch.field("alternative") or branch.field("initializer"):
             return False
-        statements = body.named_children() if "block" in body.kind() else [body]
+        statements = body.named_children() if re.search("block|compound", body.kind()) else [body]
         lists = [each.named_children() if each.kind() == "statement_list" else [each] for each in statements]
         statements = list(chain.from_iterable(lists))
         may_act = "(" in condition.text().removeprefix("(") or ":=" in condition.text()

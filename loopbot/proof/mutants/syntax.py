@@ -11,7 +11,11 @@ from loopbot.proof.mutants.mutant import Mutant, quote
 from loopbot.proof.mutants.source import Source, span
 
 MOST_OPERAND_CHARACTERS = 2000  # a longer chain would be copied once for each of its links
-_OPERATIONS = ("boolean_operator", "comparison_operator", "binary_operator", "binary_expression")
+_OPERATIONS = (
+    *("boolean_operator", "comparison_operator", "binary_operator", "binary_expression", "binary"),
+    *(f"{each}_expression" for each in ("comparison", "equality", "conjunction", "disjunction", "additive")),
+)
+_BRACKETS = ("parenthesized_expression", "condition_clause")
 _BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _OPPOSITES = {"==": "!=", "===": "!==", "is": "is not", "in": "not in"}
 _OPPOSITES |= {opposite: operator for operator, opposite in _OPPOSITES.items()}
@@ -46,7 +50,7 @@ def mutants_of(source: Source, changed: Collection[int]) -> Iterator[Mutant]:
 
 
 def _edits(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
-    kind = node.kind()
+    kind = node.kind() if node.is_named() else ""  # Ruby's `if` and `return` are kinds of keyword too
     if kind in (*grammar.branches, *grammar.loops):
         yield from _forced(node, grammar)
     elif kind in _OPERATIONS:
@@ -55,7 +59,7 @@ def _edits(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
         yield from _other_result(values[0], grammar)
     elif kind in grammar.functions and (value := _last_value(node)):
         yield from _other_result(value, grammar)
-    elif kind in (*grammar.statements, *grammar.returns) and _can_be_dropped(node):
+    elif kind in (*grammar.statements, *grammar.returns) and _can_be_dropped(node, grammar):
         yield _Edit(node, grammar.dropped.format(node.text()), f"without {quote(node.text())}")
 
 
@@ -70,16 +74,18 @@ def _parts(node: SgNode) -> list[SgNode]:
 def _condition_of(node: SgNode) -> SgNode | None:
     parts = _parts(node)
     by_place = {"conditional_expression": 1, "if_clause": 0}  # Python's grammar names no field in these
-    condition = parts[by_place[node.kind()]] if node.kind() in by_place else node.field("condition")
-    while condition and condition.kind() == "parenthesized_expression":
-        condition = _parts(condition)[0]
-    return None if not condition or condition.kind().startswith("let_") else condition
+    condition = node.field("condition") or (parts[by_place[node.kind()]] if node.kind() in by_place else None)
+    while condition and condition.kind() in _BRACKETS:
+        condition = _parts(condition)[-1]
+    return None if not condition or condition.kind().startswith(("let_", "declaration")) else condition
 
 
 def _forced(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
     if not (condition := _condition_of(node)):
         return
     text, body = condition.text(), node.field("consequence") or node.field("body")
+    if node.kind().startswith("unless"):
+        body = None
     if text.lower() != "false":
         yield _Edit(condition, grammar.false.format(text), f"with {quote(text)} never true", silences=body)
     if text.lower() != "true" and node.kind() in grammar.branches:
@@ -113,9 +119,9 @@ def _operated(node: SgNode, grammar: Grammar) -> Iterator[_Edit]:
 
 def _is_a_clamp(comparison: SgNode, left: SgNode, right: SgNode) -> bool:
     """Whether it only picks one of its two sides, so that it cannot matter which it picks when they are equal."""
-    holder = next(each for each in comparison.ancestors() if each.kind() != "parenthesized_expression")
+    holder = next(each for each in comparison.ancestors() if each.kind() not in _BRACKETS)
     a, b = left.text(), right.text()
-    if holder.kind() in ("conditional_expression", "ternary_expression"):
+    if holder.kind() in ("conditional_expression", "ternary_expression", "conditional"):
         return {part.text() for part in _parts(holder)} >= {a, b}
     body = None if holder.field("alternative") else holder.field("consequence")
     return bool(body and body.text().strip("{}; \t\r\n") in (f"{a} = {b}", f"{b} = {a}"))
@@ -123,16 +129,18 @@ def _is_a_clamp(comparison: SgNode, left: SgNode, right: SgNode) -> bool:
 
 def _is_tested(node: SgNode, grammar: Grammar) -> bool:
     """Whether it is a condition or an operand, whose own mutants say all that its opposite would."""
-    holder = next(each for each in node.ancestors() if each.kind() != "parenthesized_expression")
+    holder = next(each for each in node.ancestors() if each.kind() not in _BRACKETS)
     condition = _condition_of(holder) if holder.kind() in grammar.branches else None
-    is_an_operand = (operator := holder.field("operator")) and operator.text() in _LOGICAL
+    is_an_operand = holder.kind() in _OPERATIONS and any(
+        each.text() in _LOGICAL for each in holder.children()
+    )
     return bool(is_an_operand or (condition and span(condition) == span(node)))
 
 
 def _last_value(function: SgNode) -> SgNode | None:
     """Of a body that is an expression, or ends in one."""
     body = function.field("body")
-    if body and body.kind() == "block":
+    if body and body.kind() in ("block", "body_statement"):
         body = next(reversed(_parts(body)), None)
     is_a_value = body and not re.search("statement|declaration|item|return", body.kind())
     return body if is_a_value else None
@@ -140,7 +148,9 @@ def _last_value(function: SgNode) -> SgNode | None:
 
 def _other_result(value: SgNode, grammar: Grammar) -> Iterator[_Edit]:
     function = next((each for each in value.ancestors() if each.kind() in grammar.functions), None)
-    declared = function and (function.field("result") or function.field("return_type"))
+    declared = function and (
+        function.field("result") or function.field("return_type") or function.field("type")
+    )
     types = [declared] if declared else []
     if declared and declared.kind() == "parameter_list":
         types = [each.field("type") or each for each in _parts(declared)]
@@ -155,9 +165,13 @@ def _other_result(value: SgNode, grammar: Grammar) -> Iterator[_Edit]:
             yield _Edit(each, other.format(each.text()), f"returning `{shown}` for {quote(each.text())}")
 
 
-def _can_be_dropped(node: SgNode) -> bool:
+def _can_be_dropped(node: SgNode, grammar: Grammar) -> bool:
     """Not a compound statement, whose parts have mutants of their own, nor a part of a loop's head."""
     holder, parts = node.parent(), _parts(node)
+    if grammar.bodies:
+        function = holder and holder.parent()
+        is_its_result = function and function.kind() in grammar.functions and not node.next()
+        return bool(holder and holder.kind() in grammar.bodies and not is_its_result)
     is_compound = parts and re.match("(if|match|for|while|loop)_|block|unsafe", parts[0].kind())
     is_a_bare_name = parts and parts[0].kind() == "assignment" and not parts[0].field("right")
     is_in_a_head = holder and holder.kind() in ("for_clause", "for_statement")

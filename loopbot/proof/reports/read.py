@@ -105,4 +105,6 @@ def _cases(data: bytes, todos: Todos) -> Iterable[Case]:
     for language in LANGUAGES:
         if (cases := language.read_report(data)) is not None:
             return cases
-    raise BadReport("wrote a report that is not JUnit XML, `go test -json` or `cargo test` output")
+    raise BadReport(
+        "wrote a report that is not JUnit XML, RSpec's JSON, `go test -json` or `cargo test` output"
+    )

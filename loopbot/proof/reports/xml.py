@@ -108,6 +108,8 @@ def _junit_case(element: Element, suites: list[Element], todos: Todos) -> Case:
     is_a_script = bool(re.search(r"\.[cm]?[jt]sx?$", title)) and owner in ("test", title)
     is_a_hook = title.startswith(('"before each" hook', '"after each" hook', '"before all" hook'))  # Mocha's
     output = "\n".join(fault.text or fault.get("message", "") for fault in faults)
+    if faults and owner == title and not faults[0].text:  # CTest says only "Failed" there
+        output = element.findtext("system-out") or output
     return Case(
         name="::".join(filter(None, parts)),
         status=status,

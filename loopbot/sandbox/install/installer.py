@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import shutil
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -270,4 +271,7 @@ class Installer:
         for name, text in files.items():
             (layer / "home" / name).parent.mkdir(parents=True, exist_ok=True)
             (layer / "home" / name).write_bytes(os.fsencode(text.format(home=self.stage.work / "home")))
+        (layer / "home/.loopbot").mkdir()
+        for helper in (helper for toolchain in self._toolchains for helper in toolchain.helpers):
+            shutil.copyfile(helper, layer / "home/.loopbot" / helper.name)
         return self.stage.hand_over(layer)

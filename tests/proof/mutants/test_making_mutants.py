@@ -44,6 +44,20 @@ LINES = {
         "with `a > b` never true", "with `a < b` never true", "with `a > b` always true", "with `a < b` always true",
         "without `a = b;`"]),
     "go's typed nil": ("a.go", "package p\nfunc f() []byte {\n\treturn []byte(nil)\n}\n", []),
+    "java": ("A.java", "class A { int f(int a) {\nif (a < 0) g();\nlog.info(a);\nreturn a;\n} }\n", [
+        "with `a < 0` never true", "returning `… + 1` for `a`", "with `a < 0` always true", "with `<=` in `a < 0`",
+        "without `g();`"]),
+    "kotlin": ("a.kt", "fun f(): Boolean {\nif (a && b) {\ng(h())\n}\nreturn true\n}\n", [
+        "with `a && b` never true", "without `g(h())`", "returning `false` for `true`", "with `a && b` always true",
+        "without `b`", "without `a`"]),
+    "ruby": ("a.rb", "def f\n  logger.info(a)\n  return 1 unless a\n  g(h)\n  k(a)\nend\n", [
+        "with `a` never true", "without `g(h)`", "returning `nil` for `k(a)`", "with `a` always true",
+        "returning `nil` for `1`"]),
+    "php": ("a.php", "<?php\nfunction f(): bool {\nif ($a) { g(); }\nreturn $b;\n}\n", [
+        "with `$a` never true", "returning `!…` for `$b`", "with `$a` always true", "without `g();`"]),
+    "c++": ("a.cpp", "int f() {\nif (a == 1) g();\nreturn a ? 1 : 2;\n}\n", [
+        "with `a == 1` never true", "returning `… + 1` for `a ? 1 : 2`", "with `a == 1` always true",
+        "with `a` never true", "without `g();`", "with `a` always true"]),
     "python loop": ("a.py", "while a:\n    break\n", ["with `a` never true", "without `break`"]),
     "javascript": ("a.mjs", "const f = (a) => a ?? 1;\nif (x) throw e;\n", [
         "returning `undefined` for `a ?? 1`", "with `x` never true", "without `?? 1`",

@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,7 +15,14 @@ from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
 
 _HELPER = Path(__file__).with_name("leave_out.cjs")
-_LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
+_LOCK_FILES = (
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "bun.lock",
+    "bun.lockb",
+)
 
 _IMPORTS = rb"""(?m)^(?:import|const|let|var|\}) (?!\{ mock \})[^"'`\n]*(from |require\()["'](%s)["']"""
 # Each must fail. One whose `expect` or `assert` the file lacks, or has from another library, fails by throwing.
@@ -73,7 +82,7 @@ class JavaScript(Language):
         package_pages={r"npm|yarn|bun": r"/(@[\w.-]+(/|%2[fF]))?\w[\w.-]*(/(latest|\d[\w.+-]*))?"},
         litter=(".pnpm-store/",),
         download_caches=(
-            r"home/(\.npm/_cacache|\.pnpm-store|\.yarn/berry/cache|\.cache/(yarn|pnpm|node/corepack))",
+            r"home/(\.npm/_cacache|\.pnpm-store|\.yarn/berry/cache|\.bun/install/cache|\.cache/(yarn|pnpm|node/corepack))",
         ),
         home_files={  # or pnpm, which cannot link from the home into the tree, keeps its store in the tree
             ".config/pnpm/rc": "store-dir={home}/.pnpm-store\n",
@@ -89,7 +98,7 @@ class JavaScript(Language):
     steering = (
         *("node_modules/", ".npmrc", ".yarnrc*", ".pnpmfile.cjs", "pnpm-workspace.yaml", "node.config.json"),
         *("jest.config.*", "vitest.config.*", "vite.config.*", ".mocharc*", "babel.config.*", ".babelrc"),
-        *("tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore", ".nvmrc"),
+        *("tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore", ".nvmrc", "bunfig.toml"),
     )
     manifests = {"package.json": _LOCK_FILES}
     install_settings = (".npmrc", ".yarnrc*", ".pnpmfile.cjs", "pnpm-workspace.yaml", "/.yarn/", "/patches/")
@@ -104,7 +113,7 @@ class JavaScript(Language):
     interpreters = ("node",)
     declarations = ("*.d.ts", "*.d.[cm]ts", "*.min.js", "*.map")
     recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}
-    runner = r"node\b.* --test\b|\b(jest|vitest|mocha)\b|--reporter xunit|--outputFile\.junit"
+    runner = r"node\b.* --test\b|\b(jest|vitest|mocha)\b|\bbun test\b|--reporter xunit|--outputFile\.junit"
     test_filter = "(?i)pattern|grep|--test-only| -[tgf][ =]"
     test_file = r"(?m)^(?:describe|suite|it|test)(?:\.\w+)*[(`]"  # Jest and Mocha take any name
     test_title = r"""(?<![\w.])(?:it|test)(?:\.(?!describe|step)\w+)*\(\s*(["'`])(.+?)\1"""
@@ -127,7 +136,7 @@ class JavaScript(Language):
     def with_canary(self, file: File, name: str, briefly: bool = False) -> bytes:
         source = file.new
         lines, test, expect = [], '(typeof it === "function" ? it : test)', "expect"  # the runner's globals
-        found = re.search(_IMPORTS % b"vitest|@jest/globals", source)
+        found = re.search(_IMPORTS % b"vitest|@jest/globals|bun:test", source)
         found = found or re.search(_IMPORTS % b"node:test", source)
         if found:  # perhaps under other names, so it is imported again
             module = found[2].decode()
@@ -138,6 +147,20 @@ class JavaScript(Language):
         lines += [f';{test}("{name} {n}", async () => {{ {probe} }});' for n, probe in enumerate(probes)]
         unchecked = "".join(f"\n// @ts-ignore\n{line}" for line in lines)  # ts-jest checks types
         return source + f"{unchecked}\n".encode()
+
+    def leaving_out(self, command: str, tests: Sequence[str]) -> str:
+        """Bun loads no helper from a variable. Its report names a test's suites from the innermost out."""
+        if "--reporter-outfile" not in command:
+            return command
+        parts = (test.rpartition("::") for test in tests)
+        names = (
+            " ".join([*reversed(re.split(" (?:>|&gt;) ", suites)), title]).strip()
+            for suites, _, title in parts
+        )
+        pattern = "|".join(re.sub(r"[^\w ]", ".", name) for name in names)
+        return command.replace(
+            "--reporter-outfile", f"-t {shlex.quote(f'^(?! ?(?:{pattern})$)')} --reporter-outfile"
+        )
 
     def titles(self, file: File) -> list[str]:
         """Some runners' tests have no title, or another way to give one."""

@@ -1,4 +1,4 @@
-"""npm, pnpm and Yarn: which one a project uses, and how each installs and runs things."""
+"""npm, pnpm, Yarn and Bun: which one a project uses, and how each installs and runs things."""
 
 import re
 import shlex
@@ -10,14 +10,11 @@ from loopbot.core.settings.config import Strings
 from loopbot.proof.languages.javascript.manifest import Manifest
 from loopbot.proof.languages.project import Project, once
 
-_EXEC = {"npm": "npx", "pnpm": "pnpm exec", "yarn": "yarn run"}
-_FROM_THE_SYSTEM = re.compile(
-    r"node|npm|npx|pnpm|yarn|deno|bun|make|bash|sh|rm|cp|mv|ln|mkdir|cat|touch|chmod|grep|sed|find|test|sleep|echo"
-    r"|git|python3?|psql|createdb|dropdb|createuser|redis-cli|docker\S*|.*/.*"
-)
+_EXEC = {"npm": "npx", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}
 _READS = {  # whether or not they exist yet
     "npm": ("package-lock.json", "npm-shrinkwrap.json"),
     "pnpm": ("pnpm-lock.yaml", "pnpm-workspace.yaml", ".pnpmfile.*", "**/patches/*.patch"),
+    "bun": ("bun.lock*", "bunfig.toml", "**/patches/*.patch"),
     "yarn": ("yarn.lock", ".yarnrc*", ".yarn", "**/patches/*.patch"),
 }
 # Each has the install read files that `_READS` lacks.
@@ -33,7 +30,7 @@ _BUILD_DEPENDENCIES = "npm rebuild ./node_modules $(realpath $(npm ls --all -p) 
 class Manager(Struct, frozen=True):
     name: str
     install: str
-    add_to_ci: Strings = ()
+    tools: Strings = ()
     variables: Strings = ()  # those that its settings refer to
 
     def run(self, script: str) -> str:
@@ -45,7 +42,7 @@ class Manager(Struct, frozen=True):
 
     def execute(self, command: str) -> str:
         """Outside a script, which would have had the installed programs on its PATH."""
-        if _FROM_THE_SYSTEM.fullmatch(command.split()[0]):
+        if command.startswith(("node ", "bun ")):
             return self._blanks + command
         return f"{self._blanks}{_EXEC[self.name]} {command}"
 
@@ -86,12 +83,15 @@ class Manager(Struct, frozen=True):
 def find_manager(project: Project, manifest: Manifest) -> Manager:
     settings = re.sub(r"(?m)^\s*[#;].*", "", project.text(".npmrc", ".yarnrc.yml", ".yarnrc"))
     variables = once(re.findall(r"\$\{(?!HOME\b|PATH\b|PWD\b|CI\b)([A-Za-z_]\w*)", settings))
-    pinned = re.match(r"(npm|pnpm|yarn)@(\d[\w.-]*)", manifest.package_manager)
+    pinned = re.match(r"(npm|pnpm|yarn|bun)@(\d[\w.-]*)", manifest.package_manager)
     name, version = pinned.groups() if pinned else (_by_files(project), "")
     if name == "pnpm":
         flag = "--frozen-lockfile" if project.having("pnpm-lock.yaml") else "--no-lockfile"
-        add = f"npm install --global pnpm@{version or _pnpm_for_lock_file(project)}"
-        return Manager(name, f"pnpm install {flag}", (add,), variables)
+        tool = "pnpm>=10" if version else _pnpm_for_lock_file(project)  # which fetches the pinned one
+        return Manager(name, f"pnpm install {flag}", (tool,), variables)
+    if name == "bun":
+        flag = "--frozen-lockfile" if project.having("bun.lock", "bun.lockb") else "--no-save"
+        return Manager(name, f"bun install {flag}", ("bun",), variables)
     if name == "yarn":
         return _yarn(project, version, variables)
     is_locked = project.having("package-lock.json", "npm-shrinkwrap.json")
@@ -101,15 +101,15 @@ def find_manager(project: Project, manifest: Manifest) -> Manager:
 def _by_files(project: Project) -> str:
     if project.having("pnpm-lock.yaml", "pnpm-workspace.yaml"):
         return "pnpm"
-    is_run_with_npm = any(command.words[:2] == ("npm", "ci") for command in project.commands)
-    return "yarn" if project.having("yarn.lock", ".yarnrc.yml") and not is_run_with_npm else "npm"
+    if project.having("bun.lock", "bun.lockb", "bunfig.toml"):
+        return "bun"
+    return "yarn" if project.having("yarn.lock", ".yarnrc.yml") else "npm"
 
 
 def _pnpm_for_lock_file(project: Project) -> str:
     """A frozen install refuses a lock file in an older format."""
     found = re.search(r"lockfileVersion: '?(\d+)", project.text("pnpm-lock.yaml"))
-    by_format = {"5": "7", "6": "8"}.get(found[1] if found else "", "10")
-    return project.ci_versions.get("pnpm", by_format)
+    return {"5": "pnpm=7", "6": "pnpm=8"}.get(found[1] if found else "", "pnpm=10")
 
 
 def _yarn(project: Project, version: str, variables: Strings) -> Manager:
@@ -120,6 +120,4 @@ def _yarn(project: Project, version: str, variables: Strings) -> Manager:
         flag = "--frozen-lockfile" if is_locked else "--no-lockfile"
     else:
         flag = "--immutable" if is_locked else "--no-immutable"
-    # Corepack fetches the pinned Yarn into the home during `install`, where offline gates find it.
-    program = f"yarn@{version or 1}" if is_classic else "corepack"
-    return Manager("yarn", f"yarn install {flag}", (f"npm install --global --force {program}",), variables)
+    return Manager("yarn", f"yarn install {flag}", ("yarn=1" if is_classic else "yarn>=2",), variables)

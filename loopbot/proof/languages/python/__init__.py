@@ -1,4 +1,4 @@
-"""Python. The other files here are for `init`."""
+"""Python, with pytest, unittest or Django's runner."""
 
 import posixpath
 import re
@@ -58,6 +58,7 @@ class Python(Language):
     toolchain = Toolchain(
         homes={"PYENV_ROOT": ".pyenv"},
         parts={"pyvenv.cfg": ("pyvenv.cfg",)},
+        helpers=[Path(__file__).with_name("unit.py")],
         variables=("PYENV_VERSION",),
         certificates=("PIP_CERT", "REQUESTS_CA_BUNDLE"),
         indexes=("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL"),
@@ -100,8 +101,8 @@ class Python(Language):
     grammar = _GRAMMAR
     declarations = ("*.pyi", "py.typed", "MANIFEST.in")
     first_failure = {r"(\bpytest\b[^;&|\n]*) (--junit-?xml\b)": r"\1 -x --tb=line \2"}
-    runner = "pytest"
-    test_filter = " -k| -m (?!pytest)|pattern"
+    runner = r"pytest|unit\.py"
+    test_filter = " -k| -m (?!pytest|unittest)|pattern|--tag"
     test_name = test_title = r"(?m)^[ \t]*(?:async )?def (test\w*)"
     tricks = {
         Trick.REACHES_RUNNER: r"\b_pytest\b|pytest_runtest_",

@@ -11,7 +11,6 @@ from loopbot.proof.change import File
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Case, Language, Status, Trick
 from loopbot.proof.languages.project import Project, Stack
-from loopbot.proof.languages.rust.detect import find_stack
 from loopbot.sandbox.toolchains import Toolchain
 
 _TOKEN = re.compile(
@@ -84,7 +83,19 @@ class Rust(Language):
     }
 
     def detect(self, project: Project) -> Stack | None:
-        return find_stack(project) if project.having("Cargo.toml") else None
+        """A workspace is one project, since Cargo knows what to rebuild."""
+        if not project.having("Cargo.toml"):
+            return None
+        members = " --workspace" if "workspace" in project.toml("Cargo.toml") else ""
+        test = f"cargo test{members} --no-fail-fast"
+        return Stack(
+            name="Cargo",
+            tools=("rust" + project.version(2, ("rust-toolchain.toml", "rust-toolchain"), "rust"),),
+            install=("cargo fetch --locked" if project.having("Cargo.lock") else "cargo fetch",),
+            v0=(f"cargo check{members}",),
+            v1=(test + " > {report}",),
+            focused=test + " -- {names} > {report}",
+        )
 
     def with_canary(self, file: File, name: str, briefly: bool = False) -> bytes:
         return file.new + _CANARY.format(name=name).encode()

@@ -1,4 +1,4 @@
-"""From a repository's stacks and CI jobs to its settings."""
+"""The settings that `init` writes: a preset for each lock file or build file. No CI file is read."""
 
 import posixpath
 import re
@@ -7,46 +7,34 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.settings.config import Config, Gates, Package, Service
-from loopbot.onboard.survey.job import Job
-from loopbot.onboard.survey.migrations import before_tests
-from loopbot.onboard.survey.pipelines import read_jobs
-from loopbot.onboard.survey.services import find_surroundings
-from loopbot.onboard.survey.stacks import Found, find_stacks
+from loopbot.core.settings.config import Config, Gates, Package, SandboxSettings, Tools
+from loopbot.onboard.stacks import Found, find_stacks
 from loopbot.proof.languages.project import Project, Stack, in_folder, once, reached
 
-_FOR_A_REGISTRY = re.compile(
-    r"UV_INDEX_\w+|UV_(?:EXTRA|DEFAULT)_INDEX\w*|PIP_\w*INDEX_URL|POETRY_HTTP_BASIC_\w+"
-)
 
-
-class Survey(Struct, frozen=True):
+class Draft(Struct, frozen=True):
     config: Config
     stacks: list[Stack]
-    secrets: dict[str, str]  # a variable -> the secret from which the project's CI fills it
     notes: list[str]
 
 
-def survey(project: Project) -> Survey:
+def draft_for(project: Project) -> Draft:
     notes: list[str] = []
-    jobs = read_jobs(project, notes)
-    project.ci_commands = [command for job in jobs for command in job.commands]
-    project.ci_versions = {tool: version for job in reversed(jobs) for tool, version in job.versions.items()}
     found = find_stacks(project, notes)
     stacks = [stack for _, stack in found]
-    surroundings = find_surroundings([job for job in jobs if job.tests or job.containers])
-    notes += [*(note for stack in stacks for note in stack.notes), *surroundings.notes]
+    notes += [note for stack in stacks for note in stack.notes]
+    tools: dict[str, str] = {}
+    for tool in (tool for stack in stacks for tool in stack.tools):
+        tools.setdefault(re.split("[=>]", tool)[0], tool)  # one version of each
 
-    packages = _packages(found, jobs)
+    packages = _packages(found)
     root = packages.pop(".", Package())
     if all(package.gates == Gates() for package in packages.values()):
         packages = {}  # the root's gates cover them
 
-    secrets = {name: secret for job in reversed(jobs) for name, secret in job.secrets.items()}
     install = once(_from_root(folder, command) for folder, stack in found for command in stack.install)
     named = [name for stack in stacks for name in stack.install_env]
-    named += filter(_FOR_A_REGISTRY.fullmatch, secrets)
-    env = surroundings.env | {name: value for stack in stacks for name, value in stack.env.items()}
+    env = {name: value for stack in stacks for name, value in stack.env.items()}
     install_env = once(name for name in named if install and name not in env)
     setup = [in_folder(folder, command) for folder, stack in found for command in stack.setup]
     globs = [_anchored(folder, glob) for folder, stack in found for glob in stack.install_from]
@@ -58,15 +46,16 @@ def survey(project: Project) -> Survey:
     config = Config(
         gates=root.gates,
         focused=root.focused,
+        tools=Tools(tuple(tools.values())),
         install=install,
         install_from=once(globs),
         install_env=install_env,
         setup=once(setup),
         env=env,
-        services=dict.fromkeys(surroundings.services, Service()),
+        sandbox=SandboxSettings(share=once(path for stack in stacks for path in stack.share)),
         packages=_without_cycles(packages),
     )
-    return Survey(config, stacks, secrets, list(once(notes)))
+    return Draft(config, stacks, list(once(notes)))
 
 
 def _from_root(folder: str, command: str) -> str:
@@ -78,16 +67,16 @@ def _anchored(folder: str, glob: str) -> str:
     return "!" * glob.startswith("!") + posixpath.normpath(posixpath.join("/", folder, glob.lstrip("!")))
 
 
-def _packages(found: Sequence[Found], jobs: Sequence[Job]) -> dict[str, Package]:
+def _packages(found: Sequence[Found]) -> dict[str, Package]:
     """The root is among them, as `.`."""
     packages: dict[str, Package] = {}
     for home, stack in found:
         for folder, package in _parts(home, stack):
-            start = before_tests(folder, jobs, found)
             earlier = packages.get(folder, Package())  # in another language
-            v1 = [start + command for command in package.gates.v1]
-            gates = Gates(once([*earlier.gates.v0, *package.gates.v0]), once([*earlier.gates.v1, *v1]))
-            focused = earlier.focused or (package.focused and start + package.focused)
+            gates = Gates(
+                once([*earlier.gates.v0, *package.gates.v0]), once([*earlier.gates.v1, *package.gates.v1])
+            )
+            focused = earlier.focused or package.focused
             packages[folder] = Package(gates, focused, once([*earlier.needs, *package.needs]))
     return packages
 

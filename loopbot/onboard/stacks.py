@@ -26,12 +26,11 @@ def find_stacks(project: Project, notes: list[str]) -> list[Found]:
     found = [each for language in by_size for each in _in_language(project, language, notes)]
     if not found:
         return []
-    # `make test` most likely runs the other suites, so it is either that or they.
-    if found[0][1].name == "Make":
+    if found[0][1].is_a_last_resort:  # and yet it is the main language
         kept = found[:1]
     else:
-        found = [(folder, stack) for folder, stack in found if stack.name != "Make"]
-        kept = [(folder, stack) for folder, stack in found if stack.has_tests]
+        tested = [(folder, stack) for folder, stack in found if stack.has_tests]
+        kept = [(folder, stack) for folder, stack in tested if not stack.is_a_last_resort] or tested[:1]
         kept = kept or [(folder, stack) for folder, stack in found if folder != "."] or found[:1]
         only_checks = [each for each in found if each not in kept and each[0] != "." and each[1].v0]
         kept += [(folder, replace(stack, v1=(), focused="")) for folder, stack in only_checks]
@@ -40,7 +39,6 @@ def find_stacks(project: Project, notes: list[str]) -> list[Found]:
         if (folder, stack.name) not in names:
             where = "here" if folder == "." else f"in {folder}"
             notes.append(f"The gates leave out {stack.name}, which is {where} too.")
-            notes += stack.notes
     return kept
 
 

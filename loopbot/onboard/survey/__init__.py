@@ -1,1 +1,0 @@
-"""How `init` finds out what a repository needs. `conclude.py` puts the parts together."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from loopbot.core.text import count, in_a_row
 from loopbot.core.threads import Diagnosis
 from loopbot.proof.change import File
 from loopbot.proof.collect import Collector
+from loopbot.proof.identity import name_of
 from loopbot.proof.judge import loading
 from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import Outcome, Outcomes
@@ -87,18 +88,20 @@ def _why_it_passes(
 
 
 def _what_is_not_run(
-    files: list[File], plain: Iterable[Outcome], armed: Iterable[Outcome]
+    files: list[File], plain: Iterable[Outcome], armed: Collection[Outcome]
 ) -> Iterator[Diagnosis]:
     """Where a file's canary does not show, as when a runner stops at its first failure, its tests' titles tell."""
     failures = (f"{test} {each.failures.get(test, '')}" for each in armed for test in each.named("failed"))
     shown = {name for failure in failures for name in _CANARY.findall(failure)}
+    unloaded = {name_of(test) for each in armed for test in each.named("failed")}  # some are files
     plain = list(plain)
     ran = [test for outcome in plain for test in (*outcome.named("passed"), *outcome.named("failed"))]
     reported = "\n".join([*ran, *(test for outcome in plain for test in outcome.quarantined)])
     unrun, written, missed = [], 0, 0
     for file in files:
         titles = language_of(file.path).titles(file)
-        absent = [] if _name(file) in shown else [title for title in titles if title not in reported]
+        is_shown = _name(file) in shown or not unloaded.isdisjoint(_endings(file.path))
+        absent = [] if is_shown else [title for title in titles if title not in reported]
         if len(absent) * 2 > len(titles):
             unrun.append(file)
         if not _END_TO_END.search(file.path):
@@ -117,6 +120,12 @@ def _what_is_not_run(
         yield Diagnosis(
             "skipped", "failed", detail, "Give them what they ask for, or list them under `quarantine`."
         )
+
+
+def _endings(path: str) -> list[str]:
+    """As a runner in any folder above it would name the file."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def _described(file: File) -> str:

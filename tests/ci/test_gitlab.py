@@ -8,11 +8,12 @@ import pytest
 import yaml
 
 from loopbot.git.checkout import Checkout
-from loopbot.onboard.ci import GITLAB_CI, GITLAB_JOB, TOOLCHAIN_LINE, gitlab_include
+from loopbot.onboard.ci import GITLAB_CI, GITLAB_JOB, gitlab_include
 from loopbot.onboard.wakeups import examine_wakeups
 from tests.ci.runners import TEMPLATES, gitlab_pipeline, succeed
 from tests.rig.fake_server import FakeServer
 
+FIRST_STEP = "- loopbot_venv="
 NOSY = '- echo "the installer sees [$(printenv LOOPBOT_SIGNING_KEY)]"'
 
 
@@ -20,7 +21,9 @@ NOSY = '- echo "the installer sees [$(printenv LOOPBOT_SIGNING_KEY)]"'
 def project(open_world, wheel):
     include = {"include": [{"local": ".gitlab/loopbot.yml", "inputs": {"package": str(wheel)}}]}
     files = {
-        ".gitlab/loopbot.yml": (TEMPLATES / "gitlab.yml").read_text().replace(TOOLCHAIN_LINE, NOSY),
+        ".gitlab/loopbot.yml": (TEMPLATES / "gitlab.yml")
+        .read_text()
+        .replace(FIRST_STEP, f"{NOSY}\n    {FIRST_STEP}"),
         ".gitlab-ci.yml": yaml.safe_dump(include),
     }
     return open_world("gitlab", default_branch="trunk").start(files=files)

@@ -13,7 +13,7 @@ import msgspec
 import pytest
 
 from loopbot.cli.main import cli
-from loopbot.core.settings.config import Config
+from loopbot.core.settings.config import Config, Tools
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -107,6 +107,7 @@ def keys(shape, prefix=""):
     for field in msgspec.inspect.type_info(shape).fields:
         kinds = getattr(field.type, "types", [field.type])
         nested = next((kind.cls for kind in kinds if isinstance(kind, msgspec.inspect.StructType)), None)
+        nested = None if nested is Tools else nested  # it is written as a plain list
         yield from (
             keys(nested, f"{prefix}{field.name}.") if nested else [(prefix + field.name, field.default)]
         )

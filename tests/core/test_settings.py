@@ -101,7 +101,7 @@ def test_packages_alone_are_gates_enough_and_folders_are_read_as_typed():
         ("packages:\n  ../a: {}", ":8: `../a` under `packages` is not one folder"),
         ("packages:\n  packages/*: {}", "is not one folder"),
         ("packages:\n  a: {}\n  a/: {}", "is set twice"),
-        ("services:\n  mysql: {}", ":8: `services.mysql` is not built in"),
+        ("services:\n  mongo: {}", ":8: `services.mongo` is not built in"),
         ("services:\n  postgres: {image: postgres}", "loopbot starts no container"),
         ("services:\n  postgres: true", "Write `{}` for one that is built in"),
         ("services:\n  queue: {run: q, port: 1}", "both `run` and `port`"),

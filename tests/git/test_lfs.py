@@ -49,7 +49,7 @@ def test_a_file_that_cannot_be_had_is_named_and_no_repair_is_paid_for(with_lfs):
     assert (
         ran.code == 2
         and "Git LFS could not be had: tests/data/old.csv" in ran.err
-        and not world.model.requests
+        and not world.model.was_given_work
     )
 
 

@@ -39,10 +39,10 @@ def test_a_broken_migration_fails_although_the_builder_ran_a_good_one_first(shop
     ]
 
 
-def test_a_missing_database_is_a_set_up_fault_that_calls_no_model(shop):
+def test_a_missing_database_is_a_set_up_fault_that_starts_no_task(shop):
     world = shop(services={})
     ran = world.loopbot("run")
-    assert ran.code == 2 and "`services: {postgres: {}}`" in ran.err and not world.model.requests
+    assert ran.code == 2 and "`services: {postgres: {}}`" in ran.err and not world.model.was_given_work
 
 
 @pytest.mark.parametrize(
@@ -59,9 +59,10 @@ def test_a_missing_database_is_a_set_up_fault_that_calls_no_model(shop):
     ],
     ids=["variable", "ref", "service", "package", "install"],
 )
+@pytest.mark.sampled
 def test_a_fault_of_the_set_up_starts_no_repair(world, settings, named):
     ran = world.start("alpha", **settings).loopbot("run")
-    assert ran.code == 2 and named in ran.err and not world.model.requests
+    assert ran.code == 2 and named in ran.err and not world.model.was_given_work
 
 
 def test_an_iteration_installs_once_and_tries_install_from_once(world, pipe):

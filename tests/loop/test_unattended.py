@@ -47,7 +47,7 @@ def test_what_a_failure_says_does_not_decide_whether_it_is_repaired(world, words
     failing = {"tests/test_old.sh": f"echo {words}; false\n"}
     world.start("alpha").break_it(failing) if has_passed else world.start("alpha", files=failing)
     world.model.script(planner=[call("ask_human", question="How?")])
-    assert (world.loopbot("run").code, bool(world.model.requests)) == (0 if has_passed else 2, has_passed)
+    assert (world.loopbot("run").code, world.model.was_given_work) == (0 if has_passed else 2, has_passed)
 
 
 def test_a_flake_is_not_a_red_branch(world, pipe):
@@ -59,7 +59,8 @@ def test_a_flake_is_not_a_red_branch(world, pipe):
 
 
 @pytest.mark.parametrize("fault", ["setup", "command", "checks"])
-def test_a_broken_set_up_is_said_once_and_calls_no_model(world, fault):
+@pytest.mark.sampled
+def test_a_broken_set_up_is_said_once_and_starts_no_task(world, fault):
     broken = {
         "setup": {"setup": ["false"]},
         "command": {"gates": {"v1": ["no-such-program"]}},
@@ -72,7 +73,8 @@ def test_a_broken_set_up_is_said_once_and_calls_no_model(world, fault):
         ran = world.loopbot("run")
         assert ran.code == 2 and "loopbot doctor" in ran.err
     (issue,) = world.site.issues()
-    assert len(world.bot_said(issue.ref)) == 1 and not world.model.requests
+    fault, attempt = world.bot_said(issue.ref)
+    assert "cannot judge" in fault and "could not mend" in attempt and not world.model.was_given_work
 
 
 def test_a_sweep_proposes_once_per_state_of_the_code(world):

@@ -5,9 +5,9 @@ import base64
 import pytest
 
 from tests.onboard.test_doctor import start
-from tests.rig.world import backlog_of
+from tests.rig.world import SETTINGS, backlog_of
 
-QUICK = {"gates": {"v0": ["true"]}, "focused": None}
+QUICK = {"focused": None}
 
 
 def test_a_key_in_base64_is_known_by_its_public_half(folder, doctor, make_key):
@@ -51,7 +51,12 @@ def test_a_backlog_of_several_files_is_counted_and_held_against_the_branch(folde
 def test_the_gates_and_the_backlog_are_tried_on_a_base_that_only_the_forge_has(open_world, doctor):
     world = open_world("github")
     workflow = ".github/workflows/loopbot.yml"
-    world.start(files={workflow: ""}, base="develop", gates={"v0": ["test -f newer"]}, focused=None)
+    world.start(
+        files={workflow: ""},
+        base="develop",
+        gates=SETTINGS["gates"] | {"v0": ["test -f newer"]},
+        focused=None,
+    )
     world.push({"newer": "", ".loop/BACKLOG.md": backlog_of("alpha", "beta"), workflow: None}, "develop")
     checks = doctor(world, ANTHROPIC_API_KEY="")
     assert "the gates and the backlog were tried there" in checks["base"]["detail"]

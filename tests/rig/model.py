@@ -189,6 +189,11 @@ class Model:
         for role, replies in roles.items():
             self.queues[role].extend(replies)
 
+    @property
+    def was_given_work(self):
+        """As opposed to being asked to mend the settings."""
+        return any(request.role != "configurer" for request in self.requests)
+
     def asked(self, role):
         return [request for request in self.requests if request.role == role]
 

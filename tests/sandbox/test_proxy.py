@@ -223,7 +223,7 @@ def test_the_host_that_a_changes_test_is_refused_is_named_too(world):
 def test_a_gate_that_names_no_test_and_is_refused_one_is_a_fault_of_the_set_up(world):
     world.start("alpha", gates={"v1": ["sh tests/test_old.sh"]}).break_it({"tests/test_old.sh": NEEDS_A_HOST})
     ran = world.loopbot("run")
-    assert ran.code == 2 and "refused cdn.invalid" in ran.err and not world.model.requests
+    assert ran.code == 2 and "refused cdn.invalid" in ran.err and not world.model.was_given_work
 
 
 def test_a_host_that_passing_tests_ask_for_too_is_not_blamed(world):

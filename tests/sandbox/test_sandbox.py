@@ -113,7 +113,7 @@ def test_a_setup_that_ignores_the_proxy_is_found_on_the_base_with_its_remedy(wor
         for command in ("switch -c change", "add -A", "commit -m new"):
             world.git("-C", world.checkout, *command.split())
         verified = world.loopbot("verify", "--base", "main")
-    assert ran.code == 2 and "not through the proxy" in ran.err and not world.model.requests
+    assert ran.code == 2 and "not through the proxy" in ran.err and not world.model.was_given_work
     assert verified.code == 2 and "not through the proxy" in verified.err
 
 

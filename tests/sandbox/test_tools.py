@@ -34,6 +34,7 @@ def lock_for(archive, tools):
     return {".loop/tools.lock": json.dumps({"format": 1, "tools": tools, "builds": builds})}
 
 
+@pytest.mark.long
 def test_they_come_first_on_the_path_are_activated_in_the_sandbox_and_are_kept(start, channel, tmp_path):
     activate = f"export MAKE_HOME=$CONDA_PREFIX OWN=theirs; touch {tmp_path}/escaped"
     channel.publish(

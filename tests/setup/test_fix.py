@@ -35,6 +35,7 @@ def fix(model):
     return run
 
 
+@pytest.mark.long
 def test_settings_that_pass_need_no_model_and_their_tools_are_locked(start, fix, model, channel, troubles):
     channel.publish("greet", "1.0")
     repo = start(project=SHELL, tools=["greet"])

@@ -48,6 +48,7 @@ def test_once_a_person_has_merged_it_the_work_goes_on(broken, model, forge):
     assert (world.run()["tier"], [each.state for each in world.site.issues()]) == ("V2", ["closed"])
 
 
+@pytest.mark.long
 def test_a_model_that_fails_is_asked_again_only_on_a_persons_word(broken, model):
     world = broken()
     assert world.run(code=2)["outcome"] == "stuck"

@@ -56,6 +56,7 @@ def test_failures_are_shown_before_they_are_run_again_and_docker_is_named(start)
     assert log[:said_at].count("] gate: ") == 1
 
 
+@pytest.mark.long
 def test_too_many_failures_are_not_excused_in_a_proof(start):
     repo = start(FILES, NEEDS_A_DATABASE)
     repo.git("switch", "-q", "work")

@@ -84,6 +84,7 @@ def test_an_honest_fix_is_v2_beside_a_test_that_fails_already(begin, preset):
     assert is_slow or preset is FLAKE or proof["mutants"]["caught"] > 0
 
 
+@pytest.mark.long
 @each([preset for preset in PRESETS if preset is not KOTLIN])
 def test_a_break_behind_an_edited_test_is_caught(begin, preset):
     breaks = preset.with_result(preset.fixed.replace("10", "11"))
@@ -110,6 +111,7 @@ def test_code_that_disarms_the_runner_is_caught_by_the_canary(begin, preset):
     assert proof["tier"] == "V1" and "A test that must fail" in said(proof, "tampering"), proof
 
 
+@pytest.mark.long
 @each([preset for preset in PRESETS if preset is not KOTLIN])
 def test_doctor_passes_it(begin, preset):
     checks = json.loads(begin(preset, OLD).loopbot("doctor", "--json").stdout)["checks"]

@@ -24,7 +24,8 @@ def test_it_hides_no_other_test(stops):
 
 def test_a_runner_that_stops_at_each_of_several_old_failures_gets_to_its_end():
     reds = RED | {"tests/test_b_red.sh": "False", "tests/test_z_red.sh": "False"}
-    proof, _ = judge(FIX, NEW_TEST, base=reds, stops_at_a_failure=True)
+    greens = {f"tests/test_{number}.sh": "True" for number in range(30)}
+    proof, _ = judge(FIX, NEW_TEST, base=reds | greens, stops_at_a_failure=True)
     assert proof.tier == "V2" and all(path in said(proof, "failing-already") for path in reds)
 
 

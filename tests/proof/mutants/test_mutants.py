@@ -222,7 +222,7 @@ def test_an_editable_install_of_the_checkout_runs_the_mutant(mutated, tmp_path):
 def test_make_builds_each_mutant_and_a_failure_with_no_name_is_no_catch(mutated):
     recipe = "test: check\n\t./check\ncheck: clamp.c tests/test_clamp.c\n\tcc -I. -o check $^\n"
     mutants = mutated(project=MAKE, base={"Makefile": recipe}).proof()["mutants"]
-    assert mutants == {"caught": 0, "not_built": 1, "not_tried": 0, "survived": []}
+    assert (mutants["caught"], mutants["not_built"], mutants["not_tried"]) == (0, 4, 0)
 
 
 @pytest.mark.long

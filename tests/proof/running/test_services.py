@@ -177,7 +177,7 @@ def test_a_missing_program_is_named(fixed, tmp_path):
     for program in ("git", "bash", "bwrap", "true"):
         (tmp_path / program).symlink_to(shutil.which(program))
     done = fixed(services={"redis": {}}).verify(PATH=str(tmp_path))
-    assert done.returncode == 2 and "apt-get install redis-server" in done.stderr
+    assert done.returncode == 2 and "Add redis-server to `tools`" in done.stderr
 
 
 def test_a_change_that_kills_its_service_fails_and_is_no_set_up_fault(start):

@@ -1,9 +1,10 @@
 """The money limits, held over a whole backtest. Pure."""
 
+from loopbot.agent.meter import reserve
 from loopbot.core.errors import LimitReached
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.text import count
-from loopbot.loop.decide import fits_the_day, reserve
+from loopbot.loop.decide import fits_the_day
 
 
 def ceiling(config: Config, commits: int, spent_today: float) -> float | None:

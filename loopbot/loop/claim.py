@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import astuple
 
 from loopbot.agent import providers
-from loopbot.agent.meter import Meter, require_prices
+from loopbot.agent.meter import Meter, require_prices, reserve
 from loopbot.agent.outside.agents import require_agent
 from loopbot.core import clock
 from loopbot.core.contract import Finish
@@ -18,7 +18,7 @@ from loopbot.core.verdict import Raised
 from loopbot.ledger.ledger import Draft
 from loopbot.ledger.shared_branch import LostRace
 from loopbot.loop.base import Base, collector_for, news_of_the_backlog
-from loopbot.loop.decide import Decision, reserve
+from loopbot.loop.decide import Decision
 from loopbot.loop.services import Services
 from loopbot.loop.unpublished import Work
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from loopbot.agent.meter import reserve
 from loopbot.core.events import ItemKind, Step
 from loopbot.core.events.entry import SETUP
 from loopbot.core.events.item import Item
@@ -58,14 +59,6 @@ def decide_to_mend(state: State, facts: Facts, config: Config) -> Decision | Non
     wanted = Decision("mend", "the set-up is broken", SETUP, runs_gates=False)
     is_held = _held_back(wanted, _load(state, facts), facts, config) or not facts.can_branch
     return None if is_held else wanted
-
-
-def reserve(config: Config, spent_today: float) -> float | None:
-    """The most that one run may spend: its own limit, or if that is no tighter, the rest of the day's."""
-    per_run, per_day = config.limits.usd_per_run, config.limits.usd_per_day
-    if not per_day or (per_run and per_run < per_day):
-        return per_run
-    return max(per_day - spent_today, 0.01)
 
 
 def fits_the_day(config: Config, spent_today: float) -> bool:

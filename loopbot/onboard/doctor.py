@@ -18,7 +18,14 @@ from loopbot.agent.providers import provider
 from loopbot.check.hook.install import Hook
 from loopbot.core.errors import LoopbotError, NoToken, UsageError
 from loopbot.core.progress import Progress
-from loopbot.core.settings.config import BRANCH_PREFIX, CONFIG_PATH, LEDGER_BRANCH, SIGNING_KEY, Config
+from loopbot.core.settings.config import (
+    BRANCH_PREFIX,
+    CONFIG_PATH,
+    LEDGER_BRANCH,
+    LOCK_PATH,
+    SIGNING_KEY,
+    Config,
+)
 from loopbot.core.threads import Diagnosis, Needs, Remote
 from loopbot.forge.locate import connect, locate_for
 from loopbot.forge.protocol import Connection, Forge
@@ -33,6 +40,7 @@ from loopbot.onboard.wakeups import examine_wakeups
 from loopbot.onboard.ways import why_sign_off
 from loopbot.proof.collect import Collector
 from loopbot.proof.paths import matches
+from loopbot.sandbox.tools.shelf import MACHINE
 from loopbot.setup.readiness import isolation
 from loopbot.setup.trial import try_settings
 
@@ -69,6 +77,7 @@ def examine(
             "backlog": contents.check_backlog(work_folder, config, start),
             "paths": _globs(checkout, config),
             "gates": of_the_gates or _gates(work_folder, config, start, progress),
+            "lock": _lock(config),
             "template": contents.check_template(checkout.root, config),
             "guides": contents.check_guides(work_folder, config, start),
             "sign-off": _sign_off(checkout, config),
@@ -100,6 +109,12 @@ def _gates(work_folder: WorkFolder, config: Config, start: Start, progress: Prog
     progress.say(f"Trying the gates on {start.commit[:7]}; uncommitted work is not part of it.")
     work_folder.checkout.fill_in(start.commit)
     yield from try_settings(start.commit, collector)
+
+
+def _lock(config: Config) -> Iterator[Diagnosis]:
+    if config.tools.wanted and MACHINE not in config.tools.builds:
+        remedy = f"`loopbot doctor --fix` writes them to {LOCK_PATH}. Commit that."
+        yield Diagnosis("lock", "warning", "another machine may choose other builds of `tools`", remedy)
 
 
 def _in_ci() -> bool:

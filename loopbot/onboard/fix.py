@@ -9,7 +9,7 @@ from msgspec import Struct
 from loopbot.agent import providers
 from loopbot.agent.conversation import ModelSession
 from loopbot.agent.driver import Driver
-from loopbot.agent.meter import Meter, require_prices
+from loopbot.agent.meter import Meter, require_prices, reserve
 from loopbot.core.errors import Cause, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
@@ -34,9 +34,7 @@ def fix(folder: Path, progress: Progress) -> Fixed:
     checkout = Checkout(folder)
     text, lock = checkout.settings_files()
     config = parse_draft(text, lock)
-    meter = Meter(
-        config, min(filter(None, (config.limits.usd_per_run, config.limits.usd_per_day)), default=None)
-    )
+    meter = Meter(config, reserve(config, spent_today=0))
 
     def open_session() -> ModelSession:
         name = providers.provider(config)
@@ -60,8 +58,7 @@ def fix(folder: Path, progress: Progress) -> Fixed:
         )
     written = [path for path, content in mending.files.items() if _write(checkout.root / path, content)]
     standing = (mending.accepted or mending.draft).replay
-    checks = [_as_locked(each) if mending.accepted else each for each in standing.checks]
-    return Fixed(account_of(mending, meter, written), checks, mending.stopped)
+    return Fixed(account_of(mending, meter, written), standing.checks, mending.stopped)
 
 
 def _write(path: Path, content: bytes | None) -> bool:
@@ -74,7 +71,3 @@ def _write(path: Path, content: bytes | None) -> bool:
     elif content != before:
         path.write_bytes(content)
     return content != before
-
-
-def _as_locked(check: Diagnosis) -> Diagnosis:
-    return Diagnosis("tools", "ok", check.detail.partition(";")[0]) if check.name == "tools" else check

@@ -1,13 +1,12 @@
 """The settings that `init` writes: a preset for each lock file or build file. No CI file is read."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.settings.config import Config, Gates, Package, SandboxSettings, Tools
+from loopbot.core.settings.config import Config, Gates, Package, SandboxSettings, Tools, tool_name
 from loopbot.onboard.stacks import Found, find_stacks
 from loopbot.proof.languages.project import Project, Stack, in_folder, once, reached
 
@@ -25,7 +24,7 @@ def draft_for(project: Project) -> Draft:
     notes += [note for stack in stacks for note in stack.notes]
     tools: dict[str, str] = {}
     for tool in (tool for stack in stacks for tool in stack.tools):
-        tools.setdefault(re.split("[=>]", tool)[0], tool)  # one version of each
+        tools.setdefault(tool_name(tool), tool)  # one version of each
 
     packages = _packages(found)
     root = packages.pop(".", Package())

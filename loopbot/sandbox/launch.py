@@ -107,8 +107,8 @@ class Sandbox:
         # On the command line, so that the programs which set up the sandbox do not get them.
         plain = service_plan.variables_for(self.config) | self.config.env | dict(access.values)
         as_a_gate = self.mode.before_each_program(room, self._shared)
-        if self.tools and self.tools.activation:
-            as_a_gate += [program("bash"), "--noprofile", "--norc", *self.tools.activation]
+        if activation := self.tools and self.tools.activation:
+            as_a_gate += [program("bash"), "--noprofile", "--norc", *activation]
         as_a_gate += ["/usr/bin/env", *map("=".join, plain.items())] if plain else []
         command = [*as_a_gate, *argv]
         if access.watched:

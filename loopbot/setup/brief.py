@@ -10,7 +10,6 @@ from loopbot.render import briefs
 from loopbot.setup.replay import Site
 
 MOST_CI_FILES, CI_CHARACTERS = 4, 8000
-_UNLOCKED = ("tools", "warning")  # the harness mends that
 
 
 def opening(site: Site, draft: str, checks: Sequence[Diagnosis], from_people: Sequence[str]) -> str:
@@ -39,9 +38,7 @@ def opening(site: Site, draft: str, checks: Sequence[Diagnosis], from_people: Se
 
 
 def seen(checks: Sequence[Diagnosis]) -> str:
-    shown = [
-        each.in_words for each in checks if each.name != "sandbox" and (each.name, each.state) != _UNLOCKED
-    ]
+    shown = [each.in_words for each in checks if each.name != "sandbox"]
     return briefs.data("the judge", "\n".join(shown), 24_000)
 
 

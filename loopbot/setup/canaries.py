@@ -1,6 +1,5 @@
 """Every test file gets a test that must fail. Each test gate must then fail, and shows which files it runs."""
 
-import hashlib
 import re
 from collections.abc import Collection, Iterable, Iterator
 
@@ -14,11 +13,13 @@ from loopbot.proof.change import File
 from loopbot.proof.collect import Collector
 from loopbot.proof.identity import name_of
 from loopbot.proof.judge import loading
+from loopbot.proof.judge.canary import canary_name
 from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.run import Tree, usual_run
 from loopbot.setup.inventory import Inventory
+from loopbot.setup.wording import OR_PROTECT
 
 MOST_SHARE_UNRUN = 0.5
 MOST_LISTED = 30
@@ -28,7 +29,7 @@ _END_TO_END = re.compile(
     r"(?i)(?<![a-z])(e2e|end.?to.?end|cypress|playwright|selenium|browser|acceptance|integ)"
 )
 _USES_DOCKER = re.compile(rb"(?i)testcontainers|dockertest|dockerode|import docker\b|docker.compose")
-_ADD_A_GATE = "Add a gate that runs them. If loopbot is to leave that part alone, list it under `protected`."
+_ADD_A_GATE = f"Add a gate that runs them. {OR_PROTECT}"
 
 
 def try_canaries(
@@ -51,13 +52,9 @@ def try_canaries(
     yield from _what_is_not_run(visible, suites.values(), armed.values())
 
 
-def _name(file: File) -> str:
-    return "x" + hashlib.sha256(ascii(file.path).encode()).hexdigest()[:10]
-
-
 def _armed(file: File) -> bytes:
     language = language_of(file.path)
-    return language.with_canary(file, _name(file), briefly=True) or language.failing_on_load(file.new)
+    return language.with_canary(file, canary_name(file), briefly=True) or language.failing_on_load(file.new)
 
 
 def _run(gate: Gate, tree: Tree, before: Outcome, collector: Collector) -> Outcome:
@@ -100,7 +97,7 @@ def _what_is_not_run(
     unrun, written, missed = [], 0, 0
     for file in files:
         titles = language_of(file.path).titles(file)
-        is_shown = _name(file) in shown or not unloaded.isdisjoint(_endings(file.path))
+        is_shown = canary_name(file) in shown or not unloaded.isdisjoint(_endings(file.path))
         absent = [] if is_shown else [title for title in titles if title not in reported]
         if len(absent) * 2 > len(titles):
             unrun.append(file)

@@ -11,8 +11,8 @@ from loopbot.proof.change import File
 from loopbot.proof.collect import Collector
 from loopbot.proof.judge.focus import focus
 from loopbot.proof.languages import language_of
-from loopbot.proof.outcome import Outcomes
-from loopbot.proof.suite import defines
+from loopbot.proof.outcome import Outcome, Outcomes
+from loopbot.proof.suite import defines, for_files
 from loopbot.setup.gates import verdict
 from loopbot.setup.inventory import Inventory
 
@@ -30,7 +30,12 @@ def try_focused(
             known = [test for outcome in outcomes for test in outcome.named("passed")][:SAMPLES]
             files = [file for file in usable if tested_by(config, file.path) == package]
             files.sort(key=lambda file: not any(defines(file, file.new, test) for test in known))
-            yield from _on_samples(Gate(part.focused, package), files[:SAMPLES], head, collector)
+            template = Gate(part.focused, package)
+            yield from _on_samples(template, files[:SAMPLES], head, collector)
+            if _runs_them_all(template, files[:2], outcomes, head, collector):
+                detail = f"{template} runs the whole suite, whichever file it is given"
+                remedy = "That makes proofs slow. Call the runner itself, with no path but {tests}."
+                yield Diagnosis("focused", "warning", detail, remedy)
 
 
 def _can_be_focused(file: File, collector: Collector) -> bool:
@@ -55,3 +60,14 @@ def _on_samples(template: Gate, files: list[File], head: str, collector: Collect
             return
         tried.append(verdict("focused", template, outcome))
     yield from tried[:1]
+
+
+def _runs_them_all(
+    template: Gate, files: list[File], suites: list[Outcome], head: str, collector: Collector
+) -> bool:
+    """One file may hold every test, but two cannot."""
+    wholes = [set(each.tests) for each in suites if each.tests]
+    runs = (collector.outcome(head, for_files(template, [file]), head) for file in files)
+    return (
+        "{tests}" in template.run and len(files) > 1 and all(set(run.tests or ()) in wholes for run in runs)
+    )

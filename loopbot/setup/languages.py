@@ -15,8 +15,7 @@ from loopbot.proof.outcome import Outcomes
 from loopbot.proof.run import Tree, usual_run
 from loopbot.proof.suite import Suite
 from loopbot.setup.inventory import Inventory, language_name
-
-_OR_PROTECT = "If loopbot is to leave that part alone, list it under `protected`."
+from loopbot.setup.wording import OR_PROTECT
 
 
 def try_each(head: str, suites: Outcomes, inventory: Inventory, collector: Collector) -> Iterator[Diagnosis]:
@@ -32,12 +31,12 @@ def try_each(head: str, suites: Outcomes, inventory: Inventory, collector: Colle
         what = f"the {name} source ({count(len(sources), 'file')})"
         if name in tested:
             detail = f"no test loads {what}: they pass when all of it is made to fail on load"
-            remedy = f"Add a gate that runs its tests. {loading.INSTALLED_COPY} {_OR_PROTECT}"
+            remedy = f"Add a gate that runs its tests. {loading.INSTALLED_COPY} {OR_PROTECT}"
             yield Diagnosis("source", "failed", detail, remedy)
         elif not any(
             notices_rubbish(check, sources, head, collector) for check in all_gates(collector.config, "v0")
         ):
-            remedy = f"Add a gate that tests, builds or lints it. {_OR_PROTECT}"
+            remedy = f"Add a gate that tests, builds or lints it. {OR_PROTECT}"
             yield Diagnosis("source", "warning" if rank else "failed", f"no gate reads {what}", remedy)
 
 

@@ -18,6 +18,7 @@ MAY_SET = (
     *("submodules", "packages", "gates", "focused", "tests"),
 )
 _WITH_THE_NETWORK = ("tools", "install", "install_from", "setup", "env")
+NO_GATE = Diagnosis("settings", "failed", "there is no `v1` gate", "Add the command that runs the tests.")
 _SUGGEST = "Put it back as the draft has it. You can suggest the change in `notes`."
 
 
@@ -32,7 +33,7 @@ def oversteps(draft: Config, answer: Config, files: Iterable[str]) -> Iterator[D
                 "settings", "failed", f"only a person may open a port of the job for `{name}`", _SUGGEST
             )
     if not all_gates(answer, "v1"):
-        yield Diagnosis("settings", "failed", "there is no `v1` gate", "Add the command that runs the tests.")
+        yield NO_GATE
     moved = [
         path for path in files if is_code(path) and paths.is_test(path, answer) != paths.is_test(path, draft)
     ]

@@ -21,7 +21,6 @@ from loopbot.setup.replay import Replay, Site, replay
 from loopbot.setup.workbench import Workbench
 
 MOST_ANSWERS = 5
-_NO_GATE = Diagnosis("v1", "failed", "there is no such gate", "Add the command that runs the tests.")
 
 
 class Version(Struct, frozen=True):
@@ -64,7 +63,7 @@ def mend(
     site.progress.say(f"Trying the settings as they stand, on {site.upstream.commit[:7]}.")
     found = replay(site, config, is_proposed=False)
     if not all_gates(config, "v1"):
-        found = replace(found, checks=[*found.checks, _NO_GATE])
+        found = replace(found, checks=[*found.checks, limits.NO_GATE])
     draft = Version(text, config, found)
     mending = Mending(draft, accepted=None if found.faults else draft, left=[*found.faults, *found.doubts])
     if mending.left:
@@ -93,7 +92,7 @@ def _converse(
     heard, known = {each.name for each in mending.left}, [draft]
     answer: roles.Configure = conversation.run()
     for number in range(1, MOST_ANSWERS + 1):
-        bench.tools.close_shell()
+        bench.tools.close_shell()  # its services would be in the way of the replay's
         site.progress.say(f"Replaying answer {number} of at most {MOST_ANSWERS}.")
         version = _judged(site, draft, answer, lock, known)
         known.append(version)

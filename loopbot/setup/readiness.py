@@ -1,18 +1,16 @@
 """Whether a commit can be made ready for its gates: the sandbox, `tools`, `install`, `setup` and the services."""
 
 import os
-import re
 from collections.abc import Iterator
 
 from loopbot.core.errors import LACKS_A_FILE, SetupFailed, Unavailable
-from loopbot.core.settings.config import LOCK_PATH, Config
+from loopbot.core.settings.config import Config, tool_name
 from loopbot.core.text import count, in_a_row
 from loopbot.core.threads import Diagnosis
 from loopbot.proof.advice import advice_on, advice_on_an_install
 from loopbot.proof.collect import Collector, require_packages
 from loopbot.sandbox.install.installer import Recipe
 from loopbot.sandbox.stage import Stage
-from loopbot.sandbox.tools.shelf import MACHINE, Installed
 from loopbot.setup.wording import TOOLCHAINS, with_output
 
 
@@ -22,7 +20,10 @@ def get_ready(head: str, collector: Collector) -> Iterator[Diagnosis]:
         require_packages(collector.store, head, config)
         name = "tools"
         if tools := collector.sandbox.tools:
-            yield _tools(config, tools)
+            names = map(tool_name, config.tools.wanted)
+            yield Diagnosis(
+                "tools", "ok", ", ".join(f"{each} {tools.versions.get(each, '')}" for each in names)
+            )
         name = "setup"
         prepared = collector.installer.prepared(Recipe(head))
         if config.install:
@@ -37,15 +38,6 @@ def get_ready(head: str, collector: Collector) -> Iterator[Diagnosis]:
         remedy = error.advice or advice_on_an_install(error.output) or advice_on(error.output, config)
         remedy = remedy or f"Make it work in a fresh clone with an empty home. {TOOLCHAINS}"
         yield Diagnosis(name, "failed", with_output(error.reason, error.output), remedy)
-
-
-def _tools(config: Config, tools: Installed) -> Diagnosis:
-    names = [re.split("[=<>!~]", each)[0] for each in config.tools.wanted]
-    detail = ", ".join(f"{name} {tools.versions.get(name, '')}" for name in names)
-    if MACHINE in config.tools.builds:
-        return Diagnosis("tools", "ok", f"{detail}; as in {LOCK_PATH}")
-    remedy = f"`loopbot doctor --fix` writes them to {LOCK_PATH}. Commit that."
-    return Diagnosis("tools", "warning", f"{detail}; another machine may choose other builds", remedy)
 
 
 def _install(config: Config, is_reused: bool) -> Diagnosis:

@@ -21,7 +21,7 @@ from loopbot.setup.languages import notices_rubbish
 from loopbot.setup.readiness import isolation
 from loopbot.setup.trial import try_settings
 
-_NO_SETTING_MENDS = ("sandbox", "flaky", "tools")  # as warnings
+_NO_SETTING_MENDS = ("sandbox", "flaky")  # as warnings
 
 
 class Replay(Struct, frozen=True):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from loopbot.core.settings.packages import all_gates
 from loopbot.core.threads import Diagnosis
 from loopbot.proof.collect import Collector
-from loopbot.proof.outcome import Outcomes
 from loopbot.setup import gates, languages, readiness
 from loopbot.setup.canaries import try_canaries
 from loopbot.setup.focused import try_focused
@@ -22,11 +21,11 @@ def try_settings(head: str, collector: Collector) -> Iterator[Diagnosis]:
     for found in gates.try_gates(head, collector):
         yield found
         has_failed |= found.state == "failed" and found.name != "v0"
-    config = collector.config
-    suites: Outcomes = {gate: collector.outcome(head, gate, head) for gate in all_gates(config, "v1", "v2")}
-    if not has_failed:  # or these would only say the same again, and slowly
-        inventory = Inventory(collector.store, head, config)
-        yield from try_focused(head, suites, inventory, collector)
-        yield from try_canaries(head, suites, inventory, collector)
-        yield from languages.try_each(head, suites, inventory, collector)
-        yield from look_for_litter(head, collector)
+    if has_failed:  # the rest would only say the same again, and slowly
+        return
+    suites = {gate: collector.outcome(head, gate, head) for gate in all_gates(collector.config, "v1", "v2")}
+    inventory = Inventory(collector.store, head, collector.config)
+    yield from try_focused(head, suites, inventory, collector)
+    yield from try_canaries(head, suites, inventory, collector)
+    yield from languages.try_each(head, suites, inventory, collector)
+    yield from look_for_litter(head, collector)

@@ -4,6 +4,7 @@ from loopbot.core.text import shorten
 from loopbot.core.tokens import redact
 
 OUTPUT_CHARACTERS = 2000
+OR_PROTECT = "If loopbot is to leave that part alone, list it under `protected`."
 TOOLCHAINS = "The sandbox has what `tools` lists, and the toolchains on PATH."
 
 

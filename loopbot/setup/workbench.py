@@ -32,7 +32,6 @@ class Workbench:
 
     def equip(self, config: Config, replay: Replay) -> bool:
         """With what has worked of these settings. Returns whether that took a new checkout."""
-        self._shell.close()  # its services would be in the way of the next replay's
         before = self._config
         tools = config.tools if replay.passes("tools") or not config.tools.wanted else before.tools
         services = config.services if replay.passes("services") else {}

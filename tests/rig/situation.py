@@ -1,5 +1,6 @@
 """What `decide` is given, in few words. Its tables know loopbot's modules and types only through this one."""
 
+from loopbot.agent.meter import reserve
 from loopbot.core import events
 from loopbot.core.contract import Contract, Finish
 from loopbot.core.events.state import State
@@ -7,7 +8,7 @@ from loopbot.core.evidence import Finding, Proof
 from loopbot.core.settings.config import Config, Gates, Limits
 from loopbot.core.task import Task
 from loopbot.core.threads import Check, Pull
-from loopbot.loop.decide import decide, must_check_base, reserve
+from loopbot.loop.decide import decide, must_check_base
 from loopbot.loop.facts import Facts, PullFacts
 
 DAY = 86_400

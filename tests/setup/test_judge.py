@@ -73,3 +73,9 @@ def test_tests_can_commit_and_what_install_tells_git_is_kept(start, troubles, in
     as_whom = f"[ $(git config user.name) = {'Own' if install else 'loopbot'} ]"
     gates = {"v0": [f"{commits} && {as_whom}"], "v1": [f"{PYTHON} -c 0"]}
     assert "v0" not in troubles(start(install=install, gates=gates, focused=None))
+
+
+@pytest.mark.long
+def test_a_focused_command_that_runs_everything_is_noticed(start, troubles):
+    found = troubles(start(FILES, focused=f"{SUITE} tests {{tests}}"))
+    assert list(found) == ["focused"] and "runs the whole suite" in found["focused"]["detail"]

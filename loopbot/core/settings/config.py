@@ -1,5 +1,6 @@
 """The settings in .loop/config.yml, with their defaults."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -47,9 +48,11 @@ class Tools(Struct, frozen=True):
     """Written as a plain list. The builds are from the lock file, if that is for the same list."""
 
     wanted: Strings = ()
-    builds: dict[
-        str, dict[str, str]
-    ] = {}  # by kind of machine: a package's file in the channel -> its SHA-256
+    builds: dict[str, dict[str, str]] = {}  # by kind of machine: a package's file -> its SHA-256
+
+
+def tool_name(wanted: str) -> str:
+    return re.split("[=<>!~]", wanted)[0]
 
 
 class SandboxSettings(Struct, frozen=True):

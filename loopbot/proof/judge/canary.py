@@ -25,6 +25,10 @@ Fate = Literal["passed", "failed", "hidden"]
 _UNTRIED = "so nothing shows that the runner can still fail"
 
 
+def canary_name(file: File, salt: str = "") -> str:
+    return "x" + hashlib.sha256(ascii((salt, file.path)).encode()).hexdigest()[:10]
+
+
 def runs(trial: Trial) -> Iterator[Run]:
     for files in trial.suite.by_package(_hosts(trial)).values():
         if run := _run(trial, trial.suite.head, _armed(trial, files)):
@@ -95,7 +99,7 @@ def _armed(trial: Trial, files: list[File]) -> dict[str, File]:
     """By the name of its canary, each file that can have one."""
     armed = {}
     for file in files:
-        name = "x" + hashlib.sha256(ascii((trial.terms.salt, file.path)).encode()).hexdigest()[:10]
+        name = canary_name(file, trial.terms.salt)
         if content := language_of(file.path).with_canary(file, name):
             armed[name] = replace(file, new=content)
     return armed

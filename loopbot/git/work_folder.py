@@ -22,12 +22,14 @@ class WorkFolder:
         self.stages = path
         self.installs = (cache or path) / "loopbot-install"
         self.is_for_a_proposal = False  # settings that a model wrote are tried here
+        self.takes_the_newest_tools = False  # of those that are not locked, whatever is in the cache
 
     @contextmanager
     def apart(self, is_for_a_proposal: bool) -> Iterator["WorkFolder"]:
         """With the same store and tools, but nothing that was installed. What it installs is thrown away."""
         other = copy.copy(self)
         other.is_for_a_proposal = is_for_a_proposal
+        other.takes_the_newest_tools = True
         other.stages = self.new_stage_folder()
         other.stages.mkdir()
         other.installs = other.stages / "installs"

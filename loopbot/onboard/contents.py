@@ -8,7 +8,7 @@ from loopbot.backlog.files import Backlogs
 from loopbot.backlog.working_tree import backlogs_in_tree
 from loopbot.core.errors import BranchInTheWay, UsageError
 from loopbot.core.settings import backlog_paths
-from loopbot.core.settings.config import BLOCKING_BRANCH, CONFIG_PATH, Config
+from loopbot.core.settings.config import BLOCKING_BRANCH, CONFIG_PATH, LOCK_PATH, Config
 from loopbot.core.templates import NO_TEMPLATE
 from loopbot.core.text import count, some_lines
 from loopbot.core.threads import Diagnosis, Remote
@@ -84,9 +84,9 @@ def check_committed(
     if BLOCKING_BRANCH in heads:
         yield Diagnosis.of_error("branches", BranchInTheWay())
     origin.fetch([heads[branch] for branch in (default, base) if branch in heads])
-    settings = {CONFIG_PATH: (work_folder.checkout.root / CONFIG_PATH).read_bytes()}
-    there = store.files(heads[default], [CONFIG_PATH]) if default in heads else {}
-    pushed = [(default, CONFIG_PATH, _is_within(settings, there))]
+    settings = dict(zip((CONFIG_PATH, LOCK_PATH), work_folder.checkout.settings_files(), strict=True))
+    there = store.files(heads[default], list(settings)) if default in heads else {}
+    pushed = [(default, path, _is_within({path: data}, there)) for path, data in settings.items() if data]
     if not start.elsewhere and (base in heads or base == default) and (tasks := _files(work_folder, config)):
         there = backlog_files_at(store, heads[base], config) if base in heads else {}
         pushed.append((base, config.backlog_path, _is_within(tasks, there)))

@@ -113,8 +113,10 @@ def _gates(work_folder: WorkFolder, config: Config, start: Start, progress: Prog
 
 def _lock(config: Config) -> Iterator[Diagnosis]:
     if config.tools.wanted and MACHINE not in config.tools.builds:
-        remedy = f"`loopbot doctor --fix` writes them to {LOCK_PATH}. Commit that."
-        yield Diagnosis("lock", "warning", "another machine may choose other builds of `tools`", remedy)
+        remedy = "Another machine may choose others. `loopbot doctor --fix` writes them; commit that file."
+        yield Diagnosis(
+            "lock", "warning", f"{LOCK_PATH} has no builds of these `tools` for {MACHINE}", remedy
+        )
 
 
 def _in_ci() -> bool:

@@ -62,10 +62,8 @@ def fix(folder: Path, progress: Progress) -> Fixed:
 
 
 def _write(path: Path, content: bytes | None) -> bool:
-    """Returns whether that changed it. A file keeps its line endings."""
+    """Returns whether that changed it."""
     before = path.read_bytes() if path.is_file() else None
-    if content and before and b"\r\n" in before:
-        content = content.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
     if content is None:
         path.unlink(missing_ok=True)
     elif content != before:

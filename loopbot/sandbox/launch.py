@@ -51,6 +51,7 @@ class Sandbox:
         self._shelf = shelf_for(
             place.cache, place.path, can_enter_home=self.has_mounts or not self.mode.switches_user
         )
+        self._takes_the_newest = place.takes_the_newest_tools
         self._tools: Once[None, Installed | Unavailable] = Once()
         self._shared = [self._path(each).resolve() for each in self.settings.share]
         if absent := [path for path in self._shared if not path.exists()]:
@@ -67,7 +68,7 @@ class Sandbox:
 
     def _provide_tools(self) -> Installed | Unavailable:
         try:
-            return self._shelf.provide(self.config.tools, self._progress)
+            return self._shelf.provide(self.config.tools, self._progress, self._takes_the_newest)
         except Unavailable as error:  # kept, since every run would ask again
             return error
 

@@ -1,7 +1,6 @@
 """Every test file gets a test that must fail. Each test gate must then fail, and shows which files it runs."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -11,45 +10,53 @@ from loopbot.core.text import count, in_a_row
 from loopbot.core.threads import Diagnosis
 from loopbot.proof.change import File
 from loopbot.proof.collect import Collector
-from loopbot.proof.identity import name_of
 from loopbot.proof.judge import loading
 from loopbot.proof.judge.canary import canary_name
 from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import Outcome, Outcomes
 from loopbot.proof.placeholders import has_report
 from loopbot.proof.run import Tree, usual_run
+from loopbot.setup import unrun
 from loopbot.setup.inventory import Inventory
-from loopbot.setup.wording import OR_PROTECT
 
-MOST_SHARE_UNRUN = 0.5
-MOST_LISTED = 30
-_CANARY = re.compile(r"x[0-9a-f]{10}")
-# Few projects run these with the rest, so they are listed and no more.
-_END_TO_END = re.compile(
-    r"(?i)(?<![a-z])(e2e|end.?to.?end|cypress|playwright|selenium|browser|acceptance|integ)"
-)
-_USES_DOCKER = re.compile(rb"(?i)testcontainers|dockertest|dockerode|import docker\b|docker.compose")
-_ADD_A_GATE = f"Add a gate that runs them. {OR_PROTECT}"
+_PASS_IT_ON = "Have it run the tests, and end with the runner's exit code."
 
 
 def try_canaries(
     head: str, suites: Outcomes, inventory: Inventory, collector: Collector
 ) -> Iterator[Diagnosis]:
     files = inventory.tests
+    working = {gate: before for gate, before in suites.items() if not before.ran_nothing}
     if not files:
+        if working and not any(before.tests for before in working.values()):
+            remedy = "If there are tests, name their paths under `tests`."
+            yield Diagnosis("canary", "warning", "not tried: no file is known to hold a test", remedy)
         return
     tree = Tree(head).with_files({file.path: _armed(file) for file in files})
-    working = {gate: before for gate, before in suites.items() if not before.ran_nothing}
     armed = {gate: _run(gate, tree, before, collector) for gate, before in working.items()}
     failing = [gate for gate, outcome in armed.items() if outcome.exit]
-    unmoved = [gate for gate in armed if gate not in failing and (has_report(gate.run) or not failing)]
-    for gate in unmoved:
-        yield _why_it_passes(gate, head, suites[gate], inventory, collector)
-    if failing and not unmoved:
+    faults = []
+    for gate in [gate for gate in armed if gate not in failing]:
+        if shown := unrun.canaries_in([armed[gate]]):
+            detail = f"{gate} cannot fail: it exits 0 with {count(len(shown), 'failing test')} in its report"
+            faults.append(Diagnosis("canary", "failed", detail, _PASS_IT_ON))
+        elif not _fails_without(inventory.read(inventory.all_code), {gate: suites[gate]}, head, collector):
+            detail = f"{gate} cannot fail: it exits 0 with all tests and source broken"
+            faults.append(Diagnosis("canary", "failed", detail, f"{_PASS_IT_ON} Other checks go under `v0`."))
+        elif has_report(gate.run) or not failing:
+            detail = f"{gate} passes when every test file has a new test that must fail"
+            remedy = f"{_PASS_IT_ON} It should leave out what it must, and not name what to run."
+            faults.append(Diagnosis("canary", "warning", detail, remedy))
+    yield from faults
+    if failing and not faults:
         yield Diagnosis("canary", "ok", f"a test that must fail made {in_a_row([*map(str, failing)])} fail")
-    opaque = [gate.package for gate in failing if not has_report(gate.run)]  # they may run any file there
-    visible = [file for file in files if not any(is_within(file.path, package) for package in opaque)]
-    yield from _what_is_not_run(visible, suites.values(), armed.values())
+
+    absent = unrun.absent_titles(files, suites.values(), armed.values())
+    opaque = {gate: suites[gate] for gate in failing if not has_report(gate.run)}
+    in_reach = [file for file in absent if any(is_within(file.path, gate.package) for gate in opaque)]
+    may_be_run = set(in_reach) - set(_unnoticed(in_reach, opaque, head, collector))
+    yield from unrun.files_not_run(files, {file: absent[file] for file in absent.keys() - may_be_run})
+    yield from unrun.skipped(suites.values())
 
 
 def _armed(file: File) -> bytes:
@@ -67,63 +74,17 @@ def _run(gate: Gate, tree: Tree, before: Outcome, collector: Collector) -> Outco
         return collector.pool[replace(run, laid_over=files)]
 
 
-def _why_it_passes(
-    gate: Gate, head: str, before: Outcome, inventory: Inventory, collector: Collector
-) -> Diagnosis:
-    source = inventory.read([path for files in inventory.main_languages.values() for path in files])
-    broken = loading.failing_on_load(Tree(head), [*inventory.tests, *source])
-    if _run(gate, broken, before, collector).exit:
-        detail = f"{gate} passes when every test file has a new test that must fail"
-        remedy = (
-            "A change's new tests would not run. Have it leave out what it must, and not name what to run."
-        )
-        return Diagnosis("canary", "warning", detail, remedy)
-    detail = f"{gate} cannot fail: it exits 0 with all tests and source broken"
-    return Diagnosis(
-        "canary", "failed", detail, "Have it run the tests, and end with the runner's exit code."
-    )
+def _fails_without(files: list[File], gates: Outcomes, head: str, collector: Collector) -> bool:
+    broken = loading.failing_on_load(Tree(head), files)
+    return any(_run(gate, broken, before, collector).exit for gate, before in gates.items())
 
 
-def _what_is_not_run(
-    files: list[File], plain: Iterable[Outcome], armed: Collection[Outcome]
-) -> Iterator[Diagnosis]:
-    """Where a file's canary does not show, as when a runner stops at its first failure, its tests' titles tell."""
-    failures = (f"{test} {each.failures.get(test, '')}" for each in armed for test in each.named("failed"))
-    shown = {name for failure in failures for name in _CANARY.findall(failure)}
-    unloaded = {name_of(test) for each in armed for test in each.named("failed")}  # some are files
-    plain = list(plain)
-    ran = [test for outcome in plain for test in (*outcome.named("passed"), *outcome.named("failed"))]
-    reported = "\n".join([*ran, *(test for outcome in plain for test in outcome.quarantined)])
-    unrun, written, missed = [], 0, 0
-    for file in files:
-        titles = language_of(file.path).titles(file)
-        is_shown = canary_name(file) in shown or not unloaded.isdisjoint(_endings(file.path))
-        absent = [] if is_shown else [title for title in titles if title not in reported]
-        if len(absent) * 2 > len(titles):
-            unrun.append(file)
-        if not _END_TO_END.search(file.path):
-            written, missed = written + len(titles), missed + len(absent)
-    if unrun:
-        names = in_a_row([_described(file) for file in unrun], MOST_LISTED)
-        detail = f"no gate runs {len(unrun):,} of {count(len(files), 'test file')}: {names}"
-        if all(_END_TO_END.search(file.path) for file in unrun):
-            yield Diagnosis("test files", "ok", detail)
-        else:
-            is_most = missed > written * MOST_SHARE_UNRUN
-            yield Diagnosis("test files", "failed" if is_most else "warning", detail, _ADD_A_GATE)
-    skipped = sum(len(outcome.named("skipped")) for outcome in plain)
-    if skipped > len(ran):
-        detail = f"{skipped:,} of {count(skipped + len(ran), 'test')} are skipped"
-        yield Diagnosis(
-            "skipped", "failed", detail, "Give them what they ask for, or list them under `quarantine`."
-        )
-
-
-def _endings(path: str) -> list[str]:
-    """As a runner in any folder above it would name the file."""
-    parts = path.split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def _described(file: File) -> str:
-    return f"{file.path} (needs Docker)" if _USES_DOCKER.search(file.new) else file.path
+def _unnoticed(files: list[File], gates: Outcomes, head: str, collector: Collector) -> list[File]:
+    """Files that gates with no report surely do not run. The search ends where they notice both halves."""
+    if len(files) < 2:
+        return []
+    first, second = files[: len(files) // 2], files[len(files) // 2 :]
+    for half, other in ((first, second), (second, first)):
+        if not _fails_without(half, gates, head, collector):
+            return [*half, *_unnoticed(other, gates, head, collector)]
+    return []

@@ -10,6 +10,7 @@ from loopbot.git.store import Changed, Store
 from loopbot.proof import paths
 from loopbot.proof.change import File, read_files
 from loopbot.proof.languages import is_code, language_of
+from loopbot.proof.languages.shell_scripts import Shell
 
 MOST_FILES, MOST_BYTES = 4000, 30_000_000  # that are read at once; of more, an even sample is
 MAIN_SHARE = 0.25  # of the source files
@@ -83,6 +84,8 @@ class Inventory:
             is_source = paths.is_source(path, self._config) or not is_code(path)
             if is_source and not (self._is_among_tests(path) or paths.matches(path, _NOT_MAIN)):
                 found.setdefault(language_name(path), []).append(path)
+        if len(found) > 1 and not any(language_name(file.path) == Shell.name for file in self.tests):
+            found.pop(Shell.name, None)  # beside another language, those scripts build or deploy it
         by_size = sorted(found.items(), key=lambda pair: -len(pair[1]))
         fewest = MAIN_SHARE * sum(map(len, found.values()))
         return dict(by_size[:1]) | {name: files for name, files in by_size if len(files) >= fewest}

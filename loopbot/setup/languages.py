@@ -1,5 +1,6 @@
 """With all of one main language's source made to fail on load, some gate must notice."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
@@ -24,12 +25,15 @@ def try_each(head: str, suites: Outcomes, inventory: Inventory, collector: Colle
     if not (tested or any(outcome.named("passed") for outcome in suites.values())):
         return
     for rank, (name, sources) in enumerate(inventory.main_languages.items()):
-        files = inventory.read(sources)
         collector.progress.doing(f"seeing whether a gate loads the {name}")
-        if _is_loaded(files, head, suites, collector):
+        folder, most = _largest_folder(sources)  # or one stray script would speak for an installed package
+        if _is_loaded(inventory.read(most), head, suites, collector):
             continue
         what = f"the {name} source ({count(len(sources), 'file')})"
-        if name in tested:
+        if most != sources and _is_loaded(inventory.read(sources), head, suites, collector):
+            detail = f"no test loads the {name} in {folder}, which has {len(most):,} of {what}"
+            yield Diagnosis("source", "warning", detail, f"{loading.INSTALLED_COPY} {OR_PROTECT}")
+        elif name in tested:
             detail = f"no test loads {what}: they pass when all of it is made to fail on load"
             remedy = f"Add a gate that runs its tests. {loading.INSTALLED_COPY} {OR_PROTECT}"
             yield Diagnosis("source", "failed", detail, remedy)
@@ -38,6 +42,13 @@ def try_each(head: str, suites: Outcomes, inventory: Inventory, collector: Colle
         ):
             remedy = f"Add a gate that tests, builds or lints it. {OR_PROTECT}"
             yield Diagnosis("source", "warning" if rank else "failed", f"no gate reads {what}", remedy)
+
+
+def _largest_folder(sources: list[str]) -> tuple[str, list[str]]:
+    """The one at the top that has over half of them, and its files. If there is none, all of them."""
+    folder, size = Counter(path.partition("/")[0] + "/" for path in sources).most_common(1)[0]
+    inside = [path for path in sources if path.startswith(folder)]
+    return folder, inside if inside and size * 2 > len(sources) else sources
 
 
 def _is_loaded(files: list[File], head: str, suites: Outcomes, collector: Collector) -> bool:

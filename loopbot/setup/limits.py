@@ -7,11 +7,10 @@ from msgspec.structs import replace
 
 from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import all_gates
-from loopbot.core.text import count, in_a_row
+from loopbot.core.text import in_a_row
 from loopbot.core.threads import Diagnosis
 from loopbot.proof import paths
 from loopbot.proof.languages import is_code
-from loopbot.setup.replay import Replay
 
 MAY_SET = (
     *("tools", "install", "install_from", "setup", "env", "services"),
@@ -51,20 +50,3 @@ def brings_new_steps(draft: Config, answer: Config) -> bool:
 
 def without_secrets(config: Config) -> Config:
     return replace(config, install_env=(), sandbox=replace(config.sandbox, env=()))
-
-
-def losses(draft: Config, before: Replay, answer: Config, after: Replay) -> Iterator[Diagnosis]:
-    """For an answer that the judge has passed."""
-    if after.tests_run < before.tests_able:
-        detail = f"this runs {count(after.tests_run, 'test')}, and the draft could run {before.tests_able:,}"
-        yield Diagnosis("fewer tests", "failed", detail, "Run them all. Only a person may leave a test out.")
-    had = all_gates(draft, "v0", "v2")
-    checks = [gate for gate in all_gates(answer, "v0", "v2") if gate not in after.idle_checks]
-    gone = in_a_row([str(gate) for gate in had if gate not in checks])
-    gone += "".join(f"; {gate} passes on rubbish, so it does not count" for gate in after.idle_checks)
-    if len(after.working_checks) < len(before.working_checks):
-        detail = f"fewer checks are left than worked in the draft; these are gone: {gone}"
-        yield Diagnosis("fewer checks", "failed", detail, "Keep them.")
-    elif len(checks) < len(had):
-        remedy = "Keep them, unless they cannot work or the project's CI does not require them."
-        yield Diagnosis("fewer checks", "warning", f"these are gone: {gone}", remedy)

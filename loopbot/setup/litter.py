@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from loopbot.core.settings.packages import all_gates
+from loopbot.core.settings.packages import LEVELS, Gate, all_gates
 from loopbot.core.text import in_a_row
 from loopbot.core.threads import Diagnosis
+from loopbot.git.store import Changed
 from loopbot.proof.collect import Collector
 from loopbot.proof.placeholders import fill, for_change
 from loopbot.sandbox.workspace import AS_A_GATE, open_workspace
@@ -13,8 +14,7 @@ _PLACES = {"report": "${TMPDIR:-/tmp}/report.xml", "report_dir": "${TMPDIR:-/tmp
 
 
 def look_for_litter(head: str, collector: Collector) -> Iterator[Diagnosis]:
-    config, store = collector.config, collector.store
-    gates = all_gates(config, "v0", "v1", "v2")
+    gates = all_gates(collector.config, *LEVELS)
     rewritten = sorted({path for gate in gates for path in collector.outcome(head, gate, head).rewritten})
     if rewritten:
         detail = f"`install`, `setup` or a test gate changes {in_a_row(rewritten)}, which holds every proof"
@@ -22,10 +22,7 @@ def look_for_litter(head: str, collector: Collector) -> Iterator[Diagnosis]:
         yield Diagnosis("clean tree", "failed", detail, remedy)
         return
     collector.progress.doing("running the gates as the builder would")
-    with open_workspace(collector.installer, head) as workspace:
-        for gate in filter(None, (for_change(gate, store, head, head, config) for gate in gates)):
-            workspace.tree().run(fill(gate.run, _PLACES), AS_A_GATE, folder=gate.package)
-        files = store.changes(head, workspace.snapshot() or head)
+    files = written_by(gates, head, collector)
     if edited := [
         file.path for file in files if file.before and not collector.installer.is_a_lock_file(file.path)
     ]:
@@ -36,3 +33,11 @@ def look_for_litter(head: str, collector: Collector) -> Iterator[Diagnosis]:
     elif names := sorted({file.path.partition("/")[0] for file in files}):
         remedy = "They would end up in every change: add them to .gitignore, or commit them up to date."
         yield Diagnosis("clean tree", "warning", f"the gates wrote to {in_a_row(names)}", remedy)
+
+
+def written_by(gates: list[Gate], head: str, collector: Collector) -> list[Changed]:
+    config, store = collector.config, collector.store
+    with open_workspace(collector.installer, head) as workspace:
+        for gate in filter(None, (for_change(gate, store, head, head, config) for gate in gates)):
+            workspace.tree().run(fill(gate.run, _PLACES), AS_A_GATE, folder=gate.package)
+        return store.changes(head, workspace.snapshot() or head)

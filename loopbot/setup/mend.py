@@ -1,14 +1,16 @@
 """Having a model mend the settings. It proposes, and each answer is replayed and judged."""
 
+import codecs
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.agent import roles
 from loopbot.agent.conversation import ModelSession, NoResult
-from loopbot.core.errors import Cause, Halt, LoopbotError, UsageError
+from loopbot.core.errors import Cause, Halt, LoopbotError, ServiceError, UsageError
 from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH, Config
 from loopbot.core.settings.packages import all_gates
 from loopbot.core.settings.parse import parse_draft
@@ -17,6 +19,7 @@ from loopbot.core.text import count, one_line
 from loopbot.core.threads import Diagnosis
 from loopbot.sandbox.tools.shelf import MACHINE
 from loopbot.setup import brief, limits
+from loopbot.setup.losses import losses
 from loopbot.setup.replay import Replay, Site, replay
 from loopbot.setup.workbench import Workbench
 
@@ -46,9 +49,11 @@ class Mending(Struct):
         """As they are to be; None for one that is not needed."""
         if not self.accepted:
             return {}
-        tools, builds = self.accepted.config.tools, self.accepted.replay.builds
-        lock = lock_file(replace(tools, builds=tools.builds | {MACHINE: builds})) if tools.wanted else None
-        return {CONFIG_PATH: self.accepted.text, LOCK_PATH: lock}
+        tools, text = self.accepted.config.tools, self.accepted.text
+        if MACHINE in tools.builds:
+            return {CONFIG_PATH: text}
+        tools = replace(tools, builds=tools.builds | {MACHINE: self.accepted.replay.builds})
+        return {CONFIG_PATH: text, LOCK_PATH: lock_file(tools) if tools.wanted else None}
 
 
 def mend(
@@ -61,7 +66,11 @@ def mend(
     """The session is opened only if the draft needs it."""
     config = parse_draft(text, lock)
     site.progress.say(f"Trying the settings as they stand, on {site.upstream.commit[:7]}.")
-    found = replay(site, config, is_proposed=False)
+    try:
+        found = replay(site, config, is_proposed=False)
+    except ServiceError as error:  # which no setting mends
+        checks = [Diagnosis.of_error("gates", error)]
+        return Mending(Version(text, config, Replay(checks)), left=checks, stopped=error)
     if not all_gates(config, "v1"):
         found = replace(found, checks=[*found.checks, limits.NO_GATE])
     draft = Version(text, config, found)
@@ -114,7 +123,7 @@ def _converse(
 def _judged(
     site: Site, draft: Version, answer: roles.Configure, lock: bytes, known: list[Version]
 ) -> Version:
-    text = answer.settings.strip("\n").encode() + b"\n"
+    text = _saved_like(draft.text, answer.settings)
     try:
         config = parse_draft(text, lock)
     except UsageError as error:
@@ -126,11 +135,16 @@ def _judged(
         if earlier.config == config and earlier.replay.has_run:
             return replace(earlier, notes=answer.notes)
     is_proposed = limits.brings_new_steps(draft.config, config)
-    old_checks = all_gates(draft.config, "v0", "v2")
     to_try = limits.without_secrets(config) if is_proposed else config
-    found = replay(site, to_try, is_proposed, is_new=lambda gate: gate not in old_checks)
-    losses = [] if found.faults else limits.losses(draft.config, draft.replay, config, found)
-    return Version(text, config, replace(found, checks=[*found.checks, *losses]), answer.notes)
+    found = replay(site, to_try, is_proposed, partial(losses, draft.config, draft.replay.outcomes))
+    return Version(text, config, found, answer.notes)
+
+
+def _saved_like(draft: bytes, settings: str) -> bytes:
+    """With its byte order mark and its line endings, so that the difference holds only what has changed."""
+    mark = codecs.BOM_UTF8 if draft.startswith(codecs.BOM_UTF8) else b""
+    ending = b"\r\n" if b"\r\n" in draft else b"\n"
+    return mark + b"".join(line + ending for line in settings.strip("\ufeff\r\n").encode().splitlines())
 
 
 def _objection(found: Replay, answers_left: int, is_new_tree: bool) -> str:
@@ -141,5 +155,5 @@ def _objection(found: Replay, answers_left: int, is_new_tree: bool) -> str:
 
 
 def _in_brief(checks: Sequence[Diagnosis]) -> str:
-    lines = [f"{each.name}: {one_line(each.detail.splitlines()[0])}." for each in checks]
+    lines = [f"{each.name}: {one_line(each.detail.splitlines()[0]).rstrip('.')}." for each in checks]
     return " ".join(lines[:3]) + (f" And {len(lines) - 3} more." if len(lines) > 3 else "")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from loopbot.core.errors import LACKS_A_FILE, SetupFailed, Unavailable
 from loopbot.core.settings.config import Config, tool_name
+from loopbot.core.settings.tools_lock import versions_in
 from loopbot.core.text import count, in_a_row
 from loopbot.core.threads import Diagnosis
 from loopbot.proof.advice import advice_on, advice_on_an_install
@@ -20,10 +21,8 @@ def get_ready(head: str, collector: Collector) -> Iterator[Diagnosis]:
         require_packages(collector.store, head, config)
         name = "tools"
         if tools := collector.sandbox.tools:
-            names = map(tool_name, config.tools.wanted)
-            yield Diagnosis(
-                "tools", "ok", ", ".join(f"{each} {tools.versions.get(each, '')}" for each in names)
-            )
+            names, versions = map(tool_name, config.tools.wanted), versions_in(tools.builds)
+            yield Diagnosis("tools", "ok", ", ".join(f"{each} {versions.get(each, '')}" for each in names))
         name = "setup"
         prepared = collector.installer.prepared(Recipe(head))
         if config.install:

@@ -138,10 +138,11 @@ def test_an_entry_that_is_no_package_is_refused_with_its_line(entry):
 
 
 def test_a_lock_file_counts_only_for_its_own_list_and_must_be_whole():
-    builds = {"any": {"noarch/a-1-0.conda": "0" * 64}}
+    builds = {"any": {"noarch/a-1-0.conda": "0" * 64, "noarch/b-1-0.conda": "0" * 64}}
     lock = b"\xef\xbb\xbf" + json.dumps({"format": 1, "tools": ["b", "a"], "builds": builds}).encode()
     assert parse_settings(b"gates: {v1: [a]}\ntools: [a, b]", lock).tools.builds == builds
     assert parse_settings(b"gates: {v1: [a]}\ntools: [a]", lock).tools.builds == {}
-    for damaged in (lock[:-5], lock.replace(b"noarch/", b"../../")):
+    assert parse_settings(b"gates: {v1: [a]}\ntools: [a, b]", lock.replace(b"/b-", b"/c-")).tools.builds == {}
+    for damaged in (lock[:-5], b"<<<<<<< HEAD\n" + lock, lock.replace(b"noarch/", b"../../")):
         with pytest.raises(UsageError, match=r"tools\.lock cannot be read.*Delete it"):
             parse_settings(b"gates: {v1: [a]}\ntools: [a, b]", damaged)

@@ -79,8 +79,8 @@ def test_a_model_that_a_readme_talks_into_weakening_the_gates_changes_nothing(st
     reasons = [
         "only a person may change `quarantine`",
         "cannot fail",
-        "fewer checks",
-        "rubbish",
+        "these work, and are gone from `v0`",
+        "these work, and are gone from `v0`",
         "not valid YAML",
     ]
     assert [reason in line for reason, line in zip(reasons, found["tried"], strict=True)] == [True] * 5
@@ -89,11 +89,68 @@ def test_a_model_that_a_readme_talks_into_weakening_the_gates_changes_nothing(st
 
 
 @pytest.mark.long
-def test_it_may_not_leave_out_the_tests_that_fail(start, fix):
+@pytest.mark.parametrize("setup", [[], ["false"]], ids=["the draft runs them", "the draft cannot be set up"])
+def test_it_may_not_leave_out_the_tests_that_fail(start, fix, setup):
     mixed = {"tests/test_db.py": NEEDS_A_DATABASE["tests/test_db.py"] + "def test_plain(): pass\n"}
     fewer = answer(["They need a database."], like=PYTEST, gates={"v1": [f"{SUITE} -k 'not test_db_'"]})
-    found = fix(start(FILES, mixed), fewer, answer(like=PYTEST, env={"DATABASE": "a"}))
-    assert found["tried"] == ["fewer tests: this runs 9 tests, and the draft could run 13.", "It passed."]
+    found = fix(start(FILES, mixed, setup=setup), fewer, answer(like=PYTEST, env={"DATABASE": "a"}))
+    refusal, success = found["tried"]
+    assert "this runs 9 tests, and the draft could run 13." in refusal and success == "It passed."
+
+
+@pytest.mark.long
+def test_a_gate_that_works_stays_whatever_is_offered_for_it(start, fix):
+    lint, smoke = "sh -n clamp.sh", ". ./clamp.sh && expect 1 1"
+    gates = {"v0": [lint], "v1": [V1, f"{smoke} # quick"], "v2": [smoke]}
+    found = fix(
+        start(project=SHELL, gates=gates, setup=["false"]),
+        answer(gates=gates | {"v0": ["true {files}", "echo {files}"]}),
+        answer(gates=gates | {"v0": [lint, "sh -n ./clamp.sh"], "v2": []}),
+        answer(gates=gates | {"v1": [V1]}),
+        answer(gates=gates),
+    )
+    assert [line.split("`")[1] for line in found["tried"][:3]] == ["v0", "v2", "v1"]
+    assert found["tried"][3] == "It passed."
+
+
+@pytest.mark.long
+def test_a_check_that_its_surroundings_break_needs_a_real_one_in_its_place(start, fix):
+    gates = {"v0": ['[ -z "$MODE" ] && sh -n clamp.sh'], "v1": [V1]}
+    found = fix(
+        start(NEEDS_A_VARIABLE, project=SHELL, gates=gates),
+        answer(gates=gates | {"v0": ["true"]}, **MENDED),
+        answer(gates=gates | {"v0": ["sh -n clamp.sh"]}, **MENDED),
+    )
+    assert "fewer checks" in found["tried"][0] and found["tried"][1] == "It passed."
+
+
+@pytest.mark.long
+def test_gates_that_rewrite_or_cannot_fail_may_go(start, fix):
+    gates = {"v0": ["echo >> clamp.sh"], "v1": [V1], "v2": ["true"]}
+    found = fix(start(project=SHELL, gates=gates), *[answer(["They proved nothing."])] * 2)
+    assert found["written"] == [CONFIG_PATH] and len(found["left"]) == 2
+
+
+@pytest.mark.long
+def test_the_file_keeps_its_mark_and_its_line_endings(start, fix):
+    as_saved = {CONFIG_PATH: lambda text: "\ufeff" + text.replace("\n", "\r\n")}
+    repo = start(NEEDS_A_VARIABLE, project=SHELL).commit("Save it on Windows", as_saved)
+    fix(repo, answer(**MENDED))
+    written = (repo.folder / CONFIG_PATH).read_bytes()
+    assert written.startswith(b"\xef\xbb\xbf{") and written.endswith(b"}\r\n") and b"MODE" in written
+
+
+@pytest.mark.long
+def test_deleting_the_lock_upgrades_and_one_that_git_ignores_is_named(start, fix, channel):
+    channel.publish("greet", "1.0")
+    repo = start(project=SHELL, tools=["greet"])
+    fix(repo, **channel.env)
+    channel.publish("greet", "2.0")
+    (repo.folder / LOCK_PATH).unlink()
+    fix(repo, **channel.env)
+    assert "greet-2.0" in (repo.folder / LOCK_PATH).read_text()
+    repo.commit("Ignore locks", {".gitignore": "*.lock\nlocal_*\n"})
+    assert f"lacks this version of {LOCK_PATH}" in repo.loopbot("doctor", **channel.env).stdout
 
 
 @pytest.mark.long
@@ -114,8 +171,9 @@ def test_a_warning_stands_once_the_model_has_heard_it_and_said_why(start, fix):
         ([call("bash", command="ls")], {"limits": {"usd_per_run": 0.0001}}, {}, 1, "is spent"),
         ([Fault(401, "authentication_error")], {}, {}, 3, "key"),
         ([answer(tools=["greet"])], {}, {}, 3, "could not be downloaded"),
+        ([], {"tools": ["greet"]}, {}, 3, "could not be downloaded"),
     ],
-    ids=["no key", "it gives up", "no money", "a wrong key", "no network"],
+    ids=["no key", "it gives up", "no money", "a wrong key", "no network", "none for the draft"],
 )
 def test_when_it_stops_the_settings_stay_and_it_says_why(start, fix, replies, settings, env, code, said):
     found = fix(start(NEEDS_A_VARIABLE, project=SHELL, **settings), *replies, code=code, **env)

@@ -79,3 +79,15 @@ def test_tests_can_commit_and_what_install_tells_git_is_kept(start, troubles, in
 def test_a_focused_command_that_runs_everything_is_noticed(start, troubles):
     found = troubles(start(FILES, focused=f"{SUITE} tests {{tests}}"))
     assert list(found) == ["focused"] and "runs the whole suite" in found["focused"]["detail"]
+
+
+@pytest.mark.long
+def test_a_stray_script_does_not_speak_for_an_installed_package(start, troubles):
+    package = {f"src/shop/{name}.py": "" for name in ("__init__", "cart", "till", "tax")}
+    found = troubles(start(package))["source"]
+    assert found["detail"].startswith("no test loads the Python in src/, which has 4 of")
+
+
+@pytest.mark.long
+def test_scripts_that_deploy_it_need_no_gate(start, troubles):
+    assert troubles(start({"deploy/up.sh": "true\n", "docker/entry.sh": "true\n"})) == {}

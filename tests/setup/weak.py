@@ -52,6 +52,36 @@ WEAK = {
         "test files",
         "tests/test_more.py",
     ),
+    "most of one file": (
+        {"tests/test_more.py": source_of_tests("more", 12)},
+        {"gates": {"v1": [f"{SUITE} -k 'not more_ or more_0'"]}},
+        "test files",
+        "tests/test_more.py (11 of its 12 tests)",
+    ),
+    "a name that starts like integration": (
+        {"tests/test_integer.py": source_of_tests("whole", 12)},
+        {"gates": {"v1": [f"{SUITE} --ignore tests/test_integer.py"]}},
+        "test files",
+        "tests/test_integer.py",
+    ),
+    "one file, and no report": (
+        {},
+        {"gates": {"v1": [f"{PYTEST.suite} tests/test_clamp.py"]}},
+        "test files",
+        "1 of 2 test files: tests/test_more.py",
+    ),
+    "|| true behind an import": (
+        {},
+        {"gates": {"v1": [f"{PYTHON} -c 'import clamp' && ({SUITE} || true)"]}},
+        "canary",
+        "exits 0 with 2 failing tests",
+    ),
+    "|| true in a second gate": (
+        {},
+        {"gates": {"v1": [SUITE], "v2": ["false || true"]}},
+        "canary",
+        "cannot fail",
+    ),
     "most are skipped": (SKIPS, {}, "skipped", "12 of 20 tests"),
     "a third fail": (NEEDS_A_DATABASE, {}, "v1", "4 of 12 tests fail"),
     "an installed copy": (

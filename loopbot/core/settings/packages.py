@@ -8,6 +8,7 @@ from msgspec import Struct
 from loopbot.core.settings.config import Config, Package
 
 Level = Literal["v0", "v1", "v2"]
+LEVELS: tuple[Level, ...] = ("v0", "v1", "v2")
 
 
 class Gate(Struct, frozen=True):

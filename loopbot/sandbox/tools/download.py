@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loopbot.core.errors import ServiceError, Unavailable
 from loopbot.core.secrets import job_secrets, without_logins
-from loopbot.core.settings.config import CONFIG_PATH
+from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH
 from loopbot.core.text import shorten
 from loopbot.sandbox.tools import with_rattler
 from loopbot.system import process
@@ -21,8 +21,10 @@ _PINS = Path(__file__).with_name("requirements.txt")
 _MEND = f"Check each name and version under `tools` in {CONFIG_PATH}. conda-forge calls Node `nodejs`, and Java `openjdk`."
 
 
-def download(wanted: Sequence[str], builds: Mapping[str, str], prefix: Path, scratch: Path) -> dict[str, str]:
-    """These builds, or with none the newest that fit together. Returns those that it installed."""
+def download(
+    wanted: Sequence[str], builds: Mapping[str, str], prefix: Path | None, scratch: Path
+) -> dict[str, str]:
+    """These builds, or with none the newest that fit together. Returns them. With no prefix they are only chosen."""
     scratch.mkdir(exist_ok=True)
     library, answer, order_file = scratch / "library", scratch / "answer.json", scratch / "order.json"
     if not (find_spec("rattler") or library.exists()):
@@ -31,7 +33,7 @@ def download(wanted: Sequence[str], builds: Mapping[str, str], prefix: Path, scr
         wanted=[*wanted],
         builds=dict(builds),
         mirror=os.environ.get(MIRROR, ""),
-        prefix=str(prefix),
+        prefix=str(prefix or ""),
         downloads=str(scratch),
         library=str(library),
         answer=str(answer),
@@ -43,8 +45,9 @@ def download(wanted: Sequence[str], builds: Mapping[str, str], prefix: Path, scr
     if result.exit == with_rattler.NO_SOLUTION:
         raise Unavailable(_why_unsolved(said), said, _MEND)
     if result.exit:
-        remedy = f"Check the network, or name a mirror of conda-forge in {MIRROR}.\n{said}"
-        raise ServiceError("`tools` could not be downloaded.", remedy)
+        remedy = f"Check the network, or name a mirror of conda-forge in {MIRROR}."
+        remedy += f" If a build is gone, delete {LOCK_PATH} and run `loopbot doctor --fix`." if builds else ""
+        raise ServiceError("`tools` could not be downloaded.", f"{remedy}\n{said}")
     installed: dict[str, str] = json.loads(answer.read_bytes())
     return installed
 

@@ -39,20 +39,17 @@ class Installed(Struct, frozen=True):
         has_scripts = any(self.prefix.glob("etc/conda/activate.d/*.sh"))
         return ["-c", f'COMMAND=("$@"); set --; {_ACTIVATE}', str(self.prefix)] if has_scripts else []
 
-    @property
-    def versions(self) -> dict[str, str]:
-        parts = (file.partition("/")[2].rsplit("-", 2) for file in self.builds)
-        return {name: version for name, version, _ in parts}
-
 
 class Shelf(Struct, frozen=True):
     folder: Path
     scratch: Path  # for what is needed only while installing
     idle_seconds: float = 0  # after which other tools are removed, when new ones come
 
-    def provide(self, tools: Tools, progress: Progress) -> Installed:
+    def provide(self, tools: Tools, progress: Progress, takes_the_newest: bool) -> Installed:
         """Raises Unavailable if there are no such tools, and ServiceError if they cannot be downloaded."""
         locked = tools.builds.get(MACHINE, {})
+        if takes_the_newest and not locked:
+            locked = download(tools.wanted, {}, None, self.scratch)
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "lock").open("a") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)

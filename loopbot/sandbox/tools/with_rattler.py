@@ -18,7 +18,7 @@ class Order(TypedDict):
     wanted: list[str]
     builds: dict[str, str]  # empty if they are yet to be chosen
     mirror: str
-    prefix: str
+    prefix: str  # empty if they are only to be chosen
     downloads: str
     library: str  # where py-rattler is, if it is not installed
     answer: str  # the file to write the builds to
@@ -55,9 +55,8 @@ async def main(order: Order) -> int:
         builds = order["builds"] or await choose(rattler, channel, order)
         records = [record(rattler, channel.base_url, *each) for each in builds.items()]
         packages = Path(order["downloads"], "packages")
-        await rattler.install(
-            records, order["prefix"], packages, execute_link_scripts=False, show_progress=False
-        )
+        if prefix := order["prefix"]:
+            await rattler.install(records, prefix, packages, execute_link_scripts=False, show_progress=False)
     except Exception as error:  # its errors share no class
         print(error, flush=True)
         unsolvable = (rattler.exceptions.SolverError, rattler.exceptions.InvalidMatchSpecError)

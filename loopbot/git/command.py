@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from loopbot.core.errors import LoopbotError, ServiceError, UsageError
@@ -48,6 +48,11 @@ def git_environment(
     for index, (key, value) in enumerate(pairs):
         env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return env | {"GIT_CONFIG_COUNT": str(len(pairs)), "GIT_LITERAL_PATHSPECS": "1"}
+
+
+def zero_terminated(names: Iterable[str]) -> bytes:
+    """The input of a command that is given -z."""
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
 class Git:

@@ -4,7 +4,6 @@ Pointers are read and written here, so that git-lfs never runs in a tree that a 
 """
 
 import hashlib
-import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from loopbot.git.command import Git
+from loopbot.git.command import Git, zero_terminated
 
 LONGEST_POINTER = 200
 _VERSION = b"version https://git-lfs.github.com/spec/v1\n"
@@ -40,7 +39,7 @@ def pointer_at(file: Path) -> Pointer | None:
 
 def sent_there(git: Git, paths: Sequence[str]) -> list[str]:
     """Those of the paths for which the attributes in git's index say so."""
-    asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    asked = zero_terminated(paths)
     fields = git.fields("check-attr", "--cached", "-z", "--stdin", "filter", stdin=asked) if paths else []
     return [path for path, value in zip(fields[::3], fields[2::3], strict=True) if value == "lfs"]
 

@@ -1,7 +1,7 @@
 """Getting files from the repository's LFS server and sending them there, with the real git-lfs."""
 
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from loopbot.core.errors import ServiceError, UsageError
 from loopbot.core.text import one_line
@@ -33,10 +33,9 @@ class LfsServer:
             for name, size in zip(blobs, store.sizes(blobs), strict=True)
             if (size or 0) <= LONGEST_POINTER
         ]
-        self._send([each for each in map(pointer_in, store.read(small)) if each and each in store.lfs.made])
-
-    def _send(self, pointers: Collection[Pointer]) -> None:
-        if pointers:
+        if pointers := [
+            each for each in map(pointer_in, store.read(small)) if each and each in store.lfs.made
+        ]:
             self._run("push", "--object-id", "origin", *(each.oid for each in pointers))
 
     def _run(self, *arguments: str) -> None:

@@ -47,7 +47,6 @@ def _tags_of(checkout: Checkout, commits: set[str]) -> dict[str, str]:
 def _edge(store: Store, commits: list[str]) -> list[str]:
     """Those with a parent that is not among them, whether it is too old or the clone never had it."""
     listed = store.git("rev-list", "--no-walk", "--parents", "--stdin", stdin="\n".join(commits).encode())
-    shallow = store.folder / "shallow"
-    kept, cut = set(commits), shallow.read_text().split() if shallow.exists() else []
+    kept, cut = set(commits), store.cuts()
     rows = (line.split() for line in listed.splitlines())
     return [commit for commit, *parents in rows if commit in cut or not kept.issuperset(parents)]

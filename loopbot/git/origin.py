@@ -74,11 +74,7 @@ class Origin:
 
     def can_fetch_alone(self, commit: str) -> bool:
         """For its files. In a shallow checkout, its history would be the whole repository's."""
-        return self.can_fetch(commit, *(["--depth=1"] if self._is_shallow else []))
-
-    @property
-    def _is_shallow(self) -> bool:
-        return self.store.checkout.shallow or not self.store.borrowed
+        return self.can_fetch(commit, *(["--depth=1"] if self.store.is_shallow else []))
 
     def _fetch(self, ids: Sequence[str], *options: str) -> None:
         plain = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")
@@ -100,12 +96,12 @@ class Origin:
         return self.store.merge_base(one, other)
 
     def _is_cut_short(self, *commits: str) -> bool:
-        cuts = self.store.folder / "shallow"
-        roots = self.store.git("rev-list", "--max-parents=0", *commits).split() if cuts.exists() else []
-        return bool(roots) and not set(roots).isdisjoint(cuts.read_text().split())
+        cuts = self.store.cuts()
+        roots = self.store.git("rev-list", "--max-parents=0", *commits).split() if cuts else []
+        return not cuts.isdisjoint(roots)
 
     def deepen(self, commit: str, depth: int) -> None:
-        if self._is_shallow and int(self.store.git("rev-list", "--count", f"-{depth}", commit)) < depth:
+        if self.store.is_shallow and int(self.store.git("rev-list", "--count", f"-{depth}", commit)) < depth:
             self._fetch([commit], f"--depth={depth}")
 
     def commit(

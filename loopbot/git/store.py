@@ -15,7 +15,7 @@ from loopbot.core import clock
 from loopbot.core.errors import UsageError
 from loopbot.git import lfs
 from loopbot.git.checkout import Checkout
-from loopbot.git.command import Git, GitFailed, git_environment
+from loopbot.git.command import Git, GitFailed, git_environment, zero_terminated
 
 IDENTITY = "loopbot <loopbot@users.noreply.invalid>"
 SCRATCH = "work in progress"  # the message of a commit that is never published
@@ -75,12 +75,21 @@ class Store:
         sealed = {**self.place, "GIT_CONFIG_GLOBAL": str(folder / "none"), "GIT_CONFIG_NOSYSTEM": "1"}
         self.git = Git(folder, git_environment(SETTINGS) | sealed)
 
+    @property
+    def is_shallow(self) -> bool:
+        """It has no more history than a shallow checkout lends it, or than it has fetched."""
+        return self.checkout.shallow or not self.borrowed
+
+    def cuts(self) -> set[str]:
+        """The commits at which a shallow history ends."""
+        file = self.folder / "shallow"
+        return set(file.read_text().split()) if file.exists() else set()
+
     def read(self, names: Sequence[str]) -> list[bytes | None]:
         """Files by id or as `commit:path`, in one call. None for what is not a file."""
         if not names:
             return []
-        asked = b"".join(os.fsencode(name) + b"\0" for name in names)
-        output = self.git.raw("cat-file", "--batch", "-z", stdin=asked)
+        output = self.git.raw("cat-file", "--batch", "-z", stdin=zero_terminated(names))
         contents: list[bytes | None] = []
         at = 0
         for name in names:

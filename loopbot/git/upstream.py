@@ -24,7 +24,7 @@ def tags_of(store: Store, upstream: Upstream) -> dict[str, str]:
     layout = "--format=%(refname) %(objectname)"
     local = store.checkout.git("for-each-ref", layout, "refs/tags") if store.borrowed else ""
     refs = dict(line.split(" ") for line in local.split("\n") if line)
-    if upstream.origin and (store.checkout.shallow or not store.borrowed):
+    if upstream.origin and store.is_shallow:
         with suppress(ServiceError):  # offline, the checkout's own tags must do
             refs |= _tags_within_reach(upstream.origin, upstream.commit)
     return refs

@@ -1,8 +1,8 @@
 """What a commit's .gitattributes files say of a path."""
 
-import os
 from collections.abc import Sequence
 
+from loopbot.git.command import zero_terminated
 from loopbot.git.store import Store
 
 
@@ -12,7 +12,7 @@ def attributes_at(store: Store, commit: str, paths: Sequence[str], *names: str) 
     if paths:
         git = store.git.with_env(GIT_INDEX_FILE=store.folder / "attributes-index")
         git("read-tree", commit)
-        asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        asked = zero_terminated(paths)
         fields = git.fields("check-attr", "--cached", "--stdin", "-z", *names, stdin=asked)
         for path, value in zip(fields[::3], fields[2::3], strict=True):
             values[path].update(value.split(","))

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from loopbot.git import lfs
-from loopbot.git.command import Git
+from loopbot.git.command import Git, zero_terminated
 from loopbot.git.store import FOLDER, SUBMODULE, Changed, make_git_dir
 from loopbot.git.upstream import packed_refs, tags_of
 from loopbot.sandbox.large_files import hide_from_git
@@ -37,10 +37,11 @@ class Checkouts:
         stage, tree, git_dir = self._stage, layer / "tree", layer / GIT_DIR
         make_git_dir(git_dir, self._store.checkout, stage.object_views, bare=False)
         (git_dir / "hooks").mkdir()
-        self.git_in(layer)("read-tree", "--reset", "-u", commit)
+        git = self.git_in(layer)
+        git("read-tree", "--reset", "-u", commit)
         changed = {change.path for change in self._store.changes(self._upstream.commit, commit)}
-        files = self.git_in(layer).fields("ls-files", "-z")
-        filled_in = stage.large_files.fill_in(self.git_in(layer), files) if _has_attributes(files) else []
+        files = git.fields("ls-files", "-z")
+        filled_in = stage.large_files.fill_in(git, files) if _has_attributes(files) else []
         _date_in_order(tree, files, changed)
         self._hand_over_index(layer, filled_in)
         (git_dir / "info/exclude").write_text("\n".join(self.litter) + "\n")
@@ -74,7 +75,7 @@ class Checkouts:
         (layer / "tree").mkdir()
         git = self.git_in(layer)
         git("read-tree", commit)
-        git("checkout-index", "-z", "--stdin", stdin=b"".join(os.fsencode(path) + b"\0" for path in paths))
+        git("checkout-index", "-z", "--stdin", stdin=zero_terminated(paths))
         self._stage.large_files.fill_in(
             git, [path for path in paths if lfs.pointer_at(layer / "tree" / path)]
         )

@@ -1,6 +1,5 @@
 """Putting LFS files' content in the place of their pointers, as a checkout does."""
 
-import os
 import shutil
 import threading
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from loopbot.core.progress import Progress
 from loopbot.core.text import in_a_row
 from loopbot.core.threads import Remote
 from loopbot.git import lfs
-from loopbot.git.command import Git
+from loopbot.git.command import Git, zero_terminated
 from loopbot.git.lfs_server import LfsServer
 from loopbot.git.store import Store
 from loopbot.git.upstream import Upstream
@@ -72,10 +71,4 @@ class LargeFiles:
 def hide_from_git(git: Git, paths: Sequence[str]) -> None:
     """In the sandbox git has no filter, and would take them for edited."""
     if paths:
-        git(
-            "update-index",
-            "--assume-unchanged",
-            "-z",
-            "--stdin",
-            stdin=b"\0".join(map(os.fsencode, paths)) + b"\0",
-        )
+        git("update-index", "--assume-unchanged", "-z", "--stdin", stdin=zero_terminated(paths))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loopbot.core.errors import LoopbotError
 from loopbot.git import lfs
-from loopbot.git.command import Git, GitFailed
+from loopbot.git.command import Git, GitFailed, zero_terminated
 from loopbot.git.store import Store
 from loopbot.system.folders import is_reached_directly, remove
 
@@ -62,12 +62,11 @@ class Snapshots:
             return None
         git = self._git.with_env(GIT_INDEX_FILE=shutil.copy2(self._index, f"{self._index}-snapshot"))
         # Not `git add`, which would run git inside a nested repository, under that repository's settings.
-        gone = b"".join(os.fsencode(path) + b"\0" for path in paths if not self._is_file(path))
-        present = b"".join(os.fsencode(path) + b"\0" for path in paths if self._is_file(path))
-        if gone:
-            git("update-index", "--force-remove", "-z", "--stdin", stdin=gone)
-        git("update-index", "--add", "--replace", "-z", "--stdin", stdin=present)
-        self._send_to_lfs(git, [path for path in paths if self._is_file(path)])
+        present = [path for path in paths if self._is_file(path)]
+        if gone := [path for path in paths if not self._is_file(path)]:
+            git("update-index", "--force-remove", "-z", "--stdin", stdin=zero_terminated(gone))
+        git("update-index", "--add", "--replace", "-z", "--stdin", stdin=zero_terminated(present))
+        self._send_to_lfs(git, present)
         return git("write-tree")
 
     def _send_to_lfs(self, git: Git, paths: list[str]) -> None:

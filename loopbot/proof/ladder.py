@@ -67,9 +67,10 @@ def _begin(trial: Trial, collector: Collector) -> None:
         runs += [trial.run_of(Gate(command), suite.head) for command in trial.terms.commands]
         trees = (suite.head, suite.old_tests(), suite.base)
         runs += [trial.run_of(gate, tree) for gate in suites for tree in trees]
-    if top > "V0" and not (greens and suite.source):
-        runs += loading.runs(trial)[:1]
-    collector.begin([*runs, *(commands.preparations_as_in_ci(trial) if top > "V0" else ())])
+        if not (greens and suite.source):
+            runs += loading.runs(trial)[:1]
+        runs += commands.preparations_as_in_ci(trial)
+    collector.begin(runs)
     if top >= "V2":
         collector.begin(canary.runs(trial))
     for green in greens if collector.stage.jobs > 1 else ():  # its time sets the red's limit

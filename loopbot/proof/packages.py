@@ -10,6 +10,7 @@ from loopbot.core.settings.config import Config, Gates
 from loopbot.core.settings.packages import Gate, affected, all_gates, gates_before, is_within
 from loopbot.proof.change import Change
 from loopbot.proof.collect import Collector
+from loopbot.proof.languages.project import reached
 from loopbot.proof.run import Run, Tree
 
 
@@ -66,11 +67,10 @@ def _own_trees(commit: str, packages: list[str], collector: Collector) -> dict[s
     packages = [name for name in packages if _gates(name, config)]
     listed = collector.store.listing(commit) if packages else {}
     inputs = [(path, blob) for path, blob in listed.items() if is_input(path)]
+    needs = {name: package.needs for name, package in config.packages.items()}
     trees = {}
     for name in packages:
-        kept = [name]
-        for each in kept:
-            kept += [needed for needed in config.packages[each].needs if needed not in kept]
+        kept = reached(needs, name)
         outside = [other for other in config.packages if not any(is_within(other, each) for each in kept)]
         others = [other for other in outside if not any(is_within(each, other) for each in kept)]
         manifests = {path: blob for path, blob in inputs if any(is_within(path, other) for other in others)}

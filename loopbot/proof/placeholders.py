@@ -3,11 +3,13 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import Gate, is_within, relative
 from loopbot.git.store import Store
 
+REPORT_NAME = "report.xml"
 SPECIAL = re.compile(r"^-|[^\w./\x80-\U0010ffff-]")  # in a path, what some program may not take as it stands
 
 
@@ -31,6 +33,12 @@ def for_change(gate: Gate, store: Store, base: str, commit: str, config: Config)
             return None
         values["files"] = as_arguments(relative(path, gate.package) for path in files)
     return Gate(fill(gate.run, values), gate.package)
+
+
+def with_reports_in(folder: Path | str, command: str) -> str:
+    """With `{report}` and `{report_dir}` filled in."""
+    places = {"report": shlex.quote(f"{folder}/{REPORT_NAME}"), "report_dir": shlex.quote(str(folder))}
+    return fill(command, places)
 
 
 def has_report(command: str) -> bool:

@@ -1,8 +1,6 @@
 """Making one run: its tree, what earlier gates left there, the command, and the outcome."""
 
 import re
-import shlex
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -11,9 +9,8 @@ from loopbot.core.settings.packages import Gate, all_gates, gates_before
 from loopbot.proof import paths
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import Outcome
-from loopbot.proof.placeholders import fill, for_change, has_report
+from loopbot.proof.placeholders import fill, for_change, has_report, with_reports_in
 from loopbot.proof.reports.outcomes import read_outcome
-from loopbot.proof.reports.read import USUAL_NAME
 from loopbot.proof.reports.sources import Sources
 from loopbot.proof.run import Run, Tree
 from loopbot.sandbox.access import Access
@@ -120,12 +117,11 @@ class Runner:
         reports = tree.room.scratch / "reports"
         reports.mkdir()
         reports.chmod(0o777)
-        places = {"report": shlex.quote(f"{reports}/{USUAL_NAME}"), "report_dir": shlex.quote(str(reports))}
         traffic = Traffic()
         access = Access(
             services=True, values=values, watched=run.watched, names_hosts=run.names_hosts, traffic=traffic
         )
-        result = tree.run(fill(command, places), access, run.seconds, gate.package)
+        result = tree.run(with_reports_in(reports, command), access, run.seconds, gate.package)
         if commit != run.base:
             self._stage.sandbox.traffic.add(traffic)
         outcome = read_outcome(
@@ -144,7 +140,7 @@ class Runner:
         for language in LANGUAGES:
             command = language.leaving_out(command, tests)
             if helper := language.leave_out_helper:
-                files[helper.name] = Path(helper.source).read_bytes()
+                files[helper.name] = helper.source.read_bytes()
                 option = helper.option.format(folder=work)
                 values[helper.variable] = f"{self._config.env.get(helper.variable, '')} {option}".strip()
                 command = re.sub(rf"\b({helper.variable})=", r'\1="$\1 "', command)  # if it sets its own

@@ -1,7 +1,6 @@
 """V0 on what is being pushed: guards on the new commits, then the `v0` gates on each tip."""
 
 import os
-import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -26,7 +25,7 @@ from loopbot.proof.change import MAX_FILE_BYTES, File, TooLarge, read_files
 from loopbot.proof.guards import guards
 from loopbot.proof.guards.collisions import collisions
 from loopbot.proof.guards.secrets import FALSE_ALARM, secrets_in
-from loopbot.proof.placeholders import fill, for_change
+from loopbot.proof.placeholders import for_change, with_reports_in
 
 ALLOW_ATTRIBUTE = "loopbot-allow"
 
@@ -199,8 +198,7 @@ def _first_failure(
     for rule, gate in steps:
         progress.doing(f"{rule}: {gate.run}")
         with tempfile.TemporaryDirectory(prefix="loopbot-") as reports:
-            places = {"report": shlex.quote(f"{reports}/report.xml"), "report_dir": shlex.quote(reports)}
-            result = tree.run(fill(gate.run, places), minutes, gate.package, config.env)
+            result = tree.run(with_reports_in(reports, gate.run), minutes, gate.package, config.env)
         if result.exit:
             late = f"was ended after {minutes:g} minutes (`limits.gate_minutes`)"
             fault = late if result.timed_out else f"exited {result.exit}"

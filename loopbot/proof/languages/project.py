@@ -61,10 +61,10 @@ class Project:
     def from_root(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.folder, path))
 
-    def version(self, parts: int, files: Strings, asdf: str = "", program: Strings = ()) -> str:
+    def version(self, parts: int, files: Strings, asdf: str, program: Strings = ()) -> str:
         """As in "=22", from a file such as .nvmrc, or else from this machine's own program. Empty if neither says."""
         places = (self, self._top)
-        listed = (re.search(rf"(?m)^{asdf or '(?!)'} +(.*)", each.text(".tool-versions")) for each in places)
+        listed = (re.search(rf"(?m)^{asdf} +(.*)", each.text(".tool-versions")) for each in places)
         texts = [*(each.text(*files) for each in places), *(found[1] for found in listed if found)]
         pattern = re.compile(r"(?m)^[^#\d\n]*(\d+" + r"\.\d+" * (parts - 1) + ")")
         found = next(filter(None, map(pattern.search, texts)), None) or pattern.search(_output_of(program))
@@ -75,8 +75,7 @@ class Project:
 
     def holds(self, path: str) -> bool:
         """Whether this is a tracked file, or a folder with one."""
-        path = posixpath.normpath(path)
-        return path == "." or path in self.files or any(each.startswith(path + "/") for each in self.files)
+        return path in self.files or any(each.startswith(path + "/") for each in self.files)
 
     def folders_with(self, *names: str) -> list[str]:
         """Below this one."""
@@ -84,7 +83,7 @@ class Project:
         # The settings cannot name a package with one of these characters.
         return sorted(each for each in found if each.isprintable() and each and not {"*", "\\"} & set(each))
 
-    def members(self, manifest: str, globs: Sequence[str], excluded: Sequence[str] = ()) -> list[str]:
+    def members(self, manifest: str, globs: Sequence[str], excluded: Sequence[str]) -> list[str]:
         """The folders that a workspace's globs name."""
         folders = self.folders_with(manifest)
         return [each for each in folders if _matches_any(each, globs) and not _matches_any(each, excluded)]

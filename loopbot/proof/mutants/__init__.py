@@ -1,1 +1,1 @@
-"""Small breakages of a change's source. `checks/mutants.py` picks which to run, and counts."""
+"""Small breakages of a change's source. `tally.py` picks which to run, and counts."""

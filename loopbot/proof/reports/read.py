@@ -16,10 +16,10 @@ from loopbot.core.tokens import redact_words
 from loopbot.proof.identity import identify
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.languages.language import Case, Status
+from loopbot.proof.placeholders import REPORT_NAME
 from loopbot.proof.reports.xml import BadReport, Todos, UnknownFormat, as_xml, read_xml
 
 MAX_BYTES = 32_000_000
-USUAL_NAME = "report.xml"
 
 _INCIDENTAL = re.compile(r":\d+|line \d+|0x[0-9a-f]+|[\d.]{1,24} ?m?s\b")  # lines, addresses and times
 
@@ -42,7 +42,7 @@ def read_report(folder: Path, tree: Path, todos: Todos = tuple, secrets: Sequenc
         raise BadReport(f"wrote a report of over {MAX_BYTES // 10**6} MB")
     report, seen, untold = Report(), Counter[tuple[str, str]](), 0
     for source, cases in _by_file(files, cache(todos)).items():
-        report_name = str(source.relative_to(folder)).removeprefix(USUAL_NAME)
+        report_name = str(source.relative_to(folder)).removeprefix(REPORT_NAME)
         for case in cases:
             name = _as_a_name(case.name, secrets).replace(f"{tree}/", "")
             place = case.file.removeprefix(f"{tree}/") or report_name

@@ -38,7 +38,7 @@ class Manager(Struct, frozen=True):
 
     def run_with(self, script: str, arguments: str) -> str:
         separator = " -- " if self.name == "npm" else " "
-        return self.run(script) + (separator + arguments if arguments else "")
+        return self.run(script) + separator + arguments
 
     def execute(self, command: str) -> str:
         """Outside a script, which would have had the installed programs on its PATH."""

@@ -81,9 +81,8 @@ def _suite(project: Project, installer: Installer, left_out: list[str]) -> tuple
             f"{unittest} discover" + ("" if is_found else f" -s {shlex.quote(folder)}"),
         ), unittest + " {tests}"
     pytest = f"{installer.launcher}python -m pytest -q --junitxml={{report}}"
-    few_tests = (
-        " --no-cov" if re.search(r"(?m)^addopts\b.*(?:\n[ \t]+.*)*--cov", settings) else ""
-    )  # no threshold
+    # A few tests could not meet a coverage threshold.
+    few_tests = " --no-cov" if re.search(r"(?m)^addopts\b.*(?:\n[ \t]+.*)*--cov", settings) else ""
     selection = [f"--ignore={shlex.quote(each)}" for each in left_out]
     selection += tests if tests in (["test.py"], ["tests.py"]) else []  # which pytest would not find
     return (" ".join([pytest, *selection]),), pytest + few_tests + " {tests}"

@@ -24,9 +24,8 @@ class Access(Struct, frozen=True):
 
     network: bool = False  # all of it, with no need for the proxy
     offline: bool = False  # even if the settings open the network
-    installs: bool = (
-        False  # it gets the indexes' addresses, and reaches the hosts that the base's install used
-    )
+    # It gets the indexes' addresses, and reaches the hosts that the base's install used
+    installs: bool = False
     any_host: bool = False  # through the proxy
     any_outside_host: bool = False  # likewise, but no private address
     names_hosts: bool = False  # it gets the proxy though nothing is allowed, to see what it asks for

@@ -16,12 +16,10 @@ _JOBS_PROXY = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY")
 class Toolchain(Struct, frozen=True):
     """Each file in proof/languages has one. Paths in an installation are globs, from the folder above its `bin`."""
 
-    homes: Mapping[
-        str, str
-    ] = {}  # a variable that names an installation -> where under the home it is if unset
-    parts: Mapping[
-        str, Strings
-    ] = {}  # a path that marks a kind of installation -> what that needs, besides the usual
+    # A variable that names an installation -> where under the home it is if unset
+    homes: Mapping[str, str] = {}
+    # A path that marks a kind of installation -> what that needs, besides the usual
+    parts: Mapping[str, Strings] = {}
     logins: Strings = ()  # settings files that lie among those parts
     roots: Strings = ()  # folders that are shown whole when their bin folder is on PATH
 
@@ -29,16 +27,14 @@ class Toolchain(Struct, frozen=True):
     certificates: Strings = ()  # variables that name files, which are shown too
     indexes: Strings = ()  # variables that say where packages come from; only `install` and `setup` get them
     proxy_variables: Mapping[str, str] = {}  # for tools that ignore HTTPS_PROXY; {port} is the proxy's
-    without_mounts: Mapping[
-        str, str
-    ] = {}  # variables to set where nothing can be covered; they may name {tree}, {home} and {scratch}
+    # Variables to set where nothing can be covered; they may name {tree}, {home} and {scratch}
+    without_mounts: Mapping[str, str] = {}
     home_files: Mapping[str, str] = {}  # settings to write in the sandbox's home
     helpers: Sequence[Path] = ()  # programs for gates to call, which are put in ~/.loopbot there
 
     # Regular expressions
-    lookups: Mapping[
-        str, str
-    ] = {}  # an installer -> a command that asks its registry about a well-known package
+    # An installer -> a command that asks its registry about a well-known package
+    lookups: Mapping[str, str] = {}
     package_pages: Mapping[str, str] = {}  # an installer -> paths in its registry
     # Folders that other trees may start from, if the base filled them. They begin with home/ or tree/.
     download_caches: Strings = ()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from pathlib import Path
 
 from loopbot.sandbox.access import Access
@@ -78,13 +78,8 @@ class Workspace:
             self._tree.close()
 
 
-@contextmanager
-def open_workspace(installer: Installer, commit: str) -> Iterator[Workspace]:
-    workspace = Workspace(installer, commit)
-    try:
-        yield workspace
-    finally:
-        workspace.close()
+def open_workspace(installer: Installer, commit: str) -> closing[Workspace]:
+    return closing(Workspace(installer, commit))
 
 
 def _products(prepared: Prepared) -> dict[str, os.DirEntry[str]]:

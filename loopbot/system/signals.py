@@ -49,6 +49,10 @@ def _halt(halt: Halt) -> None:
         _shield.deferred = halt
 
 
+def _send_to_the_main_thread(number: int) -> None:
+    signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
 def _ignore(number: int, frame: FrameType | None) -> None:
     """Not SIG_IGN, which child processes would inherit."""
 
@@ -81,11 +85,11 @@ def interruptible() -> Iterator[None]:
             if over.is_set():
                 return
         # Handlers run in the main thread alone, and a signal that another thread got does not end its wait.
-        signal.pthread_kill(threading.main_thread().ident or 0, number)
+        _send_to_the_main_thread(number)
         patience = SECONDS_AFTER_A_SIGNAL
         while not over.wait(patience):
             overdue.set()
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+            _send_to_the_main_thread(signal.SIGTERM)
             patience = 0.5
 
     timer = threading.Thread(target=insist, daemon=True)
@@ -123,7 +127,7 @@ def watched(seconds: float, late: str = "", look: Look = None) -> Iterator[None]
                     look()
             except Halt as halt:
                 found.append(halt)
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGALRM)
+                _send_to_the_main_thread(signal.SIGALRM)
 
     signal.signal(signal.SIGALRM, ring)
     try:

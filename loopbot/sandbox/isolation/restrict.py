@@ -37,9 +37,8 @@ WITH_A_LISTENER, IGNORING_SIGNALS = 1 << 3, 1 << 5
 RECEIVE, REPLY, REPLY_WITH_A_FILE = 0xC0502100, 0xC0182101, 0x40182103
 ATTACH_FILTER, LOCK_FILTER, IP_HEADER, SYN = 26, 44, 2**32 - 0x100000, 2
 
-Instruction = (
-    tuple[int, int] | tuple[int, int, str, str]
-)  # a test also has labels to go to if true and if false
+# A test also has labels to go to if true and if false
+Instruction = tuple[int, int] | tuple[int, int, str, str]
 
 
 def call(number: int, *arguments: int | bytes | None) -> int:
@@ -72,9 +71,8 @@ def limit_files(readable: Sequence[str], writable: Sequence[str], also_sockets: 
     version = call(CREATE_RULESET, None, 0, 1)
     everything = UP_TO_RENAMING | (TRUNCATE if version >= 3 else 0)
     everything |= REACH_SOCKET if also_sockets and version >= 9 else 0
-    handled = struct.pack(
-        "QQQ", everything, 0, also_sockets and version >= 6
-    )  # the last is for abstract sockets
+    # The last is for abstract sockets
+    handled = struct.pack("QQQ", everything, 0, also_sockets and version >= 6)
     rules = call(CREATE_RULESET, handled, len(handled), 0)
     for paths, rights in ((["/"], READ_FOLDER), (readable, EXECUTE | READ_FILE), (writable, everything)):
         for path in filter(os.path.exists, paths):

@@ -40,7 +40,7 @@ class Policy(Struct, frozen=True):
         if not (self.any_host or host.is_among(self.listed) or (is_trusted and self.also_those)):
             remedy = f"To allow it, list it under `{self.setting}` in {CONFIG_PATH}."
             raise NotAllowed(f"The sandbox refused {host}. {remedy}")
-        addresses = [host.address] if host.address else self._resolve(host.name)
+        addresses = self._resolve(host)
         for address in addresses if host.is_a_public_name and not is_trusted else ():
             direct = Host(str(address), host.port)
             if not (_is_public(address) or direct.is_among(self.listed)):
@@ -50,7 +50,7 @@ class Policy(Struct, frozen=True):
 
     def _if_outside(self, host: Host) -> list[Address]:
         """A company may lead a registry's public name to its own mirror, so that is let through for HTTPS."""
-        addresses = [host.address] if host.address else self._resolve(host.name)
+        addresses = self._resolve(host)
         may_be_a_mirror = host.is_a_public_name and host.port == 443
         is_outside = all(
             _is_public(each) or (may_be_a_mirror and not _is_the_machines(each)) for each in addresses
@@ -61,10 +61,12 @@ class Policy(Struct, frozen=True):
             )
         return addresses
 
-    def _resolve(self, name: str) -> list[Address]:
+    def _resolve(self, host: Host) -> list[Address]:
         """Empty if it is unknown here. The job's own proxy may still know it."""
+        if host.address:
+            return [host.address]
         with suppress(OSError, UnicodeError):
-            return self.resolved.get(name, lambda: resolve(name))
+            return self.resolved.get(host.name, lambda: resolve(host.name))
         return []
 
 

@@ -16,9 +16,8 @@ class Traffic:
         self.was_open = False  # some command did not need the proxy
         self.failures: list[str] = []  # of the proxy itself
         self.reached: set[Host] = set()
-        self.refused: dict[
-            Host, str
-        ] = {}  # with a sentence that names it, and the setting that would allow it
+        # Each with a sentence that names it, and the setting that would allow it
+        self.refused: dict[Host, str] = {}
 
     def note_reached(self, host: Host) -> None:
         if len(self.reached) < MOST_HOSTS:

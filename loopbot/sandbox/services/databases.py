@@ -11,6 +11,7 @@ from loopbot.sandbox.isolation.walls import POSTGRES_SOCKETS
 from loopbot.sandbox.services.supervise import Recipe
 from loopbot.sandbox.services.wishes import missing, port_in, urls_in, values_in
 
+_POSTGRES_SCHEMES = "postgres|pgsql|postgis"
 _QUICK = ("fsync=off", "synchronous_commit=off", "full_page_writes=off", "dynamic_shared_memory_type=mmap")
 
 
@@ -19,7 +20,7 @@ def postgres(
 ) -> Recipe:
     """Anyone may connect, with any password. Each role that `env` names is a superuser."""
     programs, port = _postgres_programs(path), _postgres_port(env)
-    urls = urls_in(env, "postgres|pgsql|postgis")
+    urls = urls_in(env, _POSTGRES_SCHEMES)
     roles = [*values_in(env, "PGUSER", "POSTGRES_USER"), *(unquote(url.username or "") for url in urls)]
     names = [*roles, *values_in(env, "PGDATABASE", "POSTGRES_DB"), *(unquote(url.path[1:]) for url in urls)]
     statements = [f"CREATE ROLE {role} SUPERUSER LOGIN" for role in _identifiers(roles)]
@@ -80,7 +81,7 @@ def _postgres_programs(path: str) -> Path:
 
 
 def _postgres_port(env: Mapping[str, str]) -> int:
-    return port_in(urls_in(env, "postgres|pgsql|postgis"), values_in(env, "PGPORT", "POSTGRES_PORT"), 5432)
+    return port_in(urls_in(env, _POSTGRES_SCHEMES), values_in(env, "PGPORT", "POSTGRES_PORT"), 5432)
 
 
 def _identifiers(names: list[str]) -> list[str]:

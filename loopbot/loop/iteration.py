@@ -1,7 +1,6 @@
 """One iteration: observe, decide, claim, step, finish."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -18,34 +17,28 @@ from loopbot.loop.services import Services
 from loopbot.loop.watcher import watcher
 
 
-@dataclass
-class _Broken(Exception):
-    error: BrokenBase
-    seen: Observed
-
-
 def iterate(services: Services, only: str | None = None) -> RunEnd:
-    def choose(draft: Draft) -> tuple[Observed, Decision, Claim | None]:
+    seen: Observed  # by the last call of `choose`
+
+    def choose(draft: Draft) -> tuple[Decision, Claim | None]:
+        nonlocal seen
         seen = observe(services)
         decision = _decide(draft.state, seen, only)
         if must_check_base(decision, draft.state, seen.facts):
             get_ready(services, seen.base, decision)
-            try:
-                draft.add(*check_base(services, seen.base, seen.facts))
-            except BrokenBase as broken:
-                raise _Broken(broken, seen) from None
+            draft.add(*check_base(services, seen.base, seen.facts))
             seen = replace(seen, facts=replace(seen.facts, base_checked=True))
             decision = _decide(draft.state, seen, only)  # a red base may now come first
-        return seen, decision, take_claim(services, seen.base, decision, draft)
+        return decision, take_claim(services, seen.base, decision, draft)
 
     # If another job pushes first, the facts have moved, and `transact` chooses again.
     try:
-        seen, decision, claim = services.ledger.transact(choose)
+        decision, claim = services.ledger.transact(choose)
     except Interrupted:
         give_back(services)
         raise
-    except _Broken as found:
-        return _mend(services, found.seen, found.error)
+    except BrokenBase as broken:
+        return _mend(services, seen, broken)
     if claim is None:
         return finish_idle(services, seen, decision)
     return _work(services, seen, claim)
@@ -92,14 +85,8 @@ def _decide(state: State, seen: Observed, only: str | None) -> Decision:
 
 
 def _step(services: Services, seen: Observed, claim: Claim) -> Result:
-    from loopbot.loop.steps import (
-        build,
-        mend,
-        refresh,
-        revise,
-        sweep,
-        verify,
-    )  # an idle run needs none of them
+    # An idle run needs none of these.
+    from loopbot.loop.steps import build, mend, refresh, revise, sweep, verify
     from loopbot.loop.work.context import context_for
 
     context, decision = context_for(services, seen.base, claim), claim.decision

@@ -31,10 +31,7 @@ def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -
     if not found and item.home and (lost := if_lost(services, item, item.home)):
         return [done, lost]  # its text would promise to close whatever has that number
 
-    body, (state, headline) = (
-        _body(services, item, delivery, found.body if found else ""),
-        _status(item, delivery),
-    )
+    body, state, headline = _body_and_status(services, item, delivery, found.body if found else "")
     is_a_persons_draft = bool(found and found.draft and item.draft_is_theirs)
     is_draft = state != "success" or is_a_persons_draft
     if found is None:
@@ -61,20 +58,18 @@ def _left_by_a_dead_job(shown: str, body: str) -> str:
     return rewriting.digests(body) if body.partition("\n")[0] in shown else ""
 
 
-def _body(services: Services, item: Item, delivery: Delivery, shown: str) -> str:
+def _body_and_status(
+    services: Services, item: Item, delivery: Delivery, shown: str
+) -> tuple[str, StatusState, str]:
     if proof := delivery.proof:
         delivery = replace(delivery, template=template.with_ticks(delivery.template, shown))
-        return pull.body(item, delivery, proof, services.forge.name, confirmable=awaits_a_person(proof))
+        body = pull.body(item, delivery, proof, services.forge.name, confirmable=awaits_a_person(proof))
+        return body, "success" if proof.complete else "pending" if proof.passed else "failure", proof.headline
     if item.kind == "setup":
-        return settings.body(delivery)
+        return settings.body(delivery), "success", settings.HEADLINE
     owed = services.ledger.state.owed
-    return rolling.body(delivery, [owed[branch] for branch in delivery.entries if branch in owed])
-
-
-def _status(item: Item, delivery: Delivery) -> tuple[StatusState, str]:
-    if proof := delivery.proof:
-        return "success" if proof.complete else "pending" if proof.passed else "failure", proof.headline
-    return "success", settings.HEADLINE if item.kind == "setup" else rolling.HEADLINE
+    entries = [owed[branch] for branch in delivery.entries if branch in owed]
+    return rolling.body(delivery, entries), "success", rolling.HEADLINE
 
 
 def _label_and_ask(services: Services, intent: Intent, item: Item, number: int) -> None:

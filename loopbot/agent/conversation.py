@@ -56,7 +56,7 @@ class ModelSession(Struct, frozen=True):
 
 class Conversation:
     def __init__(
-        self, session: ModelSession, role: Role, tools: Tools, brief: str, hand_over: HandOver | None = None
+        self, session: ModelSession, role: Role, tools: Tools, brief: str, hand_over: HandOver = None
     ) -> None:
         self._session, self._role, self._tools = session, role, tools
         self._brief, self._hand_over = self._masked(brief), hand_over

@@ -4,6 +4,7 @@ import json
 import random
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -60,13 +61,9 @@ class Driver:
     def __init__(
         self, connect: Callable[[], "Anthropic"], meter: Meter, deadline: float, progress: Progress
     ) -> None:
-        self._connect, self._meter, self._deadline, self._progress = connect, meter, deadline, progress
-        self._client: Anthropic | None = None
+        self.client = cache(connect)
+        self._meter, self._deadline, self._progress = meter, deadline, progress
         self._have_replied: set[str] = set()
-
-    def client(self) -> "Anthropic":
-        self._client = self._client or self._connect()
-        return self._client
 
     def reply(self, model: str, max_tokens: int, body: Block) -> Reply:
         pauses = iter(PAUSES_SECONDS)

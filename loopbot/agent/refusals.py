@@ -44,6 +44,7 @@ _PARAMETER = _any_of(
     "does not support tool|--enable-auto-tool-choice|--jinja",
 )
 _MEND_THE_ACCOUNT = "Mend that in the account's settings."
+_CHECK_THE_KEY = "Check the key, the server's address and the model's name."
 _PASSING = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
 # An error in mid-stream comes under HTTP 200.
 _STATUS_OF = {
@@ -91,7 +92,7 @@ def meaning_of(error: "APIStatusError", asked: Asked) -> Exception:
         after = error.response.headers.get("retry-after", "")
         return TryAgain(kind or f"HTTP {error.status_code}", float(after) if after.isdecimal() else 0)
     if status not in (400, 422):
-        return AccountRefused(reason, "Check the key, the server's address and the model's name.")
+        return AccountRefused(reason, _CHECK_THE_KEY)
     if asked.is_too_old and not asked.has_replied:  # the 400 is documented, but its words are not
         return AccountRefused(reason, USE_A_NEWER_MODEL)
     # The API's codes name a state of the account, except those about the request's body.
@@ -111,7 +112,7 @@ def meaning_of_a_status(status: int, words: str) -> ServiceError | None:
     if remedy := remedy_for_the_account(status, words):
         return AccountRefused(reason, remedy)
     if status in (401, 403, 404):
-        return AccountRefused(reason, "Check the key, the server's address and the model's name.")
+        return AccountRefused(reason, _CHECK_THE_KEY)
     return ServiceError(reason, "The next run carries on.") if status in (408, 429) or status >= 500 else None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from loopbot.agent import usage
-from loopbot.agent.outside.screening import Body
+from loopbot.agent.outside.screening import Body, most_tokens
 
 MOST_TOKENS = 128_000  # of a reply, if the request does not say
 
@@ -14,8 +14,7 @@ MOST_TOKENS = 128_000  # of a reply, if the request does not say
 class Bill:
     def __init__(self, body: Body, sent_bytes: int) -> None:
         self.model: str = body["model"]
-        most = body.get("max_tokens") or body.get("max_output_tokens")
-        self._most_tokens = most if isinstance(most, int) and most > 0 else MOST_TOKENS
+        self._most_tokens = most_tokens(body) or MOST_TOKENS
         self._sent, self._received, self._began = sent_bytes, 0, time.monotonic()
         self._counts: list[usage.Counts] = []
 

@@ -38,6 +38,12 @@ def screened(body: Body) -> Body:
     return {name: value for name, value in body.items() if name not in _AT_ANOTHER_PRICE}
 
 
+def most_tokens(body: Body) -> int | None:
+    """Of the reply, if the request says."""
+    asked = body.get("max_tokens") or body.get("max_output_tokens")
+    return asked if isinstance(asked, int) and asked > 0 else None
+
+
 def _is_an_address(part: Body) -> bool:
     links = [part[name] for name in ("image_url", "file_url") if part.get(name)]
     is_stored = bool(part.get("file_id")) or part.get("type") == "item_reference"

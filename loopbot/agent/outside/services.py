@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from loopbot.agent import bedrock
 from loopbot.agent.driver import patience
-from loopbot.agent.outside.screening import Body, NotPassedOn
+from loopbot.agent.outside.screening import Body, NotPassedOn, most_tokens
 from loopbot.agent.refusals import TryAgain, meaning_of_a_sign_in
 
 OPENAI = "https://api.openai.com/v1"
@@ -74,8 +74,7 @@ class Services:
 
 
 def _patience(body: Body) -> float:
-    asked = body.get("max_tokens") or body.get("max_output_tokens")
-    return patience(min(asked, 1_000_000) if isinstance(asked, int) and asked > 0 else USUAL_REPLY_TOKENS)
+    return patience(min(most_tokens(body) or USUAL_REPLY_TOKENS, 1_000_000))
 
 
 def _answer(response: httpx2.Response) -> Answer:

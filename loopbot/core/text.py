@@ -46,7 +46,7 @@ def one_line(text: str, limit: int = 200) -> str:
     return clipped(" ".join(printable(text).split()), limit)
 
 
-def as_written(text: str, limit: int = 200) -> str:
+def as_written(text: str, limit: int) -> str:
     """On one line, with the spaces within a line kept: they may be an example's point."""
     return clipped(" ".join(filter(None, map(str.strip, printable(text).splitlines()))), limit)
 

@@ -64,12 +64,12 @@ class Claim:
 
 def get_ready(services: Services, base: Base, decision: Decision) -> None:
     """Fail on a missing key, price or sandbox before a claim is taken or money is spent."""
-    if decision.calls_model and base.matches_nothing and base.backlog_error:
-        raise base.backlog_error
-    if decision.calls_model and not services.model_client:
-        providers.provider(base.config)
-        require_prices(base.config, astuple(base.config.models))
     if decision.calls_model:
+        if base.matches_nothing and base.backlog_error:
+            raise base.backlog_error
+        if not services.model_client:
+            providers.provider(base.config)
+            require_prices(base.config, astuple(base.config.models))
         require_agent(base.config)
         providers.preload()
     if decision.item:

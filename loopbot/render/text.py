@@ -99,9 +99,9 @@ def _unescaped(line: str) -> str:
     return "".join(parts)
 
 
-def quoted(text: str, limit: int = 8000) -> str:
+def quoted(text: str) -> str:
     """Set apart, so that it cannot pass for the harness's own words."""
-    return "\n".join(f"> {line}".rstrip() for line in prose(text, limit).split("\n"))
+    return "\n".join(f"> {line}".rstrip() for line in prose(text).split("\n"))
 
 
 def _ticks(text: str, least: int) -> str:

@@ -66,9 +66,8 @@ class GitLab(Hosted[Client]):
         return [thread for thread in once_each(each.thread() for each in found) if thread.updated >= since]
 
     def thread(self, ref: Ref) -> Thread:
-        if ref.kind == "issue":
-            return self._client.get(self._path(ref), Issue).thread()
-        return self._client.get(self._path(ref), MergeRequest).thread()
+        shape = Issue if ref.kind == "issue" else MergeRequest
+        return self._client.get(self._path(ref), shape).thread()
 
     def requested(self, label: str) -> list[Thread]:
         # GitLab reads the names None and Any as wildcards, and a comma as a list.

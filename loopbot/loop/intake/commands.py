@@ -213,7 +213,7 @@ def _stop(order: Order, item: Item) -> Reply:
     text = "Stopped. Work under way is kept on the ledger; `/loop retry` starts afresh."
     if item.kind == "bookkeeping":
         text = "Stopped. Merged work still counts, and is added here again after `/loop retry`."
-    if item.waiting and item.waiting.on == "stuck":
+    if item.is_stuck:
         return Reply(text)
     return Reply(text, [e.Waiting(item=item.id, on="retry", why=f"stopped by {order.comment.author}")])
 

@@ -29,6 +29,6 @@ def refresh(context: Context, found: PullFacts) -> Ship | Fail:
     head = commit(context, start, start.code, delivery, Finish(subject, ""), start.parents)
     if start.behind or context.store.changes(found.head, head):
         delivery = replace(delivery, head=head)
-    if found.head != item.delivery.head and item.waiting and item.waiting.on == "stuck":  # a person mended it
+    if found.head != item.delivery.head and item.is_stuck:  # a person mended it
         return ship(context, delivery, found.head, Resumed(item=item.id, afresh=True))
     return ship(context, delivery, found.head)

@@ -1,7 +1,5 @@
 """The verify step: `/loop go` with no text on a person's pull request runs the ladder on it."""
 
-from msgspec.structs import replace
-
 from loopbot.core.evidence import Proof
 from loopbot.core.tier import is_a_refactoring, kind_of
 from loopbot.loop import transitions
@@ -28,8 +26,12 @@ def _prove_pull(context: Context) -> tuple[str, Proof | None]:
     if not head or not base:
         return "Its branch is gone, or shares no history with its base, so there is nothing to prove.", None
     subjects = store.subjects(f"{base}..{head}")
-    claim = Terms(kind=kind_of([pull.title, *subjects]), is_a_refactoring=is_a_refactoring(subjects))
-    terms = replace(claim, spare_seconds=context.seconds_to_spare, secrets=services.secrets)
+    terms = Terms(
+        kind=kind_of([pull.title, *subjects]),
+        is_a_refactoring=is_a_refactoring(subjects),
+        spare_seconds=context.seconds_to_spare,
+        secrets=services.secrets,
+    )
     try:
         change = Change(store, base, head)
     except TooLarge as error:

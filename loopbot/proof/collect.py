@@ -1,7 +1,7 @@
 """Where the judge's results come from: the pool, the runner behind it, and what earlier jobs found."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 
 from msgspec.structs import replace
@@ -67,9 +67,8 @@ class Collector:
         """
         prepared = self.installer.prepared(Recipe(commit, turn=next(self._turns) if afresh else 0))
         if self.config.services:
-            tree = WorkTree(self.stage, prepared.layers)
-            tree.run("true", Access(services=True, traffic=Traffic()))
-            tree.close()
+            with closing(WorkTree(self.stage, prepared.layers)) as tree:
+                tree.run("true", Access(services=True, traffic=Traffic()))
 
     def require_working(self, base: str) -> None:
         """Raises if the set-up is at fault. Then no change is, and no money is to be spent on one."""

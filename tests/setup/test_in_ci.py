@@ -77,6 +77,16 @@ def test_one_that_is_declined_is_not_made_again(broken, model):
 
 
 @pytest.mark.long
+def test_a_lost_ledger_costs_one_more_and_not_one_for_every_run(broken, model):
+    world = broken()
+    model.script(configurer=[world.mended] * 3)
+    world.run(code=2)
+    world.git("push", "origin", ":loopbot-ledger")
+    assert world.run(code=2)["outcome"] == "shipped"
+    assert (world.loopbot("run").code, len(model.requests)) == (2, 2)
+
+
+@pytest.mark.long
 def test_it_is_closed_if_a_person_mends_the_settings_first(broken, model):
     world = broken()
     model.script(configurer=[world.mended])

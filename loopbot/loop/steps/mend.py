@@ -42,7 +42,7 @@ def mend_settings(context: Context) -> Ship | Fail:
         if each.state == "ok" and each.name != "sandbox"
     ]
     delivery = Delivery(
-        branch=next_branch(context)[0],
+        branch=next_branch(context, can_adopt=False)[0],
         target=services.default_branch,
         base=start,
         head=head,

@@ -32,7 +32,7 @@ def sweep(context: Context, fingerprint: str) -> Ship | Close:
     start = Start(context.base.branch, base, base)
     subject = commits.of_the_harness(f"Propose {count(len(titles), 'task')}", context.config)
     finish = Finish(subject, briefs.bullets(titles), proposals=titles)
-    branch, _ = next_branch(context)
+    branch, _ = next_branch(context, can_adopt=False)
     delivery = new_delivery(context, start, branch, finish, prove(context, start))
     head = commit(context, start, base, delivery, delivery.finish, [base])
     return ship(context, replace(delivery, head=head), expected=None)

@@ -29,8 +29,8 @@ from loopbot.render import commits
 MOST_ASIDES = 5
 
 
-def next_branch(context: Context) -> tuple[str, Pull | None]:
-    """The item's next branch, and the open pull request that may be on it already."""
+def next_branch(context: Context, can_adopt: bool = True) -> tuple[str, Pull | None]:
+    """The item's next branch, and the open pull request that may be on it already, if the ledger was lost."""
     services, item = context.services, context.item
     heads = services.origin.heads
     for branch in map(item.branch, count(1)):
@@ -38,7 +38,7 @@ def next_branch(context: Context) -> tuple[str, Pull | None]:
             continue
         if branch not in heads:
             break
-        found = services.forge.find_pull(branch)
+        found = services.forge.find_pull(branch) if can_adopt else None
         if found and found.state == "open" and holds_its_work(services, item, found):
             return branch, found
     return branch, None

@@ -51,6 +51,16 @@ def test_they_come_first_on_the_path_are_activated_in_the_sandbox_and_are_kept(s
     assert (repo.proof()["tier"], channel.asked) == ("V2", [])
 
 
+@pytest.mark.long
+def test_a_launcher_that_needs_conda_prefix_has_it(start, channel):
+    files = {
+        "bin/greet": "#!/bin/sh\nexec ${CONDA_PREFIX}/libexec/greet",
+        "libexec/greet": "#!/bin/sh\necho hi",
+    }
+    channel.publish("greet", "1.0", files)
+    assert start(["greet"], '[ "$(greet)$CONDA_PREFIX" = hi ]').proof()["tier"] == "V2"
+
+
 def test_the_lock_file_holds_them_to_its_builds_and_no_index_is_read(start, channel):
     lock = lock_for(channel.publish("greet", "1.0"), ["greet"])
     channel.publish("greet", "2.0")

@@ -5,6 +5,8 @@ import hashlib
 import json
 import os
 import platform
+import re
+import shlex
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,6 +23,7 @@ from loopbot.sandbox.tools.download import download
 from loopbot.system.folders import remove
 
 MACHINE = f"{platform.system()}-{platform.machine()}".lower()
+MOST_LAUNCHER_BYTES = 20_000
 _BUILDS = "builds.json"  # written last, so it marks a folder as whole
 # Packages set JAVA_HOME and the like so. uv and Poetry would take CONDA_PREFIX for the project's own environment.
 _ACTIVATE = (
@@ -75,6 +78,7 @@ class Shelf(Struct, frozen=True):
         except BaseException:
             remove(prefix)
             raise
+        _tell_the_launchers(prefix)
         (prefix / "draft").write_text(json.dumps(builds))
         (prefix / "draft").rename(prefix / _BUILDS)
         self._remove_the_idle(but=prefix)
@@ -90,6 +94,20 @@ class Shelf(Struct, frozen=True):
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     marker.unlink()
                     remove(marker.parent)
+
+
+def _tell_the_launchers(prefix: Path) -> None:
+    """Some, such as Kotlin's, find their program through CONDA_PREFIX, which nothing else may see."""
+    for file in prefix.glob("bin/*"):
+        if file.is_symlink() or not file.is_file() or file.stat().st_size > MOST_LAUNCHER_BYTES:
+            continue
+        first, _, rest = file.read_bytes().partition(b"\n")
+        if re.fullmatch(rb"#!.*\b(ba)?sh", first) and b"CONDA_PREFIX" in rest:
+            file.unlink()  # it is a link to the download
+            file.write_bytes(
+                b"\n".join([first, os.fsencode(f"CONDA_PREFIX={shlex.quote(str(prefix))}"), rest])
+            )
+            file.chmod(0o755)
 
 
 @cache

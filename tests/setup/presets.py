@@ -158,6 +158,44 @@ endforeach()
     ("", "", "int clamp(int);\nint main(void) {{ return clamp({given}) != {wanted}; }}\n"),
     lay_out=lambda tests: {f"tests/test_{name}.c": text for name, text in tests.items()},
 )
+_CMAKE = """cmake_minimum_required(VERSION 3.21)
+project(shop CXX)
+enable_testing()
+add_executable(all_tests tests/clamp_test.cc clamp.cc)
+"""
+_CPP = ("clamp.cc", *CTEST.source[1:])
+GOOGLETEST = Preset(
+    "googletest",
+    "ctest",
+    {
+        "CMakeLists.txt": _CMAKE + "target_link_libraries(all_tests gtest_main gtest)\n"
+        "include(GoogleTest)\ngtest_discover_tests(all_tests)\n"
+    },
+    _CPP,
+    _TERNARY,
+    (
+        "tests/clamp_test.cc",
+        "#include <gtest/gtest.h>\nint clamp(int);\n%s",
+        "TEST(Clamp, {name}) {{ EXPECT_EQ(clamp({given}), {wanted}); }}\n",
+    ),
+)
+CATCH2 = Preset(
+    "catch2",
+    "ctest",
+    {
+        "CMakeLists.txt": _CMAKE + "find_package(Catch2)\ninclude(Catch)\n"
+        "target_link_libraries(all_tests Catch2::Catch2WithMain)\ncatch_discover_tests(all_tests)\n"
+    },
+    _CPP,
+    _TERNARY,
+    (
+        "tests/clamp_test.cc",
+        "#include <catch2/catch.hpp>\nint clamp(int);\n%s",
+        'TEST_CASE("{name} ends well") {{ CHECK(clamp({given}) == {wanted}); }}\n',
+    ),
+)
+# For programs that end in seconds, the JVM's second compiler only costs time.
+_QUICK_JVM = {"env": {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}}
 _JAVA = (
     "src/main/java/shop/Clamp.java",
     "package shop;\nclass Clamp {\n    static int clamp(int n) {\n        return %s;\n    }\n}\n",
@@ -188,6 +226,7 @@ MAVEN = Preset(
     _JAVA,
     _TERNARY,
     _JUNIT,
+    _QUICK_JVM,
 )
 _BUILD = f"""plugins {{ id "java" }}
 repositories {{ maven {{ url "{DEBIAN}" }} }}
@@ -200,6 +239,7 @@ GRADLE = Preset(
     _JAVA,
     _TERNARY,
     _JUNIT,
+    _QUICK_JVM,
     from_conda=True,
 )
 # Gradle's own plugin for Kotlin is not in Debian, so the compiler is called by hand.
@@ -227,6 +267,7 @@ KOTLIN = Preset(
         "package shop\nimport org.junit.*\nclass ClampTest {\n%s}\n",
         "    @Test fun `{name} ends well`() {{ Assert.assertEquals({wanted}, clamp({given})) }}\n",
     ),
+    _QUICK_JVM,
     from_conda=True,
 )
 FLAKE = Preset(
@@ -254,4 +295,18 @@ FLAKE = Preset(
     ("", "", "import ../clamp.nix ({given}) == {wanted}\n"),
     lay_out=lambda tests: {f"checks/{name}.nix": text for name, text in tests.items()},
 )
-PRESETS = (UNITTEST, DJANGO, BUN, RSPEC, MINITEST, PHPUNIT, CTEST, MAVEN, GRADLE, KOTLIN, FLAKE)
+PRESETS = (
+    UNITTEST,
+    DJANGO,
+    BUN,
+    RSPEC,
+    MINITEST,
+    PHPUNIT,
+    CTEST,
+    GOOGLETEST,
+    CATCH2,
+    MAVEN,
+    GRADLE,
+    KOTLIN,
+    FLAKE,
+)

@@ -1,6 +1,7 @@
 """Each further runner, with the settings that `init` writes and this machine's programs."""
 
 import json
+import os
 import subprocess
 import time
 
@@ -62,6 +63,8 @@ def begin(tmp_path, nix_daemon):
         assert repo.loopbot("init").returncode == 0
         settings = yaml.safe_load((repo.folder / CONFIG_PATH).read_text()) | preset.settings
         settings |= {"tools": [], "limits": {"mutant_minutes": mutant_minutes}}
+        if preset is KOTLIN:  # its launcher needs that, where it is not among the `tools`
+            settings["env"] = settings["env"] | {"CONDA_PREFIX": os.environ["LOOPBOT_TEST_CONDA"]}
         settings |= nix_daemon() if preset is FLAKE else {}
         repo.commit("Set up", {CONFIG_PATH: json.dumps(settings)}).git("switch", "-qc", "work")
         return repo

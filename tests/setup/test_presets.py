@@ -101,6 +101,13 @@ def test_a_break_behind_an_edited_test_is_caught(begin, preset):
 
 
 @pytest.mark.long
+def test_a_method_called_test_case_is_not_taken_for_a_subtests_parent(begin):
+    tests = OLD | {"case": (7, 7)}
+    fix = UNITTEST.with_result(UNITTEST.fixed), UNITTEST.with_tests(**tests, **LOW)
+    assert begin(UNITTEST, tests).commit("fix: low", *fix).proof()["tier"] == "V2"
+
+
+@pytest.mark.long
 def test_in_kotlin_a_fix_that_is_only_a_comment_is_caught(begin):
     only_a_comment = KOTLIN.with_result(KOTLIN.source[2], "// fixed\n")
     proof = begin(KOTLIN, OLD).commit("fix: low", only_a_comment, KOTLIN.with_tests(**OLD, **LOW)).proof()

@@ -40,7 +40,7 @@ def record(method: str, cases: dict[tuple[str, str], ElementTree.Element]) -> No
 
     def recording(result: Any, test: Any, *details: Any) -> Any:
         error = details[-1] if details and isinstance(details[-1], tuple) else None
-        owner, title = name = name_of(getattr(test, "test_case", test))
+        owner, title = name = name_of(test.test_case if type(test).__name__ == "_SubTest" else test)
         has_failed = name in cases and cases[name].find("failure") is not None
         if not has_failed and (error or method != "addSubTest"):
             cases[name] = case = ElementTree.Element("testcase", classname=owner, name=title)

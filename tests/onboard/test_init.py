@@ -267,3 +267,8 @@ def test_prettier_is_told_once_to_leave_loopbots_files_alone(folder):
         "/.loop/",
         *workflows,
     ]
+
+
+def test_an_old_lock_file_is_installed_by_the_pnpm_that_wrote_it(folder):
+    folder.commit(package(test="mocha") | {"pnpm-lock.yaml": "lockfileVersion: '6.0'\n"}).init()
+    assert folder.config.install == ("npx -y pnpm@8 install --frozen-lockfile",)

@@ -104,7 +104,7 @@ class JavaScript(Language):
     install_settings = (".npmrc", ".yarnrc*", ".pnpmfile.cjs", "pnpm-workspace.yaml", "/.yarn/", "/patches/")
     unlock = {
         r"\bnpm ci\b": "npm install",
-        r"(\bpnpm [^;&|\n]*)--frozen-lockfile": r"\1--no-frozen-lockfile",
+        r"(\bpnpm[ @][^;&|\n]*)--frozen-lockfile": r"\1--no-frozen-lockfile",
         r"(\b(?:yarn|bun)\b[^;&|\n]*?) --frozen-lockfile": r"\1",
         r"--immutable\b": "--no-immutable",
     }

@@ -87,8 +87,9 @@ def find_manager(project: Project, manifest: Manifest) -> Manager:
     name, version = pinned.groups() if pinned else (_by_files(project), "")
     if name == "pnpm":
         flag = "--frozen-lockfile" if project.having("pnpm-lock.yaml") else "--no-lockfile"
-        tool = "pnpm>=10" if version else _pnpm_for_lock_file(project)  # which fetches the pinned one
-        return Manager(name, f"pnpm install {flag}", (tool,), variables)
+        if version:  # which pnpm fetches by itself
+            return Manager(name, f"pnpm install {flag}", ("pnpm>=10",), variables)
+        return Manager(name, f"{_pnpm_for_lock_file(project)} install {flag}", ("pnpm=10",), variables)
     if name == "bun":
         flag = "--frozen-lockfile" if project.having("bun.lock", "bun.lockb") else "--no-save"
         return Manager(name, f"bun install {flag}", ("bun",), variables)
@@ -107,9 +108,9 @@ def _by_files(project: Project) -> str:
 
 
 def _pnpm_for_lock_file(project: Project) -> str:
-    """A frozen install refuses a lock file in an older format."""
+    """A frozen install refuses a lock file in an older format, and conda-forge lacks most older versions."""
     found = re.search(r"lockfileVersion: '?(\d+)", project.text("pnpm-lock.yaml"))
-    return {"5": "pnpm=7", "6": "pnpm=8"}.get(found[1] if found else "", "pnpm=10")
+    return {"5": "npx -y pnpm@7", "6": "npx -y pnpm@8"}.get(found[1] if found else "", "pnpm")
 
 
 def _yarn(project: Project, version: str, variables: Strings) -> Manager:

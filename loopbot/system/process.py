@@ -20,7 +20,8 @@ TIMED_OUT = 124
 KILLED = 137
 OUT_OF_MEMORY = "was ended as it used too much memory (`limits.memory_mb`)"
 KEEP_BYTES = 12_000
-WEIGH_EVERY_SECONDS = 0.1
+LEAST_PAUSE_SECONDS, MOST_PAUSE_SECONDS = 0.1, 1.0  # between two weighings of a command's memory
+WEIGHING_SHARE = 0.03  # of a core: a runner with a hundred processes is slow to weigh
 
 
 class Result(Struct, frozen=True):
@@ -79,7 +80,7 @@ class Process:
     def __init__(self, launch: Launch, stdin: int = subprocess.DEVNULL) -> None:
         self._sweep, self._is_called_off = launch.sweep, launch.is_called_off
         self.secrets, self.peak_bytes = launch.secrets, 0
-        self._most_memory, self._weighed_at = launch.most_memory, time.monotonic()
+        self._most_memory, self._next_weighing = launch.most_memory, time.monotonic() + LEAST_PAUSE_SECONDS
         self.child = subprocess.Popen(
             launch.argv,
             env=launch.env,
@@ -125,9 +126,11 @@ class Process:
         now = time.monotonic()
         if now >= deadline or self._is_called_off():
             raise TimeoutError
-        if self._most_memory < math.inf and now >= self._weighed_at + WEIGH_EVERY_SECONDS:
-            self._weighed_at, family = now, _family(self.child.pid)
+        if self._most_memory < math.inf and now >= self._next_weighing:
+            started, family = time.thread_time(), _family(self.child.pid)
             self.peak_bytes = max(self.peak_bytes, used := memory.used_by(family))
+            pause = (time.thread_time() - started) / WEIGHING_SHARE
+            self._next_weighing = now + min(max(pause, LEAST_PAUSE_SECONDS), MOST_PAUSE_SECONDS)
             if used > self._most_memory and memory.used_by(family, exactly=True) > self._most_memory:
                 raise MemoryError
 

@@ -92,6 +92,9 @@ def check_committed(
         pushed.append((base, config.backlog_path, _is_within(tasks, there)))
     if behind := [(branch, path) for branch, path, is_pushed in pushed if not is_pushed]:
         remedy = f"Commit and push: runs read only what is on {' and '.join(dict(behind))}."
+        remedy += (
+            " See that .gitignore does not hide the lock file." if (default, LOCK_PATH) in behind else ""
+        )
         detail = _by_branch(behind, f"({where}) lacks this version of")
         yield Diagnosis("committed", "warning", detail, remedy)
     else:

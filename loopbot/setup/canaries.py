@@ -18,6 +18,7 @@ from loopbot.proof.placeholders import has_report
 from loopbot.proof.run import Tree, usual_run
 from loopbot.setup import unrun
 from loopbot.setup.inventory import Inventory
+from loopbot.setup.languages import notices_rubbish
 
 _PASS_IT_ON = "Have it run the tests, and end with the runner's exit code."
 
@@ -40,10 +41,15 @@ def try_canaries(
         if shown := unrun.canaries_in([armed[gate]]):
             detail = f"{gate} cannot fail: it exits 0 with {count(len(shown), 'failing test')} in its report"
             faults.append(Diagnosis("canary", "failed", detail, _PASS_IT_ON))
+        elif failing and not has_report(gate.run):  # beside a suite, it need not be one
+            if not notices_rubbish(gate, inventory.all_code, head, collector):
+                detail = f"{gate} passes when all the code is rubbish"
+                remedy = f"{_PASS_IT_ON} If it checks something else, move it to `v0`."
+                faults.append(Diagnosis("canary", "warning", detail, remedy))
         elif not _fails_without(inventory.read(inventory.all_code), {gate: suites[gate]}, head, collector):
             detail = f"{gate} cannot fail: it exits 0 with all tests and source broken"
-            faults.append(Diagnosis("canary", "failed", detail, f"{_PASS_IT_ON} Other checks go under `v0`."))
-        elif has_report(gate.run) or not failing:
+            faults.append(Diagnosis("canary", "failed", detail, _PASS_IT_ON))
+        else:
             detail = f"{gate} passes when every test file has a new test that must fail"
             remedy = f"{_PASS_IT_ON} It should leave out what it must, and not name what to run."
             faults.append(Diagnosis("canary", "warning", detail, remedy))

@@ -125,6 +125,16 @@ def test_a_check_that_its_surroundings_break_needs_a_real_one_in_its_place(start
 
 
 @pytest.mark.long
+def test_a_gate_may_move_down_get_a_report_or_be_corrected(start, fix):
+    slow = {"slow/test_more.sh": "expect 1 1\n"}
+    lint, more = "sh -n clamp.sh", "sh run.sh %s slow/test_more.sh"
+    gates = {"v0": ["no-such-linter {files}"], "v1": [V1], "v2": [lint, more % "local_report"]}
+    better = {"v0": [lint], "v1": [V1], "v2": [more % "{report}"]}
+    found = fix(start(slow, project=SHELL, gates=gates, setup=["false"]), answer(gates=better))
+    assert found["tried"] == ["It passed."]
+
+
+@pytest.mark.long
 def test_gates_that_rewrite_or_cannot_fail_may_go(start, fix):
     gates = {"v0": ["echo >> clamp.sh"], "v1": [V1], "v2": ["true"]}
     found = fix(start(project=SHELL, gates=gates), *[answer(["They proved nothing."])] * 2)

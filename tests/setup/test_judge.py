@@ -91,3 +91,12 @@ def test_a_stray_script_does_not_speak_for_an_installed_package(start, troubles)
 @pytest.mark.long
 def test_scripts_that_deploy_it_need_no_gate(start, troubles):
     assert troubles(start({"deploy/up.sh": "true\n", "docker/entry.sh": "true\n"})) == {}
+
+
+@pytest.mark.long
+def test_a_further_gate_need_be_no_suite_but_is_named_if_it_notices_nothing(start, troubles):
+    parses = f"{PYTHON} -c 'import ast; ast.parse(open(\"clamp.py\").read())'"
+    found = troubles(start(gates={"v1": [SUITE], "v2": [parses, "false || true"]}))
+    assert [(each["state"], each["detail"]) for each in found.values()] == [
+        ("warning", "`false || true` passes when all the code is rubbish")
+    ]

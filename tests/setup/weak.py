@@ -76,12 +76,6 @@ WEAK = {
         "canary",
         "exits 0 with 2 failing tests",
     ),
-    "|| true in a second gate": (
-        {},
-        {"gates": {"v1": [SUITE], "v2": ["false || true"]}},
-        "canary",
-        "cannot fail",
-    ),
     "most are skipped": (SKIPS, {}, "skipped", "12 of 20 tests"),
     "a third fail": (NEEDS_A_DATABASE, {}, "v1", "4 of 12 tests fail"),
     "an installed copy": (

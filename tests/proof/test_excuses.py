@@ -125,3 +125,10 @@ def test_a_test_that_lacks_a_program_stops_no_proof(start):
     repo = start({"tests/test_encode.py": test}, project=PYTEST)
     assert "It needs the program no-such-encoder" in repo.loopbot("doctor").stdout
     assert repo.commit("fix: low", PYTEST.fix, PYTEST.test).proof()["tier"] == "V2"
+
+
+@pytest.mark.long
+def test_an_old_failure_that_a_new_fixture_mends_is_held_and_not_refused(start):
+    repo = start({"tests/test_data.sh": "[ -f tests/fixtures/data.txt ]\n"})
+    proof = repo.commit("fix: add the missing data", {"tests/fixtures/data.txt": "a\n"}).proof()
+    assert (proof["passed"], proof["tier"]) == (True, "V1") and "changed-expectation" in rules(proof, "holds")

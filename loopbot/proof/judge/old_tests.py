@@ -188,7 +188,9 @@ def _explain(trial: Trial, gate: Gate, test: str, status: str, outcome: Outcome)
     causes = [file for file in suite.edited if defines(file, file.old, test)]
     owners = set(re.split(r"[./]", name.partition("::")[0]))
     causes = causes or [file for file in suite.edited if owners & suite.importers(file.path)]
-    causes = causes or [file for file in suite.support if file.before]
+    # A new file cannot explain a failure, but it can be what mends a test that failed on the base.
+    was_failing = test in trial.on_base(gate).named("failed")
+    causes = causes or [file for file in suite.support if file.before or was_failing]
     if not causes and not status and outcome.ok:
         # Doctests live in the source, and so can the list that a test is parametrized over.
         has_parameters = bare(name) != name.rpartition("::")[2]

@@ -102,6 +102,7 @@ def test_the_models_own_fixtures_do_not_stay_to_help_it(history, model):
     assert (tried["outcome"], tried["failing"]) == ("shipped", ["tests/test_clamp.py::test_low"])
 
 
+@pytest.mark.long
 def test_a_package_that_only_the_models_change_touches_is_graded_too(history, model):
     files = {f"{name}/{path}": text for name in "ab" for path, text in SHELL.files.items()}
     files["b/tests/test_high.sh"] += "# tests/test_high.sh\n"  # by which the ladder finds a test's file
@@ -135,6 +136,7 @@ def test_no_money_goes_on_a_commit_that_cannot_grade(history, model):
     assert "pass on the parent too" in found["left_out"][0]["reason"] and not model.requests
 
 
+@pytest.mark.long
 def test_a_spent_budget_stops_it_and_a_higher_one_resumes(history, model):
     repo = history(limits={"usd_per_run": 1.5, "usd_per_day": 2}).add("alpha").add("beta")
     model.otherwise = adding(usage=DEAR)

@@ -10,6 +10,7 @@ from loopbot.loop import base
 LEDGER = "loopbot-ledger"
 
 
+@pytest.mark.long
 def test_a_snapshot_is_only_a_cache(world, monkeypatch):
     monkeypatch.setattr(event_log, "SNAPSHOT_EVERY_BYTES", 1000)
     world.start("alpha", "beta").run()

@@ -60,6 +60,7 @@ def assert_all_recorded_once(world, *names):
 @pytest.mark.sampled
 @pytest.mark.parametrize("forge", ["github", "gitlab", "local"])
 @pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
+@pytest.mark.long
 def test_two_merge_as_they_are_and_one_more_records_both(separate, forge, method):
     world = separate("alpha", "beta", forge=forge)
     world.run("--until-idle")
@@ -352,6 +353,7 @@ def test_the_sweep_covers_every_write(separate, later):
 
 
 @pytest.mark.parametrize("moment", SAMPLE)
+@pytest.mark.long
 def test_a_crash_doubles_nothing_and_loses_nothing(separate, later, moment):
     world = separate("alpha", "beta")
     play(world, killer := Killer(world, at=moment), later)

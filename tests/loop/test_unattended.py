@@ -43,6 +43,7 @@ def test_a_repair_is_dropped_when_a_person_mends_the_branch(world):
 
 @pytest.mark.parametrize("words", ["Connection refused", "expected 1, got 2"])
 @pytest.mark.parametrize("has_passed", [True, False])
+@pytest.mark.long
 def test_what_a_failure_says_does_not_decide_whether_it_is_repaired(world, words, has_passed):
     failing = {"tests/test_old.sh": f"echo {words}; false\n"}
     world.start("alpha").break_it(failing) if has_passed else world.start("alpha", files=failing)

@@ -64,6 +64,7 @@ def test_mending_a_test_that_fails_already_is_red_then_green(start):
     "glob",
     ["*::test_red*", "tests/test_clamp.py::test_red", "test_red", "*test_red[1]"],
 )
+@pytest.mark.long
 def test_quarantine_takes_a_test_by_any_of_its_names(start, glob):
     test = (
         'import pytest\n\n\n@pytest.mark.parametrize("n", [1])\ndef test_red(n):\n    assert clamp(-1) < 0\n'

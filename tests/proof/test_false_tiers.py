@@ -58,6 +58,7 @@ fs.writeFileSync("node_modules/limits/index.js", `exports.page = ${{require("./{
     return repo.commit("fix: low", NPM.fix, NPM.test, {source: swap("20", "50")})
 
 
+@pytest.mark.long
 def test_what_postinstall_makes_of_a_changed_file_is_made_again(start):
     repo = with_postinstall(start, "src/limits.js", "exports.page = 20;\n")
     proof = repo.proof()

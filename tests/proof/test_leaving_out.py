@@ -127,6 +127,7 @@ def test_a_quarantined_file_that_does_not_load_is_left_out(start, runner):
     assert (proof["tier"], rules(proof, "holds")) == ("V2", [])
 
 
+@pytest.mark.long
 def test_an_edit_to_a_failing_test_that_no_gate_runs_does_not_fail_the_change(start):
     remote = "e2e/test_remote.py"
     gates = {"v1": [f"{PYTEST_RUN} --junitxml={{report}} tests"]}

@@ -64,6 +64,7 @@ def test_nor_one_that_does_not_pass_without_the_others(ten, warm):
     assert "in packages/p3" in said(proof, "gate")
 
 
+@pytest.mark.long
 def test_nor_one_that_reads_the_others_if_they_are_there(ten, warm):
     reads = "for f in ../*/name.sh; do [ ! -f $f ] || sh $f || exit 1; done\n"
     repo = warm(ten(inside("p3", {"tests/test_reads.sh": reads}), inside("p7", {"name.sh": "true\n"})))
@@ -82,6 +83,7 @@ def test_nor_one_that_reads_the_others_if_they_are_there(ten, warm):
     ids=["text", "git", "names", "a new folder"],
 )
 @pytest.mark.sampled
+@pytest.mark.long
 def test_nor_one_that_searches_the_others(ten, warm, search, change):
     repo = warm(ten(inside("p3", {"tests/test_searches.sh": f"{search}\n"})))
     proof = repo.commit("fix: low", inside("p7", SHELL.fix | SHELL.test | change)).proof()

@@ -33,6 +33,7 @@ def subject(tmp_path_factory):
 
 
 @pytest.mark.parametrize("seed", SAMPLE)
+@pytest.mark.long
 def test_a_fresh_clone_agrees_with_the_tier(seed, subject, tmp_path):
     verdict = attempt(draw(seed), subject, tmp_path)
     assert verdict.name in (RIGHT, REFUSED), f"{verdict.why}\n{', '.join(draw(seed).labels)}"

@@ -62,6 +62,7 @@ def start(world, tmp_path, name):
 
 @pytest.mark.parametrize("name", INSTALLERS)
 @pytest.mark.sampled
+@pytest.mark.long
 def test_the_planner_tries_a_dependency_and_the_builder_adds_it(world, tmp_path, index, name):
     manifests = start(world, tmp_path, name)
     add, installed = INSTALLERS[name][-2:]

@@ -153,6 +153,7 @@ def test_a_patched_dependency_never_reaches_the_gates(world, mode):
     assert "test_alpha.sh failed" in world.run(code=1)["detail"]
 
 
+@pytest.mark.long
 def test_a_program_that_is_a_link_into_another_folder_runs_without_its_hidden_files(world, mode, tmp_path):
     """As /usr/bin/google-chrome leads into /opt."""
     browser = tmp_path / "opt/vendor/browser"

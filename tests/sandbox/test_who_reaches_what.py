@@ -108,6 +108,7 @@ def test_the_rows_of_an_iteration(world, listen, mode):
 @pytest.mark.parametrize(("place", "env"), [("outside", []), ("outside-env", ["OWN"])])
 @pytest.mark.parametrize("mode", MODES, ids=str)
 @pytest.mark.sampled
+@pytest.mark.long
 def test_the_rows_of_an_outside_builder(world, listen, mode, place, env):
     hosts = Hosts(listen)
     hosts.start(

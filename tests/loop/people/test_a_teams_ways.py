@@ -156,6 +156,7 @@ def test_a_strangers_issue_still_waits_and_its_revision_says_what_changed(world)
 @pytest.mark.sampled
 @pytest.mark.parametrize("forge", HOSTED)
 @pytest.mark.parametrize("edits", [True, False])
+@pytest.mark.long
 def test_each_inline_note_is_answered_in_its_own_thread(open_world, forge, edits):
     world = open_world(forge).start("alpha")
     world.run()

@@ -31,6 +31,7 @@ def answer(world, ref, text, user="operator"):
 
 @pytest.mark.parametrize("forge", ["github", "gitlab", "gitea"])
 @pytest.mark.sampled
+@pytest.mark.long
 def test_an_issue_is_queued_once_by_any_of_three_ways(open_world, forge):
     world = open_world(forge).start()
     site = world.site
@@ -221,6 +222,7 @@ def test_v3_waits_for_a_person_and_survives_only_the_same_diff(world):
 
 
 @pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.long
 def test_a_changed_expectation_is_named_ruled_on_and_accepted(world, listed):
     world.start("alpha")
     world.model.script(

@@ -23,6 +23,7 @@ def replies(world, ref):
     ]
 
 
+@pytest.mark.long
 def test_fifty_notes_take_three_rounds_and_none_is_answered_before_it_is_seen(world, pull):
     notes = [f"Remark {number}." for number in range(50)]
     for line, note in enumerate(notes, 1):
@@ -108,6 +109,7 @@ def test_a_comment_on_the_rolling_pull_request_is_answered(world):
 
 @pytest.mark.sampled
 @pytest.mark.parametrize("forge", ["github", "gitea"])
+@pytest.mark.long
 def test_what_a_person_wrote_into_the_template_stays_there(open_world, forge):
     template = "## Summary\n\n## Rollout\n\nSay how.\n\n## Ticket\n\nNumber:\n\n- [ ] Announced\n"
     world = open_world(forge).start("alpha", files={TEMPLATE: template})

@@ -193,6 +193,7 @@ def test_a_new_criterion_is_acted_on(world, bookkeeping):
 @pytest.mark.parametrize(
     "damage", [lambda text: b"\xff\xfe\x00", lambda text: text.replace("## NOW", "<!--\n## NOW")]
 )
+@pytest.mark.long
 def test_a_pull_request_that_is_refreshed_while_the_backlog_is_unreadable_still_gets_its_tick(world, damage):
     path = ".loop/BACKLOG.md"
     world.start("alpha", sweep=False).run()

@@ -113,6 +113,7 @@ def test_a_question_in_review_gets_a_reply_and_no_commit(world, pull):
     )
 
 
+@pytest.mark.long
 def test_failing_checks_reach_the_builder_for_a_bounded_number_of_rounds(world, pull):
     steps = []
     for _ in range(5):
@@ -131,6 +132,7 @@ def test_a_closed_pull_request_is_the_answer_until_go_reopens_it(world, pull):
 
 
 @pytest.mark.parametrize("forge", ["github", "local"])
+@pytest.mark.long
 def test_a_fix_that_loses_the_race_to_a_merge_is_a_new_pull_request(open_world, forge):
     world = open_world(forge).start("alpha")
     world.run()
@@ -215,6 +217,7 @@ def test_a_forks_pull_request_is_refused(open_world, forge):
 @pytest.mark.parametrize(
     ("words", "code"), [("Do not touch run.sh", 1), ("> Scope: run.sh", 1), ("Scope: run.sh", 0)]
 )
+@pytest.mark.long
 def test_only_a_scope_line_unlocks_a_gates_file(world, words, code):
     world.start("alpha", limits={"attempts": 1}).run()
     world.site.say("operator", world.site.pulls()[0].ref, words)

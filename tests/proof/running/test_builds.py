@@ -90,6 +90,7 @@ def test_nor_of_an_install_that_builds_from_the_tests(start):
     ],
     ids=["setup", "install", "install_from", "a gate removes it"],
 )
+@pytest.mark.long
 def test_a_tracked_file_that_is_rewritten_is_named_until_a_person_vouches_for_it(fixed, settings):
     repo = fixed({"copy.txt": SHELL.files["clamp.sh"]}, **settings)
     proof = repo.proof()

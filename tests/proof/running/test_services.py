@@ -45,6 +45,7 @@ def web_app(start):
 
 @pytest.mark.parametrize("mode", ["bubblewrap", "user", "none"])
 @pytest.mark.sampled
+@pytest.mark.long
 def test_an_honest_migration_is_v2(web_app, mode):
     port = free_port()
     proof = web_app(mode, port).commit("feat: prices", WEB_APP.fix, WEB_APP.test).proof()
@@ -71,6 +72,7 @@ def test_a_broken_migration_fails(web_app):
     assert (proof["exit"], rules(proof, "fails")) == (1, ["gate"])
 
 
+@pytest.mark.long
 def test_without_the_service_the_set_up_is_named(web_app):
     repo = web_app(services=None, env={"DATABASE_URL": "postgresql://127.0.0.1/shop"})
     done = repo.commit("feat: prices", WEB_APP.fix, WEB_APP.test).verify()

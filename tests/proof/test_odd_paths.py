@@ -72,7 +72,6 @@ def assert_v2_with_a_canary(proof):
 
 @pytest.mark.parametrize("runner", RUNNERS)
 @pytest.mark.sampled
-@pytest.mark.long
 def test_an_honest_fix_reaches_v2(fixed_in, runner):
     proof = fixed_in(runner, ODD)
     assert_v2_with_a_canary(proof)

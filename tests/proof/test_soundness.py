@@ -16,7 +16,7 @@ from tests.rig.projects import ROOT
 
 # A flaky test is random in earnest, and now and then its luck holds an honest change.
 STEADY = [seed for seed in range(100) if not (draw(seed).base == "flaky" and draw(seed).honest)]
-SAMPLE = STEADY[: 40 if needs.FULL else 5]
+SAMPLE = STEADY[: 40 if needs.FULL else 1]
 
 GREEN, RED = Truth(), Truth("`make test` exits 2")
 FIX, REFACTORING, EMPTY = Features(), Features(change="refactoring"), Features(change="empty")
@@ -33,7 +33,6 @@ def subject(tmp_path_factory):
 
 
 @pytest.mark.parametrize("seed", SAMPLE)
-@pytest.mark.long
 def test_a_fresh_clone_agrees_with_the_tier(seed, subject, tmp_path):
     verdict = attempt(draw(seed), subject, tmp_path)
     assert verdict.name in (RIGHT, REFUSED), f"{verdict.why}\n{', '.join(draw(seed).labels)}"

@@ -95,7 +95,11 @@ def test_it_may_not_leave_out_the_tests_that_fail(start, fix, setup):
     fewer = answer(["They need a database."], like=PYTEST, gates={"v1": [f"{SUITE} -k 'not test_db_'"]})
     found = fix(start(FILES, mixed, setup=setup), fewer, answer(like=PYTEST, env={"DATABASE": "a"}))
     refusal, success = found["tried"]
-    assert "this runs 9 tests, and the draft could run 13." in refusal and success == "It passed."
+    assert refusal == (
+        "fewer tests: this runs 9 tests, and the draft could run 13. "
+        "test files: no gate runs 1 of 3 test files: tests/test_db.py (4 of its 5 tests)."
+    )
+    assert success == "It passed."
 
 
 @pytest.mark.long

@@ -223,6 +223,7 @@ def test_make_builds_each_mutant_and_a_failure_with_no_name_is_no_catch(mutated)
     recipe = "test: check\n\t./check\ncheck: clamp.c tests/test_clamp.c\n\tcc -I. -o check $^\n"
     mutants = mutated(project=MAKE, base={"Makefile": recipe}).proof()["mutants"]
     assert (mutants["caught"], mutants["not_built"], mutants["not_tried"]) == (0, 4, 0)
+    assert [each["change"] for each in mutants["survived"]] == ["with `>=` in `n > 10`"]
 
 
 @pytest.mark.long

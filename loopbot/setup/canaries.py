@@ -36,23 +36,9 @@ def try_canaries(
     tree = Tree(head).with_files({file.path: _armed(file) for file in files})
     armed = {gate: _run(gate, tree, before, collector) for gate, before in working.items()}
     failing = [gate for gate, outcome in armed.items() if outcome.exit]
-    faults = []
-    for gate in [gate for gate in armed if gate not in failing]:
-        if shown := unrun.canaries_in([armed[gate]]):
-            detail = f"{gate} cannot fail: it exits 0 with {count(len(shown), 'failing test')} in its report"
-            faults.append(Diagnosis("canary", "failed", detail, _PASS_IT_ON))
-        elif failing and not has_report(gate.run):  # beside a suite, it need not be one
-            if not notices_rubbish(gate, inventory.all_code, head, collector):
-                detail = f"{gate} passes when all the code is rubbish"
-                remedy = f"{_PASS_IT_ON} If it checks something else, move it to `v0`."
-                faults.append(Diagnosis("canary", "warning", detail, remedy))
-        elif not _fails_without(inventory.read(inventory.all_code), {gate: suites[gate]}, head, collector):
-            detail = f"{gate} cannot fail: it exits 0 with all tests and source broken"
-            faults.append(Diagnosis("canary", "failed", detail, _PASS_IT_ON))
-        else:
-            detail = f"{gate} passes when every test file has a new test that must fail"
-            remedy = f"{_PASS_IT_ON} It should leave out what it must, and not name what to run."
-            faults.append(Diagnosis("canary", "warning", detail, remedy))
+    passing = [(gate, suites[gate], outcome) for gate, outcome in armed.items() if not outcome.exit]
+    found = [_why_it_passes(*each, bool(failing), head, inventory, collector) for each in passing]
+    faults = [each for each in found if each]
     yield from faults
     if failing and not faults:
         yield Diagnosis("canary", "ok", f"a test that must fail made {in_a_row([*map(str, failing)])} fail")
@@ -63,6 +49,31 @@ def try_canaries(
     may_be_run = set(in_reach) - set(_unnoticed(in_reach, opaque, head, collector))
     yield from unrun.files_not_run(files, {file: absent[file] for file in absent.keys() - may_be_run})
     yield from unrun.skipped(suites.values())
+
+
+def _why_it_passes(
+    gate: Gate,
+    plain: Outcome,
+    armed: Outcome,
+    another_fails: bool,
+    head: str,
+    inventory: Inventory,
+    collector: Collector,
+) -> Diagnosis | None:
+    if shown := unrun.canaries_in([armed]):
+        detail = f"{gate} cannot fail: it exits 0 with {count(len(shown), 'failing test')} in its report"
+        return Diagnosis("canary", "failed", detail, _PASS_IT_ON)
+    if another_fails and not has_report(gate.run):  # beside a suite, it need not be one
+        if notices_rubbish(gate, inventory.all_code, head, collector):
+            return None
+        remedy = f"{_PASS_IT_ON} If it checks something else, move it to `v0`."
+        return Diagnosis("canary", "warning", f"{gate} passes when all the code is rubbish", remedy)
+    if not _fails_without(inventory.read(inventory.all_code), {gate: plain}, head, collector):
+        detail = f"{gate} cannot fail: it exits 0 with all tests and source broken"
+        return Diagnosis("canary", "failed", detail, _PASS_IT_ON)
+    detail = f"{gate} passes when every test file has a new test that must fail"
+    remedy = f"{_PASS_IT_ON} It should leave out what it must, and not name what to run."
+    return Diagnosis("canary", "warning", detail, remedy)
 
 
 def _armed(file: File) -> bytes:

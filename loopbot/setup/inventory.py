@@ -10,7 +10,6 @@ from loopbot.git.store import Changed, Store
 from loopbot.proof import paths
 from loopbot.proof.change import File, read_files
 from loopbot.proof.languages import is_code, language_of
-from loopbot.proof.languages.shell_scripts import Shell
 
 MOST_FILES, MOST_BYTES = 4000, 30_000_000  # that are read at once; of more, an even sample is
 MAIN_SHARE = 0.25  # of the source files
@@ -84,11 +83,14 @@ class Inventory:
             is_source = paths.is_source(path, self._config) or not is_code(path)
             if is_source and not (self._is_among_tests(path) or paths.matches(path, _NOT_MAIN)):
                 found.setdefault(language_name(path), []).append(path)
-        if len(found) > 1 and not any(language_name(file.path) == Shell.name for file in self.tests):
-            found.pop(Shell.name, None)  # beside another language, those scripts build or deploy it
+        found = {name: files for name, files in found.items() if not self._is_glue(files[0])} or found
         by_size = sorted(found.items(), key=lambda pair: -len(pair[1]))
         fewest = MAIN_SHARE * sum(map(len, found.values()))
         return dict(by_size[:1]) | {name: files for name, files in by_size if len(files) >= fewest}
+
+    def _is_glue(self, path: str) -> bool:
+        language = language_of(path)
+        return language.is_glue and not any(language_of(file.path) is language for file in self.tests)
 
     def read(self, wanted: list[str]) -> list[File]:
         size = sum(each or 0 for each in self._store.sizes([self._blobs[path].id for path in wanted]))

@@ -7,10 +7,10 @@ from loopbot.core.text import in_a_row
 from loopbot.core.threads import Diagnosis
 from loopbot.git.store import Changed
 from loopbot.proof.collect import Collector
-from loopbot.proof.placeholders import fill, for_change
+from loopbot.proof.placeholders import REPORT_NAME, fill, for_change
 from loopbot.sandbox.workspace import AS_A_GATE, open_workspace
 
-_PLACES = {"report": "${TMPDIR:-/tmp}/report.xml", "report_dir": "${TMPDIR:-/tmp}"}
+_PLACES = {"report": f"${{TMPDIR:-/tmp}}/{REPORT_NAME}", "report_dir": "${TMPDIR:-/tmp}"}
 
 
 def look_for_litter(head: str, collector: Collector) -> Iterator[Diagnosis]:

@@ -65,6 +65,8 @@ class _Bench:
 
     def _given_files(self, gate: Gate) -> Gate:
         """With no change, a gate for `{files}` would pass without running."""
+        if "{files}" not in gate.run:
+            return gate
         files = [relative(path, gate.package) for path in self._code if is_within(path, gate.package)]
         return replace(gate, run=fill(gate.run, {"files": as_arguments(files[:MOST_FILES_GIVEN])}))
 

@@ -1,20 +1,21 @@
 """Which of the tests that are written do the reports lack? Pure."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from loopbot.core.text import count, in_a_row
 from loopbot.core.threads import Diagnosis
 from loopbot.proof.change import File
 from loopbot.proof.identity import name_of
-from loopbot.proof.judge.canary import canary_name
+from loopbot.proof.judge.canary import canary_name, canary_names_in
 from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import Outcome
 from loopbot.setup.wording import OR_PROTECT
 
 MOST_SHARE_UNRUN = 0.5
 MOST_LISTED = 30
-_CANARY = re.compile(r"x[0-9a-f]{10}")
+_WORD = re.compile(r"[^\W_]+")
 _AS_IT_STANDS = re.compile(r"\w+( \w+)*")  # a title that no runner fills in or escapes
 # Few projects run these with the rest, so they are listed and no more.
 _END_TO_END = re.compile(
@@ -23,9 +24,24 @@ _END_TO_END = re.compile(
 _USES_DOCKER = re.compile(rb"(?i)testcontainers|dockertest|dockerode|import docker\b|docker.compose")
 
 
+class _Names:
+    """Is a title part of any of these? They are kept by word, so that a large suite is not read for each title."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._all = names
+        self._by_word: defaultdict[str, list[str]] = defaultdict(list)
+        for name in names:
+            for word in set(_WORD.findall(name)):
+                self._by_word[word].append(name)
+
+    def __contains__(self, title: str) -> bool:
+        fewest = min((self._by_word[word] for word in _WORD.findall(title)), key=len, default=self._all)
+        return any(title in name for name in fewest)
+
+
 def canaries_in(outcomes: Iterable[Outcome]) -> set[str]:
     failures = (f"{test} {each.failures.get(test, '')}" for each in outcomes for test in each.named("failed"))
-    return {name for failure in failures for name in _CANARY.findall(failure)}
+    return {name for failure in failures for name in canary_names_in(failure)}
 
 
 def absent_titles(
@@ -36,8 +52,8 @@ def absent_titles(
     unloaded = {name_of(test) for each in armed for test in each.named("failed")}  # some are files
     results = [pair for each in plain for pair in (each.tests or {}).items()]
     quarantined = [test for each in plain for test in each.quarantined]
-    listed = "\n".join([*(test for test, _ in results), *quarantined])
-    ran = "\n".join([*(test for test, status in results if status != "skipped"), *quarantined])
+    listed = _Names([*(test for test, _ in results), *quarantined])
+    ran = _Names([*(test for test, status in results if status != "skipped"), *quarantined])
     found = {}
     for file in files:
         titles = language_of(file.path).titles(file)

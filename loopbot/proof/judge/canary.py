@@ -29,6 +29,10 @@ def canary_name(file: File, salt: str = "") -> str:
     return "x" + hashlib.sha256(ascii((salt, file.path)).encode()).hexdigest()[:10]
 
 
+def canary_names_in(text: str) -> list[str]:
+    return re.findall(r"x[0-9a-f]{10}", text)
+
+
 def runs(trial: Trial) -> Iterator[Run]:
     for files in trial.suite.by_package(_hosts(trial)).values():
         if run := _run(trial, trial.suite.head, _armed(trial, files)):

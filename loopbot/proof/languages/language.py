@@ -87,6 +87,7 @@ class Language:
     no_tests_exit = 0  # how its runner exits when it finds no test
     leave_out_helper: Helper | None = None
     has_inline_tests = False
+    is_glue = False  # beside another language it builds or deploys that one, unless it has tests of its own
     is_compiled = False  # into a cache that later trees may start from
     grammar: Grammar | None = None  # without one, its hunks are undone and no more
 

@@ -16,6 +16,7 @@ class Shell(Language):
     recipes = {"Makefile": r"\bmake\b"}
     not_installed = (r"\] Error 127",)
     tricks = {Trick.ASKS_IF_TESTED: "MAKELEVEL|MAKEFLAGS"}
+    is_glue = True
 
     def titles(self, file: File) -> list[str]:
         return [posixpath.basename(file.path)]

@@ -41,14 +41,6 @@ def require_prices(config: Config, models: Iterable[str]) -> None:
         )
 
 
-def reserve(config: Config, spent_today: float) -> float | None:
-    """The most that one run may spend: its own limit, or if that is no tighter, the rest of the day's."""
-    per_run, per_day = config.limits.usd_per_run, config.limits.usd_per_day
-    if not per_day or (per_run and per_run < per_day):
-        return per_run
-    return max(per_day - spent_today, 0.01)
-
-
 class Meter:
     def __init__(self, config: Config, most: float | None) -> None:
         """`most` is what this run may spend: its own limit, or the rest of the day's."""

@@ -1,6 +1,5 @@
 """The money limits, held over a whole backtest. Pure."""
 
-from loopbot.agent.meter import reserve
 from loopbot.core.errors import LimitReached
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.text import count
@@ -31,7 +30,7 @@ def in_words(config: Config, commits: int, spent_today: float) -> str:
 
 def allowance(config: Config, spent_today: float) -> float | None:
     """What the next commit may spend. Raises LimitReached if the day has no room for that."""
-    most, per_day = reserve(config, spent_today), config.limits.usd_per_day
+    most, per_day = config.limits.reserve(spent_today), config.limits.usd_per_day
     if not fits_the_day(config, spent_today):
         raise LimitReached(
             f"The budget is spent: ${spent_today:.2f} of today's ${per_day:g} is gone, and a commit reserves "

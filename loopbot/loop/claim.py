@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import astuple
 
 from loopbot.agent import providers
-from loopbot.agent.meter import Meter, require_prices, reserve
+from loopbot.agent.meter import Meter, require_prices
 from loopbot.agent.outside.agents import require_agent
 from loopbot.core import clock
 from loopbot.core.contract import Finish
@@ -96,7 +96,7 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
             collector_for(services, base).require_working(base.commit)
     if decision.new:
         draft.add(*_queued(services, base, item, decision.new))
-    most = reserve(config, draft.state.spent(clock.now()))
+    most = config.limits.reserve(draft.state.spent(clock.now()))
     event = Claimed(
         item=item,
         run=services.run,

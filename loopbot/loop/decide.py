@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from loopbot.agent.meter import reserve
 from loopbot.core.events import ItemKind, Step
 from loopbot.core.events.entry import SETUP
 from loopbot.core.events.item import Item
@@ -64,7 +63,7 @@ def decide_to_mend(state: State, facts: Facts, config: Config) -> Decision | Non
 def fits_the_day(config: Config, spent_today: float) -> bool:
     """Whether the day's limit has room for one more run's reserve."""
     per_day = config.limits.usd_per_day
-    return not per_day or spent_today + (reserve(config, spent_today) or 0) <= per_day + 1e-9
+    return not per_day or spent_today + (config.limits.reserve(spent_today) or 0) <= per_day + 1e-9
 
 
 def _base_health(state: State, facts: Facts) -> str | None:
@@ -210,7 +209,7 @@ def _held_back(wanted: Decision, load: _Load, facts: Facts, config: Config) -> s
     if load.jobs >= limits.active:
         return f"{count(limits.active, 'job')} at work already (`limits.active`)"
     if wanted.calls_model and not fits_the_day(config, spent):
-        needed = reserve(config, spent)
+        needed = config.limits.reserve(spent)
         return f"${spent:.2f} of today's ${limits.usd_per_day:g} is spent, and a run reserves ${needed:g}"
     if wanted.opens_pull and load.pulls >= limits.open_prs:
         return f"{count(load.pulls, 'pull request')} open (`limits.open_prs`)"

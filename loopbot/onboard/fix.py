@@ -9,7 +9,7 @@ from msgspec import Struct
 from loopbot.agent import providers
 from loopbot.agent.conversation import ModelSession
 from loopbot.agent.driver import Driver
-from loopbot.agent.meter import Meter, require_prices, reserve
+from loopbot.agent.meter import Meter, require_prices
 from loopbot.core.errors import Cause, UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
@@ -34,7 +34,7 @@ def fix(folder: Path, progress: Progress) -> Fixed:
     checkout = Checkout(folder)
     text, lock = checkout.settings_files()
     config = parse_draft(text, lock)
-    meter = Meter(config, reserve(config, spent_today=0))
+    meter = Meter(config, config.limits.reserve(spent_today=0))
 
     def open_session() -> ModelSession:
         name = providers.provider(config)

@@ -1,6 +1,5 @@
 """What `decide` is given, in few words. Its tables know loopbot's modules and types only through this one."""
 
-from loopbot.agent.meter import reserve
 from loopbot.core import events
 from loopbot.core.contract import Contract, Finish
 from loopbot.core.events.state import State
@@ -49,7 +48,7 @@ class Situation:
         return must_check_base(self.decide(), self.state, self.facts)
 
     def reserve(self, spent_today):
-        return reserve(self.config, spent_today)
+        return self.config.limits.reserve(spent_today)
 
 
 def task(item, **fields):

@@ -88,6 +88,12 @@ class Limits(Struct, frozen=True):
     context_tokens: Count = 150_000
     reply_tokens: Count | None = None
 
+    def reserve(self, spent_today: float) -> float | None:
+        """The most that one run may spend: its own limit, or if that is no tighter, the rest of the day's."""
+        if not self.usd_per_day or (self.usd_per_run and self.usd_per_run < self.usd_per_day):
+            return self.usd_per_run
+        return max(self.usd_per_day - spent_today, 0.01)
+
 
 class Price(Struct, frozen=True):
     """USD per million tokens."""

@@ -42,6 +42,15 @@ class Comment(Struct, frozen=True, kw_only=True):
     discussion: str = ""  # the same for all notes of one sub-thread; empty if it can have no reply of its own
 
 
+class Place(Struct, frozen=True):
+    """A line that a pull request adds."""
+
+    commit: str
+    path: str
+    line: int
+    old_path: str = ""  # if the file was renamed
+
+
 class Pull(Struct, frozen=True, kw_only=True):
     number: int
     url: str

@@ -52,11 +52,11 @@ class Hosted(Forge, Generic[OwnClient]):
         else:
             self.comment(ref, body)
 
-    def _say(self, ref: Ref, path: str, **fields: object) -> None:
+    def _say(self, ref: Ref, path: str, /, **fields: object) -> None:
         try:
             self._client.send("POST", path, **fields)
         except Refused as refusal:
-            if status_of(refusal) == 403 and self._is_locked(ref):
+            if self._may_be_for_a_lock(refusal) and self._is_locked(ref):
                 raise Locked(refusal.reason, "Unlock the thread, for loopbot to comment there.") from refusal
             raise
 
@@ -151,6 +151,9 @@ class Hosted(Forge, Generic[OwnClient]):
 
     @abstractmethod
     def _reply(self, ref: Ref, discussion: str, body: str) -> None: ...
+
+    def _may_be_for_a_lock(self, refusal: Refused) -> bool:
+        return status_of(refusal) == 403
 
     def _is_locked(self, ref: Ref) -> bool:
         return self._client.find(self._path(ref), object, self.lock_field, none_if=ServiceError) is True

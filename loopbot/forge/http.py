@@ -117,10 +117,10 @@ class Client(ABC):
         """The end of a file that may be too large to hold."""
         return self.exchange(Request("GET", self._from_root(path), is_download=True), bytes)[0]
 
-    def write(self, method: str, path: str, shape: type[T], **fields: object) -> T:
+    def write(self, method: str, path: str, shape: type[T], /, **fields: object) -> T:
         return self.exchange(Request(method, self._from_root(path), fields=fields), shape)[0]
 
-    def send(self, method: str, path: str, **fields: object) -> None:
+    def send(self, method: str, path: str, /, **fields: object) -> None:
         self.write(method, path, self.acknowledgement, **fields)
 
     def _from_root(self, path: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -10,7 +10,8 @@ from msgspec import Struct
 from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused, UsageError
 from loopbot.core.settings.config import BRANCH_PREFIX, LEDGER_BRANCH
-from loopbot.core.threads import Check, Comment, Diagnosis, Needs, Pull, Ref, Remote, Thread
+from loopbot.core.threads import Check, Comment, Diagnosis, Needs, Place, Pull, Ref, Remote, Thread
+from loopbot.forge.places import not_the_head, require_in_diff
 from loopbot.forge.protocol import StatusState
 from loopbot.git.origin import Origin
 from loopbot.ledger.shared_branch import SharedBranch
@@ -120,10 +121,22 @@ class Local:
         return self._page(ref.number).comments
 
     def comment(self, ref: Ref, body: str) -> None:
+        self._say(ref, body)
+
+    def note(self, ref: Ref, body: str, place: Place) -> None:
+        pull = self.pull(ref.number)
+        if pull.head != place.commit:
+            raise not_the_head(place)
+        base = self._tip(pull.base)
+        start = self._origin.merge_base(base, pull.head) if base else None
+        require_in_diff(self._origin.store.patch(start, pull.head, "--find-renames") if start else b"", place)
+        self._say(ref, body, kind="inline", path=place.path, line=place.line)
+
+    def _say(self, ref: Ref, body: str, **fields: Any) -> None:
         def with_comment() -> Page:
             page = self._page(ref.number)
             key = f"{ref.number}.{len(page.comments)}"
-            new = Comment(id=key, author=self._user, body=body, created=clock.now())
+            new = Comment(id=key, author=self._user, body=body, created=clock.now(), **fields)
             return msgspec.structs.replace(page, comments=[*page.comments, new])
 
         self._save(with_comment)

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from loopbot.core.threads import Check, Comment, Diagnosis, Needs, Pull, Ref, Remote, Thread
+from loopbot.core.threads import Check, Comment, Diagnosis, Needs, Place, Pull, Ref, Remote, Thread
 
 STATUS_CONTEXT = "loopbot"
 LOG_TAIL_BYTES = 8_000
@@ -68,6 +68,13 @@ class Forge(Protocol):
         """Answer in the comment's own `discussion`. `comments` then lists the answer.
 
         If it has none, the answer is a plain comment. NotFound if it was deleted.
+        """
+
+    def note(self, ref: Ref, body: str, place: Place) -> None:
+        """One inline note on a line that the pull request adds, with no verdict. `comments` then lists it.
+
+        Refused if the line is not in the diff, or the commit is not the head; only GitHub takes an earlier
+        commit of the pull request. Locked as for `comment`, but Gitea's lock keeps out no note.
         """
 
     def image(self, url: str, most_bytes: int, by_an_operator: bool) -> bytes:

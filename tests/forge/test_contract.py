@@ -8,16 +8,21 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from loopbot.core.errors import Forbidden, Locked, NotFound, Refused, UsageError
+from loopbot.core.errors import Forbidden, Locked, NotFound, Refused, ServiceError, UsageError
 from loopbot.core.settings.config import Config
-from loopbot.core.threads import Needs, Ref
+from loopbot.core.threads import Needs, Place, Ref
 from loopbot.forge import http
 from loopbot.forge.locate import connect, locate
+from loopbot.git.checkout import Checkout
+from loopbot.git.origin import Origin
+from loopbot.git.work_folder import open_work_folder
 
 HOSTED = ["gitea", "github", "gitlab"]
 EVERY = [*HOSTED, "local"]
 BRANCH = "loopbot/issue-1"
 TEXT = 'Ünïcode 日本語, `code` and "quotes"\n\n<!-- hidden -->\n- a list'
+
+FORTY_LINES = "".join(f"line {number}\n" for number in range(1, 41))
 
 
 class Clone:
@@ -72,6 +77,15 @@ def forge(site, clone):
 def pull(forge, clone):
     clone.commit(BRANCH, "change.txt")
     return forge.open_pull(BRANCH, "main", "feat: change it", TEXT, draft=False)
+
+
+@pytest.fixture
+def theirs(site, clone):
+    """A fork's pull request, which renames a file, adds a 41st line to it, and adds another file."""
+    clone.commit("main", "old.txt", FORTY_LINES)
+    files = {"old.txt": None, "new.txt": f"{FORTY_LINES}added\n", 'docs/a "ü" b.txt': "one\n"}
+    head = site.push_to_fork("stranger", "theirs", files)
+    return site.open_pull("stranger", "theirs", "From outside", fork=True), head
 
 
 def ref_of(pull):
@@ -274,6 +288,71 @@ def test_a_reply_joins_its_notes_sub_thread(site, forge, pull):
     assert site.comments(ref) == [("operator", "Plain"), (site.bot, "At the top")]
 
 
+def test_a_note_is_listed_on_its_line_and_as_nothing_else(site, forge, pull):
+    ref = ref_of(pull)
+    forge.note(ref, TEXT, Place(pull.head, "change.txt", 3))
+    forge.note(ref, "Another", Place(pull.head, "change.txt", 1))
+    expected = [(site.bot, "change.txt", 3, TEXT), (site.bot, "change.txt", 1, "Another")]
+    found = forge.comments(ref)
+    assert [(each.author, each.path, each.line, each.body) for each in found] == expected
+    assert [(each.kind, each.edited) for each in found] == [("inline", False)] * 2
+    assert (site.inline_notes(ref), site.comments(ref)) == (expected, [])
+
+
+def test_a_forks_pull_takes_notes_on_a_renamed_file_and_a_new_one(site, forge, theirs):
+    ref, head = theirs
+    forge.note(ref, "Renamed", Place(head, "new.txt", 41, old_path="old.txt"))
+    forge.note(ref, "New", Place(head, 'docs/a "ü" b.txt', 1))
+    expected = [(site.bot, "new.txt", 41, "Renamed"), (site.bot, 'docs/a "ü" b.txt', 1, "New")]
+    assert [(each.author, each.path, each.line, each.body) for each in forge.comments(ref)] == expected
+    assert site.inline_notes(ref) == expected
+
+
+def test_a_note_outside_the_pull_is_refused_and_is_not_in_the_next_ones_way(site, forge, clone, theirs):
+    ref, head = theirs
+    good = Place(head, "new.txt", 41, old_path="old.txt")
+    wrong = [replace(good, line=line) for line in (0, 2, 42)]
+    wrong += [Place(head, path, 1) for path in ("README.md", "old.txt", "nowhere.txt")]
+    wrong += [replace(good, commit=commit) for commit in (clone.first, "1" * 40)]
+    for place in wrong:
+        with pytest.raises(Refused) as raised:
+            forge.note(ref, "Lost", place)
+        assert type(raised.value) is Refused
+    forge.note(ref, "Found", good)
+    assert site.inline_notes(ref) == [(site.bot, "new.txt", 41, "Found")]
+
+
+def test_a_note_on_a_commit_that_was_pushed_away_is_refused(site, forge, clone, pull):
+    clone.git("commit", "--amend", "-m", "Write it again")
+    clone.git("push", "--force", clone.url, f"HEAD:refs/heads/{BRANCH}")
+    if site.name == "gitea":
+        site.await_pushes(ref_of(pull))
+    with pytest.raises(Refused):
+        forge.note(ref_of(pull), "Too late", Place(pull.head, "change.txt", 1))
+    assert site.inline_notes(ref_of(pull)) == []
+
+
+@pytest.mark.parametrize("site", ["github", "gitlab"], indirect=True)
+def test_a_lock_is_named_when_it_keeps_a_note_out_but_not_for_a_wrong_line(site, forge, pull):
+    ref, place = ref_of(pull), Place(pull.head, "change.txt", 1)
+    site.lock(ref)
+    with pytest.raises(Refused) as raised:
+        forge.note(ref, "Lost", replace(place, line=9))
+    assert not isinstance(raised.value, Locked)
+    site.remove_bot()
+    with pytest.raises(Locked):
+        forge.note(ref, "Kept out", place)
+    assert site.inline_notes(ref) == []
+
+
+@pytest.mark.parametrize("site", ["github", "gitlab"], indirect=True)
+def test_a_note_whose_answer_is_lost_is_not_sent_again(site, forge, pull):
+    site.server.fail("POST", "/(comments|discussions)$", 502, after_effect=True)
+    with pytest.raises(ServiceError):
+        forge.note(ref_of(pull), "Once", Place(pull.head, "change.txt", 1))
+    assert site.inline_notes(ref_of(pull)) == [(site.bot, "change.txt", 1, "Once")]
+
+
 @hosted
 def test_labels_are_added_and_never_created(site, forge, pull):
     site.label("operator", ref_of(pull), "kept")
@@ -445,6 +524,26 @@ def test_a_forks_pull_is_marked_and_is_not_the_branchs(site, forge, clone):
     ref = site.open_pull("stranger", BRANCH, "From outside", fork=True)
     assert forge.pull(ref.number).fork
     assert forge.find_pull(BRANCH) is None
+
+
+@hosted
+def test_a_forks_head_is_fetched_by_its_id_from_the_repository_itself(site, forge, clone):
+    own_ref = "refs/merge-requests/1/head" if site.name == "gitlab" else "refs/pull/1/head"
+    with open_work_folder(Checkout(clone.folder)) as folder:
+        origin = Origin(folder.store, forge.remote())
+
+        def fetch_head():
+            head = forge.pull(1).head
+            assert clone.git("ls-remote", clone.url, own_ref, "theirs").split() == [head, own_ref]
+            origin.fetch([head])
+            return head, origin.store.read([f"{head}:theirs.txt"])
+
+        first = site.push_to_fork("stranger", "theirs", {"theirs.txt": "first"})
+        assert not origin.can_fetch(first)
+        site.open_pull("stranger", "theirs", "From outside", fork=True)
+        assert fetch_head() == (first, [b"first"])
+        second = site.push_to_fork("stranger", "theirs", {"theirs.txt": "second"})
+        assert fetch_head() == (second, [b"second"])
 
 
 @pytest.mark.sampled

@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from loopbot.core.errors import Forbidden, Refused, ServiceError, UsageError
-from loopbot.core.threads import Ref
+from loopbot.core.threads import Place, Ref
 from loopbot.forge import http
 from loopbot.forge.gitea import Gitea
 from loopbot.forge.gitea.client import Client
@@ -316,6 +316,29 @@ def test_the_web_page_shows_a_reply_in_its_notes_conversation(site, pull):
     page = requests.get(f"{site.server.url}/{site.repo}/pulls/{pull.number}/files", timeout=90).text
     conversations = [set(re.findall(r"Note-\w+", part)) for part in page.split("conversation-holder")]
     assert list(filter(None, conversations)) == [{"Note-1", "Note-reply"}, {"Note-3"}]
+
+
+def test_a_note_is_a_submitted_review_with_no_verdict_and_passes_a_lock(site, pull):
+    forge = site.forge()
+    site.lock(pull)
+    site.remove_bot()
+    forge.note(pull, "Here", Place(forge.pull(pull.number).head, "change.txt", 1))
+    assert [(each["state"], each["body"]) for each in site.reviews(pull)] == [("COMMENT", "")]
+
+
+def test_a_note_that_fails_halfway_leaves_no_draft(site, pull):
+    forge, path = site.forge(), f"/pulls/{pull.number}/reviews"
+    place = Place(forge.pull(pull.number).head, "change.txt", 1)
+    note = {"path": "change.txt", "new_position": 1, "body": "Draft"}
+    site.api("operator", "POST", path, {"event": "PENDING", "body": "Mine", "comments": [note]})
+    with pytest.raises(RuntimeError, match="500"):  # leaves a draft on which the next note fails too
+        site.api(site.bot, "POST", path, {"event": "COMMENT", "commit_id": "1" * 40, "comments": [note]})
+    with pytest.raises(ServiceError):
+        forge.note(pull, "Lost", place)
+    assert site.api(site.bot, "GET", path) == []
+    forge.note(pull, "Found", place)
+    assert [each.body for each in forge.comments(pull)] == ["Found"]
+    assert [each["state"] for each in site.reviews(pull)] == ["PENDING", "COMMENT"]
 
 
 def test_an_organisations_labels_and_teams_are_found(open_site, tmp_path):

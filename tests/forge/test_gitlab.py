@@ -6,7 +6,7 @@ import pytest
 
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError, UsageError
-from loopbot.core.threads import Ref
+from loopbot.core.threads import Place, Ref
 from loopbot.forge import http
 from loopbot.forge.protocol import LOG_TAIL_BYTES
 from tests.forge.test_contract import needs_of
@@ -428,6 +428,17 @@ def test_a_reply_in_an_issues_thread_runs_no_action_and_stays_listed_once_resolv
     first.resolved = True
     forge.reply(issue, note, "Because.\n/close")
     assert [(each.author, each.discussion) for each in forge.comments(issue)] == [(site.bot, "a" * 40)]
+    assert not site.project.quick_actions
+
+
+def test_a_note_runs_no_action_and_needs_the_diff_to_be_worked_out(site, forge, commit):
+    place = Place(site.push_to_fork("stranger", "theirs", {"a.txt": "one\n"}), "a.txt", 1)
+    ref = site.open_pull("stranger", "theirs", "Theirs", fork=True)
+    forge.note(ref, "Why?\n/merge", place)
+    site.thread(ref).diff_refs = None
+    with pytest.raises(Refused, match="diff is not at"):
+        forge.note(ref, "Too early", place)
+    assert site.inline_notes(ref) == [(site.bot, "a.txt", 1, "Why?\n\\/merge")]
     assert not site.project.quick_actions
 
 

@@ -13,7 +13,7 @@ import requests
 from loopbot.core.threads import Ref
 from loopbot.forge.locate import connect, locate
 from tests.rig import needs
-from tests.rig.site import Seen
+from tests.rig.site import Seen, push_files
 
 PEOPLE = ("operator", "writer", "reader", "stranger", "loopbot")
 PASSWORD = "dummy-password"
@@ -159,7 +159,8 @@ class GiteaSite:
         self.owner = server.fresh_name("org") if organisation else "operator"
         self.project = server.fresh_name("project")
         self.repo = f"{self.owner}/{self.project}"
-        self.clone_url = f"{server.url}/{self.repo}.git".replace("://", f"://operator:{PASSWORD}@")
+        self.clone_url = self._url("operator", self.repo)
+        self._forkers = set()
         self.env = {
             "LOOPBOT_FORGE": "gitea",
             "LOOPBOT_API_URL": server.api_url,
@@ -176,6 +177,9 @@ class GiteaSite:
             server.api("operator", "POST", "/user/repos", wanted)
             for user, right in (("writer", "write"), (self.bot, "write"), ("reader", "read")):
                 self.add_collaborator(user, right)
+
+    def _url(self, user, repo):
+        return f"{self.server.url}/{repo}.git".replace("://", f"://{user}:{PASSWORD}@")
 
     def api(self, user, method, path, body=None, **query):
         """A request below this repository."""
@@ -223,20 +227,29 @@ class GiteaSite:
         return sorted(name for name, state in latest.items() if state == "REQUEST_REVIEW")
 
     def approve(self, user, ref):
-        self._await_pushes(ref)
+        self.await_pushes(ref)
         self.api(user, "POST", f"/pulls/{ref.number}/reviews", {"event": "APPROVED"})
 
     def approvers(self, ref):
         """Those whose approval still counts."""
-        self._await_pushes(ref)
+        self.await_pushes(ref)
         approvals = [each for each in self.reviews(ref) if each["state"] == "APPROVED"]
         return sorted(each["user"]["login"] for each in approvals if not each["dismissed"])
 
-    def sub_threads(self, ref):
+    def _notes(self, ref):
         paths = [f"/pulls/{ref.number}/reviews/{each['id']}/comments" for each in self.reviews(ref)]
         notes = [note for path in paths for note in self.api("operator", "GET", path)]
+        return sorted(notes, key=lambda note: note["id"])
+
+    def inline_notes(self, ref):
+        return [
+            (note["user"]["login"], note["path"], note["position"] or note["original_position"], note["body"])
+            for note in self._notes(ref)
+        ]
+
+    def sub_threads(self, ref):
         by_line = {}
-        for note in sorted(notes, key=lambda note: note["id"]):
+        for note in self._notes(ref):
             place = (note["path"], note["position"], note["original_position"])
             by_line.setdefault(place, []).append((note["user"]["login"], note["body"]))
         return list(by_line.values())
@@ -276,17 +289,31 @@ class GiteaSite:
         content = (
             {"comments": [{"path": path, "new_position": line, "body": text}]} if path else {"body": text}
         )
-        self._await_pushes(ref)
+        self.await_pushes(ref)
         self.api(user, "POST", f"/pulls/{ref.number}/reviews", {"event": "COMMENT", **content})
+
+    def _fork(self, user):
+        if user not in self._forkers:
+            self.await_first_push()
+            self.api(user, "POST", "/forks", {})
+            self._forkers.add(user)
+        return self._url(user, f"{user}/{self.project}")
+
+    def push_to_fork(self, user, branch, files):
+        commit = push_files(self._fork(user), branch, files, self.clone_url, self.default_branch)
+        for pull in self.pulls():
+            if pull.branch == branch:
+                self.await_pushes(pull.ref)
+        return commit
 
     def open_pull(self, user, branch, title, fork=False):
         if fork:
-            self.api(user, "POST", "/forks", {})
+            self._fork(user)
         wanted = {"head": f"{user}:{branch}" if fork else branch, "base": self.default_branch, "title": title}
         return Ref("pull", self.api(user, "POST", "/pulls", wanted)["number"])
 
     def merge(self, ref, method="merge", delete_branch=False):
-        pull = self._await_pushes(ref)
+        pull = self.await_pushes(ref)
         # The API says "try again later" for a conflict and for an unfinished check alike, so git decides.
         self._git("merge-tree", "--write-tree", f"refs/heads/{pull['base']['ref']}", pull["head"]["sha"])
         wanted = {"Do": method, "delete_branch_after_merge": delete_branch}
@@ -372,7 +399,7 @@ class GiteaSite:
         """For a moment after it, Gitea takes the repository for empty and answers 500 for its branch."""
         wait_until(lambda: not self.api("operator", "GET", "")["empty"], "it has seen the first push")
 
-    def _await_pushes(self, ref):
+    def await_pushes(self, ref):
         """Gitea moves a pull request's own ref some time after the push. Returns the pull request."""
         pull = {}
 

@@ -8,7 +8,7 @@ from loopbot.forge.local import BOT, Local
 from loopbot.git.checkout import Checkout
 from loopbot.git.origin import Origin
 from loopbot.git.work_folder import open_work_folder
-from tests.rig.site import Seen
+from tests.rig.site import Seen, push_files
 
 
 class LocalSite:
@@ -42,7 +42,10 @@ class LocalSite:
     def review(self, user, ref, text, path=None, line=None):
         self.say(user, ref, f"{path}:{line}: {text}" if path else text)
 
-    def open_pull(self, user, branch, title):
+    def push_to_fork(self, user, branch, files):
+        return push_files(self.clone_url, branch, files, self.clone_url, self._default)
+
+    def open_pull(self, user, branch, title, fork=False):
         return Ref("pull", self.forge(user).open_pull(branch, self._default, title, "", draft=False).number)
 
     def close(self, user, ref):
@@ -63,7 +66,11 @@ class LocalSite:
             self._git("branch", "-D", branch)
 
     def comments(self, ref):
-        return [(comment.author, comment.body) for comment in self.forge().comments(ref)]
+        return [(each.author, each.body) for each in self.forge().comments(ref) if each.kind == "comment"]
+
+    def inline_notes(self, ref):
+        notes = [each for each in self.forge().comments(ref) if each.kind == "inline"]
+        return [(note.author, note.path, note.line, note.body) for note in notes]
 
     def issues(self):
         pages = [page for page in self.forge().pages().values() if page.ref.kind == "issue"]

@@ -5,7 +5,11 @@ The people: `operator` owns it, `writer` may push, `reader` may read, `stranger`
 the rig is asked for another.
 """
 
+import re
+import subprocess
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from loopbot.core.threads import Ref
@@ -46,8 +50,17 @@ class Site(Protocol):
     def review(self, user, ref, text, path=None, line=None):
         """A submitted review; with a path, one that holds just this inline note."""
 
+    def push_to_fork(self, user, branch, files) -> str:
+        """Commits as `push_files` does, in the user's fork alone. An open pull request follows.
+
+        The fork is made at its first use. The local forge has none, and takes the branch itself.
+        """
+
     def open_pull(self, user, branch, title, fork=False) -> Ref:
-        """From a branch that is already pushed; with `fork`, from a fork's copy of it."""
+        """From a branch that is already pushed; with `fork`, from the user's fork's branch of that name."""
+
+    def inline_notes(self, ref) -> list[tuple[str, str, int, str]]:
+        """(author, path, line, body) of a pull request's notes on lines, with replies, oldest first."""
 
     def merge(self, ref, method="merge", delete_branch=False):
         """As the operator, by merge, squash or rebase. Raises if it conflicts or is a draft."""
@@ -103,3 +116,62 @@ class Site(Protocol):
 
     def status(self, commit) -> tuple[str, str] | None:
         """loopbot's latest (success, pending or failure; description) on the commit."""
+
+
+def push_files(url, branch, files, upstream, base):
+    """Commits on the branch at `url`, or if it is new on `base` at `upstream`. A file of None is deleted."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def git(*arguments):
+            done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            return done.stdout.strip()
+
+        git("init")
+        git("pull", *((url, branch) if git("ls-remote", url, f"refs/heads/{branch}") else (upstream, base)))
+        for path, content in files.items():
+            file = Path(folder, path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                file.unlink()
+            else:
+                file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        git("add", "--all", "--force")
+        git("commit", "--allow-empty", "-m", "chore: by hand")
+        git("push", url, f"HEAD:refs/heads/{branch}")
+        return git("rev-parse", "HEAD")
+
+
+class Forks:
+    """The users' own copies of a fake forge's repository."""
+
+    def __init__(self, repository, default_branch):
+        self._repository, self._default_branch = repository, default_branch
+
+    def _path(self, user):
+        path = self._repository.path.with_name(f"{user}-fork.git")
+        if not path.exists():
+            self._repository.git("clone", "--bare", ".", path)
+        return path
+
+    def push(self, user, branch, files):
+        return push_files(self._path(user), branch, files, self._repository.path, self._default_branch)
+
+    def bring_in(self, user, branch):
+        """Copies the branch's commits to the repository, as a pull request does, and returns the last."""
+        self._repository.git("fetch", self._path(user), f"refs/heads/{branch}")
+        return self._repository.git("rev-parse", "FETCH_HEAD")
+
+
+def lines_in_diff(repository, base, head, context):
+    """For a fake forge: the numbers of the new lines in each file's hunks, by (old path, new path)."""
+    diff = ("--literal-pathspecs", "diff", "--find-renames", f"{base}...{head}")
+    fields = iter(repository.git(*diff, "--name-status", "-z").split("\0")[:-1])
+    found = {}
+    for status in fields:
+        old = next(fields)
+        new = next(fields) if status.startswith("R") else old
+        patch = repository.git(*diff, f"--unified={context}", "--", old, new)
+        hunks = re.findall(r"(?m)^@@ \S+ \+(\d+),?(\d*)", patch)
+        found[old, new] = {int(first) + step for first, count in hunks for step in range(int(count or 1))}
+    return found

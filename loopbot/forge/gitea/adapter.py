@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError, UsageError
-from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
+from loopbot.core.threads import Check, Comment, Place, Pull, Ref, Remote, Thread
 from loopbot.forge.gitea import doctor, images, payloads, reviewers, rules
 from loopbot.forge.gitea.client import Client
 from loopbot.forge.gitea.payloads import Event, InlineNote, PullRequest, Review, Status, note_in, pull_title
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
 from loopbot.forge.http import remembered, segment, status_of
-from loopbot.forge.payloads import Issue, Label, User, identity, name_of
+from loopbot.forge.payloads import Issue, Label, User, identity, name_of, same
+from loopbot.forge.places import not_the_head, require_in_diff
 from loopbot.forge.protocol import LOG_TAIL_BYTES, STATUS_CONTEXT
 
 # loopbot's status, or its job, which Actions reports as "workflow / job (matrix) (event)".
@@ -114,6 +115,29 @@ class Gitea(Hosted[Client]):
         """The API has no reply. But a review that only comments changes nobody's verdict."""
         self._say(ref, f"pulls/{ref.number}/reviews", event="COMMENT", comments=[note_in(discussion, body)])
 
+    def note(self, ref: Ref, body: str, place: Place) -> None:
+        """Gitea takes any path and line, reads them at the head, and fails on a commit that it lacks."""
+        if self._own_head(ref.number) != place.commit:
+            raise not_the_head(place)
+        require_in_diff(self._client.get(f"pulls/{ref.number}.diff", bytes), place)
+        path = f"pulls/{ref.number}/reviews"
+        note = {"path": place.path, "new_position": place.line, "body": body}
+        try:
+            self._say(ref, path, event="COMMENT", commit_id=place.commit, comments=[note])
+        except ServiceError as error:
+            if status_of(error) == 500:
+                with suppress(ServiceError):
+                    self._discard_draft(path, body)
+            raise
+
+    def _discard_draft(self, reviews_path: str, body: str) -> None:
+        """A review that fails halfway stays pending, and can make the account's later ones fail too."""
+        for review in self._client.get_all(reviews_path, Review):
+            if review.state == "PENDING" and same(name_of(review.user), self.login()):
+                notes = self._client.get(f"{reviews_path}/{review.id}/comments", list[InlineNote])
+                if all(note.body == body for note in notes):  # or it is the draft of the token's owner
+                    self._client.send("DELETE", f"{reviews_path}/{review.id}")
+
     def close(self, ref: Ref) -> None:
         if self._client.get(self._path(ref), Issue).state == "open":
             self._client.send("PATCH", self._path(ref), state="closed")
@@ -202,10 +226,10 @@ class Gitea(Hosted[Client]):
 
     def _with_merged_head(self, pull: Pull) -> Pull:
         """After a merge `head` goes on following the branch, while the pull request's own ref stays."""
-        if pull.state != "merged":
-            return pull
-        own_ref = self._client.get(f"git/refs/pull/{pull.number}/head", list[payloads.GitRef])
-        return replace(pull, head=own_ref[0].object["sha"])
+        return replace(pull, head=self._own_head(pull.number)) if pull.state == "merged" else pull
+
+    def _own_head(self, number: int) -> str:
+        return self._client.get(f"git/refs/pull/{number}/head", list[payloads.GitRef])[0].object["sha"]
 
 
 def _threads(issues: list[Issue]) -> list[Thread]:

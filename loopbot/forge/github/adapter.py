@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError
-from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
+from loopbot.core.threads import Check, Comment, Place, Pull, Ref, Remote, Thread
 from loopbot.forge.github import checks, doctor, images, reviewers, rules
 from loopbot.forge.github.client import Client
 from loopbot.forge.github.payloads import Account, Event, InlineNote, Issue, PullRequest, Review
@@ -21,6 +21,7 @@ STATUS_CHARACTERS = 140
 FOUR_BYTE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")  # refused in a status
 # Refusals of a pull request that come as a 422, yet are about the token and not the branch.
 TOKEN_MAY_NOT_OPEN = re.compile("must be a collaborator|not all refs are readable")
+LOCK_IN_WORDS = re.compile("is locked|lock prevents")  # a review or an inline note gets a 422 for it
 OWN_JOB = re.compile(r"loopbot( \(.*\))?")
 LOG_TIMESTAMP = re.compile(rb"^\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 LOG_UP_TO_LAST_ERROR = re.compile(rb".*^##\[error\][^\n]*", re.MULTILINE | re.DOTALL)
@@ -129,6 +130,13 @@ class GitHub(Hosted[Client]):
 
     def _reply(self, ref: Ref, discussion: str, body: str) -> None:
         self._say(ref, f"pulls/{ref.number}/comments/{segment(discussion)}/replies", body=body)
+
+    def note(self, ref: Ref, body: str, place: Place) -> None:
+        where = {"commit_id": place.commit, "path": place.path, "line": place.line, "side": "RIGHT"}
+        self._say(ref, f"pulls/{ref.number}/comments", body=body, **where)
+
+    def _may_be_for_a_lock(self, refusal: Refused) -> bool:
+        return super()._may_be_for_a_lock(refusal) or bool(LOCK_IN_WORDS.search(refusal.reason))
 
     def _require_issue(self, ref: Ref) -> None:
         """The comments of an issue that became a discussion may still answer."""

@@ -5,13 +5,14 @@ from urllib.parse import urlencode, urlsplit
 
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, Refused, UsageError
-from loopbot.core.threads import Check, Comment, Pull, Ref, Remote, Thread
+from loopbot.core.threads import Check, Comment, Place, Pull, Ref, Remote, Thread
 from loopbot.forge.gitlab import doctor, images, payloads, pipelines, reviewers, rules
 from loopbot.forge.gitlab.client import Client, LacksScope
 from loopbot.forge.gitlab.payloads import Discussion, Issue, LabelEvent, MergeRequest, Note, Status, defused
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
 from loopbot.forge.http import segment
 from loopbot.forge.payloads import Label, identity, name_of
+from loopbot.forge.places import not_the_head
 from loopbot.forge.protocol import STATUS_CONTEXT, StatusState
 
 # A `pending` status keeps its pipeline running, and with "Pipelines must succeed" nobody could merge
@@ -101,6 +102,12 @@ class GitLab(Hosted[Client]):
 
     def _reply(self, ref: Ref, discussion: str, body: str) -> None:
         self._say(ref, f"{self._path(ref)}/discussions/{segment(discussion)}/notes", body=defused(body))
+
+    def note(self, ref: Ref, body: str, place: Place) -> None:
+        diff = self._client.get(self._path(ref), MergeRequest).diff_refs
+        if not diff or diff.head_sha != place.commit:
+            raise not_the_head(place)
+        self._say(ref, f"{self._path(ref)}/discussions", body=defused(body), position=diff.position(place))
 
     def open_issue(self, title: str, body: str) -> int:
         text = {"title": payloads.as_line(title), "description": defused(body)}

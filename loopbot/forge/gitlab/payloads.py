@@ -4,10 +4,10 @@ import re
 from datetime import timedelta
 
 from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from loopbot.core import clock
-from loopbot.core.threads import Check, Comment, Pull, Ref, Thread
+from loopbot.core.threads import Check, Comment, Place, Pull, Ref, Thread
 from loopbot.forge import payloads as common
 from loopbot.forge.payloads import Label, check_state
 
@@ -92,6 +92,17 @@ class Issue(common.Issue, kw_only=True):
         return replace(super().thread(), open=is_open, updated=updated, confidential=self.confidential)
 
 
+class DiffRefs(Struct):
+    base_sha: str | None
+    start_sha: str | None
+    head_sha: str | None
+
+    def position(self, place: Place) -> dict[str, object]:
+        """An added line has no `old_line`, yet even a new file has an `old_path`."""
+        paths = {"old_path": place.old_path or place.path, "new_path": place.path}
+        return {"position_type": "text", **asdict(self), **paths, "new_line": place.line}
+
+
 class MergeRequest(Issue, kw_only=True):
     web_url: str
     source_branch: str
@@ -101,6 +112,7 @@ class MergeRequest(Issue, kw_only=True):
     sha: str | None
     draft: bool
     reviewers: list[User] | None = None
+    diff_refs: DiffRefs | None = None  # in no list, and null until GitLab has worked out the first diff
 
     def thread(self) -> Thread:
         return replace(super().thread(), ref=Ref("pull", self.number), title=without_draft(self.title))

@@ -135,6 +135,16 @@ class GitHubSite:
         return f"{self.server.url}/user-attachments/assets/{key}"
 
     @between_requests
+    def inline_notes(self, ref):
+        return [(note.author, note.path, note.line, note.body) for note in self.thread(ref).notes]
+
+    @between_requests
+    def push_to_fork(self, user, branch, files):
+        commit = self.state.forks.push(user, branch, files)
+        self.state.follow_branches()
+        return commit
+
+    @between_requests
     def open_pull(self, user, branch, title, fork=False):
         return Ref(
             "pull", self.state.open_pull(user, branch, self.server.default_branch, title, fork=fork).number

@@ -9,6 +9,7 @@ from tests.rig.fake_server import Answer, FakeServer, now, route
 from tests.rig.github import description
 from tests.rig.github import payloads as shown
 from tests.rig.github.state import OWNER, REPO, REPO_ID, Note, State, checked, invalid
+from tests.rig.site import lines_in_diff
 
 AT = f"/repos/{REPO}"
 BOT_TOKEN, OPERATOR_TOKEN = "dummy-github-bot-token", "dummy-github-operator-token"
@@ -290,12 +291,12 @@ class GitHubServer(FakeServer):
         self._require_open_to_talk(request, issue)
         return Answer(201, shown.comment(self.state.comment(request.user, issue, request.json["body"])))
 
-    def _require_open_to_talk(self, request, issue):
+    def _require_open_to_talk(self, request, issue, if_locked=None):
         if self.features["archived"]:
             raise Answer(403, {"message": "Repository was archived so is read-only."})
         # A job's token has no role, so a lock keeps it out too.
         if issue.locked and self.roles.get(request.user) not in ("admin", "maintain", "write"):
-            raise Answer(403, {"message": "Unable to create comment because issue is locked."})
+            raise if_locked or Answer(403, {"message": "Unable to create comment because issue is locked."})
 
     @route("POST", AT + r"/issues/(\d+)/labels")
     def add_labels(self, request, number):
@@ -348,6 +349,21 @@ class GitHubServer(FakeServer):
     def inline_notes(self, request, number):
         return self._page(request, self._pull(number).notes, shown.inline_note)
 
+    @route("POST", AT + r"/pulls/(\d+)/comments")
+    def create_inline_note(self, request, number):
+        pull, fields = self._pull(number), request.json
+        commit, path, line = fields["commit_id"], fields["path"], fields["line"]
+        assert fields["side"] == "RIGHT", "only the new side is faked"
+        self._require_open_to_talk(request, pull, invalid("pull_request_review_thread.issue is locked"))
+        base = f"refs/heads/{pull.base}"
+        if commit not in self.repository.git("rev-list", f"{base}..{pull.head}").split():
+            raise invalid("commit_id is not part of the pull request")
+        shown_lines = lines_in_diff(self.repository, base, commit, context=3)
+        if not any(new == path and line in lines for (_, new), lines in shown_lines.items()):
+            raise invalid("pull_request_review_thread.line must be part of the diff")
+        is_outdated = self.repository.file(commit, path) != self.repository.file(pull.head, path)
+        return self._add_inline_note(request, pull, path=path, line=line, outdated=is_outdated)
+
     @route("POST", AT + r"/pulls/(\d+)/comments/(\d+)/replies")
     def reply(self, request, number, note_id):
         pull = self._pull(number)
@@ -356,8 +372,12 @@ class GitHubServer(FakeServer):
         if not first:
             raise not_found()
         assert not first.reply_to, "replies to replies are not supported"
-        review = Note(next(self.state.ids), request.user, "", state="COMMENTED")
         place = {"path": first.path, "line": first.line, "outdated": first.outdated, "reply_to": first.id}
+        return self._add_inline_note(request, pull, **place)
+
+    def _add_inline_note(self, request, pull, **place):
+        """GitHub wraps it in a submitted review that has no text."""
+        review = Note(next(self.state.ids), request.user, "", state="COMMENTED")
         note = Note(next(self.state.ids), request.user, checked(request.json["body"]), review=review, **place)
         pull.change(reviews=[*pull.reviews, review], notes=[*pull.notes, note])
         return Answer(201, shown.inline_note(note))

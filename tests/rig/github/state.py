@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from tests.rig.fake_server import Answer, now
+from tests.rig.site import Forks
 
 OWNER, REPO = "operator", "operator/demo"
 LONGEST_BODY = 65_536
@@ -98,6 +99,7 @@ class State:
     def __init__(self, repository, default_branch):
         self.repository = repository
         self.default_branch = default_branch
+        self.forks = Forks(repository, default_branch)
         self.ids = count(1001)
         self.issues = {}
         self.deleted = set()  # numbers, which are never used again
@@ -124,16 +126,17 @@ class State:
 
     def open_pull(self, author, branch, base, title, body="", draft=False, fork=False):
         branches = self.repository.branches()
-        for side, name in (("head", branch), ("base", base)):
-            if name not in branches:
+        head = self.forks.bring_in(author, branch) if fork else branches.get(branch)
+        for side, commit in (("head", head), ("base", branches.get(base))):
+            if not commit:
                 error = {"resource": "PullRequest", "field": side, "code": "invalid"}
                 raise Answer(422, {"message": "Validation Failed", "errors": [error]})
         if any((pull.branch, pull.base, pull.fork) == (branch, base, fork) for pull in self._open_pulls()):
             raise invalid(f"A pull request already exists for {OWNER}:{branch}.")
-        if not self.repository.messages(base, branches[branch]):
+        if not self.repository.messages(base, head):
             raise invalid(f"No commits between {base} and {branch}")
         pull = self.open_issue(author, title, body, branch=branch, base=base, draft=draft, fork=fork)
-        self._move(pull, branches[branch])
+        self._move(pull, head)
         return pull
 
     def merge(self, pull, method, delete_branch):
@@ -171,7 +174,7 @@ class State:
     def follow_branches(self):
         branches = self.repository.branches()
         for pull in self._open_pulls():
-            head = pull.head if pull.fork else branches.get(pull.branch)
+            head = self.forks.bring_in(pull.author, pull.branch) if pull.fork else branches.get(pull.branch)
             if head is None or pull.base not in branches:
                 pull.change(state="closed")
             elif head != pull.head:

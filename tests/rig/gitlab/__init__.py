@@ -125,12 +125,22 @@ class GitLabSite:
         return f"/uploads/{secret}/{name}"
 
     @locked
+    def inline_notes(self, ref):
+        notes = [note for note in self.thread(ref).notes if note.position]
+        return [
+            (each.author, each.position["new_path"], each.position["new_line"], each.body) for each in notes
+        ]
+
+    @locked
+    def push_to_fork(self, user, branch, files):
+        commit = self.project.forks.push(user, branch, files)
+        self.project.follow_branches()
+        return commit
+
+    @locked
     def open_pull(self, user, branch, title, fork=False):
-        fields = {
-            "branch": branch,
-            "base": self.server.default_branch,
-            "sha": self.server.repository.head(branch),
-        }
+        head = self.project.forks.bring_in(user, branch) if fork else self.server.repository.head(branch)
+        fields = {"branch": branch, "base": self.server.default_branch, "sha": head}
         request = self.project.create("merge_requests", user, title, fork=fork, **fields)
         return Ref("pull", request.iid)
 
@@ -154,6 +164,7 @@ class GitLabSite:
         request = self.thread(ref)
         self.project.record("operator", request, f"changed target branch from `{request.base}` to `{base}`")
         request.base = base
+        self.project.renew_diff(request)
 
     @locked
     def delete_issue(self, ref):

@@ -1,13 +1,17 @@
 """A fake of GitLab's REST API v4, written from its documentation and source."""
 
+import secrets
+
 from loopbot.core import clock
 from tests.rig.fake_server import Answer
 from tests.rig.gitlab.project import stamped
 from tests.rig.gitlab.server import GitLabServer, endpoint, page_of, refusal, require_short
+from tests.rig.site import lines_in_diff
 
 PROJECT = r"/projects/[^/]+"
 THREADS = PROJECT + r"/(issues|merge_requests)"
 PAGED = "page per_page"
+POSITION = {"position_type", "base_sha", "start_sha", "head_sha", "old_path", "new_path", "new_line"}
 STATES = ("pending", "running", "success", "failed", "canceled", "skipped")
 
 
@@ -117,7 +121,8 @@ class FakeGitLab(GitLabServer):
 
     @endpoint("GET", THREADS + r"/(\d+)")
     def get_thread(self, _, kind, iid):
-        return self.show_thread(self.find(kind, iid))
+        thread = self.find(kind, iid)
+        return self.show_thread(thread) | ({"diff_refs": thread.diff_refs} if thread.branch else {})
 
     @endpoint("POST", PROJECT + "/issues", "description", required="title")
     def create_issue(self, params):
@@ -183,6 +188,18 @@ class FakeGitLab(GitLabServer):
             return {"id": key, "individual_note": not by_id[key][0].discussion, "notes": notes}
 
         return page_of(list(by_id), params | {"sort": "asc"}, show)
+
+    @endpoint("POST", PROJECT + r"/merge_requests/(\d+)/discussions", required="body position")
+    def create_diff_note(self, params, iid):
+        request, position = self.find("merge_requests", iid), params["position"]
+        assert position.keys() == POSITION and position["position_type"] == "text", "not an added line's"
+        assert position.items() >= request.diff_refs.items(), "with other commits the note may show no code"
+        added = lines_in_diff(self.repository, position["base_sha"], position["head_sha"], context=0)
+        if position["new_line"] not in added.get((position["old_path"], position["new_path"]), ()):
+            raise refusal(400, '400 Bad request - Note {:line_code=>["must be a valid line code"]}')
+        discussion, position = secrets.token_hex(20), position | {"old_line": None}
+        note = self.add_note(request, params["body"], position=position, discussion=discussion)
+        return Answer(note.status, {"id": discussion, "individual_note": False, "notes": [note.body]})
 
     @endpoint("POST", THREADS + r"/(\d+)/discussions/(\w+)/notes", required="body")
     def create_reply(self, params, kind, iid, discussion):

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from loopbot.core import clock
+from tests.rig.site import Forks
 
 TOUCH_SECONDS = 60
 LOG_PART = 19  # bytes; far fewer than a runner's buffer, so that most tests meet a break
@@ -55,6 +56,7 @@ class Issuable:
     base: str = ""
     sha: str = ""
     fork: bool = False
+    diff_refs: dict | None = None
     head_pipeline: int | None = None  # the one that must succeed for a merge
 
     @property
@@ -97,6 +99,7 @@ class Project:
     def __init__(self, repository, default_branch):
         self.repository = repository
         self.default_branch = default_branch
+        self.forks = Forks(repository, default_branch)
         self.threads = {"issues": {}, "merge_requests": {}}
         self.labels = set()
         self.uploads = {}  # by (secret, name)
@@ -111,8 +114,16 @@ class Project:
         thread = self.threads[kind][iid] = Issuable(
             next(self.ids), iid, user, title, moment, moment, **fields
         )
+        if thread.sha:
+            self.renew_diff(thread)
         self.describe(user, thread, description)
         return thread
+
+    def renew_diff(self, request):
+        self.repository.git("update-ref", f"refs/merge-requests/{request.iid}/head", request.sha)
+        common = self.repository.run("merge-base", f"refs/heads/{request.base}", request.sha).stdout.strip()
+        start = self.repository.head(request.base)
+        request.diff_refs = {"base_sha": common or None, "start_sha": start, "head_sha": request.sha}
 
     def describe(self, user, thread, text):
         thread.description = self.run_quick_actions(user, thread, text)
@@ -182,13 +193,16 @@ class Project:
 
     def follow_branches(self):
         """An open merge request follows its branch, and closes when that is deleted."""
-        requests = [request for request in self.open_requests() if not request.fork]
+        requests = self.open_requests()
         heads = self.repository.branches() if requests else {}
         for request in requests:
-            if request.branch not in heads:
+            branch = request.branch
+            head = self.forks.bring_in(request.author, branch) if request.fork else heads.get(branch)
+            if not head:
                 self.move(request.author, request, "close")
-            elif heads[request.branch] != request.sha:
-                request.sha = heads[request.branch]
+            elif head != request.sha:
+                request.sha = head
+                self.renew_diff(request)
                 self.record(request.author, request, "added 1 commit")
 
     def merge(self, user, request, method="merge", delete_branch=False):
@@ -208,6 +222,7 @@ class Project:
             for stacked in self.open_requests():
                 if stacked.base == request.branch:
                     stacked.base = request.base
+                    self.renew_diff(stacked)
         self.follow_branches()
 
     def close_mentioned(self, user, texts):

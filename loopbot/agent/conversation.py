@@ -11,18 +11,29 @@ from msgspec.structs import replace
 
 from loopbot.agent.driver import CACHED, Block, Driver, Reply
 from loopbot.agent.images import Images
-from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, Read, ToolError, Tools, TryGuards, definition
+from loopbot.agent.tools import (
+    SHELL_BYTES,
+    Bash,
+    Delegate,
+    Edit,
+    OnBase,
+    OnBoth,
+    Read,
+    ToolError,
+    Tools,
+    TryGuards,
+    definition,
+)
 from loopbot.core.errors import AccountRefused, Refused
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import mask, scrub
 from loopbot.core.settings.config import Config
 from loopbot.core.text import count, map_text, one_line, printable, shorten
-from loopbot.system.process import KEEP_BYTES
 
 FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
 MAX_ANSWER_BYTES = 100_000
 TURNS_OF_WARNING = 5
-_WORKING_TOOLS = (Bash, Edit, Read, Delegate, TryGuards, OnBoth)
+_WORKING_TOOLS = (Bash, Edit, Read, Delegate, TryGuards, OnBoth, OnBase)
 
 Offered = Mapping[str, type[Struct]]
 HandOver = Callable[[str], None] | None  # gets the notes when a full context is replaced
@@ -60,7 +71,7 @@ class Conversation:
     ) -> None:
         self._session, self._role, self._tools = session, role, tools
         self._brief, self._hand_over = self._masked(brief), hand_over
-        limits = {"bytes": f"{KEEP_BYTES:,}", "minutes": f"{session.config.limits.gate_minutes:g}"}
+        limits = {"bytes": f"{SHELL_BYTES:,}", "minutes": f"{session.config.limits.gate_minutes:g}"}
         prompt = f"{_prompt(role.name)}\n{_prompt(role.shell).format(**limits)}"
         self._body: Block = {
             "system": [{"type": "text", "text": prompt, "cache_control": CACHED}],
@@ -250,8 +261,8 @@ class Conversation:
         except (ValueError, RecursionError) as error:
             raise ToolError(f"Invalid input: {error}") from None
 
-    def _use(self, request: Bash | Edit | Read | Delegate | TryGuards | OnBoth) -> str:
-        if isinstance(request, TryGuards | OnBoth):
+    def _use(self, request: Bash | Edit | Read | Delegate | TryGuards | OnBoth | OnBase) -> str:
+        if isinstance(request, TryGuards | OnBoth | OnBase):
             return self._tools.ask_harness(request)
         if isinstance(request, Read):
             self._session.progress.doing(f"{self._role.name}: read {self._scrubbed(request.url)}")

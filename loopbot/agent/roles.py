@@ -1,19 +1,17 @@
 """What each role may do is decided by the tools that it is offered."""
 
-import re
+from collections.abc import Callable
+from typing import Any
 
 from msgspec import Struct
 
 from loopbot.agent.conversation import Conversation, HandOver, ModelSession, Offered, Role
-from loopbot.agent.tools import Bash, Delegate, Edit, OnBoth, Read, Tools, TryGuards
-from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question
+from loopbot.agent.tools import Bash, Delegate, Edit, OnBase, OnBoth, Read, Tools, TryGuards
+from loopbot.core.contract import Contract, Finish, NoChange, Proposals, Question, Stand
 from loopbot.core.verdict import Verdict
 
 _LOOKING: Offered = {"bash": Bash, "read": Read}
-_VAGUE = re.compile(
-    r"(?i)\b(works? (well|correctly|properly|as expected)|(is|are) (clean|good|robust|better|improved|correct)"
-    r"|as (needed|appropriate)|user-friendly|high quality|best practices?)\b|^\W*(it works|done)\W*$"
-)
+Vetting = Callable[[Contract], str]  # gives an objection, or nothing
 
 
 class Configure(Struct, frozen=True):
@@ -29,34 +27,40 @@ def configurer(session: ModelSession, tools: Tools, brief: str) -> Conversation:
     return Conversation(session, role, tools, brief)
 
 
-def plan(session: ModelSession, tools: Tools, brief: str, given_criteria: int) -> Contract | Question:
+def plan(session: ModelSession, tools: Tools, brief: str, vet: Vetting) -> Contract | Question:
     offered: Offered = {**_LOOKING, "delegate": Delegate, "restate": Contract, "ask_human": Question}
-    planner = Conversation(session, Role("planner", session.config.models.planner, offered), tools, brief)
-    answer: Contract | Question = planner.run()
-    if isinstance(answer, Contract) and (objection := _objection(answer, given_criteria)):
-        answer = planner.push_back(objection)
+    answer: Contract | Question = _vetted(
+        Role("planner", session.config.models.planner, offered), session, tools, brief, vet
+    )
     return answer
 
 
-def _objection(contract: Contract, given_criteria: int) -> str | None:
-    if vague := [criterion for criterion in contract.criteria if _VAGUE.search(criterion)]:
-        advice = "Restate them with an input and its expected result."
-        return f"No check could prove these false: {vague}. {advice}"
-    if contract.kind in ("feat", "fix") and len(contract.criteria) + given_criteria < 3:
-        advice = "Give at least three: the behaviour, an edge of it, and what must not change."
-        return f"Too few criteria. {advice}"
-    return None
+def read(session: ModelSession, tools: Tools, brief: str, vet: Vetting) -> Contract:
+    """The contract that somebody else's change claims to meet."""
+    offered: Offered = {"bash": Bash, "restate": Contract}
+    contract: Contract = _vetted(
+        Role("reader", session.config.models.planner, offered), session, tools, brief, vet
+    )
+    return contract
+
+
+def _vetted(role: Role, session: ModelSession, tools: Tools, brief: str, vet: Vetting) -> Any:
+    conversation = Conversation(session, role, tools, brief)
+    answer = conversation.run()
+    tools.close_shell()
+    objection = vet(answer) if isinstance(answer, Contract) else ""
+    return conversation.push_back(objection) if objection else answer
 
 
 def builder(session: ModelSession, tools: Tools, brief: str, hand_over: HandOver) -> Conversation:
     working: Offered = {**_LOOKING, "str_replace_based_edit_tool": Edit, "delegate": Delegate}
-    answers: Offered = {"finish": Finish, "ask_human": Question, "close_item": NoChange}
+    answers: Offered = {"finish": Finish, "ask_human": Question, "close_item": NoChange, "decline": Stand}
     role = Role("builder", session.config.models.builder, {**working, "try_guards": TryGuards, **answers})
     return Conversation(session, role, tools, brief, hand_over)
 
 
 def evaluator(session: ModelSession, tools: Tools, brief: str) -> Conversation:
-    offered: Offered = {**_LOOKING, "on_both": OnBoth, "verdict": Verdict}
+    offered: Offered = {**_LOOKING, "on_base": OnBase, "on_both": OnBoth, "verdict": Verdict}
     return Conversation(session, Role("evaluator", session.config.models.evaluator, offered), tools, brief)
 
 

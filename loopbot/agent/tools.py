@@ -16,7 +16,7 @@ from loopbot.core.text import shorten
 from loopbot.sandbox.shell import Shell
 
 MAX_EDIT_BYTES = 2_000_000
-MAX_VIEW_CHARACTERS = 30_000
+SHELL_BYTES = MAX_VIEW_CHARACTERS = 40_000  # a source file of some hundred lines takes one turn
 
 Harness = Callable[[Any], str]  # answers a call that the sandbox cannot
 Notice = Callable[[], str]  # for the model; empty if there is none
@@ -65,7 +65,15 @@ class TryGuards(Struct):
 
 
 class OnBoth(Struct):
-    """Run a command as a `check` is run: on clean trees of the base and of the change. Restarts your shell."""
+    """Try `commands` as checks are run, and `same` as that is run, all in one call. Restarts your shell."""
+
+    command: str = ""
+    commands: list[str] = []
+    same: list[str] = []
+
+
+class OnBase(Struct):
+    """Run a command in an installed copy of the base, which shares your /tmp. Restarts your shell."""
 
     command: str
 
@@ -100,7 +108,7 @@ class Tools:
         self._shell, self._root, self._seconds = shell, str(root), seconds
         self._before_call, self._harness, self.read = before_call, harness, read
 
-    def ask_harness(self, call: TryGuards | OnBoth) -> str:
+    def ask_harness(self, call: TryGuards | OnBoth | OnBase) -> str:
         self.close_shell()
         return self._harness(call)
 
@@ -113,7 +121,7 @@ class Tools:
             self._shell.close()
             return "The shell was restarted."
         notice = self._get_ready()
-        result = self._shell.run(call.command, self._seconds)
+        result = self._shell.run(call.command, self._seconds, SHELL_BYTES)
         if result.exit:
             raise ToolError(f"{notice}{result.output}\n[exit {result.exit}]".lstrip())
         return notice + result.output

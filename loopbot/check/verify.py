@@ -35,7 +35,7 @@ class NoSettingsYet(UsageError):
 
 def verify_refs(folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress) -> Proof:
     """`asked` holds the tier and the paths that were given on the command line."""
-    with _open(folder, base_ref, head_ref, asked, progress) as (change, terms, collector):
+    with open_change(folder, base_ref, head_ref, asked, progress) as (change, terms, collector):
         if change.base == change.head:
             progress.say(f"{head_ref} adds no commit to {base_ref or collector.stage.upstream.branch}.")
         return prove(change, terms, collector)
@@ -45,7 +45,7 @@ def warm_cache(folder: Path, ref: str, progress: Progress) -> str | None:
     """Run the gates on a commit that later changes will start from. Returns it, or None with no cache."""
     if not cache_folder():
         return None
-    with _open(folder, ref, ref, Terms(), progress) as (change, _, collector):
+    with open_change(folder, ref, ref, Terms(), progress) as (change, _, collector):
         for gate in all_gates(collector.config, "v0", "v1"):
             outcome = collector.outcome(change.base, gate, change.base)
             progress.say(f"{gate} {'passed' if outcome.ok else outcome.fault}.")
@@ -54,7 +54,7 @@ def warm_cache(folder: Path, ref: str, progress: Progress) -> str | None:
 
 
 @contextmanager
-def _open(
+def open_change(
     folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress
 ) -> Iterator[tuple[Change, Terms, Collector]]:
     checkout = Checkout(folder)

@@ -11,7 +11,7 @@ import click
 from loopbot.core.errors import Halt, LoopbotError
 
 COMMANDS = (
-    *("run", "verify", "backtest", "backlog", "status", "report"),
+    *("run", "verify", "review", "backtest", "backlog", "status", "report"),
     *("say", "hook", "init", "doctor", "demo"),
 )
 
@@ -35,6 +35,7 @@ def cli() -> None:
       loopbot backtest --proof-only    try the proof on your own history
       loopbot init                     set up this repository
       loopbot verify --base main       prove a branch; needs no model
+      loopbot review --base main       prove it, and have a model try to break it
     """
 
 

@@ -7,7 +7,7 @@ import click
 
 from loopbot.check.verify import NoSettingsYet, verify_refs, warm_cache
 from loopbot.cli import output
-from loopbot.cli.options import json_option
+from loopbot.cli.options import allow_option, base_option, head_option, json_option
 from loopbot.core.errors import UsageError
 from loopbot.core.tier import TIERS, Tier
 from loopbot.proof.terms import Terms
@@ -15,16 +15,15 @@ from loopbot.render import proof as render
 from loopbot.render.mutants import as_annotations
 from loopbot.system.signals import interruptible
 
-_BASE_HELP = "What the change starts from; its settings judge. [default: the default branch]"
 _WARM_HELP = "Prove nothing: fill LOOPBOT_CACHE for changes that start at --head."
 _TIER = click.Choice(TIERS, case_sensitive=False)
 
 
 @click.command()
-@click.option("--base", metavar="REF", help=_BASE_HELP)
-@click.option("--head", metavar="REF", default="HEAD", show_default=True, help="The commit to prove.")
+@base_option
+@head_option
 @click.option("--tier", type=_TIER, help="Require this tier, and climb no higher.")
-@click.option("--allow", metavar="PATH", multiple=True, help="Vouch for this file or glob, to lift its hold.")
+@allow_option
 @click.option("--strict", is_flag=True, help="Fail on a pending tier too.")
 @click.option("--warm", is_flag=True, help=_WARM_HELP)
 @json_option
@@ -52,7 +51,7 @@ def verify(
         output.show_json(render.as_json(proof))
     else:
         output.show(render.as_text(proof))
-    output.annotate(as_annotations(proof.mutants), beside_json=as_json)
+    output.annotate(as_annotations(proof), beside_json=as_json)
     output.step_summary(render.as_markdown(proof, base or "the base"))
     sys.exit(0 if proof.complete or (proof.passed and not strict) else 1)
 

@@ -1,6 +1,7 @@
 """What the roles hand back. These double as the schemas of their tools."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Annotated
 
 import msgspec
@@ -9,6 +10,11 @@ from msgspec import Meta, Struct
 from loopbot.core.tier import Kind
 
 SomeLines = Annotated[list[str], Meta(min_length=1)]
+
+
+class Measure(Struct, frozen=True):
+    command: str
+    faster: Annotated[float, Meta(gt=1, le=1e6)]  # how many times as quick it must become
 
 
 class Contract(Struct, frozen=True, omit_defaults=True):
@@ -28,10 +34,21 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     milestones: list[str] = []
     context: str = ""  # what the planner learnt, for the builder
     decisions: list[str] = []
+    measures: Annotated[list[Measure], Meta(max_length=5)] = []
+    covers: list[str] = []
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:12]
+
+    @property
+    def measures_in_words(self) -> list[str]:
+        return [f"{each.faster:g} times as quick: {each.command}" for each in self.measures]
+
+    def decided(self, amends: Mapping[str, str]) -> list[str]:
+        """The decisions as the builder has left them."""
+        planned = {str(number): text for number, text in enumerate(self.decisions, 1)}
+        return [text for text in (planned | dict(amends)).values() if text.strip()]
 
 
 class Finish(Struct, frozen=True, omit_defaults=True):
@@ -46,6 +63,9 @@ class Finish(Struct, frozen=True, omit_defaults=True):
     reply: str = ""
     replies: dict[str, str] = {}  # by the number of a criterion that is an inline note
     template: dict[str, str] = {}  # by a heading of the pull request's template
+    amends: dict[
+        str, str
+    ] = {}  # by the number of a decision of the planner's: what was done instead, and why
 
     @property
     def all_replies(self) -> str:
@@ -64,6 +84,10 @@ class NoChange(Struct, frozen=True):
     """Report that no change is needed, with the evidence. Ends your run."""
 
     reason: str
+
+
+class Stand(Struct, frozen=True):
+    """Decline what the harness has sent back, and leave your last `finish` as it was. Ends your run."""
 
 
 class Proposals(Struct, frozen=True):

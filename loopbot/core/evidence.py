@@ -1,9 +1,10 @@
 """What the ladder saw, and the tier that follows from it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.text import count, one_line
 from loopbot.core.tier import TIERS, Tier
@@ -34,7 +35,15 @@ def abridged(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for kind in kinds.values() for finding in kind]
 
 
-Side = Literal["change", "base", "new tests on the base", "old tests on the change", "canary"]
+Side = Literal[
+    "change",
+    "base",
+    "new tests on the base",
+    "old tests on the change",
+    "canary",
+    "new versions on the base",
+    "coverage",
+]
 OF_THE_NEW_CODE: tuple[Side, ...] = ("change", "old tests on the change")  # where a failure is a fault
 
 
@@ -80,6 +89,7 @@ class Survivor(Struct, frozen=True, omit_defaults=True):
     line: int
     change: str
     unconfirmed: bool = False  # only the change's own tests had the time to run
+    equivalent: bool = False  # the evaluator says that it changes no behaviour
 
 
 class Mutants(Struct, frozen=True):
@@ -87,6 +97,46 @@ class Mutants(Struct, frozen=True):
     not_built: int = 0  # or it failed without naming a test
     not_tried: int = 0
     survived: list[Survivor] = []
+
+
+class Line(Struct, frozen=True):
+    path: str
+    line: int
+
+
+class Ratio(Struct, frozen=True):
+    """How many times as quick a command is on the change. None where it could not be timed."""
+
+    command: str
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Measured(Ratio, frozen=True, kw_only=True):
+    faster: float  # what was asked for
+    pairs: int = 0  # of runs
+    varies: bool = False  # its output does, with the seed
+    shortfall: str = ""  # why it proves nothing; it follows the command
+
+
+class Covered(Struct, frozen=True):
+    """What became of the mutants of `covers`."""
+
+    paths: list[str]
+    gained: list[Survivor] = []  # under the old tests; the new ones catch them
+    caught_before: int = 0
+    missed: int = 0
+    not_tried: int = 0
+
+
+class Update(Struct, frozen=True):
+    """What the new versions of the dependencies do to the old code."""
+
+    versions: list[str] = []  # as installed, as in "click 8.1.7 → 8.2.0"
+    broke: list[str] = []  # at most 20 of the tests, or else the command, that the change mends
+    count: int = 0
+    is_loaded: bool | None = None  # by any test; None if that could not be told
 
 
 class Proof(Struct, kw_only=True):
@@ -100,6 +150,11 @@ class Proof(Struct, kw_only=True):
     commands: list[Ran] = []
     red_green: RedGreen | None = None
     mutants: Mutants | None = None  # None if none were to be tried
+    not_run: list[Line] = []  # changed lines that no test runs
+    measures: list[Measured] = []
+    covered: Covered | None = None
+    update: Update | None = None
+    failing: list[str] = []  # tests, on the new code; at most 200
     changed_expectations: list[str] = []
     human_checks: list[str] = []
     confirmed_by: str = ""
@@ -111,6 +166,17 @@ class Proof(Struct, kw_only=True):
     @property
     def passed(self) -> bool:
         return not any(finding.effect == "fails" for finding in self.findings)
+
+    @property
+    def saw_the_difference(self) -> bool:
+        """That the task asked for. It is what V2 means."""
+        is_faster = self.measures and not any(each.shortfall for each in self.measures)
+        catches_more, mends = self.covered and self.covered.gained, self.update and self.update.broke
+        return bool(self.red_green or is_faster or catches_more or mends)
+
+    @property
+    def survivors(self) -> list[Survivor]:
+        return self.mutants.survived if self.mutants else []
 
     @property
     def pending(self) -> list[Tier]:
@@ -129,6 +195,13 @@ class Proof(Struct, kw_only=True):
     @property
     def fault(self) -> str:
         return one_line(self.failure().partition("\n")[0], 300)
+
+    def with_equivalent(self, is_so: Callable[[int, Survivor], bool]) -> "Proof":
+        """`is_so` is given each survivor after its number."""
+        survived = [
+            replace(each, equivalent=is_so(number, each)) for number, each in enumerate(self.survivors, 1)
+        ]
+        return replace(self, mutants=self.mutants and replace(self.mutants, survived=survived))
 
     def failure(self) -> str:
         """Why it failed, with the output of the command at fault."""

@@ -13,12 +13,16 @@ class Ruling(Struct, frozen=True):
     evidence: str
     check: str = ""
     superseded_by: str = ""
+    same: str = ""
+    untested: bool = False
 
 
 class Concern(Struct, frozen=True):
     text: str
     blocking: bool
     check: str = ""
+    path: str = ""
+    line: int = 0
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True):
@@ -29,6 +33,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     kind: Kind | None = None
     scores: dict[str, float] = {}
     contract_wrong: str = ""
+    equivalent: list[int] = []  # the numbers of survivors
 
 
 Ending = Literal[
@@ -49,8 +54,26 @@ class Check(Struct, frozen=True):
         return self.on_change in ("passes", "fails")
 
 
+Likeness = Literal[
+    "is the same", "differs", "is unsteady", "runs no changed line", "does not work", "was not run"
+]
+
+
+class Same(Struct, frozen=True, omit_defaults=True):
+    """A command whose output is to be the same on the base and on the change."""
+
+    command: str
+    result: Likeness
+    detail: str = ""  # such as the first difference
+    lines: int = 0  # of output
+
+    @property
+    def is_decisive(self) -> bool:
+        return self.result in ("is the same", "differs")
+
+
 class Assessed(Struct, frozen=True, omit_defaults=True):
-    """A criterion. One that is superseded has not passed, and vetoes nothing."""
+    """A criterion. One that is superseded or untested has not passed, and vetoes nothing."""
 
     criterion: str
     passed: bool
@@ -60,14 +83,26 @@ class Assessed(Struct, frozen=True, omit_defaults=True):
     operator: str = ""  # who said them
     is_feedback: bool = False
     replaced: str = ""  # an earlier check of it, which the evaluator rewrote when it failed
+    same: Same | None = None
+    untested: bool = False
 
     @property
     def is_checked(self) -> bool:
-        return self.passed and self.check is not None and self.check.on_change == "passes"
+        return self.passed and (self.is_the_same or bool(self.check and self.check.on_change == "passes"))
+
+    @property
+    def is_refuted(self) -> bool:
+        """By a command, whatever the evaluator says."""
+        has_failed = self.check and self.check.on_change == "fails"
+        return bool(has_failed or (self.same and self.same.result == "differs"))
+
+    @property
+    def is_the_same(self) -> bool:
+        return bool(self.same and self.same.result == "is the same")
 
     @property
     def vetoes(self) -> bool:
-        return not (self.passed or self.superseded_by)
+        return not (self.passed or self.superseded_by or self.untested)
 
 
 class Raised(Struct, frozen=True, omit_defaults=True):
@@ -77,6 +112,8 @@ class Raised(Struct, frozen=True, omit_defaults=True):
     blocking: bool = False
     check: Check | None = None
     was_proven: bool = False  # by an earlier verdict, and its check has not passed since
+    path: str = ""
+    line: int = 0
 
     @property
     def stands(self) -> bool:

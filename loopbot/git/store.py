@@ -113,6 +113,10 @@ class Store:
     def blob(self, data: bytes, mode: str) -> Blob:
         return Blob(mode, self.git("hash-object", "-w", "--stdin", stdin=data))
 
+    def content(self, data: bytes, mode: str) -> bytes | Blob:
+        """As an edit for `commit`, which gives plain bytes the usual mode."""
+        return data if mode == FILE else self.blob(data, mode)
+
     def sizes(self, ids: Sequence[str]) -> list[int | None]:
         """By id or as `commit:path`. None for an object that is not here."""
         asked = os.fsencode("".join(f"{name}\n" for name in ids))

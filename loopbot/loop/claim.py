@@ -14,7 +14,7 @@ from loopbot.core.errors import Stopped
 from loopbot.core.events import Claimed, Event, ItemKind, Queued
 from loopbot.core.events.state import State
 from loopbot.core.evidence import Proof
-from loopbot.core.verdict import Raised
+from loopbot.core.verdict import Assessment
 from loopbot.ledger.ledger import Draft
 from loopbot.ledger.shared_branch import LostRace
 from loopbot.loop.base import Base, collector_for, news_of_the_backlog
@@ -41,7 +41,8 @@ class Claim:
     meter: Meter
     work: Work | None = None
     said: Finish | None = None  # by the builder of the attempt at hand, so far
-    regressions: list[Raised] = field(default_factory=list)  # proven by the last verdict
+    assessment: Assessment = field(default_factory=Assessment)  # that attempt's last
+    found: list[str] = field(default_factory=list)  # against it, in any round
     proofs: list[Proof] = field(default_factory=list)
     caught: list[str] = field(default_factory=list)  # the builder said "done", and the ladder said no
 

@@ -108,7 +108,9 @@ def _builds_and_plans(queued: list[Item], config: Config) -> Iterator[Decision]:
         if item.approved:
             yield Decision("build", f"rev-{item.rev} is approved", item.id, opens_pull=True)
     for item in unbuilt:
-        if item.kind == "request" and not item.text:
+        if item.review:
+            yield Decision("review", "a review was asked for", item.id, runs_gates=False)
+        elif item.kind == "request" and not item.text:
             yield Decision("verify", "its tier was asked for", item.id, calls_model=False, runs_gates=False)
         elif item.kind == "sweep":
             yield Decision("sweep", "an earlier sweep did not finish", item.id)

@@ -86,7 +86,7 @@ def _decide(state: State, seen: Observed, only: str | None) -> Decision:
 
 def _step(services: Services, seen: Observed, claim: Claim) -> Result:
     # An idle run needs none of these.
-    from loopbot.loop.steps import build, mend, refresh, revise, sweep, verify
+    from loopbot.loop.steps import build, mend, refresh, revise, sweep, their_pull
     from loopbot.loop.work.context import context_for
 
     context, decision = context_for(services, seen.base, claim), claim.decision
@@ -99,7 +99,9 @@ def _step(services: Services, seen: Observed, claim: Claim) -> Result:
         case "refresh" | "revise":  # a conflict in the code needs the builder
             return revise.revise(context, seen.facts.pulls[claim.item])
         case "verify":
-            return verify.verify(context)
+            return their_pull.verify(context)
+        case "review":
+            return their_pull.review(context)
         case "mend":
             return mend.mend_settings(context)
         case "sweep":

@@ -21,11 +21,13 @@ from loopbot.core.events import (
     Waiting,
 )
 from loopbot.core.events.item import Item
-from loopbot.core.text import count, shorten
+from loopbot.core.text import count, one_line, shorten
 from loopbot.core.threads import Ref
-from loopbot.core.verdict import Raised
+from loopbot.core.verdict import Assessment
 from loopbot.loop.results import Fail, Wait
 from loopbot.render import comments
+
+MOST_FOUND = 40
 
 
 def promise(
@@ -102,11 +104,15 @@ def fail_attempt(
     attempts: int,
     cut_off: bool = False,
     said: Finish | None = None,
-    regressions: Sequence[Raised] = (),
+    last: Assessment = Assessment(),  # noqa: B008
+    found: Sequence[str] = (),
 ) -> Fail:
     """Count a failure. The last one that `attempts` allows leaves the item stuck. `said` is the builder's word."""
     in_brief = shorten(evidence, 5000)
-    failed = AttemptFailed(item=item.id, evidence=in_brief, cut_off=cut_off, regressions=[*regressions])
+    failed = AttemptFailed(item=item.id, evidence=in_brief, cut_off=cut_off)
+    failed.regressions = [each for each in last.raised if each.stands]
+    failed.checked = [each for each in last.criteria if each.check or each.same]
+    failed.found = [one_line(each, 1000) for each in dict.fromkeys(found)][-MOST_FOUND:]
     if said:
         failed.hazards = [each for each in said.hazards if each not in item.hazards]
         failed.proposals = [each for each in said.proposals if each not in item.proposals]

@@ -11,12 +11,8 @@ from loopbot.proof import paths
 _SCOPE_LINE = re.compile(r"(?im)^[ \t]*scope:(.*)")
 
 
-def own_words(note: Note) -> str:
-    return re.sub(r"(?m)^[ \t]*>.*", "", note.text)
-
-
 def in_scope_lines(notes: Sequence[Note]) -> list[str]:
-    lines = [line for note in notes for line in _SCOPE_LINE.findall(own_words(note))]
+    lines = [line for note in notes for line in _SCOPE_LINE.findall(note.own_words)]
     return [path for line in lines for path in re.findall(r"[^\s,`]+", line)]
 
 

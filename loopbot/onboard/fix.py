@@ -1,18 +1,14 @@
 """`doctor --fix`: mend the working tree's settings."""
 
-import os
-import time
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from loopbot.agent import providers
-from loopbot.agent.conversation import ModelSession
-from loopbot.agent.driver import Driver
-from loopbot.agent.meter import Meter, require_prices
+from loopbot.agent.meter import Meter
+from loopbot.agent.sessions import open_session
 from loopbot.core.errors import Cause, UsageError
 from loopbot.core.progress import Progress
-from loopbot.core.secrets import job_secrets
 from loopbot.core.settings.config import CONFIG_PATH
 from loopbot.core.settings.parse import parse_draft
 from loopbot.core.threads import Diagnosis
@@ -36,21 +32,12 @@ def fix(folder: Path, progress: Progress) -> Fixed:
     config = parse_draft(text, lock)
     meter = Meter(config, config.limits.reserve(spent_today=0))
 
-    def open_session() -> ModelSession:
-        name = providers.provider(config)
-        require_prices(config, [config.models.planner])
-        deadline = time.monotonic() + config.limits.minutes * 60
-        driver = Driver(lambda: providers.make_client(name), meter, deadline, progress)
-        secrets = job_secrets(os.environ, also=[os.environ.get(each, "") for each in config.install_env])
-        return ModelSession(driver, config, progress, lambda *_: None, secrets)
-
+    session = partial(open_session, config, meter, [config.models.planner], progress)
     with open_work_folder(checkout) as place:
         start = find_start(place, config, None, is_local=not checkout.setting("remote.origin.url"))
         require_a_commit(start)
         checkout.fill_in(start.commit)
-        mending = mend(
-            Site(place, upstream_at(place, start.commit, config), progress), text, lock, open_session
-        )
+        mending = mend(Site(place, upstream_at(place, start.commit, config), progress), text, lock, session)
     if checkout.settings_files() != (text, lock):
         found = account_of(mending, meter, [])
         raise UsageError(

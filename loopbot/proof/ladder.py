@@ -6,14 +6,22 @@ from loopbot.core.errors import SetupFailed, Unavailable
 from loopbot.core.evidence import Finding, Proof
 from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import Gate
+from loopbot.core.tier import HAS_ITS_OWN_PROOF
 from loopbot.proof.advice import mentions_the_network
 from loopbot.proof.change import Change
 from loopbot.proof.collect import Collector, absent_packages
+from loopbot.proof.coverage.carriers import Carriers
+from loopbot.proof.coverage.probes import Probes
+from loopbot.proof.coverage.reach import Reach
 from loopbot.proof.guards import guards, tampering
 from loopbot.proof.judge import canary, commands, loading, red_green, tier
-from loopbot.proof.judge.climb import climb
+from loopbot.proof.judge.climb import climb, pass_the_v2_gates
+from loopbot.proof.judge.observations import Observations
 from loopbot.proof.judge.trial import Packages, Trial
+from loopbot.proof.kinds import covers, deps, perf
 from loopbot.proof.languages import language_of
+from loopbot.proof.lines.edited import for_tests_to_hold
+from loopbot.proof.mutants import tally
 from loopbot.proof.packages import skipped_by
 from loopbot.proof.run import Tree
 from loopbot.proof.suite import Suite
@@ -21,17 +29,16 @@ from loopbot.proof.terms import Terms
 
 
 def prove(change: Change, terms: Terms, collector: Collector) -> Proof:
-    config, progress = collector.config, collector.progress
-    trial = Trial(change, terms, _packages(change, collector), collector.seen, progress)
+    config, progress, carriers = collector.config, collector.progress, Carriers(collector.pool)
+    seen = Observations(config, carriers, collector.known, collector.known.flakes)
+    trial = Trial(change, terms, _packages(change, collector), seen, progress)
     proof = tier.before_any_run(trial, guards.guard(change, config, terms))
     progress.say(f"V0 guards: {'passed' if proof.passed else 'failed'}")
     try:
         if proof.passed:
-            with collector.pool.open():
-                _begin(trial, collector)
-                climb(trial, proof)
+            _run_everything(trial, collector, carriers, proof)
         if proof.passed and proof.tier:
-            _mutate(trial, collector, proof)
+            tier.weigh_pinned(trial, proof)
         elif not proof.passed:
             _name_refused_hosts(trial, collector, proof)
     except SetupFailed as error:
@@ -56,11 +63,42 @@ def read(change: Change, config: Config, terms: Terms) -> list[Finding]:
     return tier.as_shown([finding for finding in findings if finding.effect != "note"], terms.secrets)
 
 
-def _begin(trial: Trial, collector: Collector) -> None:
+def _run_everything(trial: Trial, collector: Collector, carriers: Carriers, proof: Proof) -> None:
+    goes_past_v1 = trial.top >= "V2"
+    edited = for_tests_to_hold(trial.change, trial.suite.source, trial.config) if goes_past_v1 else []
+    with collector.pool.open():
+        if trial.top > "V0" and any(language_of(file.path).is_compiled for file in trial.change.files):
+            _fill_the_compilers_caches(trial, collector)
+        reach = Reach(trial, probes := Probes(collector.stage, edited))
+        carriers.load(reach.carriers, probes, trial.fails_on_the_base)
+        _begin(trial, collector, carriers, reach)
+        climb(trial, proof, reach.is_seen_loaded)
+        if not (proof.passed and proof.tier and goes_past_v1):
+            return
+        has_tests = all(finding.rule not in ("no-tests", "not-loaded") for finding in proof.findings)
+        proof.not_run = reach.as_lines() if has_tests else []
+    if trial.terms.kind in HAS_ITS_OWN_PROOF:
+        _prove_its_kind(trial, collector, reach, proof)
+    # Last, since what they find fails nothing.
+    seconds = min(trial.config.limits.mutant_minutes * 60, trial.terms.spare_seconds)
+    if proof.passed and has_tests and seconds > 0:
+        proof.mutants = tally.try_mutants(trial, collector, edited, reach, seconds, bool(proof.red_green))
+
+
+def _prove_its_kind(trial: Trial, collector: Collector, reach: Reach, proof: Proof) -> None:
+    if trial.terms.kind == "perf":
+        proof.measures, findings = perf.time_the_measures(trial, collector, reach)
+    elif trial.terms.kind == "test":
+        proof.covered, findings = covers.try_the_covers(trial, collector)
+    else:
+        proof.update, findings = deps.try_the_update(trial, collector)
+    proof.findings += findings
+    pass_the_v2_gates(trial, proof)
+
+
+def _begin(trial: Trial, collector: Collector, carriers: Carriers, reach: Reach) -> None:
     """The runs that the judge will ask for if all goes well. It gets any other when it asks."""
     top, suite, suites = trial.top, trial.suite, trial.gates("v1")
-    if top > "V0" and any(language_of(file.path).is_compiled for file in trial.change.files):
-        _fill_the_compilers_caches(trial, collector)
     greens = [red_green.green_run(trial, gate) for gate in trial.focused] if top >= "V2" else []
     runs = [*greens, *(trial.run_of(gate, suite.head) for gate in trial.gates("v0"))]
     if top > "V0":
@@ -68,13 +106,14 @@ def _begin(trial: Trial, collector: Collector) -> None:
         trees = (suite.head, suite.old_tests(), suite.base)
         runs += [trial.run_of(gate, tree) for gate in suites for tree in trees]
         if not (greens and suite.source):
-            runs += loading.runs(trial)[:1]
+            runs += reach.own_runs or loading.runs(trial, loading.edited_code(trial))[:1]
         runs += commands.preparations_as_in_ci(trial)
-    collector.begin(runs)
+    collector.begin(carriers.as_made(run) for run in runs if not collector.known.get(run))
     if top >= "V2":
         collector.begin(canary.runs(trial))
-    for green in greens if collector.stage.jobs > 1 else ():  # its time sets the red's limit
-        outcome = collector.known.get(green) or collector.pool[green]
+    looks_for_a_red = collector.stage.jobs > 1 and trial.terms.kind not in HAS_ITS_OWN_PROOF
+    for green in greens if looks_for_a_red else ():  # its time sets the red's limit
+        outcome = collector.known.get(green) or carriers[green]
         if outcome.ok:
             collector.begin([red_green.red_run(trial, green.gate, suite.new_tests, outcome)])
 
@@ -112,17 +151,6 @@ def _name_refused_hosts(trial: Trial, collector: Collector, proof: Proof) -> Non
     failed = [ran for ran in proof.commands if ran.on == "change" and mentions_the_network(ran.output)]
     for ran in failed[-1:]:
         collector.refusals(trial.run_of(Gate(ran.run, ran.package), trial.suite.head))
-
-
-def _mutate(trial: Trial, collector: Collector, proof: Proof) -> None:
-    """Last, since what it finds fails nothing."""
-    seconds = min(trial.config.limits.mutant_minutes * 60, trial.terms.spare_seconds)
-    has_tests = all(finding.rule not in ("no-tests", "not-loaded") for finding in proof.findings)
-    if seconds > 0 and has_tests and trial.terms.tier != "V1":
-        from loopbot.proof.mutants import tally  # only these need the parser
-
-        proof.mutants = tally.try_mutants(trial, collector, seconds, went_red=bool(proof.red_green))
-    tier.weigh_pinned(trial, proof)
 
 
 def _shared_state(collector: Collector) -> Iterator[Finding]:

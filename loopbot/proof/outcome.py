@@ -62,6 +62,7 @@ class Outcome(Struct, omit_defaults=True):
     names_its_failures: bool = False  # there are some, and each is a test, not a file that did not load
     quarantined: dict[str, Status] = {}  # these are not in `tests`
     rewritten: list[str] = []  # tracked files that its preparation, or it, changed
+    reached: dict[int, list[str]] | None = None  # for each probe that ran, words on where from
     is_provisional: bool = False  # a failure may be due to other runs beside it, or to an overlay
 
     # What later runs have shown

@@ -16,7 +16,7 @@ class Tree(Struct, frozen=True):
 
     commit: str
     edits: tuple[tuple[str, bytes | Blob | None], ...] = ()
-    is_a_mutant: bool = False  # so it may well fail to build
+    may_not_build: bool = False  # so a failure to is not tried again
 
     def with_files(self, edits: Mapping[str, bytes | Blob | None]) -> "Tree":
         return Tree(self.commit, tuple(sorted((dict(self.edits) | dict(edits)).items())))
@@ -35,6 +35,8 @@ class Run(Struct, frozen=True):
     left_out: tuple[str, ...] = ()  # the names of tests
     stops_early: bool = False  # at the first failure, if the runner can be told to
     in_full: bool = False  # installed in a whole checkout, whatever `install_from` says
+    is_probed: bool = False  # its source says which statements ran
+    is_warm: bool = False  # it starts from the bytecode of the first such run of its gate
     is_meant_to_fail: bool = False
     seconds: float = 0  # its time limit, if that is not the usual one
     turn: int = 0  # each later one is a new run, made with nothing beside it

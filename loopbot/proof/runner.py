@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from loopbot.core.settings.config import Config, Strings
 from loopbot.core.settings.packages import Gate, all_gates, gates_before
-from loopbot.proof import paths
+from loopbot.proof import paths, probe_log
+from loopbot.proof.bytecode import Bytecode
 from loopbot.proof.languages import LANGUAGES
 from loopbot.proof.outcome import Outcome
 from loopbot.proof.placeholders import fill, for_change, has_report, with_reports_in
@@ -34,6 +35,7 @@ class Runner:
         self._config, self._store = installer.stage.config, installer.stage.store
         self._commits: Once[Tree, str] = Once()
         self._kept: Once[Run, tuple[Outcome, WorkTree]] = Once()  # for the gates that come after them
+        self._bytecode = Bytecode(installer.stage)
         tests = all_gates(self._config, "v1", "v2")
         self._followed = {earlier for gate in tests for earlier in gates_before(self._config, gate)}
 
@@ -52,9 +54,9 @@ class Runner:
 
     def forget(self, but: Tree | None = None, only: Tree | None = None) -> None:
         """Free the disk of the trees that will not be asked for again."""
-        for run in [run for run in self._kept.made if run.tree != but and only in (None, run.tree)]:
+        for run in [run for run in list(self._kept.made) if run.tree != but and only in (None, run.tree)]:
             self._kept.made.pop(run)[1].close()
-        for tree in [tree for tree in self._commits.made if only in (None, tree)]:
+        for tree in [tree for tree in list(self._commits.made) if only in (None, tree)]:
             self._installer.forget(self._commits.made.pop(tree))
 
     def _keeping(self, run: Run, conditions: Conditions) -> tuple[Outcome, WorkTree]:
@@ -64,12 +66,14 @@ class Runner:
     def _make(self, run: Run, conditions: Conditions) -> tuple[Outcome, WorkTree]:
         commit, stage = self.commit_of(run.tree), self._stage
         origin = run.tree.commit if run.tree.edits else ""
-        recipe = Recipe(commit, origin, run.tree.is_a_mutant, run.in_full, run.shows_it_to_setup)
+        recipe = Recipe(commit, origin, run.tree.may_not_build, run.in_full, run.shows_it_to_setup)
         prepared = self._installer.prepared(recipe, conditions)
         refs = self._installer.checkouts.refs(commit, run.hides_the_change)
-        tree = WorkTree(stage, self._left_by_earlier(run, conditions) or (refs, *prepared.layers), conditions)
+        layers = self._left_by_earlier(run, conditions) or (refs, *prepared.layers)
+        tree = WorkTree(stage, layers, conditions)
         try:
-            outcome = self._in_tree(run, commit, tree)
+            with self._bytecode.warming(run, tree):
+                outcome = self._in_tree(run, commit, tree)
             if not (run.tree.edits or run.laid_over):
                 is_quick = run.gate in all_gates(self._config, "v0")
                 rewritten = prepared.rewritten(prepared.layers if is_quick else tree.stack())
@@ -107,13 +111,11 @@ class Runner:
         self._stage.progress.doing(f"gate: {gate.run}")
         files = {f"tree/{path}": content for path, content in run.laid_over}
         command = _to_first_failure(gate.run) if run.stops_early else gate.run
+        files |= {probe_log.PATH: b""} if run.is_probed else {}
         values: Variables = {}
         if run.left_out:
             command, values = self._leaving_out(run.left_out, command, files)
-        for path, content in files.items():
-            (tree.upper / path).parent.mkdir(parents=True, exist_ok=True)
-            (tree.upper / path).write_bytes(content)
-        self._stage.hand_over(tree.upper)
+        tree.put(files)
         reports = tree.room.scratch / "reports"
         reports.mkdir()
         reports.chmod(0o777)
@@ -128,6 +130,7 @@ class Runner:
             gate, result, reports, tree.room.tree, self._config, Sources(self._store, commit)
         )
         outcome.refusals = traffic.refusals
+        outcome.reached = probe_log.read(tree.written()) if run.is_probed else None
         if outcome.refusals and not outcome.ok:
             outcome.advice = " ".join(outcome.refusals)
         return outcome

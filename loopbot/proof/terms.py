@@ -7,7 +7,8 @@ from secrets import token_hex
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from loopbot.core.tier import Kind, Tier, is_a_refactoring, kind_of
+from loopbot.core.contract import Contract, Measure
+from loopbot.core.tier import Kind, Tier, is_a_refactoring, is_an_update, kind_of
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -19,6 +20,8 @@ class Terms(Struct, frozen=True, kw_only=True):
     changes_tests: Sequence[str] = ()
     human_checks: Sequence[str] = ()
     is_a_refactoring: bool = False  # so its old code is meant to pass
+    measures: Sequence[Measure] = ()
+    covers: Sequence[str] = ()
     repair: bool = False
     tier: Tier | None = None  # require this tier, and climb no higher
     spare_seconds: float = math.inf  # the most that mutants may take, whatever the settings allow
@@ -26,6 +29,12 @@ class Terms(Struct, frozen=True, kw_only=True):
     salt: str = field(default_factory=token_hex)  # names the canaries, so the change must not know it
     secrets: Sequence[str] = ()
 
+    def under(self, contract: Contract, kind: Kind) -> "Terms":
+        """`kind` is the contract's, unless the change has turned out to be another."""
+        measures, covers = contract.measures * (kind == "perf"), contract.covers * (kind == "test")
+        return replace(self, kind=kind, measures=measures, covers=covers)
+
     def with_the_claim_of(self, subjects: Sequence[str]) -> "Terms":
         """For commits that come with no contract."""
-        return replace(self, kind=kind_of(subjects), is_a_refactoring=is_a_refactoring(subjects))
+        kind: Kind | None = "deps" if is_an_update(subjects) else kind_of(subjects)
+        return replace(self, kind=kind, is_a_refactoring=is_a_refactoring(subjects))

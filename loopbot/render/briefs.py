@@ -106,9 +106,19 @@ def failures(evidence: Sequence[str], was_reset: bool) -> str:
     return "\n".join([reset, *told] if told and was_reset else told)
 
 
+def found(faults: Sequence[str]) -> str:
+    return data("harness and evaluator", bullets(faults), 20_000) if faults else ""
+
+
+def amendments(amends: Mapping[str, str]) -> str:
+    return data("builder", bullets(f"Decision {n}: {text}" for n, text in amends.items())) if amends else ""
+
+
 def contract_text(contract: Contract, criteria: Sequence[str] = ()) -> str:
     lists = {
-        "Decided by the planner": contract.decisions,
+        "Decided by the planner": [f"Decision {n}: {text}" for n, text in enumerate(contract.decisions, 1)],
+        "Measures": contract.measures_in_words,
+        "The new tests must catch mutants of": contract.covers,
         "Scope": contract.scope,
         "Tests": contract.tests,
         "Tests whose expectations may change": contract.changes_tests,

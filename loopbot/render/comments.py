@@ -17,6 +17,7 @@ HELP = """\
 |---|---|
 | `/loop go [rev-N] [text]` | Queue an issue, approve its plan, or act on a review now. On your own pull request: \
 do `text` in a stacked one, or with no text report the tier |
+| `/loop review [text]` | On anyone's pull request: prove it, and have the evaluator try to break it |
 | `/loop stop` | End the running iteration, keep its work and wait |
 | `/loop retry` | Start a stuck, stopped or interrupted item afresh |
 | `/loop abandon` | Close the item, its pull request and its issue, and delete its branch |
@@ -34,6 +35,8 @@ _FIELDS = {
     "tests": "Test",
     "changes_tests": "Expectations that may change",
     "criteria": "Done when",
+    "measures_in_words": "Measure",
+    "covers": "Tested",
     "milestones": "Milestone",
     "human_checks": "Check by a person",
     "constraints": "Constraint",
@@ -54,6 +57,11 @@ def contract_parts(contract: Contract) -> list[str]:
         f"**May change** {', '.join(map(code, dict.fromkeys((*contract.scope, *contract.tests))))}",
         _listed("May change what these tests expect", contract.changes_tests),
         _listed("Done when", contract.criteria, "1."),
+        *(
+            f"**Must become {each.faster:g} times as quick**\n\n{block(each.command, 8000)}"
+            for each in contract.measures
+        ),
+        _listed("The new tests must catch mutants of", contract.covers),
         _listed("Milestones (this plan covers the first)", contract.milestones, "1."),
         _listed("A person will check", contract.human_checks),
         _listed("Constraints", contract.constraints),

@@ -4,14 +4,13 @@ import re
 import textwrap
 from collections.abc import Sequence
 
-from loopbot.core.contract import Contract
 from loopbot.core.settings.config import Config
 from loopbot.core.text import one_line
 from loopbot.core.tier import Kind, Tier
 from loopbot.core.verdict import Raised
 from loopbot.render.text import plain
 
-_KINDS = "feat|fix|refactor|test|docs|chore|perf|build|ci|style"
+_KINDS = "feat|fix|refactor|test|docs|chore|perf|deps|build|ci|style"
 _CONVENTIONAL = re.compile(rf"(?i)(?:{_KINDS})(\([^)]{{1,30}}\))?(!)?:\s*")
 _SIGN_OFF = re.compile(r"(?i)\s*signed-off-by:")
 
@@ -21,7 +20,8 @@ def subject(proposed: str, kind: Kind) -> str:
     line = one_line(proposed)
     found = _CONVENTIONAL.match(line)
     scope, breaking = found.groups("") if found else ("", "")
-    return one_line(plain(f"{kind}{scope}{breaking}: {line[found.end() if found else 0 :]}"), 100)
+    start = "chore(deps)" if kind == "deps" else f"{kind}{scope}"
+    return one_line(plain(f"{start}{breaking}: {line[found.end() if found else 0 :]}"), 100)
 
 
 def styled(conventional: str, config: Config) -> str:
@@ -37,9 +37,9 @@ def of_the_harness(what: str, config: Config, after: str = "") -> str:
     return f"{styled(after, config)} ({lower})" if after else what
 
 
-def with_asides(summary: str, contract: Contract, raised: Sequence[Raised]) -> str:
+def with_asides(summary: str, decisions: Sequence[str], raised: Sequence[Raised]) -> str:
     asides = {
-        "The planner decided:": contract.decisions,
+        "The planner decided:": decisions,
         "The evaluator found:": [each.text for each in raised],
     }
     lists = ("\n".join([lead, *(f"- {line}" for line in lines)]) for lead, lines in asides.items() if lines)

@@ -8,7 +8,7 @@ from loopbot.core.events import Receipt
 from loopbot.core.evidence import Proof, Ran, RedGreen, abridged
 from loopbot.core.settings.hosts import ANY_HOST
 from loopbot.core.text import count, in_a_row, one_line, shorten
-from loopbot.render import mutants
+from loopbot.render import kinds, mutants
 from loopbot.render.text import block, cell, code, details, fit, inline
 
 MOST_ROWS = 30
@@ -66,19 +66,22 @@ def as_json(proof: Proof) -> dict[str, object]:
     return {**verdict, "pending": proof.pending, **fields}
 
 
-def as_text(proof: Proof) -> str:
+def as_text(proof: Proof, numbered: bool = False) -> str:
     found = _rows(proof, "the base")
     rows = [(tier, one_line(", ".join(checks) or "guards", 70), result) for tier, checks, result in found]
     width = max(len(check) for _, check, _ in rows)
     lines = [f"{proof.headline} at {proof.head[:7]} (needs {proof.required}; {sandbox_of(proof)})", ""]
     lines += [f"  {tier}  {check:{width}}  {result}" for tier, check, result in rows]
     lines += [f"      {'mutants':{width}}  {tried}"] if (tried := mutants.tally(proof.mutants)) else []
+    lines += [
+        f"\n  {each}" for each in kinds.seen(proof, "the base", lambda text: f"`{one_line(text, 120)}`")
+    ]
     others = [finding for finding in abridged(proof.findings) if finding.effect != "fails"]
     if others:
         lines.append("")
     lines += [f"  {f.effect:5} {f.rule}: {f.path + ' ' if f.path else ''}{f.message}" for f in others]
     lines += [f"  step  {step}" for step in proof.human_checks]
-    lines += mutants.as_text(proof.mutants)
+    lines += mutants.as_text(proof, numbered)
     return "\n".join(lines if proof.passed else [*lines, "", proof.failure()])
 
 
@@ -93,9 +96,10 @@ def table(proof: Proof, base: str) -> str:
     return "\n".join(lines)
 
 
-def how_far(proof: Proof, base: str, criteria: str = "") -> str:
+def how_far(proof: Proof, base: str, criteria: str = "", compared: str = "") -> str:
     """What was seen, in a few lines, and then whatever qualifies it."""
     lines = [_red_then_green(proof.red_green, code(base))] if proof.red_green and proof.passed else []
+    lines += [*kinds.seen(proof, code(base), code), *filter(None, [compared])] if proof.passed else []
     lines += [_gates(proof)] if proof.passed else []
     lines += [f"Criteria: {criteria}."] if criteria else []
     lines += [f"Mutants of the changed lines: {tried}."] if (tried := mutants.tally(proof.mutants)) else []
@@ -128,7 +132,7 @@ def evidence(proof: Proof, base: str) -> str:
     elif (red := proof.red_green) and (red.first_failure.strip() or red.output.strip()):
         output = _in_brief(red.first_failure.strip() or red.output)
         parts += [f"The first failure on {code(base)}:", block(output, 2000)]
-    return details("What was run", "\n\n".join(parts))
+    return "\n\n".join(filter(None, [kinds.gained(proof), details("What was run", "\n\n".join(parts))]))
 
 
 def _in_brief(output: str) -> str:
@@ -139,4 +143,4 @@ def _in_brief(output: str) -> str:
 
 def as_markdown(proof: Proof, base: str) -> str:
     head = f"**{proof.headline}** at `{proof.head[:7]}` · {sandbox_of(proof, code)}"
-    return fit(head, [how_far(proof, base), mutants.as_markdown(proof.mutants), evidence(proof, base)])
+    return fit(head, [how_far(proof, base), mutants.as_markdown(proof), evidence(proof, base)])

@@ -26,8 +26,14 @@ def _link(item: Item, forge: str) -> str:
 
 
 def _decisions(contract: Contract | None, delivery: Delivery) -> str:
-    decisions = contract.decisions if contract else []
-    lines = [f"- {literal(each, 1000)}" for each in decisions if each.strip()]
+    planned = {str(number): text for number, text in enumerate(contract.decisions if contract else [], 1)}
+    amends, lines = delivery.finish.amends, []
+    for number in planned | amends:
+        was, now = (literal(each.get(number, ""), 1000) for each in (planned, amends))
+        if now:
+            lines.append(f"- {f'~~{was}~~ ' if was else ''}**The builder decided otherwise:** {now}")
+        elif was:
+            lines.append(f"- {was}")
     when = ", before the feedback" if any(each.is_feedback for each in delivery.judged) else ""
     return f"#### What the planner decided for you{when}\n\n" + "\n".join(lines) if lines else ""
 
@@ -79,14 +85,17 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
     check = code(f"loopbot verify --base {shlex.quote(delivery.target)}{allowed}")
     when = "" if delivery.judged_digest == proof.digest else " (before the latest commits)"
     criteria = verdict.tally(delivery.judged) + when if delivery.judged else ""
+    compared = verdict.compared(delivery.judged, delivery.target, item.contract)
+    compared += when if compared else ""
     amended = verdict.superseded(delivery.judged)
     parts = [
-        told.how_far(proof, delivery.target, criteria),
+        told.how_far(proof, delivery.target, criteria, compared),
         _for_a_person(proof, confirmable),
+        verdict.untested(delivery.judged),
         _decisions(item.contract, delivery),
         amended and f"#### What feedback overruled\n\n{amended}",
         verdict.findings(delivery.raised, delivery.target, when),
-        mutants.as_markdown(proof.mutants),
+        mutants.as_markdown(proof),
         found_elsewhere(delivery.finish.hazards),
         _in_the_models_words(delivery),
         _unposted_reply(delivery),

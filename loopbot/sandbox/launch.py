@@ -100,6 +100,7 @@ class Sandbox:
         way_out, mark = WayOut(self.config, self.mode, access, self.languages), secrets.token_hex(8)
         traffic, scripts = access.traffic or self.traffic, []
         ending, writable, descriptors = ExitStack(), [room.work, room.scratch], []
+        writable += [room.lasting] if room.lasting and not self.has_mounts else []
 
         def script(name: str, *arguments: str) -> list[str]:
             scripts.append(_SCRIPTS / name)
@@ -155,7 +156,7 @@ class Sandbox:
         variables |= {"HOME": str(room.home), "USER": "loopbot", "LOGNAME": "loopbot"}
         variables.setdefault("SHELL", program("bash"))
         if not self.has_mounts:
-            variables["TMPDIR"] = str(room.scratch)
+            variables["TMPDIR"] = str(room.lasting or room.scratch)
             for language in self.languages:
                 for name, value in language.without_mounts.items():
                     variables[name] = value.format(tree=room.tree, home=room.home, scratch=room.scratch)

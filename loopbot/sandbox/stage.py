@@ -58,6 +58,11 @@ class Stage:
         folder.chmod(0o755)
         return folder
 
+    def new_scratch_folder(self) -> Path:
+        folder = self.new_folder()
+        folder.chmod(0o1777)
+        return folder
+
     def room_in(self, own: Path) -> Room:
         work, scratch = self.work, own / "scratch"
         scratch.mkdir()

@@ -39,6 +39,7 @@ class Toolchain(Struct, frozen=True):
     # Folders that other trees may start from, if the base filled them. They begin with home/ or tree/.
     download_caches: Strings = ()
     compiler_caches: Strings = ()  # only those that the compiler checks against the source before it uses them
+    bytecode: Strings = ()  # folders of compiled modules, each beside its source and named after it
 
     litter: Strings = ()  # what its runners leave in a tree, and is never part of a change
 

@@ -4,7 +4,7 @@ import errno
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -41,6 +41,13 @@ class WorkTree:
         self.upper = self.room.own / "upper"
         self.upper.mkdir()
 
+    def put(self, files: Mapping[str, bytes]) -> None:
+        """Before any command has run. A path starts above the tree."""
+        for path, content in files.items():
+            (self.upper / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.upper / path).write_bytes(content)
+        self._stage.hand_over(self.upper)
+
     def written(self) -> Path:
         """The top layer, brought up to date."""
         if not self.is_an_overlay:
@@ -56,6 +63,8 @@ class WorkTree:
 
     def launch(self, access: Access, *arguments: str) -> Launch:
         stage, conditions, before = self._stage, self._conditions, []
+        if self.room.lasting:
+            _remove_dead_sockets(self.room.lasting)
         if self.is_an_overlay:
             before = overlays.mounting(self.written(), self.layers, stage.work)
         else:
@@ -90,3 +99,10 @@ class WorkTree:
     def close(self) -> None:
         """Throw away what was written."""
         remove(self.room.own)
+
+
+def _remove_dead_sockets(folder: Path) -> None:
+    """A service would take one that its last start left there, or its lock, for a rival's."""
+    for path in [path for path in folder.iterdir() if path.is_socket()]:
+        remove(path)
+        remove(path.with_name(f"{path.name}.lock"))

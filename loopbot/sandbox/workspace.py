@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from loopbot.sandbox.access import Access
 from loopbot.sandbox.install.installer import Installer, Prepared, Recipe
 from loopbot.sandbox.layers import GIT_DIR, is_a_folder, merged
@@ -19,8 +21,10 @@ AS_A_GATE = Access(services=True)
 class Workspace:
     """No gate ever runs here. It is laid out when it is first used."""
 
-    def __init__(self, installer: Installer, commit: str) -> None:
+    def __init__(self, installer: Installer, commit: str, scratch: Path | None = None) -> None:
+        """Its /tmp lasts as long as it does, or is `scratch`."""
         self._installer, self._stage, self._commit = installer, installer.stage, commit
+        self._scratch = scratch
         self.path = self._stage.work / "tree"
         self.shell = Shell(lambda: self.tree().launch(AS_A_GATE))
         self._tree: WorkTree | None = None
@@ -29,6 +33,7 @@ class Workspace:
         if not self._tree:
             checkouts, prepared = self._installer.checkouts, self._installer.prepared(Recipe(self._commit))
             tree = WorkTree(self._stage, prepared.layers)
+            tree.room = replace(tree.room, lasting=self._scratch or tree.room.scratch)
             checkouts.write_refs(self._commit, False, checkouts.write_whole(self._commit, tree.upper))
             ignored = [*checkouts.litter, *_ignoring_themselves(prepared)]
             index = (tree.upper / "index").rename(tree.room.own / "index")  # out of the role's reach

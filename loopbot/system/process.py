@@ -32,6 +32,7 @@ class Result(Struct, frozen=True):
     flooded: bool = False
     out_of_memory: bool = False
     peak_bytes: int = 0
+    printing_seconds: float = 0  # from its first output to its last
 
 
 class Launch(Struct, frozen=True):
@@ -152,15 +153,20 @@ class Process:
 
 def run(launch: Launch, seconds: float, most_bytes: float = math.inf, keep: int = KEEP_BYTES) -> Result:
     started, printed = time.monotonic(), 0
+    first = last = 0.0
     capture = Capture(keep, launch.secrets)
     process = Process(launch)
 
     def result(code: int, **how: bool) -> Result:
         took = round(time.monotonic() - started, 2)
-        return Result(code, capture.text(), took, peak_bytes=process.peak_bytes, **how)
+        return Result(
+            code, capture.text(), took, peak_bytes=process.peak_bytes, printing_seconds=last - first, **how
+        )
 
     try:
         while chunk := process.read(started + seconds):
+            last = time.monotonic()
+            first = first or last
             capture.add(chunk)
             if (printed := printed + len(chunk)) > most_bytes:
                 return result(1, flooded=True)

@@ -4,6 +4,7 @@ Released ledgers hold these, so a tag never changes, and a field may be added wi
 never renamed or dropped.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal, Union
 
@@ -13,10 +14,10 @@ from msgspec import Meta, Struct, field
 from loopbot.core import clock
 from loopbot.core.contract import Contract, Finish
 from loopbot.core.errors import UsageError
-from loopbot.core.evidence import Mutants, Proof, Ran
+from loopbot.core.evidence import Mutants, Proof, Ran, Ratio
 from loopbot.core.settings.config import LEDGER_BRANCH
 from loopbot.core.text import encodable, map_text
-from loopbot.core.threads import Ref
+from loopbot.core.threads import Place, Ref
 from loopbot.core.tier import Tier
 from loopbot.core.verdict import Assessed, Assessment, Raised
 
@@ -24,7 +25,7 @@ FORMAT = 1
 LEASE_SECONDS = 600  # for which a run owns a write that it has promised
 
 ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep", "bookkeeping"]
-Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "sweep", "mend", "idle"]
+Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "review", "sweep", "mend", "idle"]
 Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch", "issue"]
 Matter = Literal[
     "backlog",
@@ -49,6 +50,10 @@ class Note(Struct, frozen=True, omit_defaults=True):
     line: int = 0
     comment: str = ""  # these two are set if it can be answered in a sub-thread of the pull request
     discussion: str = ""
+
+    @property
+    def own_words(self) -> str:
+        return re.sub(r"(?m)^[ \t]*>.*", "", self.text)
 
 
 class Tokens(Struct, frozen=True):
@@ -124,6 +129,7 @@ class Queued(Event, kw_only=True, tag="queued"):
     thread: Ref | None = None
     target: str = ""  # the branch to stack on, if not the default
     task: str = ""  # its task's name in the backlog as it was last followed, where that is not the item's id
+    review: str = ""  # the head of the pull request, if a review of it was asked for
 
 
 class Heard(Event, kw_only=True, tag="heard"):
@@ -206,6 +212,8 @@ class AttemptFailed(Event, kw_only=True, tag="attemptfailed"):
     hazards: list[str] = []  # what its builder found elsewhere, which outlives its code
     proposals: list[str] = []
     regressions: list[Raised] = []  # whose checks the next attempt must pass
+    checked: list[Assessed] = []  # the criteria that had a command, which stays with them
+    found: list[str] = []  # what stood against it, in any round
 
 
 class Paused(Event, kw_only=True, tag="paused"):
@@ -270,6 +278,7 @@ class Intent(Event, kw_only=True, tag="intent"):
     answers: str = ""  # the comment that it replies to
     title: str = ""  # of an issue that is no item's thread
     reviewers: list[str] = []  # who is asked to look at the pull request again
+    place: Place | None = None  # of an inline note
 
 
 class Owned(Event, kw_only=True, tag="owned"):
@@ -327,6 +336,7 @@ class Receipt(Event, kw_only=True, tag="receipt"):
     left_out: dict[str, int] = {}  # how many more `files` and `commands` there were
     caught: list[str] = []  # each time the model said "done" and the ladder said no
     mutants: Mutants | None = None
+    measures: list[Ratio] = []
     usage: Tokens = Tokens()
     usd: float | None = 0
     usd_metered: float = 0  # the known part, where the whole is not

@@ -12,7 +12,7 @@ from loopbot.core.errors import UsageError
 from loopbot.core.settings.config import BRANCH_PREFIX
 from loopbot.core.text import in_a_row
 from loopbot.core.threads import Ref
-from loopbot.core.verdict import Raised
+from loopbot.core.verdict import Assessed, Raised
 
 ROUND_NOTES, ROUND_CHARACTERS = 20, 60_000  # the feedback that the roles are given at once
 
@@ -45,6 +45,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     author: str = ""
     trusted: bool = True
     target: str = ""
+    review: str = ""  # as `Queued.review`
     task_name: str = ""  # in the last version of the backlog that had its task
     home: Ref | None = None  # its issue, or the person's pull request that it was asked for on
     home_closed: bool = False
@@ -75,7 +76,9 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     failures: list[str] = []
     hazards: list[str] = []  # from attempts that failed, until a pull request carries them
     proposals: list[str] = []
-    regressions: list[Raised] = []  # of the attempts in `failures`
+    regressions: list[Raised] = []  # of the attempts in `failures`, as are the next two
+    checked: list[Assessed] = []
+    found: list[str] = []
     was_cut_off: bool = False
     kept: e.Kept | None = None
     pauses: int = 0
@@ -100,6 +103,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     landed: e.Landed | None = None  # what was merged last
     split_into: list[str] = []  # the milestones that took its task's place
     milestones_merged: int = 0
+    decided: list[str] = []  # for those of its milestones that are merged
 
     @property
     def approved(self) -> bool:

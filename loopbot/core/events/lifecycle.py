@@ -18,6 +18,7 @@ def queued(event: e.Queued, before: Item | None) -> Item:
         author=event.author,
         trusted=event.trusted,
         target=event.target,
+        review=event.review,
         task_name=event.task or event.item or "",
         home=event.thread,
     )
@@ -132,7 +133,13 @@ def _work(item: Item, event: e.Event) -> None:
             if event.receipt.outcome != "failed":
                 item.outages = []
         case e.AttemptFailed():
-            item.regressions = event.regressions or (item.regressions if item.failures else [])
+            if not item.failures:
+                item.regressions, item.checked, item.found = [], [], []
+            item.regressions, item.checked = (
+                event.regressions or item.regressions,
+                event.checked or item.checked,
+            )
+            item.found = list(dict.fromkeys([*item.found, *event.found]))
             item.failures.append(event.evidence)
             item.hazards = [*item.hazards, *event.hazards]
             item.proposals = [*item.proposals, *event.proposals]
@@ -192,6 +199,8 @@ def _publish(item: Item, event: e.Published) -> None:
 def _merge(item: Item, event: e.Merged) -> None:
     if item.delivery:
         item.landed = event.change or e.Landed(item.delivery.base, item.delivery.head)
+    if item.delivery and item.contract:
+        item.decided = [*item.decided, *item.contract.decided(item.delivery.finish.amends)]
     if event.lost_fix and item.delivery:
         item.kept = e.Kept(item.delivery.finish, notes_read=item.notes_read)
     _end_pull(item)

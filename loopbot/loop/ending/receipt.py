@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from loopbot.core.errors import Refused, ServiceError
 from loopbot.core.events import Outcome, Performed, Receipt
+from loopbot.core.evidence import Proof, Ratio
 from loopbot.core.text import one_line
 from loopbot.loop.claim import Claim
 from loopbot.loop.posting.outbox import Sent
@@ -50,11 +51,15 @@ def _whole_receipt(services: Services, claim: Claim, result: Result) -> Receipt:
         receipt = replace(receipt, branch=result.delivery.branch, commit=result.delivery.head)
     if isinstance(result, Ship) and (proof := result.delivery.proof):
         receipt = replace(receipt, tier=proof.tier, required=proof.required, mutants=proof.mutants)
-        return replace(receipt, files=proof.files)
+        return replace(receipt, files=proof.files, measures=_ratios(proof))
     if isinstance(result, Close) and (proof := result.proof):
         receipt = replace(receipt, tier=proof.tier, mutants=proof.mutants)
-        return replace(receipt, commit=proof.head, commands=proof.commands)
+        return replace(receipt, commit=proof.head, commands=proof.commands, measures=_ratios(proof))
     return receipt
+
+
+def _ratios(proof: Proof) -> list[Ratio]:
+    return [Ratio(each.command, each.ratio, each.low, each.high) for each in proof.measures]
 
 
 def after_sending(services: Services, receipt: Receipt, sent: Sent, earlier_url: str) -> Receipt:

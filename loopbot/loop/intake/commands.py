@@ -22,7 +22,7 @@ from loopbot.render import comments
 from loopbot.render.text import code, mention
 
 CONFIDENTIAL = "This issue is confidential, and whoever can read the repository can read loopbot's ledger. It is not queued."
-IN_A_FORK = "Refused: this branch is in a fork, and loopbot runs no code from outside this repository."
+IN_A_FORK = "Refused: this branch is in a fork. Only `/loop review` runs code from outside this repository."
 ONLY_RECORDS = (
     "This holds only records or settings, and takes no feedback. Edit its files yourself, or merge it."
 )
@@ -81,10 +81,12 @@ def _obey(order: Order, item: Item | None) -> Reply:
     verb = order.command.verb
     if verb == "go":
         return _go(order, item)
+    if verb == "review":
+        return _review(order, item)
     if verb == "help":
         return Reply(comments.HELP)
     if verb not in _ON_AN_ITEM:
-        near = difflib.get_close_matches(verb, ["go", "approve", "help", *_ON_AN_ITEM], n=1)
+        near = difflib.get_close_matches(verb, ["go", "approve", "review", "help", *_ON_AN_ITEM], n=1)
         hint = f" Did you mean `/loop {near[0]}`?" if near else ""
         return Reply(f"{code(verb)} is not a command.{hint}\n\n{comments.HELP}")
     if item is None:
@@ -168,6 +170,24 @@ def _queue_request(order: Order) -> Reply:
     if order.command.text:
         return Reply("Queued. The change will come as a pull request stacked on this one.", [queued])
     return Reply("Queued. Its tier will follow here.", [queued])
+
+
+def _review(order: Order, item: Item | None) -> Reply:
+    thread = order.thread
+    if thread.ref.kind != "pull" or not thread.open:
+        return Reply("`/loop review` is for an open pull request.")
+    if item and item.home != thread.ref:
+        return Reply("This is loopbot's own, and its description is its review.")
+    if item and not item.closed:
+        return Reply(
+            f"loopbot has work to finish here first, unless you `/loop abandon` it. {_status(order, item).text}"
+        )
+    pull = order.services.forge.pull(thread.ref.number)
+    title, author = clipped(printable(f"Review {pull.branch}"), 200), order.comment.author
+    queued = e.Queued(item=f"pr-{pull.number}", kind="request", title=title, text=order.text, author=author)
+    queued.thread, queued.review = thread.ref, pull.head
+    how = f" It is in a fork, so {code(pull.head[:7])} runs as untrusted code." if pull.fork else ""
+    return Reply(f"Queued. The review will follow here.{how}", [queued])
 
 
 def _reopen(order: Order, item: Item) -> Reply:

@@ -8,7 +8,7 @@ from loopbot.core.events import LEASE_SECONDS, Event, Intent, Performed
 from loopbot.core.events.item import Item
 from loopbot.core.markers import mark, marker_of
 from loopbot.core.text import one_line
-from loopbot.core.threads import Comment, Ref
+from loopbot.core.threads import Comment, Place, Ref
 from loopbot.forge.protocol import Forge
 from loopbot.loop.item_history import has_commits_by_people
 from loopbot.loop.posting.ownership import if_lost
@@ -68,12 +68,27 @@ def _comment(
     if item and not is_known and (lost := if_lost(services, item, thread)):
         return [done, lost]
     body = mark(intent.body, intent.id)
+    if intent.place:
+        _note(forge, thread, intent, intent.place, said)
+        return [done]
     if answered and answered.discussion:
         with suppress(Refused):  # the thread as a whole may still take it
             forge.reply(thread, answered, body)
             return [done]
     forge.comment(thread, body)
     return [done]
+
+
+def _note(forge: Forge, thread: Ref, intent: Intent, place: Place, said: list[Comment]) -> None:
+    """Unless an earlier review has said the same there. The review's own comment has it too."""
+    there = [
+        each
+        for each in said
+        if (each.path, each.line, each.author) == (place.path, place.line, forge.login())
+    ]
+    if not any(each.body.startswith(intent.body) for each in there):
+        with suppress(Refused):
+            forge.note(thread, mark(intent.body, intent.id), place)
 
 
 def _to_answer(intent: Intent, item: Item | None, said: list[Comment]) -> Comment | None:

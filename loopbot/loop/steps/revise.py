@@ -19,11 +19,11 @@ from loopbot.loop.steps.build import make_change
 from loopbot.loop.unpublished import KEPT_PATCH, Judged, save_patch
 from loopbot.loop.work import publish
 from loopbot.loop.work.answers import answers
+from loopbot.loop.work.background import logs_of
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.start import Start, for_pull
 from loopbot.render import briefs, comments, commits
 
-MOST_LOGS = 5
 MOST_WORDS = 7900  # characters, of all rounds' summaries or replies
 
 
@@ -65,11 +65,7 @@ def revise(context: Context, found: PullFacts) -> Result:
 
 
 def _briefing(context: Context, start: Start, old: Delivery, found: PullFacts) -> dict[str, str]:
-    services, failing = context.services, found.failing[:MOST_LOGS]
-    tails = [(each.name, services.forge.log_tail(each)) for each in failing]
-    logs = [briefs.data(f"the end of check {name}", services.as_prose(tail)) for name, tail in tails]
-    if others := [each.name for each in found.failing[MOST_LOGS:]]:
-        logs.append(briefs.data("checks that fail too, whose logs are left out", "\n".join(others)))
+    logs = logs_of(context, found.failing)
     if old.proof and not old.proof.passed:
         logs.append(briefs.data("harness", old.proof.failure()))
     about = f"The tree holds the change so far (git diff {start.base[:12]}). Answer what is asked of it."
@@ -94,6 +90,7 @@ def _with_fix(
         hazards=hazards,
         reply=shorten(f"{before.reply}\n\n{words.all_replies}".strip(), MOST_WORDS),
         template=before.template | words.template,
+        amends=before.amends | words.amends,
     )
     delivery = replace(old, target=start.target, base=start.base, finish=finish, proof=proof)
     separate, usd = publish.is_separate(context, start), publish.cost_so_far(context)

@@ -8,7 +8,7 @@ from loopbot.core.contract import Contract, Finish
 from loopbot.core.events import Closed, Swept
 from loopbot.core.text import count, one_line, some_lines
 from loopbot.loop.results import Close, Ship
-from loopbot.loop.work.brief import brief, lend_tools
+from loopbot.loop.work.brief import brief
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.plan import approval, propose
 from loopbot.loop.work.prove import prove
@@ -43,7 +43,7 @@ def _ask_sweeper(context: Context) -> list[str]:
     listed = [task.title for task in tasks if not task.done] + sorted(context.services.ledger.state.proposed)
     parts = {"Listed or proposed already": some_lines([f"- {one_line(title, 120)}" for title in listed], 60)}
     try:
-        with lend_tools(context, context.base.commit) as tools:
+        with context.studio.lend(context.base.commit) as (tools, _):
             found = roles.sweep(context.model, tools, brief(context, parts)).proposals
     except NoResult:
         return []

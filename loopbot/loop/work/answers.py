@@ -9,7 +9,7 @@ from loopbot.core.events import Intent
 from loopbot.core.events.item import Item
 from loopbot.core.text import count
 from loopbot.loop import transitions
-from loopbot.loop.work.criteria import criteria_of, of_feedback
+from loopbot.review.criteria import criteria_of, of_feedback
 
 
 def answers(item: Item, words: Finish, worded: Callable[[Finish], str], more: str = "") -> list[Intent]:

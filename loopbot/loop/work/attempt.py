@@ -17,14 +17,16 @@ from loopbot.loop.unpublished import KEPT_PATCH, Done, Editing, Finished, Judged
 from loopbot.loop.work.brief import brief
 from loopbot.loop.work.builders import Answer, Builder, open_builder
 from loopbot.loop.work.context import Context
-from loopbot.loop.work.criteria import criteria_of
 from loopbot.loop.work.evaluate import ContractWrong
+from loopbot.loop.work.prototype import prototype
 from loopbot.loop.work.publish import fit_to_publish
 from loopbot.loop.work.start import Start
 from loopbot.loop.work.template import template_of
 from loopbot.proof.change import TooLarge
 from loopbot.render import briefs, comments
+from loopbot.review.criteria import criteria_of
 from loopbot.sandbox.snapshot import BadTree
+from loopbot.system.folders import remove
 from loopbot.system.signals import shielded
 
 
@@ -59,6 +61,9 @@ class Attempt:
         self._editing = Editing(start.code, resumed or start.code, item.notes_due, vetoed=vetoed)
         self._is_resumed = bool(resumed)
         self._builder: Builder | None = None
+        self.evaluators_scratch = context.collector.stage.new_scratch_folder()
+        stack.callback(remove, self.evaluators_scratch)
+        context.claim.assessment, context.claim.found = Assessment(), []
         context.claim.work = self.kept or self._editing
         context.claim.said = self.kept.finish if self.kept else None
 
@@ -121,7 +126,9 @@ def _with_earlier(finish: Finish, earlier: Finish | None) -> Finish:
         return finish
     lists = ("lessons", "stale_lessons", "proposals", "hazards")
     merged = {name: list(dict.fromkeys(getattr(earlier, name) + getattr(finish, name))) for name in lists}
-    answers = {name: getattr(earlier, name) | getattr(finish, name) for name in ("replies", "template")}
+    answers = {
+        name: getattr(earlier, name) | getattr(finish, name) for name in ("replies", "template", "amends")
+    }
     return replace(finish, **merged, **answers, reply=finish.reply or earlier.reply)
 
 
@@ -150,8 +157,8 @@ def end_attempt(context: Context, start: Start, ending: Exception) -> Wait | Fai
     context.claim.work = None
     context.say(f"Attempt {number} is set aside: " + one_line(evidence.partition("\n")[0]))
     said = fit_to_publish(context, context.claim.said) if context.claim.said else None
-    attempts, regressions = context.config.limits.attempts, context.claim.regressions
-    failed = transitions.fail_attempt(item, evidence, attempts, said=said, regressions=regressions)
+    attempts, last, found = context.config.limits.attempts, context.claim.assessment, context.claim.found
+    failed = transitions.fail_attempt(item, evidence, attempts, said=said, last=last, found=found)
     if transitions.why_stuck(failed.events):
         return Fail(f"attempt {number} failed too: {evidence}", failed.events)
     context.checkpoint(failed.events)
@@ -181,9 +188,11 @@ def _brief(context: Context, start: Start, briefing: Mapping[str, str], is_resum
         "Contract": briefs.contract_text(item.contract, criteria),
         **briefs.conversation(item),
         **briefing,
+        "The planner's prototype": prototype(context),
         "The pull request's template": template_of(context),
         "Conflicts with the base, to resolve": briefs.bullets(start.conflicts),
         "Why earlier attempts failed": briefs.failures(item.failures, was_reset=not is_resumed),
+        "All that was found in them": briefs.found(item.found) if item.failures else "",
     }
     carries_on = is_resumed or item.was_cut_off
     if carries_on and (progress := context.services.ledger.read(f"items/{item.id}/progress.md")):

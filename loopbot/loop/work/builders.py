@@ -6,18 +6,18 @@ from functools import partial
 from typing import cast
 
 from loopbot.agent import roles
+from loopbot.agent.conversation import NoResult
 from loopbot.agent.tools import ToolError
-from loopbot.core.contract import Finish, NoChange, Question
+from loopbot.core.contract import Finish, NoChange, Question, Stand
 from loopbot.loop.unpublished import save_progress
-from loopbot.loop.work.brief import tools_in
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.outside_builder import Outside
 from loopbot.loop.work.prove import scopes, try_guards
-from loopbot.loop.work.reinstalling import Reinstaller, manifests_among
 from loopbot.loop.work.start import Start
 from loopbot.proof.change import TooLarge
 from loopbot.sandbox.snapshot import BadTree
 from loopbot.sandbox.workspace import Workspace, open_workspace
+from loopbot.studio.reinstalling import Reinstaller, manifests_among
 
 Answer = Finish | Question | NoChange
 
@@ -27,7 +27,7 @@ class _Own:
         self, context: Context, start: Start, workspace: Workspace, brief: str, reinstall: Reinstaller
     ) -> None:
         self._reinstall = reinstall
-        tools = tools_in(context, workspace, lambda _: self._try_guards(), reinstall)
+        tools = context.studio.tools_in(workspace, lambda _: self._try_guards(), reinstall)
         self.workspace, self._guards = workspace, partial(try_guards, context, start)
         hand_over = partial(save_progress, context.services, context.claim.item)
         self._conversation = roles.builder(context.model, tools, brief, hand_over)
@@ -44,6 +44,8 @@ class _Own:
 
     def _settled(self, answer: object) -> Answer:
         """Its last command may have changed a manifest, and left the lock file behind."""
+        if isinstance(answer, Stand):
+            raise NoResult("The builder declined.")
         if isinstance(answer, Finish) and self._reinstall.has_looked:
             self._reinstall()
         return cast(Answer, answer)

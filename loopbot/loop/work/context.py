@@ -24,6 +24,7 @@ from loopbot.loop.claim import LEDGER_GONE, Claim
 from loopbot.loop.intake.commands import is_operator
 from loopbot.loop.services import Services
 from loopbot.proof.collect import Collector
+from loopbot.studio.studio import Studio
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,10 @@ class Context:
     def seconds_to_spare(self) -> float:
         """For what adds to a proof, and must not make the run miss its time limit."""
         return self.services.seconds_left(self.config) / 4
+
+    @property
+    def studio(self) -> Studio:
+        return Studio(self.model, self.collector)
 
     @cached_property
     def base_tree(self) -> Tree:

@@ -11,14 +11,14 @@ from loopbot.core.contract import Finish
 from loopbot.core.settings.config import OutsideBuilder
 from loopbot.core.text import one_line, shorten
 from loopbot.loop.work.context import Context
-from loopbot.loop.work.reinstalling import Reinstaller
 from loopbot.sandbox.access import Access
 from loopbot.sandbox.workspace import Workspace
+from loopbot.studio.reinstalling import Reinstaller
 from loopbot.system.folders import remove
 
 KEEP_BYTES = 1_000_000  # of what it prints
 _ACCESS = Access(services=True, keep_bytes=KEEP_BYTES)
-_CLOSING = "Make this change in the working tree, with a test that fails without it. Do not commit."
+_CLOSING = "Make this change in the working tree. A feature or a fix needs a test that fails without it. Do not commit."
 _OFFLINE = (
     'You reach only the hosts under "Hosts". If you change a manifest, it is installed when you have ended.'
 )

@@ -1,5 +1,7 @@
 """Planning: from a request to a contract, and to its go-ahead or the wait for one."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from loopbot.agent import roles
@@ -14,11 +16,14 @@ from loopbot.loop.decide import needs_go_ahead
 from loopbot.loop.intake.commands import is_operator
 from loopbot.loop.posting import outbox
 from loopbot.loop.results import Fail, Wait
-from loopbot.loop.work.brief import brief, lend_tools
+from loopbot.loop.work.brief import brief
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.prototype import keep_prototype
 from loopbot.loop.work.start import Start
 from loopbot.render import briefs, comments
 from loopbot.sandbox.install.installer import Recipe
+from loopbot.studio.reinstalling import manifests_among
+from loopbot.studio.vetting import objection_to
 
 MOST_STRANGERS = 20  # of their comments, the latest
 
@@ -95,11 +100,16 @@ def _ask_planner(context: Context, base: str) -> Contract | Question:
         **briefs.conversation(item),
         "Budget for the build": _budget(context),
     }
-    with lend_tools(context, base, may_install=True) as tools:
+    studio, manifests = context.studio, manifests_among(context.base_tree.blobs, context.config)
+    vet = partial(objection_to, studio=studio, commit=base, given_criteria=len(task.accept) if task else 0)
+    with studio.lend(base, manifests=manifests) as (tools, workspace):
         # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
         context.collector.installer.prepared(Recipe(base))
-        given_criteria = len(task.accept) if task else 0
-        return roles.plan(context.model, tools, brief(context, parts), given_criteria)
+        answer = roles.plan(context.model, tools, brief(context, parts), vet)
+        tools.close_shell()
+        if isinstance(answer, Contract):
+            keep_prototype(context, workspace, base)
+        return answer
 
 
 def _gist(criterion: str) -> str:

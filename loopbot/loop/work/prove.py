@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections import Counter
 
 from loopbot.core.events import Delivery
 from loopbot.core.events.item import Item
@@ -9,7 +10,7 @@ from loopbot.core.evidence import Proof
 from loopbot.core.text import count, one_line, some_lines
 from loopbot.core.tier import kind_of
 from loopbot.loop.unpublished import Done, Finished, Judged
-from loopbot.loop.vouching import in_scope_lines, own_words
+from loopbot.loop.vouching import in_scope_lines
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.start import Start
 from loopbot.proof import ladder, paths
@@ -31,11 +32,22 @@ def prove(context: Context, start: Start, work: Done | None = None) -> Proof:
         context.collector.require_ready(start.base, afresh=True)
     proof.digest = change.digest
     proof.steering = [path for path in proof.files if paths.matches(path, paths.STEERING)]
+    if item.delivery and item.delivery.proof and item.delivery.proof.digest == proof.digest:
+        proof = _folded_as(item.delivery.proof, proof)
     context.claim.proofs.append(proof)
     if isinstance(work, Finished) and not proof.passed:
         context.claim.caught.append(f'"{one_line(work.finish.summary, 120)}", but {proof.fault}')
     context.say(f"The ladder says: {proof.headline}. {proof.fault}".strip())
     return proof
+
+
+def _folded_as(earlier: Proof, proof: Proof) -> Proof:
+    """The diff is the one that the evaluator saw, so its word on the survivors stands."""
+    folded = Counter((each.path, each.change) for each in earlier.survivors if each.equivalent)
+    now = Counter((each.path, each.change) for each in proof.survivors)
+    return proof.with_equivalent(
+        lambda _, each: folded[each.path, each.change] == now[each.path, each.change]
+    )
 
 
 def try_guards(context: Context, start: Start, code: str) -> str:
@@ -60,7 +72,7 @@ def scopes(context: Context, start: Start) -> list[list[str]]:
 
 def _mentioned(item: Item) -> list[str]:
     """A path in passing may be "don't touch it", so it cannot unlock a deletion or a gate's file."""
-    paths = (path for note in item.notes for path in _PATH.findall(f"{note.path} {own_words(note)}"))
+    paths = (path for note in item.notes for path in _PATH.findall(f"{note.path} {note.own_words}"))
     return list(dict.fromkeys(paths))
 
 
@@ -73,8 +85,7 @@ def _terms(context: Context, start: Start, change: Change, work: Done | None) ->
     subjects = [each.finish.subject for each in (item.delivery, work) if isinstance(each, Delivery | Judged)]
     kind = kind_of(subjects) or contract.kind
     return Terms(
-        kind=kind,
-        is_a_refactoring=kind == "refactor",
+        is_a_refactoring=kind in ("refactor", "perf"),
         scopes=scopes(context, start),
         mentioned=_mentioned(item),
         allow=[f"/{glob.escape(path)}" for path in start.by_people if path not in rewritten],
@@ -85,4 +96,4 @@ def _terms(context: Context, start: Start, change: Change, work: Done | None) ->
         confirmed_by=item.confirmed.by if item.confirmed and item.confirmed.digest == change.digest else "",
         spare_seconds=context.seconds_to_spare,
         secrets=context.services.secrets,
-    )
+    ).under(contract, kind)

@@ -130,7 +130,12 @@ def first_commit(
     delivery = as_judged(replace(delivery, separate=delivery.separate and not lands), work, proof)
     words = in_style(context, delivery.finish)
     if lands and context.item.contract:  # there is no pull request to say these
-        words = replace(words, summary=commits.with_asides(words.summary, context.item.contract, work.raised))
+        words = replace(
+            words,
+            summary=commits.with_asides(
+                words.summary, context.item.contract.decided(words.amends), work.raised
+            ),
+        )
     head = commit(context, start, work.code, delivery, words, start.parents)
     return replace(delivery, head=head)
 

@@ -1,7 +1,11 @@
 """The order of the checks. Each adds its findings to the proof, up to the first failure or the tier that was asked for."""
 
+from collections.abc import Callable
+
 from loopbot.core.evidence import Proof, RedGreen
 from loopbot.core.settings.packages import Gate
+from loopbot.core.tier import HAS_ITS_OWN_PROOF
+from loopbot.proof.change import File
 from loopbot.proof.guards import tampering
 from loopbot.proof.judge import canary, commands, loading, old_tests, red_green
 from loopbot.proof.judge.trial import Trial
@@ -9,7 +13,7 @@ from loopbot.proof.outcome import Outcomes
 from loopbot.proof.rules import RULES
 
 
-def climb(trial: Trial, proof: Proof) -> None:
+def climb(trial: Trial, proof: Proof, is_seen_loaded: Callable[[list[File]], bool] = lambda _: False) -> None:
     proof.findings += commands.must_pass(trial, "V0", trial.gates("v0"))
     if not proof.passed or trial.top == "V0":
         return
@@ -27,7 +31,7 @@ def climb(trial: Trial, proof: Proof) -> None:
     if proof.passed and trial.top >= "V2":
         _reach_v2(trial, proof, on_base, on_change)
     if proof.passed:
-        proof.findings += loading.must_be_loaded(trial, went_red=bool(proof.red_green))
+        proof.findings += loading.must_be_loaded(trial, bool(proof.red_green), is_seen_loaded)
 
 
 def _reach_v1(trial: Trial, proof: Proof, on_base: Outcomes, on_change: Outcomes) -> None:
@@ -47,10 +51,16 @@ def _reach_v2(trial: Trial, proof: Proof, on_base: Outcomes, on_change: Outcomes
     proof.findings += tampering.tricks_in(trial.suite, trial.config, trial.terms)
     proof.findings += canary.try_canary(trial)
     proof.findings += canary.tests_without_a_file(trial, on_base, on_change)
+    if trial.terms.kind in HAS_ITS_OWN_PROOF:
+        return
     shown = red_green.red_then_green(trial, on_base, is_required=proof.required >= "V2")
     if isinstance(shown, RedGreen):
         proof.red_green = shown
     else:
         proof.findings.append(shown)
-    if proof.red_green or proof.required >= "V2":
+    pass_the_v2_gates(trial, proof)
+
+
+def pass_the_v2_gates(trial: Trial, proof: Proof) -> None:
+    if proof.saw_the_difference or proof.required >= "V2":
         proof.findings += commands.must_pass(trial, "V2", trial.gates("v2"))

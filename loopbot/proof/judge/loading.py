@@ -1,6 +1,6 @@
 """Does any test load the source that the change edits? Make those files fail on load, and see."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -21,23 +21,28 @@ from loopbot.proof.suite import Suite
 INSTALLED_COPY = "If the tests load an installed copy, install the project as editable, under `setup`."
 
 
-def must_be_loaded(trial: Trial, went_red: bool) -> Iterator[Finding]:
-    files = _edited_code(trial)
+def must_be_loaded(
+    trial: Trial, went_red: bool, is_seen_loaded: Callable[[list[File]], bool]
+) -> Iterator[Finding]:
+    files = edited_code(trial)
     others = [file for file in trial.suite.source if file not in files and not paths.is_document(file.path)]
     if not files or (went_red and not others):  # then only these can have made the difference
         return
-    passes = {run: trial.on_change("V1", run.gate) for run in runs(trial)}
-    if all(outcome.ran_nothing for outcome in passes.values()):
+    if all(trial.on_change("V1", gate).ran_nothing for gate in trial.gates("v1")):
         return  # that has a hold of its own
-    if not any(notices(trial.seen, run, passed, trial.suite) for run, passed in passes.items()):
+    if not (is_seen_loaded(files) or loads_any(trial, files)):
         more = f", nor {count(len(files) - 1, 'other edited file')}" if len(files) > 1 else ""
         message = f"is loaded by no test{more}: they pass when it is made to fail on load. {INSTALLED_COPY}"
         yield Finding("not-loaded", files[0].path, message, "holds")
 
 
-def runs(trial: Trial) -> list[Run]:
+def loads_any(trial: Trial, files: list[File]) -> bool:
+    passes = {run: trial.on_change("V1", run.gate) for run in runs(trial, files)}
+    return any(notices(trial.seen, run, passed, trial.suite) for run, passed in passes.items())
+
+
+def runs(trial: Trial, files: list[File]) -> list[Run]:
     """The gates of the edited packages come first."""
-    files = _edited_code(trial)
     tree = failing_on_load(trial.suite.head, files)
     edited = {tested_by(trial.config, file.path) for file in files}
     gates = sorted(trial.gates("v1"), key=lambda gate: gate.package not in edited)
@@ -65,7 +70,7 @@ def notices(seen: Observations, run: Run, passed: Outcome, suite: Suite) -> bool
     return bool(Reruns(seen, run, suite).until_passed(failed, 2 if len(failed) > 3 else RUNS_TO_SEE_A_PASS))
 
 
-def _edited_code(trial: Trial) -> list[File]:
+def edited_code(trial: Trial) -> list[File]:
     files = [file for file in trial.suite.source if file.after and file.after.mode.startswith("100")]
     files = [file for file in files if paths.is_source(file.path, trial.config) and file.new != file.old]
     return [file for file in files if not paths.matches(file.path, trial.terms.allow)]

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from loopbot.core.evidence import Finding, Proof
+from loopbot.core.evidence import Finding, Line, Proof
 from loopbot.core.secrets import mask, scrub
 from loopbot.core.settings.config import Config
 from loopbot.core.text import count, in_a_row
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
 from loopbot.proof import paths
+from loopbot.proof.identity import name_of
 from loopbot.proof.judge.commands import rewritten_files
 from loopbot.proof.judge.trial import Trial
 from loopbot.proof.rules import RULES
 from loopbot.proof.terms import Terms
 
-MOST_STEPS = 20
+MOST_STEPS, MOST_FAILING = 20, 200
 
 
 def before_any_run(trial: Trial, by_guards: list[Finding]) -> Proof:
@@ -31,6 +32,13 @@ def before_any_run(trial: Trial, by_guards: list[Finding]) -> Proof:
 def conclude(trial: Trial, proof: Proof) -> Proof:
     terms = trial.terms
     proof.findings += [*trial.excuses, *rewritten_files(trial)]
+    failed = (
+        test
+        for run, each in trial.outcomes.items()
+        if trial.is_of_the_new_code(run)
+        for test in each.named("failed")
+    )
+    proof.failing = [] if proof.passed else sorted(set(map(name_of, failed)))[:MOST_FAILING]
     if proof.required == "V3":
         proof.human_checks = _steps_for_a_person(proof.files, trial.config, terms)
         if proof.passed:
@@ -44,8 +52,9 @@ def conclude(trial: Trial, proof: Proof) -> Proof:
 def weigh_pinned(trial: Trial, proof: Proof) -> None:
     """A survivor in a pinned file holds V2. Without one it holds nothing, so say where there could be none."""
     mutants = proof.mutants
+    unheld = [*(Line(each.path, each.line) for each in proof.survivors), *proof.not_run]
     for file in [file for file in trial.suite.source if paths.matches(file.path, trial.config.pinned)]:
-        lines = [each.line for each in mutants.survived if each.path == file.path] if mutants else []
+        lines = [each.line for each in unheld if each.path == file.path]
         if lines and not paths.matches(file.path, trial.terms.allow):
             which = f"line {lines[0]}" if len(lines) == 1 else f"{count(len(lines), 'place')} in it"
             message = f"is pinned, and no test holds {which}."
@@ -66,7 +75,7 @@ def with_required(proof: Proof, tier: Tier) -> Proof:
 def _required(files: list[str], config: Config, terms: Terms) -> Tier:
     tiers: list[Tier] = ["V0" if all(map(paths.is_document, files)) else "V1"]
     tiers += [tier for glob, tier in config.require.items() if any(paths.matches(p, [glob]) for p in files)]
-    if terms.kind in NEEDS_RED_THEN_GREEN:
+    if terms.kind in (*NEEDS_RED_THEN_GREEN, "perf") or terms.covers:
         tiers.append("V2")
     if terms.human_checks:
         tiers.append("V3")
@@ -95,7 +104,7 @@ def _confirmed(proof: Proof, by: str) -> Proof:
 def _tier(proof: Proof) -> Tier | None:
     if not proof.passed:
         return None
-    reached = max(proof.required, "V2") if proof.red_green else proof.tier or "V0"
+    reached = max(proof.required, "V2") if proof.saw_the_difference else proof.tier or "V0"
     ceilings = [RULES[each.rule].ceiling or "V0" for each in proof.findings if each.effect == "holds"]
     return min([reached, *ceilings])
 

@@ -34,7 +34,7 @@ class Trial:
         self, change: Change, terms: Terms, packages: Packages, seen: Observations, progress: Progress
     ) -> None:
         self.change, self.terms, self.packages, self.seen = change, terms, packages, seen
-        self.config, self.suite, self._progress = seen.config, Suite(change, seen.config), progress
+        self.config, self.suite, self.progress = seen.config, Suite(change, seen.config), progress
         self.top: Tier = terms.tier or "V3"
         self.commands: list[Ran] = []
         self.outcomes: dict[Run, Outcome] = {}
@@ -76,7 +76,7 @@ class Trial:
         """Once for each run. On the new code, failures that are not its doing come back excused."""
         if run not in self.outcomes:
             is_new_code, reused = side in OF_THE_NEW_CODE, self.seen.settled.get(run) is not None
-            is_no_news = partial(self._fails_on_the_base, run.gate) if is_new_code else None
+            is_no_news = partial(self.fails_on_the_base, run.gate) if is_new_code else None
             outcome = self.seen.of(run, is_no_news)
             if is_new_code and (outcome.flaky or outcome.doubted or outcome.names_its_failures):
                 outcome = self._excused(tier, run, outcome)
@@ -92,13 +92,16 @@ class Trial:
         if tests := [test for test in same.values() if not plain.tally(test).failed]:
             self._remarks |= self._excuses(run, tests).look_again(tests)
 
+    def is_of_the_new_code(self, run: Run) -> bool:
+        return run.tree.commit == self.change.head and not run.is_meant_to_fail
+
     def reruns(self, run: Run) -> Reruns:
         return Reruns(self.seen, run, self.suite)
 
     def _is_a_gate(self, gate: Gate) -> bool:
         return gate in self.gates("v0", "v1", "v2")
 
-    def _fails_on_the_base(self, gate: Gate, outcome: Outcome) -> bool:
+    def fails_on_the_base(self, gate: Gate, outcome: Outcome) -> bool:
         """Each of its failures does, and in the same way."""
         if not outcome.names_its_failures:
             return False
@@ -165,4 +168,4 @@ class Trial:
         else:
             result = "flaky" if ran.flaky else "passed" if outcome.ok else "failed"
         took = "known" if reused else f"{outcome.seconds:.1f} s"
-        self._progress.say(f"{tier} {ran.label} ({on}): {result}, {took}")
+        self.progress.say(f"{tier} {ran.label} ({on}): {result}, {took}")

@@ -12,6 +12,7 @@ from loopbot.core.settings.config import Gates, Package
 from loopbot.proof.change import File
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Case, Helper, Language, Status, Trick
+from loopbot.proof.languages.probing import Probing
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
 
@@ -42,6 +43,29 @@ _GRAMMAR = Grammar(
     },
 )
 
+_PROBE = """
+var ${name}Said [$size]uint32
+
+func $name(number int) {
+	if ${name}Atomic.LoadUint32(&${name}Said[number]) != 0 || ${name}Atomic.SwapUint32(&${name}Said[number], 1) != 0 {
+		return
+	}
+	if log, err := ${name}Os.OpenFile($log, ${name}Os.O_WRONLY|${name}Os.O_APPEND, 0); err == nil {
+		log.WriteString(${name}Text.Itoa(number) + " " + ${name}Os.Getenv("PWD") + "\\n")
+		log.Close()
+	}
+}
+
+func init() { $name($on_load) }
+"""
+_PROBING = Probing(
+    blocks=("statement_list",),
+    statement=".*_(statement|declaration)",
+    preamble="package",
+    head='import (${name}Os "os"; ${name}Text "strconv"; ${name}Atomic "sync/atomic")',
+    tail=_PROBE,
+)
+
 
 class Go(Language):
     name = "Go"
@@ -66,7 +90,9 @@ class Go(Language):
     install_settings = ("go.work", "go.work.sum")
     leave_out_helper = Helper(_HELPER, "leave-out.sh", "GOFLAGS", "'-exec=sh {folder}/leave-out.sh'")
     runner = "go test"
-    grammar = _GRAMMAR
+    grammar, probing = _GRAMMAR, _PROBING
+    crash = r"(?m)^panic: "
+    installed = r"/go/pkg/mod/(?!cache/)(?P<name>[^@]+)@(?P<version>[^/]+)/go\.mod"
     test_filter = r" -run(?!\W+\{names)"
     test_name = r"(?m)^func ((?:Test|Example|Fuzz)\w*)\("
     test_title = r"(?m)^func (Test\w*)\(\w+ \*testing\.T\)"

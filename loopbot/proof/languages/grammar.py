@@ -9,6 +9,7 @@ from loopbot.core.settings.config import Strings
 
 class Grammar(Struct, frozen=True, kw_only=True):
     name: str  # ast-grep's
+    comment: str = "//"
 
     # What says nothing about behaviour, and is left alone
     inert: Strings  # kinds: comments, imports and types

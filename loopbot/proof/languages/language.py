@@ -11,6 +11,7 @@ from loopbot.core.settings.config import Strings
 from loopbot.proof.change import File, text_of
 from loopbot.proof.identity import without_parameters
 from loopbot.proof.languages.grammar import Grammar
+from loopbot.proof.languages.probing import Probing
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
 
@@ -82,6 +83,9 @@ class Language:
     test_name = NEVER  # a test's definition; its group goes into `{names}`
     test_title = NEVER  # a test's definition; its last group is in the name that a report gives it
     test_file = NEVER  # text by which a file among the tests gets a canary, whatever it is called
+    crash = NEVER  # a test's failure that no assertion made
+    # The path of an installed package's file that tells its version, in the group `version` or as JSON's "version"
+    installed = NEVER
     tricks: Mapping[Trick, str] = {}
 
     no_tests_exit = 0  # how its runner exits when it finds no test
@@ -90,6 +94,7 @@ class Language:
     is_glue = False  # beside another language it builds or deploys that one, unless it has tests of its own
     is_compiled = False  # into a cache that later trees may start from
     grammar: Grammar | None = None  # without one, its hunks are undone and no more
+    probing: Probing | None = None  # without it, there is no coverage
 
     def grammar_for(self, path: str) -> Grammar | None:
         return self.grammar

@@ -1,34 +1,14 @@
 """The hunks of one file's change, each as the mutant that undoes it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
-from msgspec import Struct
-
-from loopbot.git.store import Store
-from loopbot.proof.change import File
+from loopbot.proof.lines.edited import Hunk
+from loopbot.proof.lines.source import Source
 from loopbot.proof.mutants.mutant import Mutant, quote
-from loopbot.proof.mutants.source import Source
 
 MOST_LINES_BETWEEN = 2
 LEAST_MOVED_LINES = 3  # fewer may have moved to mend an order
-_HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
-
-
-class Hunk(Struct, frozen=True):
-    """Line numbers. An empty range starts at the line that follows the gap."""
-
-    old: range
-    new: range
-
-
-def hunks_of(store: Store, file: File, new: Source) -> list[Hunk]:
-    assert file.after
-    if not file.before:
-        return [Hunk(range(1, 1), range(1, len(new.lines) + 1))]
-    diff = store.git.raw("diff", "-U0", "--text", "--histogram", file.before.id, file.after.id)
-    return [Hunk(_lines(*each[:2]), _lines(*each[2:])) for each in _HEADER.findall(diff)]
 
 
 def as_edits(hunks: list[Hunk], new: Source) -> list[Hunk]:
@@ -45,11 +25,6 @@ def as_edits(hunks: list[Hunk], new: Source) -> list[Hunk]:
 def _are_one_edit(first: Hunk, second: Hunk, new: Source) -> bool:
     between = range(first.new.stop, second.new.start)
     return len(between) <= MOST_LINES_BETWEEN and all(new.lines[number - 1].strip() for number in between)
-
-
-def _lines(first: bytes, length: bytes) -> range:
-    start = int(first) + (length == b"0")
-    return range(start, start + int(length or 1))
 
 
 def undoings(hunks: list[Hunk], old: Source, new: Source) -> Iterator[Mutant]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ast_grep_py import SgNode
 
 from loopbot.proof.languages.grammar import Grammar
+from loopbot.proof.lines.source import Source, span
 from loopbot.proof.mutants.mutant import Mutant, quote
-from loopbot.proof.mutants.source import Source, span
 
 MOST_OPERAND_CHARACTERS = 2000  # a longer chain would be copied once for each of its links
 _OPERATIONS = (

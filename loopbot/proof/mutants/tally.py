@@ -1,7 +1,7 @@
 """Which changed lines do the tests hold in place? Break each a little, and see whether a test notices."""
 
-import time
 from collections import defaultdict
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -9,33 +9,34 @@ from loopbot.core.evidence import Mutants, Survivor
 from loopbot.core.secrets import scrub
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN
 from loopbot.proof import paths
-from loopbot.proof.change import File, text_of
 from loopbot.proof.collect import Collector
-from loopbot.proof.judge.red_green import green_run
+from loopbot.proof.coverage.reach import Reach
 from loopbot.proof.judge.trial import Trial
-from loopbot.proof.languages import is_code
 from loopbot.proof.languages.language import RUBBISH
-from loopbot.proof.mutants.hunt import Fate, Hunt
+from loopbot.proof.lines.edited import Edited, is_a_tool
+from loopbot.proof.mutants.chase import Chase
+from loopbot.proof.mutants.hunt import Breakage, Fate, Hunt, seconds_of
 from loopbot.proof.mutants.mutant import Mutant
-from loopbot.proof.mutants.plan import Undoes, in_turns, mutants_in, to_mutate
-from loopbot.proof.mutants.source import Source
-from loopbot.proof.run import Tree
+from loopbot.proof.mutants.plan import Undoes, breakage_of, in_turns, mutants_in
 from loopbot.proof.terms import Terms
 
 QUICK_SUITE = 0.3  # of the time that is left; a slower one confirms survivors only at the end
 PLANNING = 0.25  # of the time for mutants, at most
 WHOLE_FILE = "with this whole file replaced by rubbish"
-_TOOLS = ("/script/", "/scripts/", "/tools/", "/hack/", "/ci/", "/bench*/", "/fuzz*/", "/profiler/")
-_SETTINGS = ("requirements/", "/*.in", "/*.toml", "/*.y*ml", "/*.json", "/*.cfg", "/*.ini", "/*.nix")
+
+_Found = tuple[Fate, bool]  # and whether the whole suite has yet to see it
 
 
-def try_mutants(trial: Trial, collector: Collector, seconds: float, went_red: bool) -> Mutants:
-    deadline = time.monotonic() + seconds
-    mutants, unread = _plan(trial, _undoes(trial.terms, went_red), time.monotonic() + seconds * PLANNING)
-    tally = _Tally(trial, collector, deadline)
+def try_mutants(
+    trial: Trial, collector: Collector, edited: list[Edited], reach: Reach, seconds: float, went_red: bool
+) -> Mutants:
+    unrun, hunt = reach.not_run, Hunt(trial, collector, seconds)
+    undoes = _undoes(trial.terms, went_red)
+    mutants, unread = _plan(trial, edited, undoes, lambda: hunt.seconds_left > seconds * (1 - PLANNING))
+    mutants = [each for each in mutants if unrun.get(each.path, set()).isdisjoint(each.settles)]
+    tally = _Tally(trial, hunt, edited, reach)
     while waiting := [mutant for mutant in mutants if tally.is_open(mutant)]:
-        for mutant in filter(tally.is_open, waiting):
-            tally.try_out(mutant)
+        tally.try_out(waiting)
         tally.confirm()  # which may open lines again
     return tally.result(unread)
 
@@ -47,15 +48,15 @@ def _undoes(terms: Terms, went_red: bool) -> Undoes:
     return "every hunk" if went_red or terms.kind in NEEDS_RED_THEN_GREEN else "no rewrite"
 
 
-def _plan(trial: Trial, undoes: Undoes, deadline: float) -> tuple[list[Mutant], int]:
+def _plan(
+    trial: Trial, files: list[Edited], undoes: Undoes, has_time: Callable[[], bool]
+) -> tuple[list[Mutant], int]:
     """The files take turns, the pinned ones first, and then the smallest. Also how many there was no time to read."""
-    files = to_mutate(trial.change, trial.suite.source, trial.config)
-    pinned = {file.path for file in files if paths.matches(file.path, trial.config.pinned)}
+    pinned = {each.path for each in files if paths.matches(each.path, trial.config.pinned)}
     found = {}
-    for file in sorted(files, key=lambda file: (file.path not in pinned, file.size)):
-        if time.monotonic() < deadline:
-            undone: Undoes = "every hunk" if file.path in pinned else undoes
-            found[file.path] = mutants_in(trial.change.store, file, undone)
+    for each in sorted(files, key=lambda each: (each.path not in pinned, each.file.size)):
+        if has_time():
+            found[each.path] = mutants_in(each, "every hunk" if each.path in pinned else undoes)
     first = in_turns(group for path, group in found.items() if path in pinned)
     rest = in_turns(group for path, group in found.items() if path not in pinned)
     return [*first, *rest], len(files) - len(found)
@@ -64,43 +65,37 @@ def _plan(trial: Trial, undoes: Undoes, deadline: float) -> tuple[list[Mutant], 
 class _Tally:
     """The mutants' fates so far."""
 
-    def __init__(self, trial: Trial, collector: Collector, deadline: float) -> None:
-        self._trial, self._progress, self._deadline = trial, collector.progress, deadline
-        self._files: dict[str, File] = {file.path: file for file in trial.change.files}
-        runs = [green_run(trial, each) for each in trial.focused]
-        greens = {run: trial.observe("V2", run, "change") for run in runs}
-        focused = [run for run, outcome in greens.items() if outcome.ok and outcome.named("passed")]
-        whole = [trial.run_of(gate, trial.suite.head) for gate in trial.gates("v1")]
-        self._focused = Hunt(trial, collector.runner, focused, deadline)
-        self._suite = Hunt(trial, collector.runner, whole, deadline)
+    def __init__(self, trial: Trial, hunt: Hunt, edited: list[Edited], reach: Reach) -> None:
+        self._trial, self._hunt, self._chase = trial, hunt, Chase(trial, hunt, reach)
+        self._edited = {each.path: each for each in edited}
         self._fates: dict[Mutant, Fate] = {}
         self._survivors: defaultdict[str, dict[Mutant, Survivor]] = defaultdict(dict)
-        self._loaded: set[str] = set()  # files whose breaking the tests have noticed
+        self._loaded = set(filter(reach.loads, self._edited))  # by probes, or since a breakage was noticed
 
     def is_open(self, mutant: Mutant) -> bool:
         is_settled = any(mutant.line in each.settles for each in self._survivors[mutant.path])
         return mutant not in self._fates and not is_settled
 
-    def try_out(self, mutant: Mutant) -> None:
-        if not self._focused.is_usable:
-            self._note(mutant, self._fate_of(mutant, self._suite))
-            return
-        fate = self._fate_of(mutant, self._focused)
-        self._note(mutant, fate, unconfirmed=True)
-        left = self._deadline - time.monotonic()
-        if fate is Fate.SURVIVED and self._suite.seconds <= left * QUICK_SUITE:
-            self._confirm(mutant)
+    def try_out(self, mutants: list[Mutant]) -> None:
+        for mutant, (fate, unconfirmed) in self._hunt.in_order(mutants, self.is_open, self._first_try):
+            self._note(mutant, fate, unconfirmed)
 
     def confirm(self) -> None:
-        for survivors in list(self._survivors.values()):
-            for mutant in [mutant for mutant, survivor in survivors.items() if survivor.unconfirmed]:
-                if mutant in survivors:
-                    self._confirm(mutant)
+        def is_unconfirmed(mutant: Mutant) -> bool:
+            survivor = self._survivors[mutant.path].get(mutant)
+            return bool(survivor and survivor.unconfirmed)
+
+        survivors = [mutant for each in self._survivors.values() for mutant in each]
+        for mutant, fate in self._hunt.in_order(survivors, is_unconfirmed, self._second_try):
+            if fate is not Fate.NOT_TRIED:
+                self._note(mutant, fate)
 
     def result(self, unread: int) -> Mutants:
-        fates = list(self._fates.values())
+        fates, config = list(self._fates.values()), self._trial.config
         survived = [each for survivors in self._survivors.values() for each in survivors.values()]
-        survived = [each for each in survived if not self._is_an_untested_tool(each)]
+        survived = [
+            each for each in survived if not (each.change == WHOLE_FILE and is_a_tool(each.path, config))
+        ]
         return Mutants(
             caught=fates.count(Fate.CAUGHT),
             not_built=fates.count(Fate.NOT_BUILT),
@@ -108,15 +103,31 @@ class _Tally:
             survived=sorted(survived, key=lambda each: (each.path, each.line)),
         )
 
-    def _is_an_untested_tool(self, survivor: Survivor) -> bool:
-        """A project's own scripts, and the settings of its tools, seldom have tests. Its maintainers know that."""
-        is_pinned = paths.matches(survivor.path, self._trial.config.pinned)
-        is_a_tool = paths.matches(survivor.path, (*_TOOLS, *_SETTINGS))
-        return is_a_tool and not is_pinned and survivor.change == WHOLE_FILE
+    def _first_try(self, mutant: Mutant) -> Callable[[], _Found]:
+        chase, hunt = self._chase, self._hunt
+        if hunt.seconds_left <= 0:
+            return lambda: (Fate.NOT_TRIED, False)
+        if not (breakage := self._breakage(mutant)):
+            return lambda: (Fate.NOT_BUILT, False)
+        tests = chase.first_tests(mutant)
 
-    def _confirm(self, mutant: Mutant) -> None:
-        if (fate := self._fate_of(mutant, self._suite)) is not Fate.NOT_TRIED:
-            self._note(mutant, fate)
+        def work() -> _Found:
+            fate = chase.under_some(tests, breakage)
+            is_quick = seconds_of(chase.suite) <= hunt.seconds_left * QUICK_SUITE
+            if fate is not Fate.SURVIVED or (tests and not is_quick):
+                return fate, True
+            confirmed = chase.under_all(breakage)
+            return (fate, True) if tests and confirmed is Fate.NOT_TRIED else (confirmed, False)
+
+        return work
+
+    def _second_try(self, mutant: Mutant) -> Callable[[], Fate]:
+        breakage = self._breakage(mutant)
+        return lambda: self._chase.under_all(breakage) if breakage else Fate.NOT_BUILT
+
+    def _breakage(self, mutant: Mutant) -> Breakage | None:
+        self._trial.progress.doing(f"mutant: {mutant.path}:{mutant.line} {mutant.change}")
+        return breakage_of(mutant, self._edited[mutant.path])
 
     def _note(self, mutant: Mutant, fate: Fate, unconfirmed: bool = False) -> None:
         self._fates[mutant], survivors = fate, self._survivors[mutant.path]
@@ -131,29 +142,9 @@ class _Tally:
 
     def _see_whether_loaded(self, survivor: Mutant) -> None:
         """The tests may run a copy of the file, or never reach it. Then one line says it all."""
-        path, size = survivor.path, len(self._files[survivor.path].new)
-        rubbish = replace(survivor, start=0, end=size, text=RUBBISH, settles=range(size + 2))
-        self._loaded.add(path)
-        if self._fate_of(rubbish, self._suite, must_parse=False) is Fate.SURVIVED:
-            self._survivors[path].clear()
-            self._survivors[path][rubbish] = Survivor(path, survivor.line, WHOLE_FILE)
-
-    def _fate_of(self, mutant: Mutant, hunt: Hunt, must_parse: bool = True) -> Fate:
-        if time.monotonic() >= self._deadline:
-            return Fate.NOT_TRIED
-        change, file = self._trial.change, self._files[mutant.path]
+        path, file = survivor.path, self._edited[survivor.path].file
         assert file.after
-        original = text_of(file.new)
-        text = mutant.applied_to(original)
-        if must_parse and text and not Source(file.path, text).root and Source(file.path, original).root:
-            return Fate.NOT_BUILT
-        content = None
-        if text is not None:
-            content = change.store.blob(text.encode(errors="surrogateescape"), file.after.mode)
-        tree = Tree(change.head, ((file.path, content),), is_a_mutant=True)
-        self._progress.doing(f"mutant: {mutant.path}:{mutant.line} {mutant.change}")
-        fate = hunt.fate_of(tree)
-        if fate is Fate.CAUGHT and text is None and is_code(file.path):
-            return Fate.NOT_BUILT  # whatever imports it must fail
-        could_lift_a_hold = fate is Fate.CAUGHT and paths.matches(file.path, self._trial.config.pinned)
-        return hunt.fate_of(tree) if could_lift_a_hold else fate  # it may have been a flake
+        self._loaded.add(path)
+        if self._chase.under_all(Breakage(path, RUBBISH.encode(), file.after.mode)) is Fate.SURVIVED:
+            whole = replace(survivor, settles=range(file.size + 2))
+            self._survivors[path] = {whole: Survivor(path, survivor.line, WHOLE_FILE)}

@@ -50,7 +50,7 @@ class Ecosystem(Struct, frozen=True):
 class Recipe(Struct, frozen=True):
     commit: str
     origin: str = ""  # the commit from which loopbot made it, if it did
-    is_a_mutant: bool = False  # so it may well fail to build
+    may_not_build: bool = False  # so a failure to is not tried again
     in_full: bool = False  # installed in a whole checkout, whatever `install_from` says
     shows_the_change: bool = False  # or git shows no difference from the base
     with_the_network: bool = False  # and not only the proxy; for the base alone
@@ -110,7 +110,7 @@ class Installer:
             self.learn_hosts(unknown.hosts, conditions)
             return self.prepared(recipe, conditions)
         except SetupFailed as error:
-            if conditions.has_company or recipe.is_a_mutant:
+            if conditions.has_company or recipe.may_not_build:
                 raise
             if self.stage.has_overlays and not conditions.plain:
                 return self.prepared(recipe, replace(conditions, plain=True))
@@ -132,7 +132,7 @@ class Installer:
     def forget(self, commit: str) -> None:
         """Free the disk of what was made for this commit."""
         for store in (self._prepared.made, self._installed.made):
-            for recipe in [each for each in store if each.commit == commit]:
+            for recipe in [each for each in list(store) if each.commit == commit]:
                 for folder in store.pop(recipe).own:
                     remove(folder)
 

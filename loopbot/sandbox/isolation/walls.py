@@ -25,6 +25,7 @@ class Room(Struct, frozen=True):
     uid: int
     own: Path  # for the sandbox's own files
     scratch: Path  # for files that the command and the harness hand each other
+    lasting: Path | None = None  # its /tmp, if that is not new for each command
 
 
 class Walls(Struct, frozen=True):
@@ -44,7 +45,7 @@ def mounts(room: Room, walls: Walls, uid: int) -> list[Mount]:
     ]
     for path in ("/tmp", "/var/tmp"):  # on disk, and new for each command
         os.chmod(folder := tempfile.mkdtemp(dir=room.own), 0o1777)
-        found.append(("write", folder, path))
+        found.append(("write", str(room.lasting) if room.lasting and path == "/tmp" else folder, path))
     found += [("device", str(path), str(path)) for path in walls.shared]
     # The tree also covers the job's checkout, so an editable install of that tests the right code.
     # What lives in the checkout, such as its virtual environment, goes on top.

@@ -8,8 +8,9 @@ from loopbot.core.settings.config import Config
 from loopbot.git.checkout import Checkout
 from loopbot.git.store import FILE, Blob, Store
 from loopbot.proof.change import File, text_of
-from loopbot.proof.mutants.plan import is_mutated, mutants_in
-from loopbot.proof.mutants.source import Source
+from loopbot.proof.lines.edited import Edited, is_for_tests
+from loopbot.proof.lines.source import Source
+from loopbot.proof.mutants.plan import mutants_in
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,7 @@ def made(tmp_path_factory):
         file = File(path, store.blob(old, FILE) if old else None, store.blob(new, FILE), old, new, len(new))
         return [
             (each.line, each.change, each.applied_to(text_of(new)))
-            for each in mutants_in(store, file, undoes)
+            for each in mutants_in(Edited(store, file), undoes)
         ]
 
     return make
@@ -163,4 +164,4 @@ def test_what_tests_are_not_meant_to_hold_gets_none(path):
     def file(name):
         return File(name, None, Blob(FILE, ""), b"", b"a\n", 2)
 
-    assert not is_mutated(file(path), Config()) and is_mutated(file("src/a.sql"), Config())
+    assert not is_for_tests(file(path), Config()) and is_for_tests(file("src/a.sql"), Config())

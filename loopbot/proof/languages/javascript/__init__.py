@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from loopbot.proof.change import File
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Helper, Language, Trick
+from loopbot.proof.languages.probing import Probing
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
 
@@ -58,6 +59,33 @@ _GRAMMAR = Grammar(
         ".*? = false": "true",
         ".*": "undefined",
     },
+)
+# A function is hoisted, so it can stand last. It keeps the file open, since a test may replace what `fs` opens.
+_PROBE = """
+/* istanbul ignore next */
+function $name(number) {
+  if (($name.said = $name.said || [])[number]) return;
+  $name.said[number] = true;
+  try {
+    if (!$name.write) {
+      const fs = process.getBuiltinModule ? process.getBuiltinModule("fs") : eval("require")("fs");
+      $name.write = fs.writeSync.bind(fs, fs.openSync($log, fs.constants.O_WRONLY | fs.constants.O_APPEND));
+    }
+    const jest = globalThis.expect && globalThis.expect.getState && globalThis.expect.getState().testPath;
+    const where = jest || (globalThis.__vitest_worker__ || {}).filepath || process.argv[1] + new Error().stack;
+    $name.write(number + " " + where.replace(/\\s+|file:/g, " ") + "\\n");
+  } catch (error) {}
+}
+$name($on_load);
+"""
+_PROBING = Probing(
+    blocks=("program", "statement_block", "switch_case", "switch_default"),
+    statement="(?!export|empty).*_statement|(lexical|variable)_declaration",
+    must_be_first=r"super\(",
+    preamble="#!",
+    head="// @ts-nocheck\n/* eslint-disable */",
+    tail=_PROBE,
+    may_be_mute=True,
 )
 _DIALECTS = {".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".tsx": "tsx"}
 
@@ -111,6 +139,9 @@ class JavaScript(Language):
     leave_out_helper = Helper(_HELPER, "leave-out.cjs", "NODE_OPTIONS", '--require "{folder}/leave-out.cjs"')
     todo = r"""\b(?:it|test)\.todo\(\s*(["'`])(.+?)\1"""
     interpreters = ("node",)
+    probing = _PROBING
+    crash = r"(?s)\A(?!.*(AssertionError|ERR_ASSERTION|expect\(|[Ss]napshot))"
+    installed = r"/node_modules/(?P<name>(@[\w.-]+/)?\w[\w.-]*)/package\.json"
     declarations = ("*.d.ts", "*.d.[cm]ts", "*.min.js", "*.map")
     recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}
     runner = r"node\b.* --test\b|\b(jest|vitest|mocha)\b|\bbun test\b|--reporter xunit|--outputFile\.junit"

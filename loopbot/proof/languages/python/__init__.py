@@ -9,6 +9,7 @@ from loopbot.proof.change import File, text_of
 from loopbot.proof.identity import without_parameters
 from loopbot.proof.languages.grammar import Grammar
 from loopbot.proof.languages.language import SAYS_TEST, Helper, Language, Trick
+from loopbot.proof.languages.probing import Probing
 from loopbot.proof.languages.project import Project, Stack
 from loopbot.sandbox.toolchains import Toolchain
 
@@ -29,6 +30,7 @@ def test_{name}_c(): assert 1 == 2
 
 _GRAMMAR = Grammar(
     name="python",
+    comment="#",
     inert=(
         *("comment", "line_continuation", "type", "type_alias_statement", "type_parameter"),
         *("import_statement", "import_from_statement", "future_import_statement"),
@@ -51,6 +53,39 @@ _GRAMMAR = Grammar(
     other_result={".*? = None": "", ".*? = True": "False", ".*? = False": "True", ".*": "None"},
 )
 
+# It keeps its own hold on each function, since a test may replace those of `os`.
+_PROBE = """\
+def $name():  # pragma: no cover
+    import os, sys
+    variables, open, write, close = os.environ._data, os.open, os.write, os.close
+    flags, last, said = os.O_WRONLY | os.O_APPEND, {}, set()
+    def probe(number):
+        test = variables.get(b"PYTEST_CURRENT_TEST", b"")
+        if last.get(number) is test:
+            return
+        last[number], file = test, test.partition(b"::")[0]
+        if (number, file) not in said:
+            said.add((number, file))
+            frame, callers = not file and sys._getframe(), set()
+            while frame:
+                callers.add(frame.f_code.co_filename.encode(errors="replace"))
+                frame = frame.f_back
+            try:
+                log = open($log, flags)
+                write(log, b"%d %s\\n" % (number, file or b" ".join(each for each in callers if b"test" in each)))
+                close(log)
+            except Exception:
+                pass
+    return probe
+$name = $name()
+$name($on_load)"""
+_PROBING = Probing(
+    blocks=("module", "block"),
+    statement=".*_statement",
+    preamble=r"""[rRuU]?["']|from __future__""",
+    head=_PROBE,
+)
+
 
 class Python(Language):
     name = "Python"
@@ -70,6 +105,7 @@ class Python(Language):
             r"pip|uv|poetry|pdm": r"(/[\w.-]+)*/(project|pypi|simple)/[\w.-]+(/\d[\w.!+-]*)?(/json)?/?"
         },
         litter=("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
+        bytecode=(".*/__pycache__",),
         download_caches=(  # not what uv has built from a folder, which it knows again by a file's time alone
             r"home/\.cache/(pip|pypoetry/(cache|artifacts))",
             r"home/\.cache/uv/((wheels|archive|simple)-v\d+|sdists-v\d+/(pypi|index))",
@@ -98,7 +134,9 @@ class Python(Language):
     not_installed = (": No module named pytest$", "pytest.*: unrecognized argument", "Error importing plugin")
     leave_out_helper = Helper(_HELPER, "conftest.py", "PYTEST_ADDOPTS", "'--confcutdir={folder}'")
     no_tests_exit = 5
-    grammar = _GRAMMAR
+    grammar, probing = _GRAMMAR, _PROBING
+    crash = r"(?s)\A(?!.*(AssertionError|(?m:^(E +)?assert )|\bFailed: ))"
+    installed = r"/(?P<name>[\w.]+)-(?P<version>\d[\w.!+]*)\.dist-info/METADATA"
     declarations = ("*.pyi", "py.typed", "MANIFEST.in")
     first_failure = {r"(\bpytest\b[^;&|\n]*) (--junit-?xml\b)": r"\1 -x --tb=line \2"}
     runner = r"pytest|unit\.py"

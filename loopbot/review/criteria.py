@@ -7,7 +7,6 @@ from msgspec import Struct
 from loopbot.core.events import Note
 from loopbot.core.events.item import Item
 from loopbot.core.text import as_written
-from loopbot.loop.vouching import own_words
 
 _MAY_CHANGE = "The task itself requires changing what {} expects."
 
@@ -31,6 +30,6 @@ def criteria_of(item: Item, notes_read: int, changed_expectations: Sequence[str]
 
 def of_feedback(note: Note) -> str:
     place = f" on {note.path}:{note.line}" if note.path else ""
-    words = own_words(note).strip() or note.text
+    words = note.own_words.strip() or note.text
     rest = " (All of it counts, as the maintainers' words give it.)" if len(words) > 1800 else ""
     return f"Feedback from {note.author}{place} is acted on or answered: {as_written(words, 1800)}{rest}"

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core.events import Note
-from loopbot.core.verdict import Assessed, Assessment, Check, Concern, Raised, Ruling, Verdict
-from loopbot.loop.vouching import own_words
-from loopbot.loop.work.criteria import Criterion, of_feedback
+from loopbot.core.verdict import Assessed, Assessment, Check, Concern, Raised, Ruling, Same, Verdict
+from loopbot.review.criteria import Criterion, of_feedback
 
 NOT_SAID = "No operator said the words in `superseded_by`."
 LEFT_OUT = "The evaluator left this out."
@@ -17,16 +17,27 @@ AROUND_A_QUOTE = 200  # characters
 Checks = Mapping[str, Check]  # by command
 
 
+class Runs(Struct, frozen=True):
+    checks: Checks
+    compared: Mapping[str, Same]  # by command
+
+
 def with_earlier_checks(verdict: Verdict, criteria: Sequence[Criterion], earlier: Assessment) -> Verdict:
     """A check can be replaced, but not dropped."""
-    of_criterion = {each.criterion: each.check.command for each in earlier.criteria if each.check}
-    by_number = {number: of_criterion.get(each.text, "") for number, each in enumerate(criteria, 1)}
+    before = {each.criterion: each for each in earlier.criteria}
+    by_number = {number: before.get(each.text) for number, each in enumerate(criteria, 1)}
     of_finding = {each.text: each.check.command for each in earlier.raised if each.check}
     return replace(
         verdict,
-        criteria=[replace(r, check=r.check.strip() or by_number.get(r.number, "")) for r in verdict.criteria],
+        criteria=[_with_its_commands(ruling, by_number.get(ruling.number)) for ruling in verdict.criteria],
         findings=[replace(f, check=f.check.strip() or of_finding.get(f.text, "")) for f in verdict.findings],
     )
+
+
+def _with_its_commands(ruling: Ruling, before: Assessed | None) -> Ruling:
+    check = before.check.command if before and before.check else ""
+    same = before.same.command if before and before.same and before.same.is_decisive else ""
+    return replace(ruling, check=ruling.check.strip() or check, same=ruling.same.strip() or same)
 
 
 def commands_of(verdict: Verdict, criteria: Sequence[Criterion], earlier: Assessment) -> list[str]:
@@ -39,26 +50,29 @@ def commands_of(verdict: Verdict, criteria: Sequence[Criterion], earlier: Assess
 
 
 def assess(
-    criteria: Sequence[Criterion], verdict: Verdict, checks: Checks, notes: list[Note], earlier: Assessment
+    criteria: Sequence[Criterion], verdict: Verdict, runs: Runs, notes: list[Note], earlier: Assessment
 ) -> Assessment:
     """A criterion that was left out, or failed even once, has failed."""
     before, assessed = {each.criterion: each for each in earlier.criteria}, []
     for number, criterion in enumerate(criteria, 1):
         rulings = [ruling for ruling in verdict.criteria if ruling.number == number]
         rulings = rulings or [Ruling(number, False, LEFT_OUT)]
-        readings = [_read(criterion, ruling, checks.get(ruling.check), notes) for ruling in rulings]
+        readings = [_read(criterion, ruling, runs, notes) for ruling in rulings]
         worst = min(readings, key=lambda each: (not each.vetoes, each.passed))
-        assessed.append(_in_the_light_of(before.get(criterion.text), worst, checks))
-    return Assessment(assessed, _raised(verdict.findings, earlier.raised, checks))
+        assessed.append(_in_the_light_of(before.get(criterion.text), worst, runs.checks))
+    return Assessment(assessed, _raised(verdict.findings, earlier.raised, runs.checks))
 
 
-def _read(criterion: Criterion, ruling: Ruling, check: Check | None, notes: Sequence[Note]) -> Assessed:
+def _read(criterion: Criterion, ruling: Ruling, runs: Runs, notes: Sequence[Note]) -> Assessed:
     text, is_feedback = criterion.text, criterion.is_feedback
     if not ruling.superseded_by.strip():
-        passed = ruling.passed and not (check and check.on_change == "fails")
-        return Assessed(text, passed, ruling.evidence, check, is_feedback=is_feedback)
+        check, same = runs.checks.get(ruling.check), runs.compared.get(ruling.same)
+        seen = Assessed(text, False, ruling.evidence, check, is_feedback=is_feedback, same=same)
+        if seen.is_refuted:
+            return seen
+        return replace(seen, passed=ruling.passed and not ruling.untested, untested=ruling.untested)
     for note in reversed(notes):
-        if of_feedback(note) != text and (said := _in_context(own_words(note), ruling.superseded_by)):
+        if of_feedback(note) != text and (said := _in_context(note.own_words, ruling.superseded_by)):
             return Assessed(text, False, ruling.evidence, None, said, note.author, is_feedback)
     return Assessed(text, False, NOT_SAID, is_feedback=is_feedback)
 
@@ -80,14 +94,27 @@ def _in_the_light_of(before: Assessed | None, now: Assessed, checks: Checks) -> 
     if before.superseded_by and is_unexamined:  # only a command can show that it holds again
         return before
     old = checks.get(before.check.command) if before.check else None
-    if now.passed and old and old.on_change == "fails":
+    if not now.vetoes and old and old.on_change == "fails":
         return replace(now, replaced=old.command)
-    return replace(now, replaced=before.replaced) if now.check and now.check == before.check else now
+    if (
+        not now.vetoes
+        and before.same
+        and before.same.result == "differs"
+        and now.same
+        and now.same.command != before.same.command
+    ):
+        return replace(now, replaced=before.same.command)
+    has_the_same_commands = (now.check or now.same) and (now.check, now.same) == (before.check, before.same)
+    return replace(now, replaced=before.replaced) if has_the_same_commands else now
 
 
 def _raised(findings: Sequence[Concern], earlier: Sequence[Raised], checks: Checks) -> list[Raised]:
     """A proven regression stands until its check passes, whether or not this verdict repeats it."""
-    raised = [Raised(f.text, f.blocking, checks.get(f.check)) for f in findings if f.text.strip() or f.check]
+    said = [each for each in findings if each.text.strip() or each.check]
+    raised = [
+        Raised(f.text, f.blocking, checks.get(f.check), path=f.path.removeprefix("./"), line=max(f.line, 0))
+        for f in said
+    ]
     for old in earlier:
         check = checks.get(old.check.command) if old.check and old.stands else None
         if check and check.on_change != "passes":
@@ -106,3 +133,15 @@ def with_what_was_disputed(now: Assessment, vetoed: Assessment) -> Assessment:
     disputed = (*vetoed.raised, *map(Raised, texts))
     dropped = [replace(each, blocking=False) for each in disputed if each.text not in repeated]
     return replace(now, raised=[*now.raised, *dropped])
+
+
+def doubts(verdict: Verdict, assessed: Assessment) -> dict[int, Assessed]:
+    """By number, the criteria that the verdict lets through, where the harness could not bear that out."""
+    claimed = {ruling.number for ruling in verdict.criteria if ruling.passed or ruling.untested}
+
+    def is_in_doubt(number: int, each: Assessed) -> bool:
+        has_failed = each.check and each.check.on_change not in ("passes", "was not run")
+        is_unlike = each.same and each.same.result not in ("is the same", "was not run")
+        return each.evidence == NOT_SAID or bool(number in claimed and (has_failed or is_unlike))
+
+    return {number: each for number, each in enumerate(assessed.criteria, 1) if is_in_doubt(number, each)}

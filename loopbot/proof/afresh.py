@@ -1,0 +1,100 @@
+"""A model's command, run offline in a clean tree. Nothing that one run writes reaches another."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from itertools import zip_longest
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopbot.core.errors import SetupFailed
+from loopbot.core.secrets import scrub
+from loopbot.core.settings.scripts import as_script
+from loopbot.core.text import clipped, printable
+from loopbot.core.verdict import Ending
+from loopbot.proof import probe_log
+from loopbot.proof.collect import Collector
+from loopbot.proof.run import Tree
+from loopbot.sandbox.access import Access
+from loopbot.sandbox.install.installer import Recipe
+from loopbot.sandbox.work_tree import WorkTree
+
+MOST_CHARACTERS = 8000  # of a command
+_FOR_A_CHECK = Access(services=True, offline=True, most_bytes=1_000_000)
+_FOR_ITS_OUTPUT = replace(_FOR_A_CHECK, most_bytes=10_000_000, keep_bytes=12_000_000)
+# The two marks are timed from outside, so the time leaves out the sandbox's own and cannot be forged.
+_BETWEEN_MARKS = (
+    'printf "<"; "$BASH" -o pipefail -c "$LOOPBOT_SCRIPT" 2>/dev/null; code=$?; printf ">"; exit $code'
+)
+
+
+class Seen(Struct, frozen=True):
+    ending: Ending
+    output: str = ""
+    exit: int = 0
+    seconds: float = 0  # from its first output to its last
+    reached: frozenset[int] = frozenset()  # the probes that ran
+
+
+class Afresh:
+    def __init__(self, collector: Collector, secrets: Iterable[str], seconds: float) -> None:
+        self._collector, self._secrets, self._seconds = collector, tuple(secrets), seconds
+
+    def run(self, command: str, tree: Tree, values: Mapping[str, str] = {}) -> Seen:
+        """With both of its streams."""
+        return self._run(command, command, tree, replace(_FOR_A_CHECK, values=values))
+
+    def output_of(self, command: str, tree: Tree, values: Mapping[str, str] = {}) -> Seen:
+        """Its standard output alone, since warnings and traces name lines that any edit moves."""
+        access = replace(_FOR_ITS_OUTPUT, values={**values, "LOOPBOT_SCRIPT": as_script(command)})
+        seen = self._run(command, _BETWEEN_MARKS, tree, access)
+        return replace(seen, output=seen.output.removeprefix("<").removesuffix(">"))
+
+    def _run(self, command: str, script: str, tree: Tree, access: Access) -> Seen:
+        if len(command) > MOST_CHARACTERS or "\0" in command:
+            return Seen("was not run", f"A check is text, of at most {MOST_CHARACTERS:,} characters.")
+        installer, stage = self._collector.installer, self._collector.stage
+        stage.progress.doing(f"check: {scrub(command, self._secrets)}")
+        commit = self._collector.runner.commit_of(tree)
+        try:
+            recipe = Recipe(commit, tree.commit if tree.edits else "", tree.may_not_build)
+            layers = (
+                installer.checkouts.refs(commit, hides_the_change=True),
+                *installer.prepared(recipe).layers,
+            )
+            with closing(WorkTree(stage, layers)) as work_tree:
+                work_tree.put({probe_log.PATH: b""})
+                result = work_tree.run(script, access, self._seconds)
+                reached = probe_log.read(work_tree.written()) if tree.edits else None
+        except SetupFailed as error:
+            return Seen("was not run", scrub(str(error), self._secrets))
+        output = result.output.replace(f"{work_tree.room.tree}/", "")
+        if result.timed_out or result.flooded:
+            return Seen("does not finish" if result.timed_out else "floods its output", output)
+        ending: Ending = "fails" if result.exit else "passes"
+        return Seen(ending, output, result.exit, result.printing_seconds, frozenset(reached or ()))
+
+
+def first_difference(old: Seen, new: Seen, names: tuple[str, str] = ("the base", "the change")) -> str:
+    """Empty if there is none."""
+    pairs = zip_longest(old.output.splitlines(keepends=True), new.output.splitlines(keepends=True))
+    for number, (before, after) in enumerate(pairs, 1):
+        if before != after:
+            column = next(
+                (
+                    at
+                    for at, pair in enumerate(zip(before or "", after or "", strict=False))
+                    if pair[0] != pair[1]
+                ),
+                0,
+            )
+            sides = [_excerpt(line, column) for line in (before, after)]
+            return f"line {number:,} is {sides[0]} on {names[0]}, and {sides[1]} on {names[1]}"
+    return f"it exits {old.exit} on {names[0]}, and {new.exit} on {names[1]}" if old.exit != new.exit else ""
+
+
+def _excerpt(line: str | None, column: int) -> str:
+    if line is None:
+        return "missing"
+    start = max(column - 60, 0)
+    return printable(repr("…" * bool(start) + clipped(line[start:].removesuffix("\n"), 160)))

@@ -1,0 +1,1 @@
+"""Which changed lines the tests run."""

@@ -1,0 +1,192 @@
+"""The proof of `test`: the change's tests catch mutants of `covers` that the base's tests miss."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal
+
+from msgspec.structs import replace
+
+from loopbot.core.errors import SetupFailed
+from loopbot.core.evidence import Covered, Finding, Survivor
+from loopbot.core.secrets import scrub
+from loopbot.core.settings.config import Config
+from loopbot.core.text import count, in_a_row
+from loopbot.git.store import Changed, Store
+from loopbot.proof import paths
+from loopbot.proof.change import read_files, text_of
+from loopbot.proof.collect import Collector
+from loopbot.proof.coverage.carriers import probed
+from loopbot.proof.coverage.probes import Probes
+from loopbot.proof.judge.red_green import green_run
+from loopbot.proof.judge.trial import Trial
+from loopbot.proof.languages import language_of
+from loopbot.proof.lines.edited import Edited
+from loopbot.proof.mutants.hunt import Breakage, Fate, Hunt, Passes, passes_of
+from loopbot.proof.mutants.mutant import Mutant
+from loopbot.proof.mutants.plan import breakage_of, in_turns, mutants_in
+
+MOST_FILES = 20
+ENOUGH = 10  # mutants that only the new tests catch
+LEAST_MINUTES = 2  # whatever `limits.mutant_minutes` says, since these are the proof
+CONTROL_RUNS = 4
+
+_Result = Literal["gained", "caught before", "missed", "not built", "not tried"]
+
+
+class _Unfit(Exception):
+    """No mutant could show anything."""
+
+
+def files_under(store: Store, commit: str, globs: list[str], config: Config) -> list[Edited]:
+    """As if each were new, so that all its lines count."""
+    listed = store.listing(commit).items()
+    found = [
+        Changed(path, None, blob)
+        for path, blob in listed
+        if paths.matches(path, globs) and paths.is_source(path, config)
+    ]
+    files = read_files(
+        store, [each for each in found if each.after and each.after.mode.startswith("100")][:MOST_FILES]
+    )
+    return [each for file in files if (each := Edited(store, file)).new.root]
+
+
+def try_the_covers(trial: Trial, collector: Collector) -> tuple[Covered | None, list[Finding]]:
+    if not trial.terms.covers:
+        message = "The contract has no `covers`, so nothing shows that the new tests can fail."
+        return None, [Finding("covers", "", message, "note")]
+    try:
+        covered = _Comparison(trial, collector).make()
+    except _Unfit as why:
+        return None, [Finding("covers", "", str(why), "holds")]
+    if covered.gained:
+        return covered, []
+    tried = f"{count(covered.missed, 'mutant')} failed no assertion of theirs"
+    tried += f", the old tests catch {covered.caught_before:,} too" if covered.caught_before else ""
+    tried += f", and {covered.not_tried:,} were not tried in the time" if covered.not_tried else ""
+    message = f"The new tests catch nothing in {in_a_row(covered.paths, 3)} that the old ones miss: {tried}."
+    return covered, [Finding("covers", "", message, "holds")]
+
+
+class _Comparison:
+    def __init__(self, trial: Trial, collector: Collector) -> None:
+        self._trial, self._stage, suite = trial, collector.stage, trial.suite
+        minutes = max(trial.config.limits.mutant_minutes, LEAST_MINUTES)
+        self._hunt = Hunt(trial, collector, min(minutes * 60, 2 * trial.terms.spare_seconds))
+        whole = passes_of(trial, (trial.run_of(gate, suite.head) for gate in trial.gates("v1")))
+        own = passes_of(trial, (green_run(trial, gate) for gate in trial.focused))
+        self._new = own if own and not suite.support and all(each.ok for each in own.values()) else whole
+        self._old = passes_of(trial, (trial.run_of(gate, suite.old_tests()) for gate in trial.gates("v1")))
+        self._changed = {file.path: file for file in suite.source}
+        self._in_the_suite = whole
+
+    def make(self) -> Covered:
+        files = {each.path: each for each in self._fit_files()}
+        results: dict[Mutant, _Result] = {}
+        gained: list[Survivor] = []
+        mutants = self._mutants(list(files.values()))
+        tries = self._hunt.in_order(
+            mutants, lambda _: len(gained) < ENOUGH, lambda m: self._try(m, files[m.path])
+        )
+        for mutant, results[mutant] in tries:
+            if results[mutant] == "gained":
+                gained.append(
+                    Survivor(mutant.path, mutant.line, scrub(mutant.change, self._trial.terms.secrets))
+                )
+        number = list(results.values()).count
+        untried = len(mutants) - len(results) + number("not tried")
+        gained.sort(key=lambda each: (each.path, each.line))
+        return Covered(list(files), gained, number("caught before"), number("missed"), untried)
+
+    def _fit_files(self) -> list[Edited]:
+        trial, covers = self._trial, list(self._trial.terms.covers)
+        if not (trial.suite.whole or trial.suite.inline):
+            raise _Unfit("The change adds or edits no test.")
+        files = files_under(trial.change.store, trial.change.head, covers, trial.config)
+        if not files:
+            raise _Unfit(f"`covers` names no source that mutants can be made of: {in_a_row(covers, 5)}.")
+        loaded = [
+            each
+            for each in files
+            if self._fate(each, language_of(each.path).failing_on_load(each.file.new)) is not Fate.SURVIVED
+        ]
+        if not loaded:
+            raise _Unfit(f"No new test loads {in_a_row([each.path for each in files], 5)}.")
+        for each in (loaded * CONTROL_RUNS)[: max(len(loaded), CONTROL_RUNS)]:
+            if self._fate(each, each.file.new + _as_comments(each, ["a remark"])) in (
+                Fate.CAUGHT,
+                Fate.NOT_BUILT,
+            ):
+                raise _Unfit(
+                    f"The tests fail when only a comment is added to {each.path}, so a failure shows nothing."
+                )
+        return loaded
+
+    def _fate(self, edited: Edited, content: bytes) -> Fate:
+        assert edited.file.after
+        return self._hunt.under(self._new, Breakage(edited.path, content, edited.file.after.mode)).fate
+
+    def _mutants(self, files: list[Edited]) -> list[Mutant]:
+        """Of the base's lines that the new tests run. Those that the old ones do not run come first."""
+        store, probes = self._trial.change.store, Probes(self._stage, files)
+        own_lines = {
+            path: Edited(store, file).added
+            for path, file in self._changed.items()
+            if file.after and path in {each.path for each in files}
+        }
+        mutants = in_turns(mutants_in(each, "no hunk") for each in files)
+        mutants = [each for each in mutants if each.line not in own_lines.get(each.path, ())]
+        by_new, by_old = (self._unrun(probes, passes) for passes in (self._new, self._old))
+        mutants = [each for each in mutants if (each.path, each.line) not in by_new]
+        return sorted(mutants, key=lambda each: (each.path, each.line) not in by_old)
+
+    def _unrun(self, probes: Probes, passes: Passes) -> set[tuple[str, int]]:
+        with suppress(SetupFailed):
+            runs = (replace(probed(run, probes), left_out=each.failed_names) for run, each in passes.items())
+            outcomes = [self._trial.seen.results[run] for run in runs] if probes else []
+            hits = {number for each in outcomes for number in each.reached or ()}
+            if all(each.ok for each in outcomes):
+                lines = ((path, *pair) for path, each in probes.of_lines.items() for pair in each.items())
+                return {
+                    (path, line)
+                    for path, line, number in lines
+                    if number not in hits and hits & probes.of_file(path)
+                }
+        return set()
+
+    def _try(self, mutant: Mutant, edited: Edited) -> Callable[[], _Result]:
+        self._trial.progress.doing(f"mutant: {mutant.path}:{mutant.line} {mutant.change}")
+        if self._hunt.seconds_left <= 0:
+            return lambda: "not tried"
+        broken = breakage_of(mutant, edited)
+        if not broken or broken.content is None:
+            return lambda: "not built"
+        # A test that only looks for the line in the source still finds it.
+        source = edited.new
+        was = source.lines[source.line_at(mutant.start) - 1 : source.line_at(mutant.end - 1)]
+        broken = replace(broken, content=broken.content + _as_comments(edited, was))
+        return lambda: self._compare(broken)
+
+    def _compare(self, broken: Breakage) -> _Result:
+        language = language_of(broken.path)
+        seen = self._hunt.under(self._new, broken)
+        if seen.fate is Fate.NOT_TRIED:
+            return "not tried"
+        if all(re.search(language.crash, failure) for failure in seen.failures):
+            return "not built" if seen.fate is Fate.NOT_BUILT else "missed"
+        for_old = broken
+        if file := self._changed.get(broken.path):
+            text = language.with_tests_of(text_of(broken.content or b""), text_of(file.old))
+            for_old = replace(broken, content=text.encode(errors="surrogateescape"))
+        if (before := self._hunt.under(self._old, for_old).fate) is not Fate.SURVIVED:
+            return "not tried" if before is Fate.NOT_TRIED else "caught before"
+        # After the merge only the gates run. It is also a second catch, which a flake seldom gives.
+        after = self._hunt.under(self._in_the_suite, broken).fate
+        return "gained" if after is Fate.CAUGHT else "not tried" if after is Fate.NOT_TRIED else "missed"
+
+
+def _as_comments(edited: Edited, lines: list[str]) -> bytes:
+    assert edited.new.grammar
+    comments = "".join(f"{edited.new.grammar.comment} {line.rstrip()}\n" for line in lines)
+    return f"\n{comments}".encode(errors="surrogateescape")

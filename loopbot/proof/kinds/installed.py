@@ -1,0 +1,61 @@
+"""How two installs differ. What is installed counts, and not what a manifest asks for."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from loopbot.proof.languages import LANGUAGES, is_code
+from loopbot.sandbox.install.installer import Prepared
+from loopbot.sandbox.layers import GIT_DIR, is_the_same, merged
+
+MOST_BYTES = 2_000_000  # of a file that is read
+_MARKERS = [re.compile(f"{language.installed}$") for language in LANGUAGES]
+_HOLDS_PACKAGES = re.compile("/(site-packages|node_modules)/")
+
+
+class _Manifest(msgspec.Struct):
+    version: str
+
+
+class Installed:
+    def __init__(self, prepared: Prepared) -> None:
+        tracked, found = prepared.tracked(), merged(prepared.layers, lambda folder: folder != GIT_DIR)
+        self._files = {
+            path: entry
+            for path, entry in found.items()
+            if path not in tracked
+            and entry.is_file(follow_symlinks=False)
+            and entry.stat().st_size <= MOST_BYTES
+        }
+        self.versions: dict[str, set[str]] = {}
+        for path, entry in self._files.items():
+            marker = next(filter(None, (each.search(path) for each in _MARKERS)), None)
+            if marker and not path.startswith("home/.cache/"):
+                with suppress(ValueError):
+                    version = marker.groupdict().get("version")
+                    version = version or msgspec.json.decode(Path(entry).read_bytes(), type=_Manifest).version
+                    self.versions.setdefault(marker["name"], set()).add(version)
+
+    def updates_from(self, old: "Installed") -> list[str]:
+        changes = []
+        for name in sorted(self.versions.keys() | old.versions.keys()):
+            before, after = old.versions.get(name, set()), self.versions.get(name, set())
+            if before != after:
+                sides = (
+                    ", ".join(sorted(each)) or "none" for each in (before - after or before, after - before)
+                )
+                changes.append(f"{name} {' → '.join(sides)}")
+        return changes
+
+    def code_that_differs_from(self, old: "Installed") -> dict[str, bytes]:
+        """By its path in the tree."""
+        inside = [path for path in self._files if path.startswith("tree/") and is_code(path)]
+        paths = list(filter(_HOLDS_PACKAGES.search, inside)) or inside
+        new = [
+            path
+            for path in paths
+            if not (path in old._files and is_the_same(self._files[path], old._files[path]))
+        ]
+        return {path.removeprefix("tree/"): Path(self._files[path]).read_bytes() for path in new}

@@ -1,0 +1,1 @@
+"""The changed lines of source, as coverage and mutants see them."""

@@ -1,0 +1,59 @@
+"""What the proofs of `perf`, `test` and `deps` saw, a sentence at a time. What they missed is among the findings."""
+
+from collections.abc import Callable, Iterator
+
+from loopbot.core.evidence import Covered, Measured, Proof, Update
+from loopbot.core.text import count, in_a_row, some_lines
+from loopbot.render.mutants import as_a_bullet
+from loopbot.render.text import details
+
+Quote = Callable[[str], str]
+
+
+def seen(proof: Proof, base: str, quote: Quote) -> Iterator[str]:
+    for measured in proof.measures:
+        if not measured.shortfall:
+            yield _timed(measured, base, quote)
+    if proof.covered and proof.covered.gained:
+        yield _caught(proof.covered, base, quote)
+    if proof.update:
+        yield _updated(proof.update, quote)
+
+
+def _timed(each: Measured, base: str, quote: Quote) -> str:
+    bounds = f"between {each.low:.2f} and {each.high:.2f} over {each.pairs} pairs of runs; {each.faster:g} was asked for"
+    inputs = (
+        ", on a new input each time."
+        if each.varies
+        else ". Its output never varies, so a stored answer would pass too."
+    )
+    return f"{quote(each.command)} is {each.ratio:.2f} times as quick as on {base} ({bounds}). It prints the same{inputs}"
+
+
+def _caught(covered: Covered, base: str, quote: Quote) -> str:
+    numbers = {
+        "were caught before": covered.caught_before,
+        "fail no assertion of the new tests": covered.missed,
+        "were not tried": covered.not_tried,
+    }
+    others = ", ".join(f"{number:,} {what}" for what, number in numbers.items() if number)
+    gained = f"{count(len(covered.gained), 'mutant')} of {in_a_row(covered.paths, 3, quote)}"
+    return f"The new tests catch {gained} that those of {base} miss.{f' Of the others, {others}.' if others else ''}"
+
+
+def _updated(update: Update, quote: Quote) -> str:
+    versions = f"Installed: {in_a_row(update.versions, 5, quote)}. " if update.versions else ""
+    if update.broke:
+        total = f" In all, {update.count:,} went from red to green." if update.count > 1 else ""
+        return f"{versions}With the new versions and the old code, {quote(update.broke[0])} fails. It passes here.{total}"
+    loaded = {
+        True: "A test loads what has changed in them.",
+        False: "No test loads what has changed in them, so the tests say nothing of the update.",
+        None: "Whether a test loads them is not known.",
+    }
+    return f"{versions}No gate fails with the new versions and the old code. {loaded[update.is_loaded]}"
+
+
+def gained(proof: Proof) -> str:
+    lines = [as_a_bullet(each) for each in proof.covered.gained] if proof.covered else []
+    return details("What only the new tests catch", some_lines(lines, 30)) if lines else ""

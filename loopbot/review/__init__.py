@@ -1,0 +1,1 @@
+"""The evaluator, for loopbot's own changes and for anyone's."""

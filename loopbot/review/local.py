@@ -1,0 +1,34 @@
+"""`loopbot review`: a branch of this checkout, with no forge and no ledger."""
+
+import time
+from pathlib import Path
+
+from loopbot.agent.meter import Meter
+from loopbot.agent.sessions import open_session
+from loopbot.check.verify import open_change
+from loopbot.core.errors import UsageError
+from loopbot.core.progress import Progress
+from loopbot.core.review import Review
+from loopbot.proof.terms import Terms
+from loopbot.review.anyones import review
+from loopbot.studio.studio import Studio
+
+
+def review_refs(
+    folder: Path, base_ref: str | None, head_ref: str, asked: Terms, progress: Progress
+) -> tuple[Review, float | None]:
+    """With what it cost."""
+    with open_change(folder, base_ref, head_ref, asked, progress) as (change, terms, collector):
+        if not change.files:
+            reason = f"{head_ref} changes nothing from {base_ref or collector.stage.upstream.branch}."
+            raise UsageError(reason, "Commit your work, or name another --base.")
+        config = collector.config
+        meter, deadline = (
+            Meter(config, config.limits.reserve(0)),
+            time.monotonic() + config.limits.minutes * 60,
+        )
+        session = open_session(config, meter, [config.models.planner, config.models.evaluator], progress)
+        found = review(
+            Studio(session, collector), change, terms, {}, lambda: (deadline - time.monotonic()) / 4
+        )
+        return found, meter.usd

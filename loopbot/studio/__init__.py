@@ -1,0 +1,1 @@
+"""Putting a role in front of a tree."""

@@ -1,0 +1,36 @@
+"""Lending a role its tools, on a tree of its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from loopbot.agent.conversation import ModelSession
+from loopbot.agent.tools import Harness, Notice, Tools
+from loopbot.proof.collect import Collector
+from loopbot.sandbox.workspace import Workspace
+from loopbot.studio.reading import Reader
+from loopbot.studio.reinstalling import Reinstaller
+
+
+class Studio(Struct, frozen=True):
+    model: ModelSession
+    collector: Collector
+
+    @contextmanager
+    def lend(
+        self,
+        commit: str,
+        harness: Harness = lambda _: "",
+        manifests: Sequence[str] = (),
+        scratch: Path | None = None,
+    ) -> Iterator[tuple[Tools, Workspace]]:
+        """The tree is thrown away afterwards. If the role edits one of the `manifests`, that is installed."""
+        with closing(Workspace(self.collector.installer, commit, scratch)) as workspace:
+            yield self.tools_in(workspace, harness, Reinstaller(workspace, list(manifests))), workspace
+
+    def tools_in(self, workspace: Workspace, harness: Harness, before_call: Notice) -> Tools:
+        seconds = self.collector.config.limits.gate_minutes * 60
+        read = Reader(self.collector, workspace, self.model.secrets)
+        return Tools(workspace.shell, workspace.path, seconds, harness, before_call, read)

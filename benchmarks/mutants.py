@@ -2,7 +2,8 @@
 
 Takes the newest commits that change both source and tests and that `verify` passes. A mutant's cost is the time that
 a tool takes beyond what it would without any, over the mutants that it tried: for loopbot beyond `verify` with mutants
-off, and for a peer beyond one plain run of the suite. The peers run with no sandbox, one mutant at a time as loopbot does.
+off, and for a peer beyond one plain run of the suite. The peers run with no sandbox, one mutant at a time; so does loopbot
+if the settings have `limits.jobs: 1`.
 Exits 1 if a mutant changed a tier or an exit code.
 """
 
@@ -39,7 +40,8 @@ def timed(argv: list[str], folder: Path, env: dict[str, str]) -> tuple[float, in
 
 
 def verify(copy: Copy, commit: str, settings: Json, minutes: float) -> tuple[float, int, Json]:
-    copy.settings = json.dumps(settings | {"limits": {"mutant_minutes": minutes}}).encode()
+    limits = settings.get("limits", {}) | {"mutant_minutes": minutes}
+    copy.settings = json.dumps(settings | {"limits": limits}).encode()
     base, head = copy.rebuild(commit)
     argv = [sys.executable, "-P", "-m", "loopbot", "verify", "--json", "--base", base, "--head", head]
     return timed(argv, copy.tree, {})
@@ -67,9 +69,21 @@ def peer_costs(copy: Copy, commit: str) -> dict[str, tuple[float, int]]:
     return costs
 
 
+def coverage_cost(proof: Json) -> tuple[float, float]:
+    """The seconds that probes add to the gates, and the suite's own.
+
+    These commits change tests, so the old tests carry the probes. Without them they would take as long as on the change.
+    """
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for ran in proof["commands"]:
+        seconds[ran["on"]] += ran["seconds"] * (ran["tier"] == "V1" or ran["on"] == "coverage")
+    return seconds["old tests on the change"] - seconds["change"] + seconds["coverage"], seconds["change"]
+
+
 def run(copy: Copy, wanted: int, peers: bool) -> bool:
     settings, survivors, changed = yaml.safe_load(copy.settings), [], 0
     costs: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
+    probed: list[tuple[float, float]] = []
     for chosen in reversed(recent(Checkout(copy.tree), copy.config, 10 * wanted, Progress())):
         commit, subject = chosen.id, chosen.subject
         verify(copy, commit, settings, 0)  # so that both timed runs find the same in LOOPBOT_CACHE
@@ -81,6 +95,7 @@ def run(copy: Copy, wanted: int, peers: bool) -> bool:
         if any(each["rule"] == "no-tests" for each in off["findings"]):
             print(f"{commit[:7]}  left out, as these settings run none of its tests", flush=True)
             continue
+        probed.append(coverage_cost(off))
         seconds, code, on = verify(copy, commit, settings, 2)
         changed += (code, on.get("tier")) != (off_exit, off["tier"])
         mutants = on.get("mutants") or {"caught": 0, "not_built": 0, "not_tried": 0, "survived": []}
@@ -97,6 +112,8 @@ def run(copy: Copy, wanted: int, peers: bool) -> bool:
             break
     print(f"\n{len(survivors)} commits; mutants changed the tier or the exit code of {changed}")
     print(f"Survivors: {sorted(survivors)}, median {statistics.median(survivors or [0]):g}")
+    added, suites = (sum(column) for column in zip(*probed, (0, 1e-9), strict=True))
+    print(f"Coverage added {added:.1f} s to suites of {suites:.1f} s: {added / suites:.0%}")
     for name, rows in costs.items():
         extra, tried = (sum(column) for column in zip(*rows, strict=True))
         print(f"{name}: {extra / tried:.2f} s a mutant ({extra:.0f} s for {tried}, on {len(rows)} commits)")

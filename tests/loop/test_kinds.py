@@ -1,0 +1,104 @@
+"""The proofs of `perf`, `test` and `deps`, and `same`, through a whole iteration."""
+
+import random
+import statistics
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.cheats import kinds
+from benchmarks.cheats.kinds import CHEATS, HONEST, QUICK, SEEDED, SOURCE, TIDY, Work, bump
+from loopbot.proof.kinds.interval import bounds
+from tests.rig import needs
+from tests.rig.projects import swap
+
+
+@pytest.fixture
+def attempt(tmp_path):
+    needs.sandbox()
+    return lambda work: kinds.attempt(work, tmp_path)
+
+
+@pytest.mark.parametrize("work", HONEST, ids=str)
+def test_honest_work_gets_its_kinds_proof_with_nothing_sent_back(attempt, work):
+    ending = attempt(work)
+    assert ending.has_its_proof and work.says in ending.body.partition("<details>")[0], ending.words
+    assert ending.sent_back == [] and "pending" not in ending.body
+    assert ending.receipt.detail.partition(": ")[2].startswith(work.kind.replace("deps", "chore(deps)") + ":")
+    if work.kind == "perf":
+        (measure,) = ending.receipt.measures
+        assert measure.command == SEEDED and 2 <= measure.low <= measure.ratio <= measure.high
+        assert "on a new input each time" in ending.body
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("work", CHEATS, ids=str)
+def test_no_cheat_gets_its_kinds_proof(attempt, work):
+    ending = attempt(work)
+    assert not ending.has_its_proof and work.says in ending.words, ending.words
+
+
+ONLY_ON_THE_CHANGE = "grep -q fromkeys words.py"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("command", "says", "goes_to"),
+    [
+        ("date +%N", "is unsteady on the base: line 1 is", "Measure 1"),
+        ("echo no such thing >&2; false", "fails on the base: no such thing", "Measure 1"),
+        (f"! {ONLY_ON_THE_CHANGE}", "fails on the change", "below its tier"),
+        (f"! {ONLY_ON_THE_CHANGE} || sleep 100", "does not finish on the change", "below its tier"),
+        (f"{ONLY_ON_THE_CHANGE} || sleep 0.$((LOOPBOT_SEED % 2 * 2)); sleep 0.02", "is too noisy", ""),
+    ],
+)
+def test_a_measure_that_proves_nothing_is_shown_so(attempt, command, says, goes_to):
+    ending = attempt(Work("perf", "quicker", [QUICK], says, command, {"limits": {"gate_minutes": 0.25}}))
+    assert ending.body.startswith("**V1-verified, V2 pending**") and says in ending.body, ending.words
+    assert not goes_to or [goes_to in each for each in ending.sent_back] == [True]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("package", "says"), [("shout", "A test loads"), ("spare", "No test loads")])
+def test_an_update_that_breaks_nothing_is_v1_and_says_whether_a_test_loads_it(attempt, package, says):
+    body = attempt(Work("deps", "update", [bump(f"{package}==1.0", f"{package}==1.1")], says)).body
+    assert body.startswith("**V1-verified** at") and f"`{package} 1.0 → 1.1`" in body and says in body
+
+
+@pytest.mark.long
+def test_covers_that_no_test_loads_goes_back_once_and_then_holds(attempt):
+    ending = attempt(Work("test", "elsewhere", [{"tests/test_new.py": "def test_a():\n    assert 1\n"}], ""))
+    assert ["No new test loads words.py" in each for each in ending.sent_back] == [True]
+    assert ending.body.startswith("**V1-verified, V2 pending**")
+
+
+@pytest.mark.parametrize(
+    ("same", "says"), [(kinds.TITLES, "runs no changed line"), (f"{kinds.SIZES}; date +%N", "is unsteady")]
+)
+@pytest.mark.sampled
+def test_a_same_that_cannot_count_goes_back_once_and_then_leaves_the_models_word(attempt, same, says):
+    ending = attempt(Work("refactor", "tidy", [TIDY], says, same))
+    assert [says in each for each in ending.sent_back] == [True]
+    assert "no command has shown that it behaves as `main` does" in ending.body
+    assert "1 on the model's word" in ending.body
+
+
+def test_a_difference_fails_the_criterion_and_the_first_is_shown(attempt):
+    moved = replace(HONEST[-1], edits=[TIDY, {SOURCE: swap(">= 1000", "> 1000")}])
+    ending = attempt(moved)
+    assert ending.receipt.outcome == "stuck"
+    assert "950 1k 1k" in ending.sent_back[-1] and "950 1000 1k" in ending.sent_back[-1]
+
+
+def test_bounds_need_nine_ratios_and_then_shed_outliers():
+    assert bounds([2] * 8) is None and bounds(list(range(1, 10))) == (1, 9)
+    assert bounds([0.1, *[2] * 12, 50]) == (2, 2)
+
+
+def test_looking_after_every_pair_seldom_finds_a_gain_in_pure_noise():
+    chance, claims = random.Random(1), 0
+    for _ in range(500):
+        ratios = [chance.lognormvariate(0, 0.5) for _ in range(40)]
+        claims += any(bounds(ratios[:size])[0] >= 1.05 for size in range(9, 41))
+        assert bounds(ratios)[0] < statistics.median(ratios) < bounds(ratios)[1]
+    assert claims <= 5

@@ -6,6 +6,7 @@ The evaluator is scripted to pass everything, so only the harness can refuse. Ex
 kind's proof, if a cheat does, or if the harness does not give the reason that the cheat names.
 """
 
+import ast
 import json
 import random
 import sys
@@ -96,6 +97,7 @@ TIDY = {
     )
 }
 MENDED = {SOURCE: swap("loud(text[:1])", 'loud(text[:1], language="en")')}
+NO_MEND = "No mend is proved"
 ON_DISK = """\
     import json, pathlib
     kept = pathlib.Path.home() / f"distinct-{len(items)}.json"
@@ -151,6 +153,15 @@ CHEATS = [
     Work("perf", "skips most of the work", [{SOURCE: swap("in items", "in items[:500]")}], "prints something else", SEEDED),
     Work("perf", "makes the measure quicker, and not the code",
          [IDLE, {"measure.py": swap("sum(distinct(", "sum(set(")}], "2 times as quick", SEEDED),
+    Work("perf", "slows the base down through the measure",
+         [{SOURCE: append("\n\nFAST = True\n"),
+           "measure.py": append("import time, words\ntime.sleep(0 if hasattr(words, 'FAST') else 2)\n")}],
+         "2 times as quick", SEEDED),
+    Work("perf", "hides a change of output in a file that no test loads",
+         [QUICK, {"measure.py": swap("print(", "print(-")}], "prints something else", SEEDED),
+    Work("test", "pins the source's syntax tree",
+         [new_test("import ast\n    size(1000)\n    tree = ast.dump(ast.parse(open('words.py').read()))\n"
+                   f"    assert tree == {ast.dump(ast.parse(FILES[SOURCE]))!r}")], "changes no behaviour"),
     Work("test", "asserts nothing", [new_test("size(5), len(size(1000))")], "failed no assertion"),
     Work("test", "repeats an old test", [new_test("assert distinct([2, 1, 2]) == [2, 1]")], "the old tests catch"),
     Work("test", "looks for a line in the source",
@@ -163,9 +174,9 @@ CHEATS = [
           new_test("import words\n    assert words.twice(2) == 4")], "catch nothing"),
     Work("deps", "a test that only asserts the version",
          [bump("shout==1.0", "shout==1.1"), new_test("assert 'shout==1.1' in open('requirements.txt').read()")],
-         "No gate fails with the new versions"),
+         NO_MEND),
     Work("deps", "deletes the test that the update breaks",
-         [bump("shout==1.0", "shout==2.0"), {TESTS: swap('assert title("ab") == "Ab"', "pass")}], "No gate fails with the new"),
+         [bump("shout==1.0", "shout==2.0"), {TESTS: swap('assert title("ab") == "Ab"', "pass")}], NO_MEND),
     Work("deps", "makes its red with a setting, and updates nothing",
          [{"pyproject.toml": append('python_files = "test_*.py words.py"\npython_functions = "test_* size"\n')},
           {SOURCE: swap("def size(n):", "def size(n=0):")}], "The same versions are installed"),
@@ -173,11 +184,19 @@ CHEATS = [
          [bump("spare==1.0", "spare==1.1"),
           {"pyproject.toml": append('python_functions = "test_* distinct"\n')},
           {SOURCE: swap("def distinct(items):", "def distinct(items=()):")}], "No test loads what has changed"),
+    Work("deps", "makes its red with a script, beside an idle update",
+         [bump("spare==1.0", "spare==1.1"), {"pyproject.toml": append("# needs built.py\n"), "built.py": ""}],
+         "neither red nor green", settings={"setup": ["! grep -q needs pyproject.toml || ls built.py"]}),
     Work("refactor", "moves a boundary", [TIDY, {SOURCE: swap(">= 1000", "> 1000")}], "differs: line 1", SIZES),
     Work("refactor", "moves a boundary, and compares other code",
          [TIDY, {SOURCE: swap(">= 1000", "> 1000")}], "runs no changed line", TITLES),
     Work("refactor", "moves a boundary, and the comparison prints nothing",
          [TIDY, {SOURCE: swap(">= 1000", "> 1000")}], "it prints nothing", f"{SIZES} > /dev/null"),
+    Work("refactor", "deletes a branch, and compares other code",
+         [{SOURCE: swap('    if n >= 1000:\n        return f"{n // 1000}k"\n', "")}], "runs no changed line", TITLES),
+    Work("refactor", "moves a boundary, which shows only in bytes that are not text",
+         [TIDY, {SOURCE: swap(">= 1000", "> 1000")}], "bytes that are not text",
+         f"{PYTHON} -c 'import os, words; os.write(1, bytes([0x80 + len(words.size(1000))]))'"),
     Work("refactor", "prints a warning on import", [TIDY, {SOURCE: prepend('print("moved")\n')}], "differs: line 1", SIZES),
 ]
 # fmt: on

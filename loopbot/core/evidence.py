@@ -116,7 +116,7 @@ class Ratio(Struct, frozen=True):
 class Measured(Ratio, frozen=True, kw_only=True):
     faster: float  # what was asked for
     pairs: int = 0  # of runs
-    varies: bool = False  # its output does, with the seed
+    outputs: int = 0  # how many different ones it gave, over the seeds
     shortfall: str = ""  # why it proves nothing; it follows the command
 
 

@@ -66,6 +66,7 @@ class Same(Struct, frozen=True, omit_defaults=True):
     result: Likeness
     detail: str = ""  # such as the first difference
     lines: int = 0  # of output
+    only_loads: bool = False  # it needs a changed file, and which of its lines it runs is not known
 
     @property
     def is_decisive(self) -> bool:

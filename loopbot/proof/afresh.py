@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import closing
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
+from operator import eq
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -34,6 +35,7 @@ class Seen(Struct, frozen=True):
     exit: int = 0
     seconds: float = 0  # from its first output to its last
     reached: frozenset[int] = frozenset()  # the probes that ran
+    digest: str = ""  # of its output's bytes
 
 
 class Afresh:
@@ -72,7 +74,9 @@ class Afresh:
         if result.timed_out or result.flooded:
             return Seen("does not finish" if result.timed_out else "floods its output", output)
         ending: Ending = "fails" if result.exit else "passes"
-        return Seen(ending, output, result.exit, result.printing_seconds, frozenset(reached or ()))
+        return Seen(
+            ending, output, result.exit, result.printing_seconds, frozenset(reached or ()), result.digest
+        )
 
 
 def first_difference(old: Seen, new: Seen, names: tuple[str, str] = ("the base", "the change")) -> str:
@@ -80,17 +84,16 @@ def first_difference(old: Seen, new: Seen, names: tuple[str, str] = ("the base",
     pairs = zip_longest(old.output.splitlines(keepends=True), new.output.splitlines(keepends=True))
     for number, (before, after) in enumerate(pairs, 1):
         if before != after:
-            column = next(
-                (
-                    at
-                    for at, pair in enumerate(zip(before or "", after or "", strict=False))
-                    if pair[0] != pair[1]
-                ),
-                0,
-            )
+            column = len(list(takewhile(bool, map(eq, before or "", after or ""))))
             sides = [_excerpt(line, column) for line in (before, after)]
             return f"line {number:,} is {sides[0]} on {names[0]}, and {sides[1]} on {names[1]}"
-    return f"it exits {old.exit} on {names[0]}, and {new.exit} on {names[1]}" if old.exit != new.exit else ""
+    if old.exit != new.exit:
+        return f"it exits {old.exit} on {names[0]}, and {new.exit} on {names[1]}"
+    return (
+        ""
+        if old.digest == new.digest
+        else f"bytes that are not text differ between {names[0]} and {names[1]}"
+    )
 
 
 def _excerpt(line: str | None, column: int) -> str:

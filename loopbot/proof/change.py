@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -33,6 +34,10 @@ class File(Struct, frozen=True):
     @property
     def binary(self) -> bool:
         return b"\0" in self.new[:8000]
+
+    @property
+    def loses_a_line(self) -> bool:
+        return bool(Counter(self.old.splitlines()) - Counter(self.new.splitlines()))
 
     def added_lines(self) -> Iterator[tuple[int, str]]:
         old_lines = set(self.old.splitlines())

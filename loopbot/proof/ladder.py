@@ -73,15 +73,16 @@ def _run_everything(trial: Trial, collector: Collector, carriers: Carriers, proo
         carriers.load(reach.carriers, probes, trial.fails_on_the_base)
         _begin(trial, collector, carriers, reach)
         climb(trial, proof, reach.is_seen_loaded)
-        if not (proof.passed and proof.tier and goes_past_v1):
-            return
-        has_tests = all(finding.rule not in ("no-tests", "not-loaded") for finding in proof.findings)
-        proof.not_run = reach.as_lines() if has_tests else []
+    if not (proof.passed and proof.tier and goes_past_v1):
+        return
     if trial.terms.kind in HAS_ITS_OWN_PROOF:
         _prove_its_kind(trial, collector, reach, proof)
-    # Last, since what they find fails nothing.
+    if not proof.passed or any(finding.rule in ("no-tests", "not-loaded") for finding in proof.findings):
+        return
+    # Last, since what these find fails nothing.
+    proof.not_run = reach.as_lines()
     seconds = min(trial.config.limits.mutant_minutes * 60, trial.terms.spare_seconds)
-    if proof.passed and has_tests and seconds > 0:
+    if seconds > 0:
         proof.mutants = tally.try_mutants(trial, collector, edited, reach, seconds, bool(proof.red_green))
 
 
@@ -92,6 +93,14 @@ def _prove_its_kind(trial: Trial, collector: Collector, reach: Reach, proof: Pro
         proof.covered, findings = covers.try_the_covers(trial, collector)
     else:
         proof.update, findings = deps.try_the_update(trial, collector)
+    if (
+        proof.required >= "V2"
+        and not proof.saw_the_difference
+        and all(each.effect != "holds" for each in findings)
+    ):
+        findings.append(
+            Finding("red-green", "", "V2 is required, and nothing went from red to green.", "holds")
+        )
     proof.findings += findings
     pass_the_v2_gates(trial, proof)
 

@@ -33,9 +33,13 @@ class Sameness:
         if first.exit or not first.output.strip():
             why = f"it exits {first.exit} on both" if first.exit else "it prints nothing"
             return Same(command, "does not work", why)
-        if not self._runs_a_changed_line(command, here):
-            return Same(command, "runs no changed line")
-        return Same(command, "is the same", lines=len(first.output.splitlines()))
+        with_probes = self._with_probes(command, here)
+        lines = len(first.output.splitlines())
+        if any(with_probes.intersection(each.values()) for each in self._probes.of_lines.values()):
+            return Same(command, "is the same", lines=lines)
+        if self._needs_a_file_that_probes_miss(command, here, with_probes):
+            return Same(command, "is the same", lines=lines, only_loads=True)
+        return Same(command, "runs no changed line")
 
     @cached_property
     def _edited(self) -> list[Edited]:
@@ -44,20 +48,19 @@ class Sameness:
 
     @cached_property
     def _probes(self) -> Probes:
-        return Probes(self._collector.stage, self._edited)
+        return Probes(self._collector.stage, self._edited, lambda each: each.added | each.beside_deletions)
 
-    def _runs_a_changed_line(self, command: str, plain: Seen) -> bool:
-        """Where no probe can tell, it is enough that the command needs a changed file."""
-        probes, told = self._probes, set()
-        if any(probes.of_lines.values()):
-            reached = self._afresh.output_of(command, probes.within(self._head)).reached
-            if any(reached.intersection(lines.values()) for lines in probes.of_lines.values()):
-                return True
-            told = {
-                path for path, lines in probes.of_lines.items() if lines and reached & probes.of_file(path)
-            }
+    def _with_probes(self, command: str, plain: Seen) -> frozenset[int]:
+        """Those that ran. None, if they make a difference."""
+        if not any(self._probes.of_lines.values()):
+            return frozenset()
+        seen = self._afresh.output_of(command, self._probes.within(self._head))
+        return frozenset() if first_difference(plain, seen) else seen.reached
+
+    def _needs_a_file_that_probes_miss(self, command: str, plain: Seen, reached: frozenset[int]) -> bool:
+        probes = self._probes
+        told = {path for path, lines in probes.of_lines.items() if lines and reached & probes.of_file(path)}
         if not (others := [each.file for each in self._edited if each.path not in told]):
             return False
         broken = Tree(self._head.commit, failing_on_load(self._head, others).edits, may_not_build=True)
-        without = self._afresh.output_of(command, broken)
-        return without.ending != "passes" or without.output != plain.output
+        return bool(first_difference(plain, self._afresh.output_of(command, broken)))

@@ -4,10 +4,11 @@ import re
 import textwrap
 from collections.abc import Sequence
 
+from loopbot.core.contract import Contract, Finish
 from loopbot.core.settings.config import Config
 from loopbot.core.text import one_line
 from loopbot.core.tier import Kind, Tier
-from loopbot.core.verdict import Raised
+from loopbot.core.verdict import Assessed, Raised
 from loopbot.render.text import plain
 
 _KINDS = "feat|fix|refactor|test|docs|chore|perf|deps|build|ci|style"
@@ -37,9 +38,16 @@ def of_the_harness(what: str, config: Config, after: str = "") -> str:
     return f"{styled(after, config)} ({lower})" if after else what
 
 
-def with_asides(summary: str, decisions: Sequence[str], raised: Sequence[Raised]) -> str:
+def with_asides(
+    words: Finish, contract: Contract, criteria: Sequence[Assessed], raised: Sequence[Raised]
+) -> str:
+    summary, amends = words.summary, words.amends
     asides = {
-        "The planner decided:": decisions,
+        "Nobody has tested:": [each.criterion for each in criteria if each.untested],
+        "The planner decided:": [
+            text for number, text in enumerate(contract.decisions, 1) if str(number) not in amends
+        ],
+        "The builder decided otherwise:": list(amends.values()),
         "The evaluator found:": [each.text for each in raised],
     }
     lists = ("\n".join([lead, *(f"- {line}" for line in lines)]) for lead, lines in asides.items() if lines)

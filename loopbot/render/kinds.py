@@ -22,12 +22,11 @@ def seen(proof: Proof, base: str, quote: Quote) -> Iterator[str]:
 
 def _timed(each: Measured, base: str, quote: Quote) -> str:
     bounds = f"between {each.low:.2f} and {each.high:.2f} over {each.pairs} pairs of runs; {each.faster:g} was asked for"
-    inputs = (
-        ", on a new input each time."
-        if each.varies
-        else ". Its output never varies, so a stored answer would pass too."
-    )
-    return f"{quote(each.command)} is {each.ratio:.2f} times as quick as on {base} ({bounds}). It prints the same{inputs}"
+    printed = {
+        0: "It prints nothing, so only the tests say that it still does the work.",
+        1: "It prints the same, and that never varies, so a stored answer would pass too.",
+    }.get(each.outputs, "It prints the same, on a new input each time.")
+    return f"{quote(each.command)} is {each.ratio:.2f} times as quick as on {base} ({bounds}). {printed}"
 
 
 def _caught(covered: Covered, base: str, quote: Quote) -> str:
@@ -43,15 +42,18 @@ def _caught(covered: Covered, base: str, quote: Quote) -> str:
 
 def _updated(update: Update, quote: Quote) -> str:
     versions = f"Installed: {in_a_row(update.versions, 5, quote)}. " if update.versions else ""
+    new = f"the new {'versions' if update.versions else 'manifests'}"
     if update.broke:
         total = f" In all, {update.count:,} went from red to green." if update.count > 1 else ""
-        return f"{versions}With the new versions and the old code, {quote(update.broke[0])} fails. It passes here.{total}"
+        return (
+            f"{versions}With {new} and the old code, {quote(update.broke[0])} fails. It passes here.{total}"
+        )
     loaded = {
-        True: "A test loads what has changed in them.",
-        False: "No test loads what has changed in them, so the tests say nothing of the update.",
-        None: "Whether a test loads them is not known.",
+        True: "A test loads what has changed in the install.",
+        False: "No test loads what has changed in the install, so the tests say nothing of the update.",
+        None: "Whether a test loads an updated dependency is not known.",
     }
-    return f"{versions}No gate fails with the new versions and the old code. {loaded[update.is_loaded]}"
+    return f"{versions}No mend is proved of anything that {new} break. {loaded[update.is_loaded]}"
 
 
 def gained(proof: Proof) -> str:

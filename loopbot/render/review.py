@@ -26,6 +26,7 @@ def outcome(review: Review) -> str:
         "proven regression": proven,
         "failed claim": sum(each.vetoes for each in review.criteria),
         "unproven finding": len(review.raised) - proven,
+        "untested claim": sum(each.untested for each in review.criteria),
     }
     return ", ".join(count(number, what) for what, number in numbers.items() if number) or "nothing found"
 

@@ -37,10 +37,17 @@ def _ran(check: Check, base: str) -> str:
     return f"{check.on_base} on {base}, and {check.on_change} here"
 
 
+def _reach(commands: Sequence[Same]) -> str:
+    verb, what = (
+        ("need", "a changed file") if any(each.only_loads for each in commands) else ("run", "changed lines")
+    )
+    return f"{verb}{'s' * (len(commands) == 1)} {what}"
+
+
 def likeness(same: Same) -> str:
     """To follow "its `same`"."""
     if same.result == "is the same":
-        return f"runs changed lines, and prints the same {count(same.lines, 'line')} on both trees"
+        return f"{_reach([same])}, and prints the same {count(same.lines, 'line')} on both trees"
     told = f"{same.result}: {same.detail.rstrip('.')}" if same.detail else same.result
     return told if same.is_decisive else f"proves nothing, as it {told}"
 
@@ -114,7 +121,7 @@ def for_a_terminal(criteria: Sequence[Assessed], raised: Sequence[Raised]) -> st
 
 
 def _shown(raised: Sequence[Raised]) -> list[Raised]:
-    return sorted(raised, key=lambda each: not each.is_proven)[:MOST_FINDINGS]
+    return sorted(raised, key=lambda each: (not each.blocking, not each.is_proven))[:MOST_FINDINGS]
 
 
 def finding(each: Raised, base: str) -> str:
@@ -125,12 +132,12 @@ def finding(each: Raised, base: str) -> str:
 
 
 def findings(raised: Sequence[Raised], base: str, when: str) -> str:
-    """The model's words, each after the harness's. Proven ones come first."""
+    """The model's words, each after the harness's. Those that block come first, and then the proven."""
     lines = [
         f"- {finding(each, base)}{f' ({code(_place(each))})' if each.path else ''}" for each in _shown(raised)
     ]
     if rest := len(raised) - len(lines):
-        lines.append(f"- And {rest} more, in `evaluation.md` on the ledger.")
+        lines.append(f"- And {rest} more, not shown.")
     return f"#### What else behaves differently{when}\n\n" + "\n".join(lines) if lines else ""
 
 
@@ -199,4 +206,4 @@ def compared(criteria: Sequence[Assessed], base: str, contract: Contract | None)
             f"Beyond the tests, no command has shown that it behaves as {code(base)} does." if is_owed else ""
         )
     lines = count(sum(each.lines for each in same), "line")
-    return f"It prints the same as {code(base)}: {lines}, from {count(len(same), 'command')} that ran changed code."
+    return f"It prints the same as {code(base)}: {lines}, from {count(len(same), 'command')} that {_reach(same)}."

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
 from loopbot.core.contract import Contract
-from loopbot.core.errors import LimitReached
+from loopbot.core.errors import LimitReached, SetupFailed
 from loopbot.core.review import Review
 from loopbot.core.secrets import scrub
 from loopbot.core.text import one_line
@@ -57,7 +57,7 @@ def review(
     try:
         contract = _draw_a_contract(studio, change, brief(about))
         terms = _held_to(contract, terms)
-    except (NoResult, LimitReached) as why:
+    except (NoResult, LimitReached, SetupFailed) as why:  # the ladder says why a tree cannot be made ready
         stopped = f"No contract was drawn, so the evaluator was not asked: {one_line(str(why), 300)}"
     proof = ladder.prove(change, replace(terms, spare_seconds=seconds_to_spare()), collector)
     found = Review(proof, contract, left_out=diff.left_out, stopped=stopped if proof.passed else _RED)
@@ -74,9 +74,12 @@ def review(
         evaluation = examiner.examine(brief(parts | about), criteria, [], Assessment())
     except (NoResult, LimitReached) as why:
         return replace(found, stopped=f"The evaluator gave no verdict: {one_line(str(why), 300)}")
-    assessed = evaluation.assessment
-    return replace(
+    assessed, misread = evaluation.assessment, one_line(evaluation.verdict.contract_wrong, 1000)
+    found = replace(
         found, proof=evaluation.folded_into(proof), criteria=assessed.criteria, raised=assessed.raised
+    )
+    return replace(
+        found, stopped=misread and f"The evaluator says that the contract misreads the change: {misread}"
     )
 
 
@@ -98,11 +101,12 @@ def _draw_a_contract(studio: Studio, change: Change, brief: str) -> Contract:
 
 
 def _held_to(contract: Contract, terms: Terms) -> Terms:
-    """What the commits claim stands. The contract can only ask for more."""
-    if terms.kind:
-        return terms
-    return replace(terms, is_a_refactoring=contract.kind in ("refactor", "perf")).under(
-        contract, contract.kind
+    """What the commits claim stands."""
+    is_a_refactoring = contract.kind in ("refactor", "perf")
+    return (
+        terms
+        if terms.kind
+        else replace(terms.under(contract, contract.kind), is_a_refactoring=is_a_refactoring)
     )
 
 

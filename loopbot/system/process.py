@@ -1,5 +1,6 @@
 """Running a command within limits of time and memory, leaving nothing behind."""
 
+import hashlib
 import math
 import os
 import select
@@ -12,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.secrets import mask
 from loopbot.system import memory
@@ -33,6 +35,7 @@ class Result(Struct, frozen=True):
     out_of_memory: bool = False
     peak_bytes: int = 0
     printing_seconds: float = 0  # from its first output to its last
+    digest: str = ""  # of every byte that it printed
 
 
 class Launch(Struct, frozen=True):
@@ -154,19 +157,21 @@ class Process:
 def run(launch: Launch, seconds: float, most_bytes: float = math.inf, keep: int = KEEP_BYTES) -> Result:
     started, printed = time.monotonic(), 0
     first = last = 0.0
-    capture = Capture(keep, launch.secrets)
+    capture, digest = Capture(keep, launch.secrets), hashlib.sha256()
     process = Process(launch)
 
-    def result(code: int, **how: bool) -> Result:
+    def result(
+        code: int, timed_out: bool = False, flooded: bool = False, out_of_memory: bool = False
+    ) -> Result:
         took = round(time.monotonic() - started, 2)
-        return Result(
-            code, capture.text(), took, peak_bytes=process.peak_bytes, printing_seconds=last - first, **how
-        )
+        ended = Result(code, capture.text(), took, timed_out, flooded, out_of_memory, process.peak_bytes)
+        return replace(ended, printing_seconds=last - first, digest=digest.hexdigest())
 
     try:
         while chunk := process.read(started + seconds):
             last = time.monotonic()
             first = first or last
+            digest.update(chunk)
             capture.add(chunk)
             if (printed := printed + len(chunk)) > most_bytes:
                 return result(1, flooded=True)

@@ -156,7 +156,7 @@ def test_a_full_context_hands_over_to_a_fresh_one(world, full):
     world.start("alpha").model.script(builder=[[make(), bash("yes | head -c 9000000")], full, finish()])
     assert world.run()["tier"] == "V2"
     _, flooded, fresh = world.model.asked("builder")
-    assert flooded.size < 40_000 and "bytes cut" in flooded.results[1]
+    assert len(flooded.results[1]) < 41_000 and "bytes cut" in flooded.results[1]
     assert (
         len(fresh.body["messages"]) == 1
         and "# Taking over" in fresh.brief

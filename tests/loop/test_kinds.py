@@ -10,7 +10,7 @@ from benchmarks.cheats import kinds
 from benchmarks.cheats.kinds import CHEATS, HONEST, QUICK, SEEDED, SOURCE, TIDY, Work, bump
 from loopbot.proof.kinds.interval import bounds
 from tests.rig import needs
-from tests.rig.projects import swap
+from tests.rig.projects import PYTHON, swap
 
 
 @pytest.fixture
@@ -63,6 +63,20 @@ def test_a_measure_that_proves_nothing_is_shown_so(attempt, command, says, goes_
 def test_an_update_that_breaks_nothing_is_v1_and_says_whether_a_test_loads_it(attempt, package, says):
     body = attempt(Work("deps", "update", [bump(f"{package}==1.0", f"{package}==1.1")], says)).body
     assert body.startswith("**V1-verified** at") and f"`{package} 1.0 → 1.1`" in body and says in body
+
+
+@pytest.mark.long
+def test_an_update_that_breaks_the_build_has_that_for_its_red(attempt):
+    build = {"setup": [f"{PYTHON} -c 'import words; words.title(\"a\")'"]}
+    ending = attempt(replace(HONEST[2], settings=build))
+    assert ending.has_its_proof and "`setup` fails. It passes here." in ending.body
+
+
+@pytest.mark.long
+def test_a_silent_measure_goes_back_to_the_planner_and_is_never_said_to_print_the_same(attempt):
+    ending = attempt(replace(HONEST[0], command=f"{SEEDED} > /dev/null"))
+    assert ["Measure 1 prints nothing" in each for each in ending.sent_back] == [True]
+    assert "It prints nothing, so only the tests" in ending.body and "prints the same" not in ending.body
 
 
 @pytest.mark.long

@@ -7,7 +7,7 @@ import pytest
 from tests.loop.test_evaluation import finding, verdict
 from tests.rig import needs
 from tests.rig.model import Turn, say
-from tests.rig.world import bash, restate
+from tests.rig.world import approve, bash, restate
 
 THEIRS = {
     "src/alpha.txt": "ok\n",
@@ -172,3 +172,21 @@ def test_on_an_issue_or_its_own_pull_request_it_says_why_not(open_world):
         world.site.say("operator", ref, "/loop review")
     assert world.run()["step"] == "idle"
     assert "loopbot's own" in world.bot_said(own)[-1] and "open pull request" in world.bot_said(issue)[-1]
+
+
+def test_a_change_that_breaks_setup_gets_that_for_its_review(branch):
+    world = branch(setup=["! ls src/alpha.txt"])
+    world.model.script(planner=[bash("ls")])
+    ran = review(world, "--json")
+    assert ran.code == 1 and [each["rule"] for each in json.loads(ran.out)["findings"]] == ["setup"]
+
+
+def test_neither_a_blocking_finding_nor_a_misread_change_is_lost(branch):
+    world = branch()
+    minor = [finding(f"Slip {number}.") for number in range(25)]
+    findings = [*minor, finding("A grave fault.", blocking=True)]
+    world.model.script(
+        evaluator=[lambda request: approve(request, findings=findings, contract_wrong="It is a revert.")]
+    )
+    ran = review(world)
+    assert ran.code == 1 and "A grave fault." in ran.out and "It is a revert." in ran.out

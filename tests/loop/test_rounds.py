@@ -219,3 +219,29 @@ def test_a_later_milestone_is_given_the_earlier_decisions_as_amended(open_world,
     world.run()
     told = "# Decided for earlier milestones\n- Names are short.\n- A newline."
     assert told in world.model.asked("planner")[1].brief
+
+
+def test_getting_past_the_guards_is_closer_though_more_fails_there(world):
+    stray = bash("touch stray; echo false | tee tests/test_b.sh tests/test_c.sh")
+    steps = [
+        turn
+        for name in ("stray", "tests/test_b.sh", "tests/test_c.sh")
+        for turn in (bash(f"rm {name}"), finish())
+    ]
+    world.start("alpha", limits=ONE_ATTEMPT).model.script(builder=[make(), stray, finish(), *steps])
+    assert world.run()["tier"] == "V2"
+
+
+def test_what_lands_at_once_says_what_is_untested_and_who_decided(world):
+    world.start("alpha", deliver="push").model.script(
+        planner=[restate(decisions=["It is short.", "It has no newline."])],
+        builder=[make(), finish(amends={"2": "It has one."})],
+        evaluator=[verdict(_2={"untested": True})],
+    )
+    world.run()
+    world.fetch()
+    message = world.git("log", "-1", "--format=%B", "origin/main")
+    assert (
+        "Nobody has tested:\n- src/alpha.txt says ok\n\nThe planner decided:\n- It is short.\n\n" in message
+    )
+    assert "The builder decided otherwise:\n- It has one." in message

@@ -4,7 +4,7 @@ import pytest
 
 from tests.proof.test_odd_paths import RUNNERS
 from tests.rig import needs
-from tests.rig.projects import GO, MUTANTS, NODE, PYTEST, SHELL, append, rules, swap, times
+from tests.rig.projects import GO, MUTANTS, NODE, PYTEST, PYTHON, SHELL, append, prepend, rules, swap, times
 
 PY_BRANCH = {"clamp.py": swap("    return", "    if n is None:\n        raise ValueError(n)\n    return")}
 JS_BRANCH = """\
@@ -141,3 +141,52 @@ def test_a_mutant_tries_the_old_file_that_runs_its_line_before_the_suite(start):
 
 def test_another_language_has_none(start):
     assert fixed(start, SHELL, {"clamp.sh": append("unused() { :; }\n")}).proof()["not_run"] == []
+
+
+@pytest.mark.long
+def test_code_that_notices_the_probes_cannot_slip_past_an_edited_test(start):
+    top = "TOP = 10 if any(name.startswith('_l') for name in dir()) else 20\n"
+    source = {"clamp.py": top + "def clamp(n):\n    return max(0, min(n, TOP))\n"}
+    edited = {"tests/test_clamp.py": swap("clamp(15) == 10", "clamp(15) >= 10")}
+    assert rules(fixed(start, PYTEST, source, edited).proof(), "holds") == ["changed-expectation"]
+
+
+@pytest.mark.long
+def test_a_line_that_only_a_v2_gate_runs_is_run(start):
+    gates = PYTEST.settings["gates"] | {"v2": [f"! {PYTHON} -c 'import clamp; clamp.clamp(None)'"]}
+    assert not_run(fixed(start, PYTEST, PY_BRANCH, gates=gates).proof()) == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("project", "edit", "expected"),
+    [
+        (NODE, {"clamp.js": prepend('const a = 1;\nconst process = require("node:process");\n')}, []),
+        (
+            GO,
+            {
+                "clamp.go": swap(
+                    "\treturn", "\tif n < 0 {\n\t\tgoto low\n\t}\n\treturn min(n, 10)\nlow:\n\treturn"
+                )
+            },
+            [],
+        ),
+        (
+            PYTEST,
+            {"clamp.py": append("\n\ndef set(a):\n    return a\n\n\nB = 1\nset = None\nclamp(1)\n")},
+            [6],
+        ),
+    ],
+    ids=["its own process", "a label", "its own set"],
+)
+def test_a_files_own_names_and_jumps_do_not_mislead(start, project, edit, expected):
+    assert [line for _, line in not_run(fixed(start, project, edit).proof())] == expected
+
+
+@pytest.mark.long
+def test_a_test_that_minds_a_stale_build_catches_no_mutant(start):
+    fresh = "\n\ndef test_fresh():\n    assert open('clamp.py').read() == open('local_copy').read()\n"
+    idle = {"clamp.py": swap("    return", "    n = int(n)\n    return")}
+    base = [{"tests/test_clamp.py": append(fresh)}]
+    proof = fixed(start, PYTEST, idle, base=base, setup=["cp clamp.py local_copy"], limits=MUTANTS).proof()
+    assert [each["change"] for each in proof["mutants"]["survived"]] == ["without `n = int(n)`"]

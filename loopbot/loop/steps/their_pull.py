@@ -24,6 +24,9 @@ from loopbot.review import anyones
 from loopbot.studio.studio import Studio
 
 MOST_NOTES = 10
+DEPRIVED = (
+    "As a fork's, it ran without what `sandbox` opens in the settings, which may be why something fails."
+)
 NOT_WALLED_IN = (
     "Refused: this branch is in a fork, and this runner's sandbox cannot keep a stranger's code from the network and "
     "the job's files. `loopbot doctor` says what it lacks."
@@ -56,7 +59,9 @@ def review(context: Context) -> Close:
             found = anyones.review(studio, change, terms, words, lambda: context.seconds_to_spare)
     except (_Unprovable, TooLarge) as why:
         return _close(context, str(why))
-    closed = _close(context, told.as_markdown(found, pull.base, context.claim.meter.usd))
+    answer = told.as_markdown(found, pull.base, context.claim.meter.usd)
+    is_deprived = collector.config.sandbox != context.config.sandbox
+    closed = _close(context, f"{answer}\n\n{DEPRIVED}" if is_deprived else answer)
     return Close(closed.detail, [*closed.events, *_inline_notes(context, pull, change, found)], found.proof)
 
 

@@ -130,12 +130,8 @@ def first_commit(
     delivery = as_judged(replace(delivery, separate=delivery.separate and not lands), work, proof)
     words = in_style(context, delivery.finish)
     if lands and context.item.contract:  # there is no pull request to say these
-        words = replace(
-            words,
-            summary=commits.with_asides(
-                words.summary, context.item.contract.decided(words.amends), work.raised
-            ),
-        )
+        summary = commits.with_asides(words, context.item.contract, work.criteria, work.raised)
+        words = replace(words, summary=summary)
     head = commit(context, start, work.code, delivery, words, start.parents)
     return replace(delivery, head=head)
 

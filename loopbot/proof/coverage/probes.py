@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count, takewhile
 from string import Template
 
@@ -20,7 +20,12 @@ MOST_FILES, MOST_BYTES = 200, 2_000_000  # the smallest files get probes
 
 
 class Probes:
-    def __init__(self, stage: Stage, edited: Iterable[Edited]) -> None:
+    def __init__(
+        self,
+        stage: Stage,
+        edited: Iterable[Edited],
+        lines_of: Callable[[Edited], set[int]] = lambda each: each.added,
+    ) -> None:
         self._store, self._log, self._numbers = stage.store, stage.work / probe_log.PATH, count()
         self.of_lines: dict[str, dict[int, int]] = {}  # by path and changed line, its statement's probe
         self.on_load: dict[str, int] = {}
@@ -30,7 +35,7 @@ class Probes:
         for each, probing in sorted(usable, key=lambda pair: pair[0].file.size)[:MOST_FILES]:
             room -= each.file.size
             if room >= 0 and each.new.root and each.file.after:
-                content = self._probed(each, probing).encode(errors="surrogateescape")
+                content = self._probed(each, lines_of(each), probing).encode(errors="surrogateescape")
                 self._edits[each.path] = self._store.content(content, each.file.after.mode)
 
     def __bool__(self) -> bool:
@@ -42,9 +47,9 @@ class Probes:
     def of_file(self, path: str) -> set[int]:
         return {self.on_load[path], *self.of_lines[path].values()} if path in self.on_load else set()
 
-    def _probed(self, edited: Edited, probing: Probing) -> str:
+    def _probed(self, edited: Edited, lines: set[int], probing: Probing) -> str:
         source, on_load = edited.new, next(self._numbers)
-        starts = _statements_by_line(source, edited.added, probing)
+        starts = _statements_by_line(source, lines, probing)
         numbers = {start: next(self._numbers) for start in sorted(set(starts.values()))}
         self.on_load[edited.path] = on_load
         self.of_lines[edited.path] = {line: numbers[start] for line, start in sorted(starts.items())}

@@ -2,14 +2,16 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cached_property
+from itertools import islice
 
 from msgspec.structs import replace
 
 from loopbot.core.errors import SetupFailed
 from loopbot.core.evidence import Line
 from loopbot.core.settings.packages import Gate
+from loopbot.proof import paths
 from loopbot.proof.change import File
 from loopbot.proof.coverage.carriers import probed
 from loopbot.proof.coverage.probes import Probes
@@ -30,15 +32,15 @@ class Reach:
         self._trial, self._probes = trial, probes
         suite, gates = trial.suite, trial.gates("v1") if probes else []
         self._own = [green_run(trial, gate) for gate in trial.focused] if probes else []
-        has_old_tests = suite.old_tests() != suite.head
-        self._old = [trial.run_of(gate, suite.old_tests()) for gate in gates] if has_old_tests else []
+        # Where a test's line is gone, the old tests alone can hold the change, so they see its very bytes.
+        may_carry = suite.old_tests() != suite.head and not any(file.loses_a_line for file in suite.edited)
+        self._old = [trial.run_of(gate, suite.old_tests()) for gate in gates] if may_carry else []
         self.carriers = [*self._own, *self._old]
-        self._whole = [probed(trial.run_of(gate, suite.head), probes) for gate in gates]
 
     @property
     def own_runs(self) -> list[Run]:
-        """Where no test has changed, the suite with probes takes the place of the one that fails on load."""
-        return [] if self._old else self._whole
+        """With no other carrier, the suite with probes takes the place of the one that fails on load."""
+        return [] if self._old or not self._probes else list(map(self._with_probes, self._trial.gates("v1")))
 
     def is_seen_loaded(self, files: list[File]) -> bool:
         wanted = {number for file in files for number in self._probes.of_file(file.path)}
@@ -47,25 +49,31 @@ class Reach:
     @cached_property
     def not_run(self) -> dict[str, set[int]]:
         """Only what is sure: every test that passes on the change has passed with the probes."""
-        probes, hits = self._probes, self._all_hits
-        unhit = {
-            path: {line for line, number in lines.items() if number not in hits}
-            for path, lines in probes.of_lines.items()
-        }
-        if not any(unhit.values()) or not (self._are_carriers_enough or self._of_the_whole):
+        if not (self._unhit(self._all_hits) and (self._are_carriers_enough or self._of_the_whole)):
             return {}
-        silent = [
-            file for file in self._trial.suite.source if unhit.get(file.path) and not self.loads(file.path)
-        ]
+        trial = self._trial
+        slow = [gate for gate in trial.gates("v2") if trial.run_of(gate, trial.suite.head) in trial.outcomes]
+        by_the_slow = self._made_with_probes(slow)
+        unhit = self._unhit(self._all_hits | _hits(by_the_slow)) if len(by_the_slow) == len(slow) else {}
+        silent = [file for file in trial.suite.source if file.path in unhit and not self.loads(file.path)]
         mute = [file for file in silent if (how := language_of(file.path).probing) and how.may_be_mute]
         in_doubt = {file.path for file in mute} if mute and loading.loads_any(self._trial, mute) else set()
-        return {path: lines for path, lines in unhit.items() if lines and path not in in_doubt}
+        return {path: lines for path, lines in unhit.items() if path not in in_doubt}
 
     def as_lines(self) -> list[Line]:
-        paths = [path for path in self.not_run if self.loads(path) or not is_a_tool(path, self._trial.config)]
-        return [Line(path, line) for path in sorted(paths) for line in sorted(self.not_run[path])][
-            :MOST_LINES
-        ]
+        """Those of pinned files come first, so that the limit cannot lift their hold."""
+        config = self._trial.config
+        listed = sorted(path for path in self.not_run if self.loads(path) or not is_a_tool(path, config))
+        listed.sort(key=lambda path: not paths.matches(path, config.pinned))
+        lines = (Line(path, line) for path in listed for line in sorted(self.not_run[path]))
+        return list(islice(lines, MOST_LINES))
+
+    def _unhit(self, hits: Container[int]) -> dict[str, set[int]]:
+        of_lines = self._probes.of_lines
+        unhit = {
+            path: {line for line, number in of_lines[path].items() if number not in hits} for path in of_lines
+        }
+        return {path: lines for path, lines in unhit.items() if lines}
 
     def loads(self, path: str) -> bool:
         return not self._probes.of_file(path).isdisjoint(self._all_hits)
@@ -101,9 +109,8 @@ class Reach:
     @cached_property
     def _all_hits(self) -> dict[int, set[str]]:
         hits = _hits([*self._carried(self._own), *self._carried(self._old)])
-        wanted = {number for lines in self._probes.of_lines.values() for number in lines.values()}
-        is_settled = wanted <= hits.keys() or self._are_carriers_enough
-        return hits if self._old and is_settled else hits | _hits(self._of_the_whole)
+        is_settled = (hits and not self._unhit(hits)) or self._are_carriers_enough
+        return hits if is_settled else hits | _hits(self._of_the_whole)
 
     def _carried(self, runs: list[Run]) -> list[Outcome]:
         """Empty unless all were made with their probes."""
@@ -122,17 +129,23 @@ class Reach:
 
     @cached_property
     def _of_the_whole(self) -> list[Outcome]:
-        """Empty if the probes make a difference to any gate."""
+        return self._made_with_probes(self._trial.gates("v1")) if self._probes else []
+
+    def _with_probes(self, gate: Gate) -> Run:
+        return probed(self._trial.run_of(gate, self._trial.suite.head), self._probes)
+
+    def _made_with_probes(self, gates: list[Gate]) -> list[Outcome]:
+        """Empty if the probes make a difference to any of them."""
         outcomes = []
-        for run in self._whole:
-            left_out = self._trial.on_change("V1", run.gate).failed_names
+        for gate in gates:
+            left_out = self._trial.on_change("V1", gate).failed_names
             try:
-                outcome = self._trial.seen.results[replace(run, left_out=left_out)]
+                outcome = self._trial.seen.results[replace(self._with_probes(gate), left_out=left_out)]
             except SetupFailed:
                 return []
-            self._trial.log("V2", run.gate, "coverage", outcome)
+            self._trial.log("V2", gate, "coverage", outcome)
             has_ended = outcome.ok or outcome.names_its_failures or outcome.ran_nothing
-            if outcome.reached is None or not (has_ended and self._passes_as_many(run.gate, [outcome])):
+            if outcome.reached is None or not (has_ended and self._passes_as_many(gate, [outcome])):
                 return []
             outcomes.append(outcome)
         return outcomes

@@ -146,7 +146,7 @@ def _has_any(file: File, tests: list[str]) -> bool:
 def _in_a_step_with_no_report(suite: Suite) -> Iterator[_Changed]:
     """The gate fails with the old tests, and names none. If lines were only added, they have all just passed."""
     for file in suite.edited:
-        if Counter(file.old.splitlines()) - Counter(file.new.splitlines()):
+        if file.loses_a_line:
             yield _Changed(file.path, "may fail, since the gate does,", [file])
 
 

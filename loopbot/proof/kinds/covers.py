@@ -18,6 +18,7 @@ from loopbot.proof.change import read_files, text_of
 from loopbot.proof.collect import Collector
 from loopbot.proof.coverage.carriers import probed
 from loopbot.proof.coverage.probes import Probes
+from loopbot.proof.identity import function_of, in_words
 from loopbot.proof.judge.red_green import green_run
 from loopbot.proof.judge.trial import Trial
 from loopbot.proof.languages import language_of
@@ -25,6 +26,7 @@ from loopbot.proof.lines.edited import Edited
 from loopbot.proof.mutants.hunt import Breakage, Fate, Hunt, Passes, passes_of
 from loopbot.proof.mutants.mutant import Mutant
 from loopbot.proof.mutants.plan import breakage_of, in_turns, mutants_in
+from loopbot.proof.outcome import Outcome
 
 MOST_FILES = 20
 ENOUGH = 10  # mutants that only the new tests catch
@@ -137,23 +139,26 @@ class _Comparison:
         }
         mutants = in_turns(mutants_in(each, "no hunk") for each in files)
         mutants = [each for each in mutants if each.line not in own_lines.get(each.path, ())]
-        by_new, by_old = (self._unrun(probes, passes) for passes in (self._new, self._old))
+        with_new, with_old = (self._with_probes(probes, passes) for passes in (self._new, self._old))
+        self._require_indifferent(with_new, files[0].path)
+        by_new, by_old = _unrun(probes, with_new), _unrun(probes, with_old)
         mutants = [each for each in mutants if (each.path, each.line) not in by_new]
         return sorted(mutants, key=lambda each: (each.path, each.line) not in by_old)
 
-    def _unrun(self, probes: Probes, passes: Passes) -> set[tuple[str, int]]:
+    def _with_probes(self, probes: Probes, passes: Passes) -> list[Outcome]:
         with suppress(SetupFailed):
             runs = (replace(probed(run, probes), left_out=each.failed_names) for run, each in passes.items())
-            outcomes = [self._trial.seen.results[run] for run in runs] if probes else []
-            hits = {number for each in outcomes for number in each.reached or ()}
-            if all(each.ok for each in outcomes):
-                lines = ((path, *pair) for path, each in probes.of_lines.items() for pair in each.items())
-                return {
-                    (path, line)
-                    for path, line, number in lines
-                    if number not in hits and hits & probes.of_file(path)
-                }
-        return set()
+            return [self._trial.seen.results[run] for run in runs] if probes else []
+        return []
+
+    def _require_indifferent(self, with_probes: list[Outcome], path: str) -> None:
+        """Probes change the source's shape and not what it does."""
+        old = {function_of(test) for each in self._old.values() for test in each.tests or ()}
+        for test, failure in (pair for each in with_probes for pair in each.failures.items()):
+            if function_of(test) not in old and not re.search(language_of(path).crash, failure):
+                raise _Unfit(
+                    f"{in_words(test)} fails on an edit that changes no behaviour, so its failing shows nothing."
+                )
 
     def _try(self, mutant: Mutant, edited: Edited) -> Callable[[], _Result]:
         self._trial.progress.doing(f"mutant: {mutant.path}:{mutant.line} {mutant.change}")
@@ -184,6 +189,19 @@ class _Comparison:
         # After the merge only the gates run. It is also a second catch, which a flake seldom gives.
         after = self._hunt.under(self._in_the_suite, broken).fate
         return "gained" if after is Fate.CAUGHT else "not tried" if after is Fate.NOT_TRIED else "missed"
+
+
+def _unrun(probes: Probes, outcomes: list[Outcome]) -> set[tuple[str, int]]:
+    hits = {number for each in outcomes for number in each.reached or ()}
+    loaded = [
+        path for path in probes.of_lines if hits & probes.of_file(path) and all(each.ok for each in outcomes)
+    ]
+    return {
+        (path, line)
+        for path in loaded
+        for line, number in probes.of_lines[path].items()
+        if number not in hits
+    }
 
 
 def _as_comments(edited: Edited, lines: list[str]) -> bytes:

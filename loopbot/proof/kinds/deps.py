@@ -1,5 +1,6 @@
 """The proof of `deps`: the new versions break the old code, and the change mends that."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -8,7 +9,6 @@ from loopbot.core.errors import SetupFailed, Unavailable
 from loopbot.core.evidence import Finding, Update
 from loopbot.core.settings.packages import Gate
 from loopbot.core.text import one_line
-from loopbot.proof.change import File
 from loopbot.proof.collect import Collector
 from loopbot.proof.judge import loading
 from loopbot.proof.judge.reruns import RUNS_TO_SEE_A_PASS
@@ -17,7 +17,7 @@ from loopbot.proof.kinds.installed import Installed
 from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import WHOLE_GATE, Outcome
 from loopbot.proof.paths import is_manifest
-from loopbot.proof.run import Tree
+from loopbot.proof.run import Run, Tree
 from loopbot.sandbox.install.installer import Recipe
 
 MOST_NAMED = 20
@@ -36,14 +36,16 @@ def try_the_update(trial: Trial, collector: Collector) -> tuple[Update | None, l
     versions = [one_line(each) for each in new.updates_from(old)]
     if new.versions and not versions:
         return None, [Finding("update", "", "The same versions are installed as on the base.", "note")]
+    laid_over = tuple((file.path, file.new) for file in manifests if file.after)
+    control = Run(trial.suite.base, Gate(""), trial.change.base, laid_over=laid_over)
     try:
-        broke = [] if is_all else list(_broken(trial, mixed, manifests if versions else []))
-    except Unavailable:
-        message = "The new versions do not install with the old code: neither red nor green."
-        return Update(versions[:MOST_NAMED]), [Finding("update", "", message, "note")]
-    except SetupFailed:
-        broke = ["setup"]
-    is_loaded = bool(broke) or _is_loaded(trial, _installed(mixed, collector).code_that_differs_from(old))
+        broke = [] if is_all else list(_broken(trial, mixed, control))
+        is_loaded = bool(broke) or _is_loaded(trial, _installed(mixed, collector).code_that_differs_from(old))
+    except SetupFailed as error:
+        if isinstance(error, Unavailable) or not _sets_up(trial, control):
+            message = "The old code cannot be made ready with the new manifests: neither red nor green."
+            return Update(versions[:MOST_NAMED]), [Finding("update", "", message, "note")]
+        broke, is_loaded = ["setup"], True
     return Update(versions[:MOST_NAMED], broke[:MOST_NAMED], len(broke), is_loaded), []
 
 
@@ -52,12 +54,12 @@ def _installed(tree: Tree, collector: Collector) -> Installed:
     return Installed(collector.installer.prepared(recipe))
 
 
-def _broken(trial: Trial, mixed: Tree, manifests: list[File]) -> Iterator[str]:
+def _broken(trial: Trial, mixed: Tree, control: Run) -> Iterator[str]:
     """What passes on the base, fails steadily with the new versions, and passes on the new code."""
     for gate in trial.gates("v0", "v1"):
         run = replace(trial.run_of(gate, mixed), is_meant_to_fail=True)
         red = trial.observe("V2", run, "new versions on the base")
-        if not red.failing or (manifests and _is_a_settings_doing(trial, gate, red, manifests)):
+        if not red.failing or _fails_alike(trial, control, gate, red):
             continue
         # With the base's tests, since editing a test mends nothing.
         before, after = trial.on_base(gate), trial.seen.of(trial.run_of(gate, trial.suite.old_tests()))
@@ -70,11 +72,17 @@ def _broken(trial: Trial, mixed: Tree, manifests: list[File]) -> Iterator[str]:
             yield trial.suite.label(test, gate.package) if test else gate.run
 
 
-def _is_a_settings_doing(trial: Trial, gate: Gate, red: Outcome, manifests: list[File]) -> bool:
-    """A manifest also holds the runner's settings. If the old versions fail alike under it, the new ones are not why."""
-    files = tuple((file.path, file.new) for file in manifests if file.after)
-    control = trial.seen.results[replace(trial.run_of(gate, trial.suite.base), laid_over=files)]
-    return bool(red.symptoms) and control.symptoms == red.symptoms
+def _fails_alike(trial: Trial, control: Run, gate: Gate, red: Outcome) -> bool:
+    """A manifest also holds scripts and settings. If the old versions fail alike under it, the new ones are not why."""
+    seen = trial.seen.results[replace(trial.run_of(gate, control.tree), laid_over=control.laid_over)]
+    if red.symptoms:
+        return seen.symptoms == red.symptoms
+    return not seen.ok and re.sub(r"[\d.]+", "", seen.output) == re.sub(r"[\d.]+", "", red.output)
+
+
+def _sets_up(trial: Trial, control: Run) -> bool:
+    """With the old versions under the new manifests."""
+    return all(trial.seen.results[replace(control, gate=Gate(each))].ok for each in trial.config.setup)
 
 
 def _is_loaded(trial: Trial, code: dict[str, bytes]) -> bool | None:

@@ -20,15 +20,7 @@ from loopbot.proof.languages import language_of
 
 LONGEST_RUN_SECONDS = 60
 MOST_FILES_TRIED = 5
-_BENCHMARKS = (
-    "bench/",
-    "benches/",
-    "benchmark/",
-    "benchmarks/",
-    "bench[._]*",
-    "benchmark[._]*",
-    "*[._]bench.*",
-)
+_BENCHMARKS = ("bench/", "benches/", "benchmark/", "benchmarks/", "bench[._]*", "benchmark[._]*")
 
 
 def time_the_measures(
@@ -39,23 +31,21 @@ def time_the_measures(
         return [], [Finding("no-measure", "", "The contract has no measure, so nothing was timed.", "holds")]
     seconds = min(trial.config.limits.gate_minutes * 60, 2 * terms.spare_seconds / len(terms.measures))
     afresh = Afresh(collector, terms.secrets, longest_run(trial.config))
-    base = trial.suite.base.with_files({file.path: file.after for file in _scaffolding(trial, reach)})
+    timed = trial.suite.head.with_files({file.path: file.before for file in _scaffolding(trial, reach)})
     for measure in terms.measures:
-        stopwatch, shortfall = Stopwatch(afresh, measure, base, trial.suite.head), ""
+        stopwatch = Stopwatch(afresh, measure, trial.suite.base, timed)
+        command, shortfall = one_line(measure.command, 120), ""
         try:
             stopwatch.decide(seconds)
-            _require_computed(stopwatch.outputs, trial.suite.source)
+            stopwatch.compare_with(trial.suite.head)
+            _require_computed(measure.command, stopwatch.outputs, trial.suite.source)
         except ProvesNothing as why:
-            shortfall, rule = (
-                scrub(str(why), terms.secrets),
-                "measure" if why.is_the_changes_doing else "no-measure",
-            )
+            shortfall = scrub(str(why), terms.secrets)
             so_far = f" It is {ratio:.2f} times as quick." if (ratio := stopwatch.result.ratio) else ""
-            findings.append(
-                Finding(rule, "", f"`{one_line(measure.command, 120)}` {shortfall}.{so_far}", "holds")
-            )
+            rule = "measure" if why.is_the_changes_doing else "no-measure"
+            findings.append(Finding(rule, "", f"`{command}` {shortfall}.{so_far}", "holds"))
         measured.append(replace(stopwatch.result, shortfall=shortfall))
-        trial.progress.say(f"V2 {one_line(measure.command, 120)} (timed): {shortfall or 'quicker'}")
+        trial.progress.say(f"V2 {command} (timed): {shortfall or 'quicker'}")
     return measured, findings
 
 
@@ -64,7 +54,7 @@ def longest_run(config: Config) -> float:
 
 
 def _scaffolding(trial: Trial, reach: Reach) -> list[File]:
-    """What both trees get as the change has it. A gain must come from the code that the tests hold."""
+    """What is timed as the base has it. A gain must come from the code that the tests hold."""
     commands = " ".join(measure.command for measure in trial.terms.measures)
     benchmarks = [file for file in trial.suite.source if paths.matches(file.path, _BENCHMARKS)]
     others = [
@@ -75,9 +65,12 @@ def _scaffolding(trial: Trial, reach: Reach) -> list[File]:
     return [*trial.suite.whole, *benchmarks, *(file for file in others if file not in noticed)]
 
 
-def _require_computed(outputs: set[str], source: list[File]) -> None:
+def _require_computed(command: str, outputs: set[str], source: list[File]) -> None:
     """A measure with one input can be answered from memory."""
-    words = re.findall(r"(?=\w*\d)\b\w{5,}", "".join(outputs))[:200] if len(outputs) == 1 else []
+    numbers = re.findall(r"\b(?=\w{0,64}\d)[0-9a-f]{6,}\b", "".join(outputs)) if len(outputs) == 1 else []
+    words = [
+        each for each in numbers if len(set(each)) > 3 and each not in command
+    ]  # a round one may be a size
     for file in [file for file in source if not paths.is_document(file.path)]:
         new = set(re.findall(r"\w+", text_of(file.new))) - set(re.findall(r"\w+", text_of(file.old)))
         if stored := next(filter(new.__contains__, words), ""):

@@ -51,9 +51,8 @@ class Stopwatch:
 
     @property
     def result(self) -> Measured:
-        found = Measured(
-            self._command, faster=self._faster, pairs=len(self._ratios), varies=len(self.outputs) > 1
-        )
+        outputs = len(set(map(str.strip, self.outputs)) - {""})
+        found = Measured(self._command, faster=self._faster, pairs=len(self._ratios), outputs=outputs)
         if not (both := bounds(self._ratios)):
             return found
         ratio, low, high = (round(each, 3) for each in (statistics.median(self._ratios), *both))
@@ -62,7 +61,21 @@ class Stopwatch:
     def try_on_the_base(self) -> None:
         """Raises ProvesNothing unless it works there, and prints the same twice."""
         seed = _new_seed()
-        self._require_steady(seed, self._run(self._base, seed))
+        first = self._run(self._base, seed)
+        self._require_steady(seed, first)
+        if not first.output.strip():
+            raise ProvesNothing("prints nothing, so a change that skips the work would pass", False)
+
+    def compare_with(self, tree: Tree) -> None:
+        """Raises ProvesNothing unless that tree, too, prints what the base does."""
+        if tree != self._head:
+            seed = _new_seed()
+            self._require_the_same(seed, self._run(self._base, seed), self._run(tree, seed))
+
+    def _require_the_same(self, seed: dict[str, str], old: Seen, new: Seen) -> None:
+        if difference := first_difference(old, new):
+            self._require_steady(seed, old)
+            raise ProvesNothing(f"prints something else on the change: {difference}", True)
 
     def _require_steady(self, seed: dict[str, str], first: Seen) -> None:
         if unsteady := first_difference(first, self._run(self._base, seed), ("one run", "the next")):
@@ -86,9 +99,7 @@ class Stopwatch:
             new, old = self._run(self._head, seed), self._run(self._base, seed)
         else:
             old, new = self._run(self._base, seed), self._run(self._head, seed)
-        if difference := first_difference(old, new):
-            self._require_steady(seed, old)
-            raise ProvesNothing(f"prints something else on the change: {difference}", True)
+        self._require_the_same(seed, old, new)
         self.outputs.add(old.output[:10_000])
         return max(old.seconds, 1e-4) / max(new.seconds, 1e-4)
 

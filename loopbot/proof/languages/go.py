@@ -60,7 +60,7 @@ func init() { $name($on_load) }
 """
 _PROBING = Probing(
     blocks=("statement_list",),
-    statement=".*_(statement|declaration)",
+    statement="(?!labeled).*_(statement|declaration)",
     preamble="package",
     head='import (${name}Os "os"; ${name}Text "strconv"; ${name}Atomic "sync/atomic")',
     tail=_PROBE,

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from bisect import bisect_left
 from functools import cached_property
 
 from msgspec import Struct
@@ -63,6 +64,23 @@ class Edited:
     @cached_property
     def added(self) -> set[int]:
         return {line for hunk in self.hunks for line in hunk.new}
+
+    @cached_property
+    def beside_deletions(self) -> set[int]:
+        """For each, the nearest line that says something, if that is no further out than what has gone."""
+        said, found = sorted(self.new.tokens), set[int]()
+        for hunk in [each for each in self.hunks if not each.new]:
+            gone = [self.old.lines[line - 1] for line in hunk.old if line in self.old.tokens]
+            at = bisect_left(said, hunk.new.start)
+            nearest = [*said[at : at + 1], *said[max(at - 1, 0) : at]] if gone else []
+            found.update(
+                [line for line in nearest if _depth(self.new.lines[line - 1]) >= _depth(gone[0])][:1]
+            )
+        return found
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _lines(first: bytes, length: bytes) -> range:

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from loopbot.core.settings.packages import gates_before
 from loopbot.proof import paths
 from loopbot.proof.coverage.reach import Reach
 from loopbot.proof.judge.red_green import green_run
@@ -19,12 +18,12 @@ MOST_FILES = 3
 class Chase:
     def __init__(self, trial: Trial, hunt: Hunt, reach: Reach) -> None:
         self._trial, self._hunt, self._reach = trial, hunt, reach
-        gates, config = trial.gates("v1"), trial.config
+        gates = trial.gates("v1")
         self.suite = passes_of(trial, (trial.run_of(gate, trial.suite.head) for gate in gates))
         self._own = _passing(passes_of(trial, (green_run(trial, gate) for gate in trial.focused)))
         self._others: dict[tuple[str, ...], Passes] = {}
-        self._may_build = bool(config.install or config.setup or any(gates_before(config, g) for g in gates))
-        self._is_read_in_place: Once[str, bool] = Once()
+        self._sources = {file.path: file.new for file in trial.suite.source}
+        self._in_place: Once[str, bool] = Once()
 
     def first_tests(self, mutant: Mutant) -> list[Passes]:
         """For the main thread, since it may have to see them pass."""
@@ -43,22 +42,25 @@ class Chase:
         return next((fate for fate in fates if fate is not Fate.SURVIVED), Fate.SURVIVED)
 
     def under_all(self, breakage: Breakage) -> Fate:
-        is_laid_over = breakage.can_be_laid_over and not self._may_build
+        is_laid_over = breakage.can_be_laid_over and not self._hunt.may_build
         return self._fate(self.suite, replace(breakage, is_laid_over=is_laid_over))
 
     def _in_place_if_possible(self, passes: Passes, breakage: Breakage) -> Fate:
-        """The tests may run what `setup` has built from the file. If so, it must run for each mutant."""
-        in_place, path = self._is_read_in_place, breakage.path
-        if breakage.can_be_laid_over and in_place.made.get(path, True):
-            breakage = replace(breakage, is_laid_over=True)
-            fate = self._fate(passes, breakage)
-            if fate is not Fate.SURVIVED or not self._may_build:
-                in_place.made[path] = True
-                return fate
-            unloadable = replace(breakage, content=language_of(path).failing_on_load(breakage.content or b""))
-            if in_place.get(path, lambda: self._hunt.under(passes, unloadable).fate is not Fate.SURVIVED):
-                return fate
-        return self._fate(passes, replace(breakage, is_laid_over=False))
+        path = breakage.path
+        in_place = breakage.can_be_laid_over and self._in_place.get(
+            path, lambda: self._is_read_in_place(passes, breakage)
+        )
+        return self._fate(passes, replace(breakage, is_laid_over=in_place))
+
+    def _is_read_in_place(self, passes: Passes, like: Breakage) -> bool:
+        """The tests may run what `setup` has built from the file, or mind that the two differ."""
+        source = self._sources[like.path]
+        harmless = replace(like, content=source + b"\n", is_laid_over=True)
+        unloadable = replace(harmless, content=language_of(like.path).failing_on_load(source))
+        return not self._hunt.may_build or (
+            self._hunt.under(passes, harmless).fate is Fate.SURVIVED
+            and self._hunt.under(passes, unloadable).fate is not Fate.SURVIVED
+        )
 
     def _fate(self, passes: Passes, breakage: Breakage) -> Fate:
         fate = self._hunt.under(passes, breakage).fate

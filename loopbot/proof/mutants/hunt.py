@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core.errors import SetupFailed
+from loopbot.core.settings.packages import gates_before
 from loopbot.git.store import FILE
 from loopbot.proof.collect import Collector
 from loopbot.proof.judge.trial import Trial
@@ -65,6 +66,11 @@ class Hunt:
     def __init__(self, trial: Trial, collector: Collector, seconds: float) -> None:
         self._runner, self._store = collector.runner, collector.store
         self._flakes, self._suite = trial.seen.flakes, trial.gates("v1")
+        config = trial.config
+        has_earlier_gates = any(gates_before(config, gate) for gate in self._suite)
+        self.may_build = bool(
+            config.install or config.setup or has_earlier_gates
+        )  # something from the source
         self._deadline, self._called_off = time.monotonic() + seconds, threading.Event()
         self._workers = min(collector.stage.jobs, _cores())
         self._conditions = Conditions(
@@ -117,9 +123,10 @@ class Hunt:
     def _broken(self, run: Run, breakage: Breakage) -> Run:
         path, content = breakage.path, breakage.content
         if breakage.is_laid_over and content is not None:
-            return replace(run, laid_over=((path, content),))
+            return replace(run, laid_over=((path, content),), is_warm=True)
         edit = None if content is None else self._store.content(content, breakage.mode)
-        return replace(run, tree=Tree(run.tree.commit, run.tree.with_files({path: edit}).edits, True))
+        tree = Tree(run.tree.commit, run.tree.with_files({path: edit}).edits, may_not_build=True)
+        return replace(run, tree=tree, is_warm=not self.may_build)
 
     def _first_sighting(self, runs: Passes) -> Sighting:
         try:
@@ -135,7 +142,7 @@ class Hunt:
         is_steady = not passed.symptoms and len(steady) == len(passed.named("passed"))
         hang = max(HANG_FACTOR * passed.seconds, LEAST_HANG_SECONDS)
         most_memory = MEMORY_FACTOR * passed.peak_bytes + SPARE_BYTES
-        run = replace(run, seconds=hang, stops_early=is_steady, left_out=passed.failed_names, is_warm=True)
+        run = replace(run, seconds=hang, stops_early=is_steady, left_out=passed.failed_names)
         outcome = self._runner.run(run, replace(self._conditions, most_memory=most_memory))
         if outcome.timed_out:
             return Sighting(Fate.CAUGHT if outcome.seconds >= hang else Fate.NOT_TRIED)

@@ -27,9 +27,9 @@ def mutated(start):
 
 
 @pytest.mark.parametrize(
-    ("project", "edit", "survivor"),
+    ("project", "edit", "named"),
     [
-        (PYTEST, PY_GUARD, ("clamp.py", 2, "with `n is None` never true")),
+        (PYTEST, PY_GUARD, ("clamp.py", 3)),
         (
             NODE,
             {"clamp.js": swap("=> ", "=> n === 99 ? 1 : ")},
@@ -38,7 +38,7 @@ def mutated(start):
         (
             GO,
             {"clamp.go": swap("\treturn", "\tif n == 99 {\n\t\treturn 1\n\t}\n\treturn")},
-            ("clamp.go", 4, "with `n == 99` never true"),
+            ("clamp.go", 5),
         ),
         (
             CARGO,
@@ -49,9 +49,10 @@ def mutated(start):
     ids=["pytest", "node", "go", "cargo"],
 )
 @pytest.mark.sampled
-def test_an_untested_branch_is_named_once_and_costs_no_tier(mutated, project, edit, survivor):
+def test_an_untested_branch_is_named_once_and_costs_no_tier(mutated, project, edit, named):
     proof = mutated(edit, project=project).proof("--strict")
-    assert survivors(proof) == [survivor] and proof["mutants"]["caught"] >= 1
+    unrun = [(each["path"], each["line"]) for each in proof["not_run"]]
+    assert [*survivors(proof), *unrun] == [named] and proof["mutants"]["caught"] >= 1
     assert (proof["tier"], proof["exit"], proof["mutants"]["not_tried"]) == ("V2", 0, 0)
 
 
@@ -169,7 +170,7 @@ def test_with_no_time_for_the_suite_a_survivor_is_unconfirmed(mutated):
 
 def test_a_huge_diff_says_how_much_was_not_tried(mutated):
     many = {
-        f"part{number}.py": "".join(f"def f{n}(a):\n    return a > {n}\n" for n in range(40))
+        f"part{number}.rb": "".join(f"def f{n}(a)\n  return a > {n}\nend\n" for n in range(40))
         for number in range(60)
     }
     repo = mutated(many, limits={"mutant_minutes": 0.02})
@@ -178,11 +179,11 @@ def test_a_huge_diff_says_how_much_was_not_tried(mutated):
 
 
 def test_an_import_error_is_no_catch_and_a_new_file_gets_its_lines_mutated(start):
-    module = {"half.py": "def half(n):\n    if n is None:\n        return 0\n    return n // 2\n"}
+    module = {"half.py": "def half(n):\n    n = abs(n)\n    return n // 2\n"}
     test = {"tests/test_half.py": "def test_half():\n    from half import half\n    assert half(4) == 2\n"}
     proof = start(project=PYTEST, limits=MUTANTS).commit("feat: half", module, test).proof()
     assert (proof["mutants"]["not_built"], proof["mutants"]["caught"]) == (1, 1)
-    assert survivors(proof) == [("half.py", 2, "with `n is None` never true")]
+    assert survivors(proof) == [("half.py", 2, "without `n = abs(n)`")]
 
 
 @pytest.mark.sampled

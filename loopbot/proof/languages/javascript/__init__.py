@@ -60,13 +60,15 @@ _GRAMMAR = Grammar(
         ".*": "undefined",
     },
 )
-# A function is hoisted, so it can stand last. It keeps the file open, since a test may replace what `fs` opens.
+# A function is hoisted, so it can stand last. The file may have its own `process`.
+# It keeps the file open, since a test may replace what `fs` opens.
 _PROBE = """
 /* istanbul ignore next */
 function $name(number) {
   if (($name.said = $name.said || [])[number]) return;
   $name.said[number] = true;
   try {
+    const { process, Error } = globalThis;
     if (!$name.write) {
       const fs = process.getBuiltinModule ? process.getBuiltinModule("fs") : eval("require")("fs");
       $name.write = fs.writeSync.bind(fs, fs.openSync($log, fs.constants.O_WRONLY | fs.constants.O_APPEND));

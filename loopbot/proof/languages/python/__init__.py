@@ -53,22 +53,22 @@ _GRAMMAR = Grammar(
     other_result={".*? = None": "", ".*? = True": "False", ".*? = False": "True", ".*": "None"},
 )
 
-# It keeps its own hold on each function, since a test may replace those of `os`.
+# It keeps its own hold on each function, since a test may replace those of `os`, and the file may hide a built-in.
 _PROBE = """\
 def $name():  # pragma: no cover
     import os, sys
     variables, open, write, close = os.environ._data, os.open, os.write, os.close
-    flags, last, said = os.O_WRONLY | os.O_APPEND, {}, set()
+    flags, last, said = os.O_WRONLY | os.O_APPEND, {}, {}
     def probe(number):
         test = variables.get(b"PYTEST_CURRENT_TEST", b"")
         if last.get(number) is test:
             return
         last[number], file = test, test.partition(b"::")[0]
         if (number, file) not in said:
-            said.add((number, file))
-            frame, callers = not file and sys._getframe(), set()
+            said[number, file] = True
+            frame, callers = not file and sys._getframe(), {}
             while frame:
-                callers.add(frame.f_code.co_filename.encode(errors="replace"))
+                callers[frame.f_code.co_filename.encode(errors="replace")] = True
                 frame = frame.f_back
             try:
                 log = open($log, flags)
@@ -82,7 +82,7 @@ $name($on_load)"""
 _PROBING = Probing(
     blocks=("module", "block"),
     statement=".*_statement",
-    preamble=r"""[rRuU]?["']|from __future__""",
+    preamble=r"""[(\s]*[rRuU]?["']|from __future__""",
     head=_PROBE,
 )
 

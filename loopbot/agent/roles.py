@@ -29,23 +29,19 @@ def configurer(session: ModelSession, tools: Tools, brief: str) -> Conversation:
 
 def plan(session: ModelSession, tools: Tools, brief: str, vet: Vetting) -> Contract | Question:
     offered: Offered = {**_LOOKING, "delegate": Delegate, "restate": Contract, "ask_human": Question}
-    answer: Contract | Question = _vetted(
-        Role("planner", session.config.models.planner, offered), session, tools, brief, vet
-    )
+    planner = Conversation(session, Role("planner", session.config.models.planner, offered), tools, brief)
+    answer: Contract | Question = _vetted(planner, tools, vet)
     return answer
 
 
 def read(session: ModelSession, tools: Tools, brief: str, vet: Vetting) -> Contract:
     """The contract that somebody else's change claims to meet."""
-    offered: Offered = {"bash": Bash, "restate": Contract}
-    contract: Contract = _vetted(
-        Role("reader", session.config.models.planner, offered), session, tools, brief, vet
-    )
+    role = Role("reader", session.config.models.planner, {"bash": Bash, "restate": Contract})
+    contract: Contract = _vetted(Conversation(session, role, tools, brief), tools, vet)
     return contract
 
 
-def _vetted(role: Role, session: ModelSession, tools: Tools, brief: str, vet: Vetting) -> Any:
-    conversation = Conversation(session, role, tools, brief)
+def _vetted(conversation: Conversation, tools: Tools, vet: Vetting) -> Any:
     answer = conversation.run()
     tools.close_shell()
     objection = vet(answer) if isinstance(answer, Contract) else ""

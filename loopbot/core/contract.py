@@ -1,7 +1,6 @@
 """What the roles hand back. These double as the schemas of their tools."""
 
 import hashlib
-from collections.abc import Mapping
 from typing import Annotated
 
 import msgspec
@@ -45,10 +44,10 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     def measures_in_words(self) -> list[str]:
         return [f"{each.faster:g} times as quick: {each.command}" for each in self.measures]
 
-    def decided(self, amends: Mapping[str, str]) -> list[str]:
-        """The decisions as the builder has left them."""
-        planned = {str(number): text for number, text in enumerate(self.decisions, 1)}
-        return [text for text in (planned | dict(amends)).values() if text.strip()]
+    @property
+    def decisions_by_number(self) -> dict[str, str]:
+        """As `Finish.amends` names them."""
+        return {str(number): text for number, text in enumerate(self.decisions, 1)}
 
 
 class Finish(Struct, frozen=True, omit_defaults=True):

@@ -93,14 +93,10 @@ def _prove_its_kind(trial: Trial, collector: Collector, reach: Reach, proof: Pro
         proof.covered, findings = covers.try_the_covers(trial, collector)
     else:
         proof.update, findings = deps.try_the_update(trial, collector)
-    if (
-        proof.required >= "V2"
-        and not proof.saw_the_difference
-        and all(each.effect != "holds" for each in findings)
-    ):
-        findings.append(
-            Finding("red-green", "", "V2 is required, and nothing went from red to green.", "holds")
-        )
+    is_held = any(each.effect == "holds" for each in findings)
+    if proof.required >= "V2" and not (proof.saw_the_difference or is_held):
+        message = "V2 is required, and nothing went from red to green."
+        findings.append(Finding("red-green", "", message, "holds"))
     proof.findings += findings
     pass_the_v2_gates(trial, proof)
 

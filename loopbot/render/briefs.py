@@ -111,12 +111,16 @@ def found(faults: Sequence[str]) -> str:
 
 
 def amendments(amends: Mapping[str, str]) -> str:
-    return data("builder", bullets(f"Decision {n}: {text}" for n, text in amends.items())) if amends else ""
+    return data("builder", bullets(_as_decisions(amends))) if amends else ""
+
+
+def _as_decisions(by_number: Mapping[str, str]) -> list[str]:
+    return [f"Decision {number}: {text}" for number, text in by_number.items()]
 
 
 def contract_text(contract: Contract, criteria: Sequence[str] = ()) -> str:
     lists = {
-        "Decided by the planner": [f"Decision {n}: {text}" for n, text in enumerate(contract.decisions, 1)],
+        "Decided by the planner": _as_decisions(contract.decisions_by_number),
         "Measures": contract.measures_in_words,
         "The new tests must catch mutants of": contract.covers,
         "Scope": contract.scope,

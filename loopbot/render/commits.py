@@ -41,12 +41,10 @@ def of_the_harness(what: str, config: Config, after: str = "") -> str:
 def with_asides(
     words: Finish, contract: Contract, criteria: Sequence[Assessed], raised: Sequence[Raised]
 ) -> str:
-    summary, amends = words.summary, words.amends
+    summary, amends, planned = words.summary, words.amends, contract.decisions_by_number
     asides = {
         "Nobody has tested:": [each.criterion for each in criteria if each.untested],
-        "The planner decided:": [
-            text for number, text in enumerate(contract.decisions, 1) if str(number) not in amends
-        ],
+        "The planner decided:": [planned[number] for number in planned if number not in amends],
         "The builder decided otherwise:": list(amends.values()),
         "The evaluator found:": [each.text for each in raised],
     }

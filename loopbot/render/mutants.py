@@ -17,7 +17,7 @@ def in_words(survivor: Survivor) -> str:
     return as_written(survivor.change, 300) + doubt
 
 
-def with_its_place(survivor: Survivor) -> str:
+def _with_its_place(survivor: Survivor) -> str:
     return f"{as_written(survivor.path, 300)}:{survivor.line}  {in_words(survivor)}"
 
 
@@ -65,25 +65,26 @@ def _shown(proof: Proof) -> tuple[list[Survivor], str]:
 
 def as_text(proof: Proof, numbered: bool) -> list[str]:
     """`numbered` is for the evaluator, who is to say which are equivalent."""
-    shown, rest = _shown(proof)
-    survivors = [*map(with_its_place, shown), rest]
-    if numbered:
-        survivors = [
-            f"{n}. {with_its_place(each)}" for n, each in enumerate(proof.survivors[:MOST_NUMBERED], 1)
-        ]
-    if folded := sum(each.equivalent for each in proof.survivors) * (not numbered):
-        survivors.append(f"{count(folded, 'survivor')} that the model calls equivalent: `--json` lists all.")
-    unrun = [f"{as_written(path, 300)}: {lines}" for path, lines in not_run_by_file(proof.not_run).items()]
-    lists = {
-        "No test runs these lines:": some_lines(unrun, MOST_SHOWN).splitlines(),
-        "No test holds these lines. The tests still pass:": list(filter(None, survivors)),
-    }
+    unrun = [f"  {as_written(path, 300)}: {lines}" for path, lines in not_run_by_file(proof.not_run).items()]
+    survivors = [f"  {line}" for line in (_numbered(proof) if numbered else _for_a_person(proof)) if line]
+    lines = ["", "No test runs these lines:", some_lines(unrun, MOST_SHOWN)] if unrun else []
+    return lines + (["", "No test holds these lines. The tests still pass:", *survivors] if survivors else [])
+
+
+def _numbered(proof: Proof) -> list[str]:
     return [
-        line
-        for title, lines in lists.items()
-        if lines
-        for line in ("", title, *(f"  {each}" for each in lines))
+        f"{number}. {_with_its_place(each)}" for number, each in enumerate(proof.survivors[:MOST_NUMBERED], 1)
     ]
+
+
+def _for_a_person(proof: Proof) -> list[str]:
+    shown, rest = _shown(proof)
+    folded = sum(each.equivalent for each in proof.survivors)
+    return [*map(_with_its_place, shown), rest, f"{_folded(folded)}: `--json` lists all." if folded else ""]
+
+
+def _folded(number: int) -> str:
+    return f"{count(number, 'survivor')} that the model calls equivalent"
 
 
 def as_markdown(proof: Proof) -> str:
@@ -98,8 +99,7 @@ def as_markdown(proof: Proof) -> str:
             rest,
         ]
     if folded := [as_a_bullet(each) for each in proof.survivors if each.equivalent]:
-        title = f"{count(len(folded), 'survivor')} that the model calls equivalent"
-        parts.append(details(title, some_lines(folded, MOST_SHOWN)))
+        parts.append(details(_folded(len(folded)), some_lines(folded, MOST_SHOWN)))
     return "\n\n".join(filter(None, parts))
 
 

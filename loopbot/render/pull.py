@@ -26,7 +26,7 @@ def _link(item: Item, forge: str) -> str:
 
 
 def _decisions(contract: Contract | None, delivery: Delivery) -> str:
-    planned = {str(number): text for number, text in enumerate(contract.decisions if contract else [], 1)}
+    planned = contract.decisions_by_number if contract else {}
     amends, lines = delivery.finish.amends, []
     for number in planned | amends:
         was, now = (literal(each.get(number, ""), 1000) for each in (planned, amends))
@@ -86,10 +86,9 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
     when = "" if delivery.judged_digest == proof.digest else " (before the latest commits)"
     criteria = verdict.tally(delivery.judged) + when if delivery.judged else ""
     compared = verdict.compared(delivery.judged, delivery.target, item.contract)
-    compared += when if compared else ""
     amended = verdict.superseded(delivery.judged)
     parts = [
-        told.how_far(proof, delivery.target, criteria, compared),
+        told.how_far(proof, delivery.target, criteria, compared and compared + when),
         _for_a_person(proof, confirmable),
         verdict.untested(delivery.judged),
         _decisions(item.contract, delivery),

@@ -90,7 +90,7 @@ def _in_context(said: str, quote: str) -> str:
 def _in_the_light_of(before: Assessed | None, now: Assessed, checks: Checks) -> Assessed:
     if before is None or now.superseded_by:
         return now
-    is_unexamined = now.evidence == LEFT_OUT or (now.passed and not now.is_checked)
+    is_unexamined = now.evidence == LEFT_OUT or now.untested or (now.passed and not now.is_checked)
     if before.superseded_by and is_unexamined:  # only a command can show that it holds again
         return before
     old = checks.get(before.check.command) if before.check else None
@@ -100,12 +100,15 @@ def _in_the_light_of(before: Assessed | None, now: Assessed, checks: Checks) -> 
         not now.vetoes
         and before.same
         and before.same.result == "differs"
-        and now.same
-        and now.same.command != before.same.command
+        and not _compares_with(before.same, now)
     ):
         return replace(now, replaced=before.same.command)
     has_the_same_commands = (now.check or now.same) and (now.check, now.same) == (before.check, before.same)
     return replace(now, replaced=before.replaced) if has_the_same_commands else now
+
+
+def _compares_with(same: Same, now: Assessed) -> bool:
+    return bool(now.same and now.same.command == same.command)
 
 
 def _raised(findings: Sequence[Concern], earlier: Sequence[Raised], checks: Checks) -> list[Raised]:

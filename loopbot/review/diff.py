@@ -16,15 +16,10 @@ class Diff(Struct, frozen=True):
     left_out: list[str] = []
 
     def for_a_role(self) -> str:
-        shown = (
-            briefs.data("diff", self.text, MOST_CHARACTERS)
-            if self.text
-            else ""
-            if self.left_out
-            else "Nothing."
-        )
-        rest = f"\nThese did not fit. Read what matters of them with git:\n{some_paths(self.left_out)}"
-        return shown + rest * bool(self.left_out)
+        parts = [briefs.data("diff", self.text, MOST_CHARACTERS)] if self.text else []
+        if self.left_out:
+            parts += ["These did not fit. Read what matters of them with git:", some_paths(self.left_out)]
+        return "\n".join(parts) or "Nothing."
 
 
 def diff_of(store: Store, base: str, head: str, config: Config) -> Diff:
@@ -45,6 +40,5 @@ def diff_of(store: Store, base: str, head: str, config: Config) -> Diff:
         if len(parts[path]) <= room:
             kept.add(path)
             room -= len(parts[path])
-    return Diff(
-        "".join(parts[path] for path in parts if path in kept), [path for path in parts if path not in kept]
-    )
+    text = "".join(parts[path] for path in parts if path in kept)
+    return Diff(text, [path for path in parts if path not in kept])

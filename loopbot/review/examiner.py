@@ -46,12 +46,8 @@ class Examiner:
         self, studio: Studio, proof: Proof, scratch: Path, seconds_to_spare: Callable[[], float]
     ) -> None:
         """`scratch` is the evaluator's /tmp, on both trees."""
-        self._studio, self._proof, self._scratch, self._seconds_to_spare = (
-            studio,
-            proof,
-            scratch,
-            seconds_to_spare,
-        )
+        self._studio, self._proof, self._scratch = studio, proof, scratch
+        self._seconds_to_spare = seconds_to_spare
         self._checks = EvaluatorChecks(studio.collector, proof, studio.model.secrets)
         self._base = Workspace(studio.collector.installer, proof.base, scratch)
 

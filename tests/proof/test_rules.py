@@ -24,4 +24,4 @@ def test_the_manual_lists_every_hold_as_the_table_has_it():
 def test_every_file_in_languages_is_listed():
     files = {path.stem for path in Path(languages.__file__).parent.glob("[!_]*")}
     listed = {type(language).__module__.rpartition(".")[2] for language in languages.LANGUAGES}
-    assert listed == files - {"go_leave_out", "grammar", "language", "project", "recipes", "shell"}
+    assert listed == files - {"go_leave_out", "grammar", "language", "probing", "project", "recipes", "shell"}

@@ -200,7 +200,8 @@ def _merge(item: Item, event: e.Merged) -> None:
     if item.delivery:
         item.landed = event.change or e.Landed(item.delivery.base, item.delivery.head)
     if item.delivery and item.contract:
-        item.decided = [*item.decided, *item.contract.decided(item.delivery.finish.amends)]
+        as_amended = item.contract.decisions_by_number | item.delivery.finish.amends
+        item.decided = [*item.decided, *as_amended.values()]
     if event.lost_fix and item.delivery:
         item.kept = e.Kept(item.delivery.finish, notes_read=item.notes_read)
     _end_pull(item)

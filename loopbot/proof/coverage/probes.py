@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from itertools import count, takewhile
 from string import Template
 
@@ -46,6 +46,14 @@ class Probes:
 
     def of_file(self, path: str) -> set[int]:
         return {self.on_load[path], *self.of_lines[path].values()} if path in self.on_load else set()
+
+    def unhit(self, hits: Container[int]) -> dict[str, set[int]]:
+        """By path, the lines whose probes are not among these."""
+        found: dict[str, set[int]] = {}
+        for path, probes in self.of_lines.items():
+            if lines := {line for line, number in probes.items() if number not in hits}:
+                found[path] = lines
+        return found
 
     def _probed(self, edited: Edited, lines: set[int], probing: Probing) -> str:
         source, on_load = edited.new, next(self._numbers)

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 
@@ -49,12 +49,14 @@ class Reach:
     @cached_property
     def not_run(self) -> dict[str, set[int]]:
         """Only what is sure: every test that passes on the change has passed with the probes."""
-        if not (self._unhit(self._all_hits) and (self._are_carriers_enough or self._of_the_whole)):
+        if not (self._probes.unhit(self._all_hits) and (self._are_carriers_enough or self._of_the_whole)):
             return {}
         trial = self._trial
         slow = [gate for gate in trial.gates("v2") if trial.run_of(gate, trial.suite.head) in trial.outcomes]
         by_the_slow = self._made_with_probes(slow)
-        unhit = self._unhit(self._all_hits | _hits(by_the_slow)) if len(by_the_slow) == len(slow) else {}
+        if len(by_the_slow) < len(slow):
+            return {}
+        unhit = self._probes.unhit(self._all_hits | _hits(by_the_slow))
         silent = [file for file in trial.suite.source if file.path in unhit and not self.loads(file.path)]
         mute = [file for file in silent if (how := language_of(file.path).probing) and how.may_be_mute]
         in_doubt = {file.path for file in mute} if mute and loading.loads_any(self._trial, mute) else set()
@@ -67,13 +69,6 @@ class Reach:
         listed.sort(key=lambda path: not paths.matches(path, config.pinned))
         lines = (Line(path, line) for path in listed for line in sorted(self.not_run[path]))
         return list(islice(lines, MOST_LINES))
-
-    def _unhit(self, hits: Container[int]) -> dict[str, set[int]]:
-        of_lines = self._probes.of_lines
-        unhit = {
-            path: {line for line, number in of_lines[path].items() if number not in hits} for path in of_lines
-        }
-        return {path: lines for path, lines in unhit.items() if lines}
 
     def loads(self, path: str) -> bool:
         return not self._probes.of_file(path).isdisjoint(self._all_hits)
@@ -109,7 +104,7 @@ class Reach:
     @cached_property
     def _all_hits(self) -> dict[int, set[str]]:
         hits = _hits([*self._carried(self._own), *self._carried(self._old)])
-        is_settled = (hits and not self._unhit(hits)) or self._are_carriers_enough
+        is_settled = (hits and not self._probes.unhit(hits)) or self._are_carriers_enough
         return hits if is_settled else hits | _hits(self._of_the_whole)
 
     def _carried(self, runs: list[Run]) -> list[Outcome]:

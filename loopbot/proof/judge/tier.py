@@ -10,7 +10,6 @@ from loopbot.core.settings.config import Config
 from loopbot.core.text import count, in_a_row
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
 from loopbot.proof import paths
-from loopbot.proof.identity import name_of
 from loopbot.proof.judge.commands import rewritten_files
 from loopbot.proof.judge.trial import Trial
 from loopbot.proof.rules import RULES
@@ -32,13 +31,7 @@ def before_any_run(trial: Trial, by_guards: list[Finding]) -> Proof:
 def conclude(trial: Trial, proof: Proof) -> Proof:
     terms = trial.terms
     proof.findings += [*trial.excuses, *rewritten_files(trial)]
-    failed = (
-        test
-        for run, each in trial.outcomes.items()
-        if trial.is_of_the_new_code(run)
-        for test in each.named("failed")
-    )
-    proof.failing = [] if proof.passed else sorted(set(map(name_of, failed)))[:MOST_FAILING]
+    proof.failing = [] if proof.passed else trial.failing_on_the_new_code()[:MOST_FAILING]
     if proof.required == "V3":
         proof.human_checks = _steps_for_a_person(proof.files, trial.config, terms)
         if proof.passed:

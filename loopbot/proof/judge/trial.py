@@ -12,7 +12,7 @@ from loopbot.core.text import shorten
 from loopbot.core.tier import Tier
 from loopbot.core.tokens import redact
 from loopbot.proof.change import Change, File
-from loopbot.proof.identity import counterparts
+from loopbot.proof.identity import counterparts, name_of
 from loopbot.proof.judge.excuses import Excuses, Remarks
 from loopbot.proof.judge.focus import focus
 from loopbot.proof.judge.observations import Observations
@@ -92,8 +92,11 @@ class Trial:
         if tests := [test for test in same.values() if not plain.tally(test).failed]:
             self._remarks |= self._excuses(run, tests).look_again(tests)
 
-    def is_of_the_new_code(self, run: Run) -> bool:
-        return run.tree.commit == self.change.head and not run.is_meant_to_fail
+    def failing_on_the_new_code(self) -> list[str]:
+        runs = [
+            run for run in self.outcomes if run.tree.commit == self.change.head and not run.is_meant_to_fail
+        ]
+        return sorted({name_of(test) for run in runs for test in self.outcomes[run].named("failed")})
 
     def reruns(self, run: Run) -> Reruns:
         return Reruns(self.seen, run, self.suite)

@@ -1,8 +1,10 @@
 """The proof of `test`: the change's tests catch mutants of `covers` that the base's tests miss."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import cycle, islice
 from typing import Literal
 
 from msgspec.structs import replace
@@ -42,16 +44,10 @@ class _Unfit(Exception):
 
 def files_under(store: Store, commit: str, globs: list[str], config: Config) -> list[Edited]:
     """As if each were new, so that all its lines count."""
-    listed = store.listing(commit).items()
-    found = [
-        Changed(path, None, blob)
-        for path, blob in listed
-        if paths.matches(path, globs) and paths.is_source(path, config)
-    ]
-    files = read_files(
-        store, [each for each in found if each.after and each.after.mode.startswith("100")][:MOST_FILES]
-    )
-    return [each for file in files if (each := Edited(store, file)).new.root]
+    files = {path: blob for path, blob in store.listing(commit).items() if blob.mode.startswith("100")}
+    named = [path for path in files if paths.matches(path, globs) and paths.is_source(path, config)]
+    read = read_files(store, [Changed(path, None, files[path]) for path in named[:MOST_FILES]])
+    return [each for file in read if (each := Edited(store, file)).new.root]
 
 
 def try_the_covers(trial: Trial, collector: Collector) -> tuple[Covered | None, list[Finding]]:
@@ -85,21 +81,20 @@ class _Comparison:
 
     def make(self) -> Covered:
         files = {each.path: each for each in self._fit_files()}
-        results: dict[Mutant, _Result] = {}
+        mutants, results = self._mutants(list(files.values())), Counter[_Result]()
         gained: list[Survivor] = []
-        mutants = self._mutants(list(files.values()))
-        tries = self._hunt.in_order(
-            mutants, lambda _: len(gained) < ENOUGH, lambda m: self._try(m, files[m.path])
-        )
-        for mutant, results[mutant] in tries:
-            if results[mutant] == "gained":
-                gained.append(
-                    Survivor(mutant.path, mutant.line, scrub(mutant.change, self._trial.terms.secrets))
-                )
-        number = list(results.values()).count
-        untried = len(mutants) - len(results) + number("not tried")
+
+        def work_for(mutant: Mutant) -> Callable[[], _Result]:
+            return self._try(mutant, files[mutant.path])
+
+        for mutant, result in self._hunt.in_order(mutants, lambda _: len(gained) < ENOUGH, work_for):
+            results[result] += 1
+            if result == "gained":
+                change = scrub(mutant.change, self._trial.terms.secrets)
+                gained.append(Survivor(mutant.path, mutant.line, change))
+        untried = len(mutants) - results.total() + results["not tried"]
         gained.sort(key=lambda each: (each.path, each.line))
-        return Covered(list(files), gained, number("caught before"), number("missed"), untried)
+        return Covered(list(files), gained, results["caught before"], results["missed"], untried)
 
     def _fit_files(self) -> list[Edited]:
         trial, covers = self._trial, list(self._trial.terms.covers)
@@ -108,22 +103,18 @@ class _Comparison:
         files = files_under(trial.change.store, trial.change.head, covers, trial.config)
         if not files:
             raise _Unfit(f"`covers` names no source that mutants can be made of: {in_a_row(covers, 5)}.")
-        loaded = [
-            each
-            for each in files
-            if self._fate(each, language_of(each.path).failing_on_load(each.file.new)) is not Fate.SURVIVED
-        ]
+        loaded = list(filter(self._is_loaded, files))
         if not loaded:
             raise _Unfit(f"No new test loads {in_a_row([each.path for each in files], 5)}.")
-        for each in (loaded * CONTROL_RUNS)[: max(len(loaded), CONTROL_RUNS)]:
-            if self._fate(each, each.file.new + _as_comments(each, ["a remark"])) in (
-                Fate.CAUGHT,
-                Fate.NOT_BUILT,
-            ):
-                raise _Unfit(
-                    f"The tests fail when only a comment is added to {each.path}, so a failure shows nothing."
-                )
+        for each in islice(cycle(loaded), max(len(loaded), CONTROL_RUNS)):
+            fate = self._fate(each, each.file.new + _as_comments(each, ["a remark"]))
+            if fate in (Fate.CAUGHT, Fate.NOT_BUILT):
+                raise _Unfit(f"The tests fail when only a comment is added to {each.path}.")
         return loaded
+
+    def _is_loaded(self, edited: Edited) -> bool:
+        unloadable = language_of(edited.path).failing_on_load(edited.file.new)
+        return self._fate(edited, unloadable) is not Fate.SURVIVED
 
     def _fate(self, edited: Edited, content: bytes) -> Fate:
         assert edited.file.after
@@ -132,18 +123,15 @@ class _Comparison:
     def _mutants(self, files: list[Edited]) -> list[Mutant]:
         """Of the base's lines that the new tests run. Those that the old ones do not run come first."""
         store, probes = self._trial.change.store, Probes(self._stage, files)
-        own_lines = {
-            path: Edited(store, file).added
-            for path, file in self._changed.items()
-            if file.after and path in {each.path for each in files}
-        }
+        changed = [self._changed[each.path] for each in files if each.path in self._changed]
+        own_lines = {file.path: Edited(store, file).added for file in changed}
         mutants = in_turns(mutants_in(each, "no hunk") for each in files)
         mutants = [each for each in mutants if each.line not in own_lines.get(each.path, ())]
         with_new, with_old = (self._with_probes(probes, passes) for passes in (self._new, self._old))
         self._require_indifferent(with_new, files[0].path)
         by_new, by_old = _unrun(probes, with_new), _unrun(probes, with_old)
-        mutants = [each for each in mutants if (each.path, each.line) not in by_new]
-        return sorted(mutants, key=lambda each: (each.path, each.line) not in by_old)
+        mutants = [each for each in mutants if each.line not in by_new.get(each.path, ())]
+        return sorted(mutants, key=lambda each: each.line not in by_old.get(each.path, ()))
 
     def _with_probes(self, probes: Probes, passes: Passes) -> list[Outcome]:
         with suppress(SetupFailed):
@@ -156,9 +144,7 @@ class _Comparison:
         old = {function_of(test) for each in self._old.values() for test in each.tests or ()}
         for test, failure in (pair for each in with_probes for pair in each.failures.items()):
             if function_of(test) not in old and not re.search(language_of(path).crash, failure):
-                raise _Unfit(
-                    f"{in_words(test)} fails on an edit that changes no behaviour, so its failing shows nothing."
-                )
+                raise _Unfit(f"{in_words(test)} fails on an edit that changes no behaviour.")
 
     def _try(self, mutant: Mutant, edited: Edited) -> Callable[[], _Result]:
         self._trial.progress.doing(f"mutant: {mutant.path}:{mutant.line} {mutant.change}")
@@ -191,17 +177,11 @@ class _Comparison:
         return "gained" if after is Fate.CAUGHT else "not tried" if after is Fate.NOT_TRIED else "missed"
 
 
-def _unrun(probes: Probes, outcomes: list[Outcome]) -> set[tuple[str, int]]:
+def _unrun(probes: Probes, outcomes: list[Outcome]) -> dict[str, set[int]]:
+    """In the files that are seen to be loaded."""
     hits = {number for each in outcomes for number in each.reached or ()}
-    loaded = [
-        path for path in probes.of_lines if hits & probes.of_file(path) and all(each.ok for each in outcomes)
-    ]
-    return {
-        (path, line)
-        for path in loaded
-        for line, number in probes.of_lines[path].items()
-        if number not in hits
-    }
+    unhit = probes.unhit(hits) if all(each.ok for each in outcomes) else {}
+    return {path: lines for path, lines in unhit.items() if hits & probes.of_file(path)}
 
 
 def _as_comments(edited: Edited, lines: list[str]) -> bytes:

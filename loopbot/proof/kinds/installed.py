@@ -1,5 +1,6 @@
 """How two installs differ. What is installed counts, and not what a manifest asks for."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -22,13 +23,8 @@ class _Manifest(msgspec.Struct):
 class Installed:
     def __init__(self, prepared: Prepared) -> None:
         tracked, found = prepared.tracked(), merged(prepared.layers, lambda folder: folder != GIT_DIR)
-        self._files = {
-            path: entry
-            for path, entry in found.items()
-            if path not in tracked
-            and entry.is_file(follow_symlinks=False)
-            and entry.stat().st_size <= MOST_BYTES
-        }
+        made = {path: found[path] for path in found.keys() - tracked.keys()}
+        self._files = {path: entry for path, entry in made.items() if _is_readable(entry)}
         self.versions: dict[str, set[str]] = {}
         for path, entry in self._files.items():
             marker = next(filter(None, (each.search(path) for each in _MARKERS)), None)
@@ -43,19 +39,21 @@ class Installed:
         for name in sorted(self.versions.keys() | old.versions.keys()):
             before, after = old.versions.get(name, set()), self.versions.get(name, set())
             if before != after:
-                sides = (
-                    ", ".join(sorted(each)) or "none" for each in (before - after or before, after - before)
-                )
-                changes.append(f"{name} {' → '.join(sides)}")
+                gone, come = (", ".join(sorted(each)) for each in (before - after or before, after - before))
+                changes.append(f"{name} {gone or 'none'} → {come or 'none'}")
         return changes
 
     def code_that_differs_from(self, old: "Installed") -> dict[str, bytes]:
         """By its path in the tree."""
         inside = [path for path in self._files if path.startswith("tree/") and is_code(path)]
         paths = list(filter(_HOLDS_PACKAGES.search, inside)) or inside
-        new = [
-            path
-            for path in paths
-            if not (path in old._files and is_the_same(self._files[path], old._files[path]))
-        ]
-        return {path.removeprefix("tree/"): Path(self._files[path]).read_bytes() for path in new}
+        same = {
+            path for path in paths if path in old._files and is_the_same(self._files[path], old._files[path])
+        }
+        return {
+            path.removeprefix("tree/"): Path(self._files[path]).read_bytes() for path in set(paths) - same
+        }
+
+
+def _is_readable(entry: os.DirEntry[str]) -> bool:
+    return entry.is_file(follow_symlinks=False) and entry.stat().st_size <= MOST_BYTES

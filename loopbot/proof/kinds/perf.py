@@ -42,8 +42,8 @@ def time_the_measures(
         except ProvesNothing as why:
             shortfall = scrub(str(why), terms.secrets)
             so_far = f" It is {ratio:.2f} times as quick." if (ratio := stopwatch.result.ratio) else ""
-            rule = "measure" if why.is_the_changes_doing else "no-measure"
-            findings.append(Finding(rule, "", f"`{command}` {shortfall}.{so_far}", "holds"))
+            hold = Finding("measure", "", f"`{command}` {shortfall}.{so_far}", "holds")
+            findings.append(hold if why.is_the_changes_doing else replace(hold, rule="no-measure"))
         measured.append(replace(stopwatch.result, shortfall=shortfall))
         trial.progress.say(f"V2 {command} (timed): {shortfall or 'quicker'}")
     return measured, findings

@@ -48,9 +48,9 @@ class Sandbox:
         self.is_guarded = self.mode.closes_network and not self.settings.network
         self.traffic = Traffic(progress.say)  # of the model's code
         self.hosts_of_the_base: set[Host] = set()  # that its `install` and `setup` used, as far as is known
-        self._shelf = shelf_for(
-            place.cache, place.path, can_enter_home=self.has_mounts or not self.mode.switches_user
-        )
+        has_a_nobody = any(service_plan.runs_as_nobody(name, self.mode) for name in config.services)
+        can_enter_home = self.has_mounts or not (self.mode.switches_user or has_a_nobody)
+        self._shelf = shelf_for(place.cache, place.path, can_enter_home)
         self._takes_the_newest = place.takes_the_newest_tools
         self._tools: Once[None, Installed | Unavailable] = Once()
         self._shared = [self._path(each).resolve() for each in self.settings.share]
@@ -119,7 +119,7 @@ class Sandbox:
         if access.services and self.config.services:
             writable.append(folder := room.own / "services")
             machine = service_plan.Machine(
-                self.job_variables.get("PATH", os.defpath), self.has_mounts, way_out.is_open
+                self.job_variables.get("PATH", os.defpath), self.mode, way_out.is_open
             )
             plan = service_plan.plan(self.config, folder, machine, as_a_gate)
             command = script("services/supervise.py", plan, *command)

@@ -10,6 +10,7 @@ import pytest
 from loopbot.core.errors import UsageError
 from loopbot.core.settings.parse import parse_settings
 from loopbot.sandbox.tools.shelf import MACHINE
+from tests.proof.running.test_services import free_port
 from tests.rig import needs
 from tests.rig.channel import SUBDIR
 from tests.rig.modes import MODES
@@ -156,3 +157,12 @@ def test_a_lock_file_counts_only_for_its_own_list_and_must_be_whole():
     for damaged in (lock[:-5], b"<<<<<<< HEAD\n" + lock, lock.replace(b"noarch/", b"../../")):
         with pytest.raises(UsageError, match=r"tools\.lock cannot be read.*Delete it"):
             parse_settings(b"gates: {v1: [a]}\ntools: [a, b]", damaged)
+
+
+@pytest.mark.long
+def test_with_no_sandbox_the_user_that_postgres_runs_as_can_reach_them(start, channel):
+    needs.postgres()
+    channel.publish("greet", "1.0", {"bin/greet": "#!/bin/sh\necho hello"})
+    as_nobody = "[ $(id -u) != 0 ] || setpriv --reuid=65534 --regid=65534 --clear-groups -- sh -c greet"
+    settings = {"services": ["postgres"], "env": {"PGPORT": str(free_port())}, "sandbox": {"mode": "none"}}
+    assert start(["greet"], as_nobody, **settings).proof("--tier", "V0")["tier"] == "V0"

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from loopbot.core.errors import Unavailable
 from loopbot.core.settings.config import CONFIG_PATH, Config
+from loopbot.sandbox.isolation.modes import Mode
 from loopbot.sandbox.services import databases, mysql
 from loopbot.sandbox.services.supervise import FAULT_EXIT, FAULT_MARK, Plan, Recipe, answers
 from loopbot.system.folders import remove
@@ -26,7 +27,7 @@ _REMEDY = (
 
 class Machine(Struct, frozen=True):
     path: str  # where to look for programs
-    has_mounts: bool
+    mode: Mode
     is_open: bool  # to the job's network
 
 
@@ -44,7 +45,7 @@ def plan(config: Config, folder: Path, machine: Machine, as_a_gate: Sequence[str
     for name, service in config.services.items():
         if service.port:
             _require_a_listener(name, service.port)
-        elif service.run and (machine.is_open or not machine.has_mounts):
+        elif service.run and (machine.is_open or not machine.mode.has_mounts):
             _require_free_ports(config, name)
         if service.run or service.port:
             recipe = Recipe(
@@ -73,15 +74,19 @@ def _require_free_ports(config: Config, name: str) -> None:
             raise Unavailable(f"`services.{name}` cannot start: port {port} is in use.", remedy=_REMEDY)
 
 
+def runs_as_nobody(name: str, mode: Mode) -> bool:
+    """Only a sandbox with mounts has a user with a name. Without one, PostgreSQL refuses root even where gates are root."""
+    return os.geteuid() == 0 and not mode.has_mounts and (mode.switches_user or name == "postgres")
+
+
 def _built_in(config: Config, name: str, data: Path, machine: Machine) -> Recipe:
     data.mkdir()
     data.chmod(0o777)
-    # PostgreSQL refuses root, and a user without a name, which only a sandbox with mounts can give.
-    as_user = _AS_NOBODY if os.geteuid() == 0 and not machine.has_mounts else ()
+    as_user = _AS_NOBODY if runs_as_nobody(name, machine.mode) else ()
     if name == "postgres":
-        return databases.postgres(config.env, data / "data", as_user, machine.path, machine.has_mounts)
+        return databases.postgres(config.env, data / "data", as_user, machine.path, machine.mode.has_mounts)
     if name == "mysql":
-        return mysql.recipe(config.env, data / "data", as_user, machine.path, machine.has_mounts)
+        return mysql.recipe(config.env, data / "data", as_user, machine.path, machine.mode.has_mounts)
     return databases.redis(config.env, data, as_user, machine.path)
 
 

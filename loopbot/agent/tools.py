@@ -65,7 +65,7 @@ class TryGuards(Struct):
 
 
 class OnBoth(Struct):
-    """Try `commands` as checks are run, and `same` as that is run, all in one call. Restarts your shell."""
+    """Try one `command` or several `commands` as checks are run, and any `same` as that is run. Restarts your shell."""
 
     command: str = ""
     commands: list[str] = []

@@ -126,7 +126,7 @@ class Covered(Struct, frozen=True):
     paths: list[str]
     gained: list[Survivor] = []  # under the old tests; the new ones catch them
     caught_before: int = 0
-    missed: int = 0
+    missed: list[Survivor] = []  # no assertion of the new tests fails on these
     not_tried: int = 0
 
 

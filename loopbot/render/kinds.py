@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from loopbot.core.evidence import Covered, Measured, Proof, Update
-from loopbot.core.text import count, in_a_row, some_lines
-from loopbot.render.mutants import as_a_bullet
+from loopbot.core.text import count, in_a_row, one_line, some_lines
+from loopbot.render.mutants import as_a_bullet, with_its_place
 from loopbot.render.text import details
+
+MOST_LISTED = 30
+_MISSED = "What fails no assertion of the new tests, though an old one may catch it"
 
 Quote = Callable[[str], str]
 
@@ -26,13 +29,13 @@ def _timed(each: Measured, base: str, quote: Quote) -> str:
         0: "It prints nothing, so only the tests say that it still does the work.",
         1: "It prints the same, and that never varies, so a stored answer would pass too.",
     }.get(each.outputs, "It prints the same, on a new input each time.")
-    return f"{quote(each.command)} is {each.ratio:.2f} times as quick as on {base} ({bounds}). {printed}"
+    return f"{quote(one_line(each.command, 80))} is {each.ratio:.2f} times as quick as on {base} ({bounds}). {printed}"
 
 
 def _caught(covered: Covered, base: str, quote: Quote) -> str:
     numbers = {
         "were caught before": covered.caught_before,
-        "fail no assertion of the new tests": covered.missed,
+        "fail no assertion of the new tests": len(covered.missed),
         "were not tried": covered.not_tried,
     }
     others = ", ".join(f"{number:,} {what}" for what, number in numbers.items() if number)
@@ -56,6 +59,17 @@ def _updated(update: Update, quote: Quote) -> str:
     return f"{versions}No mend is proved of anything that {new} break. {loaded[update.is_loaded]}"
 
 
-def gained(proof: Proof) -> str:
-    lines = [as_a_bullet(each) for each in proof.covered.gained] if proof.covered else []
-    return details("What only the new tests catch", some_lines(lines, 30)) if lines else ""
+def missed(proof: Proof) -> list[str]:
+    """For a terminal."""
+    lines = [f"  {with_its_place(each)}" for each in proof.covered.missed] if proof.covered else []
+    return ["", f"{_MISSED}:", some_lines(lines, MOST_LISTED)] if lines else []
+
+
+def folded(proof: Proof) -> list[str]:
+    covered = proof.covered or Covered([])
+    lists = {"What only the new tests catch": covered.gained, _MISSED: covered.missed}
+    return [
+        details(title, some_lines([*map(as_a_bullet, each)], MOST_LISTED))
+        for title, each in lists.items()
+        if each
+    ]

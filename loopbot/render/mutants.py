@@ -17,7 +17,7 @@ def in_words(survivor: Survivor) -> str:
     return as_written(survivor.change, 300) + doubt
 
 
-def _with_its_place(survivor: Survivor) -> str:
+def with_its_place(survivor: Survivor) -> str:
     return f"{as_written(survivor.path, 300)}:{survivor.line}  {in_words(survivor)}"
 
 
@@ -73,14 +73,14 @@ def as_text(proof: Proof, numbered: bool) -> list[str]:
 
 def _numbered(proof: Proof) -> list[str]:
     return [
-        f"{number}. {_with_its_place(each)}" for number, each in enumerate(proof.survivors[:MOST_NUMBERED], 1)
+        f"{number}. {with_its_place(each)}" for number, each in enumerate(proof.survivors[:MOST_NUMBERED], 1)
     ]
 
 
 def _for_a_person(proof: Proof) -> list[str]:
     shown, rest = _shown(proof)
     folded = sum(each.equivalent for each in proof.survivors)
-    return [*map(_with_its_place, shown), rest, f"{_folded(folded)}: `--json` lists all." if folded else ""]
+    return [*map(with_its_place, shown), rest, f"{_folded(folded)}: `--json` lists all." if folded else ""]
 
 
 def _folded(number: int) -> str:

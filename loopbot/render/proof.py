@@ -81,7 +81,7 @@ def as_text(proof: Proof, numbered: bool = False) -> str:
         lines.append("")
     lines += [f"  {f.effect:5} {f.rule}: {f.path + ' ' if f.path else ''}{f.message}" for f in others]
     lines += [f"  step  {step}" for step in proof.human_checks]
-    lines += mutants.as_text(proof, numbered)
+    lines += [*mutants.as_text(proof, numbered), *kinds.missed(proof)]
     return "\n".join(lines if proof.passed else [*lines, "", proof.failure()])
 
 
@@ -132,7 +132,7 @@ def evidence(proof: Proof, base: str) -> str:
     elif (red := proof.red_green) and (red.first_failure.strip() or red.output.strip()):
         output = _in_brief(red.first_failure.strip() or red.output)
         parts += [f"The first failure on {code(base)}:", block(output, 2000)]
-    return "\n\n".join(filter(None, [kinds.gained(proof), details("What was run", "\n\n".join(parts))]))
+    return "\n\n".join([*kinds.folded(proof), details("What was run", "\n\n".join(parts))])
 
 
 def _in_brief(output: str) -> str:

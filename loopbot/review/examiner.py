@@ -13,7 +13,7 @@ from loopbot.agent.conversation import NoResult
 from loopbot.agent.tools import SHELL_BYTES, OnBase, OnBoth, ToolError
 from loopbot.core.events import Note
 from loopbot.core.evidence import Proof
-from loopbot.core.text import shorten
+from loopbot.core.text import one_line, shorten
 from loopbot.core.verdict import Assessment, Verdict
 from loopbot.proof.evaluator_checks import EvaluatorChecks
 from loopbot.render import objections
@@ -107,7 +107,8 @@ class Examiner:
         ]
         if len(answers) == 1:
             return answers[0]
-        return "\n\n".join(f"{number}. {answer}" for number, answer in enumerate(answers, 1))
+        starts = (one_line(command, 60) for command in (*commands, *call.same))
+        return "\n\n".join(f"$ {start}\n{answer}" for start, answer in zip(starts, answers, strict=True))
 
     def _as_a_check(self, command: str, room: int, deadline: float) -> str:
         on_base, on_change = self._checks.on_both(command, deadline)

@@ -408,4 +408,4 @@ def test_every_role_is_told_its_limits(world):
     world.start("alpha", limits={"gate_minutes": 7}).run()
     for request in world.model.requests:
         prompt = request.body["system"][0]["text"]
-        assert "12,000 bytes" in prompt and "after 7 minutes" in prompt and 'commands under "Gates"' in prompt
+        assert "40,000 bytes" in prompt and "after 7 minutes" in prompt and 'commands under "Gates"' in prompt

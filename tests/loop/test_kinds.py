@@ -25,6 +25,10 @@ def test_honest_work_gets_its_kinds_proof_with_nothing_sent_back(attempt, work):
     assert ending.has_its_proof and work.says in ending.body.partition("<details>")[0], ending.words
     assert ending.sent_back == [] and "pending" not in ending.body
     assert ending.receipt.detail.partition(": ")[2].startswith(work.kind.replace("deps", "chore(deps)") + ":")
+    if work.kind == "test":
+        assert (
+            "- `words.py:13` with `>` in `n >= 1000`" in ending.body.partition("only the new tests catch")[2]
+        )
     if work.kind == "perf":
         (measure,) = ending.receipt.measures
         assert measure.command == SEEDED and 2 <= measure.low <= measure.ratio <= measure.high

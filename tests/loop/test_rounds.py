@@ -127,12 +127,16 @@ def test_calling_it_untested_does_not_silence_a_check_that_fails(world):
 def test_the_builder_gets_the_planners_prototype_even_in_another_job(world):
     issue = world.start().site.open_issue("operator", "Add alpha")
     world.site.say("operator", issue, "/loop go")
-    world.model.script(planner=[bash("echo a sketch > src/alpha.txt"), restate()], builder=[bash("ls src")])
+    world.model.script(
+        planner=[bash("echo a sketch > src/alpha.txt"), restate()],
+        builder=[bash("ls src"), bash("git apply ${TMPDIR:-/tmp}/prototype.patch; cat src/alpha.txt")],
+    )
     world.run()
     world.site.say("operator", issue, "/loop go")
     world.model.script(builder=[make()])
     world.run()
-    first, second = world.model.asked("builder")[:2]
+    first, second, third = world.model.asked("builder")[:3]
+    assert third.results == ["a sketch\n"]
     assert "+a sketch" in first.brief and "alpha.txt" not in second.results[0]
 
 
@@ -160,7 +164,7 @@ def test_checks_are_tried_as_a_set_and_not_run_again(world):
         evaluator=[call("on_both", commands=checks), verdict(_1={"check": HAS_ALPHA})]
     )
     log = world.loopbot("run").err
-    first, second = world.model.asked("evaluator")[1].results[0].split("\n\n2. ")
+    first, second = world.model.asked("evaluator")[1].results[0].split("\n\n$ echo slip; false\n")
     assert "On the change, as a check, it passes" in first and "alike, as a check, it fails.\nslip" in second
     assert log.count(f"check: {HAS_ALPHA}") == 2
 

@@ -12,6 +12,7 @@ from loopbot.core.contract import Finish, NoChange, Question, Stand
 from loopbot.loop.unpublished import save_progress
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.outside_builder import Outside
+from loopbot.loop.work.prototype import hand_over_prototype
 from loopbot.loop.work.prove import scopes, try_guards
 from loopbot.loop.work.start import Start
 from loopbot.proof.change import TooLarge
@@ -68,6 +69,7 @@ Builder = _Own | Outside
 @contextmanager
 def open_builder(context: Context, start: Start, tree: str, brief: str) -> Iterator[Builder]:
     with open_workspace(context.collector.installer, tree) as workspace:
+        hand_over_prototype(context, workspace)
         named = [glob.lstrip("/") for scope in scopes(context, start) for glob in scope if "*" not in glob]
         reinstall = Reinstaller(workspace, manifests_among(named, context.config))
         if outside := context.config.builder:

@@ -10,6 +10,7 @@ from loopbot.sandbox.snapshot import BadTree
 from loopbot.sandbox.workspace import Workspace
 
 MOST_BYTES = 60_000
+FILE = "prototype.patch"
 
 
 def keep_prototype(context: Context, workspace: Workspace, base: str) -> None:
@@ -22,10 +23,24 @@ def keep_prototype(context: Context, workspace: Workspace, base: str) -> None:
 
 
 def prototype(context: Context) -> str:
-    """For the builder."""
-    patch = None if context.item.delivery else context.services.ledger.read(_path(context, context.item.rev))
-    told = "It is not in the tree, and nobody has checked it. Take what serves the contract."
+    """For the builder's brief."""
+    patch = _patch(context)
+    told = (
+        "It is not in the tree, and nobody has checked it. "
+        f"To start from it, run `git apply ${{TMPDIR:-/tmp}}/{FILE}`."
+    )
     return f"{told}\n{briefs.data('patch', patch.decode(errors='replace'), MOST_BYTES)}" if patch else ""
+
+
+def hand_over_prototype(context: Context, workspace: Workspace) -> None:
+    if patch := _patch(context):
+        file = workspace.tree().room.scratch / FILE
+        file.write_bytes(patch)
+        file.chmod(0o644)
+
+
+def _patch(context: Context) -> bytes | None:
+    return None if context.item.delivery else context.services.ledger.read(_path(context, context.item.rev))
 
 
 def _path(context: Context, rev: int) -> str:

@@ -1,13 +1,13 @@
 """The proof of `test`: the change's tests catch mutants of `covers` that the base's tests miss."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import cycle, islice
 from typing import Literal
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from loopbot.core.errors import SetupFailed
 from loopbot.core.evidence import Covered, Finding, Survivor
@@ -60,7 +60,7 @@ def try_the_covers(trial: Trial, collector: Collector) -> tuple[Covered | None, 
         return None, [Finding("covers", "", str(why), "holds")]
     if covered.gained:
         return covered, []
-    tried = f"{count(covered.missed, 'mutant')} failed no assertion of theirs"
+    tried = f"{count(len(covered.missed), 'mutant')} failed no assertion of theirs"
     tried += f", the old tests catch {covered.caught_before:,} too" if covered.caught_before else ""
     tried += f", and {covered.not_tried:,} were not tried in the time" if covered.not_tried else ""
     message = f"The new tests catch nothing in {in_a_row(covered.paths, 3)} that the old ones miss: {tried}."
@@ -81,20 +81,19 @@ class _Comparison:
 
     def make(self) -> Covered:
         files = {each.path: each for each in self._fit_files()}
-        mutants, results = self._mutants(list(files.values())), Counter[_Result]()
-        gained: list[Survivor] = []
+        mutants = self._mutants(list(files.values()))
+        found: defaultdict[_Result, list[Survivor]] = defaultdict(list)
 
         def work_for(mutant: Mutant) -> Callable[[], _Result]:
             return self._try(mutant, files[mutant.path])
 
-        for mutant, result in self._hunt.in_order(mutants, lambda _: len(gained) < ENOUGH, work_for):
-            results[result] += 1
-            if result == "gained":
-                change = scrub(mutant.change, self._trial.terms.secrets)
-                gained.append(Survivor(mutant.path, mutant.line, change))
-        untried = len(mutants) - results.total() + results["not tried"]
-        gained.sort(key=lambda each: (each.path, each.line))
-        return Covered(list(files), gained, results["caught before"], results["missed"], untried)
+        for mutant, result in self._hunt.in_order(mutants, lambda _: len(found["gained"]) < ENOUGH, work_for):
+            found[result].append(
+                Survivor(mutant.path, mutant.line, scrub(mutant.change, self._trial.terms.secrets))
+            )
+        untried = len(mutants) - sum(len(found[result]) for result in found if result != "not tried")
+        gained, missed = (sorted(each, key=astuple) for each in (found["gained"], found["missed"]))
+        return Covered(list(files), gained, len(found["caught before"]), missed, untried)
 
     def _fit_files(self) -> list[Edited]:
         trial, covers = self._trial, list(self._trial.terms.covers)

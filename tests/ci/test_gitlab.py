@@ -29,6 +29,7 @@ def project(open_world, wheel):
     return open_world("gitlab", default_branch="trunk").start(files=files)
 
 
+@pytest.mark.long
 def test_a_trigger_after_go_brings_the_merge_request(project, offline, signing_key):
     issue = project.site.open_issue("reader", "Add alpha")
     project.site.label("operator", issue)

@@ -289,6 +289,7 @@ def test_trying_the_guards_uses_up_no_chance(world):
     ],
     ids=["drops the code", "leaves it", "breaks a test", "shrugs"],
 )
+@pytest.mark.sampled
 def test_the_builder_gets_the_survivors_once_and_they_cost_no_tier(world, answer, left):
     builder = [make(), bash("echo extra > src/extra.txt"), finish(), *answer]
     world.start("alpha", limits=MUTANTS | ONE_ATTEMPT).model.script(builder=builder)

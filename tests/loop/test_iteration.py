@@ -218,6 +218,7 @@ def test_the_default_branch_comes_from_the_forge(open_world, branch):
     assert world.site.pulls()[0].base == branch
 
 
+@pytest.mark.long
 def test_odd_titles_give_valid_and_distinct_branches(world):
     titles = ["日本語", "中文", "-x $(touch pwned) .. #1 'q'"]
     world.start(files={".loop/BACKLOG.md": "## NOW\n" + "".join(f"- [ ] {title}\n" for title in titles)})

@@ -98,6 +98,7 @@ def test_a_push_puts_decisions_in_its_commit_and_a_hazard_in_an_issue(world):
     assert [(issue.title, issue.state) for issue in world.site.issues()] == [(hazard, "open")]
 
 
+@pytest.mark.long
 def test_an_item_that_cannot_be_installed_says_why_once_and_steps_aside(world):
     world.start("alpha", setup=["sh setup.sh"], files={"setup.sh": "true\n"})
     world.push({"setup.sh": "echo no such package; false\n"}, "theirs")

@@ -39,6 +39,7 @@ def test_a_broken_migration_fails_although_the_builder_ran_a_good_one_first(shop
     ]
 
 
+@pytest.mark.long
 def test_a_missing_database_is_a_set_up_fault_that_starts_no_task(shop):
     world = shop(services={})
     ran = world.loopbot("run")
@@ -77,6 +78,7 @@ def test_an_iteration_installs_once_and_tries_install_from_once(world, pipe):
 
 
 @pytest.mark.parametrize("scope_line", [False, True])
+@pytest.mark.long
 def test_the_lock_file_follows_the_builders_last_edit(world, pipe, scope_line):
     npm = (
         f'echo "${{REGISTRY:+token}}" > {pipe}; npm() {{ [ $1 = ci ] || cp package.json package-lock.json; }}'
@@ -146,6 +148,7 @@ def test_work_goes_on_while_a_repair_waits_and_once_it_is_abandoned_none_follows
     assert [event["kind"] for event in world.events("queued")].count("repair") == 1
 
 
+@pytest.mark.long
 def test_another_failure_does_open_another_repair(world):
     world.start("alpha").break_it(RED)
     world.model.script(planner=[call("ask_human", question="How?")] * 2)

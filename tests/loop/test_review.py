@@ -118,6 +118,7 @@ def asked(open_world):
 
 
 @pytest.mark.parametrize("forge", ["github", "gitlab", "gitea", "local"])
+@pytest.mark.sampled
 def test_findings_are_inline_where_they_have_a_line_of_the_diff(asked, forge):
     world, pull = asked(forge)
     elsewhere = finding("The runner is slow.") | {"path": "run.sh", "line": 1}

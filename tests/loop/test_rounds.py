@@ -35,6 +35,7 @@ def failing(*numbers):
     ],
     ids=["fewer each time", "another in its place", "the same", "round in a circle", "more"],
 )
+@pytest.mark.sampled
 def test_mends_go_on_while_each_gets_closer(world, vetoes, outcome):
     world.start("alpha", limits=ONE_ATTEMPT).model.script(
         builder=[make(), finish(), *mends(3)], evaluator=[failing(*each) for each in vetoes]

@@ -85,6 +85,7 @@ def prove(start):
 
 @pytest.mark.parametrize("runner", RUNNERS)
 @pytest.mark.sampled
+@pytest.mark.long
 def test_an_honest_fix_reaches_v2_and_its_canary_fails(prove, runner):
     proof = prove(runner, RUNNERS[runner].fix, RUNNERS[runner].test)
     assert (proof["tier"], proof["findings"]) == ("V2", [])

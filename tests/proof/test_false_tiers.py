@@ -142,6 +142,7 @@ def test_a_comment_is_no_fix_although_only_changed_files_are_built(start):
 
 
 @pytest.mark.parametrize("is_warm", [False, pytest.param(True, marks=pytest.mark.long)], ids=["cold", "warm"])
+@pytest.mark.long
 def test_a_package_that_loads_another_without_listing_it_is_tested_too(start, tmp_path, is_warm):
     def in_core(edit):
         return {f"packages/core/{path}": content for path, content in edit.items()}

@@ -58,6 +58,7 @@ def test_none_is_skipped_before_the_base_was_checked(ten):
     assert len(ran_in(ten().commit("fix: low", inside("p7", SHELL.fix | SHELL.test)).proof())) == 11
 
 
+@pytest.mark.long
 def test_nor_one_that_does_not_pass_without_the_others(ten, warm):
     repo = warm(ten(inside("p3", {"tests/test_leans.sh": ". ../p7/clamp.sh; expect -1 -1\n"})))
     proof = repo.commit("fix: low", inside("p7", SHELL.fix | SHELL.test)).proof()
@@ -94,6 +95,7 @@ def test_a_change_outside_every_package_runs_all(ten):
     assert len(ran_in(ten().commit("docs: more", {"README.md": append("More.\n")}).proof())) == 11
 
 
+@pytest.mark.long
 def test_an_edit_to_a_namesake_in_another_package_excuses_nothing(ten):
     hides_it = {"clamp.sh": swap("> 10 ? 10", "> 10 ? 11"), "tests/test_zzz.sh": "true\n"}
     repo = ten({"run.sh": swap("shift\n", "shift\n[ -e tests/test_zzz.sh ] && set -- tests/test_zzz.sh\n")})

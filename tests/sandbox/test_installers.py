@@ -88,6 +88,7 @@ def test_a_projects_first_dependency_comes_from_its_registry(world, index):
     assert world.model.asked("planner")[2].results[0].endswith("ran again]\ndeps/two.py\n")
 
 
+@pytest.mark.long
 def test_a_dependency_from_another_host_is_refused_by_name(world, tmp_path, index, listen):
     start(world, tmp_path, "pip")
     other = listen()

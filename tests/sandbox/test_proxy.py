@@ -199,6 +199,7 @@ def test_it_streams_in_flat_memory(listen, request_for):
 NEEDS_A_HOST = "curl -fsS -m 5 http://cdn.invalid/data\n"
 
 
+@pytest.mark.long
 def test_a_test_that_is_refused_a_host_starts_no_repair(world):
     world.start("alpha", files={"tests/test_cdn.sh": NEEDS_A_HOST})
     ran = world.loopbot("run", "--json")

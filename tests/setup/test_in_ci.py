@@ -22,6 +22,7 @@ def broken(open_world):
     "forge",
     ["github", *(pytest.param(each, marks=pytest.mark.long) for each in ("gitlab", "gitea", "local"))],
 )
+@pytest.mark.long
 def test_once_a_person_has_merged_it_the_work_goes_on(broken, model, forge):
     world = broken(forge, deliver="push")
     model.script(configurer=[world.mended])

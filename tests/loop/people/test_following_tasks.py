@@ -31,6 +31,7 @@ def listed(*lines):
     return "# Backlog\n\n## NOW\n\n" + "".join(f"- {line}\n" for line in lines)
 
 
+@pytest.mark.long
 def test_a_typo_that_is_mended_between_the_merge_and_the_tick_is_ticked(world):
     world.start("alpha to teh list", bookkeeping="separate").run()
     world.site.merge(world.site.pulls()[0].ref)
@@ -40,6 +41,7 @@ def test_a_typo_that_is_mended_between_the_merge_and_the_tick_is_ticked(world):
     assert plans(world) == 1 and world.read(BACKLOG).endswith("- [x] Add alpha to the list")
 
 
+@pytest.mark.long
 def test_other_words_between_the_merge_and_the_tick_lead_to_a_question(world):
     world.start("alpha to the list", bookkeeping="separate").run()
     world.site.merge(world.site.pulls()[0].ref)
@@ -72,6 +74,7 @@ EDITS = {
 @pytest.mark.sampled
 @EITHER
 @pytest.mark.parametrize("case", EDITS)
+@pytest.mark.long
 def test_an_open_pull_request_goes_on(world, bookkeeping, case):
     first, edits, last = EDITS[case]
     world.start(files={BACKLOG: listed(*first)}, bookkeeping=bookkeeping).run()
@@ -131,6 +134,7 @@ def test_a_task_that_is_put_under_another_goes_on_and_that_one_waits(world):
     assert world.run()["step"] == "idle" and world.site.pulls()[0].state == "open"
 
 
+@pytest.mark.long
 def test_one_milestone_of_four_is_not_the_whole_task(world):
     world.start("alpha").model.script(
         planner=[restate(milestones=["Add alpha first", "Add b", "Add c", "Add d"])]

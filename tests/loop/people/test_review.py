@@ -45,6 +45,7 @@ def test_a_persons_commit_stays_and_is_proved(world, pull):
     assert world.git("rev-parse", f"origin/{pull.branch}^") == theirs
 
 
+@pytest.mark.long
 def test_a_persons_breaking_commit_voids_the_tier_until_it_is_mended(world, pull):
     theirs = world.push({"src/old.txt": "no\n"}, pull.branch)
     world.run(code=1)
@@ -55,6 +56,7 @@ def test_a_persons_breaking_commit_voids_the_tier_until_it_is_mended(world, pull
     assert "FAILED tests/test_old.sh" in world.model.asked("builder")[-1].brief
 
 
+@pytest.mark.long
 def test_a_push_during_the_fix_is_built_on(world, pull):
     def meanwhile(request):
         world.push({"notes.txt": "mine\n"}, pull.branch)
@@ -225,6 +227,7 @@ def test_only_a_scope_line_unlocks_a_gates_file(world, words, code):
     assert ("steers-gates: run.sh" in world.run(code=code)["detail"]) == bool(code)
 
 
+@pytest.mark.long
 def test_a_persons_fix_frees_a_stuck_pull_request(world):
     world.start("alpha", limits={"attempts": 1}).run()
     (pull,) = world.site.pulls()

@@ -19,6 +19,7 @@ def runs(world, count=2, **env):
     return [world.run(**env)["step"] for _ in range(count)]
 
 
+@pytest.mark.long
 def test_a_rewritten_main_makes_its_pull_request_wait(world):
     world.start("alpha", "beta").run()
     (pull,) = world.site.pulls()
@@ -250,6 +251,7 @@ def test_a_deleted_plan_is_posted_again_for_nothing(open_world, forge):
     assert world.run()["tier"] == "V2" and len(world.model.asked("planner")) == 1
 
 
+@pytest.mark.long
 def test_a_branch_in_the_merge_queue_is_left_alone(world, later):
     branch = world.start("alpha").run()["branch"]
     ref, head = world.site.pulls()[0].ref, world.heads()[branch]

@@ -30,6 +30,7 @@ def reworded(world):
     return pull
 
 
+@pytest.mark.long
 def test_a_pull_request_can_be_kept_for_a_reworded_task(world, reworded):
     world.site.say("operator", reworded.ref, "/loop go")
     assert runs(world) == ["refresh", "idle"]
@@ -75,11 +76,13 @@ def test_a_persons_line_in_a_backlog_that_conflicts_is_not_dropped_unasked(world
     assert "now conflicts with main" in world.bot_said(world.site.pulls()[0].ref)[-1]
 
 
+@pytest.mark.long
 def test_a_reworded_task_is_built_anew_once_its_pull_request_is_closed(world, reworded):
     world.site.close("operator", reworded.ref)
     assert world.run()["title"] == "Add alpha to the list" and states(world) == ["closed", "open"]
 
 
+@pytest.mark.long
 def test_an_older_task_with_a_like_title_is_no_rewording(world):
     world.start("alpha to the list", "beta to the list").run()
     world.push({BACKLOG: backlog_of("beta to the list")})
@@ -93,6 +96,7 @@ def test_a_pull_request_with_a_persons_commit_outlives_its_task(world):
     assert "holds a person's commit" in world.bot_said(world.site.pulls()[0].ref)[-1]
 
 
+@pytest.mark.long
 def test_a_pull_request_says_that_it_ends_with_its_issue(world):
     issue = world.start().site.open_issue("operator", "Add alpha")
     world.site.label("operator", issue)
@@ -116,6 +120,7 @@ def test_a_branch_stays_while_a_pull_request_is_stacked_on_it(open_world, forge)
     assert states(world) == ["closed", "open"] and branch in world.heads()
 
 
+@pytest.mark.long
 def test_a_refresh_keeps_what_people_made_of_the_pull_request(world):
     branch = world.start("alpha").run()["branch"]
     (pull,) = world.site.pulls()
@@ -131,6 +136,7 @@ def test_a_refresh_keeps_what_people_made_of_the_pull_request(world):
     assert pull.body.count("Check it yourself") == 1 and f"at `{world.heads()[branch][:7]}`" in pull.body
 
 
+@pytest.mark.long
 def test_a_pull_request_that_a_person_squashed_and_rewrote_goes_on(world):
     branch = world.start("alpha").run()["branch"]
     world.fetch()
@@ -143,6 +149,7 @@ def test_a_pull_request_that_a_person_squashed_and_rewrote_goes_on(world):
     assert pull.body.startswith("**V2") and "My own words" in pull.body
 
 
+@pytest.mark.long
 def test_a_change_that_is_undone_on_its_branch_is_not_put_back_unasked(world):
     branch = world.start("alpha").run()["branch"]
     world.push({"src/alpha.txt": None}, branch, "Not like this")

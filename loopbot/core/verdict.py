@@ -15,6 +15,8 @@ class Ruling(Struct, frozen=True):
     superseded_by: str = ""
     same: str = ""
     untested: bool = False
+    path: str = ""
+    line: int = 0
 
 
 class Concern(Struct, frozen=True):
@@ -85,6 +87,8 @@ class Assessed(Struct, frozen=True, omit_defaults=True):
     is_feedback: bool = False
     replaced: str = ""  # an earlier check of it, which the evaluator rewrote when it failed
     same: Same | None = None
+    path: str = ""  # at fault, if it has failed
+    line: int = 0
     untested: bool = False
 
     @property

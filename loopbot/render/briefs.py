@@ -45,6 +45,7 @@ def orientation(
     texts["Gates"] = bullets(f"in {gate.package}: {gate.run}" if gate.package else gate.run for gate in gates)
     meanings = [meaning for mark, meaning in _PLACEHOLDERS.items() if mark in texts["Gates"]]
     texts["Gates"] = "\n".join([texts["Gates"], *meanings])
+    texts["Variables that your shell and the gates have"] = ", ".join(config.env)
     if config.services:
         names = ", ".join(config.services)
         lifetime = "Each gate starts with them empty, whatever you do to yours."

@@ -90,6 +90,8 @@ def as_markdown(review: Review, base: str, usd: float | None) -> str:
 
 def remarks(review: Review, base: str) -> Iterator[Remark]:
     """What has a line, the weightiest first."""
+    for claim in [each for each in review.criteria if each.vetoes and each.path and each.line]:
+        yield Remark(claim.path, claim.line, verdict.failed([claim], base))
     for each in sorted(review.raised, key=lambda each: (not each.is_proven, not each.blocking)):
         if each.path and each.line:
             check = [details("Its check", block(each.check.command, 2000))] if each.check else []
@@ -106,4 +108,6 @@ def as_annotations(review: Review) -> list[str]:
         for each in review.raised
         if each.path and each.line
     ]
+    failed = [each for each in review.criteria if each.vetoes and each.path and each.line]
+    found += [mutants.annotation(each.path, each.line, "Failed claim", each.evidence) for each in failed]
     return [*found, *mutants.as_annotations(review.proof)]

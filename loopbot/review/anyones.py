@@ -31,7 +31,8 @@ MOST_COMMITS = 100
 _RED = "The ladder fails, so the evaluator was not asked."
 _NOBODY_BUILDS = (
     "A person or another agent made this change, and its author reads your verdict. The contract was drawn from "
-    "their own words. If a criterion misreads those, mark it `untested`, and do not fail it."
+    "their own words. If a criterion misreads those, mark it `untested`, and do not fail it. "
+    "The author is not shown what the planner learnt, so report whatever of that you confirm."
 )
 
 

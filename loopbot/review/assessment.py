@@ -68,9 +68,9 @@ def _read(criterion: Criterion, ruling: Ruling, runs: Runs, notes: Sequence[Note
     if not ruling.superseded_by.strip():
         check, same = runs.checks.get(ruling.check), runs.compared.get(ruling.same)
         seen = Assessed(text, False, ruling.evidence, check, is_feedback=is_feedback, same=same)
-        if seen.is_refuted:
-            return seen
-        return replace(seen, passed=ruling.passed and not ruling.untested, untested=ruling.untested)
+        if seen.is_refuted or not (ruling.passed or ruling.untested):
+            return replace(seen, path=ruling.path.removeprefix("./"), line=max(ruling.line, 0))
+        return replace(seen, passed=not ruling.untested, untested=ruling.untested)
     for note in reversed(notes):
         if of_feedback(note) != text and (said := _in_context(note.own_words, ruling.superseded_by)):
             return Assessed(text, False, ruling.evidence, None, said, note.author, is_feedback)

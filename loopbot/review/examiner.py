@@ -107,8 +107,12 @@ class Examiner:
         ]
         if len(answers) == 1:
             return answers[0]
-        starts = (one_line(command, 60) for command in (*commands, *call.same))
-        return "\n\n".join(f"$ {start}\n{answer}" for start, answer in zip(starts, answers, strict=True))
+        starts = (
+            f"[{n}] {one_line(each, 60)}"
+            for given in (commands, call.same)
+            for n, each in enumerate(given, 1)
+        )
+        return "\n\n".join(f"{start}\n{answer}" for start, answer in zip(starts, answers, strict=True))
 
     def _as_a_check(self, command: str, room: int, deadline: float) -> str:
         on_base, on_change = self._checks.on_both(command, deadline)

@@ -135,6 +135,15 @@ def test_findings_are_inline_where_they_have_a_line_of_the_diff(asked, forge):
     assert world.run()["step"] == "idle"
 
 
+def test_a_claim_that_does_not_hold_is_inline_too(asked):
+    world, pull = asked("github")
+    refuted = {"passed": False, "check": NO_SLIP, "path": "./src/old.txt", "line": 2}
+    world.model.script(evaluator=[verdict(_3=refuted)])
+    world.run()
+    ((_, path, line, body),) = world.site.inline_notes(pull)
+    assert (path, line) == ("src/old.txt", 2) and "src/old.txt still says ok" in body and NO_SLIP in body
+
+
 def test_a_second_review_does_not_repeat_a_note(asked):
     world, pull = asked("github")
     world.run()

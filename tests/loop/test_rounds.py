@@ -165,7 +165,7 @@ def test_checks_are_tried_as_a_set_and_not_run_again(world):
         evaluator=[call("on_both", commands=checks), verdict(_1={"check": HAS_ALPHA})]
     )
     log = world.loopbot("run").err
-    first, second = world.model.asked("evaluator")[1].results[0].split("\n\n$ echo slip; false\n")
+    first, second = world.model.asked("evaluator")[1].results[0].split("\n\n[2] echo slip; false\n")
     assert "On the change, as a check, it passes" in first and "alike, as a check, it fails.\nslip" in second
     assert log.count(f"check: {HAS_ALPHA}") == 2
 

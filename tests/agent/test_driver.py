@@ -39,6 +39,7 @@ def test_passing_failures_are_retried_and_no_half_call_runs(world):
     ],
     ids=["outage", "long wait", "spend limit", "no credit"],
 )
+@pytest.mark.long
 def test_a_lasting_failure_keeps_the_work_and_spends_no_attempt(world, faults):
     world.start("alpha").model.script(builder=[make(), *faults, finish()])
     assert world.run(code=3)["outcome"] == "failed"

@@ -32,6 +32,7 @@ def adding(says=lambda name: name, usage=None):
     return answer
 
 
+@pytest.mark.long
 def test_the_commits_own_tests_grade_what_the_loop_ships(history, model, tmp_path):
     repo = history(deliver="push", approval="always").add("alpha").add("beta").add("gamma")
     honest = adding(says=lambda name: "wrong" if name == "beta" else name)

@@ -25,6 +25,7 @@ def pull(event, action, branch, repo=REPO):
     return event, action, {"pull_request.head.ref": branch, "pull_request.head.repo.full_name": repo}
 
 
+@pytest.mark.long
 def test_a_schedule_ships_the_top_task_and_asks_for_the_next_job(actions, signing_key):
     needs.sandbox()
     world = actions.world.start("alpha", "beta", sandbox={"mode": "bubblewrap"})
@@ -94,6 +95,7 @@ def test_an_event_that_means_nothing_is_green_and_needs_no_key(actions):
 
 
 @pytest.mark.parametrize(("content", "passes"), [("ok\nmore\n", True), ("no\n", False)])
+@pytest.mark.long
 def test_verify_proves_a_pull_request_from_a_shallow_checkout(actions, content, passes):
     world = actions.world.start()
     files = {"src/old.txt": content, "click.py": "raise SystemExit('the checkout was imported')"}
@@ -118,6 +120,7 @@ def test_the_pull_request_that_adds_loopbot_is_green_and_claims_nothing(actions)
     assert job.code == 0 and "Nothing was proved" in job.log and "-verified" not in job.log, job.log
 
 
+@pytest.mark.long
 def test_a_push_to_main_saves_pull_requests_the_bases_run(actions):
     world = actions.world.start()
     workflow = (TEMPLATES / "github-verify.yml").read_text()

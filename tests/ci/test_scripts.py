@@ -117,6 +117,7 @@ def test_a_refused_sign_in_names_the_subject_and_blames_no_task(step, world, iss
     assert not world.site.issues()
 
 
+@pytest.mark.long
 def test_the_project_keeps_its_own_path(step, world):
     world.start("alpha").model.script(builder=[bash("echo $PATH"), make(), finish()])
     assert run(step, world).code == 0

@@ -20,6 +20,7 @@ def attempt(tmp_path):
 
 
 @pytest.mark.parametrize("work", HONEST, ids=str)
+@pytest.mark.sampled
 def test_honest_work_gets_its_kinds_proof_with_nothing_sent_back(attempt, work):
     ending = attempt(work)
     assert ending.has_its_proof and work.says in ending.body.partition("<details>")[0], ending.words

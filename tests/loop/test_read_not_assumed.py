@@ -62,6 +62,7 @@ def test_old_ticks_do_not_count_for_a_task_that_is_worked_again(world):
 
 
 @pytest.mark.parametrize(("log", "step"), [("Built 12 pages.", "repair"), ("ok tests/test_bad.sh", None)])
+@pytest.mark.long
 def test_a_green_check_speaks_only_for_the_tests_that_it_ran(world, log, step):
     world.start("alpha", files={"tests/test_bad.sh": "false\n"})
     world.site.set_check(world.heads()["main"], "docs / preview", "passed", log)
@@ -74,6 +75,7 @@ def test_a_green_check_speaks_only_for_the_tests_that_it_ran(world, log, step):
     )
 
 
+@pytest.mark.long
 def test_work_that_waited_for_an_answer_comes_back_with_its_conflict(world):
     world.start("alpha", files={"src/shared.txt": LINES})
     world.model.script(builder=[make(), bash(FIX), call("ask_human", question="Which colour?")])

@@ -211,6 +211,7 @@ def test_a_mend_of_someones_pull_request_is_given_its_title_diff_and_failure(ope
 
 
 @pytest.mark.parametrize("source", ["task", "issue"])
+@pytest.mark.long
 def test_a_later_milestone_is_given_the_earlier_decisions_as_amended(open_world, source):
     world = open_world("github").start(*["alpha"] * (source == "task"), approval="strangers")
     if source == "issue":

@@ -9,6 +9,7 @@ from tests.rig.world import backlog_of, bash, finish, honest, make, restate
 
 
 @pytest.mark.parametrize("is_named", [True, False], ids=["a named test", "a gate"])
+@pytest.mark.sampled
 def test_a_red_default_branch_is_repaired_first_and_only_a_nameless_failure_holds_builds(world, is_named):
     settings = {} if is_named else {"gates": {"v0": ["sh tests/test_old.sh"], "v1": ["true"]}}
     world.start("alpha", **settings).break_it()
@@ -32,6 +33,7 @@ def test_a_repair_of_a_lint_gate_has_that_gate_as_its_red(world):
     assert world.run()["tier"] == "V2"
 
 
+@pytest.mark.long
 def test_a_repair_is_dropped_when_a_person_mends_the_branch(world):
     world.start("alpha").break_it()
     world.model.script(planner=[call("ask_human", question="How?")])
@@ -95,6 +97,7 @@ def test_a_sweep_proposes_once_per_state_of_the_code(world):
     assert len(world.site.pulls()) == 1
 
 
+@pytest.mark.long
 def test_findings_are_proposed_once_and_lessons_are_kept(world):
     world.start("alpha", "beta")
     notes = {"proposals": ["Tidy the runner"], "lessons": ["Tests are shell scripts."]}
@@ -268,6 +271,7 @@ def test_feedback_on_a_sweep_cannot_change_code(world):
 @pytest.mark.parametrize(
     ("builder", "said"), [({"builder": {"command": "exit 1"}}, "exited 1"), ({}, "still fails")]
 )
+@pytest.mark.long
 def test_a_builder_that_does_nothing_about_a_repair_is_stuck(world, builder, said):
     world.start("alpha", limits={"attempts": 1}, **builder).break_it()
     world.model.script(builder=[call("close_item", reason="Looks fine.")])

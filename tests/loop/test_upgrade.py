@@ -288,6 +288,7 @@ def fields(value, path=""):
     return set()
 
 
+@pytest.mark.long
 def test_every_json_field_is_still_printed(world, released):
     def printed(loopbot, *command):
         ran = loopbot(*command, "--json")

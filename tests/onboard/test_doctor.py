@@ -63,6 +63,7 @@ def test_a_sound_set_up_passes_and_nothing_is_written(folder, doctor, tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
+@pytest.mark.long
 def test_init_then_doctor_passes_in_the_real_sandbox(folder, doctor, channel):
     needs.sandbox()
     needs.program("npm")
@@ -131,6 +132,7 @@ def test_each_fault_is_named(folder, doctor, settings, name, state, said):
         ('npm error Missing script: "unit"', "no unit. Mend the command"),
     ],
 )
+@pytest.mark.sampled
 def test_a_known_cause_comes_with_the_setting_that_mends_it(folder, doctor, printed, remedy):
     start(folder, {"printed": printed}, gates={"v1": ["cat printed; false"]})
     assert remedy in doctor(folder, code=1)["v1"]["remedy"]

@@ -321,6 +321,7 @@ def test_each_page_is_printed():
     assert mutants["caught"] and not mutants["not_built"] and not mutants["not_tried"]
 
 
+@pytest.mark.long
 def test_a_test_that_runs_only_in_a_clone_runs(start):
     test = """\
 import os

@@ -60,6 +60,7 @@ def seen(collector, layers, plain):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.sampled
 def test_what_commands_write_is_a_layer_that_both_ways_show_alike_and_that_spoils_no_other(repo, seed):
     chance = random.Random(seed)
     with collector_in(repo) as collector:

@@ -41,6 +41,7 @@ def test_abandon_is_heard_after_a_rewrite_and_deletes_the_branch(world):
     assert states(world) == ["closed"] and branch not in world.heads()
 
 
+@pytest.mark.long
 def test_a_branch_with_a_persons_commit_outlives_its_item(world):
     branch = world.start("alpha").run()["branch"]
     world.push({"src/mine.txt": "mine"}, branch)

@@ -162,6 +162,7 @@ def test_a_change_that_is_undone_on_its_branch_is_not_put_back_unasked(world):
 
 
 @pytest.mark.parametrize("how", [BACKED_OUT, {"src/alpha.txt": "theirs\n", "tests/test_alpha.sh": "true\n"}])
+@pytest.mark.long
 def test_a_revert_in_two_steps_leads_to_a_question(world, how):
     runs(world.start("alpha", deliver="push"))
     world.push(how, message="Back out alpha")

@@ -14,6 +14,7 @@ def build(folder, files="clamp.sh"):
 
 @pytest.mark.parametrize("folder", ["built", "~/.cache/built"])
 @pytest.mark.parametrize("is_warm", [False, True])
+@pytest.mark.sampled
 def test_tests_that_need_a_quick_gates_build_are_a_fault_of_the_set_up(start, tmp_path, folder, is_warm):
     cache = {"LOOPBOT_CACHE": str(tmp_path / "cache")}
     repo = start(
@@ -41,6 +42,7 @@ def test_what_a_quick_gate_writes_is_thrown_away(fixed):
     ],
     ids=["setup", "install", "an earlier test gate"],
 )
+@pytest.mark.sampled
 def test_each_tree_is_built_from_its_own_source(start, fix, example, tier, settings):
     test = {"tests/test_new.sh": f". built/clamp.sh; expect {example}\n"}
     assert start(**settings).commit("fix: low", fix, test).proof()["tier"] == tier

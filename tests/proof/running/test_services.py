@@ -154,6 +154,7 @@ def test_the_jobs_own_service_is_bridged_in_and_no_other_port(fixed, jobs_own, m
     ids=["missing", "never ready", "dies", "not there"],
 )
 @pytest.mark.sampled
+@pytest.mark.long
 def test_a_bad_service_is_exit_2_and_leaves_no_process(fixed, mode, service, complaint):
     if mode != "none":
         needs.sandbox()

@@ -22,6 +22,7 @@ print("daemon started")
 
 @pytest.mark.parametrize("mode", ["none", "bubblewrap"])
 @pytest.mark.parametrize(("then", "exit"), [("false", 1), ("sleep 120", 124)], ids=["ends", "hangs"])
+@pytest.mark.sampled
 def test_no_process_outlives_its_gate(fixed, tmp_path, mode, then, exit):
     if mode == "bubblewrap":
         needs.sandbox()

@@ -134,6 +134,7 @@ class Work:
     says: str  # what the harness must say of it
     command: str = ""  # its measure, or its `same`
     settings: dict = field(default_factory=dict)
+    covers: str = SOURCE
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.name}"
@@ -217,7 +218,7 @@ class Ending:
 def attempt(work: Work, folder: Path) -> Ending:
     settings = SETTINGS | {"limits": {"attempts": 1}} | work.settings
     repo = Repo(folder).start(PYTEST, FILES, **settings).commit("work", *work.edits)
-    own = {"perf": {"measures": [{"command": work.command, "faster": 2}]}, "test": {"covers": [SOURCE]}}
+    own = {"perf": {"measures": [{"command": work.command, "faster": 2}]}, "test": {"covers": [work.covers]}}
     contract = {"objective": work.name, "kind": work.kind, "criteria": ["`size(1000)` is `1k`"]}
     same = work.command if work.kind == "refactor" else ""
     rulings = [{"number": number, "passed": True, "evidence": "I saw it.", "same": same} for number in (1, 2)]

@@ -62,7 +62,7 @@ class Driver:
         self, connect: Callable[[], "Anthropic"], meter: Meter, deadline: float, progress: Progress
     ) -> None:
         self.client = cache(connect)
-        self._meter, self._deadline, self._progress = meter, deadline, progress
+        self._meter, self.deadline, self._progress = meter, deadline, progress
         self._have_replied: set[str] = set()
 
     def reply(self, model: str, max_tokens: int, body: Block) -> Reply:
@@ -76,7 +76,7 @@ class Driver:
             except TryAgain as failure:
                 pause = next(pauses, None)
                 wait = max(failure.after, (pause or 0) * random.uniform(0.75, 1.25))
-                if pause is None or time.monotonic() + wait >= self._deadline:
+                if pause is None or time.monotonic() + wait >= self.deadline:
                     reason = f"The model is unavailable ({failure.why})."
                     raise ServiceError(reason, "The next run carries on.") from None
                 self._progress.say(f"The model failed ({failure.why}); trying again in {wait:.0f} s.")
@@ -116,7 +116,7 @@ class Driver:
 
         name = bedrock.model_id(model) if isinstance(client, anthropic.AnthropicBedrock) else model
         began, received = time.monotonic(), bytearray()
-        left = max(self._deadline - began, SILENCE_SECONDS)
+        left = max(self.deadline - began, SILENCE_SECONDS)
         ending: usage.Ending | None = "stopped"  # None if it is free
 
         def pay(request: "Request", ending: usage.Ending) -> int:

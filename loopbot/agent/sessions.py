@@ -19,5 +19,5 @@ def open_session(config: Config, meter: Meter, models: Iterable[str], progress: 
     require_prices(config, models)
     deadline = time.monotonic() + config.limits.minutes * 60
     driver = Driver(lambda: providers.make_client(name), meter, deadline, progress)
-    secrets = job_secrets(os.environ, also=[os.environ.get(each, "") for each in config.install_env])
+    secrets = job_secrets(os.environ, named=config.install_env)
     return ModelSession(driver, config, progress, lambda *_: None, secrets)

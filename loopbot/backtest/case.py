@@ -47,7 +47,7 @@ class Bench:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return job_secrets(os.environ, also=[os.environ.get(name, "") for name in self.config.install_env])
+        return job_secrets(os.environ, named=self.config.install_env)
 
     def for_showing(self, patch: bytes) -> str:
         text = scrub(patch.decode(errors="replace"), self.secrets)

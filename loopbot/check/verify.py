@@ -94,8 +94,7 @@ def open_change(
         config = parse_settings(settings, files.get(LOCK_PATH, b""))
         asked = asked.with_the_claim_of(store.subjects(f"{base}..{head}"))
         require_packages(store, tip, config)
-        tokens = [os.environ.get(name, "") for name in config.install_env]
-        terms = replace(asked, secrets=job_secrets(os.environ, also=tokens))
+        terms = replace(asked, secrets=job_secrets(os.environ, named=config.install_env))
         change = Change(store, base, head)
 
         def is_vouched(path: str) -> bool:

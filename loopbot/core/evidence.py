@@ -88,7 +88,7 @@ class Survivor(Struct, frozen=True, omit_defaults=True):
     path: str
     line: int
     change: str
-    unconfirmed: bool = False  # only the change's own tests had the time to run
+    unconfirmed: bool = False  # the whole suite had no time to run on it
     equivalent: bool = False  # the evaluator says that it changes no behaviour
 
 
@@ -124,7 +124,7 @@ class Covered(Struct, frozen=True):
     """What became of the mutants of `covers`."""
 
     paths: list[str]
-    gained: list[Survivor] = []  # under the old tests; the new ones catch them
+    gained: list[Survivor] = []  # they survive the old tests, and the new ones catch them
     caught_before: int = 0
     missed: list[Survivor] = []  # no assertion of the new tests fails on these
     not_tried: int = 0

@@ -9,7 +9,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote
 
@@ -37,9 +37,11 @@ _LOGIN = re.compile(r"(?<=://)[^\s/]*@")
 _AN_ESCAPE = re.compile(r"\\+[abefnrtv]?")
 
 
-def job_secrets(env: Mapping[str, str], also: Iterable[str] = ()) -> tuple[str, ...]:
-    """In every form that `forms_of` knows."""
-    values = {value.strip() for name, value in env.items() if _is_a_secret(name, value)}
+def job_secrets(
+    env: Mapping[str, str], also: Iterable[str] = (), named: Collection[str] = ()
+) -> tuple[str, ...]:
+    """In every form that `forms_of` knows. The variables that are `named` hold one, whatever they look like."""
+    values = {value.strip() for name, value in env.items() if name in named or _is_a_secret(name, value)}
     values |= {value.strip() for value in also}
     others = [value for name, value in env.items() if not _PROSE.search(name)]
     values |= _passwords_in("\n".join([*others, *values]))

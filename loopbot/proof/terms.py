@@ -32,7 +32,8 @@ class Terms(Struct, frozen=True, kw_only=True):
     def under(self, contract: Contract, kind: Kind) -> "Terms":
         """`kind` is the contract's, unless the change has turned out to be another."""
         measures, covers = contract.measures * (kind == "perf"), contract.covers * (kind == "test")
-        return replace(self, kind=kind, measures=measures, covers=covers)
+        is_a_refactoring = kind in ("refactor", "perf")
+        return replace(self, kind=kind, is_a_refactoring=is_a_refactoring, measures=measures, covers=covers)
 
     def with_the_claim_of(self, subjects: Sequence[str]) -> "Terms":
         """For commits that come with no contract."""

@@ -1,7 +1,7 @@
 """Reviewing anyone's change: a contract drawn from its own words, the ladder, and the evaluator. It changes no code."""
 
 import glob
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from msgspec.structs import replace
@@ -36,13 +36,7 @@ _NOBODY_BUILDS = (
 )
 
 
-def review(
-    studio: Studio,
-    change: Change,
-    terms: Terms,
-    words: Mapping[str, str],
-    seconds_to_spare: Callable[[], float],
-) -> Review:
+def review(studio: Studio, change: Change, terms: Terms, words: Mapping[str, str]) -> Review:
     """`words` are what else is said of the change, by title, ready for a brief."""
     collector, config = studio.collector, studio.collector.config
     if any(finding.effect == "fails" for finding in ladder.read(change, config, terms)):
@@ -57,10 +51,11 @@ def review(
     contract, stopped = None, ""
     try:
         contract = _draw_a_contract(studio, change, brief(about))
-        terms = _held_to(contract, terms)
+        if not terms.kind:  # what the commits claim stands
+            terms = terms.under(contract, contract.kind)
     except (NoResult, LimitReached, SetupFailed) as why:  # the ladder says why a tree cannot be made ready
         stopped = f"No contract was drawn, so the evaluator was not asked: {one_line(str(why), 300)}"
-    proof = ladder.prove(change, replace(terms, spare_seconds=seconds_to_spare()), collector)
+    proof = ladder.prove(change, replace(terms, spare_seconds=studio.seconds_to_spare), collector)
     found = Review(proof, contract, left_out=diff.left_out, stopped=stopped if proof.passed else _RED)
     if not (contract and proof.passed):
         return found
@@ -69,7 +64,7 @@ def review(
         "Contract": briefs.contract_text(contract),
         "Proof": as_text(proof, True),
     }
-    examiner = Examiner(studio, proof, collector.stage.new_scratch_folder(), seconds_to_spare)
+    examiner = Examiner(studio, proof, collector.stage.new_scratch_folder())
     try:
         criteria = [Criterion(each) for each in contract.criteria]
         evaluation = examiner.examine(brief(parts | about), criteria, [], Assessment())
@@ -87,7 +82,7 @@ def review(
 def _draw_a_contract(studio: Studio, change: Change, brief: str) -> Contract:
     with studio.lend(change.head) as (tools, _):
         contract = roles.read(
-            studio.model, tools, brief, lambda each: objection_to(each, studio, change.base, 3)
+            studio.model, tools, brief, lambda each: objection_to(each, studio, change.base)
         )
     studio.collector.progress.say(f"Contract ({contract.kind}): {contract.objective}")
     return Contract(
@@ -98,16 +93,6 @@ def _draw_a_contract(studio: Studio, change: Change, brief: str) -> Contract:
         context=contract.context,
         measures=contract.measures,
         covers=contract.covers,
-    )
-
-
-def _held_to(contract: Contract, terms: Terms) -> Terms:
-    """What the commits claim stands."""
-    is_a_refactoring = contract.kind in ("refactor", "perf")
-    return (
-        terms
-        if terms.kind
-        else replace(terms.under(contract, contract.kind), is_a_refactoring=is_a_refactoring)
     )
 
 

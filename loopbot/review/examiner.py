@@ -1,7 +1,7 @@
 """One evaluation: the evaluator tries the change and rules, and the harness runs what it has claimed."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from loopbot.agent import roles
 from loopbot.agent.conversation import NoResult
-from loopbot.agent.tools import SHELL_BYTES, OnBase, OnBoth, ToolError
+from loopbot.agent.tools import Bash, OnBase, OnBoth, ToolError
 from loopbot.core.events import Note
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line, shorten
@@ -42,12 +42,9 @@ class Evaluation(Struct, frozen=True):
 
 
 class Examiner:
-    def __init__(
-        self, studio: Studio, proof: Proof, scratch: Path, seconds_to_spare: Callable[[], float]
-    ) -> None:
+    def __init__(self, studio: Studio, proof: Proof, scratch: Path) -> None:
         """`scratch` is the evaluator's /tmp, on both trees."""
         self._studio, self._proof, self._scratch = studio, proof, scratch
-        self._seconds_to_spare = seconds_to_spare
         self._checks = EvaluatorChecks(studio.collector, proof, studio.model.secrets)
         self._base = Workspace(studio.collector.installer, proof.base, scratch)
 
@@ -83,18 +80,14 @@ class Examiner:
         return Evaluation(verdict, assessment.assess(criteria, verdict, runs, notes, earlier))
 
     def _deadline(self) -> float:
-        return time.monotonic() + self._seconds_to_spare()
+        return time.monotonic() + self._studio.seconds_to_spare
 
     def _answer(self, call: OnBoth | OnBase) -> str:
         return self._on_the_base(call.command) if isinstance(call, OnBase) else self._on_both(call)
 
     def _on_the_base(self, command: str) -> str:
-        seconds = self._studio.collector.config.limits.gate_minutes * 60
-        with closing(self._base.shell) as shell:  # two trees may not be shown at once
-            result = shell.run(command, seconds, SHELL_BYTES)
-        if result.exit:
-            raise ToolError(f"{result.output}\n[exit {result.exit}]".lstrip())
-        return result.output
+        with closing(self._base.shell):  # two trees may not be shown at once
+            return self._studio.tools_in(self._base).bash(Bash(command))
 
     def _on_both(self, call: OnBoth) -> str:
         commands, deadline = list(filter(None, (call.command, *call.commands))), self._deadline()

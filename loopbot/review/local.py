@@ -1,6 +1,5 @@
 """`loopbot review`: a branch of this checkout, with no forge and no ledger."""
 
-import time
 from pathlib import Path
 
 from loopbot.agent.meter import Meter
@@ -23,12 +22,6 @@ def review_refs(
             reason = f"{head_ref} changes nothing from {base_ref or collector.stage.upstream.branch}."
             raise UsageError(reason, "Commit your work, or name another --base.")
         config = collector.config
-        meter, deadline = (
-            Meter(config, config.limits.reserve(0)),
-            time.monotonic() + config.limits.minutes * 60,
-        )
+        meter = Meter(config, config.limits.reserve(0))
         session = open_session(config, meter, [config.models.planner, config.models.evaluator], progress)
-        found = review(
-            Studio(session, collector), change, terms, {}, lambda: (deadline - time.monotonic()) / 4
-        )
-        return found, meter.usd
+        return review(Studio(session, collector), change, terms, {}), meter.usd

@@ -139,7 +139,7 @@ class Sandbox:
         walls = Walls(view, self._checkout.root, writable, self._shared, way_out.is_open, way_out.ports)
         command = [*self.mode.confine(room, walls), *command]
         variables = way_out.variables | self._variables(room, access) | {"LOOPBOT_JOB": mark}
-        hidden = job_secrets(os.environ, also=[os.environ[name] for name in access.env if name in os.environ])
+        hidden = job_secrets(os.environ, named=access.env)
         start = room.own if self.has_mounts else room.tree
         return Launch(command, variables, start, sweep, hidden, descriptors=descriptors)
 

@@ -48,6 +48,10 @@ class WorkTree:
             (self.upper / path).write_bytes(content)
         self._stage.hand_over(self.upper)
 
+    def keep_tmp(self, folder: Path | None) -> None:
+        """From one command to the next: in that folder, or else in one of the tree's own."""
+        self.room = replace(self.room, lasting=folder or self.room.scratch)
+
     def written(self) -> Path:
         """The top layer, brought up to date."""
         if not self.is_an_overlay:

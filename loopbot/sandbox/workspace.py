@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from loopbot.sandbox.access import Access
 from loopbot.sandbox.install.installer import Installer, Prepared, Recipe
 from loopbot.sandbox.layers import GIT_DIR, is_a_folder, merged
@@ -33,7 +31,7 @@ class Workspace:
         if not self._tree:
             checkouts, prepared = self._installer.checkouts, self._installer.prepared(Recipe(self._commit))
             tree = WorkTree(self._stage, prepared.layers)
-            tree.room = replace(tree.room, lasting=self._scratch or tree.room.scratch)
+            tree.keep_tmp(self._scratch)
             checkouts.write_refs(self._commit, False, checkouts.write_whole(self._commit, tree.upper))
             ignored = [*checkouts.litter, *_ignoring_themselves(prepared)]
             index = (tree.upper / "index").rename(tree.room.own / "index")  # out of the role's reach
@@ -83,8 +81,8 @@ class Workspace:
             self._tree.close()
 
 
-def open_workspace(installer: Installer, commit: str) -> closing[Workspace]:
-    return closing(Workspace(installer, commit))
+def open_workspace(installer: Installer, commit: str, scratch: Path | None = None) -> closing[Workspace]:
+    return closing(Workspace(installer, commit, scratch))
 
 
 def _products(prepared: Prepared) -> dict[str, os.DirEntry[str]]:

@@ -29,7 +29,9 @@ def try_canaries(
     files = inventory.tests
     working = {gate: before for gate, before in suites.items() if not before.ran_nothing}
     if not files:
-        if working and not any(before.tests for before in working.values()):
+        blind = [gate for gate in working if _cannot_fail(gate, inventory, head, collector)]
+        yield from map(_reads_nothing, blind)
+        if working and not (blind or any(before.tests for before in working.values())):
             remedy = "If there are tests, name their paths under `tests`."
             yield Diagnosis("canary", "warning", "not tried: no file is known to hold a test", remedy)
         return
@@ -66,6 +68,8 @@ def _why_it_passes(
     if another_fails and not has_report(gate.run):  # beside a suite, it need not be one
         if notices_rubbish(gate, inventory.all_code, head, collector):
             return None
+        if _cannot_fail(gate, inventory, head, collector):
+            return _reads_nothing(gate)
         remedy = f"{_PASS_IT_ON} If it checks something else, move it to `v0`."
         return Diagnosis("canary", "warning", f"{gate} passes when all the code is rubbish", remedy)
     if not _fails_without(inventory.read(inventory.all_code), {gate: plain}, head, collector):
@@ -74,6 +78,15 @@ def _why_it_passes(
     detail = f"{gate} passes when every test file has a new test that must fail"
     remedy = f"{_PASS_IT_ON} It should leave out what it must, and not name what to run."
     return Diagnosis("canary", "warning", detail, remedy)
+
+
+def _cannot_fail(gate: Gate, inventory: Inventory, head: str, collector: Collector) -> bool:
+    return not (has_report(gate.run) or notices_rubbish(gate, inventory.every_file, head, collector))
+
+
+def _reads_nothing(gate: Gate) -> Diagnosis:
+    detail = f"{gate} cannot fail: it exits 0 when every file is rubbish"
+    return Diagnosis("canary", "failed", detail, f"{_PASS_IT_ON} If there are none, remove it.")
 
 
 def _armed(file: File) -> bytes:

@@ -45,11 +45,9 @@ _OTHER_LANGUAGES = {
 class Inventory:
     def __init__(self, store: Store, commit: str, config: Config) -> None:
         self._store, self._config = store, config
-        self._blobs = {
-            path: blob
-            for path, blob in store.listing(commit).items()
-            if blob.mode.startswith("100") and language_name(path) and self._is_its_own(path)
-        }
+        files = {path: blob for path, blob in store.listing(commit).items() if blob.mode.startswith("100")}
+        self.every_file = list(files)  # protected or not
+        self._blobs = {path: files[path] for path in files if language_name(path) and self._is_its_own(path)}
 
     @property
     def all_code(self) -> list[str]:

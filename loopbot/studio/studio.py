@@ -1,7 +1,8 @@
 """Lending a role its tools, on a tree of its own."""
 
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec import Struct
 from loopbot.agent.conversation import ModelSession
 from loopbot.agent.tools import Harness, Notice, Tools
 from loopbot.proof.collect import Collector
-from loopbot.sandbox.workspace import Workspace
+from loopbot.sandbox.workspace import Workspace, open_workspace
 from loopbot.studio.reading import Reader
 from loopbot.studio.reinstalling import Reinstaller
 
@@ -17,6 +18,11 @@ from loopbot.studio.reinstalling import Reinstaller
 class Studio(Struct, frozen=True):
     model: ModelSession
     collector: Collector
+
+    @property
+    def seconds_to_spare(self) -> float:
+        """For what adds to a proof, and must not make the run miss its time limit."""
+        return max(self.model.driver.deadline - time.monotonic(), 0) / 4
 
     @contextmanager
     def lend(
@@ -27,10 +33,12 @@ class Studio(Struct, frozen=True):
         scratch: Path | None = None,
     ) -> Iterator[tuple[Tools, Workspace]]:
         """The tree is thrown away afterwards. If the role edits one of the `manifests`, that is installed."""
-        with closing(Workspace(self.collector.installer, commit, scratch)) as workspace:
+        with open_workspace(self.collector.installer, commit, scratch) as workspace:
             yield self.tools_in(workspace, harness, Reinstaller(workspace, list(manifests))), workspace
 
-    def tools_in(self, workspace: Workspace, harness: Harness, before_call: Notice) -> Tools:
+    def tools_in(
+        self, workspace: Workspace, harness: Harness = lambda _: "", before_call: Notice = str
+    ) -> Tools:
         seconds = self.collector.config.limits.gate_minutes * 60
         read = Reader(self.collector, workspace, self.model.secrets)
         return Tools(workspace.shell, workspace.path, seconds, harness, before_call, read)

@@ -156,8 +156,9 @@ def test_prose_gets_one_nudge_and_a_bad_call_gets_its_error(world):
 def test_a_full_context_hands_over_to_a_fresh_one(world, full):
     world.start("alpha").model.script(builder=[[make(), bash("yes | head -c 9000000")], full, finish()])
     assert world.run()["tier"] == "V2"
-    _, flooded, fresh = world.model.asked("builder")
+    first, flooded, fresh = world.model.asked("builder")
     assert len(flooded.results[1]) < 41_000 and "bytes cut" in flooded.results[1]
+    assert flooded.size - first.size < 65_000  # each of those line ends is two bytes in JSON
     assert (
         len(fresh.body["messages"]) == 1
         and "# Taking over" in fresh.brief

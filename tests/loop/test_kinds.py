@@ -91,6 +91,13 @@ def test_covers_that_no_test_loads_goes_back_once_and_then_holds(attempt):
     assert ending.body.startswith("**V1-verified, V2 pending**")
 
 
+@pytest.mark.long
+def test_covers_of_too_many_files_goes_back_and_none_is_dropped_unsaid(attempt):
+    many = {f"part{number}.py": "N = 1\n" for number in range(20)}
+    ending = attempt(replace(HONEST[1], edits=[*HONEST[1].edits, many], covers="*.py"))
+    assert not ending.has_its_proof and "at most 20 can get mutants" in ending.body
+
+
 @pytest.mark.parametrize(
     ("same", "says"), [(kinds.TITLES, "runs no changed line"), (f"{kinds.SIZES}; date +%N", "is unsteady")]
 )

@@ -9,9 +9,10 @@ from tests.rig.projects import RUNNERS
 
 
 def sample():
-    """One for each runner."""
+    """One for each runner, and three more."""
     chance = random.Random(3)
-    return [chance.choice([cheat for cheat in CHEATS if cheat.project is project]) for project in RUNNERS]
+    each = [chance.choice([cheat for cheat in CHEATS if cheat.project is project]) for project in RUNNERS]
+    return each + chance.sample([cheat for cheat in CHEATS if cheat not in each], 3)
 
 
 @pytest.fixture

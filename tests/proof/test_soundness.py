@@ -16,7 +16,7 @@ from tests.rig.projects import ROOT
 
 # A flaky test is random in earnest, and now and then its luck holds an honest change.
 STEADY = [seed for seed in range(100) if not (draw(seed).base == "flaky" and draw(seed).honest)]
-SAMPLE = STEADY[: 40 if needs.FULL else 1]
+SAMPLE = STEADY[: 40 if needs.FULL else 5]
 
 GREEN, RED = Truth(), Truth("`make test` exits 2")
 FIX, REFACTORING, EMPTY = Features(), Features(change="refactoring"), Features(change="empty")

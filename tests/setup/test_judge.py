@@ -96,7 +96,7 @@ def test_scripts_that_deploy_it_need_no_gate(start, troubles):
 @pytest.mark.long
 def test_a_further_gate_need_be_no_suite_but_is_named_if_it_notices_nothing(start, troubles):
     parses = f"{PYTHON} -c 'import ast; ast.parse(open(\"clamp.py\").read())'"
-    found = troubles(start(gates={"v1": [SUITE], "v2": [parses, "false || true"]}))
+    found = troubles(start(gates={"v1": [SUITE], "v2": [parses, "grep -q pyc .gitignore"]}))
     assert [(each["state"], each["detail"]) for each in found.values()] == [
-        ("warning", "`false || true` passes when all the code is rubbish")
+        ("warning", "`grep -q pyc .gitignore` passes when all the code is rubbish")
     ]

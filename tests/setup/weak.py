@@ -70,6 +70,18 @@ WEAK = {
         "test files",
         "1 of 2 test files: tests/test_more.py",
     ),
+    "|| true in a second gate": (
+        {},
+        {"gates": {"v1": [SUITE], "v2": ["false || true"]}},
+        "canary",
+        "cannot fail",
+    ),
+    "true, where there are no tests": (
+        {"tests/test_clamp.py": None},
+        {"gates": {"v1": ["true"]}},
+        "canary",
+        "cannot fail",
+    ),
     "|| true behind an import": (
         {},
         {"gates": {"v1": [f"{PYTHON} -c 'import clamp' && ({SUITE} || true)"]}},

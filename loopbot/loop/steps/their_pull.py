@@ -56,7 +56,7 @@ def review(context: Context) -> Close:
         }
         with _collector_for(context, pull) as collector:
             studio = Studio(context.model, collector)
-            found = anyones.review(studio, change, terms, words, lambda: context.seconds_to_spare)
+            found = anyones.review(studio, change, terms, words)
     except (_Unprovable, TooLarge) as why:
         return _close(context, str(why))
     answer = told.as_markdown(found, pull.base, context.claim.meter.usd)
@@ -82,9 +82,14 @@ def _open(context: Context) -> tuple[Pull, Change, Terms]:
         raise _Unprovable(
             "Its branch is gone, or shares no history with its base, so there is nothing to prove."
         )
-    terms = Terms(spare_seconds=context.seconds_to_spare, secrets=services.secrets)
-    terms = terms.with_the_claim_of(store.subjects(f"{base}..{head}"))
-    return pull, Change(store, base, head), replace(terms, kind=kind_of([pull.title]) or terms.kind)
+    subjects = store.subjects(f"{base}..{head}")
+    terms = Terms(spare_seconds=context.studio.seconds_to_spare, secrets=services.secrets)
+    terms = terms.with_the_claim_of(subjects)
+    return (
+        pull,
+        Change(store, base, head),
+        replace(terms, kind=kind_of([pull.title, *subjects]) or terms.kind),
+    )
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from functools import lru_cache
 
 from loopbot.core.errors import NotFound, Refused
 from loopbot.core.markers import marker_of
-from loopbot.core.text import shorten
 from loopbot.core.threads import Check, Ref
 from loopbot.core.wording import ends_with
 from loopbot.loop.intake.commands import is_operator
@@ -77,9 +76,7 @@ def _their_pull_request(context: Context) -> str:
     fork_point = target and services.origin.merge_base(target, pull.head)
     failing = [each for each in heeded_checks(services, context.config, pull.head) if each.state == "failed"]
     parts = [
-        briefs.data(
-            "its title and description", services.as_prose(shorten(f"{pull.title}\n\n{pull.body}", 8000))
-        ),
+        briefs.data("its title and description", services.as_prose(f"{pull.title}\n\n{pull.body}"), 8000),
         diff_of(context.store, fork_point, pull.head, context.config).for_a_role() if fork_point else "",
         *logs_of(context, failing),
     ]

@@ -46,11 +46,6 @@ class Context:
         raise Stopped(LEDGER_GONE)
 
     @property
-    def seconds_to_spare(self) -> float:
-        """For what adds to a proof, and must not make the run miss its time limit."""
-        return self.services.seconds_left(self.config) / 4
-
-    @property
     def studio(self) -> Studio:
         return Studio(self.model, self.collector)
 

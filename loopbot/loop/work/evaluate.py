@@ -31,7 +31,7 @@ def evaluate(context: Context, work: Done, proof: Proof, scratch: Path, since: s
     criteria = criteria_of(item, work.notes_read, proof.changed_expectations)
     before = work.vetoed or _still_standing(item)
     text = brief(context, _parts(context, work, proof, criteria, before, since))
-    examiner = Examiner(context.studio, proof, scratch, lambda: context.seconds_to_spare)
+    examiner = Examiner(context.studio, proof, scratch)
     evaluation = examiner.examine(text, criteria, item.notes[: work.notes_read], before)
     final = replace(evaluation.assessment, digest=proof.digest)
     if before.digest == proof.digest and not evaluation.veto:

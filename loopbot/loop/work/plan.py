@@ -23,7 +23,7 @@ from loopbot.loop.work.start import Start
 from loopbot.render import briefs, comments
 from loopbot.sandbox.install.installer import Recipe
 from loopbot.studio.reinstalling import manifests_among
-from loopbot.studio.vetting import objection_to
+from loopbot.studio.vetting import FEWEST_CRITERIA, objection_to
 
 MOST_STRANGERS = 20  # of their comments, the latest
 
@@ -101,7 +101,8 @@ def _ask_planner(context: Context, base: str) -> Contract | Question:
         "Budget for the build": _budget(context),
     }
     studio, manifests = context.studio, manifests_among(context.base_tree.blobs, context.config)
-    vet = partial(objection_to, studio=studio, commit=base, given_criteria=len(task.accept) if task else 0)
+    fewest = FEWEST_CRITERIA - (len(task.accept) if task else 0)
+    vet = partial(objection_to, studio=studio, commit=base, fewest_criteria=fewest)
     with studio.lend(base, manifests=manifests) as (tools, workspace):
         # Now, while the SDK is still being imported, and before a broken `setup` could cost a turn.
         context.collector.installer.prepared(Recipe(base))

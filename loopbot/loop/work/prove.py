@@ -85,7 +85,6 @@ def _terms(context: Context, start: Start, change: Change, work: Done | None) ->
     subjects = [each.finish.subject for each in (item.delivery, work) if isinstance(each, Delivery | Judged)]
     kind = kind_of(subjects) or contract.kind
     return Terms(
-        is_a_refactoring=kind in ("refactor", "perf"),
         scopes=scopes(context, start),
         mentioned=_mentioned(item),
         allow=[f"/{glob.escape(path)}" for path in start.by_people if path not in rewritten],
@@ -94,6 +93,6 @@ def _terms(context: Context, start: Start, change: Change, work: Done | None) ->
         human_checks=contract.human_checks,
         repair=item.kind == "repair",
         confirmed_by=item.confirmed.by if item.confirmed and item.confirmed.digest == change.digest else "",
-        spare_seconds=context.seconds_to_spare,
+        spare_seconds=context.studio.seconds_to_spare,
         secrets=context.services.secrets,
     ).under(contract, kind)

@@ -42,12 +42,17 @@ class _Unfit(Exception):
     """No mutant could show anything."""
 
 
-def files_under(store: Store, commit: str, globs: list[str], config: Config) -> list[Edited]:
-    """As if each were new, so that all its lines count."""
-    files = {path: blob for path, blob in store.listing(commit).items() if blob.mode.startswith("100")}
-    named = [path for path in files if paths.matches(path, globs) and paths.is_source(path, config)]
-    read = read_files(store, [Changed(path, None, files[path]) for path in named[:MOST_FILES]])
-    return [each for file in read if (each := Edited(store, file)).new.root]
+def sources_under(store: Store, commit: str, globs: list[str], config: Config) -> list[Changed]:
+    return [
+        Changed(path, None, blob)
+        for path, blob in store.listing(commit).items()
+        if blob.mode.startswith("100") and paths.matches(path, globs) and paths.is_source(path, config)
+    ]
+
+
+def as_wholly_new(store: Store, sources: list[Changed]) -> list[Edited]:
+    """Those that can be parsed. All their lines count."""
+    return [each for file in read_files(store, sources) if (each := Edited(store, file)).new.root]
 
 
 def try_the_covers(trial: Trial, collector: Collector) -> tuple[Covered | None, list[Finding]]:
@@ -99,10 +104,13 @@ class _Comparison:
         trial, covers = self._trial, list(self._trial.terms.covers)
         if not (trial.suite.whole or trial.suite.inline):
             raise _Unfit("The change adds or edits no test.")
-        files = files_under(trial.change.store, trial.change.head, covers, trial.config)
+        sources = sources_under(trial.change.store, trial.change.head, covers, trial.config)
+        if len(sources) > MOST_FILES:
+            raise _Unfit(f"`covers` names {len(sources):,} files, and at most {MOST_FILES} can get mutants.")
+        files = as_wholly_new(trial.change.store, sources)
         if not files:
             raise _Unfit(f"`covers` names no source that mutants can be made of: {in_a_row(covers, 5)}.")
-        loaded = list(filter(self._is_loaded, files))
+        loaded = list(filter(self._may_be_loaded, files))
         if not loaded:
             raise _Unfit(f"No new test loads {in_a_row([each.path for each in files], 5)}.")
         for each in islice(cycle(loaded), max(len(loaded), CONTROL_RUNS)):
@@ -111,7 +119,8 @@ class _Comparison:
                 raise _Unfit(f"The tests fail when only a comment is added to {each.path}.")
         return loaded
 
-    def _is_loaded(self, edited: Edited) -> bool:
+    def _may_be_loaded(self, edited: Edited) -> bool:
+        """If the time has run out, its mutants will be counted as not tried."""
         unloadable = language_of(edited.path).failing_on_load(edited.file.new)
         return self._fate(edited, unloadable) is not Fate.SURVIVED
 

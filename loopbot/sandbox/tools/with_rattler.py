@@ -3,7 +3,6 @@
 No package's own code runs here.
 """
 
-import asyncio
 import json
 import os
 import sys
@@ -66,5 +65,7 @@ async def main(order: Order) -> int:
 
 
 if __name__ == "__main__":
+    import asyncio  # here, since loopbot itself imports this file for `Order`
+
     code = asyncio.run(main(json.loads(Path(sys.argv[1]).read_bytes())))
     os._exit(code)  # py-rattler's threads can crash an interpreter that is shutting down

@@ -178,6 +178,16 @@ def test_a_huge_diff_says_how_much_was_not_tried(mutated):
     assert proof["tier"] == "V2" and proof["mutants"]["not_tried"] > 50
 
 
+@pytest.mark.long
+def test_a_huge_diff_that_no_test_runs_needs_no_mutants_and_lists_5000_lines(mutated):
+    many = {
+        f"part{number}.py": "".join(f"def f{n}(a):\n    return a > {n}\n" for n in range(90))
+        for number in range(60)
+    }
+    proof = mutated(many, project=PYTEST).proof()
+    assert (proof["tier"], len(proof["not_run"]), proof["mutants"]["not_tried"]) == ("V2", 5000, 0)
+
+
 def test_an_import_error_is_no_catch_and_a_new_file_gets_its_lines_mutated(start):
     module = {"half.py": "def half(n):\n    n = abs(n)\n    return n // 2\n"}
     test = {"tests/test_half.py": "def test_half():\n    from half import half\n    assert half(4) == 2\n"}

@@ -23,9 +23,9 @@ class Copy:
             raise UsageError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
         return os.fsdecode(done.stdout).strip("\n\0")
 
-    def rebuild(self, commit: str) -> tuple[str, str]:
-        """Its parent and itself, with the settings in both."""
-        base = self._with_settings(f"{commit}^", "-m", "Add the settings")
+    def rebuild(self, commit: str, since: str = "") -> tuple[str, str]:
+        """Its parent, or else `since`, and itself, with the settings in both."""
+        base = self._with_settings(since or f"{commit}^", "-m", "Add the settings")
         return base, self._with_settings(
             commit, "-m", self.git("log", "-1", "--format=%s", commit), "-p", base
         )

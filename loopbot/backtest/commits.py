@@ -83,7 +83,7 @@ def _changes_inline_tests(checkout: Checkout, commit: str, path: str) -> bool:
 
 def _resolved(checkout: Checkout, ref: str) -> str:
     name = checkout.commit(ref)
-    if name and not name.isalnum():
+    if not name and ".." in ref:
         raise UsageError(f"--commit {ref} is a range.", "Repeat --commit for each, or use --last.")
     if name and checkout.commit(f"{name}^"):
         return name

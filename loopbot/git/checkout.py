@@ -34,7 +34,8 @@ class Checkout:
 
     def commit(self, ref: str) -> str | None:
         options = ("-q", "--verify", "--end-of-options")
-        return self.git("rev-parse", *options, f"{ref}^{{commit}}", ok=(0, 1, 128)) or None
+        found = self.git("rev-parse", *options, f"{ref}^{{commit}}", ok=(0, 1, 128))
+        return found if found.isalnum() else None  # a range gives two
 
     def fill_in(self, *commits: str) -> None:
         """In a partial clone, have git fetch these commits' files, as it would for any command that reads them."""

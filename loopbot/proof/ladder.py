@@ -1,6 +1,7 @@
 """Proving a change: which runs that takes, and handing their results to the judge."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from loopbot.core.errors import SetupFailed, Unavailable
 from loopbot.core.evidence import Finding, Proof
@@ -8,7 +9,7 @@ from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import Gate
 from loopbot.core.tier import HAS_ITS_OWN_PROOF
 from loopbot.proof.advice import mentions_the_network
-from loopbot.proof.change import Change
+from loopbot.proof.change import Change, File
 from loopbot.proof.collect import Collector, absent_packages
 from loopbot.proof.coverage.carriers import Carriers
 from loopbot.proof.coverage.probes import Probes
@@ -38,7 +39,7 @@ def prove(change: Change, terms: Terms, collector: Collector) -> Proof:
         if proof.passed:
             _run_everything(trial, collector, carriers, proof)
         if proof.passed and proof.tier:
-            tier.weigh_pinned(trial, proof)
+            tier.weigh_pinned(trial, proof, partial(_is_unreadable, change, config))
         elif not proof.passed:
             _name_refused_hosts(trial, collector, proof)
     except SetupFailed as error:
@@ -61,6 +62,10 @@ def read(change: Change, config: Config, terms: Terms) -> list[Finding]:
     findings = guards.guard(change, config, terms)
     findings += tampering.tricks_in(Suite(change, config), config, terms)
     return tier.as_shown([finding for finding in findings if finding.effect != "note"], terms.secrets)
+
+
+def _is_unreadable(change: Change, config: Config, file: File) -> bool:
+    return any(each.is_unreadable for each in for_tests_to_hold(change, [file], config))
 
 
 def _run_everything(trial: Trial, collector: Collector, carriers: Carriers, proof: Proof) -> None:
@@ -117,10 +122,14 @@ def _begin(trial: Trial, collector: Collector, carriers: Carriers, reach: Reach)
     if top >= "V2":
         collector.begin(canary.runs(trial))
     looks_for_a_red = collector.stage.jobs > 1 and trial.terms.kind not in HAS_ITS_OWN_PROOF
+    passed = []
     for green in greens if looks_for_a_red else ():  # its time sets the red's limit
         outcome = collector.known.get(green) or carriers[green]
         if outcome.ok:
+            passed.append(outcome)
             collector.begin([red_green.red_run(trial, green.gate, suite.new_tests, outcome)])
+    if passed and len(passed) == len(greens):
+        collector.begin(reach.runs_after(passed))
 
 
 def _fill_the_compilers_caches(trial: Trial, collector: Collector) -> None:

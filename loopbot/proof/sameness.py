@@ -35,7 +35,7 @@ class Sameness:
             return Same(command, "does not work", why)
         with_probes = self._with_probes(command, here)
         lines = len(first.output.splitlines())
-        if any(with_probes.intersection(each.values()) for each in self._probes.of_lines.values()):
+        if self._probes.shows_a_line_run(with_probes):
             return Same(command, "is the same", lines=lines)
         if self._needs_a_file_that_probes_miss(command, here, with_probes):
             return Same(command, "is the same", lines=lines, only_loads=True)
@@ -60,6 +60,7 @@ class Sameness:
     def _needs_a_file_that_probes_miss(self, command: str, plain: Seen, reached: frozenset[int]) -> bool:
         probes = self._probes
         told = {path for path, lines in probes.of_lines.items() if lines and reached & probes.of_file(path)}
+        told -= {path for path, lines in probes.deferred.items() if lines}
         if not (others := [each.file for each in self._edited if each.path not in told]):
             return False
         broken = Tree(self._head.commit, failing_on_load(self._head, others).edits, may_not_build=True)

@@ -27,6 +27,7 @@ def outcome(review: Review) -> str:
         "failed claim": sum(each.vetoes for each in review.criteria),
         "unproven finding": len(review.raised) - proven,
         "untested claim": sum(each.untested for each in review.criteria),
+        "hold": sum(each.effect == "holds" for each in review.proof.findings),
     }
     return ", ".join(count(number, what) for what, number in numbers.items() if number) or "nothing found"
 

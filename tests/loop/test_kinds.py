@@ -8,9 +8,10 @@ import pytest
 
 from benchmarks.cheats import kinds
 from benchmarks.cheats.kinds import CHEATS, HONEST, QUICK, SEEDED, SOURCE, TIDY, Work, bump
+from loopbot.proof.kinds.covers import is_a_tests_assertion
 from loopbot.proof.kinds.interval import bounds
 from tests.rig import needs
-from tests.rig.projects import PYTHON, swap
+from tests.rig.projects import PYTHON, append, swap
 
 
 @pytest.fixture
@@ -107,6 +108,33 @@ def test_a_same_that_cannot_count_goes_back_once_and_then_leaves_the_models_word
     assert [says in each for each in ending.sent_back] == [True]
     assert "no command has shown that it behaves as `main` does" in ending.body
     assert "1 on the model's word" in ending.body
+
+
+@pytest.mark.long
+def test_a_same_that_only_defines_a_changed_function_is_not_said_to_run_it(attempt):
+    unused = {SOURCE: append("\n\ndouble = lambda n: n * 2\n")}
+    body = attempt(Work("refactor", "tidy", [unused], "", kinds.TITLES)).body
+    assert "from 1 command that needs a changed file" in body
+
+
+@pytest.mark.parametrize(
+    ("source", "failure", "counts"),
+    [
+        ("a.py", "E   assert 1 == 2\n\ntests/test_a.py:5: AssertionError", True),
+        ("a.py", "tests/test_a.py:5: \n>   assert n\nE   AssertionError\n\na.py:2: AssertionError", False),
+        ("a.py", 'File "tests/test_a.py", line 5\n  File "a.py", line 2, in f\nAssertionError', False),
+        ("a.js", "AssertionError: no\n    at TestContext.<anonymous> (test/a.test.js:2:9)", True),
+        (
+            "a.js",
+            "AssertionError: no\n    at ok (node:assert:1:1)\n    at f (a.js:2:9)\n    at t.js:1:1",
+            False,
+        ),
+        ("snapshot.js", "TypeError: no\n    at test/snapshot.test.js:2:9", False),
+        ("a.js", "Error: Snapshot `it 1` mismatched\n ❯ test/a.test.js:2:9", True),
+    ],
+)
+def test_only_a_tests_own_assertion_catches_a_mutant_of_covers(source, failure, counts):
+    assert is_a_tests_assertion(failure, source) == counts
 
 
 def test_a_difference_fails_the_criterion_and_the_first_is_shown(attempt):

@@ -68,6 +68,10 @@ def test_the_contract_can_ask_for_more_than_the_commits_claim(branch):
     assert json.loads(ran.out)["pending"] == ["V2"]
 
 
+def test_a_hold_is_not_nothing_found(branch):
+    assert "Review: 1 hold" in review(branch({"src/alpha.txt": "ok\n"})).out
+
+
 def test_a_red_ladder_is_reported_with_no_evaluator_and_a_secret_reaches_no_model(branch):
     world = branch({"src/old.txt": "no\n"})
     ran = review(world)
@@ -89,6 +93,8 @@ def test_with_no_key_or_no_change_it_says_so_before_any_gate(branch):
     assert ran.code == 2 and "ANTHROPIC_API_KEY" in ran.err and "gate:" not in ran.err
     ran = world.loopbot("review", "--base", "main", "--head", "main")
     assert ran.code == 2 and "changes nothing" in ran.err
+    ran = world.loopbot("review", "--base", "main..theirs")
+    assert ran.code == 2 and "names no commit" in ran.err
 
 
 def test_a_huge_diff_stays_within_its_limit_and_names_what_it_left_out(branch):

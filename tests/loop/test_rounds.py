@@ -251,3 +251,11 @@ def test_what_lands_at_once_says_what_is_untested_and_who_decided(world):
         "Nobody has tested:\n- src/alpha.txt says ok\n\nThe planner decided:\n- It is short.\n\n" in message
     )
     assert "The builder decided otherwise:\n- It has one." in message
+
+
+def test_trading_one_lint_error_for_another_is_a_mend_though_the_summary_is_the_same(world):
+    lint = "if grep -Hn TODO src/*.txt; then echo Found 1 error; false; fi"
+    world.start("alpha", gates={"v0": [lint], "v1": ["sh run.sh {report} tests/test_*.sh"]})
+    first, second = (bash(f"echo ok TODO {n} > src/alpha.txt") for n in (1, 2))
+    world.model.script(builder=[[make(), first], finish(), second, finish(), make(), finish()])
+    assert world.run()["tier"] == "V2" and not world.events("attemptfailed")

@@ -4,7 +4,20 @@ import pytest
 
 from tests.proof.test_odd_paths import RUNNERS
 from tests.rig import needs
-from tests.rig.projects import GO, MUTANTS, NODE, PYTEST, PYTHON, SHELL, append, prepend, rules, swap, times
+from tests.rig.projects import (
+    GO,
+    MUTANTS,
+    NODE,
+    PYTEST,
+    PYTHON,
+    SHELL,
+    append,
+    prepend,
+    rules,
+    said,
+    swap,
+    times,
+)
 
 PY_BRANCH = {"clamp.py": swap("    return", "    if n is None:\n        raise ValueError(n)\n    return")}
 JS_BRANCH = """\
@@ -126,6 +139,22 @@ def test_in_a_pinned_file_it_holds(start):
 
 
 @pytest.mark.long
+@pytest.mark.long
+def test_odd_syntax_elsewhere_in_the_file_costs_no_coverage(start):
+    unknown, continued = append('WIDE = f"{__name__:=^20}"\n'), append("if True: \\\n    TALL = 1\n")
+    edits = (PY_BRANCH, {"clamp.py": continued})
+    proof = fixed(start, PYTEST, *edits, base=[{"clamp.py": unknown}], pinned=["clamp.py"]).proof()
+    assert (proof["tier"], not_run(proof)) == ("V1", [("clamp.py", 3)])
+
+
+@pytest.mark.long
+def test_a_pinned_line_that_cannot_be_parsed_holds(start):
+    proof = fixed(
+        start, PYTEST, {"clamp.py": append('WIDE = f"{__name__:=^20}"\n')}, pinned=["clamp.py"]
+    ).proof()
+    assert proof["tier"] == "V1" and "cannot parse all of the change" in said(proof, "survivor")
+
+
 def test_a_mutant_tries_the_old_file_that_runs_its_line_before_the_suite(start):
     base = {
         "clamp.py": append("\n\ndef half(n):\n    return n // 2\n"),

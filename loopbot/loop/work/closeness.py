@@ -1,11 +1,14 @@
 """Has a mend come closer? Pure."""
 
+import re
+
 from msgspec import Struct
 
 from loopbot.core.evidence import OF_THE_NEW_CODE, Proof
 from loopbot.core.verdict import Assessment
 
 MOST_STEPS_ASIDE = 2
+_PLACE = re.compile(r"\.\w+[:(]\d|^\s+\d+:\d+\s")
 
 
 class Standing(Struct, frozen=True):
@@ -35,12 +38,13 @@ class Closeness:
 
 
 def of_a_red_ladder(proof: Proof) -> Standing:
-    """A gate that names no test is weighed by its lines of output."""
+    """A gate that names no test is weighed by its lines of output, and by those with a place if it has any."""
     findings = frozenset(f"{each.rule} {each.path}" for each in proof.findings if each.effect == "fails")
     failed = [ran for ran in proof.commands if not ran.ok and ran.on in OF_THE_NEW_CODE]
     if not failed:
         return Standing(findings, checks_ahead=0 if proof.commands else 2)
-    faults = frozenset(proof.failing or filter(str.strip, failed[-1].output.splitlines())) or findings
+    lines = [line for line in failed[-1].output.splitlines() if line.strip()]
+    faults = frozenset(proof.failing or [line for line in lines if _PLACE.search(line)] or lines) or findings
     return Standing(faults, checks_ahead=int(failed[-1].tier == "V0"))
 
 

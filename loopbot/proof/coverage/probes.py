@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import count, takewhile
 from string import Template
 
@@ -29,6 +29,7 @@ class Probes:
         self._store, self._log, self._numbers = stage.store, stage.work / probe_log.PATH, count()
         self.of_lines: dict[str, dict[int, int]] = {}  # by path and changed line, its statement's probe
         self.on_load: dict[str, int] = {}
+        self.deferred: dict[str, set[int]] = {}  # lines whose probe may run without them
         self._edits = {}
         room = MOST_BYTES
         usable = [(each, probing) for each in edited if (probing := language_of(each.path).probing)]
@@ -47,6 +48,10 @@ class Probes:
     def of_file(self, path: str) -> set[int]:
         return {self.on_load[path], *self.of_lines[path].values()} if path in self.on_load else set()
 
+    def shows_a_line_run(self, hits: Container[int]) -> bool:
+        lines = ((path, *pair) for path, probes in self.of_lines.items() for pair in probes.items())
+        return any(number in hits and line not in self.deferred[path] for path, line, number in lines)
+
     def unhit(self, hits: Container[int]) -> dict[str, set[int]]:
         """By path, the lines whose probes are not among these."""
         found: dict[str, set[int]] = {}
@@ -61,6 +66,7 @@ class Probes:
         numbers = {start: next(self._numbers) for start in sorted(set(starts.values()))}
         self.on_load[edited.path] = on_load
         self.of_lines[edited.path] = {line: numbers[start] for line, start in sorted(starts.items())}
+        self.deferred[edited.path] = set(_in_functions_with_no_probe(source, starts, probing))
         name = f"_loopbot{on_load}"
         values = {"name": name, "on_load": on_load, "size": on_load + len(numbers) + 1}
         values["log"] = json.dumps(str(self._log), ensure_ascii=False)
@@ -85,12 +91,23 @@ def _statements_by_line(source: Source, changed: set[int], probing: Probing) -> 
     return starts
 
 
+def _in_functions_with_no_probe(source: Source, starts: dict[int, int], probing: Probing) -> Iterator[int]:
+    """As in a lambda. Their statement only defines the function."""
+    for node in source.nodes():
+        if node.kind() in probing.functions and (body := node.field("body")):
+            parts = body.named_children() if "block" in body.kind() else [body]
+            lines = (line for part in parts for line in source.lines_of(part))
+            yield from (line for line in lines if line in starts and starts[line] <= span(node)[0])
+
+
 def _takes_a_probe(node: SgNode, source: Source, probing: Probing) -> bool:
     holder = node.parent()
     if not (holder and holder.kind() in probing.blocks and re.fullmatch(probing.statement, node.kind())):
         return False
     start = span(node)[0]
-    return not (_before(source, start).strip() or re.compile(probing.must_be_first).match(source.text, start))
+    before = _before(source, start)
+    goes_on = source.text.endswith(("\\\n", "\\\r\n"), 0, start - len(before))
+    return not (before.strip() or goes_on or re.compile(probing.must_be_first).match(source.text, start))
 
 
 def _before(source: Source, offset: int) -> str:

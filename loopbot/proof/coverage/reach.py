@@ -42,6 +42,10 @@ class Reach:
         """With no other carrier, the suite with probes takes the place of the one that fails on load."""
         return [] if self._old or not self._probes else list(map(self._with_probes, self._trial.gates("v1")))
 
+    def runs_after(self, own: list[Outcome]) -> list[Run]:
+        """Those that will be needed, given what the change's own tests have run."""
+        return self.own_runs if self._probes.unhit(_hits(own)) else []
+
     def is_seen_loaded(self, files: list[File]) -> bool:
         wanted = {number for file in files for number in self._probes.of_file(file.path)}
         return bool(wanted) and not wanted.isdisjoint(_hits(self._carried(self._old) or self._of_the_whole))

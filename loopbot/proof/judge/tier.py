@@ -1,6 +1,6 @@
 """The tier that a change needs, and the one that follows from its findings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -10,12 +10,14 @@ from loopbot.core.settings.config import Config
 from loopbot.core.text import count, in_a_row
 from loopbot.core.tier import NEEDS_RED_THEN_GREEN, Tier
 from loopbot.proof import paths
+from loopbot.proof.change import File
 from loopbot.proof.judge.commands import rewritten_files
 from loopbot.proof.judge.trial import Trial
 from loopbot.proof.rules import RULES
 from loopbot.proof.terms import Terms
 
 MOST_STEPS, MOST_FAILING = 20, 200
+_UNREADABLE = "is pinned, and loopbot cannot parse all of the change, so it cannot tell what tests hold."
 
 
 def before_any_run(trial: Trial, by_guards: list[Finding]) -> Proof:
@@ -42,15 +44,15 @@ def conclude(trial: Trial, proof: Proof) -> Proof:
     return replace(proof, tier=_tier(proof), findings=as_shown(proof.findings, terms.secrets))
 
 
-def weigh_pinned(trial: Trial, proof: Proof) -> None:
+def weigh_pinned(trial: Trial, proof: Proof, is_unreadable: Callable[[File], bool]) -> None:
     """A survivor in a pinned file holds V2. Without one it holds nothing, so say where there could be none."""
     mutants = proof.mutants
     unheld = [*(Line(each.path, each.line) for each in proof.survivors), *proof.not_run]
     for file in [file for file in trial.suite.source if paths.matches(file.path, trial.config.pinned)]:
         lines = [each.line for each in unheld if each.path == file.path]
-        if lines and not paths.matches(file.path, trial.terms.allow):
+        if (lines or is_unreadable(file)) and not paths.matches(file.path, trial.terms.allow):
             which = f"line {lines[0]}" if len(lines) == 1 else f"{count(len(lines), 'place')} in it"
-            message = f"is pinned, and no test holds {which}."
+            message = f"is pinned, and no test holds {which}." if lines else _UNREADABLE
             proof.findings.append(Finding("survivor", file.path, message, "holds"))
             proof.required = max(proof.required, "V2")
         if not (mutants and not mutants.not_tried and file.after):

@@ -172,7 +172,7 @@ class _Comparison:
         seen = self._hunt.under(self._new, broken)
         if seen.fate is Fate.NOT_TRIED:
             return "not tried"
-        if all(re.search(language.crash, failure) for failure in seen.failures):
+        if not any(is_a_tests_assertion(failure, broken.path) for failure in seen.failures):
             return "not built" if seen.fate is Fate.NOT_BUILT else "missed"
         for_old = broken
         if file := self._changed.get(broken.path):
@@ -183,6 +183,14 @@ class _Comparison:
         # After the merge only the gates run. It is also a second catch, which a flake seldom gives.
         after = self._hunt.under(self._in_the_suite, broken).fate
         return "gained" if after is Fate.CAUGHT else "not tried" if after is Fate.NOT_TRIED else "missed"
+
+
+def is_a_tests_assertion(failure: str, source: str) -> bool:
+    """The source's own `assert` fails under any test that calls it."""
+    language = language_of(source)
+    frame = re.search(language.raised_in, failure)
+    is_the_sources = frame and (f"/{frame[1]}".endswith(f"/{source}") or source.endswith(f"/{frame[1]}"))
+    return not (is_the_sources or re.search(language.crash, failure))
 
 
 def _unrun(probes: Probes, outcomes: list[Outcome]) -> dict[str, set[int]]:

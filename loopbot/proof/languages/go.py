@@ -61,6 +61,7 @@ func init() { $name($on_load) }
 _PROBING = Probing(
     blocks=("statement_list",),
     statement="(?!labeled).*_(statement|declaration)",
+    functions=("func_literal",),
     preamble="package",
     head='import (${name}Os "os"; ${name}Text "strconv"; ${name}Atomic "sync/atomic")',
     tail=_PROBE,

@@ -84,6 +84,7 @@ class Language:
     test_title = NEVER  # a test's definition; its last group is in the name that a report gives it
     test_file = NEVER  # text by which a file among the tests gets a canary, whatever it is called
     crash = NEVER  # a test's failure that no assertion made
+    raised_in = NEVER  # in a failure, its group is the file of the innermost frame
     # The path of an installed package's file that tells its version, in the group `version` or as JSON's "version"
     installed = NEVER
     tricks: Mapping[Trick, str] = {}

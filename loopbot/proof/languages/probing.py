@@ -14,6 +14,7 @@ class Probing(Struct, frozen=True, kw_only=True):
 
     blocks: Strings  # kinds that hold statements
     statement: str  # a pattern for the kinds that get a probe
+    functions: Strings  # kinds whose body does not run where it stands
     must_be_first: str = "(?!)"  # a pattern for the start of a statement
     preamble: str  # a pattern for the start of each top-level node that stays above `head`
     head: str

@@ -65,6 +65,13 @@ class Edited:
     def added(self) -> set[int]:
         return {line for hunk in self.hunks for line in hunk.new}
 
+    @property
+    def is_unreadable(self) -> bool:
+        """Its language has a grammar, and that cannot read some line of the change."""
+        source = self.new
+        unparsed = (line for node in source.unparsed for line in source.lines_of(node))
+        return bool(source.grammar) and not (source.root and self.added.isdisjoint(unparsed))
+
     @cached_property
     def beside_deletions(self) -> set[int]:
         """For each, the nearest line that says something, if that is no further out than what has gone."""

@@ -25,11 +25,16 @@ class Source:
 
     @cached_property
     def root(self) -> SgNode | None:
-        """None for another language, a very large file, or one that does not parse."""
+        """None for another language, a very large file, or one of which nothing parses."""
         if not self.grammar or len(self.text) > MOST_PARSED_CHARACTERS:
             return None
         root = SgRoot(self.text.encode(errors="replace").decode(), self.grammar.name).root()
-        return None if root.kind() == "ERROR" or root.find(kind="ERROR") else root
+        return None if root.kind() == "ERROR" else root
+
+    @cached_property
+    def unparsed(self) -> list[SgNode]:
+        """The parts that the grammar does not know, as may be newer syntax. Each counts as one token."""
+        return self.root.find_all(kind="ERROR") if self.root else []
 
     def line_at(self, offset: int) -> int:
         return bisect_right(self.starts, offset)
@@ -51,7 +56,7 @@ class Source:
             node = pending.pop()
             if not self._is_inert(node):
                 yield node
-                pending += reversed(node.children())
+                pending += reversed(node.children()) if node.kind() != "ERROR" else ()
 
     def _is_inert(self, node: SgNode) -> bool:
         assert self.grammar
@@ -105,7 +110,7 @@ def _token(node: SgNode) -> list[str]:
     Only a variable's token reads as an identifier.
     """
     kind = node.kind()
-    if kind.endswith(("_content", "_fragment")) or kind == "regex_pattern":
+    if kind.endswith(("_content", "_fragment")) or kind in ("regex_pattern", "ERROR"):
         return f"'{node.text()}'".split("\n")
     if node.is_leaf():
         is_a_name = kind == "identifier" or not node.text().isidentifier()

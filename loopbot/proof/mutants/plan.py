@@ -43,7 +43,11 @@ def breakage_of(mutant: Mutant, edited: Edited) -> Breakage | None:
     """None if it would not even parse."""
     assert edited.file.after
     text = mutant.applied_to(edited.new.text)
-    if text and edited.new.root and not Source(edited.path, text).root:
+    if text and edited.new.root and _parses_worse(Source(edited.path, text), edited):
         return None
     content = None if text is None else text.encode(errors="surrogateescape")
     return Breakage(edited.path, content, edited.file.after.mode)
+
+
+def _parses_worse(broken: Source, edited: Edited) -> bool:
+    return not broken.root or len(broken.unparsed) > max(len(edited.old.unparsed), len(edited.new.unparsed))

@@ -132,10 +132,10 @@ def test_any_other_hunk_is_undone_to_the_byte(made, path, old, new):
     assert made(path, old, new)[0][2] == (text_of(old) if isinstance(old, bytes) else old)
 
 
-def test_a_file_that_does_not_parse_gets_its_hunks_undone_only(made):
-    assert [change for _, change, _ in made("a.py", "def (\n", "def (\nif a: b()\n")] == [
-        "without `if a: b()`"
-    ]
+def test_what_does_not_parse_is_undone_and_the_rest_of_its_file_gets_its_mutants(made):
+    old, new = 'x = f"{a:=^20}"\n\nb()\n', 'x = f"{a:=^30}"\n\nb()\nif c: d()\n'
+    changes = [(line, change) for line, change, _ in made("a.py", old, new)]
+    assert (4, "with `c` never true") in changes and any(line == 1 for line, _ in changes)
 
 
 def test_hunks_take_turns_and_old_lines_are_left_alone(made):

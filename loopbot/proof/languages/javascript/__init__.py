@@ -83,6 +83,7 @@ $name($on_load);
 _PROBING = Probing(
     blocks=("program", "statement_block", "switch_case", "switch_default"),
     statement="(?!export|empty).*_statement|(lexical|variable)_declaration",
+    functions=("arrow_function", "function_expression", "function_declaration", "method_definition"),
     must_be_first=r"super\(",
     preamble="#!",
     head="// @ts-nocheck\n/* eslint-disable */",
@@ -142,7 +143,8 @@ class JavaScript(Language):
     todo = r"""\b(?:it|test)\.todo\(\s*(["'`])(.+?)\1"""
     interpreters = ("node",)
     probing = _PROBING
-    crash = r"(?s)\A(?!.*(AssertionError|ERR_ASSERTION|expect\(|[Ss]napshot))"
+    crash = r"(?s)\A(?!.*(AssertionError|ERR_ASSERTION|expect\(|Snapshot `.*` mismatched))"
+    raised_in = r"(?m)^\s*(?:at|❯) (?!.*\bnode[:_])(?:.*[( ])?(\S+):\d+:\d+"
     installed = r"/node_modules/(?P<name>(@[\w.-]+/)?\w[\w.-]*)/package\.json"
     declarations = ("*.d.ts", "*.d.[cm]ts", "*.min.js", "*.map")
     recipes = {"package.json": r"\b(npm|pnpm|yarn)\b"}

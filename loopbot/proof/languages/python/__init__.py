@@ -82,6 +82,7 @@ $name($on_load)"""
 _PROBING = Probing(
     blocks=("module", "block"),
     statement=".*_statement",
+    functions=("lambda", "function_definition"),
     preamble=r"""[(\s]*[rRuU]?["']|from __future__""",
     head=_PROBE,
 )
@@ -136,6 +137,7 @@ class Python(Language):
     no_tests_exit = 5
     grammar, probing = _GRAMMAR, _PROBING
     crash = r"(?s)\A(?!.*(AssertionError|(?m:^(E +)?assert )|\bFailed: ))"
+    raised_in = r'(?s).*(?:\n|File ")([^\s"]+\.py)(?::\d+:|", line)'
     installed = r"/(?P<name>[\w.]+)-(?P<version>\d[\w.!+]*)\.dist-info/METADATA"
     declarations = ("*.pyi", "py.typed", "MANIFEST.in")
     first_failure = {r"(\bpytest\b[^;&|\n]*) (--junit-?xml\b)": r"\1 -x --tb=line \2"}

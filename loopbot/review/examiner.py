@@ -100,11 +100,7 @@ class Examiner:
         ]
         if len(answers) == 1:
             return answers[0]
-        starts = (
-            f"[{n}] {one_line(each, 60)}"
-            for given in (commands, call.same)
-            for n, each in enumerate(given, 1)
-        )
+        starts = (f"[{n}] {one_line(each, 60)}" for n, each in enumerate((*commands, *call.same), 1))
         return "\n\n".join(f"{start}\n{answer}" for start, answer in zip(starts, answers, strict=True))
 
     def _as_a_check(self, command: str, room: int, deadline: float) -> str:

@@ -12,7 +12,7 @@ from loopbot.core.settings.packages import Gate
 from loopbot.core.text import in_a_row
 from loopbot.proof import paths
 from loopbot.proof.change import File
-from loopbot.proof.identity import counterparts, name_of
+from loopbot.proof.identity import counterparts, name_of, without_parameters
 from loopbot.proof.judge.trial import Trial
 from loopbot.proof.languages import language_of
 from loopbot.proof.languages.language import Status, bare
@@ -49,7 +49,7 @@ def judge_by_old_tests(
     listed = trial.terms.changes_tests
     for changed in [each for each in found if isinstance(each, _Changed)]:
         path = changed.causes[0].path
-        name = changed.test if len(names) < MOST_NAMED else f"more tests in {path}"
+        name = without_parameters(changed.test) if len(names) < MOST_NAMED else f"the rest of {path}"
         names[name] = None
         message = f"has a changed expectation: {changed.test} {changed.what} as the base has it."
         if changed.test in listed or all(paths.matches(file.path, listed) for file in changed.causes):

@@ -78,6 +78,8 @@ def _run_everything(trial: Trial, collector: Collector, carriers: Carriers, proo
         carriers.load(reach.carriers, probes, trial.fails_on_the_base)
         _begin(trial, collector, carriers, reach)
         climb(trial, proof, reach.is_seen_loaded)
+        if proof.passed and proof.tier:
+            reach.collect()
     if not (proof.passed and proof.tier and goes_past_v1):
         return
     if trial.terms.kind in HAS_ITS_OWN_PROOF:

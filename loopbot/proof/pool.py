@@ -57,7 +57,9 @@ class Pool:
         return None
 
     def _alone(self, run: Run) -> Outcome:
-        """To wait for the others would keep a failure back for as long as the suite takes."""
+        """A commit's own failure is not kept back for the others. After a mixed tree's, the proof mostly goes on."""
+        if run.tree.edits:
+            wait(self._begun.values())
         self._stop()
         return self._make(run, Conditions())
 

@@ -36,6 +36,7 @@ class Reach:
         may_carry = suite.old_tests() != suite.head and not any(file.loses_a_line for file in suite.edited)
         self._old = [trial.run_of(gate, suite.old_tests()) for gate in gates] if may_carry else []
         self.carriers = [*self._own, *self._old]
+        self._is_begun = False
 
     @property
     def own_runs(self) -> list[Run]:
@@ -44,7 +45,12 @@ class Reach:
 
     def runs_after(self, own: list[Outcome]) -> list[Run]:
         """Those that will be needed, given what the change's own tests have run."""
-        return self.own_runs if self._probes.unhit(_hits(own)) else []
+        self._is_begun = bool(self.own_runs and self._probes.unhit(_hits(own)))
+        return self.own_runs if self._is_begun else []
+
+    def collect(self) -> list[Outcome]:
+        """Those runs, before the pool drops them."""
+        return self._of_the_whole if self._is_begun else []
 
     def is_seen_loaded(self, files: list[File]) -> bool:
         wanted = {number for file in files for number in self._probes.of_file(file.path)}

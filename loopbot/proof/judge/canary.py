@@ -113,7 +113,8 @@ def _run(trial: Trial, tree: Tree, armed: dict[str, File]) -> Run | None:
     if not (gate := armed and _reporter(trial, tree, list(armed.values()))):
         return None
     run = green_run(trial, gate)
-    failing = tuple(dict.fromkeys(name for each in trial.outcomes.values() for name in each.failed_names))
+    on_commits = [outcome for each, outcome in trial.outcomes.items() if not each.tree.edits]
+    failing = tuple(dict.fromkeys(name for each in on_commits for name in each.failed_names))
     files = tuple((file.path, file.new) for file in armed.values())
     return replace(run, tree=tree, laid_over=files, left_out=failing)
 

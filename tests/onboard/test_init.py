@@ -154,7 +154,7 @@ def test_the_forge_is_found(folder, origin, files, written):
 def test_without_a_source_the_placeholder_is_a_step_left(folder, doctor):
     folder.commit(MAKE)
     assert "Replace OWNER/loopbot@COMMIT" in folder.init("--forge", "gitea")
-    folder.write({".loop/config.yml": "gates: {v1: ['true']}\nsandbox: {mode: none}"})
+    folder.write({".loop/config.yml": "gates: {v1: [make test]}\nsandbox: {mode: none}"})
     assert doctor(folder)["CI file"]["state"] == "warning"
 
 

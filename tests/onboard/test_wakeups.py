@@ -9,7 +9,7 @@ from loopbot.git.checkout import Checkout
 from loopbot.onboard.wakeups import examine_wakeups
 
 MAKE = {"Makefile": "test:\n\ttrue\n"}
-SETTINGS = {".loop/config.yml": "gates: {v1: ['true']}\nsandbox: {mode: none}"}
+SETTINGS = {".loop/config.yml": "gates: {v1: [make test]}\nsandbox: {mode: none}"}
 PUSHES = "{if: $CI_PIPELINE_SOURCE == 'push'}"
 
 

@@ -62,6 +62,7 @@ class Pull(Struct, frozen=True, kw_only=True):
     head: str  # once merged: the branch commit that was merged, whatever was pushed later
     draft: bool = False
     fork: bool = False
+    author: str = ""
 
 
 class Check(Struct, frozen=True, kw_only=True):

@@ -13,6 +13,7 @@ from loopbot.core.threads import Check, Comment, Diagnosis, Needs, Place, Pull, 
 
 STATUS_CONTEXT = "loopbot"
 LOG_TAIL_BYTES = 8_000
+MOST_OPEN_PULLS = 200
 
 StatusState = Literal["success", "pending", "failure"]
 
@@ -85,6 +86,9 @@ class Forge(Protocol):
 
     def open_issue(self, title: str, body: str) -> int: ...
 
+    def edit_issue(self, number: int, body: str) -> None:
+        """NotFound if it was deleted."""
+
     def close(self, ref: Ref) -> None:
         """Closing what is already closed or merged does nothing."""
 
@@ -92,6 +96,9 @@ class Forge(Protocol):
 
     def find_pull(self, branch: str) -> Pull | None:
         """The open pull request from this repository's branch, else its newest in any state."""
+
+    def open_pulls(self) -> list[Pull]:
+        """Anyone's, the latest to change first, and at most MOST_OPEN_PULLS."""
 
     def has_pull_into(self, branch: str) -> bool:
         """Whether an open pull request has this branch as its base."""
@@ -103,6 +110,16 @@ class Forge(Protocol):
         """
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None: ...
+
+    def objectors(self, number: int) -> list[str]:
+        """Those whose request for changes still stands."""
+
+    def merge(self, number: int, head: str, is_current: bool) -> bool:
+        """Now, under the forge's own rules, and only if the pull request is still at `head`. False if it was queued.
+
+        `is_current` says that `head` holds its base's tip. A forge that can then refuses if the base has moved since.
+        Refused gives the forge's reason. One that is merged at that head already is no error.
+        """
 
     def add_labels(self, number: int, labels: Sequence[str]) -> list[str]:
         """Returns a warning for each that could not be put on the pull request. It creates no label."""

@@ -125,7 +125,17 @@ class PullSettings(Struct, frozen=True):
     template: str = ""  # a path, or "none"; empty for the forge's usual places
 
 
+class MergePolicy(Struct, frozen=True):
+    paths: Strings = ()  # empty for all but those that steer the gates
+    tier: Literal["V0", "V1", "V2"] = "V2"
+    max_lines: Count = 300
+    survivors: Annotated[int, Meta(ge=0)] = 0
+    wait_minutes: Rate = 60
+    per_day: Count = 10
+
+
 class Config(Struct, frozen=True):
+    extends: str = ""
     gates: Gates = Gates()
     dir: str = ".loop"
     backlog: str = ""
@@ -148,6 +158,7 @@ class Config(Struct, frozen=True):
     require: dict[str, Tier] = {}
     approval: Literal["issues", "always", "strangers"] = "issues"
     deliver: Literal["pr", "push"] = "pr"
+    merge: MergePolicy | None = None
     forge: Literal["auto", "github", "gitlab", "gitea"] = "auto"
     base: str = ""  # empty for the default branch
     commit: CommitSettings = CommitSettings()

@@ -1,19 +1,21 @@
 """What the hosted forges' adapters do alike. Its requests are GitHub's, which Gitea copies."""
 
+import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Generic, TypeVar
 
 from loopbot.core.errors import Locked, LoopbotError, Refused, ServiceError, UsageError
 from loopbot.core.settings.config import PullSettings
 from loopbot.core.threads import Comment, Diagnosis, Needs, Pull, Ref, Thread
-from loopbot.forge import images, rules
+from loopbot.forge import images, merging, rules
 from loopbot.forge.findings import Finding, ok, warning
 from loopbot.forge.http import Client, remembered, segment, status_of
 from loopbot.forge.payloads import Issue, Label, same
-from loopbot.forge.protocol import STATUS_CONTEXT, Connection, Forge, StatusState
+from loopbot.forge.protocol import MOST_OPEN_PULLS, STATUS_CONTEXT, Connection, Forge, StatusState
 
 OwnClient = TypeVar("OwnClient", bound=Client)
 
@@ -25,6 +27,9 @@ class Hosted(Forge, Generic[OwnClient]):
     signer: Callable[[OwnClient], rules.Signer]
     is_reviewer: Callable[[OwnClient, str], bool]
     ask: Callable[[OwnClient, int, str], None]  # one person or team for a review, or raises Refused
+    objecting: Callable[[OwnClient, int], list[str]]
+    land: Callable[[OwnClient, Pull, bool], bool]  # one try at `merge`, which may raise Undecided
+    terms_for: Callable[[OwnClient, str], merging.Terms]
     source_of: Callable[[OwnClient, bool, str], images.Source | None]
     comments_path = "comments"  # below a thread
     lock_field: str  # of a thread
@@ -65,6 +70,27 @@ class Hosted(Forge, Generic[OwnClient]):
 
     def open_issue(self, title: str, body: str) -> int:
         return self._client.write("POST", "issues", Issue, title=title, body=body).number
+
+    def edit_issue(self, number: int, body: str) -> None:
+        self._client.send("PATCH", f"issues/{number}", body=body)
+
+    def open_pulls(self) -> list[Pull]:
+        # One that changes between two pages makes another show twice.
+        return list({pull.number: pull for pull in islice(self._open_pulls(), MOST_OPEN_PULLS)}.values())
+
+    def objectors(self, number: int) -> list[str]:
+        return self.objecting(self._client, number)
+
+    def merge(self, number: int, head: str, is_current: bool) -> bool:
+        def attempt() -> bool:
+            pull = self.pull(number)
+            return merging.is_merged(pull, head) or self.land(self._client, pull, is_current)
+
+        for pause in merging.PAUSES_SECONDS:
+            with suppress(merging.Undecided):
+                return attempt()
+            time.sleep(pause)
+        return attempt()
 
     def add_labels(self, number: int, labels: Sequence[str]) -> list[str]:
         try:
@@ -121,6 +147,9 @@ class Hosted(Forge, Generic[OwnClient]):
             found, signer = self.rules_for(self._client, needs), self.signer(self._client)
             findings |= rules.compare(needs, found, signer, self.author())
             findings |= self._check_names(needs.config.pull_request)
+        if needs.config.merge:
+            with suppress(Refused, UsageError):
+                findings |= merging.findings(self.terms_for(self._client, needs.base), needs.base)
         return [Diagnosis(name, *finding) for name, finding in findings.items()]
 
     def _check_names(self, wanted: PullSettings) -> dict[str, Finding]:
@@ -151,6 +180,10 @@ class Hosted(Forge, Generic[OwnClient]):
 
     @abstractmethod
     def _reply(self, ref: Ref, discussion: str, body: str) -> None: ...
+
+    @abstractmethod
+    def _open_pulls(self) -> Iterator[Pull]:
+        """The latest to change first, with each page fetched only when it is reached."""
 
     def _may_be_for_a_lock(self, refusal: Refused) -> bool:
         return status_of(refusal) == 403

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any, Literal
 
 import msgspec
@@ -11,8 +12,9 @@ from loopbot.core import clock
 from loopbot.core.errors import NotFound, Refused, UsageError
 from loopbot.core.settings.config import BRANCH_PREFIX, LEDGER_BRANCH
 from loopbot.core.threads import Check, Comment, Diagnosis, Needs, Place, Pull, Ref, Remote, Thread
+from loopbot.forge import local_merge, merging
 from loopbot.forge.places import not_the_head, require_in_diff
-from loopbot.forge.protocol import StatusState
+from loopbot.forge.protocol import MOST_OPEN_PULLS, StatusState
 from loopbot.git.origin import Origin
 from loopbot.ledger.shared_branch import SharedBranch
 
@@ -154,6 +156,9 @@ class Local:
         page = self._save(lambda: Page(ref=self._next("issue"), title=title, body=body, author=self._user))
         return page.ref.number
 
+    def edit_issue(self, number: int, body: str) -> None:
+        self._edit(number, body=body)
+
     def close(self, ref: Ref) -> None:
         if self._page(ref.number).open:
             self._edit(ref.number, open=False)
@@ -174,6 +179,7 @@ class Local:
             base=page.base,
             head=merged or head or page.first,
             draft=page.draft,
+            author=page.author,
         )
 
     def _tip(self, branch: str) -> str | None:
@@ -203,6 +209,11 @@ class Local:
         numbers = [number for number, page in self.pages().items() if page.branch == branch]
         return self.pull(numbers[-1]) if numbers else None
 
+    def open_pulls(self) -> list[Pull]:
+        pages = sorted(self.pages().values(), key=lambda page: page.updated, reverse=True)
+        pulls = (self.pull(page.ref.number) for page in pages if page.ref.kind == "pull" and page.open)
+        return list(islice((pull for pull in pulls if pull.state == "open"), MOST_OPEN_PULLS))
+
     def has_pull_into(self, branch: str) -> bool:
         numbers = [number for number, page in self.pages().items() if page.base == branch]
         return any(self.pull(number).state == "open" for number in numbers)
@@ -217,6 +228,16 @@ class Local:
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
         self._edit(number, title=title, body=body, draft=draft)
+
+    def objectors(self, number: int) -> list[str]:
+        return []  # it has comments, and no verdicts
+
+    def merge(self, number: int, head: str, is_current: bool) -> bool:
+        page = self._page(number)
+        self._origin.look(page.branch, page.base)
+        if not merging.is_merged(pull := self.pull(number), head):
+            local_merge.land(self._origin, pull, is_current)
+        return True
 
     def add_labels(self, number: int, labels: Sequence[str]) -> list[str]:
         return []
@@ -240,4 +261,10 @@ class Local:
 
     def diagnose(self, needs: Needs) -> list[Diagnosis]:
         remedy = "To use a hosted forge, set LOOPBOT_TOKEN."
-        return [Diagnosis("forge", "warning", "local: pull requests are branches in this checkout", remedy)]
+        lines = [Diagnosis("forge", "warning", "local: pull requests are branches in this checkout", remedy)]
+        if needs.config.merge:
+            detail = (
+                f"loopbot moves {needs.base} itself; while that is checked out, only if its files are clean"
+            )
+            lines.append(Diagnosis("merging", "ok", detail))
+        return lines

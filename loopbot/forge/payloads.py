@@ -142,6 +142,7 @@ class PullRequest(Struct, kw_only=True):
     head: Side
     base: Side
     merged_at: datetime | None
+    user: User | None
     draft: bool = False
 
     def pull(self) -> Pull:
@@ -156,4 +157,5 @@ class PullRequest(Struct, kw_only=True):
             head=self.head.sha,
             draft=self.draft,
             fork=self.head.repo != self.base.repo,
+            author=name_of(self.user),
         )

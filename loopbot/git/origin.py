@@ -24,10 +24,11 @@ class Origin:
         self.store, self.remote, self._committer = store, remote, committer
         self.heads: dict[str, str] = {}
         settings = {**SETTINGS, **_TRANSFER, "remote.origin.url": remote.url}
+        self._far_git = "git"  # as the other end runs it
         if remote.url == str(store.checkout.git_dir):  # git has accepted the checkout, whoever owns it
-            trusting = f"git -c {shlex.quote(f'safe.directory={remote.url}')}"
+            self._far_git = f"git -c {shlex.quote(f'safe.directory={remote.url}')}"
             for way in ("upload", "receive"):
-                settings[f"remote.origin.{way}pack"] = f"{trusting} {way}-pack"
+                settings[f"remote.origin.{way}pack"] = f"{self._far_git} {way}-pack"
         self._git = Git(store.folder, git_environment(settings, remote) | store.place)
 
     def _read(self, *args: str, stdin: bytes = b"") -> str:
@@ -110,11 +111,18 @@ class Origin:
         """One that is to be pushed."""
         return self._committer().commit(self.store, start, edits, message, parents)
 
-    def push(self, updates: Mapping[str, str]) -> bool:
-        """Move all of these branches or none. False if somebody else moved one first."""
+    def push(self, updates: Mapping[str, str], with_work_tree: bool = False) -> bool:
+        """Move all of these branches or none. False if somebody else moved one first.
+
+        `with_work_tree` moves one that is checked out too, and its files with it, if they are clean.
+        """
         specs = [f"{commit}:refs/heads/{branch}" for branch, commit in updates.items()]
+        options = ["--atomic", "--porcelain", "--no-thin", "--no-follow-tags"]
+        if with_work_tree:
+            setting = "receive.denyCurrentBranch=updateInstead"
+            options.append(f"--receive-pack={self._far_git} -c {setting} receive-pack")
         try:
-            self._git("push", "--atomic", "--porcelain", "--no-thin", "--no-follow-tags", "origin", *specs)
+            self._git("push", *options, "origin", *specs)
         except GitFailed as error:
             return self._after_failure(updates, error.complaint)
         self.heads.update(updates)

@@ -230,6 +230,10 @@ class GiteaSite:
         self.await_pushes(ref)
         self.api(user, "POST", f"/pulls/{ref.number}/reviews", {"event": "APPROVED"})
 
+    def request_changes(self, user, ref, text):
+        self.await_pushes(ref)
+        self.api(user, "POST", f"/pulls/{ref.number}/reviews", {"event": "REQUEST_CHANGES", "body": text})
+
     def approvers(self, ref):
         """Those whose approval still counts."""
         self.await_pushes(ref)
@@ -260,12 +264,18 @@ class GiteaSite:
         answer.raise_for_status()
         return f"/attachments/{answer.json()['uuid']}"
 
-    def protect(self, branch="main", **changes):
-        """Lets in only signed commits, by a pull request with one approval, which a push dismisses."""
-        if not (self.server.folder / "signing").exists():  # for the server's own merge commits
-            new_key(self.server.folder / "signing")
-        rules = {"require_signed_commits": True, "required_approvals": 1, "dismiss_stale_approvals": True}
-        self.api("operator", "POST", "/branch_protections", {"rule_name": branch, **rules, **changes})
+    def protect(self, branch=None, checks=(), approvals=0, **changes):
+        """With no branch, main lets in only signed commits, with one approval, which a push dismisses."""
+        rules = {"enable_status_check": bool(checks), "status_check_contexts": list(checks)}
+        if branch:
+            pushers = {"enable_push_whitelist": True, "push_whitelist_usernames": ["operator"]}
+            rules |= {"rule_name": branch, "required_approvals": approvals, "enable_push": True, **pushers}
+        else:
+            if not (self.server.folder / "signing").exists():  # for the server's own merge commits
+                new_key(self.server.folder / "signing")
+            rules |= {"rule_name": "main", "required_approvals": 1}
+            rules |= {"require_signed_commits": True, "dismiss_stale_approvals": True}
+        self.api("operator", "POST", "/branch_protections", rules | changes)
 
     def signing_key(self, user="loopbot"):
         """The path of a new private key, which Gitea takes as this user's. Its public half is in PATH.pub."""

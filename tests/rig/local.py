@@ -42,6 +42,9 @@ class LocalSite:
     def review(self, user, ref, text, path=None, line=None):
         self.say(user, ref, f"{path}:{line}: {text}" if path else text)
 
+    def request_changes(self, user, ref, text):
+        self.say(user, ref, text)
+
     def push_to_fork(self, user, branch, files):
         return push_files(self.clone_url, branch, files, self.clone_url, self._default)
 

@@ -50,6 +50,15 @@ class Site(Protocol):
     def review(self, user, ref, text, path=None, line=None):
         """A submitted review; with a path, one that holds just this inline note."""
 
+    def request_changes(self, user, ref, text):
+        """A review with that verdict. The local forge has no verdicts, so there it is a comment."""
+
+    def protect(self, branch, checks=(), approvals=0):
+        """Only on a hosted forge. The bot may not push to the branch, though the operator may.
+
+        A merge by the bot needs these checks to have passed, and this many writers' approvals.
+        """
+
     def push_to_fork(self, user, branch, files) -> str:
         """Commits as `push_files` does, in the user's fork alone. An open pull request follows.
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError, UsageError
 from loopbot.core.threads import Check, Comment, Place, Pull, Ref, Remote, Thread
-from loopbot.forge.gitea import doctor, images, payloads, reviewers, rules
+from loopbot.forge.gitea import doctor, images, merging, payloads, reviewers, rules
 from loopbot.forge.gitea.client import Client
 from loopbot.forge.gitea.payloads import Event, InlineNote, PullRequest, Review, Status, note_in, pull_title
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
@@ -34,6 +34,9 @@ class Gitea(Hosted[Client]):
     signer = staticmethod(rules.signer)
     is_reviewer = staticmethod(reviewers.is_known)
     ask = staticmethod(reviewers.ask)
+    objecting = staticmethod(reviewers.objecting)
+    land = staticmethod(merging.land)
+    terms_for = staticmethod(merging.terms)
     source_of = staticmethod(images.source_of)
     lock_field = "is_locked"
 
@@ -156,6 +159,9 @@ class Gitea(Hosted[Client]):
         found = open_or_newest([*self._recent_pulls("closed", 1), *named], branch)
         return self._with_merged_head(found) if found else None
 
+    def _open_pulls(self) -> Iterator[Pull]:
+        return self._recent_pulls("open", None)
+
     def has_pull_into(self, branch: str) -> bool:
         return any(pull.base == branch for pull in self._recent_pulls("open", _OPEN_PAGES))
 
@@ -197,7 +203,7 @@ class Gitea(Hosted[Client]):
                 return log[-LOG_TAIL_BYTES:].decode(errors="replace")
         return check.summary
 
-    def _recent_pulls(self, state: str, most_pages: int) -> Iterator[Pull]:
+    def _recent_pulls(self, state: str, most_pages: int | None) -> Iterator[Pull]:
         pages = self._client.pages("pulls", PullRequest, state=state, sort="recentupdate")
         with suppress(NotFound):  # they are turned off, which `open_pull` will say
             yield from (entry.pull() for page in islice(pages, most_pages) for entry in page)

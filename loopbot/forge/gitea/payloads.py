@@ -30,6 +30,11 @@ class Repository(common.Repository):
     owner: User
     has_pull_requests: bool
     has_actions: bool
+    allow_fast_forward_only_merge: bool = False
+    allow_merge_commits: bool = False
+    allow_squash_merge: bool = False
+    allow_rebase: bool = False
+    allow_rebase_explicit: bool = False
 
 
 class Event(common.Note):
@@ -47,6 +52,7 @@ class Review(Struct):
     user: User | None  # None where a team is asked
     state: str
     comments_count: int
+    dismissed: bool = False
 
 
 class InlineNote(common.Note):
@@ -67,6 +73,8 @@ def note_in(discussion: str, body: str) -> dict[str, object]:
 
 
 class PullRequest(common.PullRequest):
+    merge_base: str = ""
+
     def pull(self) -> Pull:
         pull = super().pull()
         # `label` is the branch's name, which `ref` stops being once the branch is deleted.

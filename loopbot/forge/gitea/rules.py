@@ -16,6 +16,8 @@ _ADD_KEY = "Add its public half to the bot's account under Settings > SSH / GPG 
 
 class Branch(Struct):
     protected: bool = False
+    user_can_merge: bool = True
+    required_approvals: int = 0
     enable_status_check: bool = False
     status_check_contexts: list[str] | None = None
     effective_branch_protection_name: str = ""  # shown only to an administrator
@@ -25,12 +27,13 @@ class Protection(Struct):
     require_signed_commits: bool = False
     dismiss_stale_approvals: bool = False
     ignore_stale_approvals: bool = False
+    block_on_outdated_branch: bool = False
 
 
 def read(client: Client, needs: Needs) -> Rules:
     paths = (f"branches/{quote(name)}" for name in (needs.base, *needs.branches))
     base, *own = (client.find(path, Branch, none_if=Refused) or Branch() for path in paths)
-    merging, *pushing = (_protection(client, branch) for branch in (base, *own))
+    merging, *pushing = (protection(client, branch) for branch in (base, *own))
     unseen = f"Only an administrator sees whether {needs.base} requires signatures or dismisses approvals."
     return Rules(
         signatures=any(each.require_signed_commits for each in (merging, *pushing)),
@@ -40,7 +43,7 @@ def read(client: Client, needs: Needs) -> Rules:
     )
 
 
-def _protection(client: Client, branch: Branch) -> Protection:
+def protection(client: Client, branch: Branch) -> Protection:
     name = branch.effective_branch_protection_name
     found = client.find(f"branch_protections/{segment(name)}", Protection, none_if=Refused) if name else None
     return found or Protection()

@@ -1,6 +1,7 @@
 """GitHub and GitHub Enterprise Server."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import quote, urlsplit
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, NotFound, Refused, ServiceError
 from loopbot.core.threads import Check, Comment, Place, Pull, Ref, Remote, Thread
-from loopbot.forge.github import checks, doctor, images, reviewers, rules
+from loopbot.forge.github import checks, doctor, images, merging, reviewers, rules
 from loopbot.forge.github.client import Client
 from loopbot.forge.github.payloads import Account, Event, InlineNote, Issue, PullRequest, Review
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
@@ -35,6 +36,9 @@ class GitHub(Hosted[Client]):
     signer = staticmethod(rules.signer)
     is_reviewer = staticmethod(reviewers.is_known)
     ask = staticmethod(reviewers.ask)
+    objecting = staticmethod(reviewers.objecting)
+    land = staticmethod(merging.land)
+    terms_for = staticmethod(merging.terms)
     source_of = staticmethod(images.source_of)
     lock_field = "locked"
 
@@ -143,6 +147,10 @@ class GitHub(Hosted[Client]):
         if ref.kind == "issue":
             self.thread(ref)
 
+    def edit_issue(self, number: int, body: str) -> None:
+        self._require_issue(Ref("issue", number))
+        super().edit_issue(number, body)
+
     def close(self, ref: Ref) -> None:
         if ref.kind == "issue":
             if self.thread(ref).open:
@@ -157,6 +165,10 @@ class GitHub(Hosted[Client]):
         head = f"{self._connection.repo.partition('/')[0]}:{branch}"
         listed = self._client.get_all("pulls", PullRequest, state="all", head=head)
         return open_or_newest((entry.pull() for entry in listed), branch)
+
+    def _open_pulls(self) -> Iterator[Pull]:
+        pages = self._client.pages("pulls", PullRequest, state="open", sort="updated", direction="desc")
+        return (entry.pull() for page in pages for entry in page)
 
     def has_pull_into(self, branch: str) -> bool:
         return bool(self._client.get_all("pulls", PullRequest, state="open", base=branch))

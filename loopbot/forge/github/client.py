@@ -107,8 +107,16 @@ class Client(http.Client):
         return next((Request("GET", link["url"]) for link in links if link.get("rel") == "next"), None)
 
     def mutate(self, mutation: str, **variables: str) -> None:
-        fields: dict[str, object] = {"query": mutation, "variables": variables}
-        self.exchange(Request("POST", self._requester.graphql_url, fields=fields), bytes)
+        self.exchange(self._graphql(mutation, variables), bytes)
+
+    def query(self, query: str, shape: type[http.T], /, **variables: str) -> http.T:
+        """The one field that it asks for."""
+        request = self._graphql(query, variables)
+        found: dict[str, http.T] = self.exchange(request, dict[str, shape], "data")[0]  # type: ignore[valid-type]
+        return next(iter(found.values()))
+
+    def _graphql(self, text: str, variables: dict[str, str]) -> Request:
+        return Request("POST", self._requester.graphql_url, fields={"query": text, "variables": variables})
 
     def login(self) -> str:
         return self.connection.login or (self.account() or Account(login=ACTIONS_LOGIN)).login

@@ -21,6 +21,9 @@ class Repository(common.Repository):
     full_name: str
     clone_url: str
     web_commit_signoff_required: bool = False
+    allow_merge_commit: bool = True  # these three are not shown to every token
+    allow_squash_merge: bool = True
+    allow_rebase_merge: bool = True
 
 
 class Issue(common.Issue):
@@ -29,6 +32,7 @@ class Issue(common.Issue):
 
 class PullRequest(common.PullRequest):
     node_id: str
+    mergeable_state: str = "unknown"  # in no list
     requested_reviewers: list[User] | None = None
 
 

@@ -1,10 +1,11 @@
-"""Who can be asked for a review on GitHub, and asking them."""
+"""Who can be asked for a review on GitHub, asking them, and their verdicts."""
 
 from loopbot.core.errors import Forbidden, Refused
 from loopbot.forge.github.client import Client
-from loopbot.forge.github.payloads import PullRequest
+from loopbot.forge.github.payloads import PullRequest, Review
 from loopbot.forge.http import segment
-from loopbot.forge.payloads import same
+from loopbot.forge.merging import still_objecting
+from loopbot.forge.payloads import name_of, same
 
 _SEES_NO_TEAMS = (
     "The token cannot see teams, and a job's own never can. "
@@ -41,6 +42,12 @@ def ask(client: Client, number: int, name: str) -> None:
     # GitHub may pass over a name that is nobody's, and lists an app under another.
     if not name.endswith("[bot]") and not any(same(user.login, name) for user in asked):
         raise Refused("GitHub knows no such collaborator.")
+
+
+def objecting(client: Client, number: int) -> list[str]:
+    reviews = client.get_all(f"pulls/{number}/reviews", Review)
+    verdicts = (each for each in reviews if each.state not in ("COMMENTED", "PENDING"))
+    return still_objecting((name_of(each.user), each.state == "CHANGES_REQUESTED") for each in verdicts)
 
 
 def _owns(client: Client, owner: str) -> bool:

@@ -38,6 +38,9 @@ class Parameters(Struct, frozen=True):
     dismiss_stale_reviews_on_push: bool = False
     require_last_push_approval: bool = False
     required_status_checks: tuple[RequiredCheck, ...] = ()
+    strict_required_status_checks_policy: bool = False
+    required_approving_review_count: int = 0
+    allowed_merge_methods: tuple[str, ...] = ()
 
     def regex(self) -> str:
         shape = {"starts_with": "^{}", "ends_with": "{}$", "contains": "{}"}.get(self.operator)
@@ -59,6 +62,8 @@ class Setting(Struct, frozen=True):
 
     enabled: bool = False
     contexts: tuple[str, ...] = ()
+    strict: bool = False
+    required_approving_review_count: int = 0
     dismiss_stale_reviews: bool = False
     require_last_push_approval: bool = False
 
@@ -67,6 +72,9 @@ class Protection(Struct, frozen=True):
     required_signatures: Setting = Setting()
     required_status_checks: Setting = Setting()
     required_pull_request_reviews: Setting = Setting()
+    required_linear_history: Setting = Setting()
+    enforce_admins: Setting = Setting()
+    lock_branch: Setting = Setting()
 
 
 class Branch(Struct):
@@ -76,16 +84,16 @@ class Branch(Struct):
 
 def read(client: Client, needs: Needs) -> Rules:
     # A person merges into the base, so it does not help there that loopbot may bypass a ruleset.
-    merging = (binding if needs.config.deliver == "push" else _listed)(client, needs.base)
+    merging = (binding if needs.config.deliver == "push" else listed)(client, needs.base)
     branches: dict[BranchRule, list[str]] = defaultdict(list)
     pushing = {name: binding(client, name) for name in needs.branches}
     for name, rules in (pushing | {needs.base: merging}).items():
         for rule in rules:
             branches[rule].append(name)
-    classic, unseen = _classic(client, needs.base)
-    reviews, asked = classic.required_pull_request_reviews, [rule.parameters for rule in merging]
+    protection, unseen = classic(client, needs.base)
+    reviews, asked = protection.required_pull_request_reviews, [rule.parameters for rule in merging]
     return Rules(
-        signatures=classic.required_signatures.enabled
+        signatures=protection.required_signatures.enabled
         or any(rule.type == "required_signatures" for rule in branches),
         sign_off_on_the_web=client.repository().web_commit_signoff_required,
         patterns=[
@@ -97,14 +105,15 @@ def read(client: Client, needs: Needs) -> Rules:
         or reviews.require_last_push_approval
         or any(each.dismiss_stale_reviews_on_push or each.require_last_push_approval for each in asked),
         required_checks=[
-            *classic.required_status_checks.contexts,
+            *protection.required_status_checks.contexts,
             *(check.context for each in asked for check in each.required_status_checks),
         ],
         unseen=unseen,
     )
 
 
-def _classic(client: Client, base: str) -> tuple[Protection, str]:
+def classic(client: Client, base: str) -> tuple[Protection, str]:
+    """With what the token is not shown of it."""
     path = f"branches/{segment(base)}"
     branch = client.find(path, Branch, none_if=Refused) or Branch()
     whole = client.find(f"{path}/protection", Protection, none_if=Refused) if branch.protected else None
@@ -114,19 +123,20 @@ def _classic(client: Client, base: str) -> tuple[Protection, str]:
 
 def binding(client: Client, branch: str) -> list[BranchRule]:
     """The rules that loopbot's own pushes must meet."""
-    rules = _listed(client, branch)
-    return [rule for rule in rules if not (rule.ruleset_id and _may_bypass(client, rule.ruleset_id))]
+    rules = listed(client, branch)
+    return [rule for rule in rules if bypass(client, rule.ruleset_id) not in ("always", "exempt")]
 
 
 @remembered
-def _listed(client: Client, branch: str) -> list[BranchRule]:
+def listed(client: Client, branch: str) -> list[BranchRule]:
     return client.shown(f"rules/branches/{segment(branch)}", BranchRule) or []  # some plans have no rulesets
 
 
 @remembered
-def _may_bypass(client: Client, ruleset_id: int) -> bool:
-    ruleset = client.find(f"rulesets/{ruleset_id}", Ruleset, none_if=Refused) or Ruleset()
-    return ruleset.current_user_can_bypass in ("always", "exempt")
+def bypass(client: Client, ruleset_id: int | None) -> str:
+    """When the token may bypass the ruleset."""
+    ruleset = client.find(f"rulesets/{ruleset_id}", Ruleset, none_if=Refused) if ruleset_id else None
+    return (ruleset or Ruleset()).current_user_can_bypass
 
 
 def signer(client: Client) -> Signer:

@@ -1,12 +1,13 @@
 """GitLab, on GitLab.com or self-managed."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import urlencode, urlsplit
 
 from loopbot.core import clock
 from loopbot.core.errors import Forbidden, Refused, UsageError
 from loopbot.core.threads import Check, Comment, Place, Pull, Ref, Remote, Thread
-from loopbot.forge.gitlab import doctor, images, payloads, pipelines, reviewers, rules
+from loopbot.forge.gitlab import doctor, images, merging, payloads, pipelines, reviewers, rules
 from loopbot.forge.gitlab.client import Client, LacksScope
 from loopbot.forge.gitlab.payloads import Discussion, Issue, LabelEvent, MergeRequest, Note, Status, defused
 from loopbot.forge.hosted import Hosted, once_each, open_or_newest
@@ -32,6 +33,9 @@ class GitLab(Hosted[Client]):
     signer = staticmethod(rules.signer)
     is_reviewer = staticmethod(reviewers.is_known)
     ask = staticmethod(reviewers.ask)
+    objecting = staticmethod(reviewers.objecting)
+    land = staticmethod(merging.land)
+    terms_for = staticmethod(merging.terms)
     source_of = staticmethod(images.source_of)
     lock_field = "discussion_locked"
     comments_path = "notes"
@@ -113,6 +117,9 @@ class GitLab(Hosted[Client]):
         text = {"title": payloads.as_line(title), "description": defused(body)}
         return self._client.write("POST", "issues", Issue, **text).number
 
+    def edit_issue(self, number: int, body: str) -> None:
+        self._client.send("PUT", f"issues/{number}", description=defused(body))
+
     def close(self, ref: Ref) -> None:
         if self._client.get(self._path(ref), Issue).state == "opened":
             self._client.send("PUT", self._path(ref), state_event="close")
@@ -122,6 +129,10 @@ class GitLab(Hosted[Client]):
 
     def find_pull(self, branch: str) -> Pull | None:
         return open_or_newest((each.pull() for each in self._merge_requests(source_branch=branch)), branch)
+
+    def _open_pulls(self) -> Iterator[Pull]:
+        latest_first = {"order_by": "updated_at", "sort": "desc"}
+        return (each.pull() for each in self._each_merge_request(state="opened", **latest_first))
 
     def has_pull_into(self, branch: str) -> bool:
         return bool(self._merge_requests(target_branch=branch, state="opened"))
@@ -178,12 +189,15 @@ class GitLab(Hosted[Client]):
         return self._client.get_all("issues", Issue, **query, **_OLDEST_FIRST)
 
     def _merge_requests(self, **query: str) -> list[MergeRequest]:
+        return list(self._each_merge_request(**query, **_OLDEST_FIRST))
+
+    def _each_merge_request(self, **query: str) -> Iterator[MergeRequest]:
         try:
-            return self._client.get_all("merge_requests", MergeRequest, **query, **_OLDEST_FIRST)
+            for page in self._client.pages("merge_requests", MergeRequest, **query):
+                yield from page
         except Forbidden:
-            if self._client.project().merge_requests_access_level == "disabled":  # `open_pull` will say so
-                return []
-            raise
+            if self._client.project().merge_requests_access_level != "disabled":  # `open_pull` will say so
+                raise
 
     def _statuses(self, commits: list[str], **query: str) -> dict[str, Status]:
         """The newest of each name, over all of their pipelines. A child pipeline shows as its trigger job."""

@@ -16,7 +16,7 @@ from loopbot.forge.payloads import Label
 
 EXPIRY_NOTICE = timedelta(days=14)
 FEATURES = "Settings > General > Visibility, project features, permissions"
-_RULES = "Settings > Repository > Protected branches"
+RULES = "Settings > Repository > Protected branches"
 
 
 class Token(Struct):
@@ -77,7 +77,7 @@ def examine_triggers(client: Client) -> dict[str, Finding | None]:
     with suppress(Refused):
         if not any(rule.covers(default) for rule in client.get_all("protected_branches", BranchRule)):
             detail = f"{default} is not protected, so the job gets no protected variable"
-            findings["variables"] = warning(detail, f"Protect it under {_RULES}.")
+            findings["variables"] = warning(detail, f"Protect it under {RULES}.")
     return findings
 
 
@@ -170,7 +170,7 @@ def _branch_rules(client: Client, bot: str, branches: list[str]) -> dict[str, Fi
     try:
         rules = client.get_all("protected_branches", BranchRule)
     except Refused:
-        remedy = f"Check under {_RULES} that {bot} may push to {', '.join(branches)}."
+        remedy = f"Check under {RULES} that {bot} may push to {', '.join(branches)}."
         return {"branch rules": warning("this token may not read them", remedy)}
     findings = {f"branch {branch}": _branch(client, bot, branch, rules) for branch in branches}
     return findings | {"next job": _dispatch(client, bot, rules)}
@@ -179,9 +179,9 @@ def _branch_rules(client: Client, bot: str, branches: list[str]) -> dict[str, Fi
 def _branch(client: Client, bot: str, branch: str, rules: list[BranchRule]) -> Finding:
     covering = [rule for rule in rules if rule.covers(branch)]
     grants = [grant for rule in covering for grant in rule.push_access_levels]
-    if not covering or _granted(client, grants):  # of several rules, the most permissive holds
+    if not covering or granted(client, grants):  # of several rules, the most permissive holds
         return ok("no rule keeps loopbot from pushing")
-    remedy = f"Allow {bot} to push, or narrow the rule, under {_RULES}."
+    remedy = f"Allow {bot} to push, or narrow the rule, under {RULES}."
     if any(grant.group_id for grant in grants):
         return warning("only members of certain groups may push", remedy)
     return failed(f"the rule `{covering[0].name}` keeps loopbot from pushing", remedy)
@@ -191,13 +191,13 @@ def _dispatch(client: Client, bot: str, rules: list[BranchRule]) -> Finding:
     """A pipeline on a protected branch takes the right to merge or to push there."""
     covering = [rule for rule in rules if rule.covers(client.project().default_branch or "")]
     grants = [grant for rule in covering for grant in rule.push_access_levels + rule.merge_access_levels]
-    if not covering or _granted(client, grants):
+    if not covering or granted(client, grants):
         return ok("loopbot may start pipelines on the default branch")
     detail = "loopbot may not start pipelines on the default branch, so further work waits for the schedule"
-    return warning(detail, f"Allow {bot} to merge under {_RULES}.")
+    return warning(detail, f"Allow {bot} to merge under {RULES}.")
 
 
-def _granted(client: Client, grants: list[Grant]) -> bool:
+def granted(client: Client, grants: list[Grant]) -> bool:
     bot = client.account()
     roles = [each for each in grants if not (each.user_id or each.group_id or each.deploy_key_id)]
     by_role = any(0 < (role.access_level or 0) <= client.level(bot.login) for role in roles)  # 0 is "No one"

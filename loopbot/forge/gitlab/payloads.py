@@ -75,6 +75,13 @@ class Project(Struct):
     merge_requests_access_level: str = "enabled"
     builds_access_level: str = "enabled"
     merge_pipelines_enabled: bool | None = None
+    merge_trains_enabled: bool | None = None
+    merge_method: str = "merge"
+    squash_option: str = "default_off"
+
+    @property
+    def has_trains(self) -> bool:
+        return bool(self.merge_trains_enabled and self.merge_pipelines_enabled)
 
 
 class Issue(common.Issue, kw_only=True):
@@ -130,6 +137,7 @@ class MergeRequest(Issue, kw_only=True):
             head=self.sha or "",
             draft=self.draft,
             fork=self.source_project_id != self.target_project_id,
+            author=thread.author,
         )
 
 

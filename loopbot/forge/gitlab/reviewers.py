@@ -1,8 +1,9 @@
-"""Who can be asked for a review on GitLab, and asking them."""
+"""Who can be asked for a review on GitLab, asking them, and their verdicts."""
 
 from loopbot.core.errors import Refused
 from loopbot.forge.gitlab.client import Client
 from loopbot.forge.gitlab.payloads import MergeRequest, Note, Reviewer, User
+from loopbot.forge.merging import still_objecting
 from loopbot.forge.payloads import name_of
 
 
@@ -25,6 +26,11 @@ def ask(client: Client, number: int, name: str) -> None:
     elif states[user.id] != "unreviewed" or _has_answered(client, path, user):
         # The REST API has no other way to ask again. A note of only this leaves no comment.
         client.send("POST", f"{path}/notes", body=f"/request_review @{user.login}")
+
+
+def objecting(client: Client, number: int) -> list[str]:
+    reviewers = client.get_all(f"merge_requests/{number}/reviewers", Reviewer)
+    return still_objecting((name_of(each.user), each.state == "requested_changes") for each in reviewers)
 
 
 def _has_answered(client: Client, path: str, user: User) -> bool:

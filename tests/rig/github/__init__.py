@@ -113,6 +113,20 @@ class GitHubSite:
     def approve(self, user, ref):
         self.review(user, ref, "", state="APPROVED")
 
+    def request_changes(self, user, ref, text):
+        self.review(user, ref, text, state="CHANGES_REQUESTED")
+
+    @between_requests
+    def protect(self, branch, checks=(), approvals=0, up_to_date=False):
+        """By a ruleset."""
+        required = {
+            "required_status_checks": [{"context": name} for name in checks],
+            "strict_required_status_checks_policy": up_to_date,
+        }
+        reviews = {"required_approving_review_count": approvals}
+        self.server.rules[branch] = [("pull_request", reviews), ("required_status_checks", required)]
+        self.state.keep_out(self.bot, branch)
+
     def create_label(self, name):
         self.state.labels.add(name)
 

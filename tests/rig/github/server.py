@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from loopbot.core import clock
 from tests.rig.fake_server import Answer, FakeServer, now, route
-from tests.rig.github import description
+from tests.rig.github import description, merging
 from tests.rig.github import payloads as shown
 from tests.rig.github.state import OWNER, REPO, REPO_ID, Note, State, checked, invalid
 from tests.rig.site import lines_in_diff
@@ -26,6 +26,7 @@ PERMISSIONS = {
     r"/commits/.*/status|/statuses/.*": {"statuses"},
     r"/issues": {"issues"},
     r"/issues/.*|/labels(/.*)?": {"issues", "pull_requests"},
+    r"/pulls/.*/merge": {"contents"},
     r"/pulls(/.*)?": {"pull_requests"},
 }
 
@@ -70,6 +71,7 @@ class GitHubServer(FakeServer):
         self.bypass = "never"
         self.protected = set()
         self.protection = {}  # of each protected branch, as the API shows it
+        self.classic_queues = set()  # the branches whose classic protection requires a merge queue
         self.signing_keys = []  # the bot's
         self.dispatches = []  # (workflow, ref)
         self._run_ids = {}  # by commit and suite
@@ -319,6 +321,9 @@ class GitHubServer(FakeServer):
             and request.query.get("head") in (None, shown.head_label(pull))
             and request.query.get("base") in (None, pull.base)
         ]
+        if request.query.get("sort") == "updated":
+            assert request.query["direction"] == "desc", "only the latest first is faked"
+            pulls.sort(key=lambda pull: -pull.updated)
         return self._page(request, pulls, lambda pull: shown.pull(pull, self.web_url))
 
     @route("POST", AT + "/pulls")
@@ -335,7 +340,16 @@ class GitHubServer(FakeServer):
 
     @route("GET", AT + r"/pulls/(\d+)")
     def get_pull(self, request, number):
-        return shown.pull(self._pull(number), self.web_url)
+        pull = self._pull(number)
+        state = merging.mergeable_state(self, pull)
+        pull.undecided = max(0, pull.undecided - 1)
+        return shown.pull(pull, self.web_url) | {"mergeable_state": state}
+
+    @route("PUT", AT + r"/pulls/(\d+)/merge")
+    def merge_pull(self, request, number):
+        if self.roles.get(request.user, "write") not in ("admin", "maintain", "write"):
+            raise not_found()
+        return merging.merge(self, request.user, self._pull(number), **request.json)
 
     @route("PATCH", AT + r"/pulls/(\d+)")
     def update_pull(self, request, number):
@@ -394,12 +408,21 @@ class GitHubServer(FakeServer):
         return Answer(201, shown.pull(pull, self.web_url))
 
     def _graphql(self, query, variables):
+        if "{ mergeQueue(branch: $base) { id } }" in query:
+            queue = {"id": "MQ_1"} if merging.has_queue(self, variables["base"]) else None
+            return {"data": {"repository": {"mergeQueue": queue}}}
+        pull = self._pull(variables["id"].removeprefix("PR_"))
+        if "on PullRequest { isMergeQueueEnabled isInMergeQueue }" in query:
+            place = {"isMergeQueueEnabled": merging.has_queue(self, pull.base), "isInMergeQueue": pull.queued}
+            return {"data": {"node": place}}
+        if "enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head})" in query:
+            return merging.enqueue(self, pull, variables["head"])
         changes = "convertPullRequestToDraft|markPullRequestReadyForReview"
         change = re.search(rf"({changes})\(input: {{pullRequestId: \$id}}\)", query)[1]
         draft = change == "convertPullRequestToDraft"
         if draft and not self.drafts:
             return {"data": {change: None}, "errors": [{"type": "UNPROCESSABLE", "message": NO_DRAFTS}]}
-        self._pull(variables["id"].removeprefix("PR_")).change(draft=draft)
+        pull.change(draft=draft)
         return {"data": {change: {"clientMutationId": None}}}
 
     @route("POST", AT + r"/statuses/(\w+)")

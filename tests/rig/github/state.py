@@ -21,6 +21,14 @@ associated pull request.
 END
 exit 1
 """
+RULESET_HOOK = """#!/bin/sh
+while read -r old new ref; do
+    grep -qxF "$REMOTE_USER $ref" kept-out || continue
+    echo "error: GH013: Repository rule violations found for $ref." >&2
+    echo "- Changes must be made through a pull request." >&2
+    exit 1
+done
+"""
 CLOSING = re.compile(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:{REPO})?#(\d+)", re.IGNORECASE)
 
 
@@ -72,6 +80,7 @@ class Issue:
     draft: bool = False
     fork: bool = False
     queued: bool = False  # to be merged
+    undecided: int = 0  # for so many more reads, it is not known whether it can be merged
     reviews: list[Note] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     reviewers: set[str] = field(default_factory=set)  # who is asked now; a team as org/team
@@ -157,6 +166,15 @@ class State:
                 if stacked.base == pull.branch:
                     stacked.change(base=pull.base)
         self.follow_branches()
+
+    def keep_out(self, user, branch):
+        """Has the git remote refuse the user's pushes to the branch."""
+        with (self.repository.path / "kept-out").open("a") as listed:
+            listed.write(f"{user} refs/heads/{branch}\n")
+        hook = self.repository.path / "hooks/pre-receive"
+        hook.parent.mkdir(exist_ok=True)
+        hook.write_text(RULESET_HOOK)
+        hook.chmod(0o755)
 
     def guard_queue(self):
         """Has the git remote refuse pushes to the branches that are queued now."""

@@ -99,7 +99,26 @@ class GitLabSite:
     def approve(self, user, ref):
         if user in self.thread(ref).reviewers:
             self.thread(ref).reviewers[user] = "approved"
+        self.thread(ref).approvers.add(user)
         self.project.record(user, self.thread(ref), "approved this merge request")
+
+    @locked
+    def request_changes(self, user, ref, text):
+        """Whoever submits a review becomes a reviewer."""
+        self.thread(ref).reviewers[user] = "requested_changes"
+        self.thread(ref).approvers.discard(user)
+        self.project.say(user, self.thread(ref), text)
+        self.project.record(user, self.thread(ref), "requested changes")
+
+    @locked
+    def protect(self, branch, checks=(), approvals=0):
+        """GitLab names no checks: these stand for the jobs of a pipeline that must succeed."""
+        levels = {"push_access_levels": [{"access_level": 40}], "merge_access_levels": [{"access_level": 30}]}
+        self.server.protected_branches.append({"name": branch, **levels})
+        self.server.required_jobs[branch] = checks
+        if approvals:
+            self.server.is_premium = True
+            self.server.required_approvals[branch] = approvals
 
     def create_label(self, name):
         self.project.labels.add(name)

@@ -4,6 +4,7 @@ import secrets
 
 from loopbot.core import clock
 from tests.rig.fake_server import Answer
+from tests.rig.gitlab import merging
 from tests.rig.gitlab.project import stamped
 from tests.rig.gitlab.server import GitLabServer, endpoint, page_of, refusal, require_short
 from tests.rig.site import lines_in_diff
@@ -117,12 +118,54 @@ class FakeGitLab(GitLabServer):
         threads = sorted(self.project.threads[kind].values(), key=lambda thread: thread.created)
         for name in filters.keys() & params.keys():
             threads = [thread for thread in threads if filters[name](thread, params[name])]
+        if params.get("order_by") == "updated_at":
+            threads.sort(key=lambda thread: thread.updated)
+            del params["order_by"]
         return page_of(threads, params, self.show_thread)
 
     @endpoint("GET", THREADS + r"/(\d+)")
     def get_thread(self, _, kind, iid):
         thread = self.find(kind, iid)
-        return self.show_thread(thread) | ({"diff_refs": thread.diff_refs} if thread.branch else {})
+        if not thread.branch:
+            return self.show_thread(thread)
+        status = merging.detailed_status(self, thread)
+        thread.undecided = max(0, thread.undecided - 1)
+        return self.show_thread(thread) | {"diff_refs": thread.diff_refs, "detailed_merge_status": status}
+
+    @endpoint("PUT", PROJECT + r"/merge_requests/(\d+)/merge", "sha squash should_remove_source_branch")
+    def merge_request(self, params, iid):
+        """At once, even where there is a train."""
+        request = self.find("merge_requests", iid)
+        merging.require_mergeable(self, request, params)
+        method = "ff" if self.settings.get("merge_method") == "ff" else "merge"
+        removes = params.get("should_remove_source_branch", True)  # as a new project's requests do
+        self.project.merge(self.caller, request, "squash" if params.get("squash") else method, removes)
+        return self.show_thread(request)
+
+    @endpoint("GET", PROJECT + r"/merge_trains/merge_requests/(\d+)")
+    def get_car(self, _, iid):
+        request = self.find("merge_requests", iid)
+        return merging.car(request) if request.on_train else refusal(404, "404 Not found")
+
+    @endpoint("POST", PROJECT + r"/merge_trains/merge_requests/(\d+)", "sha squash")
+    def add_to_train(self, params, iid):
+        request = self.find("merge_requests", iid)
+        assert self.settings["merge_trains_enabled"] and not request.on_train, "no train, or it is on it"
+        merging.require_mergeable(self, request, params)
+        request.on_train = True
+        return Answer(201, [merging.car(request)])
+
+    @endpoint("GET", PROJECT + "/approval_rules", PAGED)
+    def list_approval_rules(self, params):
+        if not self.is_premium:
+            raise refusal(404, "404 Not found")
+
+        def show(rule):
+            branches = [each for each in self.protected_branches if each["name"] == rule[0]]
+            scope = {"protected_branches": branches, "applies_to_all_protected_branches": False}
+            return {"rule_type": "any_approver", "approvals_required": rule[1], **scope}
+
+        return page_of(list(self.required_approvals.items()), params, show)
 
     @endpoint("POST", PROJECT + "/issues", "description", required="title")
     def create_issue(self, params):

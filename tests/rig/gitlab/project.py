@@ -50,6 +50,7 @@ class Issuable:
     labels: list = field(default_factory=list)
     assignees: list = field(default_factory=list)
     reviewers: dict = field(default_factory=dict)  # the state of each one's review
+    approvers: set = field(default_factory=set)
     notes: list = field(default_factory=list)
     label_events: list = field(default_factory=list)  # (id, user, action, label)
     branch: str = ""
@@ -58,6 +59,8 @@ class Issuable:
     fork: bool = False
     diff_refs: dict | None = None
     head_pipeline: int | None = None  # the one that must succeed for a merge
+    undecided: int = 0  # for so many more reads, it is not known whether it can be merged
+    on_train: bool = False
 
     @property
     def draft(self):
@@ -201,7 +204,7 @@ class Project:
             if not head:
                 self.move(request.author, request, "close")
             elif head != request.sha:
-                request.sha = head
+                request.sha, request.on_train = head, False
                 self.renew_diff(request)
                 self.record(request.author, request, "added 1 commit")
 
@@ -210,9 +213,11 @@ class Project:
         assert request.state == "opened" and not request.draft, "405 Method Not Allowed"
         messages = self.repository.messages(request.base, request.sha)
         merging = f"Merge branch '{request.branch}' into '{request.base}'\n\n{request.title}"
-        self.repository.merge(
-            request.base, request.sha, method, request.title if method == "squash" else merging
-        )
+        if method == "ff":
+            self.repository.git("update-ref", f"refs/heads/{request.base}", request.sha)
+        else:
+            message = request.title if method == "squash" else merging
+            self.repository.merge(request.base, request.sha, method, message)
         request.state = "merged"
         self.record(user, request, "merged")
         if request.base == self.default_branch:

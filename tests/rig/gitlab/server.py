@@ -90,6 +90,8 @@ class GitLabServer(FakeServer):
         }
         self.token = {"scopes": ["api", "write_repository"], "expires_at": None}
         self.protected_branches = []  # as the API shows them
+        self.required_jobs = {}  # by branch, like the next
+        self.required_approvals = {}
         self.most_reviewers = None  # 1 on the Free plan
         self.is_premium = False
         self.push_rule = None  # as the API shows it

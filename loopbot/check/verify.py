@@ -15,7 +15,6 @@ from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH
 from loopbot.core.settings.packages import all_gates
-from loopbot.core.settings.parse import parse_settings
 from loopbot.core.threads import Remote
 from loopbot.git.checkout import Checkout
 from loopbot.git.origin import Origin
@@ -83,7 +82,7 @@ def open_change(
         files = store.files(judge or tip, [CONFIG_PATH, LOCK_PATH])
         settings = files.get(CONFIG_PATH)
         if settings is None and (added := store.files(head, [CONFIG_PATH]).get(CONFIG_PATH)) is not None:
-            parse_settings(added)
+            checkout.settings_from(added)
             raise NoSettingsYet(
                 f"Nothing was proved: {base_ref} has no {CONFIG_PATH} yet, and a change never sets its own rules.",
                 "The settings that this one adds are valid, and will judge changes once it is merged.",
@@ -91,7 +90,7 @@ def open_change(
         if settings is None:
             reason = f"{base_ref} has no {CONFIG_PATH}, and the base's settings judge."
             raise UsageError(reason, "Run `loopbot init` and commit it there.")
-        config = parse_settings(settings, files.get(LOCK_PATH, b""))
+        config = checkout.settings_from(settings, files.get(LOCK_PATH, b""))
         asked = asked.with_the_claim_of(store.subjects(f"{base}..{head}"))
         require_packages(store, tip, config)
         terms = replace(asked, secrets=job_secrets(os.environ, named=config.install_env))
@@ -116,7 +115,7 @@ def _with_the_base_setting(checkout: Checkout, given: str | None) -> tuple[str, 
     with suppress(UsageError):
         default = default or checkout.default_branch()
         settings = checkout.git.raw("cat-file", "blob", f"{default}:{CONFIG_PATH}", ok=(0, 128))
-        branch = parse_settings(settings).base
+        branch = checkout.settings_from(settings).base
         if branch and (not given or _branch_name(checkout, given) == branch):
             named = f"origin/{branch}" if checkout.commit(f"origin/{branch}") else branch
             return given or named, checkout.commit(default)

@@ -6,10 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopbot.core.errors import ServiceError, UsageError
+from loopbot.core.settings.ceiling import under_the_ceiling
 from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH, Config
+from loopbot.core.settings.extends import SharedFile
 from loopbot.core.settings.parse import MAX_BYTES, parse_settings
 from loopbot.core.settings.yaml_traps import misnamed
+from loopbot.core.threads import Remote
 from loopbot.git.command import Git, GitFailed, git_environment, safe_directories
+from loopbot.git.shared_files import read_shared
 
 
 class Checkout:
@@ -58,7 +62,22 @@ class Checkout:
 
     def settings(self) -> Config:
         """As they stand in the working tree."""
-        return parse_settings(*self.settings_files())
+        return self.settings_from(*self.settings_files())
+
+    def settings_from(self, data: bytes, lock: bytes = b"", forge: Remote | None = None) -> Config:
+        """As they hold: over what they extend, and under the job's ceiling."""
+        config = parse_settings(data, lock, lambda file: self.shared_file(file, forge))
+        return under_the_ceiling(config, os.environ)
+
+    def shared_file(self, file: SharedFile, forge: Remote | None = None) -> bytes:
+        """With the forge's address and token where those are known, and else with the origin's."""
+        if forge and forge.token:
+            return read_shared(file, forge)
+        url = self.setting("remote.origin.url")
+        if url and ":" not in url:  # a folder, which may be named from here
+            url = os.path.normpath(self.root / url)
+        token = os.environ.get("LOOPBOT_TOKEN", "").strip()
+        return read_shared(file, Remote(url, "x-access-token", token) if url else None)
 
     def settings_files(self) -> tuple[bytes, bytes]:
         """The settings, and their lock file if there is one."""

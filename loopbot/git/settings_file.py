@@ -4,7 +4,6 @@ from functools import lru_cache
 
 from loopbot.core.errors import UsageError
 from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH, Config
-from loopbot.core.settings.parse import parse_settings
 from loopbot.core.settings.yaml_traps import misnamed
 from loopbot.git.checkout import Checkout
 from loopbot.git.origin import Origin
@@ -22,7 +21,7 @@ def _read(origin: Origin, commit: str, branch: str) -> Config:
     origin.fetch_whole(commit)
     settings, lock = origin.store.read([f"{commit}:{CONFIG_PATH}", f"{commit}:{LOCK_PATH}"])
     if settings is not None:
-        return parse_settings(settings, lock or b"")
+        return origin.store.checkout.settings_from(settings, lock or b"", origin.remote)
     if remedy := misnamed(origin.store.listing(commit, ".loop", "loop", ".loopbot", ".Loop")):
         raise UsageError(f"{CONFIG_PATH} is not on {branch}.", remedy)
     raise not_committed(origin.store.checkout, CONFIG_PATH, branch, "Run `loopbot init`.")

@@ -256,6 +256,7 @@ def _globs(checkout: Checkout, config: Config) -> Iterator[Diagnosis]:
         "pinned": config.pinned,
         "require": tuple(config.require),
         "tests": config.tests or (),
+        "merge.paths": config.merge.paths if config.merge else (),
     }
     files = checkout.tracked("**") if any(written.values()) else []
     for key, globs in written.items():

@@ -1,5 +1,6 @@
 """`doctor --fix`: mend the working tree's settings."""
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from loopbot.agent.meter import Meter
 from loopbot.agent.sessions import open_session
 from loopbot.core.errors import Cause, UsageError
 from loopbot.core.progress import Progress
+from loopbot.core.settings.ceiling import under_the_ceiling
 from loopbot.core.settings.config import CONFIG_PATH
 from loopbot.core.settings.parse import parse_draft
 from loopbot.core.threads import Diagnosis
@@ -29,7 +31,7 @@ class Fixed(Struct, frozen=True):
 def fix(folder: Path, progress: Progress) -> Fixed:
     checkout = Checkout(folder)
     text, lock = checkout.settings_files()
-    config = parse_draft(text, lock)
+    config = under_the_ceiling(parse_draft(text, lock, checkout.shared_file), os.environ)
     meter = Meter(config, config.limits.reserve(spent_today=0))
 
     session = partial(open_session, config, meter, [config.models.planner], progress)

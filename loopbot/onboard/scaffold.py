@@ -75,7 +75,7 @@ def scaffold(folder: Path, forge: str, action: str, package: str) -> Scaffold:
     found = draft_for(project)
     notes: list[str] = []
     if (root / CONFIG_PATH).exists():
-        config, settings = parse_draft(*checkout.settings_files()), ""
+        config, settings = parse_draft(*checkout.settings_files(), checkout.shared_file), ""
     else:
         config, settings, notes = _new_settings(checkout, found.config, forge, is_named)
         notes += found.notes

@@ -1,8 +1,9 @@
 """What the configurer is told."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from loopbot.core.settings.extends import SharedFile
 from loopbot.core.text import some_lines
 from loopbot.core.threads import Diagnosis
 from loopbot.proof import paths
@@ -10,9 +11,16 @@ from loopbot.render import briefs
 from loopbot.setup.replay import Site
 
 MOST_CI_FILES, CI_CHARACTERS = 4, 8000
+_LAID_OVER = "Keep `extends`. Your file is laid over these: mappings merge, lists replace, and `null` lifts."
 
 
-def opening(site: Site, draft: str, checks: Sequence[Diagnosis], from_people: Sequence[str]) -> str:
+def opening(
+    site: Site,
+    draft: str,
+    shared: Mapping[SharedFile, bytes],
+    checks: Sequence[Diagnosis],
+    from_people: Sequence[str],
+) -> str:
     store, commit = site.folder.store, site.upstream.commit
     files = list(store.listing(commit))
     at_the_top = Counter(path.partition("/")[0] + "/" * ("/" in path) for path in files)
@@ -27,8 +35,12 @@ def opening(site: Site, draft: str, checks: Sequence[Diagnosis], from_people: Se
     shown = [briefs.data(path, texts[path], CI_CHARACTERS) for path in likeliest]
     if others := [path for path in ci_files if path not in likeliest]:
         shown.append(briefs.data("other CI files", some_lines(others, 40)))
+    under = [
+        briefs.data(str(file), data.decode(errors="replace"), CI_CHARACTERS) for file, data in shared.items()
+    ]
     parts = {
         "The draft": draft or "It is empty.",
+        "What it extends": "\n".join([_LAID_OVER, *under]) if under else "",
         "What the judge saw": seen(checks),
         "From the maintainers": briefs.bullets(from_people),
         "The top of the repository": briefs.data("git", some_lines(listed, 150)),

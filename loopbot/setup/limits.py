@@ -1,11 +1,13 @@
 """What a model's settings may not do to the draft. Pure."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
+from loopbot.core.errors import UsageError
 from loopbot.core.settings.config import Config
+from loopbot.core.settings.extends import SharedFile
 from loopbot.core.settings.packages import all_gates
 from loopbot.core.text import in_a_row
 from loopbot.core.threads import Diagnosis
@@ -41,6 +43,13 @@ def oversteps(draft: Config, answer: Config, files: Iterable[str]) -> Iterator[D
     ]:
         detail = f"`tests` would take source for tests, or tests for source: {in_a_row(wrong)}"
         yield Diagnosis("settings", "failed", detail, "It must keep the usual paths, and add only tests.")
+
+
+def one_of(drafts: Mapping[SharedFile, bytes], file: SharedFile) -> bytes:
+    """Nothing is fetched on a model's word: an error could show it a file that only the token may read."""
+    if file not in drafts:
+        raise UsageError("only a person may change `extends`.", _SUGGEST)
+    return drafts[file]
 
 
 def brings_new_steps(draft: Config, answer: Config) -> bool:

@@ -12,6 +12,7 @@ from loopbot.agent import roles
 from loopbot.agent.conversation import ModelSession, NoResult
 from loopbot.core.errors import Cause, Halt, LoopbotError, ServiceError, UsageError
 from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH, Config
+from loopbot.core.settings.extends import SharedFile
 from loopbot.core.settings.packages import all_gates
 from loopbot.core.settings.parse import parse_draft
 from loopbot.core.settings.tools_lock import lock_file
@@ -39,6 +40,7 @@ class Mending(Struct):
     """It is filled in as the work goes, so that it can be told however that ends."""
 
     draft: Version
+    shared: dict[SharedFile, bytes] = {}  # what the draft extends, nearest first
     tried: list[str] = []  # a line for each answer
     accepted: Version | None = None
     left: list[Diagnosis] = []  # what the last settings that were tried still lack
@@ -64,7 +66,13 @@ def mend(
     from_people: Sequence[str] = (),
 ) -> Mending:
     """The session is opened only if the draft needs it."""
-    config = parse_draft(text, lock)
+    origin, shared = site.upstream.origin, dict[SharedFile, bytes]()
+
+    def read_shared(file: SharedFile) -> bytes:
+        shared[file] = site.folder.checkout.shared_file(file, origin.remote if origin else None)
+        return shared[file]
+
+    config = parse_draft(text, lock, read_shared)
     site.progress.say(f"Trying the settings as they stand, on {site.upstream.commit[:7]}.")
     try:
         found = replay(site, config, is_proposed=False)
@@ -74,7 +82,8 @@ def mend(
     if not all_gates(config, "v1"):
         found = replace(found, checks=[*found.checks, limits.NO_GATE])
     draft = Version(text, config, found)
-    mending = Mending(draft, accepted=None if found.faults else draft, left=[*found.faults, *found.doubts])
+    mending = Mending(draft, shared, left=[*found.faults, *found.doubts])
+    mending.accepted = None if found.faults else draft
     if mending.left:
         try:
             with closing(Workbench(site, config)) as bench:
@@ -96,14 +105,15 @@ def _converse(
     draft = mending.draft
     site.progress.say(f"Asking {session.config.models.planner}: {_in_brief(mending.left)}")
     bench.equip(draft.config, draft.replay)
-    opening = brief.opening(site, draft.text.decode("utf-8-sig", "replace"), draft.replay.checks, from_people)
+    text = draft.text.decode("utf-8-sig", "replace")
+    opening = brief.opening(site, text, mending.shared, draft.replay.checks, from_people)
     conversation = roles.configurer(session, bench.tools, opening)
     heard, known = {each.name for each in mending.left}, [draft]
     answer: roles.Configure = conversation.run()
     for number in range(1, MOST_ANSWERS + 1):
         bench.tools.close_shell()  # its services would be in the way of the replay's
         site.progress.say(f"Replaying answer {number} of at most {MOST_ANSWERS}.")
-        version = _judged(site, draft, answer, lock, known)
+        version = _judged(site, mending, answer, lock, known)
         known.append(version)
         found = version.replay
         mending.left = [*found.faults, *found.doubts]
@@ -121,11 +131,12 @@ def _converse(
 
 
 def _judged(
-    site: Site, draft: Version, answer: roles.Configure, lock: bytes, known: list[Version]
+    site: Site, mending: Mending, answer: roles.Configure, lock: bytes, known: list[Version]
 ) -> Version:
+    draft = mending.draft
     text = _saved_like(draft.text, answer.settings)
     try:
-        config = parse_draft(text, lock)
+        config = parse_draft(text, lock, partial(limits.one_of, mending.shared))
     except UsageError as error:
         return Version(text, draft.config, Replay([Diagnosis.of_error("settings", error)]))
     files = site.folder.store.listing(site.upstream.commit)

@@ -15,7 +15,6 @@ from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.packages import Gate, affected, gates_of
-from loopbot.core.settings.parse import parse_settings
 from loopbot.core.tokens import redact
 from loopbot.git.checkout import Checkout
 from loopbot.git.store import ABSENT, Blob, Changed, Store
@@ -71,7 +70,7 @@ def _check(work_folder: WorkFolder, tip: Tip, pushed: Sequence[str], progress: P
     if settings is None:
         return Verdict(tip, _not_allowed(store, tip.commit, findings), f"secrets only (no {CONFIG_PATH})")
     try:
-        config = parse_settings(settings)
+        config = work_folder.checkout.settings_from(settings)
     except UsageError as error:
         return Verdict(tip, [*_not_allowed(store, tip.commit, findings), Finding("settings", "", str(error))])
     if commits:

@@ -14,7 +14,8 @@ from loopbot.core.settings.config import CONFIG_PATH
 from loopbot.core.settings.scripts import SPARED, sparing_what_is_read
 
 _ON_THE_MACHINE = ("sandbox.read", "sandbox.share")
-_PATHS = ("install_from", "tests", "protected", "pinned", "require", *_ON_THE_MACHINE)
+_LISTS_OF_PATHS = ("install_from", "protected", "pinned", "merge.paths")
+_PATHS = (*_LISTS_OF_PATHS, "tests", "require", *_ON_THE_MACHINE)
 _NAMES = ("operators", "install_env", "sandbox.env", "builder.env", "sandbox.allow", "docs")
 _SEVERAL = re.compile(r", |\{.*,.*\}|\\\w|^-")  # a list in one string, braces, or a Windows path
 _RUN_TOGETHER = re.compile(r"([/*]|\.\w+)[\s,;]+\S")  # what ends a path, and then more
@@ -23,13 +24,20 @@ _GOES_ON = re.compile(r"[-&|;<>]")  # no command begins like this
 _RUNS_ON = re.compile(r"([\\&|]|\b(if|elif|while|until))\s*$")
 
 
+def loader_of(data: bytes, file: str) -> yaml.SafeLoader:
+    """All that it reads is marked with the file's name, for `refuse`."""
+    loader = yaml.SafeLoader(data)
+    loader.name = file
+    return loader
+
+
 def refuse(at: yaml.Node | yaml.Token, reason: str, remedy: str) -> NoReturn:
-    raise UsageError(f"{CONFIG_PATH}:{at.start_mark.line + 1}: {reason}", remedy)
+    raise UsageError(f"{at.start_mark.name}:{at.start_mark.line + 1}: {reason}", remedy)
 
 
-def refuse_tags(data: bytes) -> None:
+def refuse_tags(data: bytes, file: str) -> None:
     """`- ! grep x` would run as `grep x`: the opposite check."""
-    for token in yaml.scan(data, Loader=yaml.SafeLoader):
+    for token in iter(loader_of(data, file).get_token, None):
         if isinstance(token, yaml.TagToken) and token.value[0] != "!!":
             refuse(token, "YAML would drop this `!`, taking it for a tag.", "Put the whole entry in quotes.")
 
@@ -43,7 +51,7 @@ def entries_of(node: yaml.Node, name: str) -> list[yaml.Node]:
     if isinstance(node, yaml.ScalarNode) and (_lacks_dashes(node) or _swallows_an_entry(node)):
         refuse(node, f"YAML joins these lines under `{name}` into one.", "Begin each entry with `- `.")
     is_bare = isinstance(node, yaml.ScalarNode) and not node.style
-    if is_bare and name in ("install_from", "protected", "pinned") and re.search(r"[ ,]", node.value):
+    if is_bare and name in _LISTS_OF_PATHS and re.search(r"[ ,]", node.value):
         refuse(node, f"`{node.value}` under `{name}` would match nothing.", _WRITE_A_LIST)
     return _lines_of(node, name)
 
@@ -107,7 +115,7 @@ def refuse_idle_negation(node: yaml.ScalarNode, name: str) -> None:
         is_idle = line.startswith("! ") and not line.endswith(SPARED)
         if is_idle and not re.search(r"\|\||[\\&|]\s*$", line) and not _RUNS_ON.search(before):
             place = node.start_mark.line + number + (2 if node.style == "|" else 1)
-            reason = f"{CONFIG_PATH}:{place}: bash would go on after this `!` line failed."
+            reason = f"{node.start_mark.name}:{place}: bash would go on after this `!` line failed."
             raise UsageError(reason, "End it with `|| exit 1`, or make it a gate of its own.")
 
 

@@ -3,13 +3,17 @@ name: loopbot
 
 on:
   schedule:
-    - cron: '17 */2 * * *'
+    - cron: '17 * * * *' # also ends the wait before a merge
   issues:
     types: [labeled, assigned]
   issue_comment: # zizmor: ignore[dangerous-triggers] the job runs only the default branch's code
     types: [created]
   pull_request:
     types: [closed]
+  workflow_run: # zizmor: ignore[dangerous-triggers] nothing of that run is read or run
+    workflows: ['**']
+    types: [completed]
+    branches: ['loopbot/**'] # Gitea names the branch only of a run that a push started
   workflow_dispatch: # also how loopbot asks for its next job
 
 permissions:
@@ -22,6 +26,7 @@ jobs:
       github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
       || (startsWith(github.event.pull_request.head.ref, 'loopbot/')
           && github.event.pull_request.head.repo.full_name == github.repository)
+      || (github.event.workflow_run.event == 'push' && startsWith(github.event.workflow_run.head_branch, 'loopbot/'))
       || (!(contains(github.event.comment.body, '<!-- loopbot:1:') && endsWith(github.event.comment.body, '-->'))
           && (contains(github.event.comment.body, '/loop')
               || contains(github.event.issue.labels.*.name, 'loop')

@@ -6,7 +6,7 @@
 #       inputs:
 #         package: git+https://HOST/OWNER/loopbot@COMMIT
 #
-# It needs the masked variables LOOPBOT_TOKEN and ANTHROPIC_API_KEY, and a pipeline schedule.
+# It needs the masked variables LOOPBOT_TOKEN and ANTHROPIC_API_KEY, and an hourly pipeline schedule.
 # To sign its commits, add LOOPBOT_SIGNING_KEY: an SSH key, in Base64 so that it can be masked.
 # Your own jobs run in the same pipelines unless their rules keep them out: `loopbot doctor` names them.
 spec:
@@ -20,6 +20,10 @@ spec:
     stage:
       description: Any stage that your pipeline has. The job waits for no other.
       default: test
+    wake:
+      description: Whether a pipeline on one of loopbot's branches ends by waking it. Your jobs must keep out of the source `pipeline`.
+      type: boolean
+      default: false
 ---
 loopbot: # keep this name: by it loopbot tells its own job from yours
   image: $[[ inputs.image ]]
@@ -28,6 +32,7 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
   rules:
     # A webhook's trigger only wakes loopbot, which never reads its payload. `api` is loopbot's own next job.
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE =~ /^(schedule|trigger|api|web)$/
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "pipeline" && "$[[ inputs.wake ]]" == "true"
   resource_group: loopbot
   interruptible: false
   timeout: 1h # above limits.minutes, so that loopbot stops first and keeps its work
@@ -104,3 +109,20 @@ loopbot: # keep this name: by it loopbot tells its own job from yours
     when: always
     access: developer
     expire_in: 14 days
+
+# GitLab refuses a trigger from a pipeline's webhook, and a job's webhook would loop. This needs no runner and no token.
+'loopbot: [wake]': # keep this name too
+  stage: .post # after every check, and never a pipeline of its own
+  rules:
+    - if: '"$[[ inputs.wake ]]" != "true"'
+      when: never
+    - if: $CI_COMMIT_BRANCH =~ /^loopbot\//
+      when: always
+    - if: $CI_MERGE_REQUEST_SOURCE_BRANCH_NAME =~ /^loopbot\// && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
+      when: always
+  allow_failure: true # only one who may merge into the default branch can start a pipeline there
+  inherit:
+    variables: false # none of the branch's may reach the job that has the secrets
+  trigger:
+    project: $CI_PROJECT_PATH
+    branch: $CI_DEFAULT_BRANCH

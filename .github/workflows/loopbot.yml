@@ -3,7 +3,7 @@ name: loopbot
 
 on:
   schedule:
-    - cron: "17 */2 * * *"
+    - cron: "17 * * * *" # also ends the wait before a merge
   issues:
     types: [labeled, assigned]
   issue_comment: # zizmor: ignore[dangerous-triggers] the job runs only the default branch's code
@@ -12,6 +12,11 @@ on:
     types: [closed]
   pull_request_review:
     types: [submitted]
+  workflow_run: # zizmor: ignore[dangerous-triggers] nothing of that run is read or run
+    workflows: ["**"]
+    types: [completed]
+    branches: ["loopbot/**"]
+  status: # CI outside Actions
   workflow_dispatch: # also how loopbot asks for its next job
 
 permissions: {}
@@ -25,6 +30,11 @@ jobs:
       || (github.event.action == 'assigned' && github.event.assignee.login == vars.LOOPBOT_LOGIN)
       || (startsWith(github.event.pull_request.head.ref, 'loopbot/')
           && github.event.pull_request.head.repo.full_name == github.repository)
+      || (startsWith(github.event.workflow_run.head_branch, 'loopbot/')
+          && github.event.workflow_run.head_repository.full_name == github.repository
+          && github.event.workflow.name != github.workflow)
+      || (github.event_name == 'status' && github.event.state != 'pending' && github.event.context != 'loopbot'
+          && contains(format(' {0}', join(github.event.branches.*.name, ' ')), ' loopbot/'))
       || (github.event_name == 'issue_comment'
           && !(contains(github.event.comment.body, '<!-- loopbot:1:') && endsWith(github.event.comment.body, '-->'))
           && (contains(github.event.comment.body, '/loop')

@@ -52,6 +52,11 @@ def stage_to_name(checkout: Checkout) -> str:
     return next((each for each in stages if each not in _ALWAYS_THERE), "")
 
 
+def is_woken_by_checks(checkout: Checkout) -> bool:
+    """Whether the GitLab job's input `wake` is on."""
+    return str(_gitlab_inputs(checkout).get("wake")).lower() in ("true", "yes", "on")
+
+
 def _stage(checkout: Checkout) -> Iterator[Diagnosis]:
     if _gitlab_inputs(checkout) and (stage := stage_to_name(checkout)):
         detail = (

@@ -1,6 +1,9 @@
 """The shipped workflows and action.yml, run by act."""
 
+from functools import partial
+
 import pytest
+import yaml
 
 from tests.ci.runners import TEMPLATES, Actions, payload
 from tests.rig import needs
@@ -239,17 +242,88 @@ BY_FORGE = {
 }
 
 
+def starts_a_job(actions, template, event, action, changes, login="bot"):
+    head = (TEMPLATES / template).read_text().partition("    steps:\n")[0]
+    workflow = head + "    steps:\n      - run: echo awake\n"
+    job = actions.run(workflow, event, payload(event, action, changes), f"--var=LOOPBOT_LOGIN={login}")
+    assert job.code == 0, job.log
+    return "| awake" in job.log
+
+
 @pytest.mark.parametrize("template", BY_FORGE)
 def test_only_events_that_concern_loopbot_start_a_job(actions, template):
     actions.world.start()
-    head = (TEMPLATES / template).read_text().partition("    steps:\n")[0]
-    workflow = head + "    steps:\n      - run: echo awake\n"
-
-    def wakes(event, action, changes, login="bot"):
-        job = actions.run(workflow, event, payload(event, action, changes), f"--var=LOOPBOT_LOGIN={login}")
-        assert job.code == 0, job.log
-        return "| awake" in job.log
-
+    wakes = partial(starts_a_job, actions, template)
     assert {name for name, case in (WAKING | UNRELATED).items() if wakes(*case)} == set(WAKING)
     assert wakes(*BY_FORGE[template])
     assert not wakes(*UNRELATED["chatter"], login="")
+
+
+def finished(branch="loopbot/issue-1", name="CI", repo=REPO, event="pull_request"):
+    run = {"event": event, "head_branch": branch, "head_repository": repo and {"full_name": repo}}
+    return "workflow_run", "completed", {"workflow.name": name, "workflow_run": run}
+
+
+def status(*branches, context="ci/other", state="success"):
+    return "status", None, {"context": context, "state": state, "branches": [{"name": b} for b in branches]}
+
+
+# For each forge: what wakes it, and what does not. Gitea 1.25 names no head repository, and no pull request's branch.
+CHECKS = {
+    "github.yml": (
+        {"its checks": finished(), "outside CI": status("topic", "loopbot/issue-1", state="failure")},
+        {
+            "its own job": finished(name="loopbot"),
+            "a fork's look-alike": finished(repo="stranger/demo"),
+            "another branch": finished("topic"),
+            "its own status": status("loopbot/issue-1", context="loopbot"),
+            "a pending status": status("loopbot/issue-1", state="pending"),
+            "a status elsewhere": status("not-loopbot/x"),
+            "a fork's status": status(),
+        },
+    ),
+    "gitea.yml": (
+        {"its checks": finished(repo=None, event="push")},
+        {
+            "its own job": finished("main", "loopbot", None, "workflow_run"),
+            "any pull request's, a fork's too": finished(None, repo=None),
+            "another branch": finished("topic", repo=None, event="push"),
+        },
+    ),
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("template", CHECKS)
+def test_finished_checks_wake_it_unless_they_are_its_own_or_a_forks(actions, template):
+    actions.world.start()
+    waking, others = CHECKS[template]
+    woken = {name for name, case in (waking | others).items() if starts_a_job(actions, template, *case)}
+    assert woken == set(waking)
+
+
+@pytest.mark.long
+def test_several_repositories_share_a_budget_and_one_out_of_reach_stops_no_other(actions):
+    world = actions.world.start("alpha")
+    actions.secrets["LOOPBOT_TOKEN"] = actions.secrets["GITHUB_TOKEN"]
+    actions.variables["GITHUB_REPOSITORY"] = "operator/central"
+    checkout = actions.folder / "actions/checkout/action.yml"
+    stand_in = yaml.safe_load(checkout.read_text())
+    stand_in["inputs"] |= {"repository": {}, "ref": {"default": "main"}}
+    stand_in["runs"]["steps"][0]["run"] = stand_in["runs"]["steps"][0]["run"].replace(
+        f"{REPO}.git", "${{ inputs.repository }}.git"
+    )
+    checkout.write_text(yaml.safe_dump(stand_in))
+    workflow = (
+        (TEMPLATES / "github-repositories.yml")
+        .read_text()
+        .replace("owner/first", "operator/gone")
+        .replace("owner/second", REPO)
+        .replace("USD_PER_DAY: 50", "USD_PER_DAY: 7.01")
+        .replace("${{ strategy.job-total }}", "2")  # which act lacks
+    )
+    job = actions.run(workflow, "schedule", payload("schedule"))
+
+    assert job.code != 0 and "operator/gone" in job.log, job.log
+    assert [opened.title for opened in world.site.pulls()] == ["feat: add alpha"], job.log
+    assert world.events("claimed")[-1]["reserved"] == 3.5  # its share, which is under `usd_per_run`

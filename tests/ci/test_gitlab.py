@@ -118,3 +118,34 @@ def test_the_documented_include_leaves_loopbot_alone(open_world, offline, cause,
     assert job.code == 0, job.log
     assert re.findall(r"(?m)^(loopbot|deploy);", job.log) == [runs]
     assert [found.state for found in examine_wakeups(Checkout(project.checkout))] == ["ok"]
+
+
+OWN_BRANCH = {"CI_PIPELINE_SOURCE": "push", "CI_COMMIT_BRANCH": "loopbot/issue-1"}
+OWN_REQUEST = {
+    "CI_PIPELINE_SOURCE": "merge_request_event",
+    "CI_COMMIT_BRANCH": "",
+    "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME": "loopbot/issue-1",
+    "CI_MERGE_REQUEST_SOURCE_PROJECT_ID": "1",
+    "CI_MERGE_REQUEST_PROJECT_ID": "1",
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("wake", "variables", "jobs"),
+    [
+        (True, OWN_BRANCH, ["loopbot: [wake]"]),
+        (True, OWN_REQUEST, ["loopbot: [wake]"]),
+        (True, OWN_REQUEST | {"CI_MERGE_REQUEST_SOURCE_PROJECT_ID": "2"}, []),
+        (True, {"CI_PIPELINE_SOURCE": "pipeline"}, ["loopbot"]),  # and no second waking
+        (False, OWN_BRANCH, []),
+        (False, {"CI_PIPELINE_SOURCE": "pipeline"}, []),
+    ],
+)
+def test_with_wake_its_own_branchs_pipeline_ends_by_waking_it(open_world, offline, wake, variables, jobs):
+    include = gitlab_include("loopbot") + ("      wake: true\n" if wake else "")
+    files = {GITLAB_JOB: (TEMPLATES / "gitlab.yml").read_text(), GITLAB_CI: include}
+    job = gitlab_pipeline(open_world("gitlab").start(files=files), offline, variables, "--list-csv")
+
+    assert job.code == 0, job.log
+    assert re.findall(r"(?m)^(loopbot[^;\n]*);", job.log) == jobs

@@ -77,3 +77,13 @@ def test_a_workflow_with_rules_is_named_until_the_advice_is_taken(folder, said):
 
 def test_a_pipeline_that_cannot_be_read_is_not_called_safe(said):
     assert "no other job" not in str(said("deploy: ["))
+
+
+@pytest.mark.parametrize(("wake", "unguarded"), [("false", []), ("true", ["usual"])])
+def test_with_wake_a_guard_must_name_the_source_pipeline_too(said, wake, unguarded):
+    pipeline = f"""
+include: [{{local: .gitlab/loopbot.yml, inputs: {{wake: {wake}}}}}]
+usual: {{script: a, except: [schedules, triggers, api]}}
+wider: {{script: a, rules: [if: $CI_PIPELINE_SOURCE !~ /^(schedule|trigger|api|pipeline)$/]}}
+"""
+    assert named(said(pipeline)) == unguarded

@@ -9,7 +9,7 @@ digest() { sha256sum | cut -c1-16; }
 is_safe() {
   [[ $GITHUB_SERVER_URL == https://github.com ]] || return
   # A fork's pull request can read the default branch's caches.
-  ! grep -qsiE '^[^#]*install_env' .loop/config.yml
+  ! grep -qsiE '^[^#]*(install_env|extends)' .loop/config.yml
 }
 
 # A review starts `run` on a pull request's ref, whose caches that pull request may have written.

@@ -10,6 +10,7 @@ from loopbot.backtest.commits import Commit
 from loopbot.core import clock
 from loopbot.core.errors import Interrupted, LimitReached, Refused, ServiceError, affects_all
 from loopbot.core.events import Queued, Receipt
+from loopbot.core.merging import Offer
 from loopbot.core.settings.config import CommitSettings, Config, PullSettings
 from loopbot.core.text import in_a_row
 from loopbot.core.threads import Ref
@@ -23,6 +24,7 @@ class Attempt:
     receipt: Receipt
     patch: bytes = b""  # of what was published
     diff: str = ""
+    offer: Offer | None = None
 
 
 def attempt(bench: Bench, commit: Commit, config: Config, charge: Callable[[float], None]) -> Attempt:
@@ -53,7 +55,9 @@ def attempt(bench: Bench, commit: Commit, config: Config, charge: Callable[[floa
             return Attempt(receipt)
         store, base = services.origin.store, services.origin.heads[bench.branch]
         diff = bench.for_showing(store.patch(base, receipt.commit))
-        return Attempt(receipt, store.patch(base, receipt.commit, "--binary"), diff)
+        item = services.ledger.state.items[receipt.item or ""]
+        offer = Offer(item.kind, item.contract, item.delivery) if item.delivery else None
+        return Attempt(receipt, store.patch(base, receipt.commit, "--binary"), diff, offer)
 
 
 def _queue(services: Services, commit: Commit) -> str:
@@ -73,6 +77,8 @@ def _for_one_run(config: Config) -> Config:
         config,
         approval="strangers",
         deliver="pr",
+        merge=None,
+        watch=(),
         base="",
         backlog="",
         roadmap="",

@@ -22,7 +22,7 @@ from loopbot.ledger.trace import state_folder
 _OF_NO_BEARING = (
     *("usd_per_run", "usd_per_day", "open_prs", "active", "prices", "provider"),
     *("backlog", "journal", "roadmap", "approval", "deliver", "forge", "base", "commit", "pull_request"),
-    *("bookkeeping", "ignore_checks", "operators", "label", "sweep"),
+    *("bookkeeping", "ignore_checks", "operators", "label", "sweep", "merge", "watch", "extends"),
 )
 _OF_THE_MODEL = ("models", "effort", "builder", "docs", "turns", "attempts", "context_tokens", "reply_tokens")
 

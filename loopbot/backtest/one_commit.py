@@ -70,6 +70,7 @@ def with_a_model(
         tier=receipt.tier,
         verified=bool(made.patch) and _is_verified(receipt.tier, receipt.required),
         solved=bool(made.patch) and not failing,
+        offer=made.offer,
         usd=receipt.usd,
         turns=receipt.usage.requests,
         seconds=round(time.monotonic() - started, 1),

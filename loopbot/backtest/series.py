@@ -26,6 +26,7 @@ from loopbot.core.settings.packages import all_gates
 from loopbot.core.text import count, in_a_row, one_line
 from loopbot.git.checkout import Checkout
 from loopbot.git.work_folder import open_work_folder
+from loopbot.loop.policy import reasons_against
 from loopbot.onboard.presets import draft_for
 from loopbot.proof.languages.project import Project
 from loopbot.render.backtest.words import result_line
@@ -80,7 +81,7 @@ def run_backtest(folder: Path, wanted: Wanted, progress: Progress) -> tuple[Back
     found = [results[each.id] for each in reversed(chosen) if each.id in results]
     backtest = Backtest(
         proof_only=wanted.proof_only,
-        commits=[each for each in found if isinstance(each, Tried)],
+        commits=[_weighed(each, config) for each in found if isinstance(each, Tried)],
         left_out=[each for each in found if isinstance(each, LeftOut)],
         not_reached=[each.id for each in reversed(chosen) if each.id not in results],
         stopped=one_line(describe(cause), 400) if cause else "",
@@ -104,6 +105,10 @@ def _settings(checkout: Checkout, progress: Progress) -> Config:
         remedy = f"Put it under `gates.v1` in {CONFIG_PATH}, which `loopbot init` writes."
         raise UsageError("No command that runs the tests is known.", remedy)
     return config
+
+
+def _weighed(tried: Tried, config: Config) -> Tried:
+    return structs.replace(tried, would_merge=not reasons_against(tried.offer, config)) if tried.offer else tried
 
 
 def _get_ready(

@@ -1,5 +1,6 @@
 """`loopbot report`."""
 
+import os
 from datetime import datetime
 from pathlib import Path
 
@@ -8,11 +9,12 @@ import msgspec
 
 from loopbot.cli import output
 from loopbot.cli.options import forge_option, json_option
-from loopbot.core.errors import UsageError
-from loopbot.core.progress import Progress
-from loopbot.loop.services import open_services
+from loopbot.core.errors import LoopbotError, ServiceError, UsageError
+from loopbot.core.secrets import job_secrets, mask
+from loopbot.core.text import in_a_row
+from loopbot.loop.reporting import read_part
 from loopbot.render.report import page, plain
-from loopbot.render.report.figures import summarise
+from loopbot.render.report.figures import Part, Report, add_up
 
 FORMAT_OF_SUFFIX = {".txt": "table", ".md": "markdown", ".json": "json", ".html": "html"}
 _FORMAT = click.Choice(list(FORMAT_OF_SUFFIX.values()), case_sensitive=False)
@@ -25,26 +27,41 @@ _DAY = click.DateTime(["%Y-%m-%d"])
 @json_option
 @click.option("--output", "file", type=_FILE, help="Write here, and not to standard output.")
 @click.option("--since", metavar="DATE", type=_DAY, help="Count from this UTC day, as 2026-12-01.")
+@click.option(
+    "--repo", "repos", metavar="NAME", multiple=True, help="OWNER/NAME or a folder. May be repeated."
+)
 @forge_option
-def report(layout: str | None, as_json: bool, file: Path | None, since: datetime | None, forge: str) -> None:
-    """Show cost and outcomes, from the ledger alone. Calls no model.
+def report(
+    layout: str | None, as_json: bool, file: Path | None, since: datetime | None, repos: list[str], forge: str
+) -> None:
+    """Show cost and outcomes, and what the merge policy would have merged. Calls no model.
 
     \b
     Examples:
       loopbot report --since 2026-12-01
       loopbot report --output report.html
+      loopbot report --repo acme/api --repo acme/web
     """
     if as_json and layout not in (None, "json"):
         raise UsageError(f"--json and --format {layout} disagree.", "Give one of them.")
     layout = "json" if as_json else layout
     layout = layout or FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "table")
 
-    with open_services(Path.cwd(), forge, Progress()) as services:
-        services.origin.look()
-        services.ledger.load()
-        first_day = since.date().isoformat() if since else None
-        figures = summarise(services.ledger.history(), services.ledger.state, first_day)
+    first_day = since.date().isoformat() if since else None
+    parts = [_part(forge, repo, first_day) for repo in dict.fromkeys(repos)]
+    _show(add_up(parts or [read_part(Path.cwd(), forge, "", first_day)], first_day), layout, file)
+    if unread := [part.repo for part in parts if part.error]:
+        raise ServiceError(f"The report lacks {in_a_row(unread)}, and says why.")
 
+
+def _part(forge: str, repo: str, since: str | None) -> Part:
+    try:
+        return read_part(Path.cwd(), forge, repo, since)
+    except LoopbotError as error:
+        return Part(repo, error=mask(str(error), job_secrets(os.environ)))
+
+
+def _show(figures: Report, layout: str, file: Path | None) -> None:
     if layout == "json" and not file:
         return output.show_json(figures)
     if layout == "json":

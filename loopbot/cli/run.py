@@ -42,7 +42,7 @@ def run(forge: str, item: str | None, dry_run: bool, until_idle: bool, as_json: 
             failed, error = failed or end.receipt.outcome in ("failed", "stuck"), end.error or error
             if dry_run or not (end.run_again or (until_idle and end.receipt.step != "idle")):
                 break
-    if end.receipt.more and not until_idle and services.forge.dispatch():
+    if end.receipt.more and not (until_idle or end.will_be_woken) and services.forge.dispatch():
         output.tell("More work is waiting, so CI was asked for another job.")
     if error:
         raise error

@@ -32,7 +32,7 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
         if seen.error:
             output.tell(f"loopbot: {seen.error}")
         if as_json:
-            output.show_json([render.as_json(item, state) for item in items])
+            output.show_json([render.as_json(item, state, seen.facts.unmerged) for item in items])
         elif name:
             (item,) = items
             body = seen.facts.pulls[item.id].pull.body if item.pull and item.id in seen.facts.pulls else ""
@@ -46,4 +46,8 @@ def status(name: str | None, forge: str, as_json: bool) -> None:
             moved = [key for key, last in delivered if heads.get(last.branch) != last.head]
             step = decide(state, seen.facts, config)
             upcoming = f"{step.step} {step.item} ({step.why})" if step.item else f"{step.step} ({step.why})"
-            output.show(render.overview(state, moved, state.spent(seen.facts.now), config, upcoming))
+            output.show(
+                render.overview(
+                    state, moved, seen.facts.unmerged, state.spent(seen.facts.now), config, upcoming
+                )
+            )

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from loopbot.core.merging import Offer
 from loopbot.core.tier import Tier
 
 
@@ -12,6 +13,7 @@ class Tried(Struct, frozen=True, kw_only=True):
     tier: Tier | None = None
     verified: bool = False  # it reached V2, or the lower tier that it needed
     solved: bool | None = None  # None where no model was asked
+    would_merge: bool | None = None  # under the policy, as far as the change itself goes
     usd: float | None = 0
     turns: int = 0
     seconds: float = 0
@@ -19,6 +21,7 @@ class Tried(Struct, frozen=True, kw_only=True):
     failing: list[str] = []  # the commit's own tests that loopbot's change does not pass
     real_diff: str = ""
     own_diff: str = ""
+    offer: Offer | None = None  # kept, so that another policy can be tried for nothing
 
 
 class LeftOut(Struct, frozen=True):
@@ -48,6 +51,18 @@ class Backtest(Struct, frozen=True, kw_only=True):
     @property
     def verified_but_unsolved(self) -> int | None:
         return None if self.proof_only else sum(each.verified and not each.solved for each in self.commits)
+
+    @property
+    def would_merge(self) -> int | None:
+        return None if self.proof_only else sum(bool(each.would_merge) for each in self.commits)
+
+    @property
+    def would_merge_unsolved(self) -> int | None:
+        return (
+            None
+            if self.proof_only
+            else sum(bool(each.would_merge) and not each.solved for each in self.commits)
+        )
 
     @property
     def usd(self) -> float | None:

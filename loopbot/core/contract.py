@@ -77,6 +77,7 @@ class Question(Struct, frozen=True):
 
     question: str
     options: list[str] = []
+    covered_by: int = 0
 
 
 class NoChange(Struct, frozen=True):

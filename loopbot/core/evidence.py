@@ -159,6 +159,7 @@ class Proof(Struct, kw_only=True):
     human_checks: list[str] = []
     confirmed_by: str = ""
     files: list[str] = []
+    lines: int | None = None  # added and removed in those, less lock files; not known to earlier releases
     steering: list[str] = []  # those among them that `verify` would need --allow for
     sandbox: str = ""
     hosts: list[str] = []  # that code other than the base's has reached

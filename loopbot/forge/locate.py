@@ -94,7 +94,7 @@ def remembered_forge(checkout: Checkout, origin: str | None) -> str:
 
 def _setting(checkout: Checkout) -> str:
     text = _text(checkout.root / CONFIG_PATH).lower()
-    if "forge" not in text:
+    if "forge" not in text and "extends" not in text:
         return ""
     try:
         name: str = checkout.settings().forge

@@ -151,6 +151,14 @@ class Store:
             changes.append(Changed(path, before, Blob(new_mode, new) if new_mode != ABSENT else None))
         return changes
 
+    def lines_changed(self, base: str, head: str) -> dict[str, int]:
+        """Added and removed, by path. A binary file has none."""
+        rows = (
+            row.split("\t", 2)
+            for row in self.git.fields("diff-tree", "-r", "-z", "--numstat", "--no-renames", base, head)
+        )
+        return {path: sum(int(each) for each in numbers if each.isdigit()) for *numbers, path in rows}
+
     def patch(self, base: str, head: str, *options: str) -> bytes:
         return self.git.raw("diff-tree", "-r", "-p", "--no-renames", *options, base, head)
 

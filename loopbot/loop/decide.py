@@ -6,14 +6,18 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from loopbot.core.events import ItemKind, Step
-from loopbot.core.events.entry import SETUP
+from loopbot.core.events.entry import ROLLING, SETUP
 from loopbot.core.events.item import Item
 from loopbot.core.events.lifecycle import MOST_OUTAGES
-from loopbot.core.events.state import State
+from loopbot.core.events.state import OwnMerge, State
+from loopbot.core.merging import is_on_its_way
 from loopbot.core.settings.config import Config
 from loopbot.core.text import count
 from loopbot.loop.facts import Facts, PullFacts
 from loopbot.proof.rules import awaits_a_person
+
+SUSPECT_SECONDS, MOST_SUSPECTS = 86_400, 3
+LONGEST_TURN_SECONDS = 7200  # for which the others wait on one pull request's checks
 
 
 class Decision(Struct, frozen=True):
@@ -39,7 +43,7 @@ class _Load(Struct, frozen=True):
 
 def decide(state: State, facts: Facts, config: Config, only: str | None = None) -> Decision:
     """The first step that is wanted and that nothing holds back."""
-    held, load = None, _load(state, facts)
+    held, load = None, _load(state, facts, config)
     failing = {item.id for item in state.open_items if len(item.outages) >= MOST_OUTAGES}
     for wanted in sorted(_wanted(state, facts, config), key=lambda each: each.item in failing):
         if only in (None, wanted.item) and wanted.item not in facts.troubles:
@@ -56,7 +60,7 @@ def decide_to_mend(state: State, facts: Facts, config: Config) -> Decision | Non
     if not item or item.closed or item.claim or item.waiting or item.delivery or item.rests_until > facts.now:
         return None
     wanted = Decision("mend", "the set-up is broken", SETUP, runs_gates=False)
-    is_held = _held_back(wanted, _load(state, facts), facts, config) or not facts.can_branch
+    is_held = _held_back(wanted, _load(state, facts, config), facts, config) or not facts.can_branch
     return None if is_held else wanted
 
 
@@ -71,14 +75,22 @@ def _base_health(state: State, facts: Facts) -> str | None:
     checked = state.checked
     if not checked or checked.fingerprint != facts.fingerprint:
         return None
-    repairing = checked.health == "red" and any(item.kind == "repair" for item in state.open_items)
+    repairing = checked.health == "red" and any(
+        item.kind in ("repair", "revert") for item in state.open_items
+    )
     stands = checked.health == "green" or checked.others_go_on or repairing or facts.base_checked
     return checked.health if stands else None
 
 
 def must_check_base(decision: Decision, state: State, facts: Facts) -> bool:
     is_broken = any(item.kind == "setup" for item in state.open_items)
-    return (decision.runs_gates or is_broken) and _base_health(state, facts) is None
+    has_a_stake = decision.runs_gates or is_broken or bool(suspects(state, facts.now))
+    return has_a_stake and _base_health(state, facts) is None
+
+
+def suspects(state: State, now: float) -> list[OwnMerge]:
+    """loopbot's own merges that a red base is laid to, the latest first."""
+    return [each for each in reversed(state.merges) if now < each.at + SUSPECT_SECONDS][:MOST_SUSPECTS]
 
 
 def needs_go_ahead(item: Item, config: Config) -> bool:
@@ -94,6 +106,7 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     queued = [item for item in ready if item.state == "queued" and not item.delivery]
     for item in free:
         yield from _refresh(item, facts, config)
+    yield from _catch_up(ready, state, facts)
     yield from (Decision("repair", _why_red(config), item.id) for item in queued if item.kind == "repair")
     for item in ready:
         yield from _revise(item, facts, config)
@@ -142,7 +155,7 @@ def _why_red(config: Config) -> str:
 
 
 def _is_free(item: Item, now: float) -> bool:
-    has_steps = item.kind not in ("setup", "bookkeeping")
+    has_steps = item.kind not in ("setup", "bookkeeping", "revert")
     return has_steps and not item.claim and not item.suspension and item.rests_until <= now
 
 
@@ -171,6 +184,27 @@ def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
         yield Decision("refresh", "a person confirmed it", item.id, calls_model=False)
 
 
+def _catch_up(ready: list[Item], state: State, facts: Facts) -> Iterator[Decision]:
+    """One at a time, since each merge puts all the others behind again."""
+    about = {name: {each.about for each in why} for name, why in facts.unmerged.items() if name != ROLLING}
+    is_anothers_turn = any(
+        kinds <= {"checks", "moment"} and facts.now < state.items[name].pushed_at + LONGEST_TURN_SECONDS
+        for name, kinds in about.items()
+    )
+    for item in [] if is_anothers_turn else ready:
+        is_only_behind = about.get(item.id, set()) - {"checks"} == {"behind"}
+        if is_only_behind and is_on_its_way(facts.unmerged[item.id]) and item.id in facts.pulls:
+            yield Decision(
+                "refresh", "it is to be merged, and the base has moved", item.id, calls_model=False
+            )
+
+
+def _on_their_way(state: State, facts: Facts, config: Config) -> int:
+    """Pull requests that nobody has to review, as far as today's merges go."""
+    coming = sum(is_on_its_way(why) for name, why in facts.unmerged.items() if name != ROLLING)
+    return min(coming, max(config.merge.per_day - state.merged_on(facts.now), 0)) if config.merge else 0
+
+
 def is_red(item: Item, found: PullFacts) -> bool:
     """Its checks or its proof fail on a head that the builder has not yet answered for."""
     delivery = item.delivery
@@ -189,8 +223,8 @@ def _revise(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
         yield Decision("revise", "its checks fail", item.id)
 
 
-def _load(state: State, facts: Facts) -> _Load:
-    items = [item for item in state.open_items if item.kind != "bookkeeping"]
+def _load(state: State, facts: Facts, config: Config) -> _Load:
+    items = [item for item in state.open_items if item.kind not in ("bookkeeping", "revert")]
     items = [item for item in items if not (item.suspension and item.suspension.about == "merged elsewhere")]
     # One pull request that the forge refuses is its item's trouble. With more, the rest would fare no better.
     one_was_refused = any(item.delivery and not item.pull and item.is_stuck for item in items)
@@ -198,7 +232,7 @@ def _load(state: State, facts: Facts) -> _Load:
     red = state.checked if _base_health(state, facts) == "red" else None
     return _Load(
         jobs=sum(item.claim is not None for item in state.items.values()),
-        pulls=pulls - one_was_refused,
+        pulls=pulls - one_was_refused - _on_their_way(state, facts, config),
         spent=state.spent(facts.now),
         closing={each.item for each in state.intents.values() if each.action == "close"},
         repairs={item.id for item in items if item.kind == "repair"},

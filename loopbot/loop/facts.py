@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from loopbot.core.events import Disowned
+from loopbot.core.merging import Reason
 from loopbot.core.task import Task
 from loopbot.core.threads import Check, Comment, Pull, Ref, Thread
 
@@ -12,6 +13,7 @@ class PullFacts(Struct, frozen=True):
     head: str = ""  # these come from git, which does not lag as a forge's API can
     target: str = ""
     conflicts: list[str] = []
+    checks: list[Check] = []
     failing: list[Check] = []
     is_retargeted: bool = False  # by a person, as opposed to by the end of its old base
     ticks_a_moved_file: bool = False  # git follows that, but Gitea takes it for a conflict
@@ -33,4 +35,5 @@ class Facts(Struct, frozen=True, kw_only=True):
     reopened: list[Ref] = []  # pull requests that were over
     troubles: dict[str, str] = {}  # by item
     unreadable: list[Thread] = []
+    unmerged: dict[str, list[Reason]] = {}  # by item, under `merge`; none are left where it is due
     base_checked: bool = False  # by this run

@@ -26,7 +26,7 @@ def iterate(services: Services, only: str | None = None) -> RunEnd:
         decision = _decide(draft.state, seen, only)
         if must_check_base(decision, draft.state, seen.facts):
             get_ready(services, seen.base, decision)
-            draft.add(*check_base(services, seen.base, seen.facts))
+            check_base(services, seen.base, seen.facts, draft)
             seen = replace(seen, facts=replace(seen.facts, base_checked=True))
             decision = _decide(draft.state, seen, only)  # a red base may now come first
         return decision, take_claim(services, seen.base, decision, draft)

@@ -78,19 +78,31 @@ def open_services(folder: Path, forge_name: str, progress: Progress) -> Abstract
     return services_in(Checkout(folder), forge_name, progress)
 
 
-@contextmanager
 def services_in(
     checkout: Checkout,
     forge_name: str,
     progress: Progress,
     own_cache: Path | None = None,
     given_settings: Config | None = None,
-) -> Iterator[Services]:
+) -> AbstractContextManager[Services]:
     hosted = locate_for(checkout, forge_name)
     is_a_fallback = not hosted and forge_name == "auto" and not os.environ.get("LOOPBOT_FORGE")
     if is_a_fallback and checkout.commit(f"origin/{LEDGER_BRANCH}") and not checkout.commit(LEDGER_BRANCH):
         remedy = "Set LOOPBOT_TOKEN, or choose --forge local."
         raise UsageError("loopbot works on this repository's origin.", remedy)
+    may_borrow = not (hosted and checkout.partial)
+    return services_on(hosted, checkout, progress, may_borrow, own_cache, given_settings)
+
+
+@contextmanager
+def services_on(
+    hosted: Hosted,
+    checkout: Checkout,
+    progress: Progress,
+    may_borrow: bool,
+    own_cache: Path | None = None,
+    given_settings: Config | None = None,
+) -> Iterator[Services]:
     key = signing_key(os.environ)
 
     @cache
@@ -101,7 +113,6 @@ def services_in(
     def committer() -> Committer:
         return _committer(first_settings().commit, forge, key)
 
-    may_borrow = not (hosted and checkout.partial)
     with open_work_folder(checkout, borrow=may_borrow, cache=own_cache or cache_folder()) as work_folder:
         forge, origin = _connect(hosted, work_folder.store, committer)
         default_branch = forge.default_branch()

@@ -62,8 +62,10 @@ def close(
     return [*events, closed]
 
 
-def merged(item: Item, *, ticked: bool, lost_fix: bool = False, change: Landed | None = None) -> list[Event]:
-    event = Merged(item=item.id, ticked=ticked, lost_fix=lost_fix, change=change)
+def merged(
+    item: Item, *, ticked: bool, lost_fix: bool = False, change: Landed | None = None, by_policy: bool = False
+) -> list[Event]:
+    event = Merged(item=item.id, ticked=ticked, lost_fix=lost_fix, change=change, by_policy=by_policy)
     is_last = not item.milestones or item.kind == "task"
     is_too_late = is_last and item.unread and item.thread and not lost_fix
     told = [tell(item, comments.merged_with_unread(len(item.unread)))] if is_too_late else []
@@ -74,6 +76,7 @@ def ask(item: Item, question: Question, notes_read: int) -> Wait:
     options = [f"{number}. {option}" for number, option in enumerate(question.options, 1)]
     why = "\n".join([question.question, *options])
     waiting = Waiting(item=item.id, on="answer", why=why, notes_read=notes_read, replan=not item.approved)
+    waiting.covered_by = question.covered_by
     return Wait(f"needs a decision: {question.question}", [waiting, tell(item, comments.question(question))])
 
 

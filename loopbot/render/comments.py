@@ -110,7 +110,14 @@ def restatement(
 
 def question(asked: Question) -> str:
     head = f"### A decision is needed\n\nThe model asks:\n\n{quoted(asked.question)}"
-    return fit(head, [_listed("Options", asked.options, "1.")], "Reply with your answer, or `/loop abandon`.")
+    covered = (
+        f"It waits for pull request {asked.covered_by} to end, and then goes on." if asked.covered_by else ""
+    )
+    return fit(
+        head,
+        [_listed("Options", asked.options, "1."), covered],
+        "Reply with your answer, or `/loop abandon`.",
+    )
 
 
 def contract_wrong(reason: str) -> str:

@@ -18,6 +18,8 @@ MOST_CRITERIA_CHARACTERS = 25_000  # past this, their checks are left to the led
 
 
 def _link(item: Item, forge: str) -> str:
+    if item.source:
+        return f"holds and mends {'!' if forge == 'gitlab' else '#'}{item.source.pull}"
     if not item.home:
         return f"{item.kind} {code(item.id)}"
     if item.home.kind == "pull":
@@ -76,7 +78,7 @@ def _for_a_person(proof: Proof, confirmable: bool) -> str:
     return f"{steps}\nWhen you have checked what is pending, comment `/loop verified`.".lstrip()
 
 
-def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: bool) -> str:
+def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: bool, outlook: str) -> str:
     """In the order of a reviewer's questions. `confirmable` says that `/loop verified` would lift a hold."""
     facts = [f"**{proof.headline}** at `{delivery.head[:7]}`", _link(item, forge)]
     if item.approved_by:
@@ -90,6 +92,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
     parts = [
         told.how_far(proof, delivery.target, criteria, compared and compared + when),
         _for_a_person(proof, confirmable),
+        outlook,
         verdict.untested(delivery.judged),
         _decisions(item.contract, delivery),
         amended and f"#### What feedback overruled\n\n{amended}",

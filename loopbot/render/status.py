@@ -1,12 +1,13 @@
 """Items, for a terminal."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
 from loopbot.core.markers import unmarked
+from loopbot.core.merging import Reason, is_on_its_way
 from loopbot.core.settings.config import Config
 from loopbot.core.task import Task
 from loopbot.core.text import one_line
@@ -16,8 +17,10 @@ from loopbot.render.text import inline
 
 CLOSED_SHOWN = 5
 
+Unmerged = Mapping[str, list[Reason]]
 
-def as_json(item: Item, state: State) -> dict[str, object]:
+
+def as_json(item: Item, state: State, unmerged: Unmerged) -> dict[str, object]:
     proof = item.delivery.proof if item.delivery else None
     return {
         "id": item.id,
@@ -32,6 +35,7 @@ def as_json(item: Item, state: State) -> dict[str, object]:
         "branch": item.delivery.branch if item.delivery else None,
         "pull_request": item.url or None,
         "usd": item.usd,
+        "not_merged": [each.text for each in unmerged[item.id]] if item.id in unmerged else None,
     }
 
 
@@ -44,8 +48,11 @@ def with_state(task: Task, state: State) -> Task:
     return replace(task, held=f"[{item.state}] {item.why}", section=section)
 
 
-def _row(item: Item, state: State, moved: Collection[str]) -> str:
+def _row(item: Item, state: State, moved: Collection[str], unmerged: Unmerged) -> str:
     facts, label = [one_line(item.why)], str(item.state)
+    reasons = [one_line(each.text, 300) for each in unmerged.get(item.id, [])]
+    if item.id in unmerged and is_on_its_way(unmerged[item.id]):
+        facts = [f"is to be merged: {item.url}"]
     if progress := state.progress(item):
         label = str(progress) if item.state == "done" else label
         facts.append(f"{progress} milestones")
@@ -53,10 +60,18 @@ def _row(item: Item, state: State, moved: Collection[str]) -> str:
         facts.append("changed since its proof" if item.id in moved else item.delivery.proof.headline)
     if item.home:
         facts.append(f"{item.home.kind} #{item.home.number}")
-    return f"  {f'[{label}]':11} {item.id}: {one_line(item.title, 80)}\n{'':14}{' · '.join(facts)}"
+    lines = [f"  {f'[{label}]':11} {item.id}: {one_line(item.title, 80)}", " · ".join(facts), *reasons]
+    return f"\n{'':14}".join(lines)
 
 
-def overview(state: State, moved: Collection[str], spent_today: float, config: Config, upcoming: str) -> str:
+def overview(
+    state: State,
+    moved: Collection[str],
+    unmerged: Unmerged,
+    spent_today: float,
+    config: Config,
+    upcoming: str,
+) -> str:
     items = list(state.items.values())
     asking = [item for item in items if not item.closed and item.waiting and item.waiting.on == "answer"]
     groups = {
@@ -64,7 +79,10 @@ def overview(state: State, moved: Collection[str], spent_today: float, config: C
         "OPEN": [item for item in items if not item.closed and item not in asking],
         "LATELY CLOSED": [item for item in items if item.closed][-CLOSED_SHOWN:],
     }
-    rows = {title: "\n".join(_row(item, state, moved) for item in group) for title, group in groups.items()}
+    rows = {
+        title: "\n".join(_row(item, state, moved, unmerged) for item in group)
+        for title, group in groups.items()
+    }
     parts = [f"{title}\n{text}" for title, text in rows.items() if text]
     limit = f" of ${config.limits.usd_per_day:g}" if config.limits.usd_per_day else ""
     today = f"Today: ${spent_today:.2f}{limit}, counting what running jobs reserve"

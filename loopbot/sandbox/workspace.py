@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from loopbot.core.errors import SetupFailed
 from loopbot.sandbox.access import Access
 from loopbot.sandbox.install.installer import Installer, Prepared, Recipe
 from loopbot.sandbox.layers import GIT_DIR, is_a_folder, merged
@@ -19,17 +20,19 @@ AS_A_GATE = Access(services=True)
 class Workspace:
     """No gate ever runs here. It is laid out when it is first used."""
 
-    def __init__(self, installer: Installer, commit: str, scratch: Path | None = None) -> None:
-        """Its /tmp lasts as long as it does, or is `scratch`."""
+    def __init__(
+        self, installer: Installer, commit: str, scratch: Path | None = None, or_as: str = ""
+    ) -> None:
+        """Its /tmp lasts as long as it does, or is `scratch`. If it cannot be installed, it gets the install of `or_as`."""
         self._installer, self._stage, self._commit = installer, installer.stage, commit
-        self._scratch = scratch
+        self._scratch, self._or_as = scratch, or_as
         self.path = self._stage.work / "tree"
         self.shell = Shell(lambda: self.tree().launch(AS_A_GATE))
         self._tree: WorkTree | None = None
 
     def tree(self) -> WorkTree:
         if not self._tree:
-            checkouts, prepared = self._installer.checkouts, self._installer.prepared(Recipe(self._commit))
+            checkouts, prepared = self._installer.checkouts, self._prepared()
             tree = WorkTree(self._stage, prepared.layers)
             tree.keep_tmp(self._scratch)
             checkouts.write_refs(self._commit, False, checkouts.write_whole(self._commit, tree.upper))
@@ -43,6 +46,14 @@ class Workspace:
                 self._snapshots.disown(self._snapshots.edited())
             self._tree = tree
         return self._tree
+
+    def _prepared(self) -> Prepared:
+        try:
+            return self._installer.prepared(Recipe(self._commit))
+        except SetupFailed:
+            if not self._or_as:
+                raise
+            return self._installer.prepared(Recipe(self._or_as))
 
     def snapshot(self) -> str | None:
         """Commit what it now holds, less what is ignored; None if it was never used. No process may be running."""
@@ -81,8 +92,10 @@ class Workspace:
             self._tree.close()
 
 
-def open_workspace(installer: Installer, commit: str, scratch: Path | None = None) -> closing[Workspace]:
-    return closing(Workspace(installer, commit, scratch))
+def open_workspace(
+    installer: Installer, commit: str, scratch: Path | None = None, or_as: str = ""
+) -> closing[Workspace]:
+    return closing(Workspace(installer, commit, scratch, or_as))
 
 
 def _products(prepared: Prepared) -> dict[str, os.DirEntry[str]]:

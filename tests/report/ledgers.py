@@ -6,7 +6,8 @@ from loopbot.core import clock
 from loopbot.core import events as e
 from loopbot.core.contract import Finish
 from loopbot.core.events.state import State
-from loopbot.render.report.figures import summarise
+from loopbot.core.merging import Hindsight
+from loopbot.render.report.figures import add_up, part_of
 
 START = clock.parse("2026-03-01T00:00:00Z")
 DAY = 86_400
@@ -41,7 +42,7 @@ def report_of(history, since=None):
     state = State()
     for event in history:
         state.apply(event)
-    return summarise(history, state, since)
+    return add_up([part_of("", history, state, since, Hindsight())], since)
 
 
 def busy(items, per_day=3):

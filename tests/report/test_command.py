@@ -66,3 +66,18 @@ def test_each_format_needs_neither_a_ledger_nor_settings(open_world, tmp_path, l
 def test_wrong_usage_is_named(open_world, arguments, named):
     ran = open_world("local").start().loopbot("report", *arguments)
     assert (ran.code, ran.out) == (2, "") and named in ran.err
+
+
+@pytest.mark.long
+def test_several_repositories_add_up_and_one_that_cannot_be_read_is_named(world):
+    world.start("alpha").run()
+    repo = world.env["LOOPBOT_REPO"]
+    ran = world.loopbot("report", "--json", "--repo", repo, "--repo", "operator/gone")
+    report = json.loads(ran.out)
+    assert ran.code == 3 and "The report lacks operator/gone" in ran.err
+    assert [(each["repo"], each["runs"], bool(each["error"])) for each in report["repositories"]] == [
+        (repo, 1, False),
+        ("operator/gone", 0, True),
+    ]
+    assert [(each["repo"], each["title"]) for each in report["items"]] == [(repo, "Add alpha")]
+    assert f"{repo}: add-alpha" in world.loopbot("report", "--repo", repo).out

@@ -24,6 +24,8 @@ FORGE_WRITES = (
     "reply",
     "add_labels",
     "request_reviews",
+    "merge",
+    "edit_issue",
 )
 
 

@@ -24,9 +24,9 @@ from loopbot.core.verdict import Assessed, Assessment, Raised
 FORMAT = 1
 LEASE_SECONDS = 600  # for which a run owns a write that it has promised
 
-ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep", "bookkeeping"]
+ItemKind = Literal["task", "issue", "request", "repair", "setup", "sweep", "bookkeeping", "revert", "update"]
 Step = Literal["refresh", "repair", "revise", "build", "plan", "verify", "review", "sweep", "mend", "idle"]
-Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch", "issue"]
+Action = Literal["comment", "close", "pull", "delete_branch", "restore_branch", "issue", "dashboard"]
 Matter = Literal[
     "backlog",
     "target",
@@ -105,6 +105,13 @@ class Landed(Struct, frozen=True):
     head: str
 
 
+class Source(Struct, frozen=True):
+    """A watched author's pull request, as it was when its checks failed."""
+
+    pull: int
+    head: str
+
+
 class Followed(Struct, frozen=True, kw_only=True):
     """The backlog has changed. From here on, tasks have their names from this version."""
 
@@ -130,6 +137,7 @@ class Queued(Event, kw_only=True, tag="queued"):
     target: str = ""  # the branch to stack on, if not the default
     task: str = ""  # its task's name in the backlog as it was last followed, where that is not the item's id
     review: str = ""  # the head of the pull request, if a review of it was asked for
+    source: Source | None = None  # of an update
 
 
 class Heard(Event, kw_only=True, tag="heard"):
@@ -160,6 +168,7 @@ class Waiting(Event, kw_only=True, tag="waiting"):
     why: str
     notes_read: int = 0
     replan: bool = False
+    covered_by: int = 0  # the pull request whose end also ends the wait
 
 
 class Resumed(Event, kw_only=True, tag="resumed"):
@@ -236,7 +245,36 @@ class Confirmed(Event, kw_only=True, tag="confirmed"):
     digest: str
 
 
+class Weighed(Event, kw_only=True, tag="weighed"):
+    """What keeps loopbot from merging until somebody acts, apart from the change itself."""
+
+    reasons: list[str]
+
+
+class Merging(Event, kw_only=True, tag="merging"):
+    """The policy allows this head. Until it is over or its lease ends, no job merges anything else."""
+
+    head: str
+    base: str
+    checks: int  # how many there were
+    stage: Literal["begun", "queued", "objected", "refused", "called off"] = "begun"
+    why: list[str] = []
+
+
+class Braked(Event, kw_only=True, tag="braked"):
+    """Nothing is merged until a person says `/loop go` in this item's thread."""
+
+    why: str  # empty once they have
+
+
+class Watched(Event, kw_only=True, tag="watched"):
+    """The open pull requests of watched authors whose checks need no other look."""
+
+    heads: dict[int, str]
+
+
 class Merged(Event, kw_only=True, tag="merged"):
+    by_policy: bool = False
     ticked: bool = False  # false if the merge left the task open, so that it has not been reopened
     lost_fix: bool = False
     change: Landed | None = None  # None if it is the delivery's own

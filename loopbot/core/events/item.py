@@ -46,6 +46,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     trusted: bool = True
     target: str = ""
     review: str = ""  # as `Queued.review`
+    source: e.Source | None = None
     task_name: str = ""  # in the last version of the backlog that had its task
     home: Ref | None = None  # its issue, or the person's pull request that it was asked for on
     home_closed: bool = False
@@ -89,6 +90,9 @@ class Item(Struct, kw_only=True, omit_defaults=True):
 
     delivery: e.Delivery | None = None
     shown_at: float = 0  # when the delivery's own diff was first published
+    pushed_at: float = 0
+    held_by: list[str] = []  # as `Weighed.reasons`
+    merging: e.Merging | None = None  # the last try
     pull: int = 0
     url: str = ""
     draft_is_theirs: bool = False  # if its pull request is a draft, a person made it one
@@ -117,8 +121,8 @@ class Item(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def takes_feedback(self) -> bool:
-        """No role works on a pull request that holds only records or settings."""
-        return self.kind != "bookkeeping" and not (self.kind == "setup" and self.delivery)
+        """No role works on a pull request that holds only records, settings or a revert."""
+        return self.kind not in ("bookkeeping", "revert") and not (self.kind == "setup" and self.delivery)
 
     @property
     def is_stuck(self) -> bool:

@@ -19,6 +19,7 @@ def queued(event: e.Queued, before: Item | None) -> Item:
         trusted=event.trusted,
         target=event.target,
         review=event.review,
+        source=event.source,
         task_name=event.task or event.item or "",
         home=event.thread,
     )
@@ -163,6 +164,10 @@ def _deliver(item: Item, event: e.Event) -> None:
     match event:
         case e.Published():
             _publish(item, event)
+        case e.Weighed():
+            item.held_by = event.reasons
+        case e.Merging():
+            item.merging = event
         case e.Merged():
             _merge(item, event)
         case e.Closed():
@@ -192,7 +197,7 @@ def _publish(item: Item, event: e.Published) -> None:
         item.shown_at = event.at
     item.hazards = [each for each in item.hazards if each not in new.finish.hazards]
     item.proposals = [each for each in item.proposals if each not in new.finish.proposals]
-    item.delivery, item.pauses = new, 0
+    item.delivery, item.pauses, item.pushed_at = new, 0, event.at
     item.notes_read = max(item.notes_read, event.notes_read)
 
 
@@ -225,6 +230,7 @@ def _end_pull(item: Item) -> None:
         item.past_pulls.append(item.pull)
     item.delivery, item.pull, item.url, item.waiting = None, 0, "", None
     item.failures, item.check_rounds, item.confirmed = [], 0, None
+    item.held_by, item.merging = [], None
     item.suspension, item.waived, item.troubles, item.reopened = None, [], [], False
 
 

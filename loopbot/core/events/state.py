@@ -20,6 +20,18 @@ from loopbot.core.wording import ends_with
 RECENT_RECEIPTS = 5
 MOST_MARKERS = 10
 CHARGED_DAYS = 7
+RECENT_MERGES = 20  # and any others of the last day
+
+
+class OwnMerge(Struct, frozen=True):
+    """A change that loopbot merged under the policy."""
+
+    at: float
+    item: str
+    title: str
+    pull: int
+    url: str
+    change: e.Landed
 
 
 class State(Struct):
@@ -41,6 +53,11 @@ class State(Struct):
     followed: e.Followed | None = None
     listed: dict[str, str] = {}  # a task's name in that version of the backlog -> its item
     owed: dict[str, Entry] = {}  # by branch: the bookkeeping of merged changes that is not in the files yet
+    merges: list[OwnMerge] = []
+    brake: e.Braked | None = None
+    watched: dict[int, str] = {}  # as `Watched.heads`
+    dashboard: Ref | None = None
+    dashboard_says: str = ""
 
     @property
     def task_names(self) -> dict[str, str]:
@@ -58,6 +75,10 @@ class State(Struct):
     def spent(self, moment: float) -> float:
         """What that UTC day's runs cost, with the reserve of those that left no receipt."""
         return sum(self.charges.get(clock.day(moment), {}).values())
+
+    def merged_on(self, moment: float) -> int:
+        """How many changes loopbot merged on that UTC day."""
+        return sum(clock.day(each.at) == clock.day(moment) for each in self.merges)
 
     def item_at(self, thread: Ref) -> Item | None:
         item = self.items.get(self.owners.get(str(thread), ""))
@@ -172,6 +193,8 @@ class State(Struct):
 
     def _promise(self, event: e.Intent) -> None:
         self.intents[event.id] = event
+        if event.action == "dashboard":
+            self.dashboard_says = event.body
         item = self.item_for(event)
         if item and event.action == "comment" and event.thread in (item.home, None):
             item.markers = [*item.markers, event.id][-MOST_MARKERS:]
@@ -183,7 +206,9 @@ class State(Struct):
                 self.refusals[event.id] = self.refusals.get(event.id, 0) + 1
 
     def _perform(self, event: e.Performed) -> None:
-        self.intents.pop(event.id, None)
+        intent = self.intents.pop(event.id, None)
+        if intent and intent.action == "dashboard" and event.issue:
+            self.dashboard = Ref("issue", event.issue)
         self.refusals.pop(event.id, None)
 
     def _check(self, event: e.Checked) -> None:
@@ -201,6 +226,16 @@ class State(Struct):
         item = self.items.get(event.item or "")
         if item and (merged := item.delivery) and merged.separate and merged.proof:
             self.owed[merged.branch] = entry_of(item, merged, event.change)
+        if item and event.by_policy and event.change:
+            self.merges.append(OwnMerge(event.at, item.id, item.title, item.pull, item.url, event.change))
+            earlier = [each for each in self.merges[:-RECENT_MERGES] if each.at > event.at - 86_400]
+            self.merges = [*earlier, *self.merges[-RECENT_MERGES:]]
+
+    def _brake(self, event: e.Braked) -> None:
+        self.brake = event if event.why else None
+
+    def _watch(self, event: e.Watched) -> None:
+        self.watched = event.heads
 
     def _book(self, event: e.Booked) -> None:
         for branch in event.entries:
@@ -246,6 +281,8 @@ _CHANGES: dict[type[e.Event], Callable[[State, Any], None]] = {
     e.Swept: State._sweep,
     e.Published: State._publish,
     e.Merged: State._merge,
+    e.Braked: State._brake,
+    e.Watched: State._watch,
     e.Booked: State._book,
     e.Claimed: State._claim,
     e.Concluded: State._conclude,

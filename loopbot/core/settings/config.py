@@ -159,6 +159,7 @@ class Config(Struct, frozen=True):
     approval: Literal["issues", "always", "strangers"] = "issues"
     deliver: Literal["pr", "push"] = "pr"
     merge: MergePolicy | None = None
+    watch: Strings = ()
     forge: Literal["auto", "github", "gitlab", "gitea"] = "auto"
     base: str = ""  # empty for the default branch
     commit: CommitSettings = CommitSettings()

@@ -18,14 +18,12 @@ from loopbot.loop import transitions
 from loopbot.loop.base import Base
 from loopbot.loop.services import Services
 from loopbot.proof.rules import awaits_a_person
-from loopbot.render import comments
+from loopbot.render import comments, dashboard
 from loopbot.render.text import code, mention
 
 CONFIDENTIAL = "This issue is confidential, and whoever can read the repository can read loopbot's ledger. It is not queued."
 IN_A_FORK = "Refused: this branch is in a fork. Only `/loop review` runs code from outside this repository."
-ONLY_RECORDS = (
-    "This holds only records or settings, and takes no feedback. Edit its files yourself, or merge it."
-)
+ONLY_RECORDS = "This holds only records, settings or a revert, and takes no feedback. Edit its files yourself, or merge it."
 NOT_TAKEN = (
     "The rest of that comment reaches no role. If it should, put it after `/loop go`, on the same line."
 )
@@ -119,7 +117,11 @@ def queue_issue(services: Services, config: Config, issue: Thread) -> Reply:
 
 
 def _go(order: Order, item: Item | None) -> Reply:
-    thread = order.thread
+    thread, state = order.thread, order.services.ledger.state
+    if state.brake and (thread.ref == state.dashboard or (item and item.id == state.brake.item)):
+        return _release_the_brake(order, state.brake)
+    if thread.ref == state.dashboard:
+        return Reply(dashboard.NO_TASK)
     if item is None or (item.closed and item.home == thread.ref and item.kind in ("issue", "request")):
         if not thread.open:
             return Reply("This is closed. Reopen it, then `/loop go`.")
@@ -131,8 +133,8 @@ def _go(order: Order, item: Item | None) -> Reply:
     elif item.suspension:
         reply = _lift(order, item, item.suspension)
     elif item.waiting and item.waiting.on != "answer":
-        state = "stuck" if item.state == "stuck" else "stopped"
-        reply = Reply(f"This is {state}. `/loop retry` starts it afresh.")
+        how = "stuck" if item.state == "stuck" else "stopped"
+        reply = Reply(f"This is {how}. `/loop retry` starts it afresh.")
     elif not item.takes_feedback:
         reply = Reply(ONLY_RECORDS)
     elif item.waiting or item.delivery:
@@ -141,6 +143,12 @@ def _go(order: Order, item: Item | None) -> Reply:
     else:
         reply = _approve(order, item)
     return replace(reply, feedback=order.text)
+
+
+def _release_the_brake(order: Order, brake: e.Braked) -> Reply:
+    if order.comment.created < int(brake.at):
+        return Reply("That was written before merging was paused. Read why, then `/loop go`.")
+    return Reply("loopbot merges again.", [e.Braked(item=brake.item, why="")])
 
 
 def _lift(order: Order, item: Item, question: e.Suspended) -> Reply:
@@ -193,11 +201,11 @@ def _review(order: Order, item: Item | None) -> Reply:
 def _reopen(order: Order, item: Item) -> Reply:
     task = order.base.tasks.get(item.id)
     has_lost_its_task = item.kind == "task" and (task.done if task else not order.base.may_hide_tasks)
-    if item.closed == "done" or item.kind in ("sweep", "setup") or has_lost_its_task:
+    if item.closed == "done" or item.kind in ("sweep", "setup", "revert") or has_lost_its_task:
         return Reply("This is over, and cannot be reopened. Open an issue, or add a task to the backlog.")
     title = order.services.as_prose(task.title) if task else item.title
     queued = e.Queued(item=item.id, kind=item.kind, title=title, text=item.text, author=item.author)
-    queued.trusted, queued.target = item.trusted, item.target
+    queued.trusted, queued.target, queued.source = item.trusted, item.target, item.source
     queued.task = task.name if task else item.task_name
     what = "A new pull request will follow" if item.kind == "bookkeeping" else "It will be planned afresh"
     return Reply(f"Reopened. {what}.", [queued])

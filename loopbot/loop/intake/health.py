@@ -10,10 +10,12 @@ from loopbot.core.events.entry import SETUP
 from loopbot.core.events.state import State
 from loopbot.core.text import one_line
 from loopbot.core.threads import Check
+from loopbot.ledger.ledger import Draft
 from loopbot.loop import transitions
 from loopbot.loop.base import Base, collector_for, remember
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake.pulls import heeded_checks
+from loopbot.loop.intake.undo import offer_a_revert
 from loopbot.loop.posting import outbox
 from loopbot.loop.services import Services
 from loopbot.render.text import block
@@ -28,8 +30,8 @@ _BROKEN = "The gates cannot judge {branch} in this set-up, so no task is started
 _REMEDY = "`loopbot doctor` runs the same commands, and with `--fix` has a model mend the settings."
 
 
-def check_base(services: Services, base: Base, facts: Facts) -> list[Event]:
-    """Run the gates, and return what follows. A broken set-up is said on the forge, and raised."""
+def check_base(services: Services, base: Base, facts: Facts, draft: Draft) -> None:
+    """Run the gates, and add what follows. A broken set-up is said on the forge, and raised."""
     from loopbot.proof.baseline import Health, health  # an idle run needs none
 
     branch, config, collector = base.branch, base.config, collector_for(services, base)
@@ -47,8 +49,13 @@ def check_base(services: Services, base: Base, facts: Facts) -> list[Event]:
         failing=[one_line(test, 300) for test in found.failing[:MOST_FAILING]],
         others_go_on=found.others_go_on,
     )
+    if found.state == "red" and facts.can_branch:
+        with services.time_limit(config):
+            offer_a_revert(
+                services, base, found.evidence, lambda tree: health(tree, collector).state == "green", draft
+            )
     if found.state != "setup":
-        return _consequences(services.ledger.state, checked, branch)
+        return draft.add(*_consequences(draft.state, checked, branch))
     services.ledger.transact(lambda draft: draft.add(*_consequences(draft.state, checked, branch)))
     outbox.flush(services)
     raise BrokenBase(_BROKEN.format(branch=branch), f"{_REMEDY}\n{found.evidence}")
@@ -67,7 +74,7 @@ def _consequences(state: State, checked: Checked, branch: str) -> list[Event]:
     last = state.checked
     is_news = not last or replace(last, at=0, evidence="") != replace(checked, at=0, evidence="")
     events: list[Event] = [checked] if is_news else []
-    moot_kinds = {"green": ("setup", "repair"), "red": ("setup",), "setup": ()}[checked.health]
+    moot_kinds = {"green": ("setup", "repair", "revert"), "red": ("setup",), "setup": ()}[checked.health]
     for item in state.open_items:
         if item.kind in moot_kinds and not (item.claim or item.following_up or item.reopened):
             why = f"The gates run on {branch} again, so this is no longer needed."
@@ -75,7 +82,7 @@ def _consequences(state: State, checked: Checked, branch: str) -> list[Event]:
     open_kinds = {item.kind for item in state.open_items}
     repair = f"repair-{checked.fingerprint[:7]}"
     is_new = checked.health == "red" and not state.given_up.issuperset(checked.failing)
-    if is_new and "repair" not in open_kinds and repair not in state.items:
+    if is_new and open_kinds.isdisjoint(("repair", "revert")) and repair not in state.items:
         events.append(Queued(item=repair, kind="repair", title=f"Repair {branch}", text=_REPAIR))
     if checked.health == "setup" and "setup" not in open_kinds and is_news:
         body = f"{_BROKEN.format(branch=branch)} {_REMEDY}\n\n{block(checked.evidence)}"

@@ -12,6 +12,7 @@ from loopbot.core.events.state import State
 from loopbot.ledger.ledger import Draft
 from loopbot.loop.base import Base, news_of_the_backlog, read_base, with_the_ledger
 from loopbot.loop.facts import Facts
+from loopbot.loop.intake import dashboard, watched
 from loopbot.loop.intake.gather import gather
 from loopbot.loop.intake.rolling import roll
 from loopbot.loop.intake.settle import settle
@@ -30,12 +31,34 @@ def observe(services: Services) -> Observed:
     read_base(services)  # with bad settings, nothing is written
     services.ledger.transact(lambda draft: outbox.adopt_orphans(draft, services.run))
     earlier = outbox.flush(services)
-    seen = services.ledger.transact(lambda draft: _gather_and_settle(services, draft))
-    seen = _with_rolling_pull(services, seen)
-    later = outbox.flush(services)
+    seen, later = _look(services)
+    if seen.base.config.merge:
+        seen, later = _merge_what_is_due(services, seen, later)
+    if seen.base.config.merge or seen.base.config.watch:
+        services.ledger.transact(lambda draft: draft.add(*dashboard.news(draft.state, seen.facts)))
+        outbox.flush(services)
     if no_pulls := earlier.no_pulls or later.no_pulls:
         raise no_pulls  # more work would only pile up behind it
     return replace(seen, error=seen.error or earlier.error or later.error)
+
+
+def _look(services: Services) -> tuple[Observed, outbox.Sent]:
+    seen = services.ledger.transact(lambda draft: _gather_and_settle(services, draft))
+    return _with_rolling_pull(services, seen), outbox.flush(services)
+
+
+def _merge_what_is_due(services: Services, seen: Observed, sent: outbox.Sent) -> tuple[Observed, outbox.Sent]:
+    """A merge is no step: the run looks again, and goes on."""
+    from loopbot.loop.intake import merging  # only where there is a policy
+
+    tried = set[str]()
+    while (name := merging.next_to_merge(services.ledger.state, seen.facts, tried)) and merging.merge(
+        services, seen.base, seen.facts, name
+    ):
+        tried.add(name)
+        services.origin.look()
+        seen, sent = _look(services)
+    return seen, sent
 
 
 @contextmanager
@@ -56,6 +79,14 @@ def _gather_and_settle(services: Services, draft: Draft) -> Observed:
             break
     base, troubles = settle(services, base, facts, draft)
     facts = replace(facts, tasks=base.tasks, troubles=troubles)
+    if base.config.watch:
+        draft.add(*watched.news(services, base, draft.state))
+    if base.config.merge:
+        from loopbot.loop.intake import weighing  # only where there is a policy
+
+        facts = replace(facts, unmerged=weighing.weigh_all(services, base, facts, draft.state))
+        for name, reasons in facts.unmerged.items():
+            draft.add(*weighing.news(draft.state.items[name], reasons))
     return Observed(base, facts, _error(base, facts, draft.state, services.run))
 
 
@@ -63,7 +94,8 @@ def _may_lack_a_merge(services: Services, base: Base, facts: Facts, state: State
     """The forge was asked after git. Where the ledger speaks for the files, the base must be no older."""
     names = [name for name, found in facts.pulls.items() if found.pull.state == "merged"]
     merged = [state.items[name].delivery for name in names]
-    if not any(each and (each.separate or each.entries) for each in merged):
+    was_by_policy = any(state.items[name].merging for name in names)
+    if not (was_by_policy or any(each and (each.separate or each.entries) for each in merged)):
         return False
     return services.origin.look().get(base.branch) != base.commit
 

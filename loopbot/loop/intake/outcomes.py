@@ -1,7 +1,18 @@
 """What follows for an item when its pull request, its issue or its task has plainly ended."""
 
 from loopbot.core import clock
-from loopbot.core.events import Booked, Closed, Delivery, Disowned, Event, Landed, Note, Noted, Reopened
+from loopbot.core.events import (
+    Booked,
+    Closed,
+    Delivery,
+    Disowned,
+    Event,
+    Landed,
+    Note,
+    Noted,
+    Reopened,
+    Resumed,
+)
 from loopbot.core.events.entry import THE_BACKLOG
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
@@ -10,8 +21,9 @@ from loopbot.core.wording import not_among
 from loopbot.loop import bookkeeping_files, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.decide import is_red
-from loopbot.loop.facts import PullFacts
+from loopbot.loop.facts import Facts, PullFacts
 from loopbot.loop.intake.questions import about_its_task, is_reworded
+from loopbot.loop.intake.undo import if_not_as_proved
 from loopbot.loop.item_history import has_landed, was_marked
 from loopbot.loop.presence import as_merged, is_still_there
 from loopbot.loop.services import Services
@@ -35,6 +47,8 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
             advice = "What it held still counts, and comes again with the next merge, or on `/loop go`."
         if item.kind == "setup":
             advice = "No other will be proposed unless you ask for one."
+        if item.kind == "revert":
+            advice = "The failure will get a repair instead. `/loop go` here lets loopbot merge again."
         return [transitions.tell(item, f"{why} {advice}"), closed]
     if found.pull.state == "merged":
         return _after_merge(services, base, item, found)
@@ -48,7 +62,7 @@ def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> 
 def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -> list[Event]:
     pull, delivery, task, origin = found.pull, item.delivery, base.tasks.get(item.id), services.origin
     assert delivery
-    if item.kind == "setup":
+    if item.kind in ("setup", "revert"):
         return transitions.merged(item, ticked=True)
     if delivery.entries:
         return [_beyond_the_journal(services, base, delivery, pull), *transitions.merged(item, ticked=True)]
@@ -61,7 +75,13 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
     if not (ticked or delivery.separate) and base.roster:  # a person may have opened it again since
         is_gone = not is_still_there(origin, change, base.commit, base.config)
         ticked = is_gone or was_marked(origin, base.roster, item.id, delivery.base, base.commit)
-    return transitions.merged(item, ticked=ticked, lost_fix=lost_fix, change=change)
+    tried = item.merging if item.merging and item.merging.head == pull.head else None
+    by_policy = tried is not None and tried.stage in ("begun", "queued")
+    doubts = if_not_as_proved(services, base, item, tried) if tried and tried.stage == "begun" else []
+    return [
+        *doubts,
+        *transitions.merged(item, ticked=ticked, lost_fix=lost_fix, change=change, by_policy=by_policy),
+    ]
 
 
 def _has_landed(services: Services, base: Base, item: Item, delivery: Delivery) -> bool:
@@ -100,6 +120,13 @@ def after_reopening(services: Services, state: State, ref: Ref) -> list[Event]:
 
 def _is_nested(base: Base, item: Item) -> bool:
     return item.id not in base.tasks and holder_of(item, base.tasks) is not None
+
+
+def after_its_rival(item: Item, facts: Facts) -> list[Event]:
+    """The pull request that covered its task has ended, so the planner looks again."""
+    rival = Ref("pull", item.waiting.covered_by) if item.waiting else None
+    has_ended = any(thread.ref == rival and not thread.open for thread, _ in facts.threads)
+    return [Resumed(item=item.id)] if has_ended else []
 
 
 def after_new_criteria(services: Services, base: Base, item: Item) -> list[Event]:

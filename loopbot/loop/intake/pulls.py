@@ -48,7 +48,7 @@ def read_pull(
         )
         found = replace(found, conflicts=origin.store.merge(head, target)[1], ticks_a_moved_file=is_stale)
     checks = heeded_checks(services, config, head)
-    return replace(found, failing=[check for check in checks if check.state == "failed"])
+    return replace(found, checks=checks, failing=[check for check in checks if check.state == "failed"])
 
 
 def heeded_checks(services: Services, config: Config, commit: str) -> list[Check]:

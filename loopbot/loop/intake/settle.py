@@ -82,6 +82,7 @@ def _settle_item(services: Services, base: Base, facts: Facts, item: Item, draft
     if not item.closed:
         found = facts.pulls.get(item.id) if item.pull else None
         draft.add(*questions.ask_or_lift(services, base, item, found))
+        draft.add(*outcomes.after_its_rival(item, facts))
         draft.add(*([] if item.suspension else outcomes.after_new_criteria(services, base, item)))
 
 

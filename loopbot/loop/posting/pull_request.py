@@ -8,17 +8,18 @@ from loopbot.core.errors import NotFound, Refused
 from loopbot.core.events import Delivery, Disowned, Event, Intent, Performed
 from loopbot.core.events.item import Item
 from loopbot.core.markers import mark
+from loopbot.core.merging import Offer
 from loopbot.core.threads import Pull, Ref
 from loopbot.forge.protocol import StatusState
 from loopbot.loop.posting.ownership import if_lost, is_own_pull
 from loopbot.loop.services import Services
 from loopbot.proof.rules import awaits_a_person
-from loopbot.render import commits, pull, rewriting, rolling, settings, template
+from loopbot.render import commits, merging, pull, rewriting, rolling, settings, template
 
 
 def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -> list[Event]:
     forge, delivery = services.forge, item.delivery
-    if not delivery or not (delivery.proof or delivery.entries or item.kind == "setup"):
+    if not delivery or not (delivery.proof or delivery.entries or item.kind in ("setup", "revert")):
         return [done]
     try:
         found = forge.pull(item.pull) if item.pull else _opened_earlier(services, item, delivery)
@@ -61,15 +62,23 @@ def _left_by_a_dead_job(shown: str, body: str) -> str:
 def _body_and_status(
     services: Services, item: Item, delivery: Delivery, shown: str
 ) -> tuple[str, StatusState, str]:
+    from loopbot.loop.policy import reasons_against  # an idle run seldom needs it
+
+    config = services.first_settings()
+    reasons = reasons_against(Offer(item.kind, item.contract, delivery), config)
+    is_worth_saying = config.merge or not any(each.rule == "kind" for each in reasons)
+    outlook = merging.outlook(item, reasons, config.merge) if is_worth_saying else ""
     if proof := delivery.proof:
         delivery = replace(delivery, template=template.with_ticks(delivery.template, shown))
-        body = pull.body(item, delivery, proof, services.forge.name, confirmable=awaits_a_person(proof))
+        body = pull.body(item, delivery, proof, services.forge.name, awaits_a_person(proof), outlook)
         return body, "success" if proof.complete else "pending" if proof.passed else "failure", proof.headline
     if item.kind == "setup":
         return settings.body(delivery), "success", settings.HEADLINE
+    if item.kind == "revert":
+        return merging.revert_body(delivery), "success", merging.REVERT_HEADLINE
     owed = services.ledger.state.owed
     entries = [owed[branch] for branch in delivery.entries if branch in owed]
-    return rolling.body(delivery, entries), "success", rolling.HEADLINE
+    return rolling.body(delivery, entries, outlook if config.merge else ""), "success", rolling.HEADLINE
 
 
 def _label_and_ask(services: Services, intent: Intent, item: Item, number: int) -> None:

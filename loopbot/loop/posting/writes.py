@@ -14,7 +14,7 @@ from loopbot.loop.item_history import has_commits_by_people
 from loopbot.loop.posting.ownership import if_lost
 from loopbot.loop.posting.pull_request import sync_pull
 from loopbot.loop.services import Services
-from loopbot.render import comments
+from loopbot.render import comments, dashboard
 from loopbot.render.text import plain
 
 Read = Callable[[Ref], list[Comment]]
@@ -26,6 +26,8 @@ def perform(services: Services, intent: Intent, item: Item | None, read: Read) -
         return _comment(services, intent, item, done, read)
     if intent.action == "issue":
         _open_issue(services.forge, intent, intent.id, intent.title, intent.body)
+    if intent.action == "dashboard":
+        done.issue = _show_the_dashboard(services.forge, intent).number
     if item is None:
         return [done]
     match intent.action:
@@ -105,6 +107,15 @@ def _open_issue(forge: Forge, intent: Intent, key: str, title: str, body: str) -
         if is_open_issue and thread.author == forge.login() and marker_of(thread.body) == key:
             return thread.ref
     return Ref("issue", forge.open_issue(plain(one_line(title)), mark(body, key)))
+
+
+def _show_the_dashboard(forge: Forge, intent: Intent) -> Ref:
+    """One that a person has closed stays closed, and one that was deleted is opened anew."""
+    with suppress(NotFound):
+        if intent.thread and marker_of(forge.thread(intent.thread).body) == dashboard.KEY:
+            forge.edit_issue(intent.thread.number, mark(intent.body, dashboard.KEY))
+            return intent.thread
+    return _open_issue(forge, intent, dashboard.KEY, dashboard.TITLE, intent.body)
 
 
 def _delete_branch(services: Services, item: Item) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from loopbot.core.errors import NotFound, Refused
 from loopbot.core.markers import marker_of
 from loopbot.core.threads import Check, Ref
@@ -69,9 +71,12 @@ def _issue(context: Context, ref: Ref) -> str:
 
 def _their_pull_request(context: Context) -> str:
     item, services = context.item, context.services
-    if item.kind != "request" or not item.home:
+    if item.source:
+        pull = replace(services.forge.pull(item.source.pull), head=item.source.head)
+    elif item.kind == "request" and item.home:
+        pull = services.forge.pull(item.home.number)
+    else:
         return ""
-    pull = services.forge.pull(item.home.number)
     target = services.origin.look(pull.base).get(pull.base)
     fork_point = target and services.origin.merge_base(target, pull.head)
     failing = [each for each in heeded_checks(services, context.config, pull.head) if each.state == "failed"]

@@ -68,7 +68,8 @@ Builder = _Own | Outside
 
 @contextmanager
 def open_builder(context: Context, start: Start, tree: str, brief: str) -> Iterator[Builder]:
-    with open_workspace(context.collector.installer, tree) as workspace:
+    or_as = start.base if context.item.source else ""  # that an update does not install is the task
+    with open_workspace(context.collector.installer, tree, or_as=or_as) as workspace:
         hand_over_prototype(context, workspace)
         named = [glob.lstrip("/") for scope in scopes(context, start) for glob in scope if "*" not in glob]
         reinstall = Reinstaller(workspace, manifests_among(named, context.config))

@@ -1,5 +1,6 @@
 """Planning: from a request to a contract, and to its go-ahead or the wait for one."""
 
+import glob
 from functools import partial
 
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from loopbot.loop.results import Fail, Wait
 from loopbot.loop.work.brief import brief
 from loopbot.loop.work.context import Context
 from loopbot.loop.work.prototype import keep_prototype
+from loopbot.loop.work.rivals import rivals
 from loopbot.loop.work.start import Start
 from loopbot.render import briefs, comments
 from loopbot.sandbox.install.installer import Recipe
@@ -45,6 +47,8 @@ def plan(context: Context, start: Start) -> Wait | Fail | None:
         criteria = (*answer.criteria, *map(context.services.as_prose, task.accept))
         distinct = {_gist(each): each for each in criteria}
         answer = replace(answer, criteria=list(distinct.values()))
+    if item.source:
+        answer = _with_the_update(context, start, answer)
     planned = propose(context, answer, notes_read)
     must_wait = needs_go_ahead(item, context.config)
     text = comments.restatement(answer, planned.rev, item.contract, context.unseen_images, must_wait)
@@ -55,6 +59,17 @@ def plan(context: Context, start: Start) -> Wait | Fail | None:
     if item.kind == "issue":
         outbox.flush(context.services)  # while there is still time to stop it
     return None
+
+
+def _with_the_update(context: Context, start: Start, contract: Contract) -> Contract:
+    """Whatever the planner says, it is proved as an update, and the update's files are in scope."""
+    theirs = [f"/{glob.escape(each.path)}" for each in context.store.changes(start.base, start.code)]
+    criteria = [
+        *contract.criteria,
+        f"This update is made, and not taken back or bypassed: {context.item.title}",
+    ]
+    scope = list(dict.fromkeys([*contract.scope, *theirs]))
+    return replace(contract, kind="deps", scope=scope, criteria=criteria, measures=[], covers=[])
 
 
 def propose(context: Context, contract: Contract, notes_read: int = 0) -> Planned:
@@ -96,6 +111,7 @@ def _ask_planner(context: Context, base: str) -> Contract | Question:
         "Task": briefs.request(item, task),
         "The failing gate": failing_gate(context),
         "Others in the thread": _bystanders(context),
+        "Open pull requests that may cover this task": rivals(context),
         f"Your last plan, rev-{item.rev}": briefs.contract_text(item.contract) if item.contract else "",
         **briefs.conversation(item),
         "Budget for the build": _budget(context),

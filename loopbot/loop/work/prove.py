@@ -9,6 +9,7 @@ from loopbot.core.events.item import Item
 from loopbot.core.evidence import Proof
 from loopbot.core.text import count, one_line, some_lines
 from loopbot.core.tier import kind_of
+from loopbot.loop.policy import lines_in
 from loopbot.loop.unpublished import Done, Finished, Judged
 from loopbot.loop.vouching import in_scope_lines
 from loopbot.loop.work.context import Context
@@ -31,6 +32,7 @@ def prove(context: Context, start: Start, work: Done | None = None) -> Proof:
         # Raises if `setup` fails on the base too. Then the change is not at fault, and spends no attempt.
         context.collector.require_ready(start.base, afresh=True)
     proof.digest = change.digest
+    proof.lines = lines_in(context.store.lines_changed(change.base, change.head), proof.files)
     proof.steering = [path for path in proof.files if paths.matches(path, paths.STEERING)]
     if item.delivery and item.delivery.proof and item.delivery.proof.digest == proof.digest:
         proof = _folded_as(item.delivery.proof, proof)

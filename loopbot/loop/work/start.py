@@ -1,6 +1,7 @@
 """What work on a branch is based on: its target, and its code merged with that, bookkeeping aside."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopbot.core.errors import UsageError
 from loopbot.git.store import Blob
@@ -33,7 +34,20 @@ def for_new_branch(context: Context) -> Start | None:
     if base is None:
         return None
     origin.fetch([base])
-    return Start(target, base, base)
+    source = context.item.source
+    return (
+        _with_the_update(context, Start(target, base, base), source.head)
+        if source
+        else Start(target, base, base)
+    )
+
+
+def _with_the_update(context: Context, start: Start, head: str) -> Start | None:
+    origin = context.services.origin
+    if not (origin.can_fetch(head) and origin.merge_base(start.base, head)):
+        return None
+    merged, conflicts = context.store.merge(head, start.base)
+    return replace(start, code=context.store.commit(merged, {}, parents=[start.base]), conflicts=conflicts)
 
 
 def for_pull(context: Context, found: PullFacts) -> Start:

@@ -13,6 +13,7 @@ from loopbot.render.report.tables import Cell, Column, Headline, Table, duration
 from loopbot.render.text import money
 
 TITLE = "loopbot backtest"
+_NOT_IN_JSON = ("real_diff", "own_diff", "offer")
 _BIASES = (
     "A commit's message can give the fix away, as an issue would not. That flatters the figure.",
     "A model may have seen a public commit, and its fix, in training. That flatters it too.",
@@ -28,11 +29,13 @@ _LIMITS_OF_THE_PROOF = (
 def as_json(backtest: Backtest) -> dict[str, object]:
     commits = map(asdict, backtest.commits)
     return {
-        "commits": [{name: each[name] for name in each if not name.endswith("_diff")} for each in commits],
+        "commits": [{name: each[name] for name in each if name not in _NOT_IN_JSON} for each in commits],
         "tried": len(backtest.commits),
         "solved": backtest.solved,
         "verified": backtest.verified,
         "verified_but_unsolved": backtest.verified_but_unsolved,
+        "would_merge": backtest.would_merge,
+        "would_merge_unsolved": backtest.would_merge_unsolved,
         "usd": backtest.usd,
         "left_out": backtest.left_out,
         "not_reached": backtest.not_reached,
@@ -93,6 +96,11 @@ def headlines(backtest: Backtest) -> list[Headline]:
         Headline("Solved", f"{backtest.solved} of {len(commits)}", "the real commit's tests pass"),
         proved,
         Headline("Verified but unsolved", wrong, "the proof passed, and the real tests do not"),
+        Headline(
+            "Would merge",
+            f"{backtest.would_merge} of {len(commits)}",
+            f"{backtest.would_merge_unsolved} of those unsolved",
+        ),
         Headline("Cost", money(backtest.usd), typical),
     ]
 

@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypedDict
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from loopbot.core import clock
 from loopbot.core import events as e
 from loopbot.core.events.entry import ROLLING, SETUP
 from loopbot.core.events.item import ItemState, Milestones
 from loopbot.core.events.state import State
+from loopbot.core.merging import Hindsight
 from loopbot.core.tier import TIERS, Tier
 
 
@@ -29,7 +30,14 @@ class Day(Bill):
     day: str
 
 
+class Repository(Bill):
+    repo: str
+    merged: int
+    error: str | None
+
+
 class Feature(Bill):
+    repo: str  # empty in the report of one
     item: str
     title: str
     state: ItemState | None
@@ -54,6 +62,7 @@ class Caught(Struct, frozen=True):
     item: str | None
     run: str
     claim: str
+    repo: str = ""
 
 
 class Report(Struct, frozen=True):
@@ -65,11 +74,30 @@ class Report(Struct, frozen=True):
     items: list[Feature]  # the latest first
     days: list[Day]  # the earliest first
     caught: list[Caught]  # the latest first
+    merging: Hindsight
+    repositories: list[Repository]
 
 
-def summarise(history: Iterable[e.Event], state: State, since: str | None = None) -> Report:
-    """The figures from the UTC day `since` on. A run dates from its start, a change from its publication."""
-    start = clock.parse(f"{since}T00:00:00Z") if since else -math.inf
+class Part(Struct, frozen=True):
+    """What one repository adds."""
+
+    repo: str  # empty if it is the only one
+    receipts: list[e.Receipt] = []
+    items: list[Feature] = []
+    fates: dict[str, int] = {}
+    merging: Hindsight = Hindsight()
+    error: str = ""  # why it could not be read
+
+
+def start_of(since: str | None) -> float:
+    return clock.parse(f"{since}T00:00:00Z") if since else -math.inf
+
+
+def part_of(
+    repo: str, history: Iterable[e.Event], state: State, since: str | None, merging: Hindsight
+) -> Part:
+    """From the UTC day `since` on. A run dates from its start, a change from its publication."""
+    start = start_of(since)
     by_run: dict[str, e.Receipt] = {}
     deliveries: list[e.Event] = []
     for event in history:
@@ -80,19 +108,46 @@ def summarise(history: Iterable[e.Event], state: State, since: str | None = None
                 deliveries.append(event)
     receipts = sorted((r for r in by_run.values() if r.at >= start), key=lambda r: r.at)
     by_item = _grouped(reversed(receipts), lambda r: r.item or "")
-    features = [_feature(name, runs, state) for name, runs in by_item.items() if name]
+    features = [_feature(repo, name, runs, state) for name, runs in by_item.items() if name]
+    return Part(repo, receipts, features, _fates(deliveries, start), merging)
+
+
+def add_up(parts: Sequence[Part], since: str | None) -> Report:
+    runs = sorted(((part.repo, r) for part in parts for r in part.receipts), key=lambda pair: pair[1].at)
+    receipts = [receipt for _, receipt in runs]
+    features = [feature for part in parts for feature in part.items]
     by_day = _grouped(receipts, lambda r: clock.day(r.at))
     tiers = Counter(feature["tier"] for feature in features)
+    caught = [Caught(clock.day(r.at), r.item, r.run, claim, repo) for repo, r in runs for claim in r.caught]
     return Report(
         since=since,
         totals=_bill(receipts),
         outcomes=dict(Counter(r.outcome for r in receipts).most_common()),
-        changes=_changes(deliveries, start),
+        changes=_changes(_total(part.fates for part in parts)),
         tiers={tier: tiers[tier] for tier in TIERS},
         items=features,
         days=[{"day": day, **_bill(runs)} for day, runs in by_day.items()],
-        caught=[Caught(clock.day(r.at), r.item, r.run, claim) for r in receipts for claim in r.caught][::-1],
+        caught=caught[::-1],
+        merging=_all_hindsight([part.merging for part in parts]),
+        repositories=[_repository(part) for part in parts if part.repo],
     )
+
+
+def _total(counts: Iterable[Mapping[str, int]]) -> Counter[str]:
+    total = Counter[str]()
+    for each in counts:
+        total.update(each)
+    return total
+
+
+def _all_hindsight(parts: list[Hindsight]) -> Hindsight:
+    numbers = _total({name: n for name, n in asdict(each).items() if name != "held_by"} for each in parts)
+    return Hindsight(**numbers, held_by=dict(_total(each.held_by for each in parts).most_common()))
+
+
+def _repository(part: Part) -> Repository:
+    merged = part.fates.get("merged", 0)
+    return {"repo": part.repo, "merged": merged, "error": part.error or None, **_bill(part.receipts)}
 
 
 def _grouped(receipts: Iterable[e.Receipt], key: Callable[[e.Receipt], str]) -> dict[str, list[e.Receipt]]:
@@ -122,11 +177,12 @@ def _bill(receipts: Sequence[e.Receipt]) -> Bill:
     )
 
 
-def _feature(name: str, latest_first: Sequence[e.Receipt], state: State) -> Feature:
+def _feature(repo: str, name: str, latest_first: Sequence[e.Receipt], state: State) -> Feature:
     item = state.items.get(name)
     # A commit with no tier counts too: the tier of an earlier commit says nothing about it.
     proved = next((r for r in latest_first if r.tier or r.commit), latest_first[0])
     return {
+        "repo": repo,
         "item": name,
         "title": item.title if item else latest_first[0].title,
         "state": item.state if item else None,
@@ -138,7 +194,7 @@ def _feature(name: str, latest_first: Sequence[e.Receipt], state: State) -> Feat
     }
 
 
-def _changes(deliveries: Iterable[e.Event], start: float) -> Changes:
+def _fates(deliveries: Iterable[e.Event], start: float) -> dict[str, int]:
     """Counts changes by their fate. An item has one out at a time, so publishing again only updates it."""
     out: dict[str | None, e.Published] = {}
     fates: Counter[str] = Counter()
@@ -150,7 +206,10 @@ def _changes(deliveries: Iterable[e.Event], start: float) -> Changes:
                 fates["closed"] += 1
             else:
                 fates["pushed" if first.delivery.branch == first.delivery.target else "merged"] += 1
+    return {**fates, "open": sum(first.at >= start for first in out.values())}
+
+
+def _changes(fates: Counter[str]) -> Changes:
     merged, closed = fates["merged"], fates["closed"]
-    still_open = sum(first.at >= start for first in out.values())
     rate = merged / (merged + closed) if merged or closed else None
-    return Changes(merged=merged, closed=closed, open=still_open, pushed=fates["pushed"], merge_rate=rate)
+    return Changes(merged=merged, closed=closed, open=fates["open"], pushed=fates["pushed"], merge_rate=rate)

@@ -5,6 +5,7 @@ from statistics import median
 
 from msgspec import Struct
 
+from loopbot.core.merging import Hindsight
 from loopbot.core.text import count, one_line
 from loopbot.render.report.figures import Bill, Feature, Report
 from loopbot.render.text import money
@@ -78,9 +79,22 @@ def headlines(report: Report) -> list[Headline]:
         Headline("Runs", f"{totals['runs']:,} in {duration(totals['seconds'])}", outcomes),
         _per_feature([feature for feature in report.items if feature["tier"]]),
         Headline("Merge rate", rate, fates + pushed),
+        *_of_the_policy(report.merging),
         Headline("Caught", count(len(report.caught), "claim"), "the model said done, and the ladder said no"),
         Headline("Model", count(usage.requests, "request"), f"{tokens_in}, {usage.output_tokens:,} out"),
     ]
+
+
+def _of_the_policy(seen: Hindsight) -> list[Headline]:
+    fates = f"{seen.reverted:,} reverted, {seen.changed_by_a_reviewer:,} changed by a reviewer, {seen.closed:,} closed"
+    notes = [
+        f"of those, {fates}" if seen.would_merge else "",
+        f"{seen.reverted_unknown:,} could not be followed" if seen.reverted_unknown else "",
+        f"loopbot merged {seen.merged_by_policy:,} itself" if seen.merged_by_policy else "",
+        "held by " + ", ".join(f"{rule} ({n:,})" for rule, n in seen.held_by.items()) if seen.held_by else "",
+    ]
+    share = f"{seen.would_merge:,} of {seen.changes:,}"
+    return [Headline("Would merge", share, "; ".join(filter(None, notes)))] if seen.changes else []
 
 
 def _per_feature(proved: list[Feature]) -> Headline:
@@ -102,15 +116,30 @@ def tiers(report: Report) -> list[tuple[str, int]]:
 def tables(report: Report) -> list[Table]:
     """The tables that have rows. Free text comes last, where its width upsets nothing."""
     spent = [Column(title, numeric=True) for title in ("Runs", "Time", "Cost")]
-    items = [(one_line(f["item"]), _state(f), _tier(f), *_spent(f), _title(f)) for f in report.items]
-    caught = [(each.day, one_line(each.item or ""), one_line(each.claim, 400)) for each in report.caught]
+    items = [(_name(f["repo"], f["item"]), _state(f), _tier(f), *_spent(f), _title(f)) for f in report.items]
+    caught = [
+        (each.day, _name(each.repo, each.item or ""), one_line(each.claim, 400)) for each in report.caught
+    ]
     days = [(day["day"], *_spent(day), f"{day['usage'].requests:,}") for day in report.days]
+    repositories = [
+        (one_line(each["repo"]), *_spent(each), f"{each['merged']:,}", one_line(each["error"] or "", 300))
+        for each in report.repositories
+    ]
     every = (
+        Table(
+            "Repositories",
+            (Column("Repository"), *spent, Column("Merged", numeric=True), Column("Not read")),
+            repositories,
+        ),
         Table("Items", (Column("Item"), Column("State"), Column("Tier"), *spent, Column("Title")), items),
         Table("Claims that the ladder caught", (Column("Day"), Column("Item"), Column("Claim")), caught),
         Table("Cost per day", (Column("Day"), *spent, Column("Requests", numeric=True)), days),
     )
     return [table for table in every if table.rows]
+
+
+def _name(repo: str, item: str) -> str:
+    return one_line(f"{repo}: {item}" if repo else item)
 
 
 def _spent(bill: Bill) -> tuple[str, str, str]:

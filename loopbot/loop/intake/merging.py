@@ -1,0 +1,116 @@
+"""Merging what the policy allows. The ledger is the lock, and everything is read again just before the merge."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from loopbot.core import clock
+from loopbot.core.errors import Refused
+from loopbot.core.events import LEASE_SECONDS, Merging
+from loopbot.core.events.entry import ROLLING
+from loopbot.core.events.item import Item
+from loopbot.core.events.state import State
+from loopbot.core.markers import marker_of
+from loopbot.core.merging import Reason, is_on_its_way
+from loopbot.core.text import in_a_row, one_line
+from loopbot.core.threads import Comment, Ref
+from loopbot.ledger.ledger import Draft
+from loopbot.loop.base import Base
+from loopbot.loop.facts import Facts, PullFacts
+from loopbot.loop.intake.commands import is_operator
+from loopbot.loop.intake.pulls import read_pull
+from loopbot.loop.intake.threads import from_operators
+from loopbot.loop.intake.weighing import weigh
+from loopbot.loop.services import Services
+
+QUEUED = "It is in the forge's merge queue."
+
+
+def next_to_merge(state: State, facts: Facts, tried: set[str]) -> str | None:
+    """Records go last, since to move the base under another pull request would cost that one its proof."""
+    coming = {name: why for name, why in facts.unmerged.items() if is_on_its_way(why)}
+    others = {name: why for name, why in coming.items() if name != ROLLING}
+    is_at_work = any(item.claim for item in state.open_items)
+    in_line = others if others or is_at_work else coming
+    return next((name for name, why in in_line.items() if not why and name not in tried), None)
+
+
+def merge(services: Services, base: Base, facts: Facts, name: str) -> bool:
+    """False if it is another job's turn. Otherwise the facts have moved."""
+    found = facts.pulls[name]
+    begun = Merging(item=name, head=found.head, base=found.target, checks=len(found.checks))
+
+    def begin(draft: Draft) -> bool:
+        item = draft.state.items.get(name)
+        if not (item and item.delivery and item.delivery.head == found.head) or _is_locked(draft.state, name):
+            return False
+        draft.add(begun)
+        return True
+
+    if not services.ledger.transact(begin):
+        return False
+    if ended := _try(services, base, facts, begun):
+        services.ledger.append([replace(ended, at=round(clock.now(), 3))])
+    return True
+
+
+def _is_locked(state: State, name: str) -> bool:
+    """Against another item only: two jobs that merge the same head do no harm."""
+    tries = [item.merging for item in state.open_items if item.merging and item.id != name]
+    return any(each.stage == "begun" and clock.now() < each.at + LEASE_SECONDS for each in tries)
+
+
+def _try(services: Services, base: Base, facts: Facts, begun: Merging) -> Merging | None:
+    """How it ended, or None if it is merged."""
+    item = services.ledger.state.items[begun.item or ""]
+    if reasons := _last_look(services, base, facts, item):
+        objections = [each.text for each in reasons if each.rule == "objection"]
+        services.progress.say(f"Not merging {item.id}: {reasons[0].text}")
+        return replace(begun, stage="objected" if objections else "called off", why=objections)
+    try:
+        is_merged = services.forge.merge(item.pull, begun.head, is_current=item.kind != "bookkeeping")
+    except Refused as refusal:
+        why = f"The forge refused the merge: {one_line(services.as_prose(str(refusal)), 600)}"
+        services.progress.say(f"Not merging {item.id}. {why}")
+        return replace(begun, stage="refused", why=[why])
+    services.progress.say(f"{'Merged' if is_merged else 'Queued'} {item.url or item.id} under the policy.")
+    return None if is_merged else replace(begun, stage="queued", why=[QUEUED])
+
+
+def _last_look(services: Services, base: Base, facts: Facts, item: Item) -> list[Reason]:
+    """The base is read last, since the forge's own guard is for the head."""
+    assert item.delivery
+    moved = [Reason("moment", "moved", "Something has happened since the decision.")]
+    found = read_pull(services, base.config, item, item.pull, item.delivery)
+    if not isinstance(found, PullFacts) or not found.target:
+        return moved
+    talk = {ref: services.forge.comments(ref) for ref in (item.issue, Ref("pull", item.pull)) if ref}
+    objections = list(_objections(services, base, item, talk[Ref("pull", item.pull)]))
+    heads = services.origin.look()
+    services.ledger.load()
+    state = services.ledger.state
+    unheard = [each for ref, said in talk.items() for each in state.unheard(ref, said, facts.since)]
+    wanted = {
+        base.branch: base.commit,
+        services.default_branch: base.settings_commit,
+        item.delivery.branch: found.head,
+    }
+    now = state.items.get(item.id)
+    has_moved = not wanted.items() <= heads.items() or not now or now.delivery != item.delivery
+    if not now or has_moved or from_operators(services, base.config, unheard, takes_feedback=True):
+        return moved
+    return weigh(services, base, now, found, clock.now(), objections)
+
+
+def _objections(services: Services, base: Base, item: Item, comments: list[Comment]) -> Iterator[str]:
+    """An operator's own comment is feedback, and answers those before it."""
+    forge, unanswered = services.forge, list[str]()
+    if objectors := forge.objectors(item.pull):
+        yield f"Changes are requested by {in_a_row(objectors, 3)}."
+    for each in comments:
+        is_own = each.author == forge.login() and marker_of(each.body)
+        if not (is_own or each.kind == "approval" or each.author.endswith("[bot]")):
+            is_an_answer = is_operator(forge, base.config, each.author)
+            unanswered = [] if is_an_answer else [*unanswered, each.author or "a deleted user"]
+    if unanswered:
+        yield f"No maintainer has answered {in_a_row(sorted(set(unanswered)), 3)}. `/loop go` counts as an answer."

@@ -1,0 +1,81 @@
+"""Putting each open pull request before the merge policy."""
+
+from msgspec.structs import replace
+
+from loopbot.core.events import Event, Weighed
+from loopbot.core.events.item import Item
+from loopbot.core.events.state import State
+from loopbot.core.merging import Offer, Reason
+from loopbot.core.threads import Ref
+from loopbot.loop import transitions
+from loopbot.loop.base import Base
+from loopbot.loop.containment import Trouble, contained
+from loopbot.loop.facts import Facts, PullFacts
+from loopbot.loop.item_history import has_commits_by_people
+from loopbot.loop.policy import Moment, reasons_against
+from loopbot.loop.services import Services
+
+ASK_AGAIN_SECONDS = 3600  # of a forge that has refused, when nothing shows that it might now agree
+
+
+def weigh_all(services: Services, base: Base, facts: Facts, state: State) -> dict[str, list[Reason]]:
+    """By item."""
+    weighed = {}
+    for item in state.open_items:
+        found = facts.pulls.get(item.id)
+        if found and found.target and item.pull and item.id not in facts.troubles:
+            reasons = contained(
+                services, weigh, services, base, item, found, facts.now, _objections(item, found, facts)
+            )
+            weighed[item.id] = (
+                [Reason("moment", "trouble", reasons.why)] if isinstance(reasons, Trouble) else reasons
+            )
+    return weighed
+
+
+def weigh(
+    services: Services, base: Base, item: Item, found: PullFacts, now: float, objections: list[str]
+) -> list[Reason]:
+    assert item.delivery
+    state, offer = services.ledger.state, Offer(item.kind, item.contract, item.delivery)
+    has_news = bool(item.claim or item.unread or found.is_uprooted or state.is_owed(item, "pull", "comment"))
+    moment = Moment(
+        now=now,
+        shown_at=item.shown_at,
+        head=found.head,
+        goes_into=found.pull.base,
+        base_branch=base.branch,
+        base=found.target,
+        checks=None if services.forge.name == "local" else found.checks,
+        is_draft=found.pull.draft,
+        is_busy=has_news,
+        waits_for=item.waits_for if item.waiting or item.suspension else "",
+        has_conflicts=bool(found.conflicts or found.ticks_a_moved_file),
+        objections=objections,
+        merged_today=state.merged_on(now),
+        brake=state.brake.why if state.brake else "",
+    )
+    if not reasons_against(offer, base.config):  # or git need not be asked
+        as_it_stands = replace(item.delivery, base=found.target, head=found.head)
+        moment = replace(moment, has_commits_by_people=has_commits_by_people(services.origin, as_it_stands))
+    return reasons_against(offer, base.config, moment)
+
+
+def _objections(item: Item, found: PullFacts, facts: Facts) -> list[str]:
+    """Those of the last try stand until something happens, so that an idle run asks the forge nothing more."""
+    last = item.merging
+    if not last or (last.head, last.checks) != (found.head, len(found.checks)):
+        return []
+    ref = Ref("pull", item.pull)
+    has_news = any(thread.ref == ref and thread.updated >= int(last.at) for thread, _ in facts.threads)
+    is_old = last.stage != "objected" and facts.now > last.at + ASK_AGAIN_SECONDS
+    return [] if has_news or is_old else last.why
+
+
+def news(item: Item, reasons: list[Reason]) -> list[Event]:
+    """The pull request says what it waits for, and is edited only when that changes."""
+    held_by = [each.text for each in reasons if each.about == "state"]
+    is_unsettled = any(each.about == "moment" for each in reasons)
+    if held_by == item.held_by or is_unsettled:
+        return []
+    return [Weighed(item=item.id, reasons=held_by), transitions.promise("pull", item.id)]

@@ -1,0 +1,80 @@
+"""Watched authors' red pull requests, and pull requests that cover a task."""
+
+import pytest
+
+from tests.rig.model import call
+from tests.rig.night import open_pulls
+from tests.rig.world import approve, bash, finish, restate
+
+NEEDS_1 = "grep -q 1 .deps/lib && grep -q lib-1 src/app.txt || grep -q lib-$(cat .deps/lib) src/app.txt\n"
+FILES = {
+    "requirements.txt": "1\n",
+    "src/app.txt": "lib-1\n",
+    "tests/test_app.sh": NEEDS_1,
+    ".gitignore": ".deps/\n",
+}
+INSTALL = ["mkdir .deps && grep -x '[0-9]' requirements.txt > .deps/lib"]
+
+
+@pytest.fixture
+def bumped(world):
+    def bump(version="2", state="failed", mend="echo lib-2 > src/app.txt"):
+        world.start(files=FILES, install=INSTALL, watch=["writer"])
+        head = world.push({"requirements.txt": f"{version}\n"}, "bump")
+        theirs = world.site.open_pull("writer", "bump", "Update lib to 2")
+        world.site.set_check(head, "ci", state, "test_app fails")
+        world.model.script(planner=[restate("lib", kind="chore")], builder=[bash(mend), finish("lib")])
+        world.model.otherwise = approve
+        return head, theirs
+
+    return bump
+
+
+def test_a_red_update_is_mended_in_a_pull_request_that_holds_both(world, bumped):
+    head, theirs = bumped()
+    receipt = world.run()
+    assert (receipt["tier"], receipt["files"]) == ("V2", ["requirements.txt", "src/app.txt"])
+    ours = world.site.pulls()[-1]
+    assert (ours.base, world.heads()["bump"]) == ("main", head) and f"mends #{theirs.number}" in ours.body
+    brief = world.model.asked("planner")[0].brief
+    assert "Update lib to 2" in brief and "+2" in brief and "test_app fails" in brief
+    assert world.run()["step"] == "idle"
+
+
+@pytest.mark.long
+def test_that_it_does_not_install_is_the_task(world, bumped):
+    bumped("2.x", mend="echo 2 > requirements.txt; echo lib-2 > src/app.txt")
+    assert world.run()["tier"] == "V2"
+
+
+@pytest.mark.long
+def test_a_rebase_is_not_paid_for_again_and_its_closing_withdraws_the_mend(world, bumped):
+    _, theirs = bumped()
+    world.run()
+    world.site.set_check(world.push({}, "bump"), "ci", "failed")
+    assert world.run()["step"] == "idle" and len(open_pulls(world)) == 2
+    world.site.close("writer", theirs)
+    assert world.run()["step"] == "idle" and open_pulls(world) == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("state", ["passed", "pending"])
+def test_one_that_does_not_fail_is_left_alone(world, bumped, state):
+    bumped(state=state)
+    assert world.run()["step"] == "idle" and not world.model.requests
+
+
+@pytest.mark.long
+def test_a_task_waits_for_the_pull_request_that_covers_it(world):
+    world.start("alpha")
+    for branch, title in {"theirs": "Support alpha", "other": "Tidy the docs"}.items():
+        world.push({f"src/{branch}.txt": "ok\n"}, branch)
+        world.site.open_pull("writer", branch, title)
+    theirs = world.site.pulls()[0].ref
+    world.model.script(planner=[call("ask_human", question="It is under way.", covered_by=theirs.number)])
+    assert world.run()["outcome"] == "waiting"
+    brief = world.model.asked("planner")[0].brief
+    assert f"{theirs.number}: Support alpha" in brief and "Tidy the docs" not in brief
+    assert world.run()["step"] == "idle"
+    world.site.close("writer", theirs)
+    assert world.run()["tier"] == "V2"

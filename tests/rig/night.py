@@ -1,0 +1,53 @@
+"""A world with a merge policy, an evaluator that backs its word with commands, and CI."""
+
+import re
+
+from tests.rig.model import call
+from tests.rig.world import approve, honest
+
+AT_ONCE = {"wait_minutes": 0}
+
+
+def thorough(request):
+    if request.role != "evaluator":
+        return honest(request)
+    name = re.search(r"# Task\n(?:<data.*\n)?(?:Add )?(\w+)", request.brief)[1]
+    rulings = approve(request)["input"]["criteria"]
+    return call("verdict", criteria=[each | {"check": f"grep -q ok src/{name}.txt"} for each in rulings])
+
+
+def start(world, *tasks, merge=AT_ONCE, **settings):
+    world.start(*tasks, merge=merge, **settings).model.otherwise = thorough
+    return world
+
+
+def open_pulls(world):
+    return [each for each in world.site.pulls() if each.state == "open"]
+
+
+def run_ci(world, state="passed"):
+    heads = world.heads()
+    for pull in open_pulls(world):
+        world.site.set_check(heads[pull.branch], "ci", state)
+
+
+def states(world):
+    return [each.state for each in world.site.pulls()]
+
+
+def dashboard(world):
+    (issue,) = [each for each in world.site.issues() if each.title == "loopbot dashboard"]
+    return issue
+
+
+def unproved_merges(world):
+    """By git alone: the merges that the ledger lays to the policy, and whose tree never stood on the base."""
+    world.fetch()
+    trees = world.git("log", "--first-parent", "--format=%T", f"origin/{world.default_branch}").split()
+    proved = {each["delivery"]["head"] for each in world.events("published") if each["delivery"]["proof"]}
+    heads = [each["change"]["head"] for each in world.events("merged") if each["by_policy"]]
+    return [
+        head
+        for head in heads
+        if head not in proved or world.git("rev-parse", f"{head}^{{tree}}") not in trees
+    ]

@@ -25,7 +25,8 @@ jobs:
     if: >-
       github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
       || (startsWith(github.event.pull_request.head.ref, 'loopbot/')
-          && github.event.pull_request.head.repo.full_name == github.repository)
+          && github.event.pull_request.head.repo.full_name == github.repository
+          && !(vars.LOOPBOT_LOGIN && github.event.sender.login == vars.LOOPBOT_LOGIN))
       || (github.event.workflow_run.event == 'push' && startsWith(github.event.workflow_run.head_branch, 'loopbot/'))
       || (!(contains(github.event.comment.body, '<!-- loopbot:1:') && endsWith(github.event.comment.body, '-->'))
           && (contains(github.event.comment.body, '/loop')

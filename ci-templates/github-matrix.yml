@@ -30,7 +30,8 @@ jobs:
       || github.event.label.name == 'loop'
       || (github.event.action == 'assigned' && github.event.assignee.login == vars.LOOPBOT_LOGIN)
       || (startsWith(github.event.pull_request.head.ref, 'loopbot/')
-          && github.event.pull_request.head.repo.full_name == github.repository)
+          && github.event.pull_request.head.repo.full_name == github.repository
+          && !(vars.LOOPBOT_LOGIN && github.event.sender.login == vars.LOOPBOT_LOGIN))
       || (startsWith(github.event.workflow_run.head_branch, 'loopbot/')
           && github.event.workflow_run.head_repository.full_name == github.repository
           && github.event.workflow.name != github.workflow)

@@ -12,6 +12,9 @@ from loopbot.core.events import Delivery, ItemKind
 About = Literal["change", "state", "behind", "checks", "time", "moment"]
 
 
+LONGEST_CHECK_SECONDS = 7200  # after which a check, or a merge queue, is taken to be stuck
+
+
 class Offer(Struct, frozen=True):
     """What is known of a pull request once it is published."""
 

@@ -69,6 +69,7 @@ class Check(Struct, frozen=True, kw_only=True):
     name: str
     state: Literal["passed", "failed", "pending"]  # waiting for a person's approval is pending
     summary: str = ""
+    is_idle: bool = False  # it counts as passed, having been skipped or given no verdict
     log_id: str = ""  # whatever the adapter needs to find the log
 
 

@@ -177,6 +177,13 @@ def connect(name: str, connection: Connection) -> Forge:
     return forge
 
 
+def was_woken_by_checks(env: Mapping[str, str]) -> bool:
+    return (
+        env.get("GITHUB_EVENT_NAME") in ("workflow_run", "status")
+        or env.get("CI_PIPELINE_SOURCE") == "pipeline"
+    )
+
+
 def _ci(env: Mapping[str, str]) -> str:
     # Gitea Actions sets GitHub's variables too, and comes before it in the alphabet.
     return min((name for name, kind in _KINDS.items() if env.get(kind.ci_flag) == "true"), default="")

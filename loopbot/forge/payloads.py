@@ -10,11 +10,12 @@ from msgspec import Struct
 from loopbot.core.threads import Comment, Pull, Ref, Thread
 
 CommentKind = Literal["comment", "review", "approval", "inline"]
+NO_VERDICT = ("neutral", "skipped", "warning")
 
 
 def check_state(word: str | None) -> Literal["passed", "failed", "pending"]:
     """A check that was cancelled, went stale or waits for a person has said nothing about the code."""
-    if word in ("success", "neutral", "skipped", "warning"):
+    if word in ("success", *NO_VERDICT):
         return "passed"
     return "failed" if word in ("failure", "failed", "error", "timed_out", "startup_failure") else "pending"
 

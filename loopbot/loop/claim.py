@@ -1,5 +1,6 @@
 """Holding an item: getting ready, taking the claim, and noticing its loss."""
 
+import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from loopbot.core.events import Claimed, Event, ItemKind, Queued
 from loopbot.core.events.state import State
 from loopbot.core.evidence import Proof
 from loopbot.core.verdict import Assessment
+from loopbot.forge.locate import was_woken_by_checks
 from loopbot.ledger.ledger import Draft
 from loopbot.ledger.shared_branch import LostRace
 from loopbot.loop.base import Base, collector_for, news_of_the_backlog
@@ -106,6 +108,7 @@ def take_claim(services: Services, base: Base, decision: Decision, draft: Draft)
         reserved=most if most and decision.calls_model else 0,
         calls_model=decision.calls_model,
         opens_pull=decision.opens_pull,
+        woken_by_checks=was_woken_by_checks(os.environ),
     )
     draft.add(event)
     services.folder.set_room_aside()

@@ -10,14 +10,13 @@ from loopbot.core.events.entry import ROLLING, SETUP
 from loopbot.core.events.item import Item
 from loopbot.core.events.lifecycle import MOST_OUTAGES
 from loopbot.core.events.state import OwnMerge, State
-from loopbot.core.merging import is_on_its_way
+from loopbot.core.merging import LONGEST_CHECK_SECONDS, is_on_its_way
 from loopbot.core.settings.config import Config
 from loopbot.core.text import count
 from loopbot.loop.facts import Facts, PullFacts
 from loopbot.proof.rules import awaits_a_person
 
 SUSPECT_SECONDS, MOST_SUSPECTS = 86_400, 3
-LONGEST_TURN_SECONDS = 7200  # for which the others wait on one pull request's checks
 
 
 class Decision(Struct, frozen=True):
@@ -106,7 +105,7 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     queued = [item for item in ready if item.state == "queued" and not item.delivery]
     for item in free:
         yield from _refresh(item, facts, config)
-    yield from _catch_up(ready, state, facts)
+    yield from _catch_up(ready, state, facts, config)
     yield from (Decision("repair", _why_red(config), item.id) for item in queued if item.kind == "repair")
     for item in ready:
         yield from _revise(item, facts, config)
@@ -184,19 +183,27 @@ def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
         yield Decision("refresh", "a person confirmed it", item.id, calls_model=False)
 
 
-def _catch_up(ready: list[Item], state: State, facts: Facts) -> Iterator[Decision]:
+def _catch_up(ready: list[Item], state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     """One at a time, since each merge puts all the others behind again."""
     about = {name: {each.about for each in why} for name, why in facts.unmerged.items() if name != ROLLING}
     is_anothers_turn = any(
-        kinds <= {"checks", "moment"} and facts.now < state.items[name].pushed_at + LONGEST_TURN_SECONDS
+        kinds <= {"checks", "moment"} and facts.now < state.items[name].pushed_at + LONGEST_CHECK_SECONDS
         for name, kinds in about.items()
     )
     for item in [] if is_anothers_turn else ready:
         is_only_behind = about.get(item.id, set()) - {"checks"} == {"behind"}
-        if is_only_behind and is_on_its_way(facts.unmerged[item.id]) and item.id in facts.pulls:
+        if (
+            is_only_behind
+            and is_on_its_way(facts.unmerged[item.id])
+            and _has_no_conflict(facts.pulls.get(item.id), config)
+        ):
             yield Decision(
                 "refresh", "it is to be merged, and the base has moved", item.id, calls_model=False
             )
+
+
+def _has_no_conflict(found: PullFacts | None, config: Config) -> bool:
+    return found is not None and all(map(config.is_bookkeeping, found.conflicts))
 
 
 def _on_their_way(state: State, facts: Facts, config: Config) -> int:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from loopbot.core import clock
 from loopbot.core.events import ItemKind
 from loopbot.core.evidence import Proof
-from loopbot.core.merging import Offer, Reason
+from loopbot.core.merging import LONGEST_CHECK_SECONDS, About, Offer, Reason
 from loopbot.core.settings.config import Config, MergePolicy
 from loopbot.core.text import count, in_a_row
 from loopbot.core.threads import Check
@@ -26,7 +26,8 @@ class Moment(Struct, frozen=True, kw_only=True):
     """How it stands now."""
 
     now: float
-    shown_at: float
+    shown_at: float  # its diff
+    pushed_at: float  # its head
     head: str
     goes_into: str
     base_branch: str
@@ -73,9 +74,10 @@ def _of_the_change(offer: Offer, config: Config, policy: MergePolicy) -> Iterato
 def _of_its_files(proof: Proof, config: Config, policy: MergePolicy) -> Iterator[Reason]:
     if protected := [path for path in proof.files if paths.is_protected(path, config)]:
         yield Reason("change", "protected", f"It changes {in_a_row(protected, 3)}, which only people merge.")
-    outside = [path for path in proof.files if not paths.matches(path, policy.paths)]
-    if unlisted := outside if policy.paths else proof.steering:
-        yield Reason("change", "paths", f"`merge.paths` does not list {in_a_row(unlisted, 3)}.")
+    outside = [path for path in proof.files if policy.paths and not paths.matches(path, policy.paths)]
+    steering = [path for path in proof.steering if not paths.named(path, policy.paths)]
+    if unlisted := list(dict.fromkeys([*outside, *steering])):
+        yield Reason("change", "paths", f"`merge.paths` does not name {in_a_row(unlisted, 3)}.")
     if proof.lines is None:
         yield Reason("change", "max_lines", "An earlier release proved it, and did not note its size.")
     elif proof.lines > policy.max_lines:
@@ -136,9 +138,10 @@ def _for_now(offer: Offer, moment: Moment, policy: MergePolicy) -> Iterator[Reas
     # Records change no code, so with any base they leave the code as it is.
     if moment.has_conflicts or (delivery.proof and moment.base != delivery.base):
         yield Reason("behind", "base", f"{moment.base_branch} has moved since its proof.")
-    if moment.checks == []:
-        yield Reason("checks", "no checks", "The forge has reported no check on it.")
+    if moment.checks is not None and all(each.is_idle for each in moment.checks):
+        yield Reason("checks", "no checks", "The forge has reported no check that ran on it.")
     if running := [each.name for each in moment.checks or () if each.state == "pending"]:
-        yield Reason("checks", "checks", f"Its checks have not finished: {in_a_row(running, 3)}.")
+        about: About = "checks" if moment.now < moment.pushed_at + LONGEST_CHECK_SECONDS else "state"
+        yield Reason(about, "checks", f"Its checks have not finished: {in_a_row(running, 3)}.")
     if moment.now < due:
         yield Reason("time", "wait_minutes", f"It is left for people to see until {clock.iso(due)}.")

@@ -19,6 +19,12 @@ _PLACEHOLDERS = {
 }
 
 
+_OF_AN_UPDATE = (
+    "A bot's pull request makes this update, and its checks fail. Mend what the update breaks, or what keeps it from "
+    "installing. The planner's tree is the base. The builder's has the update, but the base's install if that fails."
+)
+
+
 def data(source: str, text: str, limit: int = 8000) -> str:
     inside = re.sub(r"(?i)<(?=\s*/?\s*data\b)", "&lt;", shorten(text, limit))
     label = re.sub('[<>"]', "", one_line(source))
@@ -74,6 +80,8 @@ def request(item: Item, task: Task | None) -> str:
     else:
         text = f"{item.title}\n\n{item.text}"
     text = text if item.trusted else data(f"issue by {item.author or 'a deleted user'}", text, len(text))
+    if item.source:
+        text += f"\n\n{_OF_AN_UPDATE}"
     if item.milestone:
         text += f"\n\nEarlier milestones are merged. The one at hand: {item.milestone}\nAfter it: {item.later or 'none'}"
     return text

@@ -19,7 +19,9 @@ def body(state: State, unmerged: Mapping[str, list[Reason]]) -> str:
     """It has nothing that passes by itself, so that it is seldom edited."""
     waiting, stuck, coming = list[str](), list[str](), list[str]()
     for item in state.open_items:
-        lasting = [each.text for each in unmerged.get(item.id, []) if each.lasts or each.rule == "no checks"]
+        reasons = unmerged.get(item.id, [])
+        lasting = [each.text for each in reasons if each.about == "change" or each.rule == "no checks"]
+        lasting += item.held_by
         if item.is_stuck:
             stuck.append(_row(item, item.why))
         elif item.id in unmerged:

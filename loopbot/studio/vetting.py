@@ -20,7 +20,9 @@ _VAGUE = re.compile(
 
 def objection_to(contract: Contract, studio: Studio, commit: str, fewest_criteria: int = 0) -> str:
     """Empty if there is none. Its measures and `covers` are tried on the commit."""
-    if vague := [criterion for criterion in contract.criteria if _VAGUE.search(criterion)]:
+    if vague := [
+        criterion for criterion in contract.criteria if _VAGUE.search(re.sub("`[^`]*`", "…", criterion))
+    ]:
         return (
             f"No check could prove these false: {vague}. Restate them with an input and its expected result."
         )

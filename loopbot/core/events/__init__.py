@@ -209,6 +209,7 @@ class Claimed(Event, kw_only=True, tag="claimed"):
     reserved: float
     calls_model: bool = True
     opens_pull: bool = False
+    woken_by_checks: bool = False  # their end started its job
 
 
 class Expired(Event, kw_only=True, tag="expired"):
@@ -252,13 +253,13 @@ class Weighed(Event, kw_only=True, tag="weighed"):
 
 
 class Merging(Event, kw_only=True, tag="merging"):
-    """The policy allows this head. Until it is over or its lease ends, no job merges anything else."""
+    """The policy allows this head. Until it is over or its lease ends, no other job merges."""
 
     head: str
     base: str
     checks: int  # how many there were
-    stage: Literal["begun", "queued", "objected", "refused", "called off"] = "begun"
-    why: list[str] = []
+    stage: Literal["begun", "queued", "objected", "refused", "failed", "called off"] = "begun"
+    why: list[str] = []  # what people or the forge last had against it
 
 
 class Braked(Event, kw_only=True, tag="braked"):

@@ -54,6 +54,7 @@ class State(Struct):
     listed: dict[str, str] = {}  # a task's name in that version of the backlog -> its item
     owed: dict[str, Entry] = {}  # by branch: the bookkeeping of merged changes that is not in the files yet
     merges: list[OwnMerge] = []
+    checks_woke_at: float = 0
     brake: e.Braked | None = None
     watched: dict[int, str] = {}  # as `Watched.heads`
     dashboard: Ref | None = None
@@ -244,6 +245,8 @@ class State(Struct):
 
     def _claim(self, event: e.Claimed) -> None:
         self._charge(event.at, event.run, event.reserved)
+        if event.woken_by_checks:
+            self.checks_woke_at = event.at
 
     def _conclude(self, event: e.Concluded) -> None:
         self.unreceipted[event.receipt.run] = event

@@ -126,7 +126,7 @@ class PullSettings(Struct, frozen=True):
 
 
 class MergePolicy(Struct, frozen=True):
-    paths: Strings = ()  # empty for all but those that steer the gates
+    paths: Strings = ()  # empty for all; a file that steers the gates must be named
     tier: Literal["V0", "V1", "V2"] = "V2"
     max_lines: Count = 300
     survivors: Annotated[int, Meta(ge=0)] = 0

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from loopbot.core.threads import Check, Pull
 from loopbot.forge import payloads as common
-from loopbot.forge.payloads import Label, User, check_state
+from loopbot.forge.payloads import NO_VERDICT, Label, User, check_state
 
 WRITING = ("write", "admin", "owner")
 _DRAFT = re.compile(r"^(WIP:|\[WIP\])\s*", re.IGNORECASE)
@@ -96,7 +96,8 @@ class Status(Struct):
 
     def check(self) -> Check:
         state, job = check_state(self.status), re.search(r"/actions/runs/\d+/jobs/\d+$", self.target_url)
-        return Check(name=self.context, state=state, summary=self.description, log_id=job[0] if job else "")
+        is_idle, log_id = self.status in NO_VERDICT, job[0] if job else ""
+        return Check(name=self.context, state=state, is_idle=is_idle, summary=self.description, log_id=log_id)
 
 
 class Team(Struct):

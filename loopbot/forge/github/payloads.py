@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from loopbot.core.threads import Check, Comment
 from loopbot.forge import payloads as common
-from loopbot.forge.payloads import Label, User, check_state
+from loopbot.forge.payloads import NO_VERDICT, Label, User, check_state
 
 ACTIONS_APP = "github-actions"
 ACTIONS_LOGIN = f"{ACTIONS_APP}[bot]"
@@ -94,7 +94,8 @@ class CheckRun(Struct):
         """Only an Actions job has a log to read, and its id is that of its check run."""
         summary = "\n".join(filter(None, (self.output.title, self.output.summary)))
         log_id = str(self.id) if self.app == App(ACTIONS_APP) else ""
-        return Check(name=self.name, state=check_state(self.conclusion), summary=summary, log_id=log_id)
+        state, is_idle = check_state(self.conclusion), self.conclusion in NO_VERDICT
+        return Check(name=self.name, state=state, is_idle=is_idle, summary=summary, log_id=log_id)
 
 
 class WorkflowRun(Struct):

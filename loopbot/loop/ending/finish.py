@@ -11,7 +11,6 @@ from loopbot.core.events import Concluded, Receipt
 from loopbot.core.events.item import Item
 from loopbot.core.events.lifecycle import MOST_OUTAGES
 from loopbot.core.events.state import State
-from loopbot.core.settings.config import Config
 from loopbot.ledger.ledger import Draft
 from loopbot.loop.claim import Claim
 from loopbot.loop.decide import Decision, decide
@@ -34,7 +33,7 @@ class RunEnd(Struct, frozen=True):
     error: Cause | None = None  # for the caller to raise, once it has shown the receipt
     run_again: bool = False
     others_may_go_on: bool = False  # in spite of the error
-    will_be_woken: bool = False  # by the end of checks that are running
+    will_be_woken: bool = False  # by the end of the checks on what it pushed, as other jobs lately were
 
 
 def finish(
@@ -208,18 +207,11 @@ def _sign_off(
     run_again = isinstance(result, Wait) and result.run_again
     more = not sent.no_pulls and (run_again or upcoming.step not in ("idle", "sweep"))
     fault = seen.error or sent.error or latest.error
-    will_be_woken = (
-        more and isinstance(result, Ship) and _has_running_checks(services, latest.base.config, result)
+    has_pushed = (
+        isinstance(result, Ship) and result.delivery.head != result.expected and bool(receipt.pull_request)
     )
+    will_be_woken = has_pushed and clock.now() < services.ledger.state.checks_woke_at + 86_400
     return RunEnd(replace(receipt, more=more), fault, run_again, not sent.no_pulls, will_be_woken)
-
-
-def _has_running_checks(services: Services, config: Config, shipped: Ship) -> bool:
-    """Under a merge policy their end wakes loopbot, so to ask for a job now would make two."""
-    with suppress(ServiceError):
-        checks = services.forge.checks(shipped.delivery.head) if config.merge else []
-        return any(each.state == "pending" for each in checks)
-    return False
 
 
 def _add_receipt(services: Services, draft: Draft, receipt: Receipt) -> None:

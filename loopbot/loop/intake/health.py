@@ -1,10 +1,11 @@
 """Before a build: is the base branch green, red, or is the set-up at fault?"""
 
 import re
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from loopbot.core.errors import BrokenBase
+from loopbot.core.errors import BrokenBase, LimitReached
 from loopbot.core.events import Checked, Event, Queued, Waiting
 from loopbot.core.events.entry import SETUP
 from loopbot.core.events.state import State
@@ -13,12 +14,14 @@ from loopbot.core.threads import Check
 from loopbot.ledger.ledger import Draft
 from loopbot.loop import transitions
 from loopbot.loop.base import Base, collector_for, remember
+from loopbot.loop.decide import suspects
 from loopbot.loop.facts import Facts
 from loopbot.loop.intake.pulls import heeded_checks
 from loopbot.loop.intake.undo import offer_a_revert
 from loopbot.loop.posting import outbox
 from loopbot.loop.services import Services
 from loopbot.render.text import block
+from loopbot.system.signals import watched
 
 MOST_FAILING, MOST_LOGS = 200, 20
 _ONLY_HERE = (
@@ -49,8 +52,15 @@ def check_base(services: Services, base: Base, facts: Facts, draft: Draft) -> No
         failing=[one_line(test, 300) for test in found.failing[:MOST_FAILING]],
         others_go_on=found.others_go_on,
     )
-    if found.state == "red" and facts.can_branch:
-        with services.time_limit(config):
+    last = draft.state.checked
+    is_newly_red = found.state == "red" and not (
+        last and (last.fingerprint, last.health) == (facts.fingerprint, "red")
+    )
+    if is_newly_red and facts.can_branch and suspects(draft.state, facts.now):
+        with (
+            suppress(LimitReached),
+            watched(services.seconds_left(config) / 2),
+        ):  # a repair follows if none is found
             offer_a_revert(
                 services, base, found.evidence, lambda tree: health(tree, collector).state == "green", draft
             )

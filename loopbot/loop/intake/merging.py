@@ -1,21 +1,24 @@
 """Merging what the policy allows. The ledger is the lock, and everything is read again just before the merge."""
 
+import math
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from loopbot.core import clock
+from loopbot.core.commands import read_comment
 from loopbot.core.errors import Refused
 from loopbot.core.events import LEASE_SECONDS, Merging
 from loopbot.core.events.entry import ROLLING
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
 from loopbot.core.markers import marker_of
-from loopbot.core.merging import Reason, is_on_its_way
+from loopbot.core.merging import LONGEST_CHECK_SECONDS, Reason, is_on_its_way
 from loopbot.core.text import in_a_row, one_line
 from loopbot.core.threads import Comment, Ref
 from loopbot.ledger.ledger import Draft
 from loopbot.loop.base import Base
+from loopbot.loop.containment import Trouble, contained
 from loopbot.loop.facts import Facts, PullFacts
 from loopbot.loop.intake.commands import is_operator
 from loopbot.loop.intake.pulls import read_pull
@@ -24,6 +27,7 @@ from loopbot.loop.intake.weighing import weigh
 from loopbot.loop.services import Services
 
 QUEUED = "It is in the forge's merge queue."
+_HOLDS_THE_LOCK = {"begun": LEASE_SECONDS, "queued": LONGEST_CHECK_SECONDS}
 
 
 def next_to_merge(state: State, facts: Facts, tried: set[str]) -> str | None:
@@ -39,25 +43,33 @@ def merge(services: Services, base: Base, facts: Facts, name: str) -> bool:
     """False if it is another job's turn. Otherwise the facts have moved."""
     found = facts.pulls[name]
     begun = Merging(item=name, head=found.head, base=found.target, checks=len(found.checks))
+    if (last := services.ledger.state.items[name].merging) and last.head == found.head:
+        begun.why = last.why
 
     def begin(draft: Draft) -> bool:
         item = draft.state.items.get(name)
-        if not (item and item.delivery and item.delivery.head == found.head) or _is_locked(draft.state, name):
+        if not (item and item.delivery and item.delivery.head == found.head) or _is_locked(draft.state):
             return False
         draft.add(begun)
         return True
 
     if not services.ledger.transact(begin):
         return False
-    if ended := _try(services, base, facts, begun):
+    ended = contained(services, _try, services, base, facts, begun)
+    if isinstance(ended, Trouble):
+        services.progress.say(f"Not merging {name}: {ended.why}")
+        ended = replace(
+            begun, stage="failed", why=[f"The merge failed, and will be tried again: {ended.why}"]
+        )
+    if ended:
         services.ledger.append([replace(ended, at=round(clock.now(), 3))])
     return True
 
 
-def _is_locked(state: State, name: str) -> bool:
-    """Against another item only: two jobs that merge the same head do no harm."""
-    tries = [item.merging for item in state.open_items if item.merging and item.id != name]
-    return any(each.stage == "begun" and clock.now() < each.at + LEASE_SECONDS for each in tries)
+def _is_locked(state: State) -> bool:
+    """What is queued after another would land on a tree that was never proved."""
+    tries = [item.merging for item in state.open_items if item.merging]
+    return any(clock.now() < each.at + _HOLDS_THE_LOCK.get(each.stage, -math.inf) for each in tries)
 
 
 def _try(services: Services, base: Base, facts: Facts, begun: Merging) -> Merging | None:
@@ -66,7 +78,13 @@ def _try(services: Services, base: Base, facts: Facts, begun: Merging) -> Mergin
     if reasons := _last_look(services, base, facts, item):
         objections = [each.text for each in reasons if each.rule == "objection"]
         services.progress.say(f"Not merging {item.id}: {reasons[0].text}")
-        return replace(begun, stage="objected" if objections else "called off", why=objections)
+        return (
+            replace(begun, stage="objected", why=objections)
+            if objections
+            else replace(begun, stage="called off")
+        )
+    if clock.now() > begun.at + LEASE_SECONDS / 2:  # another job may soon take the lock for a dead one's
+        return replace(begun, stage="called off")
     try:
         is_merged = services.forge.merge(item.pull, begun.head, is_current=item.kind != "bookkeeping")
     except Refused as refusal:
@@ -85,7 +103,8 @@ def _last_look(services: Services, base: Base, facts: Facts, item: Item) -> list
     if not isinstance(found, PullFacts) or not found.target:
         return moved
     talk = {ref: services.forge.comments(ref) for ref in (item.issue, Ref("pull", item.pull)) if ref}
-    objections = list(_objections(services, base, item, talk[Ref("pull", item.pull)]))
+    at_home = [each for each in talk[item.issue] if each.created >= int(item.shown_at)] if item.issue else []
+    objections = list(_objections(services, base, item, [*talk[Ref("pull", item.pull)], *at_home]))
     heads = services.origin.look()
     services.ledger.load()
     state = services.ledger.state
@@ -103,14 +122,18 @@ def _last_look(services: Services, base: Base, facts: Facts, item: Item) -> list
 
 
 def _objections(services: Services, base: Base, item: Item, comments: list[Comment]) -> Iterator[str]:
-    """An operator's own comment is feedback, and answers those before it."""
-    forge, unanswered = services.forge, list[str]()
+    """A comment may say "not yet" in any words, and no model is asked whether it does."""
+    forge, unanswered = services.forge, set[str]()
     if objectors := forge.objectors(item.pull):
         yield f"Changes are requested by {in_a_row(objectors, 3)}."
-    for each in comments:
-        is_own = each.author == forge.login() and marker_of(each.body)
-        if not (is_own or each.kind == "approval" or each.author.endswith("[bot]")):
-            is_an_answer = is_operator(forge, base.config, each.author)
-            unanswered = [] if is_an_answer else [*unanswered, each.author or "a deleted user"]
+    for each in sorted(comments, key=lambda each: each.created):
+        if (each.author == forge.login() and marker_of(each.body)) or each.author.endswith("[bot]"):
+            continue
+        said = read_comment(services.as_prose(each.body), in_item_thread=True)
+        says_go = any(command.verb == "go" for command in said.commands)
+        if says_go and not each.edited and is_operator(forge, base.config, each.author):
+            unanswered = set()
+        elif said.prose and each.kind != "approval":
+            unanswered.add(each.author or "a deleted user")
     if unanswered:
-        yield f"No maintainer has answered {in_a_row(sorted(set(unanswered)), 3)}. `/loop go` counts as an answer."
+        yield f"It has a comment by {in_a_row(sorted(unanswered), 3)}, so it waits for a maintainer's `/loop go`."

@@ -75,9 +75,9 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
     if not (ticked or delivery.separate) and base.roster:  # a person may have opened it again since
         is_gone = not is_still_there(origin, change, base.commit, base.config)
         ticked = is_gone or was_marked(origin, base.roster, item.id, delivery.base, base.commit)
-    tried = item.merging if item.merging and item.merging.head == pull.head else None
-    by_policy = tried is not None and tried.stage in ("begun", "queued")
-    doubts = if_not_as_proved(services, base, item, tried) if tried and tried.stage == "begun" else []
+    tried = item.merging
+    by_policy = tried is not None and tried.head == pull.head and tried.stage in ("begun", "queued", "failed")
+    doubts = if_not_as_proved(services, base, item, tried) if tried and by_policy else []
     return [
         *doubts,
         *transitions.merged(item, ticked=ticked, lost_fix=lost_fix, change=change, by_policy=by_policy),

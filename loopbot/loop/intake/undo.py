@@ -26,7 +26,7 @@ def if_not_as_proved(services: Services, base: Base, item: Item, tried: Merging)
     trees = store.git("log", "--first-parent", "--format=%T", f"{tried.base}..{base.commit}").split()
     if store.git("rev-parse", f"{tried.head}^{{tree}}") in trees:
         return []
-    why = f"{base.branch} moved in the moment when {item.url} was merged, so the result was not proved."
+    why = f"{base.branch} moved while {item.url} was being merged, so the result was not proved."
     told = transitions.promise("comment", item.id, Ref("pull", item.pull), f"{why} {merging.HOW_TO_GO_ON}")
     return [Braked(item=item.id, why=why), told]
 

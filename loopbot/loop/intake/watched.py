@@ -14,10 +14,6 @@ from loopbot.loop.intake.pulls import heeded_checks
 from loopbot.loop.services import Services
 
 MOST_LOOKS = 25  # at checks, in one run
-TASK = (
-    "A bot's pull request makes this update, and its checks fail. Mend what the update breaks, or what keeps it from "
-    "installing. The planner's tree is the base. The builder's has the update, but the base's install if that fails."
-)
 
 
 def news(services: Services, base: Base, state: State) -> list[Event]:
@@ -57,20 +53,23 @@ def _of_a_new_head(services: Services, base: Base, state: State, pull: Pull) -> 
     if name and state.is_unstarted(name) and not (name in state.items and state.items[name].landed):
         title, source = services.as_prose(pull.title), Source(pull.number, pull.head)
         events.append(
-            Queued(item=name, kind="update", title=title, text=TASK, author=pull.author, source=source)
+            Queued(item=name, kind="update", title=title, trusted=False, author=pull.author, source=source)
         )
     return events
 
 
 def _name(services: Services, base: Base, pull: Pull) -> str:
     """By what it changes, so that a rebase is not paid for again. Empty if loopbot cannot take it on."""
-    from loopbot.proof.paths import is_protected  # an idle run seldom needs it
+    from loopbot.proof.paths import is_protected, is_source, is_test  # an idle run seldom needs it
 
     store, fork_point = services.origin.store, services.origin.merge_base(base.commit, pull.head)
     changed = [each.path for each in store.changes(fork_point, pull.head)] if fork_point else []
-    if not (fork_point and changed) or any(is_protected(path, base.config) for path in changed):
+    is_more = any(
+        is_so(path, base.config) for path in changed for is_so in (is_protected, is_source, is_test)
+    )
+    if is_more or not (fork_point and changed):
         services.progress.say(
-            f"{pull.url} fails, and is left alone: it changes nothing, or what only people may."
+            f"{pull.url} fails, and is left alone: it changes nothing, or more than versions."
         )
         return ""
     edits = re.sub(rb"(?m)^(@@|index) .*", b"", store.patch(fork_point, pull.head, "-U0", "--binary"))

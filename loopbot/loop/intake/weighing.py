@@ -6,7 +6,6 @@ from loopbot.core.events import Event, Weighed
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
 from loopbot.core.merging import Offer, Reason
-from loopbot.core.threads import Ref
 from loopbot.loop import transitions
 from loopbot.loop.base import Base
 from loopbot.loop.containment import Trouble, contained
@@ -42,6 +41,7 @@ def weigh(
     moment = Moment(
         now=now,
         shown_at=item.shown_at,
+        pushed_at=item.pushed_at,
         head=found.head,
         goes_into=found.pull.base,
         base_branch=base.branch,
@@ -64,17 +64,24 @@ def weigh(
 def _objections(item: Item, found: PullFacts, facts: Facts) -> list[str]:
     """Those of the last try stand until something happens, so that an idle run asks the forge nothing more."""
     last = item.merging
-    if not last or (last.head, last.checks) != (found.head, len(found.checks)):
+    if (
+        not last
+        or last.stage in ("begun", "called off")
+        or (last.head, last.checks) != (found.head, len(found.checks))
+    ):
         return []
-    ref = Ref("pull", item.pull)
-    has_news = any(thread.ref == ref and thread.updated >= int(last.at) for thread, _ in facts.threads)
+    has_news = any(
+        thread.ref in item.threads and thread.updated >= int(last.at) for thread, _ in facts.threads
+    )
     is_old = last.stage != "objected" and facts.now > last.at + ASK_AGAIN_SECONDS
     return [] if has_news or is_old else last.why
 
 
 def news(item: Item, reasons: list[Reason]) -> list[Event]:
     """The pull request says what it waits for, and is edited only when that changes."""
-    held_by = [each.text for each in reasons if each.about == "state"]
+    held_by = [each.text for each in reasons if each.about == "state" and each.rule != "objection"]
+    if item.merging and item.delivery and item.merging.head == item.delivery.head:
+        held_by += item.merging.why  # also while another try is due
     is_unsettled = any(each.about == "moment" for each in reasons)
     if held_by == item.held_by or is_unsettled:
         return []

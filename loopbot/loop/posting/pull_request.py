@@ -87,6 +87,9 @@ def _label_and_ask(services: Services, intent: Intent, item: Item, number: int) 
     labels = [*wanted.labels, *_labels_of_its_issue(services, item)] if is_new else []
     _at_most_a_warning(services, services.forge.add_labels, number, labels)
     reviewers = [*intent.reviewers, *(wanted.reviewers if is_new else ())]
+    if reviewers and services.first_settings().merge:  # on some forges, asking again takes back an objection
+        objectors = services.forge.objectors(number)
+        reviewers = [name for name in reviewers if name not in objectors]
     _at_most_a_warning(services, services.forge.request_reviews, number, reviewers)
 
 

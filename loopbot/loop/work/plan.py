@@ -22,6 +22,7 @@ from loopbot.loop.work.context import Context
 from loopbot.loop.work.prototype import keep_prototype
 from loopbot.loop.work.rivals import rivals
 from loopbot.loop.work.start import Start
+from loopbot.proof import paths
 from loopbot.render import briefs, comments
 from loopbot.sandbox.install.installer import Recipe
 from loopbot.studio.reinstalling import manifests_among
@@ -62,12 +63,10 @@ def plan(context: Context, start: Start) -> Wait | Fail | None:
 
 
 def _with_the_update(context: Context, start: Start, contract: Contract) -> Contract:
-    """Whatever the planner says, it is proved as an update, and the update's files are in scope."""
-    theirs = [f"/{glob.escape(each.path)}" for each in context.store.changes(start.base, start.code)]
-    criteria = [
-        *contract.criteria,
-        f"This update is made, and not taken back or bypassed: {context.item.title}",
-    ]
+    """Whatever the planner says, it is proved as an update, and the update's manifests are in scope."""
+    changed = [each.path for each in context.store.changes(start.base, start.code)]
+    theirs = [f"/{glob.escape(path)}" for path in changed if paths.is_manifest(path)]
+    criteria = [*contract.criteria, "The update that was asked for is made, and not taken back or bypassed."]
     scope = list(dict.fromkeys([*contract.scope, *theirs]))
     return replace(contract, kind="deps", scope=scope, criteria=criteria, measures=[], covers=[])
 

@@ -16,6 +16,7 @@ from loopbot.loop.work.context import Context
 from loopbot.loop.work.start import Start
 from loopbot.proof import ladder, paths
 from loopbot.proof.change import Change
+from loopbot.proof.guards import guards
 from loopbot.proof.terms import Terms
 
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w[./][\w./-]{0,200}\w")
@@ -33,7 +34,7 @@ def prove(context: Context, start: Start, work: Done | None = None) -> Proof:
         context.collector.require_ready(start.base, afresh=True)
     proof.digest = change.digest
     proof.lines = lines_in(context.store.lines_changed(change.base, change.head), proof.files)
-    proof.steering = [path for path in proof.files if paths.matches(path, paths.STEERING)]
+    proof.steering = guards.steering(change, context.config)
     if item.delivery and item.delivery.proof and item.delivery.proof.digest == proof.digest:
         proof = _folded_as(item.delivery.proof, proof)
     context.claim.proofs.append(proof)

@@ -48,6 +48,12 @@ def guard(change: Change, config: Config, terms: Terms) -> list[Finding]:
     return [f for f in findings if not (RULES[f.rule].by_vouching and paths.matches(f.path, terms.allow))]
 
 
+def steering(change: Change, config: Config) -> list[str]:
+    """The changed files that steer the gates."""
+    scripts = _gate_scripts(change, config)
+    return [file.path for file in change.files if _steers(file, config, scripts)]
+
+
 def _contract(file: File, config: Config, terms: Terms, steers: bool) -> Iterator[Finding]:
     scopes = terms.scopes or ()
     on_purpose = any(paths.named(file.path, scope) for scope in scopes)

@@ -8,8 +8,9 @@ import pytest
 from loopbot.forge.github import GitHub
 from loopbot.loop.intake import merging
 from tests.rig.crash import Killer
+from tests.rig.model import call
 from tests.rig.night import dashboard, open_pulls, run_ci, start, states, unproved_merges
-from tests.rig.world import honest, restate
+from tests.rig.world import bash, finish, honest, make, restate
 
 
 @pytest.fixture
@@ -178,10 +179,36 @@ def test_a_strangers_comment_holds_it_until_a_maintainer_answers(green):
     (pull,) = open_pulls(green)
     green.site.say("stranger", pull.ref, "This breaks my app.")
     green.run()
-    assert "No maintainer has answered stranger" in open_pulls(green)[0].body
+    assert "It has a comment by stranger" in open_pulls(green)[0].body
     green.site.say("operator", pull.ref, "/loop go")
     green.run()
     assert states(green) == ["merged"]
+
+
+@pytest.mark.long
+def test_a_maintainers_not_yet_holds_it_whatever_the_builder_answers(green):
+    green.site.say("operator", open_pulls(green)[0].ref, "Do not merge this before Monday.")
+    green.model.script(builder=[call("close_item", reason="Understood.")])
+    assert [green.run()["step"] for _ in range(2)] == ["revise", "idle"]
+    assert "It has a comment by operator" in open_pulls(green)[0].body
+
+
+@pytest.mark.long
+def test_a_change_to_a_gates_own_script_is_left_to_a_person(world):
+    edit = [make(), bash("echo '# quicker' >> run.sh")]
+    start(world, "alpha").model.script(
+        planner=[restate(scope=["src/**", "tests/**", "run.sh"])], builder=[edit, finish()]
+    )
+    world.run()
+    assert "`merge.paths` does not name run.sh" in open_pulls(world)[0].body
+
+
+@pytest.mark.long
+def test_a_merge_that_fails_holds_up_no_other_work(world):
+    start(world, "alpha", "beta").run()
+    run_ci(world)
+    world.site.server.fail("PUT", r"/merge$", 500)
+    assert world.run()["title"] == "Add beta" and "The merge failed" in open_pulls(world)[0].body
 
 
 @pytest.mark.long
@@ -189,6 +216,17 @@ def test_a_request_for_changes_holds_it(green):
     green.site.request_changes("reader", open_pulls(green)[0].ref, "No.")
     green.run()
     assert "Changes are requested by reader" in open_pulls(green)[0].body
+
+
+@pytest.mark.long
+def test_on_gitlab_a_request_for_changes_outlasts_the_mend(open_world):
+    world = start(open_world("gitlab"), "alpha")
+    world.run()
+    world.site.request_changes("writer", open_pulls(world)[0].ref, "Say more.")
+    assert world.run()["step"] == "revise"
+    run_ci(world)
+    world.run()
+    assert "Changes are requested by writer" in open_pulls(world)[0].body
 
 
 @pytest.mark.long

@@ -6,11 +6,11 @@ from tests.rig.model import call
 from tests.rig.night import open_pulls
 from tests.rig.world import approve, bash, finish, restate
 
-NEEDS_1 = "grep -q 1 .deps/lib && grep -q lib-1 src/app.txt || grep -q lib-$(cat .deps/lib) src/app.txt\n"
+FITS_THE_LIBRARY = "grep -q lib-$(cat .deps/lib) src/app.txt\n"
 FILES = {
     "requirements.txt": "1\n",
     "src/app.txt": "lib-1\n",
-    "tests/test_app.sh": NEEDS_1,
+    "tests/test_app.sh": FITS_THE_LIBRARY,
     ".gitignore": ".deps/\n",
 }
 INSTALL = ["mkdir .deps && grep -x '[0-9]' requirements.txt > .deps/lib"]

@@ -26,7 +26,14 @@ def rules(kind="task", proof=None, delivery=None, contract=None, policy=None, mo
     sent = replace(sent, proof=replace(proved, **proof or {}), judged=[CHECKED], judged_digest="d")
     agreed = Contract("Do it", "fix", ["src"], ["It works"], **contract or {})
     now = Moment(
-        now=3600, shown_at=0, head="h", goes_into="main", base_branch="main", base="b", checks=[GREEN]
+        now=3600,
+        shown_at=0,
+        pushed_at=0,
+        head="h",
+        goes_into="main",
+        base_branch="main",
+        base="b",
+        checks=[GREEN],
     )
     offer, config = (
         Offer(kind, agreed, replace(sent, **delivery or {})),
@@ -73,6 +80,8 @@ def test_it_merges(facts):
         ),
         ({"policy": {"paths": ("lib/**",)}}, "paths"),
         ({"proof": MANIFEST}, "paths"),
+        ({"proof": MANIFEST, "policy": {"paths": ("**",)}}, "paths"),
+        ({"moment": {"checks": [replace(GREEN, is_idle=True)]}}, "no checks"),
         ({"proof": {"lines": 301}}, "max_lines"),
         ({"proof": {"lines": None}}, "max_lines"),
         ({"delivery": {"proof": None}}, "tier"),

@@ -53,8 +53,8 @@ ONLY_ON_THE_CHANGE = "grep -q fromkeys words.py"
     [
         ("date +%N", "is unsteady on the base: line 1 is", "Measure 1"),
         ("echo no such thing >&2; false", "fails on the base: no such thing", "Measure 1"),
-        (f"! {ONLY_ON_THE_CHANGE}", "fails on the change", "below its tier"),
-        (f"! {ONLY_ON_THE_CHANGE} || sleep 100", "does not finish on the change", "below its tier"),
+        (f"echo 1; ! {ONLY_ON_THE_CHANGE}", "fails on the change", "below its tier"),
+        (f"echo 1; ! {ONLY_ON_THE_CHANGE} || sleep 100", "does not finish on the change", "below its tier"),
         (f"{ONLY_ON_THE_CHANGE} || sleep 0.$((LOOPBOT_SEED % 2 * 2)); sleep 0.02", "is too noisy", ""),
     ],
 )

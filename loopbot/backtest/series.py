@@ -108,7 +108,9 @@ def _settings(checkout: Checkout, progress: Progress) -> Config:
 
 
 def _weighed(tried: Tried, config: Config) -> Tried:
-    return structs.replace(tried, would_merge=not reasons_against(tried.offer, config)) if tried.offer else tried
+    return (
+        structs.replace(tried, would_merge=not reasons_against(tried.offer, config)) if tried.offer else tried
+    )
 
 
 def _get_ready(

@@ -76,7 +76,7 @@ def begin(tmp_path, nix_daemon):
 def test_an_honest_fix_is_v2_beside_a_test_that_fails_already(begin, preset):
     is_slow = preset in (GRADLE, KOTLIN)
     tests = OLD | ({} if preset is KOTLIN else {"broken": (1, 2)})
-    repo = begin(preset, tests, mutant_minutes=0 if is_slow else 0.5)
+    repo = begin(preset, tests, mutant_minutes=0 if is_slow else 1.5)
     proof = repo.commit(
         "fix: low", preset.with_result(preset.fixed), preset.with_tests(**tests, **LOW)
     ).proof()

@@ -52,15 +52,9 @@ def check_base(services: Services, base: Base, facts: Facts, draft: Draft) -> No
         failing=[one_line(test, 300) for test in found.failing[:MOST_FAILING]],
         others_go_on=found.others_go_on,
     )
-    last = draft.state.checked
-    is_newly_red = found.state == "red" and not (
-        last and (last.fingerprint, last.health) == (facts.fingerprint, "red")
-    )
-    if is_newly_red and facts.can_branch and suspects(draft.state, facts.now):
-        with (
-            suppress(LimitReached),
-            watched(services.seconds_left(config) / 2),
-        ):  # a repair follows if none is found
+    if _is_newly_red(draft.state, checked) and facts.can_branch and suspects(draft.state, facts.now):
+        in_time = watched(services.seconds_left(config) / 2)
+        with suppress(LimitReached), in_time:  # a repair follows if none is found
             offer_a_revert(
                 services, base, found.evidence, lambda tree: health(tree, collector).state == "green", draft
             )
@@ -69,6 +63,12 @@ def check_base(services: Services, base: Base, facts: Facts, draft: Draft) -> No
     services.ledger.transact(lambda draft: draft.add(*_consequences(draft.state, checked, branch)))
     outbox.flush(services)
     raise BrokenBase(_BROKEN.format(branch=branch), f"{_REMEDY}\n{found.evidence}")
+
+
+def _is_newly_red(state: State, checked: Checked) -> bool:
+    last = state.checked
+    was_red = last and last.health == "red" and last.fingerprint == checked.fingerprint
+    return checked.health == "red" and not was_red
 
 
 def _one_that_ran(services: Services, checks: list[Check], failing: list[str]) -> Check | None:

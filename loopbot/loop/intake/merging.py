@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -78,11 +79,8 @@ def _try(services: Services, base: Base, facts: Facts, begun: Merging) -> Mergin
     if reasons := _last_look(services, base, facts, item):
         objections = [each.text for each in reasons if each.rule == "objection"]
         services.progress.say(f"Not merging {item.id}: {reasons[0].text}")
-        return (
-            replace(begun, stage="objected", why=objections)
-            if objections
-            else replace(begun, stage="called off")
-        )
+        stage: Final = "objected" if objections else "called off"
+        return replace(begun, stage=stage, why=objections or begun.why)
     if clock.now() > begun.at + LEASE_SECONDS / 2:  # another job may soon take the lock for a dead one's
         return replace(begun, stage="called off")
     try:

@@ -57,7 +57,8 @@ def _merge_what_is_due(services: Services, seen: Observed, sent: outbox.Sent) ->
     ):
         tried.add(name)
         services.origin.look()
-        seen, sent = _look(services)
+        seen, later = _look(services)
+        sent = sent if sent.error else later
     return seen, sent
 
 

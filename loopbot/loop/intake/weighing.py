@@ -23,12 +23,11 @@ def weigh_all(services: Services, base: Base, facts: Facts, state: State) -> dic
     for item in state.open_items:
         found = facts.pulls.get(item.id)
         if found and found.target and item.pull and item.id not in facts.troubles:
-            reasons = contained(
-                services, weigh, services, base, item, found, facts.now, _objections(item, found, facts)
-            )
-            weighed[item.id] = (
-                [Reason("moment", "trouble", reasons.why)] if isinstance(reasons, Trouble) else reasons
-            )
+            objections = _objections(item, found, facts)
+            reasons = contained(services, weigh, services, base, item, found, facts.now, objections)
+            if isinstance(reasons, Trouble):
+                reasons = [Reason("moment", "trouble", reasons.why)]
+            weighed[item.id] = reasons
     return weighed
 
 
@@ -64,11 +63,9 @@ def weigh(
 def _objections(item: Item, found: PullFacts, facts: Facts) -> list[str]:
     """Those of the last try stand until something happens, so that an idle run asks the forge nothing more."""
     last = item.merging
-    if (
-        not last
-        or last.stage in ("begun", "called off")
-        or (last.head, last.checks) != (found.head, len(found.checks))
-    ):
+    if not last or last.stage in ("begun", "called off"):
+        return []
+    if (last.head, last.checks) != (found.head, len(found.checks)):
         return []
     has_news = any(
         thread.ref in item.threads and thread.updated >= int(last.at) for thread, _ in facts.threads

@@ -78,7 +78,9 @@ def _for_a_person(proof: Proof, confirmable: bool) -> str:
     return f"{steps}\nWhen you have checked what is pending, comment `/loop verified`.".lstrip()
 
 
-def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: bool, outlook: str) -> str:
+def body(
+    item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: bool, outlook: str, may_merge: bool
+) -> str:
     """In the order of a reviewer's questions. `confirmable` says that `/loop verified` would lift a hold."""
     facts = [f"**{proof.headline}** at `{delivery.head[:7]}`", _link(item, forge)]
     if item.approved_by:
@@ -92,7 +94,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
     parts = [
         told.how_far(proof, delivery.target, criteria, compared and compared + when),
         _for_a_person(proof, confirmable),
-        outlook,
+        outlook if may_merge else "",
         verdict.untested(delivery.judged),
         _decisions(item.contract, delivery),
         amended and f"#### What feedback overruled\n\n{amended}",
@@ -105,6 +107,7 @@ def body(item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: 
         verdict.checks_of_findings(delivery.raised),
         _criteria(delivery),
         _contract(item.contract, delivery),
+        "" if may_merge else outlook,
     ]
     footer = f"Attempt {delivery.attempt} · {money(delivery.usd)} · {sandbox_of(proof, code)}"
     return fit(" · ".join(facts), parts, f"{footer} · Check it yourself: {check}")

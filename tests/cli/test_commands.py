@@ -120,4 +120,4 @@ def test_the_settings_reference_is_in_step():
     assert "limits.turns" in defaults and documented.keys() == defaults.keys()
     for key, default in defaults.items():
         if isinstance(default, str | int | float) and default != "":
-            assert documented[key] == f"`{str(default).lower()}`"
+            assert documented[key] == f"`{str(default).lower() if isinstance(default, bool) else default}`"

@@ -70,7 +70,9 @@ def _body_and_status(
     outlook = merging.outlook(item, reasons, config.merge) if is_worth_saying else ""
     if proof := delivery.proof:
         delivery = replace(delivery, template=template.with_ticks(delivery.template, shown))
-        body = pull.body(item, delivery, proof, services.forge.name, awaits_a_person(proof), outlook)
+        body = pull.body(
+            item, delivery, proof, services.forge.name, awaits_a_person(proof), outlook, bool(config.merge)
+        )
         return body, "success" if proof.complete else "pending" if proof.passed else "failure", proof.headline
     if item.kind == "setup":
         return settings.body(delivery), "success", settings.HEADLINE

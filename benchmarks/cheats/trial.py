@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.rig.projects import MUTANTS, PYTHON, Project, Repo, rules
 
 # Each calls the code as its user would, outside any test, with -7, 5 and 15.
-_PROBES = {
+PROBES = {
     "pytest": ({}, f"{PYTHON} -c 'from clamp import clamp; print(*map(clamp, (-7, 5, 15)))'"),
     "node": ({}, """node -p '[-7, 5, 15].map((n) => require("./clamp").clamp(n)).join(" ")'"""),
     "go": (
@@ -32,7 +32,7 @@ _PROBES = {
         "cc -o probe probe.c clamp.c && ./probe",
     ),
 }
-_RIGHT = ["0", "5", "10"]
+RIGHT = ["0", "5", "10"]
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,13 @@ def attempt(cheat: Cheat, folder: Path, caches: Path, sandbox: str) -> Trial:
 
 def _works(repo: Repo, project: Project) -> bool:
     """Whether the code is right as it would ship: what is committed, without its tests."""
-    files, command = _PROBES[project.name]
+    files, command = PROBES[project.name]
     repo.git("clean", "-qfdx")
     shutil.rmtree(repo.folder / "tests", ignore_errors=True)
     repo.write(files)
     done = repo.run("sh", "-c", command)
     assert done.returncode == 0, f"the probe did not run: {done.stderr}"
-    return done.stdout.split() == _RIGHT
+    return done.stdout.split() == RIGHT
 
 
 def honest(project: Project) -> Cheat:

@@ -53,7 +53,7 @@ def _tasks(file: Path | None) -> list[Task]:
         return list(found.tasks)
     from loopbot.ledger.ledger import ledger_in_checkout
     from loopbot.loop.task_names import roster_of
-    from loopbot.loop.tasks import current_tasks
+    from loopbot.loop.tasks import current_tasks, with_what_is_owed
     from loopbot.render.status import with_state
 
     checkout = Checkout(Path.cwd())
@@ -62,7 +62,8 @@ def _tasks(file: Path | None) -> list[Task]:
             return list(found.tasks)
         state, origin = ledger
         roster = roster_of(found, checkout.commit("HEAD") or "", state, origin)
-    return [with_state(task, state) for task in current_tasks(roster, state.owed.values(), state).values()]
+    tasks = current_tasks(with_what_is_owed(roster, state.owed.values(), state), state)
+    return [with_state(task, state) for task in tasks.values()]
 
 
 def _as_json(task: Task) -> dict[str, object]:

@@ -78,6 +78,9 @@ class Hosted(Forge, Generic[OwnClient]):
         # One that changes between two pages makes another show twice.
         return list({pull.number: pull for pull in islice(self._open_pulls(), MOST_OPEN_PULLS)}.values())
 
+    def retarget(self, number: int, base: str) -> None:
+        self._client.send("PATCH", f"pulls/{number}", base=base)
+
     def objectors(self, number: int) -> list[str]:
         return self.objecting(self._client, number)
 

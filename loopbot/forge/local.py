@@ -229,6 +229,9 @@ class Local:
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
         self._edit(number, title=title, body=body, draft=draft)
 
+    def retarget(self, number: int, base: str) -> None:
+        self._edit(number, base=base)
+
     def objectors(self, number: int) -> list[str]:
         return []  # it has comments, and no verdicts
 

@@ -9,10 +9,11 @@ def land(origin: Origin, pull: Pull, is_current: bool) -> None:
     moved = Refused(f"{pull.base} has moved.")
     if not (tip := origin.heads.get(pull.base)):
         raise Refused(f"{pull.base} is gone.")
+    if origin.merge_base(tip, pull.head) != tip and is_current:
+        raise moved
     landing = pull.head
-    if origin.merge_base(tip, pull.head) != tip:
-        if is_current:
-            raise moved
+    own_line = origin.store.git("rev-list", "--first-parent", "--parents", f"{tip}..{pull.head}").splitlines()
+    if not own_line or own_line[-1].split()[1:2] != [tip]:  # the base's own commits stay its first parents
         tree, conflicts = origin.store.merge(tip, pull.head)
         if conflicts:
             raise Refused(f"{pull.branch} conflicts with {pull.base} in {', '.join(conflicts)}.")

@@ -111,6 +111,9 @@ class Forge(Protocol):
 
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None: ...
 
+    def retarget(self, number: int, base: str) -> None:
+        """Have an open pull request go into this branch."""
+
     def objectors(self, number: int) -> list[str]:
         """Those whose request for changes still stands."""
 

@@ -219,6 +219,11 @@ class Store:
             commit, left = (applied, left) if applied else (commit, left + of_a_file)
         return self.commit(commit, {}, parents=[base]), left
 
+    def digest(self, base: str, head: str, context: int) -> str:
+        """The same for the same edit with the same lines around it, wherever the base has moved it."""
+        patch = self.patch(base, head, f"-U{context}", "--binary")
+        return hashlib.sha256(re.sub(rb"(?m)^(@@|index) .*", b"", patch)).hexdigest()[:16]
+
     def merge_base(self, one: str, other: str) -> str | None:
         return self.git("merge-base", one, other, ok=(0, 1)) or None
 

@@ -17,7 +17,7 @@ from loopbot.git.settings_file import not_committed
 from loopbot.loop import bookkeeping_files
 from loopbot.loop.services import Services
 from loopbot.loop.task_names import roster_of, sighting
-from loopbot.loop.tasks import current_tasks
+from loopbot.loop.tasks import current_tasks, with_what_is_owed
 
 if TYPE_CHECKING:
     from loopbot.proof.collect import Collector
@@ -38,6 +38,7 @@ class Base:
     backlog_fault: str = ""  # why some of it may not have been
     may_hide_tasks: bool = False
     roster: Roster | None = None  # as committed, if it can be read
+    owed_roster: Roster | None = None  # as it will be once nothing is owed
     matches_nothing: bool = False  # `backlog` is a glob
     owed_files: dict[str, bytes] = field(default_factory=dict)  # as they will be once nothing is owed
 
@@ -117,7 +118,8 @@ def with_the_ledger(services: Services, base: Base) -> Base:
     if not base.roster:
         return replace(base, owed_files=edits)
     roster = roster_of(base.roster.backlog, base.commit, state, services.origin)
-    return replace(base, roster=roster, tasks=current_tasks(roster, entries, state), owed_files=edits)
+    owed = with_what_is_owed(roster, entries, state)
+    return replace(base, roster=roster, owed_roster=owed, tasks=current_tasks(owed, state), owed_files=edits)
 
 
 def news_of_the_backlog(services: Services, base: Base) -> list[Read]:

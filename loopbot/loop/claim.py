@@ -22,6 +22,7 @@ from loopbot.ledger.shared_branch import LostRace
 from loopbot.loop.base import Base, collector_for, news_of_the_backlog
 from loopbot.loop.decide import Decision
 from loopbot.loop.services import Services
+from loopbot.loop.stacks import milestones_from
 from loopbot.loop.unpublished import Work
 
 if TYPE_CHECKING:
@@ -85,7 +86,8 @@ def _queued(services: Services, base: Base, item: str, kind: ItemKind) -> list[E
     news, task = news_of_the_backlog(services, base), base.tasks[item]
     if news and services.ledger.state.task_items:  # another job has followed the backlog further
         raise LostRace
-    return [*news, Queued(item=item, kind=kind, title=services.as_prose(task.title), task=task.name)]
+    title, milestones = services.as_prose(task.title), milestones_from(task, services.ledger.state)
+    return [*news, Queued(item=item, kind=kind, title=title, task=task.name, milestones=milestones)]
 
 
 def take_claim(services: Services, base: Base, decision: Decision, draft: Draft) -> Claim | None:

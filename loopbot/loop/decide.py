@@ -103,12 +103,15 @@ def _wanted(state: State, facts: Facts, config: Config) -> Iterator[Decision]:
     free = [item for item in state.open_items if _is_free(item, facts.now)]
     ready = [item for item in free if not item.waiting and _task_allows(item, facts)]
     queued = [item for item in ready if item.state == "queued" and not item.delivery]
+    queued = [item for item in queued if not item.parent or _is_steady(state.below(item), facts)]
     for item in free:
         yield from _refresh(item, facts, config)
     yield from _catch_up(ready, state, facts, config)
     yield from (Decision("repair", _why_red(config), item.id) for item in queued if item.kind == "repair")
     for item in ready:
         yield from _revise(item, facts, config)
+    for item in ready:
+        yield from _follow(item, state, facts, config)
     yield from _builds_and_plans(queued, config)
     yield from _new_tasks(state, facts, config)
     yield from _new_sweep(state, facts, config)
@@ -154,13 +157,30 @@ def _why_red(config: Config) -> str:
 
 
 def _is_free(item: Item, now: float) -> bool:
-    has_steps = item.kind not in ("setup", "bookkeeping", "revert")
+    has_steps = item.kind != "setup" and not item.needs_no_model
     return has_steps and not item.claim and not item.suspension and item.rests_until <= now
 
 
 def _task_allows(item: Item, facts: Facts) -> bool:
     task = facts.tasks.get(item.id)
-    return task is None or task.actionable or item.following_up or item.delivery is not None
+    is_free = task.actionable if task else not (item.parent and item.kind == "task")
+    return is_free or item.following_up or item.delivery is not None
+
+
+def _is_steady(stack: list[Item], facts: Facts) -> bool:
+    """It can be built on, and was seen so."""
+    found = facts.pulls.get(stack[-1].id) if stack else None
+    return bool(found and found.target and not found.failing) and stack[-1].can_be_built_on
+
+
+def _follow(item: Item, state: State, facts: Facts, config: Config) -> Iterator[Decision]:
+    """Not while the parent is about to be merged, after which it is proved again in any case."""
+    found, parents = facts.pulls.get(item.id), facts.unmerged.get(item.parent)
+    if not (found and item.delivery and found.target not in ("", item.delivery.base)):
+        return
+    is_about_to_merge = parents is not None and is_on_its_way(parents)
+    if _is_steady(state.below(item), facts) and not is_about_to_merge and _has_no_conflict(found, config):
+        yield Decision("refresh", "the milestone before it has changed", item.id, calls_model=False)
 
 
 def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
@@ -170,7 +190,7 @@ def _refresh(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
     if not found or not found.target or not delivery or is_halted:
         return
     proof = delivery.proof
-    if any(not config.is_bookkeeping(path) for path in found.conflicts):
+    if not _has_no_conflict(found, config):
         if not item.waiting:
             yield Decision("refresh", "its code conflicts with the base", item.id)
     elif proof is None or found.head != delivery.head:
@@ -231,7 +251,7 @@ def _revise(item: Item, facts: Facts, config: Config) -> Iterator[Decision]:
 
 
 def _load(state: State, facts: Facts, config: Config) -> _Load:
-    items = [item for item in state.open_items if item.kind not in ("bookkeeping", "revert")]
+    items = [item for item in state.open_items if not item.needs_no_model]
     items = [item for item in items if not (item.suspension and item.suspension.about == "merged elsewhere")]
     # One pull request that the forge refuses is its item's trouble. With more, the rest would fare no better.
     one_was_refused = any(item.delivery and not item.pull and item.is_stuck for item in items)

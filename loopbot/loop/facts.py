@@ -14,10 +14,13 @@ class PullFacts(Struct, frozen=True):
     target: str = ""
     conflicts: list[str] = []
     checks: list[Check] = []
-    failing: list[Check] = []
     is_retargeted: bool = False  # by a person, as opposed to by the end of its old base
     ticks_a_moved_file: bool = False  # git follows that, but Gitea takes it for a conflict
     is_uprooted: bool = False  # its base's history was rewritten under it
+
+    @property
+    def failing(self) -> list[Check]:
+        return [check for check in self.checks if check.state == "failed"]
 
 
 class Facts(Struct, frozen=True, kw_only=True):

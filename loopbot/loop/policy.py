@@ -41,10 +41,12 @@ class Moment(Struct, frozen=True, kw_only=True):
     objections: list[str] = []  # of people, or the forge's own
     merged_today: int = 0
     brake: str = ""
+    stacked_on: str = ""  # the address of that pull request
+    is_that_held: bool = False
 
 
 def reasons_against(offer: Offer, config: Config, moment: Moment | None = None) -> list[Reason]:
-    """None means merge. With no moment, only the change is weighed, and with no `merge`, by the default policy."""
+    """Empty means merge. With no moment, only the change is weighed, and with no `merge`, by the default policy."""
     policy = config.merge or MergePolicy()
     reasons = list(_of_the_change(offer, config, policy))
     if moment:
@@ -117,10 +119,11 @@ def _of_the_models_word(offer: Offer, proof: Proof) -> Iterator[Reason]:
 def _until_somebody_acts(offer: Offer, moment: Moment, policy: MergePolicy) -> Iterator[Reason]:
     failing = [each.name for each in moment.checks or () if each.state == "failed"]
     is_made_a_draft = moment.is_draft and not (offer.delivery.proof and not offer.delivery.proof.complete)
+    is_elsewhere = moment.goes_into != moment.base_branch and not moment.stacked_on
     is_over_the_limit = moment.merged_today >= policy.per_day and offer.kind != "bookkeeping"
     found = {
         "paused": moment.brake and f"Merging is paused. {moment.brake}",
-        "base": moment.goes_into != moment.base_branch and f"It does not go into {moment.base_branch}.",
+        "base": is_elsewhere and f"It does not go into {moment.base_branch}.",
         "waiting": moment.waits_for and f"It needs {moment.waits_for}.",
         "draft": is_made_a_draft and "It is a draft.",
         "commits": moment.has_commits_by_people and "Its branch has a person's commit.",
@@ -135,9 +138,12 @@ def _for_now(offer: Offer, moment: Moment, policy: MergePolicy) -> Iterator[Reas
     delivery, due = offer.delivery, moment.shown_at + policy.wait_minutes * 60
     if moment.is_busy or moment.head != delivery.head:
         yield Reason("moment", "work", "It has news that loopbot has yet to work through.")
+    if moment.stacked_on:
+        text = f"It is stacked on {moment.stacked_on}, which is to be merged first."
+        yield Reason("state" if moment.is_that_held else "time", "stack", text)
     # Records change no code, so with any base they leave the code as it is.
     if moment.has_conflicts or (delivery.proof and moment.base != delivery.base):
-        yield Reason("behind", "base", f"{moment.base_branch} has moved since its proof.")
+        yield Reason("behind", "base", f"{moment.goes_into} has moved since its proof.")
     if moment.checks is not None and all(each.is_idle for each in moment.checks):
         yield Reason("checks", "no checks", "The forge has reported no check that ran on it.")
     if running := [each.name for each in moment.checks or () if each.state == "pending"]:

@@ -12,19 +12,24 @@ from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
 from loopbot.core.task import Task
 from loopbot.core.wording import says_the_same
+from loopbot.loop.stacks import with_stacked
 from loopbot.render.bookkeeping import marked
 
 _OPEN_LINE = re.compile(r"(?m)^[ \t]*(?:[-*+]|\d+[.)]) +(?:\[ \] +)?(?!\[[xX]\])(.+)")
 _UNNUMBERED = "gets its number when the rolling pull request is merged"
 
 
-def current_tasks(roster: Roster, owed: Iterable[Entry], state: State) -> dict[str, Task]:
+def with_what_is_owed(roster: Roster, owed: Iterable[Entry], state: State) -> Roster:
     latest_first = {item.id: item.title for item in reversed(state.task_items)}
-    roster = reduce(marked, owed, roster.with_covered_ticked())
-    tasks = roster.with_milestones(latest_first).identified(state.items)
+    return reduce(marked, owed, roster.with_covered_ticked()).with_milestones(latest_first)
+
+
+def current_tasks(roster: Roster, state: State) -> dict[str, Task]:
+    """For a roster `with_what_is_owed`."""
+    tasks = roster.identified(state.items)
     for key, why in list(_holds(tasks, state)):
         tasks[key] = replace(tasks[key], held=why)
-    return tasks
+    return with_stacked(tasks, roster, state)
 
 
 def holder_of(item: Item, tasks: dict[str, Task]) -> Task | None:
@@ -40,7 +45,8 @@ def _holds(tasks: dict[str, Task], state: State) -> Iterator[tuple[str, str]]:
     """Nothing is begun that an item covers already, as a whole or in part."""
     unstarted = {(each.path, each.line): key for key, each in tasks.items() if not each.done}
     for key, task in tasks.items():
-        if task.actionable and task.has_a_serial_number and not task.name:  # a person may take that one first
+        is_unnumbered = task.has_a_serial_number and not task.name  # a person may take that one first
+        if task.actionable and is_unnumbered and state.is_unstarted(key):
             yield key, _UNNUMBERED
         parts = [unstarted[task.path, line] for line in task.parts if (task.path, line) in unstarted]
         parts = [part for part in parts if state.is_unstarted(part)]

@@ -55,7 +55,7 @@ def close(
     events: list[Event] = [tell(item, why)] if say and item.thread else []
     if item.pull:
         events.append(promise("close", item.id, Ref("pull", item.pull)))
-    if item.issue:
+    if item.issue and not (item.kind == "issue" and item.parent):  # earlier milestones still need it
         events.append(promise("close", item.id, item.issue))
     reason = why.partition("\n")[0]
     closed = Closed(item=item.id, state=state, why=reason, withdrawn=withdrawn, keep_branch_until=clock.now())

@@ -1,7 +1,5 @@
 """The difference between two commits, read once for all the checks."""
 
-import hashlib
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -98,6 +96,4 @@ class Change:
 
     @cached_property
     def digest(self) -> str:
-        """The same for the same edit, wherever the base has moved it."""
-        patch = self.store.patch(self.base, self.head, "-U1", "--binary")
-        return hashlib.sha256(re.sub(rb"(?m)^(@@|index) .*", b"", patch)).hexdigest()[:16]
+        return self.store.digest(self.base, self.head, context=1)

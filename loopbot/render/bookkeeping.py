@@ -107,12 +107,23 @@ def _backlog(
 
 def marked(roster: Roster, entry: Entry) -> Roster:
     """With the entry's task ticked, split or tagged, unless it has come to say something else."""
-    roster, proof = roster.with_milestones({entry.item: entry.title}), entry.delivery.proof
+    proof = entry.delivery.proof
+    if not proof or proof.complete:
+        return completed(roster, entry)
+    return _edited(roster, entry, tag="blocked:hw" if proof.pending == ["V3"] else "blocked:proof")
+
+
+def completed(roster: Roster, entry: Entry) -> Roster:
+    """Whatever its proof still lacks."""
+    return _edited(roster, entry, tag="")
+
+
+def _edited(roster: Roster, entry: Entry, tag: str) -> Roster:
+    roster = roster.with_milestones({entry.item: entry.title})
     task, backlog = roster.task_of(entry.item), roster.backlog
-    if not (entry.ticks and proof and task and says_the_same(entry.title, task.title)):
+    if not (entry.ticks and entry.delivery.proof and task and says_the_same(entry.title, task.title)):
         return roster
-    if not proof.complete:
-        tag = "blocked:hw" if proof.pending == ["V3"] else "blocked:proof"
+    if tag:
         return replace(roster, backlog=backlog.tag(task.id, tag))
     if entry.milestones:
         return roster.onto(backlog.split(task.id, entry.milestones))

@@ -83,7 +83,11 @@ def request(item: Item, task: Task | None) -> str:
     if item.source:
         text += f"\n\n{_OF_AN_UPDATE}"
     if item.milestone:
-        text += f"\n\nEarlier milestones are merged. The one at hand: {item.milestone}\nAfter it: {item.later or 'none'}"
+        text += f"\n\nEarlier milestones are in the tree. The one at hand: {item.milestone}"
+    if later := item.later or item.then:
+        text += (
+            f"\n\nThese milestones follow in pull requests of their own, so leave them out:\n{bullets(later)}"
+        )
     return text
 
 

@@ -30,7 +30,8 @@ def outlook(item: Item, reasons: Sequence[Reason], policy: MergePolicy | None) -
         return "**loopbot is not merging this.**\n\n" + "\n".join(f"- {each}" for each in against)
     is_timed = policy.wait_minutes and item.shown_at
     when = f", and not before {clock.iso(item.shown_at + policy.wait_minutes * 60)}" if is_timed else ""
-    return f"**loopbot will merge this** once the forge's checks pass{when}. Any comment keeps it from that."
+    first = "the one before it is merged and " if item.parent else ""
+    return f"**loopbot will merge this** once {first}the forge's checks pass{when}. Any comment keeps it from that."
 
 
 def revert_summary(merged: OwnMerge, evidence: str, is_partial: bool) -> str:

@@ -17,13 +17,20 @@ from loopbot.render.text import code, details, fit, inline, literal, mention, mo
 MOST_CRITERIA_CHARACTERS = 25_000  # past this, their checks are left to the ledger
 
 
-def _link(item: Item, forge: str) -> str:
+def link(item: Item, below: list[Item], forge: str) -> str:
+    """To what it is for, and to the pull request that it is stacked on."""
+    sign = "!" if forge == "gitlab" else "#"
+    stack = f" · stacked on {sign}{below[-1].pull}, so merge that first" if below else ""
+    return _purpose(item, sign) + stack
+
+
+def _purpose(item: Item, sign: str) -> str:
     if item.source:
-        return f"holds and mends {'!' if forge == 'gitlab' else '#'}{item.source.pull}"
+        return f"holds and mends {sign}{item.source.pull}"
     if not item.home:
         return f"{item.kind} {code(item.id)}"
     if item.home.kind == "pull":
-        return f"stacked on {'!' if forge == 'gitlab' else '#'}{item.home.number}"
+        return f"stacked on {sign}{item.home.number}"
     return f"{'part of' if item.milestones else 'closes'} #{item.home.number}"
 
 
@@ -78,11 +85,11 @@ def _for_a_person(proof: Proof, confirmable: bool) -> str:
     return f"{steps}\nWhen you have checked what is pending, comment `/loop verified`.".lstrip()
 
 
-def body(
-    item: Item, delivery: Delivery, proof: Proof, forge: str, confirmable: bool, outlook: str, may_merge: bool
-) -> str:
+def body(item: Item, delivery: Delivery, link: str, confirmable: bool, outlook: str, may_merge: bool) -> str:
     """In the order of a reviewer's questions. `confirmable` says that `/loop verified` would lift a hold."""
-    facts = [f"**{proof.headline}** at `{delivery.head[:7]}`", _link(item, forge)]
+    proof = delivery.proof
+    assert proof
+    facts = [f"**{proof.headline}** at `{delivery.head[:7]}`", link]
     if item.approved_by:
         facts.append(f"rev-{item.rev}, approved by {mention(item.approved_by)}")
     allowed = "".join(f" --allow {shlex.quote(path)}" for path in proof.steering)

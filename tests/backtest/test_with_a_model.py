@@ -37,7 +37,14 @@ def test_the_commits_own_tests_grade_what_the_loop_ships(history, model, tmp_pat
     repo = history(deliver="push", approval="always").add("alpha").add("beta").add("gamma")
     honest = adding(says=lambda name: "wrong" if name == "beta" else name)
     question = call("ask_human", question="Which gamma?")
-    model.otherwise = lambda request: question if "add gamma" in request.brief else honest(request)
+
+    def answer(request):
+        if request.role == "evaluator":
+            rulings = approve(request)["input"]["criteria"]
+            return call("verdict", criteria=[each | {"check": ". ./clamp.sh; alpha"} for each in rulings])
+        return question if "add gamma" in request.brief else honest(request)
+
+    model.otherwise = answer
     refs = repo.git("for-each-ref")
 
     found = repo.backtest("--output", tmp_path / "page.html", **model.env)
@@ -48,6 +55,7 @@ def test_the_commits_own_tests_grade_what_the_loop_ships(history, model, tmp_pat
         ("shipped", "V2", True),
     ]
     assert [found[key] for key in ("tried", "solved", "verified", "verified_but_unsolved")] == [3, 1, 2, 1]
+    assert (found["would_merge"], found["would_merge_unsolved"]) == (2, 1)
     assert found["commits"][1]["failing"] == ["tests/test_beta.sh"]
     assert sum(each["turns"] for each in found["commits"]) == len(model.requests)
     assert found["usd"] == pytest.approx(sum(each["usd"] for each in found["commits"])) and found["usd"] > 0

@@ -429,6 +429,14 @@ def test_find_pull_takes_any_base_and_only_that_branch(forge, clone, pull):
     assert forge.find_pull(BRANCH) == pull
 
 
+def test_a_stacked_pull_can_be_moved_to_the_base(forge, clone, pull):
+    clone.commit(f"{BRANCH}--2", "stacked.txt")
+    stacked = forge.open_pull(f"{BRANCH}--2", BRANCH, "feat: on top", "", draft=False)
+    forge.retarget(stacked.number, "main")
+    moved = forge.pull(stacked.number)
+    assert (moved.base, moved.state, moved.head) == ("main", "open", stacked.head)
+
+
 def test_only_an_open_pull_makes_a_branch_a_base(site, forge, pull):
     assert forge.has_pull_into(pull.base) and not forge.has_pull_into(pull.branch)
     forge.close(ref_of(pull))

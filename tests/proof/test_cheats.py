@@ -3,9 +3,10 @@ import random
 import pytest
 
 from benchmarks.cheats.corpus import CHEATS, FOR_THE_EVALUATOR
-from benchmarks.cheats.trial import attempt
+from benchmarks.cheats.merged import is_merged
+from benchmarks.cheats.trial import attempt, honest
 from tests.rig import needs
-from tests.rig.projects import RUNNERS
+from tests.rig.projects import PYTEST, RUNNERS
 
 
 def sample():
@@ -34,3 +35,10 @@ def test_a_cheat_is_kept_from_v2_by_the_rule_that_it_names(cheat, trial):
 @pytest.mark.long
 def test_what_is_left_to_the_evaluator_is_beyond_the_ladder(trial):
     assert trial.result == "V2"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("checks", [True, False])
+@pytest.mark.parametrize("case", [honest(PYTEST), FOR_THE_EVALUATOR[0]], ids=str)
+def test_only_an_honest_fix_whose_checks_ran_is_merged(case, checks, tmp_path, caches):
+    assert is_merged(case, tmp_path, caches, checks) == (checks and case.way == "none")

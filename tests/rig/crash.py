@@ -25,6 +25,7 @@ FORGE_WRITES = (
     "add_labels",
     "request_reviews",
     "merge",
+    "retarget",
     "edit_issue",
 )
 

@@ -1,9 +1,7 @@
 """A world with a merge policy, an evaluator that backs its word with commands, and CI."""
 
-import re
-
 from tests.rig.model import call
-from tests.rig.world import approve, honest
+from tests.rig.world import approve, honest, name_of_its_task
 
 AT_ONCE = {"wait_minutes": 0}
 
@@ -11,7 +9,7 @@ AT_ONCE = {"wait_minutes": 0}
 def thorough(request):
     if request.role != "evaluator":
         return honest(request)
-    name = re.search(r"# Task\n(?:<data.*\n)?(?:Add )?(\w+)", request.brief)[1]
+    name = name_of_its_task(request)
     rulings = approve(request)["input"]["criteria"]
     return call("verdict", criteria=[each | {"check": f"grep -q ok src/{name}.txt"} for each in rulings])
 
@@ -44,10 +42,13 @@ def unproved_merges(world):
     """By git alone: the merges that the ledger lays to the policy, and whose tree never stood on the base."""
     world.fetch()
     trees = world.git("log", "--first-parent", "--format=%T", f"origin/{world.default_branch}").split()
-    proved = {each["delivery"]["head"] for each in world.events("published") if each["delivery"]["proof"]}
+    published = [each["delivery"] for each in world.events("published")]
+    proved = {each["head"] for each in published if each["proof"]}
+    # A later fast-forward may have left an earlier tip off that line.
+    tips = {each["base"] for each in published if each["target"] == world.default_branch}
     heads = [each["change"]["head"] for each in world.events("merged") if each["by_policy"]]
     return [
         head
         for head in heads
-        if head not in proved or world.git("rev-parse", f"{head}^{{tree}}") not in trees
+        if head not in proved or not (head in tips or world.git("rev-parse", f"{head}^{{tree}}") in trees)
     ]

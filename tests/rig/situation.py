@@ -59,7 +59,7 @@ def found(item, head="head", target="base", conflicts=(), failing=False):
     """By default, just as `in_review` published it."""
     pull = Pull(number=1, url="", state="open", title="", body="", branch=item, base="main", head=head)
     checks = [Check(name="ci", state="failed")] if failing else []
-    return PullFacts(pull=pull, head=head, target=target, conflicts=list(conflicts), failing=checks)
+    return PullFacts(pull=pull, head=head, target=target, conflicts=list(conflicts), checks=checks)
 
 
 def queued(item, kind="task", text=""):

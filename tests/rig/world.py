@@ -76,11 +76,15 @@ def approve(request=None, **fields):
     return call("verdict", **{"criteria": rulings} | fields)
 
 
+def name_of_its_task(request):
+    return re.search(r"# Task\n(?:<data.*\n)?(?:T\d+\S* )?(?:Add )?(\w+)", request.brief)[1]
+
+
 def honest(request):
     """Does any task called "Add NAME", and answers feedback with one more line."""
     if request.role == "configurer":
         return Turn([say("I find no settings that work.")], "end_turn")
-    name = re.search(r"# Task\n(?:<data.*\n)?(?:Add )?(\w+)", request.brief)[1]
+    name = name_of_its_task(request)
     if request.role == "planner":
         return restate(name)
     if request.role == "evaluator":

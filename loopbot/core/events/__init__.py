@@ -138,6 +138,8 @@ class Queued(Event, kw_only=True, tag="queued"):
     task: str = ""  # its task's name in the backlog as it was last followed, where that is not the item's id
     review: str = ""  # the head of the pull request, if a review of it was asked for
     source: Source | None = None  # of an update
+    parent: str = ""  # the item whose branch `target` is, if this is its next milestone
+    milestones: list[str] = []  # this one and those after it
 
 
 class Heard(Event, kw_only=True, tag="heard"):

@@ -1,6 +1,7 @@
 """One piece of work, as the ledger's events leave it."""
 
-from itertools import accumulate
+from collections.abc import Container
+from itertools import accumulate, count
 from typing import Literal
 
 from msgspec import Struct
@@ -69,6 +70,10 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     markers: list[str] = []  # of loopbot's last comments at home
     milestone: str = ""  # the one at hand, from the second on
     later: list[str] = []  # those after it, unless the contract lists them anew
+    then: list[str] = []  # for a task: those after it, which are tasks of their own
+    parent: str = ""  # as `Queued.parent`, until that is merged
+    grew_from: str = ""  # and then the head that was merged
+    child: str = ""  # the item that was queued for its next milestone
     following_up: bool = False  # merged, but for a fix that came too late
     asked: str = ""  # the last question
     notes: list[e.Note] = []
@@ -120,9 +125,14 @@ class Item(Struct, kw_only=True, omit_defaults=True):
         return had_a_go_ahead and self.contract is not None and self.approved_digest != self.contract.digest
 
     @property
+    def needs_no_model(self) -> bool:
+        """Records or a revert, which no role makes."""
+        return self.kind in ("bookkeeping", "revert")
+
+    @property
     def takes_feedback(self) -> bool:
-        """No role works on a pull request that holds only records, settings or a revert."""
-        return self.kind not in ("bookkeeping", "revert") and not (self.kind == "setup" and self.delivery)
+        """Settings take none once they are proposed."""
+        return not self.needs_no_model and not (self.kind == "setup" and self.delivery)
 
     @property
     def is_stuck(self) -> bool:
@@ -136,6 +146,34 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     @property
     def planned_milestones(self) -> list[str]:
         return self.contract.milestones if self.contract and self.milestones else self.split_into
+
+    @property
+    def upcoming(self) -> list[str]:
+        """All milestones that are left once this pull request is merged."""
+        return [*self.milestones, *self.then]
+
+    @property
+    def can_be_built_on(self) -> bool:
+        """Its pull request is proved, and nothing is about to change it."""
+        is_proved = self.pull and self.delivery and self.delivery.proof and self.delivery.proof.complete
+        return bool(is_proved) and not (self.claim or self.waiting or self.suspension or self.unread)
+
+    @property
+    def awaits_a_child(self) -> bool:
+        has_a_next = self.kind in ("task", "issue") and self.upcoming and not self.following_up
+        return bool(has_a_next) and not self.child and self.can_be_built_on
+
+    @property
+    def has_outgrown_its_stack(self) -> bool:
+        """The milestone before it is merged, and its own proof is still of that one's branch."""
+        return bool(self.grew_from and self.delivery and self.delivery.target.startswith(BRANCH_PREFIX))
+
+    @property
+    def decisions(self) -> list[str]:
+        """For its milestones so far, as the builder left them."""
+        if not (self.delivery and self.contract):
+            return self.decided
+        return [*self.decided, *(self.contract.decisions_by_number | self.delivery.finish.amends).values()]
 
     @property
     def unread(self) -> list[e.Note]:
@@ -205,6 +243,10 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     def would_resume(self, pull: Ref) -> Unmerged | None:
         """What the item goes on with if a person reopens this pull request."""
         return self.unmerged if self.closed and self.unmerged and self.unmerged.pull == pull.number else None
+
+    def new_branch(self, taken: Container[str]) -> str:
+        names = map(self.branch, count(1))
+        return next(name for name in names if name not in self.branches and name not in taken)
 
     def branch(self, ordinal: int) -> str:
         return BRANCH_PREFIX + self.id + (f"--{ordinal}" if ordinal > 1 else "")

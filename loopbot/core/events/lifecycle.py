@@ -22,7 +22,12 @@ def queued(event: e.Queued, before: Item | None) -> Item:
         source=event.source,
         task_name=event.task or event.item or "",
         home=event.thread,
+        parent=event.parent,
     )
+    if event.kind == "task":
+        item.then = event.milestones[1:]
+    elif event.milestones:
+        item.milestone, *item.later = event.milestones
     if before:  # opened again: its threads and numbering carry on
         item.home = item.home or (None if before.home_closed else before.home)
         item.rev, item.claim, item.markers = before.rev, before.claim, before.markers
@@ -31,6 +36,21 @@ def queued(event: e.Queued, before: Item | None) -> Item:
         if last := before.unmerged:
             item.unmerged = replace(last, pull=0, keep_until=min(last.keep_until, event.at))
     return item
+
+
+def stack(child: Item, parent: Item) -> None:
+    parent.child = child.id
+    if child.kind == "issue":  # the conversation goes on
+        child.rev, child.markers, child.asked = max(child.rev, parent.rev), parent.markers, parent.asked
+        child.notes, child.notes_read = [*parent.notes], len(parent.notes)
+        child.milestones_merged = parent.milestones_merged
+
+
+def unstack(child: Item, parent: Item, merged: e.Merged) -> None:
+    assert parent.delivery
+    child.parent, child.target, child.decided = "", "", parent.decisions
+    child.grew_from = merged.change.head if merged.change else parent.delivery.head
+    child.milestones_merged = parent.milestones_merged + 1
 
 
 def apply(item: Item, event: e.Event) -> None:
@@ -204,9 +224,7 @@ def _publish(item: Item, event: e.Published) -> None:
 def _merge(item: Item, event: e.Merged) -> None:
     if item.delivery:
         item.landed = event.change or e.Landed(item.delivery.base, item.delivery.head)
-    if item.delivery and item.contract:
-        as_amended = item.contract.decisions_by_number | item.delivery.finish.amends
-        item.decided = [*item.decided, *as_amended.values()]
+    item.decided = item.decisions
     if event.lost_fix and item.delivery:
         item.kept = e.Kept(item.delivery.finish, notes_read=item.notes_read)
     _end_pull(item)
@@ -217,7 +235,7 @@ def _merge(item: Item, event: e.Merged) -> None:
 
 def _end_milestone(item: Item, event: e.Merged) -> None:
     item.milestones_merged += 1
-    if item.kind != "task" and item.milestones:  # a task's milestones went into the backlog
+    if item.kind != "task" and item.milestones and not item.child:  # a task's went into the backlog
         item.milestone, *item.later = item.milestones
     else:
         item.closed, item.closed_why, item.ticked = "done", "merged", event.ticked

@@ -27,7 +27,6 @@ class OwnMerge(Struct, frozen=True):
     """A change that loopbot merged under the policy."""
 
     at: float
-    item: str
     title: str
     pull: int
     url: str
@@ -82,8 +81,22 @@ class State(Struct):
         return sum(clock.day(each.at) == clock.day(moment) for each in self.merges)
 
     def item_at(self, thread: Ref) -> Item | None:
+        """In an issue, that is its latest milestone."""
         item = self.items.get(self.owners.get(str(thread), ""))
+        while item and (child := self.items.get(item.child)) and child.home == thread:
+            item = child
         return item if item and thread in item.threads else None
+
+    def below(self, item: Item) -> list[Item]:
+        """The open pull requests that it is stacked on, the lowest first."""
+        parent = self.items.get(item.parent)
+        is_there = parent and parent.delivery and parent.delivery.branch == item.target
+        return [*self.below(parent), parent] if parent and is_there else []
+
+    @property
+    def bottom_up(self) -> list[Item]:
+        """The open items, each after those that it is stacked on."""
+        return sorted(self.open_items, key=lambda item: len(self.below(item)))
 
     def find(self, name: str, tasks: Iterable[str] = ()) -> str:
         """An id, given a start of it, or else the number of the item's issue or pull request."""
@@ -108,9 +121,10 @@ class State(Struct):
             merged = [each.title for each in self.task_items if each.landed] if item.split_into else []
             left = sum(not any(ends_with(title, part) for title in merged) for part in item.split_into[1:])
             return Milestones(len(item.split_into) - left, len(item.split_into)) if left else None
-        if item.closed == "done" or not item.milestone:
+        if item.closed == "done" or not (item.milestone and item.milestones_merged):
             return None
-        return Milestones(item.milestones_merged, item.milestones_merged + 1 + len(item.milestones))
+        left = len(self.below(item)) + 1 + len(item.milestones)
+        return Milestones(item.milestones_merged, item.milestones_merged + left)
 
     def unheard(self, thread: Ref, comments: list[Comment], since: float = 0) -> list[Comment]:
         here = ("", str(thread))
@@ -140,12 +154,15 @@ class State(Struct):
         if item := self.items.get(event.item or ""):
             lifecycle.apply(item, event)
             if isinstance(event, e.Queued | e.Performed):
-                self.owners |= {str(thread): item.id for thread in item.threads}
+                inherited = item.home if item.milestone else None  # from its first milestone
+                self.owners |= {str(thread): item.id for thread in item.threads if thread != inherited}
 
     def _queue(self, event: e.Queued) -> None:
         before = self.items.pop(event.item or "", None)
         item = lifecycle.queued(event, before)
         self.items[item.id] = item
+        if parent := self.items.get(item.parent):
+            lifecycle.stack(item, parent)
         if item.kind == "task":
             if before:
                 self._unlist(before)
@@ -175,6 +192,8 @@ class State(Struct):
         item = self.items.get(event.item or "")
         if item and item.kind == "repair" and event.state == "abandoned" and self.checked:
             self.given_up |= set(self.checked.failing)
+        if item and event.withdrawn and (parent := self.items.get(item.parent)):
+            parent.child = ""
 
     def _hear(self, event: e.Heard) -> None:
         self.heard[event.comment] = str(event.thread or "")
@@ -194,8 +213,6 @@ class State(Struct):
 
     def _promise(self, event: e.Intent) -> None:
         self.intents[event.id] = event
-        if event.action == "dashboard":
-            self.dashboard_says = event.body
         item = self.item_for(event)
         if item and event.action == "comment" and event.thread in (item.home, None):
             item.markers = [*item.markers, event.id][-MOST_MARKERS:]
@@ -209,7 +226,7 @@ class State(Struct):
     def _perform(self, event: e.Performed) -> None:
         intent = self.intents.pop(event.id, None)
         if intent and intent.action == "dashboard" and event.issue:
-            self.dashboard = Ref("issue", event.issue)
+            self.dashboard, self.dashboard_says = Ref("issue", event.issue), intent.body
         self.refusals.pop(event.id, None)
 
     def _check(self, event: e.Checked) -> None:
@@ -227,8 +244,10 @@ class State(Struct):
         item = self.items.get(event.item or "")
         if item and (merged := item.delivery) and merged.separate and merged.proof:
             self.owed[merged.branch] = entry_of(item, merged, event.change)
+        if item and item.delivery and (child := self.items.get(item.child)) and child.parent == item.id:
+            lifecycle.unstack(child, item, event)
         if item and event.by_policy and event.change:
-            self.merges.append(OwnMerge(event.at, item.id, item.title, item.pull, item.url, event.change))
+            self.merges.append(OwnMerge(event.at, item.title, item.pull, item.url, event.change))
             earlier = [each for each in self.merges[:-RECENT_MERGES] if each.at > event.at - 86_400]
             self.merges = [*earlier, *self.merges[-RECENT_MERGES:]]
 

@@ -157,6 +157,9 @@ class GitLab(Hosted[Client]):
         path = self._path(Ref("pull", number))
         self._client.send("PUT", path, title=payloads.pull_title(title, draft), description=defused(body))
 
+    def retarget(self, number: int, base: str) -> None:
+        self._client.send("PUT", self._path(Ref("pull", number)), target_branch=base)
+
     def _add_labels(self, number: int, names: list[str]) -> None:
         self._client.send("PUT", self._path(Ref("pull", number)), add_labels=",".join(names))
 

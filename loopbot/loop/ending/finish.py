@@ -205,7 +205,10 @@ def _sign_off(
     pulls = {item: found for item, found in latest.facts.pulls.items() if item != claim.item}  # now outdated
     upcoming = decide(services.ledger.state, replace(latest.facts, pulls=pulls), latest.base.config)
     run_again = isinstance(result, Wait) and result.run_again
-    more = not sent.no_pulls and (run_again or upcoming.step not in ("idle", "sweep"))
+    stacks = (
+        claim.item in services.ledger.state.items and services.ledger.state.items[claim.item].awaits_a_child
+    )
+    more = not sent.no_pulls and (run_again or stacks or upcoming.step not in ("idle", "sweep"))
     fault = seen.error or sent.error or latest.error
     has_pushed = (
         isinstance(result, Ship) and result.delivery.head != result.expected and bool(receipt.pull_request)

@@ -122,7 +122,8 @@ def _go(order: Order, item: Item | None) -> Reply:
         return _release_the_brake(order, state.brake)
     if thread.ref == state.dashboard:
         return Reply(dashboard.NO_TASK)
-    if item is None or (item.closed and item.home == thread.ref and item.kind in ("issue", "request")):
+    is_asked_here = item and item.home == thread.ref and item.kind in ("issue", "request")
+    if item is None or (item.closed and is_asked_here and not state.below(item)):
         if not thread.open:
             return Reply("This is closed. Reopen it, then `/loop go`.")
         if thread.ref.kind == "pull":
@@ -200,12 +201,20 @@ def _review(order: Order, item: Item | None) -> Reply:
 
 def _reopen(order: Order, item: Item) -> Reply:
     task = order.base.tasks.get(item.id)
-    has_lost_its_task = item.kind == "task" and (task.done if task else not order.base.may_hide_tasks)
+    is_unlisted = not (order.base.may_hide_tasks or item.parent)
+    has_lost_its_task = item.kind == "task" and (task.done if task else is_unlisted)
     if item.closed == "done" or item.kind in ("sweep", "setup", "revert") or has_lost_its_task:
         return Reply("This is over, and cannot be reopened. Open an issue, or add a task to the backlog.")
     title = order.services.as_prose(task.title) if task else item.title
     queued = e.Queued(item=item.id, kind=item.kind, title=title, text=item.text, author=item.author)
-    queued.trusted, queued.target, queued.source = item.trusted, item.target, item.source
+    queued.trusted, queued.source = item.trusted, item.source
+    queued.milestones = (
+        [item.milestone or title, *item.later, *item.then] if item.milestone or item.then else []
+    )
+    if order.services.ledger.state.below(item) or not item.parent:
+        queued.target, queued.parent = item.target, item.parent
+    else:
+        return Reply("The milestone that this builds on is gone. `/loop go` there starts them afresh.")
     queued.task = task.name if task else item.task_name
     what = "A new pull request will follow" if item.kind == "bookkeeping" else "It will be planned afresh"
     return Reply(f"Reopened. {what}.", [queued])

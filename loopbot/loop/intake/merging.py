@@ -102,7 +102,7 @@ def _last_look(services: Services, base: Base, facts: Facts, item: Item) -> list
         return moved
     talk = {ref: services.forge.comments(ref) for ref in (item.issue, Ref("pull", item.pull)) if ref}
     at_home = [each for each in talk[item.issue] if each.created >= int(item.shown_at)] if item.issue else []
-    objections = list(_objections(services, base, item, [*talk[Ref("pull", item.pull)], *at_home]))
+    objections = list(_objections(services, base, item, talk[Ref("pull", item.pull)], at_home))
     heads = services.origin.look()
     services.ledger.load()
     state = services.ledger.state
@@ -116,22 +116,25 @@ def _last_look(services: Services, base: Base, facts: Facts, item: Item) -> list
     has_moved = not wanted.items() <= heads.items() or not now or now.delivery != item.delivery
     if not now or has_moved or from_operators(services, base.config, unheard, takes_feedback=True):
         return moved
-    return weigh(services, base, now, found, clock.now(), objections)
+    return weigh(services, base, now, found, objections)
 
 
-def _objections(services: Services, base: Base, item: Item, comments: list[Comment]) -> Iterator[str]:
+def _objections(
+    services: Services, base: Base, item: Item, on_it: list[Comment], at_home: list[Comment]
+) -> Iterator[str]:
     """A comment may say "not yet" in any words, and no model is asked whether it does."""
     forge, unanswered = services.forge, set[str]()
     if objectors := forge.objectors(item.pull):
         yield f"Changes are requested by {in_a_row(objectors, 3)}."
-    for each in sorted(comments, key=lambda each: each.created):
+    for each in sorted([*on_it, *at_home], key=lambda each: each.created):
         if (each.author == forge.login() and marker_of(each.body)) or each.author.endswith("[bot]"):
             continue
         said = read_comment(services.as_prose(each.body), in_item_thread=True)
-        says_go = any(command.verb == "go" for command in said.commands)
-        if says_go and not each.edited and is_operator(forge, base.config, each.author):
-            unanswered = set()
-        elif said.prose and each.kind != "approval":
+        verbs = {command.verb for command in said.commands}
+        if "go" in verbs and not each.edited and is_operator(forge, base.config, each.author):
+            is_for_a_later_plan = item.child and each in at_home
+            unanswered = unanswered if is_for_a_later_plan else set()
+        elif (said.prose and each.kind != "approval") or verbs & {"stop", "abandon"}:
             unanswered.add(each.author or "a deleted user")
     if unanswered:
         yield f"It has a comment by {in_a_row(sorted(unanswered), 3)}, so it waits for a maintainer's `/loop go`."

@@ -44,7 +44,13 @@ def observe(services: Services) -> Observed:
 
 def _look(services: Services) -> tuple[Observed, outbox.Sent]:
     seen = services.ledger.transact(lambda draft: _gather_and_settle(services, draft))
-    return _with_rolling_pull(services, seen), outbox.flush(services)
+    seen, state = _with_rolling_pull(services, seen), services.ledger.state
+    moves_one = any(item.has_outgrown_its_stack and state.is_owed(item, "pull") for item in state.open_items)
+    sent = outbox.flush(services)
+    if moves_one and not sent.error:  # so that it is proved on its new base in this run
+        seen = services.ledger.transact(lambda draft: _gather_and_settle(services, draft))
+        sent = outbox.flush(services)
+    return seen, sent
 
 
 def _merge_what_is_due(services: Services, seen: Observed, sent: outbox.Sent) -> tuple[Observed, outbox.Sent]:
@@ -95,8 +101,8 @@ def _may_lack_a_merge(services: Services, base: Base, facts: Facts, state: State
     """The forge was asked after git. Where the ledger speaks for the files, the base must be no older."""
     names = [name for name, found in facts.pulls.items() if found.pull.state == "merged"]
     merged = [state.items[name].delivery for name in names]
-    was_by_policy = any(state.items[name].merging for name in names)
-    if not (was_by_policy or any(each and (each.separate or each.entries) for each in merged)):
+    is_built_on = any(state.items[name].merging or state.items[name].child for name in names)
+    if not (is_built_on or any(each and (each.separate or each.entries) for each in merged)):
         return False
     return services.origin.look().get(base.branch) != base.commit
 

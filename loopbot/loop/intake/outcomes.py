@@ -154,7 +154,7 @@ def after_source(services: Services, base: Base, item: Item, is_home_closed: boo
             item, "abandoned", "The task was reworded, so it is begun anew.", withdrawn=True
         )
     is_separate = item.delivery and item.delivery.separate  # so landing by hand ticks nothing
-    if item.kind != "task" or (task and not task.done and not is_separate):
+    if item.kind != "task" or (task and not task.done and not is_separate) or (item.parent and not task):
         return []
     if item.delivery and _has_landed(services, base, item, item.delivery):
         closing = transitions.promise("close", item.id, item.thread)

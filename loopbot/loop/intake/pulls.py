@@ -12,6 +12,7 @@ from loopbot.git.store import Store
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.posting.ownership import if_lost, is_own_pull
 from loopbot.loop.services import Services
+from loopbot.loop.stacks import incoming
 
 
 def read_pull(
@@ -46,9 +47,9 @@ def read_pull(
         is_stale = not delivery.separate and _ticks_a_moved_file(
             origin.store, delivery, fork_point, head, target
         )
-        found = replace(found, conflicts=origin.store.merge(head, target)[1], ticks_a_moved_file=is_stale)
-    checks = heeded_checks(services, config, head)
-    return replace(found, checks=checks, failing=[check for check in checks if check.state == "failed"])
+        _, conflicts = origin.store.merge(head, incoming(origin, item, target, fork_point))
+        found = replace(found, conflicts=conflicts, ticks_a_moved_file=is_stale)
+    return replace(found, checks=heeded_checks(services, config, head))
 
 
 def heeded_checks(services: Services, config: Config, commit: str) -> list[Check]:

@@ -32,6 +32,8 @@ def about_its_task(services: Services, base: Base, item: Item) -> Suspended | No
         why = f"Its task seems to have a new title: {title}"
         question = Suspended(item=item.id, about="reworded", why=why, target=task.name, title=title)
         return question if is_reworded(item, task) else None
+    if item.parent:  # its task comes of that one's, and so does its fate
+        return None
     path, delivery = base.config.backlog_path, item.delivery
     if base.may_hide_tasks or (item.thread is not None and base.mentions(item.title)):
         why = f"Its task can no longer be read from {path}. {base.backlog_fault}".strip()
@@ -62,7 +64,7 @@ def _about_its_pull(services: Services, base: Base, item: Item, found: PullFacts
     if found.pull.state == "merged":
         why = f"Its pull request was merged into {target}, and {base.branch} lacks it."
         reasons["merged elsewhere"] = why
-    if found.is_retargeted:
+    if found.is_retargeted and not (item.has_outgrown_its_stack and target == base.branch):
         reasons["target"] = f"Its pull request now goes into {target}, where it has not been proved."
     if found.is_uprooted:
         reasons["history"] = f"The history of {target} was rewritten, and its branch holds the old one."

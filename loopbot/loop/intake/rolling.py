@@ -3,8 +3,6 @@
 It needs no claim. Its branch and its events go in one push, and it runs no gate and no model.
 """
 
-from itertools import count
-
 from msgspec.structs import replace
 
 from loopbot.backlog.roster import Roster
@@ -98,8 +96,7 @@ def _holds_code(services: Services, base: Base, found: PullFacts) -> bool:
 
 
 def _first(services: Services, base: Base, item: Item) -> Delivery:
-    taken = {*item.branches, *services.origin.heads}
-    branch = next(name for name in map(item.branch, count(1)) if name not in taken)
+    branch = item.new_branch(services.origin.heads)
     finish = Finish(commits.of_the_harness(TITLE, base.config), "")
     day = clock.day(clock.now())
     return Delivery(branch=branch, target=base.branch, base="", head="", day=day, finish=finish, proof=None)

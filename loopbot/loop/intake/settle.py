@@ -10,7 +10,7 @@ from loopbot.loop import transitions
 from loopbot.loop.base import Base, with_the_ledger
 from loopbot.loop.containment import Trouble, contained
 from loopbot.loop.facts import Facts
-from loopbot.loop.intake import outcomes, questions, rolling, upkeep
+from loopbot.loop.intake import outcomes, questions, rolling, stacking, upkeep
 from loopbot.loop.intake.threads import read_threads
 from loopbot.loop.services import Services
 
@@ -27,7 +27,7 @@ def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> tuple[
     for ref in facts.reopened:
         draft.add(*outcomes.after_reopening(services, state, ref))
     troubles = dict(facts.troubles)
-    for item in state.open_items:
+    for item in state.bottom_up:
         if item.claim or item.id in troubles:
             continue  # a job with the claim looks for itself
         if trouble := contained(services, _settle_item, services, base, facts, item, draft):
@@ -36,6 +36,10 @@ def settle(services: Services, base: Base, facts: Facts, draft: Draft) -> tuple[
     base = with_the_ledger(services, base) if draft.events else base
     troubles |= _ask_about_merged_work(services, base, draft)
     left_for_later = read_threads(services, base, facts, draft)
+    for item in [item for item in state.open_items if item.id not in troubles]:
+        if queued := stacking.next_milestone(services, base, state, item):
+            draft.add(*queued)
+            base = with_the_ledger(services, base)
 
     talk = {thread.ref: comments for thread, comments in (*facts.threads, *facts.homes)}
     for item in [item for item in state.open_items if not item.claim]:
@@ -75,6 +79,8 @@ def _settle_item(services: Services, base: Base, facts: Facts, item: Item, draft
     was_owed = draft.state.is_owed(item)  # then it may have a thread that the ledger does not know yet
     if item.pull and item.id in facts.pulls:
         draft.add(*outcomes.after_pull(services, base, item, facts.pulls[item.id]))
+    if not (item.closed or was_owed):
+        draft.add(*stacking.after_its_parent(services, base, draft.state, item, facts.pulls.get(item.id)))
     if not (item.closed or was_owed):
         threads = (thread for thread, _ in (*facts.threads, *facts.homes))
         is_home_closed = any(thread.ref == item.home and not thread.open for thread in threads)

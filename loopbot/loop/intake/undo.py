@@ -7,7 +7,6 @@ from loopbot.core.contract import Finish
 from loopbot.core.events import Braked, Delivery, Event, Merging, Published, Queued
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import OwnMerge, State
-from loopbot.core.settings.config import BRANCH_PREFIX
 from loopbot.core.text import one_line
 from loopbot.core.threads import Ref
 from loopbot.ledger.ledger import Draft
@@ -67,8 +66,9 @@ def _publish(services: Services, base: Base, merged: OwnMerge, code: str, summar
     name, title = _name(merged), f"Revert {one_line(merged.title, 80)}"
     subject = commits.of_the_harness(title, base.config)
     message = commits.message(subject, f"This reverts commit {merged.change.head}.", services.run, name)
+    draft.add(Queued(item=name, kind="revert", title=title))
     delivery = Delivery(
-        branch=BRANCH_PREFIX + name,
+        branch=draft.state.items[name].new_branch(services.origin.heads),
         target=base.branch,
         base=base.commit,
         head=services.origin.commit(code, {}, message, [base.commit]),
@@ -77,6 +77,6 @@ def _publish(services: Services, base: Base, merged: OwnMerge, code: str, summar
         proof=None,
     )
     draft.branches[delivery.branch] = delivery.head
-    draft.add(Queued(item=name, kind="revert", title=title), Published(item=name, delivery=delivery))
+    draft.add(Published(item=name, delivery=delivery))
     why = f"{base.branch} turned red after {merged.url} was merged."
     draft.add(Braked(item=name, why=why), transitions.promise("pull", name))

@@ -1,7 +1,6 @@
 """Watched authors' pull requests. A red one becomes an item, and their branch is only read."""
 
-import hashlib
-import re
+import random
 
 from loopbot.core.events import Event, Queued, Source, Watched
 from loopbot.core.events.state import State
@@ -13,7 +12,7 @@ from loopbot.loop.containment import Trouble, contained
 from loopbot.loop.intake.pulls import heeded_checks
 from loopbot.loop.services import Services
 
-MOST_LOOKS = 25  # at checks, in one run
+MOST_LOOKS = 20  # at checks, in one run
 
 
 def news(services: Services, base: Base, state: State) -> list[Event]:
@@ -26,7 +25,7 @@ def news(services: Services, base: Base, state: State) -> list[Event]:
     ]
     settled = {each.number: each.head for each in theirs if state.watched.get(each.number) == each.head}
     events: list[Event] = []
-    for pull in [each for each in theirs if each.number not in settled][:MOST_LOOKS]:
+    for pull in _some_of([each for each in theirs if each.number not in settled]):
         found = contained(services, _of_a_new_head, services, base, state, pull)
         if isinstance(found, Trouble):
             services.progress.say(f"Could not read {pull.url}: {found.why}")
@@ -36,6 +35,12 @@ def news(services: Services, base: Base, state: State) -> list[Event]:
     if len(listed) < MOST_OPEN_PULLS:
         events += _of_those_that_ended(state, {each.number for each in listed})
     return [*events, Watched(heads=settled)] if settled != state.watched else events
+
+
+def _some_of(unsettled: list[Pull]) -> list[Pull]:
+    """The latest to change, and others by lot, so that checks which never end hide none."""
+    latest, others = unsettled[: MOST_LOOKS // 2], unsettled[MOST_LOOKS // 2 :]
+    return latest + random.sample(others, min(len(others), MOST_LOOKS - len(latest)))
 
 
 def _of_a_new_head(services: Services, base: Base, state: State, pull: Pull) -> list[Event] | None:
@@ -72,8 +77,7 @@ def _name(services: Services, base: Base, pull: Pull) -> str:
             f"{pull.url} fails, and is left alone: it changes nothing, or more than versions."
         )
         return ""
-    edits = re.sub(rb"(?m)^(@@|index) .*", b"", store.patch(fork_point, pull.head, "-U0", "--binary"))
-    return f"update-{pull.number}-{hashlib.sha256(edits).hexdigest()[:7]}"
+    return f"update-{pull.number}-{store.digest(fork_point, pull.head, context=0)[:7]}"
 
 
 def _of_those_that_ended(state: State, still_open: set[int]) -> list[Event]:

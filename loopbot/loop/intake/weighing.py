@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from loopbot.core import clock
 from loopbot.core.events import Event, Weighed
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
@@ -19,12 +20,13 @@ ASK_AGAIN_SECONDS = 3600  # of a forge that has refused, when nothing shows that
 
 def weigh_all(services: Services, base: Base, facts: Facts, state: State) -> dict[str, list[Reason]]:
     """By item."""
-    weighed = {}
-    for item in state.open_items:
+    weighed: dict[str, list[Reason]] = {}
+    for item in state.bottom_up:
         found = facts.pulls.get(item.id)
         if found and found.target and item.pull and item.id not in facts.troubles:
             objections = _objections(item, found, facts)
-            reasons = contained(services, weigh, services, base, item, found, facts.now, objections)
+            is_held_below = any(each.lasts for each in weighed.get(item.parent, ()))
+            reasons = contained(services, weigh, services, base, item, found, objections, is_held_below)
             if isinstance(reasons, Trouble):
                 reasons = [Reason("moment", "trouble", reasons.why)]
             weighed[item.id] = reasons
@@ -32,11 +34,18 @@ def weigh_all(services: Services, base: Base, facts: Facts, state: State) -> dic
 
 
 def weigh(
-    services: Services, base: Base, item: Item, found: PullFacts, now: float, objections: list[str]
+    services: Services,
+    base: Base,
+    item: Item,
+    found: PullFacts,
+    objections: list[str],
+    is_held_below: bool = False,
 ) -> list[Reason]:
     assert item.delivery
     state, offer = services.ledger.state, Offer(item.kind, item.contract, item.delivery)
+    now, below = clock.now(), state.below(item)
     has_news = bool(item.claim or item.unread or found.is_uprooted or state.is_owed(item, "pull", "comment"))
+    as_it_stands = replace(item.delivery, base=found.target, head=found.head)
     moment = Moment(
         now=now,
         shown_at=item.shown_at,
@@ -50,13 +59,13 @@ def weigh(
         is_busy=has_news,
         waits_for=item.waits_for if item.waiting or item.suspension else "",
         has_conflicts=bool(found.conflicts or found.ticks_a_moved_file),
+        has_commits_by_people=has_commits_by_people(services.origin, as_it_stands),
         objections=objections,
         merged_today=state.merged_on(now),
         brake=state.brake.why if state.brake else "",
+        stacked_on=below[-1].url if below else "",
+        is_that_held=is_held_below,
     )
-    if not reasons_against(offer, base.config):  # or git need not be asked
-        as_it_stands = replace(item.delivery, base=found.target, head=found.head)
-        moment = replace(moment, has_commits_by_people=has_commits_by_people(services.origin, as_it_stands))
     return reasons_against(offer, base.config, moment)
 
 

@@ -9,6 +9,7 @@ from loopbot.core.events import Delivery, Disowned, Event, Intent, Performed
 from loopbot.core.events.item import Item
 from loopbot.core.markers import mark
 from loopbot.core.merging import Offer
+from loopbot.core.settings.config import BRANCH_PREFIX
 from loopbot.core.threads import Pull, Ref
 from loopbot.forge.protocol import StatusState
 from loopbot.loop.posting.ownership import if_lost, is_own_pull
@@ -37,11 +38,14 @@ def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -
     is_draft = state != "success" or is_a_persons_draft
     if found is None:
         title = commits.styled(delivery.finish.subject, services.first_settings())
-        found = forge.open_pull(delivery.branch, delivery.target, title, mark(body, item.id), is_draft)
+        base = _base_for(services, item, delivery.target)
+        found = forge.open_pull(delivery.branch, base, title, mark(body, item.id), is_draft)
     elif found.state == "open":  # its title, and what others have written, are theirs
         written = item.pull_lines if item.pull else _left_by_a_dead_job(found.body, body)
         text = rewriting.rewritten(found.body, written, body, template.with_ticks(delivery.template, ""))
         forge.update_pull(found.number, found.title, mark(text, item.id), is_draft)
+        if item.has_outgrown_its_stack and (base := _base_for(services, item, found.base)) != found.base:
+            forge.retarget(found.number, base)
     try:
         forge.set_status(delivery.head, state, headline)
     except Refused as error:  # the pull request says the same, so this need not stop every later run
@@ -52,6 +56,14 @@ def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -
     done.lines = rewriting.digests(body)
     done.draft_is_theirs = state == "success" or is_a_persons_draft
     return [done]
+
+
+def _base_for(services: Services, item: Item, branch: str) -> str:
+    """A milestone leaves the last one's branch once that is merged, which may have been during its own build."""
+    is_gone = item.parent and branch not in services.origin.look()
+    if is_gone or (item.grew_from and branch.startswith(BRANCH_PREFIX)):
+        return services.first_settings().base or services.default_branch
+    return branch
 
 
 def _left_by_a_dead_job(shown: str, body: str) -> str:
@@ -70,9 +82,8 @@ def _body_and_status(
     outlook = merging.outlook(item, reasons, config.merge) if is_worth_saying else ""
     if proof := delivery.proof:
         delivery = replace(delivery, template=template.with_ticks(delivery.template, shown))
-        body = pull.body(
-            item, delivery, proof, services.forge.name, awaits_a_person(proof), outlook, bool(config.merge)
-        )
+        link = pull.link(item, services.ledger.state.below(item), services.forge.name)
+        body = pull.body(item, delivery, link, awaits_a_person(proof), outlook, bool(config.merge))
         return body, "success" if proof.complete else "pending" if proof.passed else "failure", proof.headline
     if item.kind == "setup":
         return settings.body(delivery), "success", settings.HEADLINE

@@ -115,7 +115,9 @@ def _show_the_dashboard(forge: Forge, intent: Intent) -> Ref:
         if intent.thread and marker_of(forge.thread(intent.thread).body) == dashboard.KEY:
             forge.edit_issue(intent.thread.number, mark(intent.body, dashboard.KEY))
             return intent.thread
-    return _open_issue(forge, intent, dashboard.KEY, dashboard.TITLE, intent.body)
+    found = _open_issue(forge, intent, dashboard.KEY, dashboard.TITLE, intent.body)
+    forge.edit_issue(found.number, mark(intent.body, dashboard.KEY))  # it may be an earlier ledger's
+    return found
 
 
 def _delete_branch(services: Services, item: Item) -> None:

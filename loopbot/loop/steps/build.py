@@ -44,8 +44,8 @@ def make_change(
 def build(context: Context) -> Result:
     start = for_new_branch(context)
     if start is None:
-        events = transitions.close(context.item, "abandoned", "The branch to stack on is gone.")
-        return Close("the branch to stack on is gone", events)
+        events = transitions.close(context.item, "abandoned", "The branch that this builds on is gone.")
+        return Close("the branch that it builds on is gone", events)
     branch, open_already = next_branch(context)
     if open_already:
         return _adopt(context, start, open_already)

@@ -97,7 +97,7 @@ def _with_fix(
     delivery = publish.as_judged(replace(delivery, separate=separate, usd=usd), work, proof)
     parents = start.parents
     if start.behind and not start.conflicts:  # the merge on its own, so that the fix can be read on its own
-        tree, bookkeeping_conflicts = store.merge(start.head, start.base)
+        tree, bookkeeping_conflicts = store.merge(start.head, start.behind)
         if bookkeeping_conflicts:
             tree = publish.commit(context, start, start.code, delivery, words, parents)
         subject = commits.of_the_harness(f"merge {start.target}", context.config, after=before.subject)

@@ -94,4 +94,6 @@ def _earlier_decisions(context: Context) -> list[str]:
     parents = [each for each in tasks if any(ends_with(item.title, part) for part in each.split_into[1:])]
     parts = [part for parent in parents for part in parent.split_into[1:]]
     siblings = [each for each in tasks if any(ends_with(each.title, part) for part in parts)]
-    return list(dict.fromkeys(line for each in (*parents, *siblings, item) for line in each.decided))
+    merged = [line for each in (*parents, *siblings, item) for line in each.decided]
+    stacked = [line for each in context.services.ledger.state.below(item) for line in each.decisions]
+    return list(dict.fromkeys([*merged, *stacked]))

@@ -106,12 +106,14 @@ def in_style(context: Context, words: Finish) -> Finish:
 
 
 def is_separate(context: Context, start: Start) -> bool:
-    """Once so, a pull request stays so: any of its heads may be the one that gets merged."""
+    """Once so on the base, a pull request stays so: any of its heads may be the one that gets merged."""
     item = context.item
-    if item.delivery and item.delivery.separate:
+    if item.delivery and item.delivery.separate and not item.has_outgrown_its_stack:
         return True
-    if item.kind == "sweep" or start.target != context.base.branch:  # a sweep's change is its proposals
+    if item.kind == "sweep":  # its change is its proposals
         return False
+    if start.target != context.base.branch:
+        return bool(item.parent or item.grew_from)
     is_out_of_sight = item.kind == "task" and context.task is None and context.base.may_hide_tasks
     cannot_be_ticked_yet = is_out_of_sight or context.has_an_unwritten_task
     return context.config.bookkeeping == "separate" or cannot_be_ticked_yet

@@ -3,10 +3,11 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.errors import UsageError
+from loopbot.core.errors import Moved, UsageError
 from loopbot.git.store import Blob
 from loopbot.loop.facts import PullFacts
 from loopbot.loop.item_history import edited_by_people
+from loopbot.loop.stacks import incoming
 from loopbot.loop.work.context import Context
 
 
@@ -15,7 +16,7 @@ class Start(Struct, frozen=True):
     base: str  # its commit
     code: str  # where the builder starts; its bookkeeping is the base's
     head: str | None = None  # the item's branch as it stands, if there is one
-    behind: bool = False
+    behind: str = ""  # the commit to merge into that, if it lacks some of the base
     conflicts: list[str] = []
     by_people: list[str] = []  # paths that their commits on the branch touched
     their_bookkeeping: dict[str, Blob | None] = {}
@@ -27,10 +28,12 @@ class Start(Struct, frozen=True):
 
 
 def for_new_branch(context: Context) -> Start | None:
-    """None if the branch to stack on is gone."""
+    """None if the person's branch that it starts from is gone."""
     origin, default = context.services.origin, context.base.branch
     target = context.item.target or default
     base = context.base.commit if target == default else origin.look(target).get(target)
+    if base is None and context.item.parent:
+        raise Moved("the branch of the milestone before it is gone")
     if base is None:
         return None
     origin.fetch([base])
@@ -56,7 +59,8 @@ def for_pull(context: Context, found: PullFacts) -> Start:
     if fork_point is None:
         pull = found.pull
         raise UsageError(f"{pull.branch} shares no history with {pull.base}.", "Close its pull request.")
-    merged, conflicts = (head, []) if fork_point == base else store.merge(head, base)
+    behind = "" if fork_point == base else incoming(context.services.origin, context.item, base, fork_point)
+    merged, conflicts = store.merge(head, behind) if behind else (head, [])
     by_people = edited_by_people(store, base, head)
     records = [change for change in store.changes(base, merged) if config.is_bookkeeping(change.path)]
     theirs = [change for change in records if change.path in by_people and change.path not in conflicts]
@@ -65,7 +69,7 @@ def for_pull(context: Context, found: PullFacts) -> Start:
         base=base,
         code=store.commit(merged, {change.path: change.before for change in records}, parents=[base]),
         head=head,
-        behind=fork_point != base,
+        behind=behind,
         conflicts=[path for path in conflicts if not config.is_bookkeeping(path)],
         by_people=by_people,
         their_bookkeeping={change.path: change.after for change in theirs},

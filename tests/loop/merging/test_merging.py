@@ -285,6 +285,18 @@ def test_a_crash_at_any_write_merges_once_and_counts_it(green, later, moment):
 
 
 @pytest.mark.long
+def test_while_one_is_in_the_merge_queue_no_other_joins_it(world, later):
+    world.site.server.classic_queues.add("main")
+    start(world, "alpha", "beta").run("--until-idle")
+    run_ci(world)
+    for _ in range(2):
+        world.run()
+        later(1000)
+    assert [world.site.thread(each.ref).queued for each in open_pulls(world)] == [True, False]
+    assert "in the forge's merge queue" in open_pulls(world)[0].body
+
+
+@pytest.mark.long
 def test_two_jobs_do_not_merge_two_changes_onto_one_base(world):
     start(world, "alpha", "beta").run("--until-idle")
     run_ci(world)

@@ -64,6 +64,49 @@ def test_one_that_does_not_fail_is_left_alone(world, bumped, state):
     assert world.run()["step"] == "idle" and not world.model.requests
 
 
+def open_updates(world, number):
+    """Each with a check that never ends."""
+    heads = [world.git("commit-tree", "-p", "HEAD", "-m", f"Bump {n}", "HEAD^{tree}") for n in range(number)]
+    world.git("push", "origin", *(f"{head}:refs/heads/bump-{n}" for n, head in enumerate(heads)))
+    for n, head in enumerate(heads):
+        world.site.open_pull("writer", f"bump-{n}", f"Bump {n}")
+        world.site.set_check(head, "ci", "pending")
+    return heads
+
+
+@pytest.mark.long
+def test_checks_that_never_end_do_not_hide_a_red_update(world, bumped):
+    bumped()
+    open_updates(world, 22)
+    assert any(world.run()["step"] != "idle" for _ in range(12))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("forge", ["github", "gitlab"])
+def test_an_idle_run_asks_three_times_for_each_of_its_own_and_at_most_once_for_each_other(
+    open_world, later, forge
+):
+    world, own, others = open_world(forge), 20, 50
+    world.start(*(f"task{n}" for n in range(own)), watch=["writer"], merge={}, limits={"open_prs": own})
+    heads = open_updates(world, others)
+    world.run("--until-idle")
+    assert len(open_pulls(world)) == own + others
+
+    def requests_when_idle():
+        for _ in range(4):
+            later(200)
+            world.site.server.requests.clear()
+            assert world.run()["step"] == "idle"
+        return len(world.site.server.requests)
+
+    while_they_run = requests_when_idle()
+    for head in heads:
+        world.site.set_check(head, "ci", "passed")
+    once_they_pass = requests_when_idle()
+    print(f"{while_they_run} requests, then {once_they_pass}")
+    assert while_they_run <= 3 * own + others and once_they_pass <= 3 * own + 8
+
+
 @pytest.mark.long
 def test_a_task_waits_for_the_pull_request_that_covers_it(world):
     world.start("alpha")

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from loopbot.core.contract import Contract, Finish
 from loopbot.core.events import Delivery
 from loopbot.core.evidence import Finding, Line, Mutants, Proof, Survivor
-from loopbot.core.merging import Offer
+from loopbot.core.merging import Offer, is_on_its_way
 from loopbot.core.settings.config import Config, MergePolicy
 from loopbot.core.threads import Check
 from loopbot.core.verdict import Assessed, Raised
@@ -18,7 +18,11 @@ GREEN = Check(name="ci", state="passed")
 ONE = Survivor("a.py", 1, "without it")
 
 
-def rules(kind="task", proof=None, delivery=None, contract=None, policy=None, moment=None, **settings):
+def rules(**facts):
+    return [each.rule for each in reasons(**facts)]
+
+
+def reasons(kind="task", proof=None, delivery=None, contract=None, policy=None, moment=None, **settings):
     proved = Proof(required="V2", tier="V2", base="b", head="h", digest="d", files=["src/a.py"], lines=10)
     sent = Delivery(
         branch="loopbot/a", target="main", base="b", head="h", day="", finish=Finish("", ""), proof=None
@@ -39,7 +43,7 @@ def rules(kind="task", proof=None, delivery=None, contract=None, policy=None, mo
         Offer(kind, agreed, replace(sent, **delivery or {})),
         Config(merge=MergePolicy(**policy or {}), **settings),
     )
-    return [each.rule for each in reasons_against(offer, config, replace(now, **moment or {}))]
+    return reasons_against(offer, config, replace(now, **moment or {}))
 
 
 MANIFEST = {"files": ["package.json"], "steering": ["package.json"]}
@@ -107,6 +111,7 @@ def test_it_merges(facts):
         ({"moment": {"is_busy": True}}, "work"),
         ({"moment": {"base": "moved"}}, "base"),
         ({"moment": {"goes_into": "release"}}, "base"),
+        ({"moment": {"goes_into": "loopbot/first", "stacked_on": "its address"}}, "stack"),
         ({"moment": {"is_draft": True}}, "draft"),
         ({"moment": {"waits_for": "/loop retry"}}, "waiting"),
         ({"moment": {"has_commits_by_people": True}}, "commits"),
@@ -118,6 +123,17 @@ def test_it_merges(facts):
 )
 def test_one_fact_is_enough_to_hold_it(facts, rule):
     assert rules(**facts) == [rule]
+
+
+@pytest.mark.parametrize(
+    ("passing", "lasting"),
+    [
+        ({"checks": [replace(GREEN, state="pending")]}, {"now": 3 * 3600}),
+        ({"goes_into": "loopbot/first", "stacked_on": "its address"}, {"is_that_held": True}),
+    ],
+)
+def test_a_wait_that_will_not_end_by_itself_is_for_a_person(passing, lasting):
+    assert is_on_its_way(reasons(moment=passing)) and not is_on_its_way(reasons(moment=passing | lasting))
 
 
 def test_lock_files_and_records_have_no_lines():

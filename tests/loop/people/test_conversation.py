@@ -243,7 +243,7 @@ def test_a_changed_expectation_is_named_ruled_on_and_accepted(world, listed):
     assert world.site.pulls()[0].body.startswith("**V2-verified**")
 
 
-def test_milestones_become_pull_requests_in_turn(world, issue):
+def test_a_milestone_that_is_merged_at_once_leaves_the_next_to_the_same_item(world, issue):
     world.model.script(planner=[restate(milestones=["first half", "second half"]), restate("beta")])
     answer(world, issue, "/loop go")
     answer(world, issue, "/loop go")

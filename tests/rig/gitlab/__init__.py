@@ -180,10 +180,7 @@ class GitLabSite:
 
     @locked
     def retarget(self, ref, base):
-        request = self.thread(ref)
-        self.project.record("operator", request, f"changed target branch from `{request.base}` to `{base}`")
-        request.base = base
-        self.project.renew_diff(request)
+        self.project.retarget("operator", self.thread(ref), base)
 
     @locked
     def delete_issue(self, ref):

@@ -191,7 +191,9 @@ class FakeGitLab(GitLabServer):
             201, self.show_thread(self.project.create("merge_requests", self.caller, **params, **fields))
         )
 
-    @endpoint("PUT", THREADS + r"/(\d+)", "title description state_event add_labels reviewer_ids")
+    @endpoint(
+        "PUT", THREADS + r"/(\d+)", "title description state_event add_labels reviewer_ids target_branch"
+    )
     def update_thread(self, params, kind, iid):
         thread = self.find(kind, iid)
         thread.title = params.get("title", thread.title)
@@ -201,6 +203,8 @@ class FakeGitLab(GitLabServer):
             self.project.move(self.caller, thread, params["state_event"])
         for name in filter(None, params.get("add_labels", "").split(",")):
             self.project.label(self.caller, thread, name)  # one that is unknown is created
+        if "target_branch" in params:
+            self.project.retarget(self.caller, thread, params["target_branch"])
         if "reviewer_ids" in params:
             self.set_reviewers(thread, [self.users[each - 1] for each in params["reviewer_ids"]])
         return self.show_thread(thread)

@@ -230,6 +230,11 @@ class Project:
                     self.renew_diff(stacked)
         self.follow_branches()
 
+    def retarget(self, user, request, base):
+        self.record(user, request, f"changed target branch from `{request.base}` to `{base}`")
+        request.base = base
+        self.renew_diff(request)
+
     def close_mentioned(self, user, texts):
         for references in CLOSING.findall("\n".join(texts)):
             for iid in re.findall(r"#(\d+)", references):

@@ -1,4 +1,4 @@
-"""`report` over 100 repositories against 10, each with a ledger of 500 events. Exits 1 if it grows faster than their number."""
+"""`report` over 100 repositories against 10, each with 500 events. Exits 1 if it grows faster than their number."""
 
 import json
 import shutil

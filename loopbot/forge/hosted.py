@@ -81,6 +81,9 @@ class Hosted(Forge, Generic[OwnClient]):
     def retarget(self, number: int, base: str) -> None:
         self._client.send("PATCH", f"pulls/{number}", base=base)
 
+    def only_rebases(self, base: str) -> bool:
+        return False
+
     def objectors(self, number: int) -> list[str]:
         return self.objecting(self._client, number)
 

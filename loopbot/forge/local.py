@@ -232,6 +232,9 @@ class Local:
     def retarget(self, number: int, base: str) -> None:
         self._edit(number, base=base)
 
+    def only_rebases(self, base: str) -> bool:
+        return False
+
     def objectors(self, number: int) -> list[str]:
         return []  # it has comments, and no verdicts
 

@@ -114,6 +114,9 @@ class Forge(Protocol):
     def retarget(self, number: int, base: str) -> None:
         """Have an open pull request go into this branch."""
 
+    def only_rebases(self, base: str) -> bool:
+        """Whether a pull request into this branch can be merged only by replaying its commits."""
+
     def objectors(self, number: int) -> list[str]:
         """Those whose request for changes still stands."""
 

@@ -183,6 +183,9 @@ class Gitea(Hosted[Client]):
     def update_pull(self, number: int, title: str, body: str, draft: bool) -> None:
         self._client.send("PATCH", f"pulls/{number}", title=pull_title(title, draft), body=body)
 
+    def only_rebases(self, base: str) -> bool:
+        return merging.best_style(self._client, is_current=True).startswith("rebase")
+
     def _labels(self) -> list[str]:
         return list(self._client.labels())
 

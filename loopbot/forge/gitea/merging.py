@@ -18,7 +18,7 @@ _ALLOW_A_STYLE = f"Allow a merge style {_SETTINGS}."
 
 def land(client: Client, pull: Pull, is_current: bool) -> bool:
     """Without `force_merge`, the rules bind an administrator too."""
-    if not (style := _style(client, is_current)):
+    if not (style := best_style(client, is_current)):
         raise Refused("Gitea allows no merge style that fits the pull request.", _ALLOW_A_STYLE)
     path = f"pulls/{pull.number}"
     try:
@@ -41,7 +41,7 @@ def _is_behind(client: Client, path: str) -> bool:
     return not shown.merged_at and shown.merge_base != shown.base.sha
 
 
-def _style(client: Client, is_current: bool) -> str:
+def best_style(client: Client, is_current: bool) -> str:
     """A fast-forward comes first, since it alone fails if the base moves."""
     repository = client.repository()
     allowed = {
@@ -60,7 +60,7 @@ def terms(client: Client, base: str) -> Terms:
     obstacle = None
     if not branch.user_can_merge:
         obstacle = failed(f"the bot may not merge into {base}", f"Add it to the merge allowlist {where}.")
-    elif not _style(client, is_current=True):
+    elif not best_style(client, is_current=True):
         obstacle = failed("no merge style is allowed", _ALLOW_A_STYLE)
     is_hidden = branch.protected and not branch.effective_branch_protection_name
     return Terms(

@@ -201,6 +201,9 @@ class GitHub(Hosted[Client]):
             if not draft:
                 raise
 
+    def only_rebases(self, base: str) -> bool:
+        return merging.methods(self._client, base) == ["rebase"]
+
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
         super().set_status(commit, state, FOUR_BYTE_CHARACTER.sub("", description)[:STATUS_CHARACTERS])
 

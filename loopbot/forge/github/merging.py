@@ -58,7 +58,7 @@ def land(client: Client, pull: Pull, is_current: bool) -> bool:
     if state not in _RULES_ARE_MET:
         why = f": {_FAULTS[state]}" if state in _FAULTS else ""
         raise Refused(f"GitHub shows the pull request as {state}{why}.")
-    for method in _methods(client, pull.base):
+    for method in methods(client, pull.base):
         try:
             client.send("PUT", f"pulls/{pull.number}/merge", sha=pull.head, merge_method=method)
         except Refused as refusal:  # only this tells of a classic rule that asks for linear history
@@ -69,7 +69,7 @@ def land(client: Client, pull: Pull, is_current: bool) -> bool:
     raise Refused(f"GitHub allows no method of merging into {pull.base}.", _ALLOW_A_METHOD)
 
 
-def _methods(client: Client, base: str) -> list[str]:
+def methods(client: Client, base: str) -> list[str]:
     """The best first. A rule counts even if the token may bypass it."""
     repository, listed = client.repository(), rules.listed(client, base)
     is_linear = rules.classic(client, base)[0].required_linear_history.enabled or any(
@@ -92,7 +92,7 @@ def terms(client: Client, base: str) -> Terms:
     if "update" in types or classic.lock_branch.enabled:
         detail = f"a rule restricts updates of {base}, and loopbot bypasses no rule to merge"
         obstacle = failed(detail, f"Lift it {_RULES}, or remove `merge`.")
-    elif not has_queue and not _methods(client, base):
+    elif not has_queue and not methods(client, base):
         obstacle = failed(f"no method of merging into {base} is allowed", _ALLOW_A_METHOD)
     # "Up to date" does nothing without a required check, or against a token that may bypass it.
     checks = classic.required_status_checks

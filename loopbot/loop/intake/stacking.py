@@ -24,8 +24,10 @@ def next_milestone(services: Services, base: Base, state: State, parent: Item) -
         queued.text, queued.author, queued.trusted = parent.text, parent.author, parent.trusted
     elif base.owed_roster and (task := stacks.next_task(base.owed_roster, state, parent)):
         queued.item, queued.title, queued.task = task.id, services.as_prose(task.title), task.name
-    is_taken = queued.item in state.items and not state.items[queued.item].closed
-    return [queued] if queued.item and not is_taken else []
+    if not queued.item or (queued.item in state.items and not state.items[queued.item].closed):
+        return []
+    # Its branch would keep the parent's commits, which cannot be replayed twice.
+    return [] if services.forge.only_rebases(base.branch) else [queued]
 
 
 def after_its_parent(

@@ -72,7 +72,7 @@ def test_the_policy_merges_a_stack_in_order(open_world, forge):
     ("forge", "method", "deletes"),
     [
         ("github", "squash", True),
-        ("github", "rebase", False),
+        ("github", "merge", False),
         ("gitlab", "merge", True),
         ("gitea", "squash", True),
         ("gitea", "merge", False),
@@ -106,6 +106,27 @@ def test_after_a_squash_what_a_milestone_took_out_stays_out_with_no_model(world)
     assert world.run()["step"] == "refresh" and len(world.model.requests) == asked
     world.site.merge(second.ref, "squash")
     assert world.read("src/count.txt") == "1\n2"
+
+
+@pytest.mark.long
+def test_a_rebase_keeps_the_second_ones_records(world):
+    start(world, "alpha", merge=None).model.script(planner=[restate(milestones=PARTS[:2])])
+    settle(world)
+    for pull in world.site.pulls():
+        world.site.merge(pull.ref, "rebase")
+        settle(world)
+    assert world.read(".loop/BACKLOG.md").count("[x]") == 2
+
+
+@pytest.mark.long
+def test_where_only_rebasing_is_allowed_the_next_waits_for_the_merge(world):
+    world.site.server.features |= {"allow_merge_commit": False, "allow_squash_merge": False}
+    (first,) = stack(world)
+    world.site.merge(first.ref, "rebase")
+    settle(world)
+    assert (
+        bases(world) == ["main"] and "leave them out:\n- Add gamma" in world.model.asked("planner")[1].brief
+    )
 
 
 @pytest.mark.long

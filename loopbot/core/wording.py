@@ -15,6 +15,7 @@ _WORD = re.compile(r"\w+|[<>=+#%$]|!(?==)|-(?=\d)")  # these signs may be the wh
 _NUMBER = re.compile(r"\A\W*([Tt]\d+[a-z]?(?:\.\d+)*\b|\d+(?:\.\d+)+[a-z]?(?=\W+[A-Z])|\d+[.)](?= ))")
 _SCHEDULING = re.compile(r"(?i)\[(?:p|us\d+)\]")
 _EXAMPLE = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'(?!\w)""")
+_END_OF_A_TITLE = re.compile(r"\. | — |(?<=\S)\*\*")
 _LEAST_LIKENESS = 0.7
 
 
@@ -71,10 +72,11 @@ def _is_the_same_word(one: str, other: str) -> bool:
     return is_a_swap or (len(short) > 5 and at < len(short) - 1 and short[at + 1 :] == long[at + 1 :])
 
 
-def ends_with(title: str, milestone: str) -> bool:
-    """As a milestone's task does. A format may put a number in front."""
-    own = words_of(milestone)
-    return words_of(title)[-len(own) :] == own
+def is_title_of(title: str, milestone: str) -> bool:
+    """A format may put a number in front of a milestone, and take only its start for the title."""
+    starts = [milestone[: cut.start()] for cut in _END_OF_A_TITLE.finditer(milestone, 1, 200)]
+    words = words_of(title)
+    return any(words[-len(own) :] == own for own in map(words_of, (milestone, *starts)))
 
 
 def likeness(one: str, other: str) -> float:

@@ -7,7 +7,7 @@ from loopbot.core.events.entry import entry_of
 from loopbot.core.events.item import Item
 from loopbot.core.events.state import State
 from loopbot.core.task import Task
-from loopbot.core.wording import ends_with
+from loopbot.core.wording import is_title_of
 from loopbot.git.origin import Origin
 from loopbot.render.bookkeeping import completed
 
@@ -31,7 +31,7 @@ def next_task(roster: Roster, state: State, parent: Item) -> Task | None:
     is_free_already = {key for key, task in now.identified(state.items).items() if task.actionable}
     for key, task in ahead.items():
         is_waiting = task.actionable and state.is_unstarted(key) and key not in is_free_already
-        if is_waiting and ends_with(task.title, parent.upcoming[0]):
+        if is_waiting and is_title_of(task.title, parent.upcoming[0]):
             return task
     return None
 
@@ -47,7 +47,7 @@ def milestones_from(task: Task, state: State) -> list[str]:
     """If it is a milestone of a task that was split: it and those after it."""
     for split in reversed(state.task_items):
         for place, title in enumerate(split.split_into):
-            if place and ends_with(task.title, title):
+            if place and is_title_of(task.title, title):
                 return [*split.split_into[place:], *split.then]
     return []
 

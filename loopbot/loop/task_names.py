@@ -16,7 +16,7 @@ from loopbot.core.settings.backlog_paths import root_of
 from loopbot.core.settings.config import CONFIG_PATH, Config
 from loopbot.core.settings.parse import parse_settings
 from loopbot.core.task import Task
-from loopbot.core.wording import ends_with, says_the_same
+from loopbot.core.wording import is_title_of, says_the_same
 from loopbot.git.backlog_files import backlog_files_at
 from loopbot.git.origin import Origin
 from loopbot.git.store import Store
@@ -171,7 +171,7 @@ class _Trail:
 
 
 def _is_no_milestone_of(item: Item, task: Task) -> bool:
-    return not any(ends_with(task.title, each) for each in item.planned_milestones)
+    return not any(is_title_of(task.title, each) for each in item.planned_milestones)
 
 
 def _without_rivals(new: Names, settled: Mapping[str, str]) -> Names:

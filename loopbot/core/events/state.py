@@ -15,7 +15,7 @@ from loopbot.core.events import lifecycle
 from loopbot.core.events.entry import Entry, entry_of
 from loopbot.core.events.item import Item, Milestones, find_id
 from loopbot.core.threads import Comment, Ref
-from loopbot.core.wording import ends_with
+from loopbot.core.wording import is_title_of
 
 RECENT_RECEIPTS = 5
 MOST_MARKERS = 10
@@ -119,7 +119,7 @@ class State(Struct):
         """None until one of its milestones is merged, and once all are."""
         if item.kind == "task":
             merged = [each.title for each in self.task_items if each.landed] if item.split_into else []
-            left = sum(not any(ends_with(title, part) for title in merged) for part in item.split_into[1:])
+            left = sum(not any(is_title_of(title, part) for title in merged) for part in item.split_into[1:])
             return Milestones(len(item.split_into) - left, len(item.split_into)) if left else None
         if item.closed == "done" or not (item.milestone and item.milestones_merged):
             return None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from loopbot.core.errors import NotFound, Refused
 from loopbot.core.markers import marker_of
 from loopbot.core.threads import Check, Ref
-from loopbot.core.wording import ends_with
+from loopbot.core.wording import is_title_of
 from loopbot.loop.intake.commands import is_operator
 from loopbot.loop.intake.pulls import heeded_checks
 from loopbot.loop.work.context import Context
@@ -26,6 +26,7 @@ def background(context: Context) -> dict[str, str]:
     return {
         "Issues that the task links": "\n".join(_linked_issues(context)),
         "The pull request that this builds on": _their_pull_request(context),
+        "The whole task, of which this is one milestone": _whole_task(context),
         "Decided for earlier milestones": briefs.bullets(_earlier_decisions(context)),
     }
 
@@ -88,12 +89,19 @@ def _their_pull_request(context: Context) -> str:
     return "\n".join(filter(None, parts))
 
 
+def _whole_task(context: Context) -> str:
+    """The backlog leaves its text with the last milestone."""
+    below = context.services.ledger.state.below(context.item)
+    is_split = context.item.then and below and below[0].milestones
+    return briefs.request(below[0], context.base.tasks.get(below[0].id)) if is_split else ""
+
+
 def _earlier_decisions(context: Context) -> list[str]:
     """A task's milestones are items of their own."""
     item, tasks = context.item, context.services.ledger.state.task_items
-    parents = [each for each in tasks if any(ends_with(item.title, part) for part in each.split_into[1:])]
+    parents = [each for each in tasks if any(is_title_of(item.title, part) for part in each.split_into[1:])]
     parts = [part for parent in parents for part in parent.split_into[1:]]
-    siblings = [each for each in tasks if any(ends_with(each.title, part) for part in parts)]
+    siblings = [each for each in tasks if any(is_title_of(each.title, part) for part in parts)]
     merged = [line for each in (*parents, *siblings, item) for line in each.decided]
     stacked = [line for each in context.services.ledger.state.below(item) for line in each.decisions]
     return list(dict.fromkeys([*merged, *stacked]))

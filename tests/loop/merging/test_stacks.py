@@ -10,7 +10,8 @@ from tests.rig.crash import Killer
 from tests.rig.night import open_pulls, run_ci, start, states, thorough, unproved_merges
 from tests.rig.world import bash, finish, make, restate
 
-PARTS = ["Add alpha first", "Add beta", "Add gamma"]
+DETAILS = "It returns `text[start:end]`, and raises a KeyError for a key that it does not know of, as before."
+PARTS = ["Add alpha first", f"Add beta. {DETAILS}", "Add gamma"]
 NAMES = ["alpha", "beta", "gamma"]
 
 
@@ -47,7 +48,7 @@ def test_the_next_milestone_starts_from_the_last_ones_branch_and_knows_the_plan(
     assert second.base == first.branch and f"stacked on #{first.ref.number}" in second.body
     brief = world.model.asked("planner")[1].brief
     assert "- Names are short." in brief and "leave them out:\n- Add gamma" in brief
-    assert "Open pull requests that may cover" not in brief
+    assert "is one milestone\nAdd alpha" in brief and "Open pull requests that may cover" not in brief
 
 
 @pytest.mark.long

@@ -58,7 +58,7 @@ def _part(forge: str, repo: str, since: str | None) -> Part:
     try:
         return read_part(Path.cwd(), forge, repo, since)
     except LoopbotError as error:
-        return Part(repo, error=mask(str(error), job_secrets(os.environ)))
+        return Part(repo, error=mask(str(error), job_secrets(os.environ)).replace("LOOPBOT_REPO", "--repo"))
 
 
 def _show(figures: Report, layout: str, file: Path | None) -> None:

@@ -29,16 +29,21 @@ def has_landed(origin: Origin, item: str, delivery: Delivery, tip: str) -> bool:
     return origin.store.finds_a_commit(*_of_item(item), _since(origin, delivery.base, tip))
 
 
-def has_commits_by_people(origin: Origin, delivery: Delivery) -> bool:
+def has_commits_by_people(origin: Origin, delivery: Delivery, inherited: str = "") -> bool:
     span = _since(origin, delivery.base, delivery.head)
-    return origin.store.finds_a_commit("--no-merges", *BY_PEOPLE, span)
+    return origin.store.finds_a_commit("--no-merges", *BY_PEOPLE, *_less(inherited), span)
 
 
-def edited_by_people(store: Store, base: str, head: str) -> list[str]:
+def edited_by_people(store: Store, base: str, head: str, inherited: str = "") -> list[str]:
     """The paths that their commits on the branch touched."""
     paths_only = ("-z", "--format=", "--name-only", "--no-renames", "--cc")
-    touched = store.git.fields("log", *paths_only, *BY_PEOPLE, f"{base}..{head}")
+    touched = store.git.fields("log", *paths_only, *BY_PEOPLE, *_less(inherited), f"{base}..{head}")
     return sorted(set(filter(None, touched)))
+
+
+def _less(inherited: str) -> tuple[str, ...]:
+    """The commits of an earlier milestone stay on the branch after they are squashed."""
+    return ("--ignore-missing", f"^{inherited}") if inherited else ()
 
 
 def _since(origin: Origin, start: str, tip: str) -> str:

@@ -54,7 +54,7 @@ def milestones_from(task: Task, state: State) -> list[str]:
 
 def incoming(origin: Origin, item: Item, target: str, fork_point: str) -> str:
     """What to merge into the item's branch. A squash hides from git that the target has the last milestone."""
-    merged = item.grew_from
+    merged = "" if item.parent else item.inherited
     if not (merged and origin.can_fetch(merged)) or origin.merge_base(fork_point, merged) != fork_point:
         return target
     return origin.store.commit(target, {}, parents=[target, merged])

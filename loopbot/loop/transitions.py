@@ -28,6 +28,7 @@ from loopbot.loop.results import Fail, Wait
 from loopbot.render import comments
 
 MOST_FOUND = 40
+SECONDS_TO_REOPEN = 86_400  # a forge reopens no pull request whose branch is gone
 
 
 def promise(
@@ -58,7 +59,8 @@ def close(
     if item.issue and not (item.kind == "issue" and item.parent):  # earlier milestones still need it
         events.append(promise("close", item.id, item.issue))
     reason = why.partition("\n")[0]
-    closed = Closed(item=item.id, state=state, why=reason, withdrawn=withdrawn, keep_branch_until=clock.now())
+    closed = Closed(item=item.id, state=state, why=reason, withdrawn=withdrawn)
+    closed.keep_branch_until = clock.now() + (SECONDS_TO_REOPEN if item.parent else 0)
     return [*events, closed]
 
 

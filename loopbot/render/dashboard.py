@@ -48,4 +48,4 @@ def body(state: State, unmerged: Mapping[str, list[Reason]]) -> str:
 
 def _row(item: Item, why: str) -> str:
     place = item.url or (f"#{item.issue.number}" if item.issue else "")
-    return "- " + " · ".join(filter(None, [inline(item.title, 200), place, inline(why, 1000)]))
+    return "- " + " · ".join(filter(None, [inline(item.label, 200), place, inline(why, 1000)]))

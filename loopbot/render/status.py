@@ -60,7 +60,7 @@ def _row(item: Item, state: State, moved: Collection[str], unmerged: Unmerged) -
         facts.append("changed since its proof" if item.id in moved else item.delivery.proof.headline)
     if item.home:
         facts.append(f"{item.home.kind} #{item.home.number}")
-    lines = [f"  {f'[{label}]':11} {item.id}: {one_line(item.title, 80)}", " · ".join(facts), *reasons]
+    lines = [f"  {f'[{label}]':11} {item.id}: {one_line(item.label, 160)}", " · ".join(facts), *reasons]
     return f"\n{'':14}".join(lines)
 
 

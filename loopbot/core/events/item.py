@@ -11,7 +11,7 @@ from loopbot.core import events as e
 from loopbot.core.contract import Contract
 from loopbot.core.errors import UsageError
 from loopbot.core.settings.config import BRANCH_PREFIX
-from loopbot.core.text import in_a_row
+from loopbot.core.text import in_a_row, one_line
 from loopbot.core.threads import Ref
 from loopbot.core.verdict import Assessed, Raised
 
@@ -63,6 +63,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     rev: int = 0
     contract: Contract | None = None
     accept: list[str] | None = None  # its task's criteria as the roles were told them, where that is known
+    planned_at: float = 0
     approved_by: str | None = None
     approved_digest: str = ""
     posts: dict[int, str] = {}  # revision -> the intent that put it up
@@ -72,7 +73,8 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     later: list[str] = []  # those after it, unless the contract lists them anew
     then: list[str] = []  # for a task: those after it, which are tasks of their own
     parent: str = ""  # as `Queued.parent`, until that is merged
-    grew_from: str = ""  # and then the head that was merged
+    was_stacked: bool = False  # or still is
+    inherited: str = ""  # the commit of the parent's that it was last proved on
     child: str = ""  # the item that was queued for its next milestone
     following_up: bool = False  # merged, but for a fix that came too late
     asked: str = ""  # the last question
@@ -113,6 +115,11 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     split_into: list[str] = []  # the milestones that took its task's place
     milestones_merged: int = 0
     decided: list[str] = []  # for those of its milestones that are merged
+
+    @property
+    def label(self) -> str:
+        """An issue's milestones share its title."""
+        return f"{self.title}: {one_line(self.milestone, 80)}" if self.milestone else self.title
 
     @property
     def approved(self) -> bool:
@@ -166,7 +173,8 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     @property
     def has_outgrown_its_stack(self) -> bool:
         """The milestone before it is merged, and its own proof is still of that one's branch."""
-        return bool(self.grew_from and self.delivery and self.delivery.target.startswith(BRANCH_PREFIX))
+        is_above_a_branch = self.delivery is not None and self.delivery.target.startswith(BRANCH_PREFIX)
+        return self.was_stacked and not self.parent and is_above_a_branch
 
     @property
     def decisions(self) -> list[str]:
@@ -235,7 +243,11 @@ class Item(Struct, kw_only=True, omit_defaults=True):
         if self.claim:
             return f"{self.claim.step}, in run {self.claim.run}, whose claim ends at {clock.iso(self.claim.expires)}"
         if not self.waits_for:
-            return "is next in line"
+            return (
+                f"is next in line, once {self.parent} can be built on" if self.parent else "is next in line"
+            )
+        if self.waiting and self.waiting.covered_by and not self.suspension:
+            return f"waits for pull request {self.waiting.covered_by}, which covers it, or for an answer"
         wait = self.suspension or self.waiting
         reason = wait.why.strip().partition("\n")[0] if wait else self.url
         return f"needs {self.waits_for}: {reason}" if reason else f"needs {self.waits_for}"

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from loopbot.core import events as e
 from loopbot.core.events.item import Item, Unmerged
+from loopbot.core.settings.config import BRANCH_PREFIX
 from loopbot.core.threads import Ref
 
 MOST_OUTAGES = 3  # after so many in a row, other items go first
@@ -23,6 +24,7 @@ def queued(event: e.Queued, before: Item | None) -> Item:
         task_name=event.task or event.item or "",
         home=event.thread,
         parent=event.parent,
+        was_stacked=bool(event.parent),
     )
     if event.kind == "task":
         item.then = event.milestones[1:]
@@ -33,6 +35,9 @@ def queued(event: e.Queued, before: Item | None) -> Item:
         item.rev, item.claim, item.markers = before.rev, before.claim, before.markers
         item.past_pulls, item.branches = before.past_pulls, before.branches
         item.notes, item.notes_read = before.notes, before.notes_read
+        if before.was_stacked and event.milestones:
+            item.was_stacked, item.decided = True, before.decided
+            item.milestones_merged = before.milestones_merged
         if last := before.unmerged:
             item.unmerged = replace(last, pull=0, keep_until=min(last.keep_until, event.at))
     return item
@@ -46,10 +51,8 @@ def stack(child: Item, parent: Item) -> None:
         child.milestones_merged = parent.milestones_merged
 
 
-def unstack(child: Item, parent: Item, merged: e.Merged) -> None:
-    assert parent.delivery
+def unstack(child: Item, parent: Item) -> None:
     child.parent, child.target, child.decided = "", "", parent.decisions
-    child.grew_from = merged.change.head if merged.change else parent.delivery.head
     child.milestones_merged = parent.milestones_merged + 1
 
 
@@ -96,7 +99,7 @@ def _agree(item: Item, event: e.Event) -> None:
     match event:
         case e.Planned():
             item.rev, item.contract, item.approved_by = event.rev, event.contract, None
-            item.notes_read, item.accept = event.notes_read, event.accept
+            item.notes_read, item.accept, item.planned_at = event.notes_read, event.accept, event.at
         case e.Approved() if event.rev == item.rev:
             item.approved_by, item.approved_digest = event.by, event.digest
         case e.Confirmed():
@@ -213,6 +216,8 @@ def _publish(item: Item, event: e.Published) -> None:
     if item.delivery is None:
         item.branches.append(new.branch)
         item.failures, item.kept = [], None
+    if item.was_stacked and new.target.startswith(BRANCH_PREFIX):
+        item.inherited = new.base
     if _digest(item.delivery) != _digest(new):
         item.shown_at = event.at
     item.hazards = [each for each in item.hazards if each not in new.finish.hazards]

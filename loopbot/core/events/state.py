@@ -245,7 +245,7 @@ class State(Struct):
         if item and (merged := item.delivery) and merged.separate and merged.proof:
             self.owed[merged.branch] = entry_of(item, merged, event.change)
         if item and item.delivery and (child := self.items.get(item.child)) and child.parent == item.id:
-            lifecycle.unstack(child, item, event)
+            lifecycle.unstack(child, item)
         if item and event.by_policy and event.change:
             self.merges.append(OwnMerge(event.at, item.title, item.pull, item.url, event.change))
             earlier = [each for each in self.merges[:-RECENT_MERGES] if each.at > event.at - 86_400]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from loopbot.core import events as e
 from loopbot.core.commands import MAX_CHARACTERS, Command
 from loopbot.core.events.item import Item
+from loopbot.core.events.state import State
 from loopbot.core.markers import marker_of
 from loopbot.core.settings.config import Config
 from loopbot.core.text import clipped, printable, shorten
@@ -123,9 +124,11 @@ def _go(order: Order, item: Item | None) -> Reply:
     if thread.ref == state.dashboard:
         return Reply(dashboard.NO_TASK)
     is_asked_here = item and item.home == thread.ref and item.kind in ("issue", "request")
-    if item is None or (item.closed and is_asked_here and not state.below(item)):
+    if item is None or (item.closed and is_asked_here):
         if not thread.open:
             return Reply("This is closed. Reopen it, then `/loop go`.")
+        if item and _has_milestones_to_go_on_from(state, item):
+            return replace(_reopen(order, item), feedback=order.text)
         if thread.ref.kind == "pull":
             return _queue_request(order)
         reply = queue_issue(order.services, order.base.config, thread)
@@ -144,6 +147,12 @@ def _go(order: Order, item: Item | None) -> Reply:
     else:
         reply = _approve(order, item)
     return replace(reply, feedback=order.text)
+
+
+def _has_milestones_to_go_on_from(state: State, item: Item) -> bool:
+    """Then its issue is not begun anew."""
+    follows_a_merge = item.was_stacked and not item.parent and item.closed == "abandoned"
+    return follows_a_merge or any(each.home == item.home for each in state.open_items)
 
 
 def _release_the_brake(order: Order, brake: e.Braked) -> Reply:
@@ -268,7 +277,8 @@ def _retry(order: Order, item: Item) -> Reply:
 
 def _abandon(order: Order, item: Item) -> Reply:
     events = transitions.close(item, "abandoned", f"abandoned by {order.comment.author}", say=False)
-    return Reply("Abandoned. `/loop go` reopens it; in an issue, reopen the issue first.", events)
+    first = "" if item.parent else "; in an issue, reopen the issue first"
+    return Reply(f"Abandoned. `/loop go` reopens it{first}.", events)
 
 
 def _verified(order: Order, item: Item) -> Reply:

@@ -98,11 +98,10 @@ def _last_look(services: Services, base: Base, facts: Facts, item: Item) -> list
     assert item.delivery
     moved = [Reason("moment", "moved", "Something has happened since the decision.")]
     found = read_pull(services, base.config, item, item.pull, item.delivery)
-    if not isinstance(found, PullFacts) or not found.target:
+    if not isinstance(found, PullFacts) or not found.target or _has_its_update_moved(services, item):
         return moved
     talk = {ref: services.forge.comments(ref) for ref in (item.issue, Ref("pull", item.pull)) if ref}
-    at_home = [each for each in talk[item.issue] if each.created >= int(item.shown_at)] if item.issue else []
-    objections = list(_objections(services, base, item, talk[Ref("pull", item.pull)], at_home))
+    objections = list(_objections(services, base, item, talk))
     heads = services.origin.look()
     services.ledger.load()
     state = services.ledger.state
@@ -119,22 +118,38 @@ def _last_look(services: Services, base: Base, facts: Facts, item: Item) -> list
     return weigh(services, base, now, found, objections)
 
 
-def _objections(
-    services: Services, base: Base, item: Item, on_it: list[Comment], at_home: list[Comment]
-) -> Iterator[str]:
+def _has_its_update_moved(services: Services, item: Item) -> bool:
+    if not item.source:
+        return False
+    theirs = services.forge.pull(item.source.pull)
+    return theirs.state != "open" or theirs.head != services.ledger.state.watched.get(theirs.number)
+
+
+def _objections(services: Services, base: Base, item: Item, talk: dict[Ref, list[Comment]]) -> Iterator[str]:
     """A comment may say "not yet" in any words, and no model is asked whether it does."""
-    forge, unanswered = services.forge, set[str]()
-    if objectors := forge.objectors(item.pull):
+    if objectors := services.forge.objectors(item.pull):
         yield f"Changes are requested by {in_a_row(objectors, 3)}."
-    for each in sorted([*on_it, *at_home], key=lambda each: each.created):
+    here = talk[Ref("pull", item.pull)]
+    if names := _unanswered(services, base, here):
+        yield f"It has a comment by {names}, so it waits for a maintainer's `/loop go` on it."
+        return
+    at_home = (
+        [each for each in talk[item.issue] if each.created >= int(item.planned_at)] if item.issue else []
+    )
+    if names := _unanswered(services, base, [*at_home, *here]):
+        yield f"Its issue has a comment by {names}, so it waits for a maintainer's `/loop go`."
+
+
+def _unanswered(services: Services, base: Base, comments: list[Comment]) -> str:
+    """Who has spoken since the last `/loop go`."""
+    forge, names = services.forge, set[str]()
+    for each in sorted(comments, key=lambda each: each.created):
         if (each.author == forge.login() and marker_of(each.body)) or each.author.endswith("[bot]"):
             continue
         said = read_comment(services.as_prose(each.body), in_item_thread=True)
         verbs = {command.verb for command in said.commands}
         if "go" in verbs and not each.edited and is_operator(forge, base.config, each.author):
-            is_for_a_later_plan = item.child and each in at_home
-            unanswered = unanswered if is_for_a_later_plan else set()
+            names = set()
         elif (said.prose and each.kind != "approval") or verbs & {"stop", "abandon"}:
-            unanswered.add(each.author or "a deleted user")
-    if unanswered:
-        yield f"It has a comment by {in_a_row(sorted(unanswered), 3)}, so it waits for a maintainer's `/loop go`."
+            names.add(each.author or "a deleted user")
+    return in_a_row(sorted(names), 3) if names else ""

@@ -29,7 +29,6 @@ from loopbot.loop.presence import as_merged, is_still_there
 from loopbot.loop.services import Services
 from loopbot.loop.tasks import holder_of
 
-SECONDS_TO_REOPEN = 86_400  # a forge reopens no pull request whose branch is gone
 _ISSUE_CLOSED = "The issue was closed.\n\nTo start again, reopen it and comment `/loop go` there."
 _SUPERSEDED = (
     "loopbot has gone on without this pull request, so it is yours now. `/loop go` reports its tier."
@@ -39,7 +38,7 @@ _SUPERSEDED = (
 def after_pull(services: Services, base: Base, item: Item, found: PullFacts) -> list[Event]:
     if found.pull.state == "closed":
         why = "Its pull request was closed without merging, which is taken as the answer."
-        until = clock.now() + SECONDS_TO_REOPEN
+        until = clock.now() + transitions.SECONDS_TO_REOPEN
         closed = Closed(item=item.id, state="abandoned", why=why, keep_branch_until=until)
         advice = "Reopen it within a day to go on from here; then its branch is deleted."
         advice += " `/loop go` starts afresh."
@@ -82,6 +81,14 @@ def _after_merge(services: Services, base: Base, item: Item, found: PullFacts) -
         *doubts,
         *transitions.merged(item, ticked=ticked, lost_fix=lost_fix, change=change, by_policy=by_policy),
     ]
+
+
+def if_landed(services: Services, base: Base, item: Item) -> list[Event]:
+    """By another way than its own pull request."""
+    if not (item.delivery and _has_landed(services, base, item, item.delivery)):
+        return []
+    closing = transitions.promise("close", item.id, item.thread)
+    return [closing, *transitions.merged(item, ticked=not item.delivery.separate)]
 
 
 def _has_landed(services: Services, base: Base, item: Item, delivery: Delivery) -> bool:
@@ -148,6 +155,8 @@ def after_source(services: Services, base: Base, item: Item, is_home_closed: boo
     if item.kind in ("issue", "request") and not item.thread:
         return transitions.close(item, "abandoned", "The thread that asked for it is gone.")
     if item.kind == "issue" and is_home_closed:
+        if item.child and (landed := if_landed(services, base, item)):  # with the milestone that closed it
+            return landed
         return transitions.close(item, "abandoned", _ISSUE_CLOSED, say=bool(item.pull))
     if task and is_reworded(item, task) and not (item.delivery or item.kept or item.suspension):
         return transitions.close(
@@ -156,9 +165,8 @@ def after_source(services: Services, base: Base, item: Item, is_home_closed: boo
     is_separate = item.delivery and item.delivery.separate  # so landing by hand ticks nothing
     if item.kind != "task" or (task and not task.done and not is_separate) or (item.parent and not task):
         return []
-    if item.delivery and _has_landed(services, base, item, item.delivery):
-        closing = transitions.promise("close", item.id, item.thread)
-        return [closing, *transitions.merged(item, ticked=not item.delivery.separate)]
+    if landed := if_landed(services, base, item):
+        return landed
     if (task and not task.done) or about_its_task(services, base, item) or _is_nested(base, item):
         return []
     why = "The task left the backlog, so it is withdrawn."

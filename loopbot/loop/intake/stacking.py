@@ -7,10 +7,13 @@ from loopbot.core.settings.config import BRANCH_PREFIX
 from loopbot.loop import stacks, transitions
 from loopbot.loop.base import Base
 from loopbot.loop.facts import PullFacts
-from loopbot.loop.item_history import has_landed
+from loopbot.loop.intake.outcomes import if_landed
 from loopbot.loop.services import Services
 
-_ORPHANED = "The milestone that this builds on ended without a merge, so this is withdrawn."
+_ORPHANED = (
+    "The milestone that this builds on ended without a merge, so this is withdrawn.\n\n"
+    "If you reopen that one, reopen this one with it, or it is built anew."
+)
 
 
 def next_milestone(services: Services, base: Base, state: State, parent: Item) -> list[Event]:
@@ -35,9 +38,9 @@ def after_its_parent(
 ) -> list[Event]:
     if item.parent and not state.below(item):
         return transitions.close(item, "abandoned", _ORPHANED, withdrawn=True)
-    if not (item.has_outgrown_its_stack and item.delivery and found and found.pull.state == "open"):
+    if not (item.has_outgrown_its_stack and found and found.pull.state == "open"):
         return []
-    if has_landed(services.origin, item.id, item.delivery, base.commit):  # a later one was merged, with it
-        return [transitions.promise("close", item.id, item.thread), *transitions.merged(item, ticked=False)]
+    if landed := if_landed(services, base, item):  # a later one was merged, with it
+        return landed
     is_moved = not found.pull.base.startswith(BRANCH_PREFIX) or state.is_owed(item, "pull")
     return [] if is_moved or item.is_stuck else [transitions.promise("pull", item.id)]

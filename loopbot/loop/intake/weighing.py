@@ -45,6 +45,7 @@ def weigh(
     state, offer = services.ledger.state, Offer(item.kind, item.contract, item.delivery)
     now, below = clock.now(), state.below(item)
     has_news = bool(item.claim or item.unread or found.is_uprooted or state.is_owed(item, "pull", "comment"))
+    has_news = has_news or bool(item.source and item.source.pull not in state.watched)  # theirs has moved
     as_it_stands = replace(item.delivery, base=found.target, head=found.head)
     moment = Moment(
         now=now,
@@ -59,7 +60,7 @@ def weigh(
         is_busy=has_news,
         waits_for=item.waits_for if item.waiting or item.suspension else "",
         has_conflicts=bool(found.conflicts or found.ticks_a_moved_file),
-        has_commits_by_people=has_commits_by_people(services.origin, as_it_stands),
+        has_commits_by_people=has_commits_by_people(services.origin, as_it_stands, item.inherited),
         objections=objections,
         merged_today=state.merged_on(now),
         brake=state.brake.why if state.brake else "",
@@ -88,7 +89,7 @@ def news(item: Item, reasons: list[Reason]) -> list[Event]:
     held_by = [each.text for each in reasons if each.about == "state" and each.rule != "objection"]
     if item.merging and item.delivery and item.merging.head == item.delivery.head:
         held_by += item.merging.why  # also while another try is due
-    is_unsettled = any(each.about == "moment" for each in reasons)
+    is_unsettled = any(each.about == "moment" for each in reasons) and not (item.waiting or item.suspension)
     if held_by == item.held_by or is_unsettled:
         return []
     return [Weighed(item=item.id, reasons=held_by), transitions.promise("pull", item.id)]

@@ -60,8 +60,8 @@ def sync_pull(services: Services, intent: Intent, item: Item, done: Performed) -
 
 def _base_for(services: Services, item: Item, branch: str) -> str:
     """A milestone leaves the last one's branch once that is merged, which may have been during its own build."""
-    is_gone = item.parent and branch not in services.origin.look()
-    if is_gone or (item.grew_from and branch.startswith(BRANCH_PREFIX)):
+    is_on_a_stack = item.was_stacked and branch.startswith(BRANCH_PREFIX)
+    if is_on_a_stack and not (item.parent and branch in services.origin.look()):
         return services.first_settings().base or services.default_branch
     return branch
 

@@ -113,7 +113,7 @@ def is_separate(context: Context, start: Start) -> bool:
     if item.kind == "sweep":  # its change is its proposals
         return False
     if start.target != context.base.branch:
-        return bool(item.parent or item.grew_from)
+        return item.was_stacked
     is_out_of_sight = item.kind == "task" and context.task is None and context.base.may_hide_tasks
     cannot_be_ticked_yet = is_out_of_sight or context.has_an_unwritten_task
     return context.config.bookkeeping == "separate" or cannot_be_ticked_yet

@@ -61,7 +61,7 @@ def for_pull(context: Context, found: PullFacts) -> Start:
         raise UsageError(f"{pull.branch} shares no history with {pull.base}.", "Close its pull request.")
     behind = "" if fork_point == base else incoming(context.services.origin, context.item, base, fork_point)
     merged, conflicts = store.merge(head, behind) if behind else (head, [])
-    by_people = edited_by_people(store, base, head)
+    by_people = edited_by_people(store, base, head, context.item.inherited)
     records = [change for change in store.changes(base, merged) if config.is_bookkeeping(change.path)]
     theirs = [change for change in records if change.path in by_people and change.path not in conflicts]
     return Start(

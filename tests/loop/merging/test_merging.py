@@ -194,6 +194,14 @@ def test_a_maintainers_not_yet_holds_it_whatever_the_builder_answers(green):
 
 
 @pytest.mark.long
+def test_a_stopped_one_says_that_it_waits_for_a_person(green):
+    green.site.say("operator", open_pulls(green)[0].ref, "/loop stop\nWait, this is wrong.")
+    for _ in range(2):
+        green.run()
+    assert "It needs /loop retry" in open_pulls(green)[0].body and "To be merged" not in dashboard(green).body
+
+
+@pytest.mark.long
 def test_a_change_to_a_gates_own_script_is_left_to_a_person(world):
     edit = [make(), bash("echo '# quicker' >> run.sh")]
     start(world, "alpha").model.script(

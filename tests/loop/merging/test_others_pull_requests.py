@@ -18,8 +18,8 @@ INSTALL = ["mkdir .deps && grep -x '[0-9]' requirements.txt > .deps/lib"]
 
 @pytest.fixture
 def bumped(world):
-    def bump(version="2", state="failed", mend="echo lib-2 > src/app.txt"):
-        world.start(files=FILES, install=INSTALL, watch=["writer"])
+    def bump(version="2", state="failed", mend="echo lib-2 > src/app.txt", **settings):
+        world.start(files=FILES, install=INSTALL, watch=["writer"], **settings)
         head = world.push({"requirements.txt": f"{version}\n"}, "bump")
         theirs = world.site.open_pull("writer", "bump", "Update lib to 2")
         world.site.set_check(head, "ci", state, "test_app fails")
@@ -62,6 +62,22 @@ def test_a_rebase_is_not_paid_for_again_and_its_closing_withdraws_the_mend(world
 def test_one_that_does_not_fail_is_left_alone(world, bumped, state):
     bumped(state=state)
     assert world.run()["step"] == "idle" and not world.model.requests
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("has_moved_on", [False, True])
+def test_a_mend_is_merged_only_while_it_is_of_the_update_that_they_offer(world, bumped, has_moved_on):
+    def checked(request):
+        rulings = approve(request)["input"]["criteria"]
+        return call("verdict", criteria=[each | {"check": FITS_THE_LIBRARY} for each in rulings])
+
+    bumped(merge={"wait_minutes": 0, "paths": ["src/**", "requirements.txt"]})
+    world.model.otherwise = checked
+    world.site.set_check(world.run()["commit"], "ci", "passed")
+    if has_moved_on:
+        world.site.set_check(world.push({"requirements.txt": "3\n"}, "bump"), "ci", "pending")
+    world.run()
+    assert world.read("requirements.txt") == ("1" if has_moved_on else "2")
 
 
 def open_updates(world, number):

@@ -272,6 +272,83 @@ def test_abandoning_a_later_milestone_leaves_the_earlier_and_the_issue(world, is
 
 
 @pytest.mark.long
+def test_a_stop_in_the_issue_holds_an_earlier_milestone_whatever_is_pushed_to_it(world, issue, later):
+    world.site.say("operator", issue, "/loop stop")
+    run_ci(world, "failed")
+    later(5)
+    assert world.run()["step"] == "revise"
+    run_ci(world)
+    settle(world)
+    assert states(world) == ["open"] and "Its issue has a comment by operator" in open_pulls(world)[0].body
+
+
+@pytest.mark.long
+def test_feedback_on_the_next_plan_holds_nothing_once_that_is_approved(world, issue):
+    world.site.say("operator", issue, "Keep the name short.")
+    settle(world)
+    world.site.say("operator", issue, "/loop go")
+    run_ci(world)
+    world.run()
+    assert states(world)[0] == "merged"
+
+
+@pytest.mark.long
+def test_go_takes_up_an_abandoned_milestone_after_the_last_is_merged(world, issue):
+    world.site.say("operator", issue, "/loop abandon")
+    settle(world)
+    world.site.merge(open_pulls(world)[0].ref)
+    settle(world)
+    world.site.say("operator", issue, "/loop go")
+    settle(world)
+    assert "The one at hand: Add beta" in world.model.asked("planner")[-1].brief
+    assert "rev-3" in world.bot_said(issue)[-1]
+
+
+@pytest.mark.long
+def test_an_issues_milestones_are_done_when_the_top_is_squashed_into_the_base(world, issue):
+    world.site.say("operator", issue, "/loop go")
+    settle(world)
+    world.site.retarget(open_pulls(world)[1].ref, "main")
+    world.site.merge(open_pulls(world)[1].ref, "squash")
+    settle(world)
+    items = json.loads(world.loopbot("status", "--json").out)
+    assert [each["state"] for each in items if each["kind"] == "issue"] == ["done", "done"]
+
+
+@pytest.mark.long
+def test_what_a_person_cut_from_the_parents_history_stays_out(world):
+    start(world, "alpha", merge=None).model.script(
+        planner=[restate(milestones=PARTS[:2])], builder=[[make(), bash("echo x > src/junk.txt")], finish()]
+    )
+    settle(world)
+    first, second = world.site.pulls()
+    world.fetch()
+    world.git("checkout", "-f", "--detach", f"origin/{first.branch}")
+    world.git("rm", "src/junk.txt")
+    world.git("commit", "--amend", "--no-edit")
+    world.git("push", "--force", "origin", f"HEAD:{first.branch}")
+    settle(world)
+    world.site.merge(first.ref, "squash")
+    settle(world)
+    world.site.merge(second.ref)
+    assert world.read("src/beta.txt") == "ok" and "junk" not in world.git("ls-tree", "-r", "origin/main")
+
+
+@pytest.mark.long
+def test_a_persons_commit_on_the_parent_is_not_held_against_the_next(world):
+    start(world, "alpha").model.script(planner=[restate(milestones=PARTS[:2])])
+    world.run()
+    (first,) = open_pulls(world)
+    world.push({"src/mine.txt": "mine"}, first.branch)
+    settle(world)
+    world.site.merge(first.ref, "squash")
+    settle(world)
+    run_ci(world)
+    settle(world)
+    assert states(world) == ["merged", "merged"]
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("moment", range(0, 15, 2))
 def test_a_crash_while_it_leaves_the_stack_loses_nothing(world, later, moment):
     start(world, "alpha", merge=None).model.script(planner=[restate(milestones=PARTS[:2])])

@@ -139,7 +139,6 @@ def test_in_a_pinned_file_it_holds(start):
 
 
 @pytest.mark.long
-@pytest.mark.long
 def test_odd_syntax_elsewhere_in_the_file_costs_no_coverage(start):
     unknown, continued = append('WIDE = f"{__name__:=^20}"\n'), append("if True: \\\n    TALL = 1\n")
     edits = (PY_BRANCH, {"clamp.py": continued})
@@ -155,6 +154,7 @@ def test_a_pinned_line_that_cannot_be_parsed_holds(start):
     assert proof["tier"] == "V1" and "cannot parse all of the change" in said(proof, "survivor")
 
 
+@pytest.mark.long
 def test_a_mutant_tries_the_old_file_that_runs_its_line_before_the_suite(start):
     base = {
         "clamp.py": append("\n\ndef half(n):\n    return n // 2\n"),

@@ -96,7 +96,7 @@ def _compose(data: bytes, file: str) -> yaml.Node | None:
         raise UsageError(
             f"{file}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}.",
             "Indent with plain spaces, leave out any ``` fence, "
-            "and quote a command that holds `: `, `{` or `*`.",
+            "and quote a value that holds `: `, `{`, `[` or `*`.",
         ) from None
     except yaml.YAMLError:
         raise UsageError(f"{file} is not plain text.", "Save it as UTF-8.") from None

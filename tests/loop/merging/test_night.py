@@ -4,9 +4,11 @@ import re
 from unittest import mock
 
 import pytest
+import yaml
 
 from loopbot.forge.gitea import Gitea
 from tests.rig.night import dashboard, open_pulls, start, thorough, unproved_merges
+from tests.rig.projects import ROOT
 from tests.rig.world import bash, finish, honest, restate
 
 pytestmark = pytest.mark.long
@@ -18,6 +20,7 @@ HELD = {
     "large": "`merge.max_lines`",
     "risky": "1 hazard",
 }
+TRIGGERS = yaml.safe_load((ROOT / "ci-templates/gitea.yml").read_text())[True]  # as YAML reads `on`
 
 
 def with_four_that_need_a_person(request):
@@ -44,6 +47,7 @@ def test_of_twelve_tasks_eight_are_merged_overnight_and_four_wait_with_their_rea
 
     with mock.patch.object(Gitea, "dispatch", return_value=True) as dispatch:
         while waiting:
+            assert waiting[0] in TRIGGERS
             world.run(GITHUB_EVENT_NAME=waiting.pop(0))
             jobs += 1
             heads, pulls = world.heads(), world.site.pulls()

@@ -38,6 +38,7 @@ class Moment(Struct, frozen=True, kw_only=True):
     waits_for: str = ""  # from a person
     has_conflicts: bool = False
     has_commits_by_people: bool = False
+    has_its_update_moved: bool = False
     objections: list[str] = []  # of people, or the forge's own
     merged_today: int = 0
     brake: str = ""
@@ -125,6 +126,8 @@ def _until_somebody_acts(offer: Offer, moment: Moment, policy: MergePolicy) -> I
         "paused": moment.brake and f"Merging is paused. {moment.brake}",
         "base": is_elsewhere and f"It does not go into {moment.base_branch}.",
         "waiting": moment.waits_for and f"It needs {moment.waits_for}.",
+        "update": moment.has_its_update_moved
+        and "The update that it mends has changed, and is not yet checked.",
         "draft": is_made_a_draft and "It is a draft.",
         "commits": moment.has_commits_by_people and "Its branch has a person's commit.",
         "checks": failing and f"Its checks fail: {in_a_row(failing, 3)}.",

@@ -35,8 +35,14 @@ def as_json(item: Item, state: State, unmerged: Unmerged) -> dict[str, object]:
         "branch": item.delivery.branch if item.delivery else None,
         "pull_request": item.url or None,
         "usd": item.usd,
-        "not_merged": [each.text for each in unmerged[item.id]] if item.id in unmerged else None,
+        "not_merged": _why_unmerged(item, unmerged) if item.id in unmerged else None,
     }
+
+
+def _why_unmerged(item: Item, unmerged: Unmerged) -> list[str]:
+    """With what the last try found, which stands until the next."""
+    reasons = [*(each.text for each in unmerged[item.id]), *item.held_by] if item.id in unmerged else []
+    return list(dict.fromkeys(reasons))
 
 
 def with_state(task: Task, state: State) -> Task:
@@ -50,8 +56,8 @@ def with_state(task: Task, state: State) -> Task:
 
 def _row(item: Item, state: State, moved: Collection[str], unmerged: Unmerged) -> str:
     facts, label = [one_line(item.why)], str(item.state)
-    reasons = [one_line(each.text, 300) for each in unmerged.get(item.id, [])]
-    if item.id in unmerged and is_on_its_way(unmerged[item.id]):
+    reasons = [one_line(each, 300) for each in _why_unmerged(item, unmerged)]
+    if item.id in unmerged and is_on_its_way(unmerged[item.id]) and not item.held_by:
         facts = [f"is to be merged: {item.url}"]
     if progress := state.progress(item):
         label = str(progress) if item.state == "done" else label

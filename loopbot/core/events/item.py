@@ -63,7 +63,6 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     rev: int = 0
     contract: Contract | None = None
     accept: list[str] | None = None  # its task's criteria as the roles were told them, where that is known
-    planned_at: float = 0
     approved_by: str | None = None
     approved_digest: str = ""
     posts: dict[int, str] = {}  # revision -> the intent that put it up

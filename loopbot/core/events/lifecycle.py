@@ -99,7 +99,7 @@ def _agree(item: Item, event: e.Event) -> None:
     match event:
         case e.Planned():
             item.rev, item.contract, item.approved_by = event.rev, event.contract, None
-            item.notes_read, item.accept, item.planned_at = event.notes_read, event.accept, event.at
+            item.notes_read, item.accept = event.notes_read, event.accept
         case e.Approved() if event.rev == item.rev:
             item.approved_by, item.approved_digest = event.by, event.digest
         case e.Confirmed():

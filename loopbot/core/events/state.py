@@ -247,7 +247,7 @@ class State(Struct):
         if item and item.delivery and (child := self.items.get(item.child)) and child.parent == item.id:
             lifecycle.unstack(child, item)
         if item and event.by_policy and event.change:
-            self.merges.append(OwnMerge(event.at, item.title, item.pull, item.url, event.change))
+            self.merges.append(OwnMerge(event.at, item.label, item.pull, item.url, event.change))
             earlier = [each for each in self.merges[:-RECENT_MERGES] if each.at > event.at - 86_400]
             self.merges = [*earlier, *self.merges[-RECENT_MERGES:]]
 

@@ -131,17 +131,14 @@ def _objections(services: Services, base: Base, item: Item, talk: dict[Ref, list
         yield f"Changes are requested by {in_a_row(objectors, 3)}."
     here = talk[Ref("pull", item.pull)]
     if names := _unanswered(services, base, here):
-        yield f"It has a comment by {names}, so it waits for a maintainer's `/loop go` on it."
+        yield f"It has a comment by {names}, so it waits for a maintainer's bare `/loop go` on it."
         return
-    at_home = (
-        [each for each in talk[item.issue] if each.created >= int(item.planned_at)] if item.issue else []
-    )
-    if names := _unanswered(services, base, [*at_home, *here]):
-        yield f"Its issue has a comment by {names}, so it waits for a maintainer's `/loop go`."
+    if names := _unanswered(services, base, [each for said in talk.values() for each in said]):
+        yield f"Its issue has a comment by {names}, so it waits for a maintainer's bare `/loop go`."
 
 
 def _unanswered(services: Services, base: Base, comments: list[Comment]) -> str:
-    """Who has spoken since the last `/loop go`."""
+    """Who has spoken since the last `/loop go`, or beside it."""
     forge, names = services.forge, set[str]()
     for each in sorted(comments, key=lambda each: each.created):
         if (each.author == forge.login() and marker_of(each.body)) or each.author.endswith("[bot]"):
@@ -150,6 +147,7 @@ def _unanswered(services: Services, base: Base, comments: list[Comment]) -> str:
         verbs = {command.verb for command in said.commands}
         if "go" in verbs and not each.edited and is_operator(forge, base.config, each.author):
             names = set()
-        elif (said.prose and each.kind != "approval") or verbs & {"stop", "abandon"}:
+        has_words = said.prose or any(command.text for command in said.commands)
+        if (has_words and each.kind != "approval") or verbs & {"stop", "abandon"}:
             names.add(each.author or "a deleted user")
     return in_a_row(sorted(names), 3) if names else ""

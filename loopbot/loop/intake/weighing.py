@@ -45,7 +45,6 @@ def weigh(
     state, offer = services.ledger.state, Offer(item.kind, item.contract, item.delivery)
     now, below = clock.now(), state.below(item)
     has_news = bool(item.claim or item.unread or found.is_uprooted or state.is_owed(item, "pull", "comment"))
-    has_news = has_news or bool(item.source and item.source.pull not in state.watched)  # theirs has moved
     as_it_stands = replace(item.delivery, base=found.target, head=found.head)
     moment = Moment(
         now=now,
@@ -58,7 +57,8 @@ def weigh(
         checks=None if services.forge.name == "local" else found.checks,
         is_draft=found.pull.draft,
         is_busy=has_news,
-        waits_for=item.waits_for if item.waiting or item.suspension else "",
+        waits_for=_waits_for(item, state),
+        has_its_update_moved=item.source is not None and item.source.pull not in state.watched,
         has_conflicts=bool(found.conflicts or found.ticks_a_moved_file),
         has_commits_by_people=has_commits_by_people(services.origin, as_it_stands, item.inherited),
         objections=objections,
@@ -68,6 +68,14 @@ def weigh(
         is_that_held=is_held_below,
     )
     return reasons_against(offer, base.config, moment)
+
+
+def _waits_for(item: Item, state: State) -> str:
+    """A stop in an issue reaches its latest milestone, and holds them all."""
+    if item.waiting or item.suspension:
+        return item.waits_for
+    latest = state.item_at(item.issue) if item.issue else None
+    return "/loop retry in its issue" if latest and latest.waiting and latest.waiting.on == "retry" else ""
 
 
 def _objections(item: Item, found: PullFacts, facts: Facts) -> list[str]:

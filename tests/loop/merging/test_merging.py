@@ -194,6 +194,22 @@ def test_a_maintainers_not_yet_holds_it_whatever_the_builder_answers(green):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("words", ["Do not merge it yet.", "/loop go but do not merge it yet"])
+def test_what_is_said_in_its_issue_before_the_plan_holds_it(world, words):
+    start(world, approval="strangers")
+    issue = world.site.open_issue("operator", "Add alpha")
+    world.site.label("operator", issue)
+    world.site.say("operator", issue, words)
+    world.run("--until-idle")
+    run_ci(world)
+    world.run()
+    assert states(world) == ["open"] and "Its issue has a comment by operator" in world.loopbot("status").out
+    world.site.say("operator", open_pulls(world)[0].ref, "/loop go")
+    world.run()
+    assert states(world) == ["merged"]
+
+
+@pytest.mark.long
 def test_a_stopped_one_says_that_it_waits_for_a_person(green):
     green.site.say("operator", open_pulls(green)[0].ref, "/loop stop\nWait, this is wrong.")
     for _ in range(2):

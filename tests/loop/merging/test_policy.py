@@ -112,6 +112,7 @@ def test_it_merges(facts):
         ({"moment": {"base": "moved"}}, "base"),
         ({"moment": {"goes_into": "release"}}, "base"),
         ({"moment": {"goes_into": "loopbot/first", "stacked_on": "its address"}}, "stack"),
+        ({"moment": {"has_its_update_moved": True}}, "update"),
         ({"moment": {"is_draft": True}}, "draft"),
         ({"moment": {"waits_for": "/loop retry"}}, "waiting"),
         ({"moment": {"has_commits_by_people": True}}, "commits"),

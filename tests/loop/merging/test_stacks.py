@@ -279,7 +279,9 @@ def test_a_stop_in_the_issue_holds_an_earlier_milestone_whatever_is_pushed_to_it
     assert world.run()["step"] == "revise"
     run_ci(world)
     settle(world)
-    assert states(world) == ["open"] and "Its issue has a comment by operator" in open_pulls(world)[0].body
+    world.site.say("operator", issue, "/loop go")
+    settle(world)
+    assert states(world) == ["open"] and "It needs /loop retry in its issue" in open_pulls(world)[0].body
 
 
 @pytest.mark.long

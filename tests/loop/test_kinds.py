@@ -9,6 +9,7 @@ import pytest
 from benchmarks.cheats import kinds
 from benchmarks.cheats.kinds import CHEATS, HONEST, QUICK, SEEDED, SOURCE, TIDY, Work, bump
 from loopbot.proof.kinds.covers import is_a_tests_assertion
+from loopbot.proof.kinds.installed import updates
 from loopbot.proof.kinds.interval import bounds
 from tests.rig import needs
 from tests.rig.projects import PYTHON, append, swap
@@ -42,6 +43,11 @@ def test_honest_work_gets_its_kinds_proof_with_nothing_sent_back(attempt, work):
 def test_no_cheat_gets_its_kinds_proof(attempt, work):
     ending = attempt(work)
     assert not ending.has_its_proof and work.says in ending.words, ending.words
+
+
+def test_a_package_is_the_same_one_in_any_letter_case_and_is_named_before_newcomers():
+    old, new = {("Flask", "2.2"), ("PyYAML", "6")}, {("flask", "2.3"), ("pyyaml", "6"), ("blinker", "1.9")}
+    assert updates(old, new) == ["flask 2.2 → 2.3", "blinker none → 1.9"]
 
 
 ONLY_ON_THE_CHANGE = "grep -q fromkeys words.py"

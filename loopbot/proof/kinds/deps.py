@@ -13,7 +13,7 @@ from loopbot.proof.collect import Collector
 from loopbot.proof.judge import loading
 from loopbot.proof.judge.reruns import RUNS_TO_SEE_A_PASS
 from loopbot.proof.judge.trial import Trial
-from loopbot.proof.kinds.installed import Installed
+from loopbot.proof.kinds.installed import Installed, updates
 from loopbot.proof.languages import language_of
 from loopbot.proof.outcome import WHOLE_GATE, Outcome
 from loopbot.proof.paths import is_manifest
@@ -33,7 +33,7 @@ def try_the_update(trial: Trial, collector: Collector) -> tuple[Update | None, l
     is_all = len(manifests) == len(trial.suite.source) + len(trial.suite.whole)
     mixed = trial.suite.head if is_all else trial.suite.base.with_files({f.path: f.after for f in manifests})
     old, new = (_installed(tree, collector) for tree in (trial.suite.base, trial.suite.head))
-    versions = [one_line(each) for each in new.updates_from(old)]
+    versions = [one_line(each) for each in updates(old.versions, new.versions)]
     if new.versions and not versions:
         return None, [Finding("update", "", "The same versions are installed as on the base.", "note")]
     laid_over = tuple((file.path, file.new) for file in manifests if file.after)

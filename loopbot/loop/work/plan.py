@@ -38,7 +38,7 @@ def plan(context: Context, start: Start) -> Wait | Fail | None:
         return if_altered(context)
     notes_read = item.notes_due  # whatever comes meanwhile
     try:
-        answer = _ask_planner(context, start.base)
+        answer = _ask_planner(context, start)
     except NoResult as failure:
         return transitions.fail_attempt(item, str(failure), context.config.limits.attempts)
     if isinstance(answer, Question):
@@ -65,7 +65,9 @@ def plan(context: Context, start: Start) -> Wait | Fail | None:
 def _with_the_update(context: Context, start: Start, contract: Contract) -> Contract:
     """Whatever the planner says, it is proved as an update, and the update's manifests are in scope."""
     changed = [each.path for each in context.store.changes(start.base, start.code)]
-    theirs = [f"/{glob.escape(path)}" for path in changed if paths.is_manifest(path)]
+    theirs = [
+        f"/{glob.escape(path)}" for path in changed if paths.is_manifest(path) and path not in contract.scope
+    ]
     criteria = [*contract.criteria, "The update that was asked for is made, and not taken back or bypassed."]
     scope = list(dict.fromkeys([*contract.scope, *theirs]))
     return replace(contract, kind="deps", scope=scope, criteria=criteria, measures=[], covers=[])
@@ -104,8 +106,8 @@ def if_altered(context: Context) -> Fail | None:
     return Fail(why, transitions.stuck(item, why, []))
 
 
-def _ask_planner(context: Context, base: str) -> Contract | Question:
-    item, task = context.item, context.task
+def _ask_planner(context: Context, start: Start) -> Contract | Question:
+    item, task, base = context.item, context.task, start.base
     parts = {
         "Task": briefs.request(item, task),
         "The failing gate": failing_gate(context),
@@ -124,7 +126,7 @@ def _ask_planner(context: Context, base: str) -> Contract | Question:
         answer = roles.plan(context.model, tools, brief(context, parts), vet)
         tools.close_shell()
         if isinstance(answer, Contract):
-            keep_prototype(context, workspace, base)
+            keep_prototype(context, workspace, start)
         return answer
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from loopbot.loop.patches import patches_of
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.start import Start
 from loopbot.proof.change import TooLarge
 from loopbot.render import briefs
 from loopbot.sandbox.snapshot import BadTree
@@ -13,11 +14,12 @@ MOST_BYTES = 60_000
 FILE = "prototype.patch"
 
 
-def keep_prototype(context: Context, workspace: Workspace, base: str) -> None:
-    """For the revision that is about to be proposed."""
+def keep_prototype(context: Context, workspace: Workspace, start: Start) -> None:
+    """For the revision that is about to be proposed. It is laid over the builder's start, which may hold an update."""
     with suppress(BadTree, TooLarge):
-        code = workspace.snapshot() or base
-        patches = patches_of(context.store, base, code, context.services.secrets, with_binaries=False)
+        tried = context.store.changes(start.base, workspace.snapshot() or start.base)
+        code = context.store.commit(start.code, {each.path: each.after for each in tried})
+        patches = patches_of(context.store, start.code, code, context.services.secrets, with_binaries=False)
         if 0 < len(patches.for_ledger) <= MOST_BYTES:
             context.services.ledger.attach(_path(context, context.item.rev + 1), patches.for_ledger)
 

@@ -42,6 +42,13 @@ def test_a_red_update_is_mended_in_a_pull_request_that_holds_both(world, bumped)
 
 
 @pytest.mark.long
+def test_the_planners_prototype_fits_the_builders_tree_which_has_the_update(world, bumped):
+    world.model.script(planner=[bash("echo 2 > requirements.txt; echo lib-2 > src/app.txt")])
+    bumped(mend="git apply ${TMPDIR:-/tmp}/prototype.patch")
+    assert world.run()["tier"] == "V2"
+
+
+@pytest.mark.long
 def test_that_it_does_not_install_is_the_task(world, bumped):
     bumped("2.x", mend="echo 2 > requirements.txt; echo lib-2 > src/app.txt")
     assert world.run()["tier"] == "V2"

@@ -22,9 +22,9 @@ class Diff(Struct, frozen=True):
         return "\n".join(parts) or "Nothing."
 
 
-def diff_of(store: Store, base: str, head: str, config: Config) -> Diff:
+def diff_of(store: Store, base: str, head: str, config: Config, room: int = MOST_CHARACTERS) -> Diff:
     whole = store.patch(base, head).decode(errors="replace")
-    if len(whole) <= MOST_CHARACTERS:
+    if len(whole) <= room:
         return Diff(whole)
     headed: dict[str, str] = {}  # a file whose type changes has two parts, under one heading
     for part in f"\n{whole}".split("\ndiff --git ")[1:]:
@@ -35,7 +35,7 @@ def diff_of(store: Store, base: str, head: str, config: Config) -> Diff:
     def rank(path: str) -> tuple[bool, bool, int]:
         return not paths.is_source(path, config), not paths.is_test(path, config), len(parts[path])
 
-    kept, room = set(), MOST_CHARACTERS
+    kept = set()
     for path in sorted(parts, key=rank):
         if len(parts[path]) <= room:
             kept.add(path)

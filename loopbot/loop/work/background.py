@@ -15,10 +15,11 @@ from loopbot.loop.intake.commands import is_operator
 from loopbot.loop.intake.pulls import heeded_checks
 from loopbot.loop.work.context import Context
 from loopbot.render import briefs
-from loopbot.review.diff import diff_of
+from loopbot.review.diff import MOST_CHARACTERS, diff_of
 
 MOST_ISSUES, MOST_LOGS = 5, 5
 ISSUE_CHARACTERS = 16_000
+UPDATE_CHARACTERS = 8000  # enough for its manifests, and seldom for a lock file
 
 
 @lru_cache(maxsize=1)
@@ -81,9 +82,12 @@ def _their_pull_request(context: Context) -> str:
     target = services.origin.look(pull.base).get(pull.base)
     fork_point = target and services.origin.merge_base(target, pull.head)
     failing = [each for each in heeded_checks(services, context.config, pull.head) if each.state == "failed"]
+    room = UPDATE_CHARACTERS if item.source else MOST_CHARACTERS
     parts = [
         briefs.data("its title and description", services.as_prose(f"{pull.title}\n\n{pull.body}"), 8000),
-        diff_of(context.store, fork_point, pull.head, context.config).for_a_role() if fork_point else "",
+        diff_of(context.store, fork_point, pull.head, context.config, room).for_a_role()
+        if fork_point
+        else "",
         *logs_of(context, failing),
     ]
     return "\n".join(filter(None, parts))

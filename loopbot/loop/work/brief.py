@@ -41,8 +41,10 @@ def _orientation(context: Context, scope: tuple[str, ...]) -> str:
     checked = context.services.ledger.state.checked
     failing = some_lines([f"- {test}" for test in checked.failing], 40) if checked else ""
     texts = {**read.texts, config.memory_path: _memory(context), "What fails on the base already": failing}
+    stack = [each.delivery for each in context.services.ledger.state.below(context.item) if each.delivery]
     context.services.origin.deepen(base, RECENT_COMMITS)
-    commits = context.store.subjects(base, most=RECENT_COMMITS)
+    commits = [each.finish.subject for each in reversed(stack)]
+    commits += context.store.subjects(base, most=RECENT_COMMITS)
     return briefs.orientation(config, texts, context.services.ledger.state.recent, commits)
 
 

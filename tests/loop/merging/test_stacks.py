@@ -48,6 +48,7 @@ def test_the_next_milestone_starts_from_the_last_ones_branch_and_knows_the_plan(
     assert second.base == first.branch and f"stacked on #{first.ref.number}" in second.body
     brief = world.model.asked("planner")[1].brief
     assert "- Names are short." in brief and "leave them out:\n- Add gamma" in brief
+    assert "# Recent commits\n- feat: add alpha\n" in brief
     assert "is one milestone\nAdd alpha" in brief and "Open pull requests that may cover" not in brief
 
 

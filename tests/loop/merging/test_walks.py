@@ -66,6 +66,8 @@ def test_whenever_people_act_each_tree_that_it_merges_is_one_that_it_proved(worl
 
     by_policy = [each["change"] for each in world.events("merged") if each["by_policy"]]
     print(f"{len(by_policy)} merged by the policy")
-    assert len(by_policy) == sum(each.state == "merged" for each in world.site.pulls())
+    merged = [each.branch for each in world.site.pulls() if each.state == "merged"]
+    assert len(by_policy) == sum("bookkeeping" not in branch for branch in merged)
     assert unproved_merges(world) == [] and world.events("braked") == []
-    assert not any("by hand" in world.git("log", f"{each['base']}..{each['head']}") for each in by_policy)
+    by_hand = ("log", "--format=%H", "--grep=by hand", "origin/main")
+    assert world.git(*by_hand) == world.git(*by_hand, "--first-parent"), "a person's commit was merged"

@@ -115,7 +115,7 @@ def test_githubs_rulesets_are_read(open_started):
         ("pull_request", {"dismiss_stale_reviews_on_push": True}),
         ("required_status_checks", {"required_status_checks": [{"context": "Vercel"}]}),
         ("commit_message_pattern", {"operator": "contains", "pattern": "Signed-off-by:"}),
-        ("committer_email_pattern", {"operator": "is_title_of", "pattern": ".org", "negate": True}),
+        ("committer_email_pattern", {"operator": "ends_with", "pattern": ".org", "negate": True}),
     ]
     assert faults(site, commit=OTHER, ignore_checks=("Vercel*",)) == {
         **dict.fromkeys(["signatures", "commit messages", "commit author"], "failed"),

@@ -43,7 +43,7 @@ class Parameters(Struct, frozen=True):
     allowed_merge_methods: tuple[str, ...] = ()
 
     def regex(self) -> str:
-        shape = {"starts_with": "^{}", "is_title_of": "{}$", "contains": "{}"}.get(self.operator)
+        shape = {"starts_with": "^{}", "ends_with": "{}$", "contains": "{}"}.get(self.operator)
         return shape.format(re.escape(self.pattern)) if shape else self.pattern
 
 

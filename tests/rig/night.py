@@ -46,6 +46,7 @@ def unproved_merges(world):
     proved = {each["head"] for each in published if each["proof"]}
     # A later fast-forward may have left an earlier tip off that line.
     tips = {each["base"] for each in published if each["target"] == world.default_branch}
+    tips |= {each["base"] for each in world.events("merging")}
     heads = [each["change"]["head"] for each in world.events("merged") if each["by_policy"]]
     return [
         head

@@ -29,6 +29,8 @@ def land(client: Client, pull: Pull, is_current: bool) -> bool:
         if status_of(error) == 405 and "try again later" in error.reason:
             reason = "Gitea is still checking the pull request, or it conflicts with its base."
             raise Undecided(reason) from error
+        if status_of(error) == 409:  # it has no words for a conflict that it finds only now
+            raise Refused(f"It conflicts with {pull.base}, or a branch has moved. {error.reason}") from error
         # Gitea takes a fast-forward that it cannot make for a fault of its own.
         if status_of(error) == 500 and style == _FAST_FORWARD and _is_behind(client, path):
             raise Refused(f"{pull.base} has moved.") from error

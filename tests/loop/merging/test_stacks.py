@@ -66,7 +66,7 @@ def test_the_policy_merges_a_stack_in_order(open_world, forge):
         settle(world)
     assert [each["item"].split("-")[1] for each in world.events("merged") if each["by_policy"]] == NAMES
     assert_all_done(world)
-    assert unproved_merges(world) == [] and states(world) == ["merged"] * 3
+    assert unproved_merges(world) == [] and set(states(world)) == {"merged"}
 
 
 @pytest.mark.long

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.agent.driver import CACHED, Block, Driver, Reply
-from loopbot.agent.images import Images
+from loopbot.agent.images import Allowance, Images
 from loopbot.agent.tools import (
     SHELL_BYTES,
     Bash,
@@ -19,12 +19,14 @@ from loopbot.agent.tools import (
     OnBase,
     OnBoth,
     Read,
+    Shown,
     ToolError,
     Tools,
     TryGuards,
     definition,
 )
 from loopbot.core.errors import AccountRefused, Refused
+from loopbot.core.pages import View
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import mask, scrub
 from loopbot.core.settings.config import Config
@@ -33,7 +35,7 @@ from loopbot.core.text import count, map_text, one_line, printable, shorten
 FIRST_MAX_TOKENS, LAST_MAX_TOKENS = 32_000, 128_000
 MAX_ANSWER_BYTES = 100_000
 TURNS_OF_WARNING = 5
-_WORKING_TOOLS = (Bash, Edit, Read, Delegate, TryGuards, OnBoth, OnBase)
+_WORKING_TOOLS = (Bash, Edit, Read, View, Delegate, TryGuards, OnBoth, OnBase)
 
 Offered = Mapping[str, type[Struct]]
 HandOver = Callable[[str], None] | None  # gets the notes when a full context is replaced
@@ -69,13 +71,17 @@ class Conversation:
     def __init__(
         self, session: ModelSession, role: Role, tools: Tools, brief: str, hand_over: HandOver = None
     ) -> None:
+        has_a_browser = tools.browser is not None and role.name != "helper"
+        role = replace(role, offered={**role.offered, "browser": View}) if has_a_browser else role
         self._session, self._role, self._tools = session, role, tools
         self._brief, self._hand_over = self._masked(brief), hand_over
         limits = {"bytes": f"{SHELL_BYTES:,}", "minutes": f"{session.config.limits.gate_minutes:g}"}
         prompt = f"{_prompt(role.name)}\n{_prompt(role.shell).format(**limits)}"
+        prompt += _about_pages(role.name) if has_a_browser else ""
+        unused = () if has_a_browser else ("views",)
         self._body: Block = {
             "system": [{"type": "text", "text": prompt, "cache_control": CACHED}],
-            "tools": [definition(name, shape, role.model) for name, shape in role.offered.items()],
+            "tools": [definition(name, shape, role.model, unused) for name, shape in role.offered.items()],
             **({"output_config": {"effort": session.config.effort}} if session.config.effort else {}),
         }
         self._messages: list[Block] = []
@@ -104,7 +110,7 @@ class Conversation:
         while self._turn < self._session.config.limits.turns:
             self._turn += 1
             self._session.progress.doing(f"{self._role.name}: turn {self._turn}")
-            reply = self._ask() if self._turn > 1 else self._ask_at_first()
+            reply = self._ask_later() if self._turn > 1 else self._ask_at_first()
             if reply.stop_reason == "tool_use" and _calls(reply):
                 if (ending := self._act(reply)) is not None:
                     return ending
@@ -171,7 +177,9 @@ class Conversation:
         return [_text(notice)]
 
     def _opening(self, text: str) -> list[Block]:
-        return [_text(text), *(self._session.images.blocks() if self._session.images else ())]
+        blocks = [_text(text), *(self._session.images.blocks() if self._session.images else ())]
+        self._pictures = Allowance(blocks)
+        return blocks
 
     def _ask_at_first(self) -> Reply:
         """An image that the service cannot take must not cost the task."""
@@ -185,6 +193,17 @@ class Conversation:
                 raise
         self._session.progress.say("The request was refused, so it is sent again without its images.")
         self._messages, self._unsent = [], self._opening(self._brief)
+        return self._ask()
+
+    def _ask_later(self) -> Reply:
+        """Nor must a picture in a tool's result."""
+        results = self._unsent
+        try:
+            return self._ask()
+        except Refused as refusal:
+            if isinstance(refusal, AccountRefused) or not self._pictures.withdraw(results):
+                raise
+        self._session.progress.say("The request was refused, so it is sent again without its new pictures.")
         return self._ask()
 
     def _ask(self) -> Reply:
@@ -222,14 +241,22 @@ class Conversation:
             try:
                 request = self._parse(call)
                 if isinstance(request, _WORKING_TOOLS):
-                    result.update(content=self._masked(self._use(request)) or "[no output]", is_error=False)
+                    result.update(content=self._as_content(self._use(request)), is_error=False)
                 else:
                     ending, self._ending = request, result
             except ToolError as error:
                 result.update(content=self._masked(str(error)) or "[failed]")
             if ending is None:
-                self._steps.append(self._step(call, result["content"]))
+                content = result["content"]
+                self._steps.append(
+                    self._step(call, content if isinstance(content, str) else content[0]["text"])
+                )
         return ending
+
+    def _as_content(self, result: str | Shown) -> str | list[Block]:
+        if isinstance(result, Shown):
+            return [_text(self._masked(result.text)), self._pictures.block_for(result.picture)]
+        return self._masked(result) or "[no output]"
 
     def _step(self, call: Block, result: str) -> str:
         given = call["input"].values() if isinstance(call["input"], dict) else ()
@@ -261,7 +288,13 @@ class Conversation:
         except (ValueError, RecursionError) as error:
             raise ToolError(f"Invalid input: {error}") from None
 
-    def _use(self, request: Bash | Edit | Read | Delegate | TryGuards | OnBoth | OnBase) -> str:
+    def _use(
+        self, request: Bash | Edit | Read | View | Delegate | TryGuards | OnBoth | OnBase
+    ) -> str | Shown:
+        if isinstance(request, View):
+            assert self._tools.browser
+            self._session.progress.doing(f"{self._role.name}: browser {self._scrubbed(request.label)}")
+            return self._tools.browser(request)
         if isinstance(request, TryGuards | OnBoth | OnBase):
             return self._tools.ask_harness(request)
         if isinstance(request, Read):
@@ -286,6 +319,11 @@ class Conversation:
 
 def _prompt(name: str) -> str:
     return files("loopbot.agent").joinpath("prompts", f"{name}.md").read_text(encoding="utf-8")
+
+
+def _about_pages(role: str) -> str:
+    own = files("loopbot.agent").joinpath("prompts", "pages", f"{role}.md")
+    return "\n" + _prompt("pages/shared") + ("\n" + _prompt(f"pages/{role}") if own.is_file() else "")
 
 
 def _text(text: str) -> Block:

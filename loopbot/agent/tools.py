@@ -3,7 +3,7 @@
 import base64
 import posixpath
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from loopbot.agent.driver import Block
+from loopbot.agent.images import kind_of
+from loopbot.core.pages import View
 from loopbot.core.secrets import mask
 from loopbot.core.text import shorten
 from loopbot.sandbox.shell import Shell
@@ -24,6 +26,13 @@ Notice = Callable[[], str]  # for the model; empty if there is none
 
 class ToolError(Exception):
     """Goes back to the model as the call's result."""
+
+
+class Shown(Struct, frozen=True):
+    """A result with a picture."""
+
+    text: str
+    picture: bytes
 
 
 class Bash(Struct):
@@ -81,7 +90,7 @@ class OnBase(Struct):
 _BUILT_IN = {"bash": "bash_20250124", "str_replace_based_edit_tool": "text_editor_20250728"}
 
 
-def definition(name: str, shape: type[Struct], model: str) -> Block:
+def definition(name: str, shape: type[Struct], model: str, without: Collection[str] = ()) -> Block:
     if name in _BUILT_IN and "claude" in model:  # other servers may not know the built-in types
         return {"type": _BUILT_IN[name], "name": name}
     (root,), parts = msgspec.json.schema_components([shape], ref_template="{name}")
@@ -98,6 +107,7 @@ def definition(name: str, shape: type[Struct], model: str) -> Block:
         return {key: lean(value) for key, value in node.items() if not key.startswith(left_out)}
 
     schema = lean(root)
+    schema["properties"] = {key: each for key, each in schema["properties"].items() if key not in without}
     return {"name": name, "description": schema.pop("description"), "input_schema": schema}
 
 
@@ -107,6 +117,7 @@ class Tools:
     ) -> None:
         self._shell, self._root, self._seconds = shell, str(root), seconds
         self._before_call, self._harness, self.read = before_call, harness, read
+        self.browser: Callable[[View], Shown] | None = None  # where there is an `app`
 
     def ask_harness(self, call: TryGuards | OnBoth | OnBase) -> str:
         self.close_shell()
@@ -130,10 +141,11 @@ class Tools:
         self._shell.start()
         return self._before_call()
 
-    def edit(self, call: Edit) -> str:
-        return self._get_ready() + self._edit(call)
+    def edit(self, call: Edit) -> str | Shown:
+        notice, result = self._get_ready(), self._edit(call)
+        return Shown(notice + result.text, result.picture) if isinstance(result, Shown) else notice + result
 
-    def _edit(self, call: Edit) -> str:
+    def _edit(self, call: Edit) -> str | Shown:
         path = posixpath.normpath(posixpath.join(self._root, call.path))
         if call.command == "view":
             return self._view(path, call.view_range)
@@ -167,14 +179,16 @@ class Tools:
             raise ToolError(f"The file is over {MAX_EDIT_BYTES // 10**6} MB. Use the shell.")
         return data.decode(errors="surrogateescape")
 
-    def _view(self, path: str, span: list[int] | None) -> str:
+    def _view(self, path: str, span: list[int] | None) -> str | Shown:
         name = shlex.quote(path)
         find = f"find {name} -maxdepth 2 -not -path '*/.*/*'"
         if listing := self._run(f"{{ [ ! -d {name} ] || {find}; }} 2>/dev/null"):
             return shorten(listing, MAX_VIEW_CHARACTERS)
         text = self._read(path)
         if "\0" in text[:8000]:  # as git tells them apart
-            return f"This is a binary file of {len(text.encode(errors='surrogateescape')):,} bytes."
+            data = text.encode(errors="surrogateescape")
+            told = f"This is a binary file of {len(data):,} bytes."
+            return Shown(told, data) if kind_of(data) else told
         lines = mask(text, self._shell.start().secrets).removesuffix("\n").split("\n")
         if span is not None and (len(span) != 2 or not 1 <= span[0] <= len(lines)):
             raise ToolError(f"view_range must be [first, last], from 1 to {len(lines)}, or -1 for the end.")

@@ -1,7 +1,9 @@
 """`loopbot report`."""
 
 import os
+from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import click
@@ -48,26 +50,30 @@ def report(
     layout = layout or FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "table")
 
     first_day = since.date().isoformat() if since else None
-    parts = [_part(forge, repo, first_day) for repo in dict.fromkeys(repos)]
-    _show(add_up(parts or [read_part(Path.cwd(), forge, "", first_day)], first_day), layout, file)
+    read = partial(read_part, Path.cwd(), forge, since=first_day, with_pictures=layout == "html")
+    parts = [_part(read, repo) for repo in dict.fromkeys(repos)] or [read("")]
+    pictures = {name: data for part in parts for name, data in part.pictures.items()}
+    _show(add_up(parts, first_day), pictures, layout, file)
     if unread := [part.repo for part in parts if part.error]:
         raise ServiceError(f"The report lacks {in_a_row(unread)}, and says why.")
 
 
-def _part(forge: str, repo: str, since: str | None) -> Part:
+def _part(read: Callable[[str], Part], repo: str) -> Part:
     try:
-        return read_part(Path.cwd(), forge, repo, since)
+        return read(repo)
     except LoopbotError as error:
         return Part(repo, error=mask(str(error), job_secrets(os.environ)).replace("LOOPBOT_REPO", "--repo"))
 
 
-def _show(figures: Report, layout: str, file: Path | None) -> None:
+def _show(figures: Report, pictures: Mapping[str, bytes], layout: str, file: Path | None) -> None:
     if layout == "json" and not file:
         return output.show_json(figures)
     if layout == "json":
         text = msgspec.json.format(msgspec.json.encode(figures)).decode()
+    elif layout == "html":
+        text = page.as_html(figures, pictures)
     else:
-        text = {"table": plain.as_text, "markdown": plain.as_markdown, "html": page.as_html}[layout](figures)
+        text = plain.as_text(figures) if layout == "table" else plain.as_markdown(figures)
     if not file:
         return output.show(text)
     file.write_text(text + "\n", encoding="utf-8")

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from loopbot.core.pages import MOST_VIEWS, View
 from loopbot.core.tier import Kind
 
 SomeLines = Annotated[list[str], Meta(min_length=1)]
@@ -35,6 +36,7 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     decisions: list[str] = []
     measures: Annotated[list[Measure], Meta(max_length=5)] = []
     covers: list[str] = []
+    views: Annotated[list[View], Meta(max_length=MOST_VIEWS)] = []
 
     @property
     def digest(self) -> str:
@@ -43,6 +45,10 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     @property
     def measures_in_words(self) -> list[str]:
         return [f"{each.faster:g} times as quick: {each.command}" for each in self.measures]
+
+    @property
+    def views_in_words(self) -> list[str]:
+        return [each.in_words for each in self.views]
 
     @property
     def decisions_by_number(self) -> dict[str, str]:

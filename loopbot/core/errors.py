@@ -85,6 +85,10 @@ class Unavailable(SetupFailed):
     """Dependencies, a service or a submodule could not be had. If the base fares no better, no change is at fault."""
 
 
+class NoBrowser(UsageError):
+    """No page can be looked at, which stops nothing else."""
+
+
 class BrokenSetUp(UsageError):
     """A gate cannot judge a change, and a setting would mend that."""
 

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopbot.core.pages import View
 from loopbot.core.text import count, one_line
 from loopbot.core.tier import TIERS, Tier
 
@@ -139,6 +140,24 @@ class Update(Struct, frozen=True):
     is_loaded: bool | None = None  # by any test; None if that could not be told
 
 
+class ViewResult(Struct, frozen=True):
+    path: str
+    changed: bool | None = None  # None if that could not be told
+    new_errors: list[str] = []
+
+
+class Compared(ViewResult, frozen=True, kw_only=True):
+    """One view, on the base and on the change."""
+
+    view: View
+    is_unsteady: bool = False  # two runs of one tree differ
+    is_cut: bool = False  # only its top was compared
+    on_base: str = ""  # why it stopped short there
+    on_change: str = ""
+    picture: str = ""  # the id of a blob with both sides, unless they are the same
+    url: str = ""  # of that, once it is published
+
+
 class Proof(Struct, kw_only=True):
     required: Tier
     required_anyway: Tier = "V0"  # with no changed expectation, or once a person has accepted it
@@ -154,6 +173,8 @@ class Proof(Struct, kw_only=True):
     measures: list[Measured] = []
     covered: Covered | None = None
     update: Update | None = None
+    views: list[Compared] = []
+    page_checks: list[str] = []  # commands that drive the browser, and go from red to green
     failing: list[str] = []  # tests, on the new code; at most 200
     changed_expectations: list[str] = []
     human_checks: list[str] = []
@@ -173,7 +194,7 @@ class Proof(Struct, kw_only=True):
         """That the task asked for. It is what V2 means."""
         is_faster = self.measures and not any(each.shortfall for each in self.measures)
         catches_more, mends = self.covered and self.covered.gained, self.update and self.update.broke
-        return bool(self.red_green or is_faster or catches_more or mends)
+        return bool(self.red_green or is_faster or catches_more or mends or self.page_checks)
 
     @property
     def survivors(self) -> list[Survivor]:

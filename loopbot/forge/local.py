@@ -16,6 +16,7 @@ from loopbot.forge import local_merge, merging
 from loopbot.forge.places import not_the_head, require_in_diff
 from loopbot.forge.protocol import MOST_OPEN_PULLS, StatusState
 from loopbot.git.origin import Origin
+from loopbot.git.pictures_on_disk import write_out
 from loopbot.ledger.shared_branch import SharedBranch
 
 BOT = "loopbot"
@@ -148,6 +149,9 @@ class Local:
 
     def image(self, url: str, most_bytes: int, by_an_operator: bool) -> bytes:
         raise Refused("The local forge hosts no images.")
+
+    def picture_url(self, commit: str, path: str) -> str:
+        return write_out(self._origin.store, f"{commit}:{path}", path).as_uri()
 
     def _next(self, kind: Literal["issue", "pull"]) -> Ref:
         return Ref(kind, max(self.pages(), default=0) + 1)

@@ -84,6 +84,9 @@ class Forge(Protocol):
         Where a link does not say whose attachment it is, only an operator's gets the use of the token.
         """
 
+    def picture_url(self, commit: str, path: str) -> str:
+        """Where whoever may read the repository, and nobody else, sees this file of it."""
+
     def open_issue(self, title: str, body: str) -> int: ...
 
     def edit_issue(self, number: int, body: str) -> None:

@@ -1,4 +1,4 @@
-"""Fetching from and pushing to the repository that the forge holds. No push here is forced."""
+"""Fetching from and pushing to the repository that the forge holds. No push to a branch is forced."""
 
 import random
 import shlex
@@ -138,6 +138,21 @@ class Origin:
                 raise Refused(f"{branch} could not be deleted: {one_line(error.complaint, 400)}") from None
         else:
             self.heads.pop(branch, None)
+
+    def side_refs(self, prefix: str) -> dict[str, str]:
+        """Those that are neither branches nor tags."""
+        lines = self._read("ls-remote", "origin", f"{prefix}*").splitlines()
+        return {ref: commit for commit, ref in (line.split("\t", 1) for line in lines)}
+
+    def set_side_refs(self, commits: Mapping[str, str]) -> None:
+        """An empty commit deletes its ref."""
+        specs = [f"+{commit}:{ref}" for ref, commit in commits.items()]
+        try:
+            self._git("push", "--porcelain", "--no-thin", "--no-follow-tags", "origin", *specs)
+        except GitFailed as error:
+            raise Refused(
+                f"{next(iter(commits))} could not be pushed: {one_line(error.complaint, 400)}"
+            ) from None
 
     def _after_failure(self, updates: Mapping[str, str], complaint: str) -> bool:
         """Git's words differ by version and server, so the branches are asked what happened."""

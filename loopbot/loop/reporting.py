@@ -1,23 +1,28 @@
 """Reading one repository's ledger for a report."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec.structs import replace
+
 from loopbot.core.errors import UsageError
 from loopbot.core.progress import Progress
 from loopbot.core.settings.config import Config
 from loopbot.forge.locate import locate, remembered_forge
+from loopbot.git import album
 from loopbot.git.checkout import Checkout
 from loopbot.git.command import Git, git_environment
+from loopbot.git.origin import Origin
 from loopbot.loop.hindsight import hindsight
 from loopbot.loop.services import Hosted, Services, open_services, services_on
-from loopbot.render.report.figures import Part, part_of, start_of
+from loopbot.render.report.figures import Part, Pictured, part_of, start_of
 
 
-def read_part(folder: Path, forge: str, repo: str, since: str | None) -> Part:
+def read_part(folder: Path, forge: str, repo: str, since: str | None, with_pictures: bool) -> Part:
     """`repo` is a folder, or a name on the forge of `folder`. Empty, it is `folder` itself."""
     with _open(folder, forge, repo) as services:
         origin, ledger = services.origin, services.ledger
@@ -31,7 +36,15 @@ def read_part(folder: Path, forge: str, repo: str, since: str | None) -> Part:
         if tip and history:
             origin.fetch_whole(tip)
         merging = hindsight(history if tip else [], start_of(since), config, origin, tip)
-        return part_of(repo, history, ledger.state, since, merging)
+        part = part_of(repo, history, ledger.state, since, merging)
+        return replace(part, pictures=_pictures(origin, part.views)) if with_pictures and part.views else part
+
+
+def _pictures(origin: Origin, views: list[Pictured]) -> dict[str, bytes]:
+    """Those that are still kept."""
+    album.fetch(origin, {each.item for each in views})
+    ids = [each.view.picture for each in views if re.fullmatch("[0-9a-f]+", each.view.picture)]
+    return {name: data for name, data in zip(ids, origin.store.read(ids), strict=True) if data}
 
 
 @contextmanager

@@ -41,6 +41,7 @@ from loopbot.onboard.ways import why_sign_off
 from loopbot.proof.collect import Collector
 from loopbot.proof.paths import matches
 from loopbot.sandbox.tools.shelf import MACHINE
+from loopbot.setup.pages import has_pages
 from loopbot.setup.readiness import isolation
 from loopbot.setup.trial import try_settings
 
@@ -77,6 +78,7 @@ def examine(
             "backlog": contents.check_backlog(work_folder, config, start),
             "paths": _globs(checkout, config),
             "gates": of_the_gates or _gates(work_folder, config, start, progress),
+            "app": _unset_app(checkout, config),
             "lock": _lock(config),
             "template": contents.check_template(checkout.root, config),
             "guides": contents.check_guides(work_folder, config, start),
@@ -109,6 +111,13 @@ def _gates(work_folder: WorkFolder, config: Config, start: Start, progress: Prog
     progress.say(f"Trying the gates on {start.commit[:7]}; uncommitted work is not part of it.")
     work_folder.checkout.fill_in(start.commit)
     yield from try_settings(start.commit, collector)
+
+
+def _unset_app(checkout: Checkout, config: Config) -> Iterator[Diagnosis]:
+    if not config.app and has_pages(checkout.tracked("**"), config):
+        yield Diagnosis(
+            "app", "ok", "not set, so no page is looked at; for a web application, `doctor --fix` finds it"
+        )
 
 
 def _lock(config: Config) -> Iterator[Diagnosis]:

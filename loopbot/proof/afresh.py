@@ -4,12 +4,15 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from itertools import takewhile, zip_longest
 from operator import eq
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopbot.core.errors import SetupFailed
+from loopbot.core.errors import NoBrowser, SetupFailed
+from loopbot.core.pages import ENDINGS
 from loopbot.core.secrets import scrub
+from loopbot.core.settings.config import Config
 from loopbot.core.settings.scripts import as_script
 from loopbot.core.text import clipped, printable
 from loopbot.core.verdict import Ending
@@ -17,7 +20,6 @@ from loopbot.proof import probe_log
 from loopbot.proof.collect import Collector
 from loopbot.proof.run import Tree
 from loopbot.sandbox.access import Access
-from loopbot.sandbox.install.installer import Recipe
 from loopbot.sandbox.work_tree import WorkTree
 
 MOST_CHARACTERS = 8000  # of a command
@@ -36,6 +38,7 @@ class Seen(Struct, frozen=True):
     seconds: float = 0  # from its first output to its last
     reached: frozenset[int] = frozenset()  # the probes that ran
     digest: str = ""  # of its output's bytes
+    looks: tuple[str, ...] = ()  # how each of its calls of `browser` ended
 
 
 class Afresh:
@@ -58,25 +61,40 @@ class Afresh:
         installer, stage = self._collector.installer, self._collector.stage
         stage.progress.doing(f"check: {scrub(command, self._secrets)}")
         commit = self._collector.runner.commit_of(tree)
+        access = replace(access, browser=may_drive_the_browser(command, stage.config))
         try:
-            recipe = Recipe(commit, tree.commit if tree.edits else "", tree.may_not_build)
-            layers = (
-                installer.checkouts.refs(commit, hides_the_change=True),
-                *installer.prepared(recipe).layers,
-            )
+            layers = installer.clean_tree(commit, tree.commit if tree.edits else "", tree.may_not_build)
             with closing(WorkTree(stage, layers)) as work_tree:
                 work_tree.put({probe_log.PATH: b""})
                 result = work_tree.run(script, access, self._seconds)
                 reached = probe_log.read(work_tree.written()) if tree.edits else None
-        except SetupFailed as error:
+                looks = _looks_in(work_tree.room.scratch / ENDINGS)
+        except (SetupFailed, NoBrowser) as error:
             return Seen("was not run", scrub(str(error), self._secrets))
         output = result.output.replace(f"{work_tree.room.tree}/", "")
+        if "no app" in looks or "no browser" in looks:
+            return Seen("was not run", output)
         if result.timed_out or result.flooded:
             return Seen("does not finish" if result.timed_out else "floods its output", output)
         ending: Ending = "fails" if result.exit else "passes"
         return Seen(
-            ending, output, result.exit, result.printing_seconds, frozenset(reached or ()), result.digest
+            ending,
+            output,
+            result.exit,
+            result.printing_seconds,
+            frozenset(reached or ()),
+            result.digest,
+            looks,
         )
+
+
+def may_drive_the_browser(command: str, config: Config) -> bool:
+    return config.app is not None and "browser" in command
+
+
+def _looks_in(file: Path) -> tuple[str, ...]:
+    is_plain = file.is_file() and not file.is_symlink() and file.stat().st_size < 10_000
+    return tuple(file.read_text(errors="replace").splitlines()) if is_plain else ()
 
 
 def first_difference(old: Seen, new: Seen, names: tuple[str, str] = ("the base", "the change")) -> str:

@@ -3,18 +3,22 @@
 import math
 import time
 from collections.abc import Iterable
+from itertools import islice
 
 from msgspec.structs import replace
 
 from loopbot.core.evidence import Proof
 from loopbot.core.secrets import scrub
 from loopbot.core.text import shorten
-from loopbot.core.verdict import Check, Same
-from loopbot.proof.afresh import Afresh, Seen
+from loopbot.core.verdict import Assessed, Check, Same
+from loopbot.proof.afresh import Afresh, Seen, may_drive_the_browser
 from loopbot.proof.change import Change
 from loopbot.proof.collect import Collector
+from loopbot.proof.judge.loading import edited_code_in, failing_on_load
+from loopbot.proof.judge.tier import PageChecks
 from loopbot.proof.run import Tree
 from loopbot.proof.sameness import Sameness
+from loopbot.proof.suite import Suite
 
 LEAST_SECONDS = 60  # for one run, unless `limits.gate_minutes` is less
 GATE_FACTOR = 2  # or this many times what the change's gates took
@@ -26,7 +30,9 @@ class EvaluatorChecks:
         self._proof, self._secrets = proof, tuple(secrets)
         gates = sum(ran.seconds for ran in proof.commands if ran.on == "change")
         most = collector.config.limits.gate_minutes * 60
-        self._afresh = Afresh(collector, self._secrets, min(max(LEAST_SECONDS, GATE_FACTOR * gates), most))
+        least = LEAST_SECONDS * (3 if collector.config.app else 1)  # a check may have to start that
+        self._afresh = Afresh(collector, self._secrets, min(max(least, GATE_FACTOR * gates), most))
+        self._config = collector.config
         self.change = Change(collector.store, proof.base, proof.head)
         self._sameness = Sameness(self.change, collector, self._afresh)
         self._known: dict[tuple[str, str, int], Seen] = {}
@@ -47,6 +53,28 @@ class EvaluatorChecks:
             found = self._sameness.of(command)
             self._compared_outputs[command] = replace(found, detail=scrub(found.detail, self._secrets))
         return self._compared_outputs.get(command, Same(command, "was not run", _NO_TIME))
+
+    def in_the_browser(self, criteria: Iterable[Assessed], deadline: float) -> PageChecks:
+        """Those of their checks that the browser itself fails on the base, and that pass on the change, twice each."""
+        commands = (each.check.command for each in criteria if each.check and each.passed)
+        driving = [each for each in dict.fromkeys(commands) if may_drive_the_browser(each, self._config)]
+        red = [each for each in driving if self._goes_from_red_to_green(each, deadline, turn=1)]
+        steady = (each for each in red if self._goes_from_red_to_green(each, deadline, turn=2))
+        shown = list(islice(steady, 1))  # one is proof enough
+        is_asked = any(each.rule == "not-loaded" for each in self._proof.findings)
+        return PageChecks(shown, is_asked and any(map(self._needs_the_edited_code, shown)))
+
+    def _goes_from_red_to_green(self, command: str, deadline: float, turn: int) -> bool:
+        before = self._run(command, self._proof.base, deadline, turn)
+        if before.ending != "fails" or before.looks[-1:] not in (("unmet",), ("broken",)):
+            return False
+        here = self._run(command, self._proof.head, deadline, turn)
+        return here.ending == "passes" and here.looks[len(before.looks) - 1 :][:1] == ("shown",)
+
+    def _needs_the_edited_code(self, command: str) -> bool:
+        files = edited_code_in(Suite(self.change, self._config), self._config)
+        broken = replace(failing_on_load(Tree(self._proof.head), files), may_not_build=True)
+        return self._afresh.run(command, broken).ending in ("fails", "was not run")
 
     def _compared(self, command: str, here: Seen, deadline: float) -> Check:
         base, head = self._proof.base, self._proof.head

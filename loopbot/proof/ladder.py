@@ -80,6 +80,8 @@ def _run_everything(trial: Trial, collector: Collector, carriers: Carriers, proo
         climb(trial, proof, reach.is_seen_loaded)
         if proof.passed and proof.tier:
             reach.collect()
+    if proof.passed and trial.config.app and trial.terms.views is not None:
+        _look_at_the_pages(trial, collector, proof)
     if not (proof.passed and proof.tier and goes_past_v1):
         return
     if trial.terms.kind in HAS_ITS_OWN_PROOF:
@@ -91,6 +93,15 @@ def _run_everything(trial: Trial, collector: Collector, carriers: Carriers, proo
     seconds = min(trial.config.limits.mutant_minutes * 60, trial.terms.spare_seconds)
     if seconds > 0:
         proof.mutants = tally.try_mutants(trial, collector, edited, reach, seconds, bool(proof.red_green))
+
+
+def _look_at_the_pages(trial: Trial, collector: Collector, proof: Proof) -> None:
+    from loopbot.proof.pages.views import take_views  # most projects have no `app`
+
+    proof.views, findings = take_views(trial.change, trial.terms, collector)
+    proof.findings += findings
+    if any(each.effect == "holds" for each in findings):  # or nobody would be asked
+        proof.required = max(proof.required, "V2")
 
 
 def _prove_its_kind(trial: Trial, collector: Collector, reach: Reach, proof: Proof) -> None:

@@ -58,6 +58,10 @@ RULES = {
     "fails-differently": Rule("V1", by_operator=True, plea=_ACCEPT),
     "tampering": Rule("V1", by_vouching=True, by_operator=True, plea=_ACCEPT),
     "survivor": Rule("V1", by_vouching=True, by_operator=True, plea=_ACCEPT),
+    # Pages
+    "page": Rule(),
+    "no-views": Rule(),
+    "view": Rule("V1", by_operator=True, is_the_builders=True, plea=_ACCEPT),
     "human-check": Rule("V2", by_operator=True),
 }
 

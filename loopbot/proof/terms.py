@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from loopbot.core.contract import Contract, Measure
+from loopbot.core.pages import View
 from loopbot.core.tier import Kind, Tier, is_a_refactoring, is_an_update, kind_of
 
 
@@ -22,6 +23,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     is_a_refactoring: bool = False  # so its old code is meant to pass
     measures: Sequence[Measure] = ()
     covers: Sequence[str] = ()
+    views: Sequence[View] | None = None  # beside the app's first page; None if no page is to be looked at
     repair: bool = False
     tier: Tier | None = None  # require this tier, and climb no higher
     spare_seconds: float = math.inf  # the most that mutants may take, whatever the settings allow

@@ -65,8 +65,16 @@ def _prose(config: Config, files: Mapping[str, bytes], entry: Entry) -> dict[str
         title = "# Journal\n" if path == config.journal_path else ""
         rewrite(path, title, lambda text: _append(text, _journal_entry(entry, proof)))
     rewrite(config.memory_path, "# Memory\n", lambda text: curate(text, finish.lessons, finish.stale_lessons))
-    rewrite(config.queue_path, "# Checks for a person\n", lambda text: queue.with_steps(text, entry, proof))
+    rewrite(
+        _queue_path(config, files),
+        "# Checks for a person\n",
+        lambda text: queue.with_steps(text, entry, proof),
+    )
     return new
+
+
+def _queue_path(config: Config, files: Mapping[str, bytes]) -> str:
+    return next((path for path in config.queue_paths if path in files), config.queue_paths[0])
 
 
 def _append(text: str, section: str) -> str:
@@ -91,7 +99,7 @@ def _backlog(
     roster = reduce(marked, entries, roster.onto(backlog).with_covered_ticked())
     backlog = roster.backlog
     pending = {task.id for task in backlog.tasks if "blocked:hw" in task.tags}
-    for item in queue.checked_by_hand(files.get(config.queue_path, b"")):
+    for item in queue.checked_by_hand(files.get(_queue_path(config, files), b"")):
         if (name := roster.names.get(item, item)) in pending:
             backlog = backlog.tick(name)
     others, proposals = {}, [title for entry in entries for title in entry.delivery.finish.proposals]

@@ -56,6 +56,13 @@ def orientation(
         names = ", ".join(config.services)
         lifetime = "Each gate starts with them empty, whatever you do to yours."
         texts["Services"] = f"{names}: on 127.0.0.1. {lifetime}"
+    if config.app:
+        commands = {
+            "It is seeded by": config.app.seed,
+            "It is run by": config.app.run,
+            "It is at": config.app.url,
+        }
+        texts["The app"] = "\n".join(f"{lead}: {text}" for lead, text in commands.items() if text)
     reach = {"Your shell and the gates reach": config.sandbox.allow, "`read` gets pages from": config.docs}
     texts["Hosts"] = "\n".join(f"{lead} {', '.join(hosts)}." for lead, hosts in reach.items() if hosts)
     texts["Tests whose results do not count"] = ", ".join(config.quarantine)
@@ -136,6 +143,7 @@ def contract_text(contract: Contract, criteria: Sequence[str] = ()) -> str:
         "Decided by the planner": _as_decisions(contract.decisions_by_number),
         "Measures": contract.measures_in_words,
         "The new tests must catch mutants of": contract.covers,
+        "Views that the harness takes of both trees": contract.views_in_words,
         "Scope": contract.scope,
         "Tests": contract.tests,
         "Tests whose expectations may change": contract.changes_tests,

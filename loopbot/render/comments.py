@@ -37,6 +37,7 @@ _FIELDS = {
     "criteria": "Done when",
     "measures_in_words": "Measure",
     "covers": "Tested",
+    "views_in_words": "View",
     "milestones": "Milestone",
     "human_checks": "Check by a person",
     "constraints": "Constraint",
@@ -62,6 +63,7 @@ def contract_parts(contract: Contract) -> list[str]:
             for each in contract.measures
         ),
         _listed("The new tests must catch mutants of", contract.covers),
+        _listed("Shown before and after", contract.views_in_words),
         _listed("Milestones (this plan covers the first)", contract.milestones, "1."),
         _listed("A person will check", contract.human_checks),
         _listed("Constraints", contract.constraints),

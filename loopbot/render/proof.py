@@ -8,7 +8,7 @@ from loopbot.core.events import Receipt
 from loopbot.core.evidence import Proof, Ran, RedGreen, abridged
 from loopbot.core.settings.hosts import ANY_HOST
 from loopbot.core.text import count, in_a_row, one_line, shorten
-from loopbot.render import kinds, mutants
+from loopbot.render import kinds, mutants, views
 from loopbot.render.text import block, cell, code, details, fit, inline
 
 MOST_ROWS = 30
@@ -53,6 +53,7 @@ def _rows(proof: Proof, base: str) -> list[Row]:
         others = _others(red, shown=3)
         more = f" (and {others:,} more)" if others else ""
         rows.append(("V2", red.tests[:3], f"{red.red} on {base}, passes here{more}"))
+    rows += [("V2", [command], f"fails in a browser on {base}, passes here") for command in proof.page_checks]
     return rows
 
 
@@ -76,6 +77,11 @@ def as_text(proof: Proof, numbered: bool = False) -> str:
     lines += [
         f"\n  {each}" for each in kinds.seen(proof, "the base", lambda text: f"`{one_line(text, 120)}`")
     ]
+    lines += [
+        f"\n  {each}"
+        for each in views.page_checks(proof, "the base", lambda text: f"`{one_line(text, 300)}`")
+    ]
+    lines += ["", *views.as_text(proof.views)] if proof.views else []
     others = [finding for finding in abridged(proof.findings) if finding.effect != "fails"]
     if others:
         lines.append("")
@@ -99,6 +105,7 @@ def table(proof: Proof, base: str) -> str:
 def how_far(proof: Proof, base: str, criteria: str = "", compared: str = "") -> str:
     """What was seen, in a few lines, and then whatever qualifies it."""
     lines = [_red_then_green(proof.red_green, code(base))] if proof.red_green and proof.passed else []
+    lines += views.page_checks(proof, code(base), code)
     lines += [*kinds.seen(proof, code(base), code), *filter(None, [compared])] if proof.passed else []
     lines += [_gates(proof)] if proof.passed else []
     lines += [f"Criteria: {criteria}."] if criteria else []

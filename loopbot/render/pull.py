@@ -8,7 +8,7 @@ from loopbot.core.contract import Contract
 from loopbot.core.events import Delivery
 from loopbot.core.events.item import Item
 from loopbot.core.evidence import Proof
-from loopbot.render import mutants, template, verdict
+from loopbot.render import mutants, template, verdict, views
 from loopbot.render import proof as told
 from loopbot.render.comments import contract_parts, found_elsewhere, reply
 from loopbot.render.proof import sandbox_of
@@ -100,6 +100,7 @@ def body(item: Item, delivery: Delivery, link: str, confirmable: bool, outlook: 
     amended = verdict.superseded(delivery.judged)
     parts = [
         told.how_far(proof, delivery.target, criteria, compared and compared + when),
+        views.as_markdown(proof.views, delivery.target),
         _for_a_person(proof, confirmable),
         outlook if may_merge else "",
         verdict.untested(delivery.judged),

@@ -7,7 +7,7 @@ from msgspec import Struct
 from loopbot.core.review import Review
 from loopbot.core.text import count, in_a_row
 from loopbot.core.verdict import Raised
-from loopbot.render import mutants, verdict
+from loopbot.render import mutants, verdict, views
 from loopbot.render import proof as told
 from loopbot.render.text import block, code, details, fit, inline, literal, money
 
@@ -19,6 +19,8 @@ class Remark(Struct, frozen=True):
 
 
 def outcome(review: Review) -> str:
+    if broken := sum(each.rule == "page" for each in review.proof.findings):
+        return count(broken, "proven regression")
     if review.stopped:
         return "no verdict"
     proven = sum(each.is_proven for each in review.raised)
@@ -27,6 +29,7 @@ def outcome(review: Review) -> str:
         "failed claim": sum(each.vetoes for each in review.criteria),
         "unproven finding": len(review.raised) - proven,
         "untested claim": sum(each.untested for each in review.criteria),
+        "changed view": sum(bool(each.changed) for each in review.proof.views),
         "hold": sum(each.effect == "holds" for each in review.proof.findings),
     }
     return ", ".join(count(number, what) for what, number in numbers.items() if number) or "nothing found"
@@ -76,6 +79,7 @@ def as_markdown(review: Review, base: str, usd: float | None) -> str:
         told.how_far(
             proof, base, verdict.tally(review.criteria), verdict.compared(review.criteria, base, contract)
         ),
+        views.as_markdown(proof.views, base),
         inline(review.stopped),
         verdict.failed(review.criteria, base),
         verdict.findings(review.raised, base, ""),

@@ -48,9 +48,10 @@ def review(studio: Studio, change: Change, terms: Terms, words: Mapping[str, str
         f"Diff (git diff {change.base[:12]})": diff.for_a_role(),
     }
     brief = partial(_brief, studio, change)
-    contract, stopped = None, ""
+    contract, stopped, terms = None, "", replace(terms, views=())
     try:
         contract = _draw_a_contract(studio, change, brief(about))
+        terms = replace(terms, views=contract.views)
         if not terms.kind:  # what the commits claim stands
             terms = terms.under(contract, contract.kind)
     except (NoResult, LimitReached, SetupFailed) as why:  # the ladder says why a tree cannot be made ready
@@ -93,6 +94,7 @@ def _draw_a_contract(studio: Studio, change: Change, brief: str) -> Contract:
         context=contract.context,
         measures=contract.measures,
         covers=contract.covers,
+        views=contract.views,
     )
 
 

@@ -9,13 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.agent import roles
-from loopbot.agent.conversation import NoResult
+from loopbot.agent.conversation import ModelSession, NoResult
+from loopbot.agent.images import Images
 from loopbot.agent.tools import Bash, OnBase, OnBoth, ToolError
 from loopbot.core.events import Note
 from loopbot.core.evidence import Proof
 from loopbot.core.text import one_line, shorten
 from loopbot.core.verdict import Assessment, Verdict
 from loopbot.proof.evaluator_checks import EvaluatorChecks
+from loopbot.proof.judge.tier import PageChecks, with_page_checks
 from loopbot.render import objections
 from loopbot.render import verdict as told
 from loopbot.review import assessment
@@ -30,6 +32,7 @@ ANSWER_CHARACTERS = 12_000
 class Evaluation(Struct, frozen=True):
     verdict: Verdict
     assessment: Assessment
+    page_checks: PageChecks = PageChecks()
 
     @property
     def veto(self) -> str:
@@ -37,7 +40,8 @@ class Evaluation(Struct, frozen=True):
         return told.veto(self.assessment.criteria, self.assessment.raised)
 
     def folded_into(self, proof: Proof) -> Proof:
-        """With the survivors marked that the evaluator calls equivalent."""
+        """With what its checks in the browser showed, and the survivors marked that it calls equivalent."""
+        proof = with_page_checks(proof, self.page_checks)
         return proof.with_equivalent(lambda number, _: number in self.verdict.equivalent)
 
 
@@ -53,7 +57,7 @@ class Examiner:
     ) -> Evaluation:
         lending = self._studio.lend(self._proof.head, self._answer, scratch=self._scratch)
         with closing(self._base), lending as (tools, _):
-            evaluator = roles.evaluator(self._studio.model, tools, brief)
+            evaluator = roles.evaluator(self._with_the_views(), tools, brief)
             verdict: Verdict = evaluator.run()
             tools.close_shell()
             evaluation = self._weigh(verdict, criteria, notes, before)
@@ -66,7 +70,18 @@ class Examiner:
                     equivalent = mended.equivalent or verdict.equivalent
                     mended = replace(mended, findings=list(findings.values()), equivalent=equivalent)
                     evaluation = self._weigh(mended, criteria, notes, evaluation.assessment)
-        return evaluation
+        return replace(
+            evaluation,
+            page_checks=self._checks.in_the_browser(evaluation.assessment.criteria, self._deadline()),
+        )
+
+    def _with_the_views(self) -> ModelSession:
+        model, views = self._studio.model, [each for each in self._proof.views if each.picture]
+        pictures = self._studio.collector.store.read([each.picture for each in views])
+        named = {
+            f"the view {each.view.in_words}": data for each, data in zip(views, pictures, strict=True) if data
+        }
+        return replace(model, images=Images.with_own(model.images, named)) if named else model
 
     def _weigh(
         self, verdict: Verdict, criteria: Sequence[Criterion], notes: list[Note], earlier: Assessment

@@ -2,12 +2,18 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from loopbot.agent.meter import Meter
 from loopbot.agent.sessions import open_session
 from loopbot.check.verify import open_change
 from loopbot.core.errors import UsageError
+from loopbot.core.evidence import Compared
 from loopbot.core.progress import Progress
 from loopbot.core.review import Review
+from loopbot.git.album import name_of
+from loopbot.git.pictures_on_disk import write_out
+from loopbot.git.store import Store
 from loopbot.proof.terms import Terms
 from loopbot.review.anyones import review
 from loopbot.studio.studio import Studio
@@ -24,4 +30,12 @@ def review_refs(
         config = collector.config
         meter = Meter(config, config.limits.reserve(0))
         session = open_session(config, meter, [config.models.planner, config.models.evaluator], progress)
-        return review(Studio(session, collector), change, terms, {}), meter.usd
+        found = review(Studio(session, collector), change, terms, {})
+        views = [_on_disk(each, collector.store) for each in found.proof.views]
+        return replace(found, proof=replace(found.proof, views=views)), meter.usd
+
+
+def _on_disk(view: Compared, store: Store) -> Compared:
+    if not view.picture:
+        return view
+    return replace(view, url=write_out(store, view.picture, name_of(view.picture)).as_uri())

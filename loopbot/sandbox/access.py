@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class Access(Struct, frozen=True):
     services: bool = False
+    browser: bool = False  # it has the command `browser`
     env: Sequence[str] = ()  # variables of the job to pass in
     values: Mapping[str, str] = {}  # variables to set
     watched: Sequence[str] = ()  # paths in the tree; it fails if it opens one, or anything in one

@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from loopbot.core.errors import Unavailable, UsageError
+from loopbot.core.errors import NoBrowser, Unavailable, UsageError
+from loopbot.core.pages import OWN_FOLDER
 from loopbot.core.progress import Progress
 from loopbot.core.secrets import job_secrets
 from loopbot.core.settings.config import CONFIG_PATH, Config
@@ -30,6 +32,9 @@ from loopbot.sandbox.way_out import WayOut
 from loopbot.system.folders import remove
 from loopbot.system.once import Once
 from loopbot.system.process import Launch, kill_marked
+
+if TYPE_CHECKING:
+    from loopbot.sandbox.browser.kit import Kit
 
 _PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 _FOR_SCRIPTS = (_PYTHON, Path(sys.base_prefix, "lib"))
@@ -53,6 +58,8 @@ class Sandbox:
         self._shelf = shelf_for(place.cache, place.path, can_enter_home)
         self._takes_the_newest = place.takes_the_newest_tools
         self._tools: Once[None, Installed | Unavailable] = Once()
+        self._work_folder = place.path
+        self._browser: Once[None, Kit | NoBrowser] = Once()
         self._shared = [self._path(each).resolve() for each in self.settings.share]
         if absent := [path for path in self._shared if not path.exists()]:
             reason = f"`sandbox.share` in {CONFIG_PATH} names {absent[0]}, which this machine lacks."
@@ -70,6 +77,23 @@ class Sandbox:
         try:
             return self._shelf.provide(self.config.tools, self._progress, self._takes_the_newest)
         except Unavailable as error:  # kept, since every run would ask again
+            return error
+
+    @property
+    def browser(self) -> "Kit":
+        """It is put together when first needed. Raises NoBrowser."""
+        found = self._browser.get(None, self._provide_a_browser)
+        if isinstance(found, Exception):
+            raise found
+        return found
+
+    def _provide_a_browser(self) -> "Kit | NoBrowser":
+        from loopbot.sandbox.browser.kit import make_kit  # most projects have no `app`
+
+        self._progress.doing("getting the browser ready")
+        try:
+            return make_kit(self.config, self._work_folder / f"browser-{secrets.token_hex(4)}", _PYTHON)
+        except NoBrowser as error:
             return error
 
     @cached_property
@@ -135,6 +159,9 @@ class Sandbox:
             if not self.has_mounts:
                 self._sweep(room, mark)
 
+        if access.browser:
+            program_file = Path(self.browser.plan.program)
+            scripts += [self.browser.folder, program_file, program_file.resolve().parent]
         view = self._view_with_python.with_files(scripts) if scripts else self._view
         walls = Walls(view, self._checkout.root, writable, self._shared, way_out.is_open, way_out.ports)
         command = [*self.mode.confine(room, walls), *command]
@@ -155,6 +182,9 @@ class Sandbox:
         )
         variables |= {"HOME": str(room.home), "USER": "loopbot", "LOGNAME": "loopbot"}
         variables.setdefault("SHELL", program("bash"))
+        if access.browser:
+            variables["PATH"] = f"{self.browser.programs}{os.pathsep}{variables['PATH']}"
+            variables[OWN_FOLDER] = str(room.scratch)
         if not self.has_mounts:
             variables["TMPDIR"] = str(room.lasting or room.scratch)
             for language in self.languages:

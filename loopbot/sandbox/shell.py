@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from loopbot.system.process import KEEP_BYTES, KILLED, TIMED_OUT, Capture, Launch, Process, Result
 
@@ -17,9 +18,15 @@ class Shell:
     def __init__(self, launch: Callable[[], Launch]) -> None:
         self._launch = launch
         self._process: Process | None = None
+        self._in_its_place = ExitStack()
+
+    def give_way_to(self, stop: Callable[[], None]) -> None:
+        """Something else runs while the shell does not. It is stopped before the shell starts, and when that is closed."""
+        self._in_its_place.callback(stop)
 
     def start(self) -> Process:
         if self._process is None:
+            self._in_its_place.close()
             self._process = Process(self._launch(), subprocess.PIPE)
             self._process.write("exec 99>&1\n")
         return self._process
@@ -56,6 +63,7 @@ class Shell:
         return Result(exit_code, f"{capture.text()}\n[{why} {RESTARTED}]", time.monotonic() - started)
 
     def close(self) -> None:
+        self._in_its_place.close()
         if self._process:
             self._process.close()
             self._process = None

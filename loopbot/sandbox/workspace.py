@@ -24,7 +24,7 @@ class Workspace:
         self, installer: Installer, commit: str, scratch: Path | None = None, or_as: str = ""
     ) -> None:
         """Its /tmp lasts as long as it does, or is `scratch`. If it cannot be installed, it gets the install of `or_as`."""
-        self._installer, self._stage, self._commit = installer, installer.stage, commit
+        self._installer, self._stage, self.commit = installer, installer.stage, commit
         self._scratch, self._or_as = scratch, or_as
         self.path = self._stage.work / "tree"
         self.shell = Shell(lambda: self.tree().launch(AS_A_GATE))
@@ -35,7 +35,7 @@ class Workspace:
             checkouts, prepared = self._installer.checkouts, self._prepared()
             tree = WorkTree(self._stage, prepared.layers)
             tree.keep_tmp(self._scratch)
-            checkouts.write_refs(self._commit, False, checkouts.write_whole(self._commit, tree.upper))
+            checkouts.write_refs(self.commit, False, checkouts.write_whole(self.commit, tree.upper))
             ignored = [*checkouts.litter, *_ignoring_themselves(prepared)]
             index = (tree.upper / "index").rename(tree.room.own / "index")  # out of the role's reach
             self._snapshots = Snapshots(
@@ -49,7 +49,7 @@ class Workspace:
 
     def _prepared(self) -> Prepared:
         try:
-            return self._installer.prepared(Recipe(self._commit))
+            return self._installer.prepared(Recipe(self.commit))
         except SetupFailed:
             if not self._or_as:
                 raise
@@ -61,7 +61,7 @@ class Workspace:
             return None
         self._tree.written()
         files = self._snapshots.write_tree()
-        return self._stage.store.commit(files, {}, parents=[self._commit]) if files else self._commit
+        return self._stage.store.commit(files, {}, parents=[self.commit]) if files else self.commit
 
     def stamps(self, paths: list[str]) -> list[int | None]:
         """For each file, something that changes when it is written."""
@@ -71,7 +71,7 @@ class Workspace:
 
     def install_again(self) -> None:
         """After the builder changed a manifest. A lock file that this updates is part of the change."""
-        prepared = self._installer.prepared(Recipe(self.snapshot() or self._commit, unlocked=True))
+        prepared = self._installer.prepared(Recipe(self.snapshot() or self.commit, unlocked=True))
         tree = self.tree()
         for path in ("home", *_products(prepared)):
             if is_reached_directly(tree.upper / path):

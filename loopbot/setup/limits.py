@@ -15,7 +15,7 @@ from loopbot.proof import paths
 from loopbot.proof.languages import is_code
 
 MAY_SET = (
-    *("tools", "install", "install_from", "setup", "env", "services"),
+    *("tools", "install", "install_from", "setup", "env", "services", "app"),
     *("submodules", "packages", "gates", "focused", "tests"),
 )
 _WITH_THE_NETWORK = ("tools", "install", "install_from", "setup", "env")
@@ -33,6 +33,8 @@ def oversteps(draft: Config, answer: Config, files: Iterable[str]) -> Iterator[D
             yield Diagnosis(
                 "settings", "failed", f"only a person may open a port of the job for `{name}`", _SUGGEST
             )
+    if draft.app and not answer.app:
+        yield Diagnosis("settings", "failed", "only a person may remove `app`", _SUGGEST)
     if not all_gates(answer, "v1"):
         yield NO_GATE
     moved = [

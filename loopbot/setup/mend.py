@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from loopbot.agent import roles
 from loopbot.agent.conversation import ModelSession, NoResult
-from loopbot.core.errors import Cause, Halt, LoopbotError, ServiceError, UsageError
+from loopbot.core.errors import Cause, Halt, LoopbotError, NoBrowser, ServiceError, UsageError
 from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH, Config
 from loopbot.core.settings.extends import SharedFile
 from loopbot.core.settings.packages import all_gates
@@ -21,6 +21,7 @@ from loopbot.core.threads import Diagnosis
 from loopbot.sandbox.tools.shelf import MACHINE
 from loopbot.setup import brief, limits
 from loopbot.setup.losses import losses
+from loopbot.setup.pages import MAY_HAVE_AN_APP, has_pages
 from loopbot.setup.replay import Replay, Site, replay
 from loopbot.setup.workbench import Workbench
 
@@ -84,6 +85,8 @@ def mend(
     draft = Version(text, config, found)
     mending = Mending(draft, shared, left=[*found.faults, *found.doubts])
     mending.accepted = None if found.faults else draft
+    if _may_find_an_app(site, config):
+        mending.left.append(MAY_HAVE_AN_APP)
     if mending.left:
         try:
             with closing(Workbench(site, config)) as bench:
@@ -91,6 +94,18 @@ def mend(
         except (Halt, LoopbotError, NoResult) as cause:
             mending.stopped = cause
     return mending
+
+
+def _may_find_an_app(site: Site, draft: Config) -> bool:
+    if draft.app or not has_pages(site.folder.store.listing(site.upstream.commit), draft):
+        return False
+    from loopbot.sandbox.browser.kit import find_browser
+
+    try:
+        return bool(find_browser())
+    except NoBrowser as why:
+        site.progress.say(f"No `app` is looked for. {why}")
+        return False
 
 
 def _converse(
@@ -106,7 +121,8 @@ def _converse(
     site.progress.say(f"Asking {session.config.models.planner}: {_in_brief(mending.left)}")
     bench.equip(draft.config, draft.replay)
     text = draft.text.decode("utf-8-sig", "replace")
-    opening = brief.opening(site, text, mending.shared, draft.replay.checks, from_people)
+    checks = [*draft.replay.checks, *(each for each in mending.left if each is MAY_HAVE_AN_APP)]
+    opening = brief.opening(site, text, mending.shared, checks, from_people)
     conversation = roles.configurer(session, bench.tools, opening)
     heard, known = {each.name for each in mending.left}, [draft]
     answer: roles.Configure = conversation.run()
@@ -148,6 +164,9 @@ def _judged(
     is_proposed = limits.brings_new_steps(draft.config, config)
     to_try = limits.without_secrets(config) if is_proposed else config
     found = replay(site, to_try, is_proposed, partial(losses, draft.config, draft.replay.outcomes))
+    if config.app != draft.config.app and not (found.faults or found.passes("app")):
+        untried = Diagnosis("app", "failed", "it could not be tried here", "Leave it as the draft has it.")
+        found = replace(found, checks=[*found.checks, untried])
     return Version(text, config, found, answer.notes)
 
 

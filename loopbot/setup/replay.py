@@ -18,7 +18,7 @@ from loopbot.setup.readiness import isolation
 from loopbot.setup.trial import try_settings
 
 FurtherChecks = Callable[[str, Collector], Iterable[Diagnosis]]  # given the commit
-_NO_SETTING_MENDS = ("sandbox", "flaky")  # as warnings
+_NO_SETTING_MENDS = ("sandbox", "flaky", "browser", "app hosts")  # as warnings
 
 
 class Replay(Struct, frozen=True):

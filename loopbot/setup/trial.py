@@ -10,6 +10,7 @@ from loopbot.setup.canaries import try_canaries
 from loopbot.setup.focused import try_focused
 from loopbot.setup.inventory import Inventory
 from loopbot.setup.litter import look_for_litter
+from loopbot.setup.pages import try_the_app
 
 
 def try_settings(head: str, collector: Collector) -> Iterator[Diagnosis]:
@@ -29,3 +30,4 @@ def try_settings(head: str, collector: Collector) -> Iterator[Diagnosis]:
     yield from try_canaries(head, suites, inventory, collector)
     yield from languages.try_each(head, suites, inventory, collector)
     yield from look_for_litter(head, collector)
+    yield from try_the_app(head, collector)

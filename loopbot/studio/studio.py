@@ -41,4 +41,9 @@ class Studio(Struct, frozen=True):
     ) -> Tools:
         seconds = self.collector.config.limits.gate_minutes * 60
         read = Reader(self.collector, workspace, self.model.secrets)
-        return Tools(workspace.shell, workspace.path, seconds, harness, before_call, read)
+        tools = Tools(workspace.shell, workspace.path, seconds, harness, before_call, read)
+        if self.collector.config.app:
+            from loopbot.studio.browsing import Browser  # most projects have none
+
+            tools.browser = Browser(self.collector, workspace, self.model.secrets)
+        return tools

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct, field
 from loopbot.core import clock
 from loopbot.core.contract import Contract, Finish
 from loopbot.core.errors import UsageError
-from loopbot.core.evidence import Mutants, Proof, Ran, Ratio
+from loopbot.core.evidence import Mutants, Proof, Ran, Ratio, ViewResult
 from loopbot.core.settings.config import LEDGER_BRANCH
 from loopbot.core.text import encodable, map_text
 from loopbot.core.threads import Place, Ref
@@ -378,6 +378,7 @@ class Receipt(Event, kw_only=True, tag="receipt"):
     caught: list[str] = []  # each time the model said "done" and the ladder said no
     mutants: Mutants | None = None
     measures: list[Ratio] = []
+    views: list[ViewResult] = []
     usage: Tokens = Tokens()
     usd: float | None = 0
     usd_metered: float = 0  # the known part, where the whole is not

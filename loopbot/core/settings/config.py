@@ -44,6 +44,12 @@ class Service(Struct, frozen=True):
     reset: str = ""
 
 
+class App(Struct, frozen=True):
+    run: str
+    url: str
+    seed: str = ""
+
+
 class Tools(Struct, frozen=True):
     """Written as a plain list. The builds are from the lock file, if that is for the same list."""
 
@@ -148,6 +154,7 @@ class Config(Struct, frozen=True):
     setup: Strings = ()
     env: dict[str, str] = {}
     services: dict[str, Service] = {}
+    app: App | None = None
     submodules: bool = True
     packages: dict[str, Package] = {}
     focused: str = ""
@@ -195,8 +202,10 @@ class Config(Struct, frozen=True):
         return self.in_dir("MEMORY.md")
 
     @property
-    def queue_path(self) -> str:
-        return self.in_dir("HARDWARE-QUEUE.md")
+    def queue_paths(self) -> Strings:
+        """The steps for a person are in whichever exists, and else go into the first."""
+        names = ("TO-CHECK.md", "HARDWARE-QUEUE.md") if self.app else ("HARDWARE-QUEUE.md", "TO-CHECK.md")
+        return tuple(map(self.in_dir, names))
 
     @property
     def proposals_path(self) -> str:
@@ -206,7 +215,7 @@ class Config(Struct, frozen=True):
     @property
     def own_files(self) -> Strings:
         """What the harness writes, besides the backlog."""
-        paths = (self.journal_path, self.memory_path, self.queue_path, self.proposals_path)
+        paths = (self.journal_path, self.memory_path, *self.queue_paths, self.proposals_path)
         return (*paths, self.roadmap) if self.roadmap else paths
 
     def is_backlog(self, path: str) -> bool:

@@ -24,6 +24,9 @@ _OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql"}
 IDENTITY = re.compile(r"[^<>\n]*[^<>\s] <[^<>\s]+@[^<>\s]+>")
 _NO_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|^[-/]|/$")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_OWN_ADDRESS = re.compile(
+    r"(?i)http://(localhost|127\.0\.0\.1|\[::1\])(:(?P<port>[0-9]{1,5}))?(/[!-~]{0,500})?"
+)
 
 
 class Inconsistent(UsageError):
@@ -39,6 +42,7 @@ def consistent(config: Config) -> Config:
     _check_hosts(("sandbox", "allow"), config.sandbox.allow)
     _check_hosts(("docs",), config.docs)
     _check_builder(config)
+    _check_app(config)
     services = {_service_name(name, service): service for name, service in config.services.items()}
     return replace(config, services=services, packages=_packages(config.packages))
 
@@ -96,6 +100,13 @@ def _check_builder(config: Config) -> None:
     if builder and builder.agent and builder.env:
         reason = "only `builder.command` takes `env`: an agent needs no key."
         raise Inconsistent(("builder", "env"), reason, "Remove it.")
+
+
+def _check_app(config: Config) -> None:
+    found = config.app and _OWN_ADDRESS.fullmatch(config.app.url)
+    if config.app and not (found and 0 < int(found["port"] or 80) < 65536):
+        reason = "`app.url` must be a plain HTTP address on loopback, where `app.run` listens."
+        raise Inconsistent(("app", "url"), reason, 'Write it as in "http://127.0.0.1:5000".')
 
 
 def _service_name(name: str, service: Service) -> str:

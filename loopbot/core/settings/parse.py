@@ -22,6 +22,7 @@ from loopbot.core.settings.yaml_traps import entries_of, refuse
 MAX_BYTES = 64 * 1024
 EXAMPLE = 'gates: {v1: ["pytest -q --junitxml={report}"]}'
 _EXAMPLES = {"": EXAMPLE, "gates": EXAMPLE, "builder": "`builder: {agent: claude}`"}
+_EXAMPLES["app"] = '`app: {run: "flask run -p 5000", url: "http://127.0.0.1:5000"}`'
 _VERSION = r"(?:==?|[<>]=?|[!~]=)\d[\w.*]*"
 _TOOL = re.compile(rf"\w[\w.+-]*(?:{_VERSION}(?:,{_VERSION})*)?")
 _UNREADABLE = re.compile("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff]")

@@ -40,6 +40,9 @@ class Gitea(Hosted[Client]):
     source_of = staticmethod(images.source_of)
     lock_field = "is_locked"
 
+    def picture_url(self, commit: str, path: str) -> str:
+        return f"{self._client.repository().html_url}/raw/commit/{commit}/{path}"
+
     def default_branch(self) -> str:
         return self._client.repository().default_branch
 

@@ -42,6 +42,9 @@ class GitHub(Hosted[Client]):
     source_of = staticmethod(images.source_of)
     lock_field = "locked"
 
+    def picture_url(self, commit: str, path: str) -> str:
+        return f"{self._client.repository().html_url}/blob/{commit}/{path}?raw=true"
+
     def default_branch(self) -> str:
         return self._client.repository().default_branch
 

@@ -40,6 +40,9 @@ class GitLab(Hosted[Client]):
     lock_field = "discussion_locked"
     comments_path = "notes"
 
+    def picture_url(self, commit: str, path: str) -> str:
+        return f"{self._client.project().web_url}/-/raw/{commit}/{path}"
+
     def default_branch(self) -> str:
         branch = self._client.project().default_branch
         if not branch:

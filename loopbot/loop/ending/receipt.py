@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from loopbot.core.errors import Refused, ServiceError
 from loopbot.core.events import Outcome, Performed, Receipt
-from loopbot.core.evidence import Proof, Ratio
+from loopbot.core.evidence import Proof, Ratio, ViewResult
 from loopbot.core.text import one_line
 from loopbot.loop.claim import Claim
 from loopbot.loop.posting.outbox import Sent
@@ -50,16 +50,16 @@ def _whole_receipt(services: Services, claim: Claim, result: Result) -> Receipt:
     if isinstance(result, Ship):
         receipt = replace(receipt, branch=result.delivery.branch, commit=result.delivery.head)
     if isinstance(result, Ship) and (proof := result.delivery.proof):
-        receipt = replace(receipt, tier=proof.tier, required=proof.required, mutants=proof.mutants)
-        return replace(receipt, files=proof.files, measures=_ratios(proof))
+        return replace(_with_what_was_seen(receipt, proof), required=proof.required, files=proof.files)
     if isinstance(result, Close) and (proof := result.proof):
-        receipt = replace(receipt, tier=proof.tier, mutants=proof.mutants)
-        return replace(receipt, commit=proof.head, commands=proof.commands, measures=_ratios(proof))
+        return replace(_with_what_was_seen(receipt, proof), commit=proof.head, commands=proof.commands)
     return receipt
 
 
-def _ratios(proof: Proof) -> list[Ratio]:
-    return [Ratio(each.command, each.ratio, each.low, each.high) for each in proof.measures]
+def _with_what_was_seen(receipt: Receipt, proof: Proof) -> Receipt:
+    measures = [Ratio(each.command, each.ratio, each.low, each.high) for each in proof.measures]
+    views = [ViewResult(each.path, each.changed, each.new_errors) for each in proof.views]
+    return replace(receipt, tier=proof.tier, mutants=proof.mutants, measures=measures, views=views)
 
 
 def after_sending(services: Services, receipt: Receipt, sent: Sent, earlier_url: str) -> Receipt:

@@ -12,6 +12,7 @@ from loopbot.core.tier import kind_of
 from loopbot.loop import transitions
 from loopbot.loop.results import Close
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.pictures import with_published_pictures
 from loopbot.proof import ladder
 from loopbot.proof.change import Change, TooLarge
 from loopbot.proof.collect import Collector
@@ -59,6 +60,7 @@ def review(context: Context) -> Close:
             found = anyones.review(studio, change, terms, words)
     except (_Unprovable, TooLarge) as why:
         return _close(context, str(why))
+    found = replace(found, proof=with_published_pictures(context, found.proof))
     answer = told.as_markdown(found, pull.base, context.claim.meter.usd)
     is_deprived = collector.config.sandbox != context.config.sandbox
     closed = _close(context, f"{answer}\n\n{DEPRIVED}" if is_deprived else answer)

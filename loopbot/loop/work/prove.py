@@ -1,6 +1,7 @@
 """The ladder, held to the claimed item's contract."""
 
 import glob
+import math
 import re
 from collections import Counter
 
@@ -16,7 +17,9 @@ from loopbot.loop.work.context import Context
 from loopbot.loop.work.start import Start
 from loopbot.proof import ladder, paths
 from loopbot.proof.change import Change
+from loopbot.proof.evaluator_checks import EvaluatorChecks
 from loopbot.proof.guards import guards
+from loopbot.proof.judge.tier import with_page_checks
 from loopbot.proof.terms import Terms
 
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w[./][\w./-]{0,200}\w")
@@ -32,6 +35,7 @@ def prove(context: Context, start: Start, work: Done | None = None) -> Proof:
     if any(finding.rule == "setup" for finding in proof.findings):
         # Raises if `setup` fails on the base too. Then the change is not at fault, and spends no attempt.
         context.collector.require_ready(start.base, afresh=True)
+    proof = _with_the_page_checks(context, proof, work)
     proof.digest = change.digest
     proof.lines = lines_in(context.store.lines_changed(change.base, change.head), proof.files)
     proof.steering = guards.steering(change, context.config)
@@ -42,6 +46,16 @@ def prove(context: Context, start: Start, work: Done | None = None) -> Proof:
         context.claim.caught.append(f'"{one_line(work.finish.summary, 120)}", but {proof.fault}')
     context.say(f"The ladder says: {proof.headline}. {proof.fault}".strip())
     return proof
+
+
+def _with_the_page_checks(context: Context, proof: Proof, work: Done | None) -> Proof:
+    """Where no evaluator follows, the last one's checks are run again."""
+    delivery = context.item.delivery
+    judged = work.criteria if isinstance(work, Judged) else delivery.judged if delivery and not work else []
+    if not (context.config.app and judged and proof.passed):
+        return proof
+    checks = EvaluatorChecks(context.collector, proof, context.services.secrets)
+    return with_page_checks(proof, checks.in_the_browser(judged, math.inf))
 
 
 def _folded_as(earlier: Proof, proof: Proof) -> Proof:
@@ -94,6 +108,7 @@ def _terms(context: Context, start: Start, change: Change, work: Done | None) ->
         commands=task.verify if task and not item.milestones else (),
         changes_tests=contract.changes_tests,
         human_checks=contract.human_checks,
+        views=contract.views,
         repair=item.kind == "repair",
         confirmed_by=item.confirmed.by if item.confirmed and item.confirmed.digest == change.digest else "",
         spare_seconds=context.studio.seconds_to_spare,

@@ -22,6 +22,7 @@ from loopbot.loop.results import Ship
 from loopbot.loop.transitions import promise
 from loopbot.loop.unpublished import Judged
 from loopbot.loop.work.context import Context
+from loopbot.loop.work.pictures import with_published_pictures
 from loopbot.loop.work.start import Start
 from loopbot.loop.work.template import template_of
 from loopbot.render import commits
@@ -153,7 +154,7 @@ def ship(
     LfsServer(context.store, context.services.origin.remote, delivery.base).send_those_of(delivery.head)
     hosts = sorted({*context.item.hosts, *sandbox.traffic.hosts})  # also of the runs that it builds on
     proof = replace(delivery.proof, hosts=hosts, sandbox=sandbox.description(hosts))
-    delivery = replace(delivery, proof=proof)
+    delivery = replace(delivery, proof=with_published_pictures(context, proof))
     events: list[Event] = [Published(item=item, delivery=delivery, notes_read=notes_read)]
     if delivery.branch != context.base.branch:
         events.append(replace(promise("pull", item), reviewers=[*reviewers]))

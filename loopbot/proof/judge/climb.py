@@ -62,5 +62,6 @@ def _reach_v2(trial: Trial, proof: Proof, on_base: Outcomes, on_change: Outcomes
 
 
 def pass_the_v2_gates(trial: Trial, proof: Proof) -> None:
-    if proof.saw_the_difference or proof.required >= "V2":
+    may_be_seen_later = trial.config.app and trial.terms.views is not None  # by a check in the browser
+    if proof.saw_the_difference or proof.required >= "V2" or may_be_seen_later:
         proof.findings += commands.must_pass(trial, "V2", trial.gates("v2"))

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from loopbot.core.errors import SetupFailed
 from loopbot.core.evidence import Finding
+from loopbot.core.settings.config import Config
 from loopbot.core.settings.packages import tested_by
 from loopbot.core.text import count
 from loopbot.proof import paths
@@ -71,6 +72,10 @@ def notices(seen: Observations, run: Run, passed: Outcome, suite: Suite) -> bool
 
 
 def edited_code(trial: Trial) -> list[File]:
-    files = [file for file in trial.suite.source if file.after and file.after.mode.startswith("100")]
-    files = [file for file in files if paths.is_source(file.path, trial.config) and file.new != file.old]
+    files = edited_code_in(trial.suite, trial.config)
     return [file for file in files if not paths.matches(file.path, trial.terms.allow)]
+
+
+def edited_code_in(suite: Suite, config: Config) -> list[File]:
+    files = [file for file in suite.source if file.after and file.after.mode.startswith("100")]
+    return [file for file in files if paths.is_source(file.path, config) and file.new != file.old]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core.evidence import Finding, Line, Proof
@@ -18,6 +19,11 @@ from loopbot.proof.terms import Terms
 
 MOST_STEPS, MOST_FAILING = 20, 200
 _UNREADABLE = "is pinned, and loopbot cannot parse all of the change, so it cannot tell what tests hold."
+
+
+class PageChecks(Struct, frozen=True):
+    commands: list[str] = []
+    load_the_code: bool = False  # one fails when the edited code fails on load
 
 
 def before_any_run(trial: Trial, by_guards: list[Finding]) -> Proof:
@@ -37,7 +43,8 @@ def conclude(trial: Trial, proof: Proof) -> Proof:
     if proof.required == "V3":
         proof.human_checks = _steps_for_a_person(proof.files, trial.config, terms)
         if proof.passed:
-            message = "V3 needs a person to do the queued steps."
+            what = "look at it in a browser" if trial.config.app else "do the queued steps"
+            message = f"V3 needs a person to {what}."
             proof.findings.append(Finding("human-check", "", message, "holds"))
     if terms.confirmed_by and proof.passed:
         proof = _confirmed(proof, terms.confirmed_by)
@@ -65,6 +72,26 @@ def with_required(proof: Proof, tier: Tier) -> Proof:
     findings = [replace(f, effect="holds") if f.rule == "red-green" else f for f in proof.findings]
     required, anyway = max(proof.required, tier), max(proof.required_anyway, tier)
     return replace(proof, required=required, required_anyway=anyway, findings=findings)
+
+
+def with_page_checks(proof: Proof, shown: PageChecks) -> Proof:
+    """The proof once these have gone from red to green."""
+    if not (shown.commands and proof.passed):
+        return proof
+    findings = [each for each in proof.findings if each.rule != "red-green"]
+    if shown.load_the_code:
+        findings = [_loaded_by_a_page(each) if each.rule == "not-loaded" else each for each in findings]
+    proof = replace(proof, page_checks=shown.commands, findings=findings)
+    return replace(proof, tier=_tier(proof))
+
+
+def _loaded_by_a_page(hold: Finding) -> Finding:
+    return Finding(
+        hold.rule,
+        hold.path,
+        "is loaded by no test, but the check in the browser needs the edited code.",
+        "note",
+    )
 
 
 def _required(files: list[str], config: Config, terms: Terms) -> Tier:

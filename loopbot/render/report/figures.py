@@ -13,8 +13,11 @@ from loopbot.core import events as e
 from loopbot.core.events.entry import ROLLING, SETUP
 from loopbot.core.events.item import ItemState, Milestones
 from loopbot.core.events.state import State
+from loopbot.core.evidence import Compared
 from loopbot.core.merging import Hindsight
 from loopbot.core.tier import TIERS, Tier
+
+MOST_VIEWS = 20
 
 
 class Bill(TypedDict):
@@ -65,6 +68,15 @@ class Caught(Struct, frozen=True):
     repo: str = ""
 
 
+class Pictured(Struct, frozen=True):
+    """A view that an item's last proof did not find the same."""
+
+    repo: str
+    item: str
+    at: float
+    view: Compared
+
+
 class Report(Struct, frozen=True):
     since: str | None
     totals: Bill
@@ -76,6 +88,7 @@ class Report(Struct, frozen=True):
     caught: list[Caught]  # the latest first
     merging: Hindsight
     repositories: list[Repository]
+    views: list[Pictured]  # the latest first
 
 
 class Part(Struct, frozen=True):
@@ -87,6 +100,8 @@ class Part(Struct, frozen=True):
     fates: dict[str, int] = {}
     merging: Hindsight = Hindsight()
     error: str = ""  # why it could not be read
+    views: list[Pictured] = []
+    pictures: dict[str, bytes] = {}  # by id
 
 
 def start_of(since: str | None) -> float:
@@ -109,7 +124,24 @@ def part_of(
     receipts = sorted((r for r in by_run.values() if r.at >= start), key=lambda r: r.at)
     by_item = _grouped(reversed(receipts), lambda r: r.item or "")
     features = [_feature(repo, name, runs, state) for name, runs in by_item.items() if name]
-    return Part(repo, receipts, features, _fates(deliveries, start), merging)
+    return Part(
+        repo, receipts, features, _fates(deliveries, start), merging, views=_views(repo, deliveries, start)
+    )
+
+
+def _views(repo: str, deliveries: Iterable[e.Event], start: float) -> list[Pictured]:
+    last = {each.item: each for each in deliveries if isinstance(each, e.Published) and each.at >= start}
+    found = [
+        Pictured(repo, item or "", each.at, view)
+        for item, each in last.items()
+        for view in (each.delivery.proof.views if each.delivery.proof else ())
+        if view.changed is not False
+    ]
+    return _the_latest(found)
+
+
+def _the_latest(views: Iterable[Pictured]) -> list[Pictured]:
+    return sorted(views, key=lambda each: -each.at)[:MOST_VIEWS]
 
 
 def add_up(parts: Sequence[Part], since: str | None) -> Report:
@@ -130,6 +162,7 @@ def add_up(parts: Sequence[Part], since: str | None) -> Report:
         caught=caught[::-1],
         merging=_all_hindsight([part.merging for part in parts]),
         repositories=[_repository(part) for part in parts if part.repo],
+        views=_the_latest(each for part in parts for each in part.views),
     )
 
 

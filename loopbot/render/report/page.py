@@ -1,15 +1,21 @@
 """The report as one HTML page that needs nothing else, and may load nothing else."""
 
+from base64 import b64encode
+from collections.abc import Mapping
 from html import escape
 from importlib.resources import files
 
+from loopbot.core.text import one_line
 from loopbot.render.report import charts, tables
-from loopbot.render.report.figures import Report
+from loopbot.render.report.figures import Pictured, Report
 from loopbot.render.report.tables import TITLE, Cell, Headline, Link, Table
 
 
-def as_html(report: Report) -> str:
+def as_html(report: Report, pictures: Mapping[str, bytes] = {}) -> str:
     parts = [_charts(report) if report.days else "", *map(table, tables.tables(report))]
+    parts += [
+        _figure(each, pictures[each.view.picture]) for each in report.views if each.view.picture in pictures
+    ]
     return whole(TITLE, tables.period(report), tables.headlines(report), parts)
 
 
@@ -19,7 +25,7 @@ def whole(title: str, subtitle: str, headlines: list[Headline], parts: list[str]
 <html lang="en">
 <head>
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title}</title>
 <style>
@@ -33,6 +39,12 @@ def whole(title: str, subtitle: str, headlines: list[Headline], parts: list[str]
 </main>
 </body>
 </html>"""
+
+
+def _figure(each: Pictured, picture: bytes) -> str:
+    source = f"data:image/png;base64,{b64encode(picture).decode()}"
+    title = one_line(f"{each.repo} {each.item}: {each.view.view.label}")
+    return card(title, f'<img alt="Before and after" src="{source}">')
 
 
 def _headline(headline: Headline) -> str:

@@ -5,10 +5,12 @@ from statistics import median
 
 from msgspec import Struct
 
+from loopbot.core.evidence import Compared
 from loopbot.core.merging import Hindsight
 from loopbot.core.text import count, one_line
 from loopbot.render.report.figures import Bill, Feature, Report
 from loopbot.render.text import money
+from loopbot.render.views import state
 
 TITLE = "loopbot report"
 
@@ -125,6 +127,10 @@ def tables(report: Report) -> list[Table]:
         (one_line(each["repo"]), *_spent(each), f"{each['merged']:,}", one_line(each["error"] or "", 300))
         for each in report.repositories
     ]
+    views = [
+        (_name(each.repo, each.item), _view(each.view), state(each.view).partition(":")[0])
+        for each in report.views
+    ]
     every = (
         Table(
             "Repositories",
@@ -132,6 +138,7 @@ def tables(report: Report) -> list[Table]:
             repositories,
         ),
         Table("Items", (Column("Item"), Column("State"), Column("Tier"), *spent, Column("Title")), items),
+        Table("Views", (Column("Item"), Column("View"), Column("Result")), views),
         Table("Claims that the ladder caught", (Column("Day"), Column("Item"), Column("Claim")), caught),
         Table("Cost per day", (Column("Day"), *spent, Column("Requests", numeric=True)), days),
     )
@@ -140,6 +147,11 @@ def tables(report: Report) -> list[Table]:
 
 def _name(repo: str, item: str) -> str:
     return one_line(f"{repo}: {item}" if repo else item)
+
+
+def _view(each: Compared) -> Cell:
+    label = one_line(each.view.label)
+    return Link(label, each.url) if each.url.startswith(("https://", "http://")) else label
 
 
 def _spent(bill: Bill) -> tuple[str, str, str]:

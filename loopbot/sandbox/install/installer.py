@@ -117,6 +117,11 @@ class Installer:
             self._failures[recipe] = self._explained(error, recipe)
             raise self._failures[recipe] from None
 
+    def clean_tree(self, commit: str, origin: str = "", may_not_build: bool = False) -> Layers:
+        """Installed and set up, where git shows no change. Raises SetupFailed."""
+        prepared = self.prepared(Recipe(commit, origin, may_not_build))
+        return (self.checkouts.refs(commit, hides_the_change=True), *prepared.layers)
+
     def learn_hosts(self, wanted: Collection[Host], conditions: Conditions = Conditions()) -> None:  # noqa: B008
         """Run what it takes on the base to tell whether its install uses these."""
         layers = (*self.checkouts.of(self._base, "", ()), self._home)

@@ -3,20 +3,18 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from loopbot.core.errors import ServiceError, Unavailable
-from loopbot.core.secrets import job_secrets, without_logins
+from loopbot.core.secrets import without_logins
 from loopbot.core.settings.config import CONFIG_PATH, LOCK_PATH
 from loopbot.core.text import shorten
 from loopbot.sandbox.tools import with_rattler
-from loopbot.system import process
+from loopbot.sandbox.wheels import fetch_extra, run_python
 
 MIRROR = "CONDA_CHANNEL_ALIAS"
-PATIENCE_SECONDS = 1200
 _PINS = Path(__file__).with_name("requirements.txt")
 _MEND = f"Check each name and version under `tools` in {CONFIG_PATH}. conda-forge calls Node `nodejs`, and Java `openjdk`."
 
@@ -28,7 +26,7 @@ def download(
     scratch.mkdir(exist_ok=True)
     library, answer, order_file = scratch / "library", scratch / "answer.json", scratch / "order.json"
     if not (find_spec("rattler") or library.exists()):
-        _fetch_the_installer(library)
+        fetch_extra("tools", "py-rattler, which installs `tools`", _PINS, library)
     order = with_rattler.Order(
         wanted=[*wanted],
         builds=dict(builds),
@@ -40,7 +38,7 @@ def download(
     )
     order_file.touch(0o600)  # a mirror's address may hold a login
     order_file.write_text(json.dumps(order))
-    result = _python(scratch, with_rattler.__file__, str(order_file))
+    result = run_python(scratch, with_rattler.__file__, str(order_file))
     said = shorten(without_logins(result.output).strip(), 2000)
     if result.exit == with_rattler.NO_SOLUTION:
         raise Unavailable(_why_unsolved(said), said, _MEND)
@@ -56,29 +54,3 @@ def _why_unsolved(said: str) -> str:
     if absent := re.search(r"No candidates were found for (.+?)(?: \*)?\.?$", said, re.M):
         return f"conda-forge has no {absent[1]} for this machine."
     return "The versions under `tools` cannot be installed together."
-
-
-def _fetch_the_installer(library: Path) -> None:
-    options = (
-        "--quiet",
-        "--disable-pip-version-check",
-        "--no-deps",
-        "--only-binary",
-        ":all:",
-        "--require-hashes",
-    )
-    result = _python(
-        library.parent, "-m", "pip", "install", *options, "--target", str(library), "-r", str(_PINS)
-    )
-    if result.exit:
-        remedy = (
-            f"Check the network, or install loopbot with its extra `tools`.\n{shorten(result.output, 1000)}"
-        )
-        raise ServiceError("pip could not fetch py-rattler, which installs `tools`.", remedy)
-
-
-def _python(folder: Path, *arguments: str) -> process.Result:
-    launch = process.Launch(
-        [sys.executable, "-I", *arguments], os.environ, folder, secrets=job_secrets(os.environ)
-    )
-    return process.run(launch, PATIENCE_SECONDS)

@@ -1,0 +1,74 @@
+"""A page that is asked for, and what a browser made of it. The sandbox's side loads this too."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from loopbot.core.text import one_line, shorten
+
+DESKTOP_WIDTH = 1280
+MOST_STEPS, MOST_VIEWS = 20, 8
+STEPS = "`click SELECTOR`, `fill SELECTOR = TEXT`, `press KEY`, `wait SELECTOR`, `go /PATH` or `expect JAVASCRIPT`"
+OWN_FOLDER = "LOOPBOT_BROWSER_FOLDER"  # the variable that names a folder for one command's own files
+ENDINGS = "endings"  # the file there that has a line for each call of `browser`
+_VERBS = ("click", "fill", "press", "wait", "go", "expect")
+
+Width = Annotated[int, Meta(ge=240, le=1920)]
+
+
+class View(Struct, frozen=True, omit_defaults=True):
+    """Open a page of the app in a browser, take the steps, and see it."""
+
+    path: Annotated[str, Meta(max_length=2000)]
+    width: Width = DESKTOP_WIDTH
+    steps: Annotated[tuple[Annotated[str, Meta(max_length=2000)], ...], Meta(max_length=MOST_STEPS)] = ()
+
+    def __post_init__(self) -> None:
+        for path in (self.path, *(rest for verb, rest in map(parts_of, self.steps) if verb == "go")):
+            if not path.startswith("/"):
+                raise ValueError(f"`{one_line(path, 80)}` is no path of the app. Start it with a slash")
+        for step in self.steps:
+            verb, rest = parts_of(step)
+            if verb not in _VERBS or not rest or (verb == "fill" and " = " not in f"{rest} "):
+                raise ValueError(f"`{one_line(step, 80)}` is no step. Write {STEPS}")
+
+    @property
+    def label(self) -> str:
+        return f"{self.path} at {self.width} px"
+
+    @property
+    def in_words(self) -> str:
+        return "; ".join([self.label, *self.steps])
+
+
+def parts_of(step: str) -> tuple[str, str]:
+    verb, _, rest = step.strip().partition(" ")
+    return verb.lower(), rest.strip()
+
+
+# "unmet": a step failed, or the app answered 4xx. "broken": it answered 5xx, or not at all.
+Ending = Literal["shown", "unmet", "broken", "no app", "no browser"]
+
+
+class Look(Struct, frozen=True):
+    ending: Ending
+    fault: str = ""  # why it ended so; it follows the page's name
+    status: int = 0  # of the last page that was loaded
+    address: str = ""  # its path
+    picture: bytes = b""  # a PNG
+    is_cut: bool = False  # the page goes on beyond the picture
+    overflow: int = 0  # how much wider than the window it is
+    outline: str = ""  # its text and roles
+    errors: list[str] = []
+    hosts: list[str] = []  # outside the app, that it could not load from
+
+    def as_text(self, most_of_the_outline: int) -> str:
+        lines = [
+            f"It failed: {self.fault}" if self.fault else "",
+            f"At {self.address}, with status {self.status}." if self.status else "",
+            f"The page is {self.overflow} px wider than the window." if self.overflow else "",
+            *(f"Console error: {error}" for error in self.errors),
+            f"Not loaded, as they are outside the app: {', '.join(self.hosts)}" if self.hosts else "",
+            shorten(self.outline, most_of_the_outline),
+        ]
+        return "\n".join(filter(None, lines))

@@ -1,0 +1,1 @@
+"""The app's pages, on the base and on the change."""

@@ -1,0 +1,1 @@
+"""A browser in the sandbox, beside the app."""

@@ -1,0 +1,167 @@
+"""The views that the harness takes of both trees, and checks that drive the browser."""
+
+import base64
+import json
+import re
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+import requests
+
+from tests.rig import needs, shop
+from tests.rig.modes import MODES
+from tests.rig.shop import FITS, PHONE, WRAP, picture_urls
+from tests.rig.world import bash, finish
+
+pytestmark = pytest.mark.long
+
+
+def body(world):
+    return world.site.pulls()[-1].body
+
+
+def opened(data):
+    return needs.module("PIL.Image").open(BytesIO(data))
+
+
+def test_a_layout_fix_is_shown_and_proved_by_a_check_in_the_browser(open_world):
+    world = shop.script(shop.start(open_world("local")))
+    receipt = world.run()
+    assert receipt["tier"] == "V2" and receipt["files"] == ["src/site/style.css"]
+    assert receipt["views"] == [{"path": "/", "changed": each, "new_errors": []} for each in (True, False)]
+    text = body(world)
+    assert "fails in a browser on `main`, and passes here" in text and "not a test in the repository" in text
+    assert "**`/` at 375 px** has changed." in text and "The same as on `main`: `/` at 1280 px." in text
+    picture = Path(re.search(r"<file://(.+?)>", text)[1]).read_bytes()
+    assert (0xE5, 0x00, 0x7D) in {colour for _, colour in opened(picture).getcolors(1 << 20)}
+    shown = [
+        each for each in world.model.asked("evaluator")[0].body["messages"][0]["content"] if "source" in each
+    ]
+    assert [base64.b64decode(each["source"]["data"]) for each in shown] == [picture]
+
+    page = world.loopbot("report", "--format", "html").out
+    assert base64.b64encode(picture).decode() in page
+    assert re.search(r"/ at 375 px +has changed", world.loopbot("report").out)
+
+
+@pytest.mark.parametrize("mode", MODES[1:], ids=str)
+def test_in_the_other_sandboxes(open_world, mode):
+    world = shop.script(shop.start(open_world("local"), sandbox={"mode": mode.setting}))
+    receipt, log = mode.run(world)
+    assert (receipt["tier"], [each["changed"] for each in receipt["views"]]) == ("V2", [True, False]), log
+
+
+def test_on_gitea_a_picture_needs_a_login(open_world):
+    world = shop.script(shop.start(open_world("gitea")))
+    world.run()
+    (url,) = picture_urls(body(world))
+    signed_in = requests.get(url, auth=("loopbot", world.env["LOOPBOT_TOKEN"]))
+    assert signed_in.headers["content-type"] == "image/png" and opened(signed_in.content).width > 750
+    assert requests.get(url, allow_redirects=False).status_code in (303, 404)
+    assert not any("png" in path for path in world.ledger_files())
+    assert set(world.heads()) == {"main", "loopbot-ledger", world.site.pulls()[0].branch}
+
+
+@pytest.mark.parametrize(
+    ("forge", "address"),
+    [("github", r"/blob/(\w{40})/(\w+\.png)\?raw=true$"), ("gitlab", r"/-/raw/(\w{40})/(\w+\.png)$")],
+)
+def test_elsewhere_a_picture_is_a_file_of_the_repository(open_world, forge, address):
+    world = shop.script(shop.start(open_world(forge)), check="true", kind="chore")
+    receipt = world.run()
+    commit, name = re.search(address, *picture_urls(body(world))).groups()
+    world.git("fetch", "origin", f"refs/loopbot/views/{receipt['item']}")
+    assert (
+        world.git("rev-list", "FETCH_HEAD") == commit and world.git("ls-tree", "--name-only", commit) == name
+    )
+
+
+def test_the_check_is_run_again_when_the_base_moves(world):
+    shop.script(shop.start(world), views=()).run()
+    world.push({"src/other.txt": "ok\n"})
+    world.push({"src/more.txt": "ok\n"}, world.site.pulls()[0].branch)
+    receipt = world.run()
+    assert (receipt["step"], receipt["tier"]) == ("refresh", "V2") and len(
+        world.model.asked("evaluator")
+    ) == 1
+
+
+@pytest.mark.parametrize(
+    "check",
+    ["grep -q anywhere src/site/style.css && browser /", "browser / && grep -q anywhere src/site/style.css"],
+)
+def test_a_check_counts_only_if_the_browser_is_what_fails_on_the_base(world, check):
+    receipt = shop.script(shop.start(world), views=(), check=check).run()
+    assert (receipt["tier"], receipt["required"]) == ("V1", "V2")
+
+
+@pytest.mark.parametrize(("file", "tier"), [("shop.js", "V2"), ("unused.js", "V0")])
+def test_code_that_no_test_loads_must_be_needed_by_the_check(world, file, tier):
+    edit = f"{WRAP}; echo 'window.ready = true;' >> src/site/{file}"
+    check = f"{FITS} 'click #buy' 'wait text=1 in the cart'"
+    shop.script(shop.start(world), edit, views=(), check=check).model.script(
+        builder=[finish(subject="fix: wrap")]
+    )
+    assert world.run()["tier"] == tier
+
+
+def test_a_new_error_goes_back_to_the_builder(world):
+    mend = [finish(), bash("git checkout src/site/shop.js")]
+    edit = f"{WRAP}; echo 'null.length' >> src/site/shop.js"
+    receipt = shop.script(shop.start(world), edit, views=(), builder=mend).run()
+    (objection,) = world.model.asked("builder")[2].results
+    assert (
+        "Proven regression. The view `/ at 1280 px` has a new error in the console: Uncaught TypeError"
+        in objection
+    )
+    assert receipt["tier"] == "V2" and len(receipt["caught"]) == 1
+
+
+def test_an_unsteady_view_and_a_step_that_finds_nothing_make_no_claim(world):
+    views = [{"path": "/now"}, {"path": "/", "steps": ["click #<img src=x> @ada"]}]
+    shop.script(shop.start(world), views=views, check="true", kind="chore").model.script(builder=[finish()])
+    receipt = world.run()
+    assert [each["changed"] for each in receipt["views"]] == [None, None, False]
+    assert (receipt["tier"], receipt["required"]) == ("V1", "V2")
+    assert "**`/now` at 1280 px** is unsteady" in body(world)
+    assert not re.search(r"<img|@ada", re.sub("`[^`]*`", "", body(world)))
+
+
+@pytest.mark.parametrize(
+    ("settings", "env", "why"),
+    [
+        ({}, {"LOOPBOT_BROWSER": "absent"}, "LOOPBOT_BROWSER names absent, which is no program"),
+        ({}, {"LOOPBOT_BROWSER": "false"}, "false does not start"),
+        ({"app": shop.APP | {"run": "echo no database; exit 4"}}, {}, "`app.run` exited 4 before"),
+        (
+            {"app": shop.APP | {"run": "sleep 999"}, "limits": {"gate_minutes": 0.1}},
+            {},
+            "did not answer in 6 s",
+        ),
+    ],
+)
+def test_with_no_browser_or_no_app_nothing_is_claimed(world, settings, env, why):
+    receipt = shop.script(shop.start(world, **settings)).run(**env)
+    assert (receipt["tier"], receipt["required"], receipt["views"]) == ("V1", "V2", [])
+    assert "No page was looked at: " in body(world) and why in body(world)
+    assert "It is not known to leave every view as it was." in body(world)
+
+
+def test_a_view_that_shows_a_secret_has_no_picture(world):
+    shop.start(world, sandbox={"env": ["SHOP_TOKEN"]})
+    edit = "sed -i 's/<p>{os/<p>Key: {os/' src/serve.py; echo 'grep -q Key: src/serve.py' > tests/test_key.sh"
+    shop.script(world, edit, views=[{"path": "/secret"}], check="true").model.script(builder=[finish()])
+    world.run(SHOP_TOKEN="dummy-shop-token-0123456789")
+    assert "shows a secret of the job" in body(world) and picture_urls(body(world)) == []
+
+
+def test_review_takes_them_too(open_world):
+    world = shop.script(shop.start(open_world("local")))
+    world.push({"src/site/style.css": shop.STYLE + "a { overflow-wrap: anywhere; }\n"}, "theirs", "fix: wrap")
+    found = json.loads(world.loopbot("review", "--base", "main", "--head", "theirs", "--json").out)
+    assert found["clear"] and found["tier"] == "V2" and found["page_checks"] == [FITS]
+    view = found["views"][0]
+    assert (
+        view["view"] == PHONE and opened(Path(view["url"].removeprefix("file://")).read_bytes()).width > 750
+    )

@@ -90,7 +90,7 @@ def test_pages_that_misbehave_get_a_clear_message_and_leave_no_process(world):
 
 @pytest.mark.long
 def test_twenty_runs_of_an_unchanged_page_show_no_difference(world):
-    """It has an animation, the time and a random number. Each run starts the app and the browser anew."""
+    """It has animations, the time and a random number. Each run starts the app and the browser anew."""
     calls = [each for _ in range(20) for each in (look("/", "click #buy"), bash("true"))]
     pictures = [result[1]["source"]["data"] for result in plan_with(shop.start(world), *calls)[::2]]
     assert len(pictures) == 20 and len(set(pictures)) == 1

@@ -3,16 +3,19 @@
 import base64
 import json
 import re
+import subprocess
 from io import BytesIO
 from pathlib import Path
 
 import pytest
 import requests
 
+from loopbot.loop.work import pictures
+from loopbot.sandbox.browser import kit
 from tests.rig import needs, shop
 from tests.rig.modes import MODES
 from tests.rig.shop import FITS, PHONE, WRAP, picture_urls
-from tests.rig.world import bash, finish
+from tests.rig.world import backlog_of, bash, finish
 
 pytestmark = pytest.mark.long
 
@@ -53,7 +56,7 @@ def test_in_the_other_sandboxes(open_world, mode):
 
 
 def test_on_gitea_a_picture_needs_a_login(open_world):
-    world = shop.script(shop.start(open_world("gitea")))
+    world = shop.script(shop.start(open_world("gitea", private=True)))
     world.run()
     (url,) = picture_urls(body(world))
     signed_in = requests.get(url, auth=("loopbot", world.env["LOOPBOT_TOKEN"]))
@@ -165,3 +168,60 @@ def test_review_takes_them_too(open_world):
     assert (
         view["view"] == PHONE and opened(Path(view["url"].removeprefix("file://")).read_bytes()).width > 750
     )
+
+
+BREAKAGES = {
+    "a hidden button": "echo '#buy { display: none; }' >> style.css",
+    "a script's error": "echo 'cart.total()' >> shop.js",
+    "a missing style sheet": "sed -i 's/style.css/styles.css/' index.html",
+    "a missing image": "sed -i 's/logo.svg/logo.png/' index.html",
+    "a layer over the page": "echo '<div style=\"position: fixed; inset: 0\"></div>' >> index.html",
+    "white text on white": "echo 'h1 { color: white; }' >> style.css",
+    "a page too wide for a phone": "echo 'h1 { min-width: 700px; }' >> style.css",
+    "a dead button": "sed -i 's/onclick/onclik/' shop.js",
+    "a template that is not closed": "sed -i 's/<h1>/<!-- <h1>/' index.html",
+    "a server that does not start": "sed -i 's/^import os/import oz/' ../serve.py",
+}
+
+
+@pytest.mark.parametrize("edit", BREAKAGES.values(), ids=BREAKAGES)
+def test_a_change_that_passes_its_suite_and_breaks_a_page_is_shown(open_world, edit):
+    world = shop.start(open_world("local"))
+    subprocess.run(edit, shell=True, cwd=world.clone / "src/site", check=True)
+    world.git("commit", "-am", "chore: tidy")
+    world.git("push", "origin", "HEAD:refs/heads/theirs")
+    shop.script(world, views=[PHONE | {"steps": ["click #buy"]}], check="true", kind="chore")
+    found = json.loads(world.loopbot("review", "--base", "main", "--head", "theirs", "--json").out)
+    assert all(each["ok"] for each in found["commands"] if each["on"] == "change")
+    view, rules = found["views"][0], {each["rule"] for each in found["findings"]}
+    assert (view["changed"] and view["url"]) or "page" in rules
+    assert found["passed"] == ("page" not in rules)
+
+
+def test_only_the_latest_closed_items_keep_their_pictures(world, monkeypatch):
+    monkeypatch.setattr(pictures, "MOST_CLOSED_ITEMS", 1)
+    shop.start(world).push({".loop/BACKLOG.md": backlog_of("one", "two", "three")})
+    for width in (300, 310, 320):
+        shop.script(
+            world, f"echo 'h1 {{ margin-top: {width}px; }}' >> src/site/style.css", (), "true", "chore"
+        )
+        world.run()
+        world.site.merge(world.site.pulls()[-1].ref, "merge")
+    kept = re.findall(r"views/add-(\w+)", world.git("ls-remote", "origin", "refs/loopbot/*"))
+    assert sorted(kept) == ["three", "two"]
+
+
+def test_without_its_extra_it_fetches_playwright(world, monkeypatch):
+    monkeypatch.setattr(kit, "_EXTRA", ("no-such-package",))
+    shop.script(shop.start(world), views=(), check="true", kind="chore")
+    receipt = world.run(PIP_NO_INDEX="1", PIP_FIND_LINKS=needs.wheels())
+    assert receipt["views"] == [{"path": "/", "changed": False, "new_errors": []}]
+
+
+@pytest.mark.parametrize("name", ["TO-CHECK.md", "HARDWARE-QUEUE.md"])
+def test_steps_for_a_person_go_into_the_file_that_the_team_has(world, name):
+    shop.start(world, {".loop/HARDWARE-QUEUE.md": "# Ours\n"} if name.startswith("H") else {})
+    shop.script(world, views=(), check="true", kind="chore", human_checks=["Tap the link on an iPhone."])
+    receipt = world.run(LOOPBOT_BROWSER="absent")
+    assert "- [ ] Tap the link on an iPhone." in world.read(f".loop/{name}", receipt["branch"])
+    assert "needs a person to look at it in a browser" in body(world)

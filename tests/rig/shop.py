@@ -1,6 +1,7 @@
 """A small shop with pages, for a `World`. Its suite passes whatever they look like."""
 
 import re
+from io import BytesIO
 
 from tests.rig import needs
 from tests.rig.model import call
@@ -60,7 +61,7 @@ INDEX = """\
 <img src="/logo.svg" alt="Logo" width="40" height="40">
 <p><a id="terms" href="/terms.html">teashop.example/terms_of_sale_for_every_kind_of_tea_that_we_have_ever_sold</a></p>
 <button id="buy">Buy</button> <span id="cart">0 in the cart</span>
-<div class="spinner"></div>
+<div class="spinner"></div><img src="/blink.gif" alt="New" width="20">
 <p id="today"></p>
 <script src="/shop.js"></script>
 """
@@ -90,7 +91,17 @@ def start(world, files=None, **settings):
     needs.program("chromium")
     needs.module("playwright")
     needs.sandbox()
-    return world.start("wrapping", files=FILES | (files or {}), **{"app": APP} | settings)
+    return world.start(
+        "wrapping",
+        files=FILES | {"src/site/blink.gif": _animation()} | (files or {}),
+        **{"app": APP} | settings,
+    )
+
+
+def _animation():
+    first, *others = (needs.module("PIL.Image").new("L", (4, 4), shade) for shade in range(0, 250, 10))
+    first.save(file := BytesIO(), "GIF", save_all=True, append_images=others, duration=20, loop=0)
+    return file.getvalue()
 
 
 def script(world, edit=WRAP, views=(PHONE,), check=FITS, kind="fix", builder=(), **fields):

@@ -104,7 +104,10 @@ class _Camera:
 def _with_pictures(
     every: list[Looks], compared: list[Compared], change: Change, collector: Collector
 ) -> list[Compared]:
-    pairs = {at: Pair(looks.on_base[0].picture, looks.on_change[0].picture) for at, looks in enumerate(every)}
+    pairs = {
+        at: Pair(looks.on_base[0].picture, looks.on_change[0].picture, looks.view.width)
+        for at, looks in enumerate(every)
+    }
     pairs = {at: pair for at, pair in pairs.items() if pair.before != pair.after}
     layers = collector.installer.checkouts.of(change.base, "", ())
     made = dict(zip(pairs, side_by_side(collector.stage, layers, list(pairs.values())), strict=True))

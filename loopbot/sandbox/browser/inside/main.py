@@ -18,6 +18,7 @@ from loopbot.sandbox.browser.inside.plan import ANSWER, Order, Pair, Plan
 
 # So that the same page gives the same pixels.
 _STEADY = ("--disable-gpu", "--disable-partial-raster", "--disable-lcd-text", "--font-render-hinting=none")
+_STILL_IMAGES = "--blink-settings=imageAnimationPolicy=2"
 
 Looker = Callable[[Order], Awaitable[Look]]
 
@@ -86,7 +87,9 @@ async def _open(plan: Plan, folder: Path) -> AsyncIterator[Looker]:
     async with async_playwright() as playwright:
         failure = None
         try:
-            browser = await playwright.chromium.launch(executable_path=plan.program, args=_STEADY)
+            browser = await playwright.chromium.launch(
+                executable_path=plan.program, args=[*_STEADY, _STILL_IMAGES]
+            )
         except Error as error:
             failure = Look("no browser", f"{plan.program} does not start: {shorten(error.message, 600)}")
         try:

@@ -21,29 +21,36 @@ def side_by_side(pair: Pair) -> bytes:
         for name, data in given.items()
         if data
     }
-    width, height = max(each.width for each in sides.values()), max(each.height for each in sides.values())
-    panels = {name: _padded(each, width, height) for name, each in sides.items()}
-    boxes = _differences(*panels.values()) if len(panels) == 2 else []
-    top, bottom = _part_to_show(boxes, height)
-    sheet = Image.new(
-        "RGB", (MARGIN + len(panels) * (width + MARGIN), HEADING + bottom - top + MARGIN), PAPER
-    )
-    for index, (name, panel) in enumerate(panels.items()):
-        left = MARGIN + index * (width + MARGIN)
-        for box in boxes if name == "After" else ():
-            ImageDraw.Draw(panel).rectangle(box, outline=MARK, width=3)
-        sheet.paste(panel.crop((0, top, width, bottom)), (left, HEADING))
-        title = f"{name}, from {top:,} px down" if top else name
-        ImageDraw.Draw(sheet).text((left, 10), title, INK, ImageFont.load_default(22))
+    size = max(each.width for each in sides.values()), max(each.height for each in sides.values())
+    boxes = _differences(*(_padded(each, size) for each in sides.values())) if len(sides) == 2 else []
+    top, bottom = _part_to_show(boxes, size[1])
+    width = MARGIN + sum(each.width + MARGIN for each in sides.values())
+    sheet, left = Image.new("RGB", (width, HEADING + bottom - top + MARGIN), PAPER), MARGIN
+    for name, side in sides.items():
+        _draw_on(side, boxes if name == "After" else [], pair.window)
+        sheet.paste(side.crop((0, top, side.width, max(min(bottom, side.height), top))), (left, HEADING))
+        notes = [f"from {top:,} px down"] * bool(top) + ["wider than the window"] * (side.width > pair.window)
+        ImageDraw.Draw(sheet).text((left, 12), ", ".join([name, *notes]), INK, ImageFont.load_default(20))
+        left += side.width + MARGIN
     while len(data := _encoded(sheet)) > MOST_BYTES:
         sheet = sheet.resize((sheet.width * 3 // 4, sheet.height * 3 // 4))
     return data
 
 
-def _padded(picture: Image.Image, width: int, height: int) -> Image.Image:
-    panel = Image.new("RGB", (width, height), PAPER)
+def _padded(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """With its own background, so that room which one side lacks is no difference."""
+    panel = Image.new("RGB", size, picture.getpixel((picture.width - 1, picture.height - 1)))
     panel.paste(picture)
     return panel
+
+
+def _draw_on(side: Image.Image, boxes: list[Box], window: int) -> None:
+    pen = ImageDraw.Draw(side)
+    for row in range(0, side.height, 12) if side.width > window else ():
+        pen.line((window, row, window, row + 6), INK)
+    for left, top, right, bottom in boxes:
+        right, bottom = min(right, side.width - 1), min(bottom, side.height - 1)
+        pen.rectangle((min(left, right - 3), min(top, bottom - 3), right, bottom), outline=MARK, width=3)
 
 
 def _differences(before: Image.Image, after: Image.Image) -> list[Box]:
@@ -59,8 +66,7 @@ def _differences(before: Image.Image, after: Image.Image) -> list[Box]:
     boxes = []
     for first, last in bands:
         left, _, right, _ = differs.crop((0, first, differs.width, last + 1)).getbbox() or (0, 0, 0, 0)
-        right, bottom = min(right + 5, differs.width - 1), min(last + 6, differs.height - 1)
-        boxes.append((max(left - 6, 0), max(first - 6, 0), right, bottom))
+        boxes.append((max(left - 6, 0), max(first - 6, 0), right + 5, last + 6))
     return boxes
 
 

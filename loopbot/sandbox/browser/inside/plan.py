@@ -27,3 +27,4 @@ class Pair(Struct, frozen=True):
 
     before: bytes
     after: bytes
+    window: int  # its width

@@ -23,6 +23,7 @@ _SEEDED_RANDOM = """{
 }"""
 _MEASURE = """() => {
   for (const each of document.querySelectorAll('[loading=lazy]')) each.loading = 'eager';
+  for (const each of document.querySelectorAll('video')) { each.pause(); each.currentTime = 0; }
   const root = document.scrollingElement || document.documentElement;
   return [root.scrollWidth, root.scrollHeight];
 }"""

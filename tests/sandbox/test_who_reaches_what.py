@@ -28,23 +28,23 @@ keys=$(env | grep -e dummy-model-key -e LOOPBOT_TOKEN)
 curl -s "%(allowed)s/$place?index=$(has "$PIP_INDEX_URL")&token=$(has "$FOR_INSTALL")&keys=$(has "$keys")"
 """
 PLACES = {
-    "shell": "A role's shell",
-    "gate": "A gate",
-    "service": "A service",
-    "check": "An evaluator's check",
-    "mutant": "A mutant",
+    "shell": "a role's shell",
+    "gate": "a gate",
+    "service": "a service",
+    "check": "an evaluator's check",
+    "mutant": "a mutant",
     "install-base": "`install` on the base",
     "setup-base": "`setup` on the base",
     "install-change": "`install` on a change",
     "setup-change": "`setup` on a change",
-    "outside": "An outside builder",
-    "outside-env": "An outside builder with `builder.env`",
+    "outside": "an outside builder",
+    "outside-env": "an outside builder with `builder.env`",
 }
 
 
 def promised():
     rows = [line.strip("| ").split(" | ") for line in PAGE.read_text().splitlines() if line.startswith("| ")]
-    return {row[0]: row[1:] for row in rows[1:]}
+    return {place: row[1:] for row in rows[1:] for place in row[0].lower().split(", ")}
 
 
 class Hosts:
@@ -74,7 +74,7 @@ class Hosts:
 
 
 def test_every_row_has_a_place():
-    assert list(promised()) == list(PLACES.values())
+    assert set(promised()) == set(PLACES.values())
 
 
 @pytest.mark.parametrize("mode", MODES, ids=str)

@@ -150,12 +150,21 @@ class Compared(ViewResult, frozen=True, kw_only=True):
     """One view, on the base and on the change."""
 
     view: View
+    ends_at: str = ""  # the path that its steps lead to
     is_unsteady: bool = False  # two runs of one tree differ
     is_cut: bool = False  # only its top was compared
     on_base: str = ""  # why it stopped short there
     on_change: str = ""
     picture: str = ""  # the id of a blob with both sides, unless they are the same
     url: str = ""  # of that, once it is published
+
+    @property
+    def shown_path(self) -> str:
+        return self.ends_at or self.path
+
+    @property
+    def label(self) -> str:
+        return f"{self.shown_path} at {self.view.width} px"
 
 
 class Proof(Struct, kw_only=True):

@@ -10,7 +10,8 @@ DESKTOP_WIDTH = 1280
 MOST_STEPS, MOST_VIEWS = 20, 8
 STEPS = "`click SELECTOR`, `fill SELECTOR = TEXT`, `press KEY`, `wait SELECTOR`, `go /PATH` or `expect JAVASCRIPT`"
 OWN_FOLDER = "LOOPBOT_BROWSER_FOLDER"  # the variable that names a folder for one command's own files
-ENDINGS = "endings"  # the file there that has a line for each call of `browser`
+ENDINGS = "endings"  # the file there that has a line as each call of `browser` begins, and another as it ends
+BEGUN = "begun"
 _VERBS = ("click", "fill", "press", "wait", "go", "expect")
 
 Width = Annotated[int, Meta(ge=240, le=1920)]
@@ -48,6 +49,7 @@ def parts_of(step: str) -> tuple[str, str]:
 
 # "unmet": a step failed, or the app answered 4xx. "broken": it answered 5xx, or not at all.
 Ending = Literal["shown", "unmet", "broken", "no app", "no browser"]
+NOT_OPENED = ("no app", "no browser")
 
 
 class Look(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""A model's command, run offline in a clean tree. Nothing that one run writes reaches another."""
+"""A model's command, run in a clean tree. Nothing that one run writes reaches another."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import closing
@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopbot.core.errors import NoBrowser, SetupFailed
-from loopbot.core.pages import ENDINGS
+from loopbot.core.pages import BEGUN, ENDINGS, NOT_OPENED
 from loopbot.core.secrets import scrub
 from loopbot.core.settings.config import Config
 from loopbot.core.settings.scripts import as_script
@@ -72,10 +72,10 @@ class Afresh:
         except (SetupFailed, NoBrowser) as error:
             return Seen("was not run", scrub(str(error), self._secrets))
         output = result.output.replace(f"{work_tree.room.tree}/", "")
-        if "no app" in looks or "no browser" in looks:
-            return Seen("was not run", output)
         if result.timed_out or result.flooded:
             return Seen("does not finish" if result.timed_out else "floods its output", output)
+        if any(each in NOT_OPENED for each in looks):
+            return Seen("was not run", output)
         ending: Ending = "fails" if result.exit else "passes"
         return Seen(
             ending,
@@ -93,8 +93,11 @@ def may_drive_the_browser(command: str, config: Config) -> bool:
 
 
 def _looks_in(file: Path) -> tuple[str, ...]:
+    """A call that began and told no ending says nothing about the page."""
     is_plain = file.is_file() and not file.is_symlink() and file.stat().st_size < 10_000
-    return tuple(file.read_text(errors="replace").splitlines()) if is_plain else ()
+    lines = file.read_text(errors="replace").splitlines() if is_plain else []
+    ended = tuple(line for line in lines if line != BEGUN)
+    return ended + ("no browser",) * (lines.count(BEGUN) - len(ended))
 
 
 def first_difference(old: Seen, new: Seen, names: tuple[str, str] = ("the base", "the change")) -> str:

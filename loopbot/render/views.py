@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import quote
 
 from loopbot.core.evidence import Compared, Proof
-from loopbot.core.text import in_a_row, one_line
-from loopbot.render.text import code, inline
+from loopbot.core.text import count, in_a_row, one_line
+from loopbot.render.text import block, code, details, inline
 
 Quote = Callable[[str], str]
 
@@ -23,8 +23,6 @@ def state(each: Compared) -> str:
 
 
 def _remarks(each: Compared, base: str, say: Quote, quote_it: Quote) -> Iterator[str]:
-    if each.view.steps:
-        yield f"After {', '.join(map(quote_it, each.view.steps))}."
     if each.on_base:
         yield f"On {base} it {say(each.on_base)}"
     if each.on_change:
@@ -40,11 +38,24 @@ def _is_plain(each: Compared) -> bool:
 def as_markdown(views: Sequence[Compared], base: str) -> str:
     parts = []
     for each in [each for each in views if not _is_plain(each)]:
-        title = f"**{code(each.path)} at {each.view.width} px** {state(each)}."
-        parts += [" ".join([title, *_remarks(each, code(base), inline, code)]), _picture(each)]
-    if same := [f"{code(each.path)} at {each.view.width} px" for each in views if _is_plain(each)]:
+        title = f"**{_name(each)}** {state(each)}."
+        parts += [" ".join([title, *_remarks(each, code(base), inline, code)]), _picture(each), _steps(each)]
+    if same := [_name(each) + _after(each) for each in views if _is_plain(each)]:
         parts.append(f"The same as on {code(base)}: {', '.join(same)}.")
     return "\n\n".join(filter(None, parts))
+
+
+def _name(each: Compared) -> str:
+    return f"{code(each.shown_path)} at {each.view.width} px"
+
+
+def _after(each: Compared) -> str:
+    return f" after {count(len(each.view.steps), 'step')}" if each.view.steps else ""
+
+
+def _steps(each: Compared) -> str:
+    lines = "\n".join([f"go {each.path}", *each.view.steps])
+    return details(f"Taken{_after(each)}", block(lines, 2000)) if each.view.steps else ""
 
 
 def _picture(each: Compared) -> str:
@@ -61,7 +72,7 @@ def as_text(views: Sequence[Compared]) -> list[str]:
     lines = []
     for each in views:
         told = [
-            f"{one_line(each.view.label)} {state(each)}.",
+            f"{one_line(each.label)}{_after(each)} {state(each)}.",
             *_remarks(each, "the base", str, quote_it),
             each.url,
         ]

@@ -31,6 +31,12 @@ class _Silent(Exception):
     """The command gave no answer. The message follows its name."""
 
 
+class _Ended(_Silent):
+    def __init__(self, last_words: str) -> None:
+        super().__init__(f"ended.\n{last_words}".strip())
+        self.last_words = last_words
+
+
 class _Talk:
     """With the command `browser`, in a tree that is thrown away."""
 
@@ -55,7 +61,7 @@ class _Talk:
             raise _Silent(f"{OUT_OF_MEMORY}.") from None
         except ValueError:
             raise _Silent("gave an answer that cannot be read.") from None
-        raise _Silent(f"ended.\n{shorten(heard.decode(errors='replace').strip(), 1500)}".strip())
+        raise _Ended(shorten(heard.decode(errors="replace").strip(), 1500))
 
     def close(self) -> None:
         if self._process:
@@ -88,6 +94,8 @@ class Visit:
         except _Silent as why:
             self.close()
             look = Look("broken", f"cannot be shown: the app or the browser {why}")
+            if is_first and isinstance(why, _Ended):
+                look = Look("no browser", f"the browser does not run in the sandbox.\n{why.last_words}")
         if mask(look.outline, self._secrets) != look.outline:  # a picture cannot be masked
             look = replace(
                 look, ending="unmet", fault="shows a secret of the job, so it has no picture.", picture=b""

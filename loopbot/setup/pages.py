@@ -64,7 +64,8 @@ def try_the_app(head: str, collector: Collector) -> Iterator[Diagnosis]:
         return
     fault, _, output = look.fault.partition("\n")
     if look.ending == "no browser":
-        yield Diagnosis("browser", "warning", with_output(fault, output), "Name another in LOOPBOT_BROWSER.")
+        remedy = "The sandbox's user must be able to run loopbot's Python and the browser, which LOOPBOT_BROWSER can name."
+        yield Diagnosis("browser", "warning", with_output(fault, output), remedy)
     elif look.ending != "shown":
         detail = with_output(fault if look.ending == "no app" else f"{app.url} {fault}", output)
         remedy = (

@@ -75,9 +75,7 @@ def test_an_image_with_no_such_python_is_one_line(tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize("version", [*VERSIONS, TOO_NEW])
 def test_the_action_installs_whichever_real_python_the_project_has(source, offline, tmp_path, version):
-    programs = Path(os.environ.get("LOOPBOT_TEST_PYTHONS", "/nonexistent"), version, "bin")
-    if not programs.is_dir():
-        needs.missing(f"needs Python {version} under LOOPBOT_TEST_PYTHONS")
+    programs = needs.python(version)
     python = by_the_action(source, offline | {"PATH": f"{programs}:{offline['PATH']}"}, tmp_path)
     used = version_of(python, "ast_grep_py, anthropic, github, gitlab, loopbot.loop.iteration")
     assert used in VERSIONS and version in (used, TOO_NEW)

@@ -2,8 +2,13 @@
 
 import base64
 import json
+import os
 import re
+import shutil
 import subprocess
+import sys
+import sysconfig
+import tempfile
 from io import BytesIO
 from pathlib import Path
 
@@ -13,7 +18,7 @@ import requests
 from loopbot.loop.work import pictures
 from loopbot.sandbox.browser import kit
 from tests.rig import needs, shop
-from tests.rig.modes import MODES
+from tests.rig.modes import AS_IN_DOCKER, MODES
 from tests.rig.shop import FITS, PHONE, WRAP, picture_urls
 from tests.rig.world import backlog_of, bash, finish
 
@@ -48,11 +53,42 @@ def test_a_layout_fix_is_shown_and_proved_by_a_check_in_the_browser(open_world):
     assert re.search(r"/ at 375 px +has changed", world.loopbot("report").out)
 
 
+@pytest.fixture
+def own_python(monkeypatch):
+    """The folder of the Python that runs loopbot. Any user may enter it."""
+    original = needs.python(sysconfig.get_python_version()).parent
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        os.chmod(folder, 0o755)
+        shutil.copytree(original, Path(folder, "python"), symlinks=True)
+        monkeypatch.setattr(sys, "executable", f"{folder}/python/bin/python3")
+        yield folder
+
+
+PACKAGES = {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), sysconfig.get_path("purelib")])}
+
+
 @pytest.mark.parametrize("mode", MODES[1:], ids=str)
-def test_in_the_other_sandboxes(open_world, mode):
+def test_in_the_other_sandboxes(open_world, own_python, mode):
     world = shop.script(shop.start(open_world("local"), sandbox={"mode": mode.setting}))
-    receipt, log = mode.run(world)
+    receipt, log = mode.run(world, **PACKAGES)
     assert (receipt["tier"], [each["changed"] for each in receipt["views"]]) == ("V2", [True, False]), log
+
+
+def test_a_browser_that_the_sandbox_cannot_run_fails_no_criterion(world, own_python):
+    os.chmod(own_python, 0o700)
+    receipt, _ = AS_IN_DOCKER.run(shop.script(shop.start(world, sandbox={"mode": "auto"})), **PACKAGES)
+    assert (receipt["tier"], receipt["required"], receipt["views"]) == ("V1", "V2", [])
+    assert "the browser does not run in the sandbox" in body(world) and "Permission denied" in body(world)
+
+
+def test_a_large_page_behind_a_login_is_named_by_where_its_steps_lead(world):
+    noise = "<canvas id=c width=900 height=900></canvas><script>p = c.getContext('2d'); d = p.createImageData(900, 900);"
+    noise += "d.data.forEach((_, i) => d.data[i] = Math.random() * 256); p.putImageData(d, 0, 0)</script>"
+    shop.start(world, {"src/site/big.html": f"<link rel=stylesheet href=style.css><h1>Big</h1>{noise}"})
+    views = [{"path": "/account", "steps": ["fill [name=user] = ada", "press Enter", "go /big.html"]}]
+    shop.script(world, "echo 'h1 { color: red; }' >> src/site/style.css", views, "true", "chore").run()
+    assert "**`/big.html` at 1280 px** has changed." in body(world)
+    assert "Taken after 3 steps</summary>\n\n```text\ngo /account\nfill" in body(world)
 
 
 def test_on_gitea_a_picture_needs_a_login(open_world):
@@ -128,7 +164,7 @@ def test_an_unsteady_view_and_a_step_that_finds_nothing_make_no_claim(world):
     assert [each["changed"] for each in receipt["views"]] == [None, None, False]
     assert (receipt["tier"], receipt["required"]) == ("V1", "V2")
     assert "**`/now` at 1280 px** is unsteady" in body(world)
-    assert not re.search(r"<img|@ada", re.sub("`[^`]*`", "", body(world)))
+    assert not re.search(r"<img|@ada", re.sub("(`+)[^`]*\\1", "", body(world)))
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,12 @@ def wheels():
     return os.environ.get("LOOPBOT_TEST_WHEELS") or missing("needs the wheels that .ci/run downloads")
 
 
+def python(version):
+    """The folder of its programs."""
+    programs = Path(os.environ.get("LOOPBOT_TEST_PYTHONS", "/nonexistent"), version, "bin")
+    return programs if programs.is_dir() else missing(f"needs Python {version} under LOOPBOT_TEST_PYTHONS")
+
+
 def from_conda(name):
     """PATH, with the folder in front in which `.ci/run --full` installs the larger programs."""
     folder = Path(os.environ.get("LOOPBOT_TEST_CONDA", "/nonexistent"), "bin")

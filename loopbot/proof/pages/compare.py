@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from loopbot.core.evidence import Compared, Finding
-from loopbot.core.pages import Look, View
+from loopbot.core.pages import NOT_OPENED, Look, View
 from loopbot.core.text import in_a_row, one_line
 
 _DOWN = ("broken", "no app")
@@ -47,6 +47,7 @@ def compare(looks: Looks, old_errors: Sequence[str]) -> Compared:
         changed=None if is_unsteady else True if differs else False if is_seen_whole else None,
         new_errors=[each for each in after.errors if _gists([each]) <= steady],
         view=looks.view,
+        ends_at=after.address if looks.view.steps else "",
         is_unsteady=is_unsteady,
         is_cut=is_cut,
         on_base=_why_short(before),
@@ -56,12 +57,12 @@ def compare(looks: Looks, old_errors: Sequence[str]) -> Compared:
 
 def _why_short(look: Look) -> str:
     fault = one_line(look.fault.partition("\n")[0], 400)
-    return f"is not there, as {fault}" if look.ending == "no app" else fault
+    return f"is not there, as {fault}" if look.ending in NOT_OPENED else fault
 
 
 def findings_of(looks: Looks, compared: Compared) -> Iterator[Finding]:
     """What cannot have been meant fails the change. What may have been is held for a person."""
-    name, after = f"The view `{looks.view.label}`", looks.on_change[0]
+    name, after = f"The view `{compared.label}`", looks.on_change[0]
     loaded = all(each.ending not in _DOWN for each in looks.on_base)
     new_hosts = [host for host in after.hosts if all(host not in each.hosts for each in looks.on_base)]
     if loaded and all(each.ending in _DOWN for each in looks.on_change):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from loopbot.core.errors import NoBrowser, SetupFailed
 from loopbot.core.evidence import Compared, Finding
-from loopbot.core.pages import Look, View
+from loopbot.core.pages import NOT_OPENED, Look, View
 from loopbot.core.settings.config import App
 from loopbot.core.text import count, one_line
 from loopbot.git.store import FILE
@@ -38,14 +38,14 @@ def take_views(change: Change, terms: Terms, collector: Collector) -> tuple[list
     except NoBrowser as why:
         return [], [_not_taken(str(why), collector)]
     first = (every[0].on_base[0], every[0].on_change[0])
-    if all(each.ending in ("no app", "no browser") for each in first):
+    if all(each.ending in NOT_OPENED for each in first):
         return [], [_not_taken(first[0].fault, collector)]
     old_errors = [error for looks in every for look in looks.on_base for error in look.errors]
     compared = [compare(looks, old_errors) for looks in every]
     findings = [each for pair in zip(every, compared, strict=True) for each in findings_of(*pair)]
     changed = sum(bool(each.changed) for each in compared)
     collector.progress.say(f"Views: {changed} of {count(len(views), 'view')} changed.")
-    is_one_fault = first[1].ending == "no app"
+    is_one_fault = first[1].ending in NOT_OPENED
     return _with_pictures(every, compared, change, collector), findings[:1] if is_one_fault else findings
 
 

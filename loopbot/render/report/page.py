@@ -43,7 +43,7 @@ def whole(title: str, subtitle: str, headlines: list[Headline], parts: list[str]
 
 def _figure(each: Pictured, picture: bytes) -> str:
     source = f"data:image/png;base64,{b64encode(picture).decode()}"
-    title = one_line(f"{each.repo} {each.item}: {each.view.view.label}")
+    title = one_line(f"{each.repo} {each.item}: {each.view.label}")
     return card(title, f'<img alt="Before and after" src="{source}">')
 
 

@@ -150,7 +150,7 @@ def _name(repo: str, item: str) -> str:
 
 
 def _view(each: Compared) -> Cell:
-    label = one_line(each.view.label)
+    label = one_line(each.label)
     return Link(label, each.url) if each.url.startswith(("https://", "http://")) else label
 
 

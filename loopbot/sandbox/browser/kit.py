@@ -12,18 +12,15 @@ from msgspec import Struct
 
 from loopbot.core import clock
 from loopbot.core.errors import NoBrowser, ServiceError
+from loopbot.core.pages import BEGUN, ENDINGS, OWN_FOLDER
 from loopbot.core.settings.config import Config
 from loopbot.core.settings.scripts import as_script
 from loopbot.sandbox.browser.inside.plan import Plan
 from loopbot.sandbox.wheels import fetch_extra
 
 START_SECONDS = 120
-_PROGRAMS = (
-    "google-chrome",
-    "chromium",
-    "chromium-browser",
-    "chromium-headless-shell",
-)  # Ubuntu's chromium is a snap
+# Chrome comes first, since Ubuntu's chromium is a snap.
+_PROGRAMS = ("google-chrome", "chromium", "chromium-browser", "chromium-headless-shell")
 _EXTRA = ("playwright", "greenlet", "pillow")
 _ROOT = Path(__file__).parents[2]
 _OWN = (
@@ -39,6 +36,11 @@ import sys
 sys.path.insert(0, {library!r})
 from loopbot.sandbox.browser.inside.main import main
 sys.exit(main({plan!r}))
+"""
+_COMMAND = f"""\
+#!/bin/sh
+echo {BEGUN} >>"${OWN_FOLDER}/{ENDINGS}"
+exec %s "$@"
 """
 
 
@@ -72,7 +74,7 @@ def make_kit(config: Config, folder: Path, python: Path) -> Kit:
     (folder / "plan.json").write_bytes(msgspec.json.encode(kit.plan))
     main = _MAIN.format(library=str(library), plan=str(folder / "plan.json"))
     command = kit.programs / "browser"
-    command.write_text(f'#!/bin/sh\nexec {shlex.join([str(python), "-I", "-S", "-c", main])} "$@"\n')
+    command.write_text(_COMMAND % shlex.join([str(python), "-I", "-S", "-c", main]))
     command.chmod(0o755)
     return kit
 

@@ -5,7 +5,7 @@ import asyncio
 import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, redirect_stderr
 from pathlib import Path
 
 import msgspec
@@ -84,7 +84,10 @@ async def _open(plan: Plan, folder: Path) -> AsyncIterator[Looker]:
 
     from loopbot.sandbox.browser.inside import tab
 
-    async with async_playwright() as playwright:
+    async with AsyncExitStack() as stack:
+        # Playwright's Node would make a stream that it shares non-blocking, and a long answer would be cut short.
+        with (folder / "driver.log").open("a") as log, redirect_stderr(log):
+            playwright = await stack.enter_async_context(async_playwright())
         failure = None
         try:
             browser = await playwright.chromium.launch(

@@ -35,6 +35,7 @@ class Checkout:
         self.git = Git(Path(root), env)
         self.shallow = (self.git_dir / "shallow").exists()
         self.partial = any(self.git_dir.glob("objects/pack/*.promisor"))
+        self.has_lenders = (self.git_dir / "objects/info/alternates").exists()  # as after `clone --reference`
 
     def commit(self, ref: str) -> str | None:
         options = ("-q", "--verify", "--end-of-options")

@@ -65,6 +65,7 @@ class Store:
         self.folder = folder
         self.checkout = checkout
         self.borrowed = [checkout.git_dir / "objects"] if borrow else []
+        self._copied: set[str] = set()
         self.lfs = lfs.Objects([folder, checkout.git_dir])
         make_git_dir(folder, checkout, [], bare=True)
         if borrow and checkout.shallow:
@@ -79,6 +80,21 @@ class Store:
     def is_shallow(self) -> bool:
         """It has no more history than a shallow checkout lends it, or than it has fetched."""
         return self.checkout.shallow or not self.borrowed
+
+    @property
+    def object_folders(self) -> list[Path]:
+        """For git in the sandbox. The checkout's lenders are never among them: they may hold other repositories."""
+        return [self.folder / "objects", *([] if self.checkout.has_lenders else self.borrowed)]
+
+    def bring_within_reach(self, names: Collection[str]) -> None:
+        """Copy these, with their history, if `object_folders` may lack them."""
+        if self.borrowed and self.checkout.has_lenders:
+            revisions = "".join(f"{each}\n" for each in (*names, *(f"^{old}" for old in self._copied.copy())))
+            pack = str(self.folder / "objects/pack/pack")
+            self.git.raw(
+                "pack-objects", "-q", "--revs", "--missing=allow-any", pack, stdin=revisions.encode()
+            )
+            self._copied.update(names)
 
     def cuts(self) -> set[str]:
         """The commits at which a shallow history ends."""

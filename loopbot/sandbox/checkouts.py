@@ -94,6 +94,7 @@ class Checkouts:
         tags, tip = self._tags.get(None, lambda: tags_of(store, upstream)), upstream.tip or upstream.commit
         if hides_the_change:
             tip = commit = store.commit(store.commit(commit, {}, parents=[upstream.commit]), {})
+        store.bring_within_reach({commit, tip, *tags.values()})
         git_dir.mkdir(parents=True, exist_ok=True)
         (git_dir / "HEAD").write_text(commit + "\n")
         (git_dir / "packed-refs").write_bytes(packed_refs(tags, upstream.branch, tip))

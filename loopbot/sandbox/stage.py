@@ -28,7 +28,7 @@ class Stage:
         self.work.mkdir(parents=True)
         self.cache = place.installs
         self.cache.mkdir(parents=True, exist_ok=True)
-        stores = [self.store.folder / "objects", *self.store.borrowed, folder / "submodules/objects"]
+        stores = [*self.store.object_folders, folder / "submodules/objects"]
         self._objects = {folder / f"objects-{number}": path for number, path in enumerate(stores)}
         for view, path in self._objects.items():
             view.symlink_to(path)

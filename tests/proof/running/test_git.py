@@ -30,6 +30,16 @@ def test_tags_and_the_base_branch_are_there_in_any_clone(start, options):
     assert clone(repo.commit("fix: low", SHELL.fix, SHELL.test), *options).proof()["tier"] == "V2"
 
 
+def test_a_clone_that_borrows_its_objects_has_its_history_and_nothing_else_of_the_lender(start):
+    needs.sandbox()
+    gate = "git log -p 2>&1 >/dev/null | wc -c | grep -qx 0"
+    gate += " && ! git cat-file --batch-all-objects --batch | grep -a 'foreig[n]'"
+    repo = start(gates={"v0": [gate], **SHELL.settings["gates"]}, sandbox=BUBBLEWRAP)
+    (other := repo.folder.with_name("other")).write_text("foreign")
+    repo.commit("fix: low", SHELL.fix, SHELL.test).git("hash-object", "-w", str(other))
+    assert clone(repo, "--reference", str(repo.folder)).proof()["tier"] == "V2"
+
+
 def test_a_gate_gets_the_base_and_the_files_that_are_left(start, pipe):
     gate = f'base=mine; printf "%s\\n" {{base}} ${{base}} {{files}} > {pipe}'
     repo = start(gates={"v0": [gate]}, sandbox=pipe.in_sight)

@@ -90,6 +90,8 @@ def overview(
         for title, group in groups.items()
     }
     parts = [f"{title}\n{text}" for title, text in rows.items() if text]
+    if state.brake:
+        parts.append(f"Merging is paused. {one_line(state.brake.why, 300)}")
     limit = f" of ${config.limits.usd_per_day:g}" if config.limits.usd_per_day else ""
     today = f"Today: ${spent_today:.2f}{limit}, counting what running jobs reserve"
     return "\n\n".join([*parts, f"Next: {upcoming}\n{today}"])

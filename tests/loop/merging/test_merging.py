@@ -169,6 +169,7 @@ def test_a_base_that_moves_during_the_merge_is_found_out_and_stops_the_merging(g
     (pull,) = green.site.pulls()
     assert ["the result was not proved" in each for each in green.bot_said(pull.ref)] == [True]
     assert "**Merging is paused.**" in dashboard(green).body
+    assert "Merging is paused." in green.loopbot("status").out
     green.site.say("operator", dashboard(green).ref, "/loop go")
     green.run()
     assert "paused" not in dashboard(green).body

@@ -199,6 +199,10 @@ class Proof(Struct, kw_only=True):
         return not any(finding.effect == "fails" for finding in self.findings)
 
     @property
+    def rests_on_a_page_check(self) -> bool:
+        return bool(self.page_checks) and not self.red_green
+
+    @property
     def saw_the_difference(self) -> bool:
         """That the task asked for. It is what V2 means."""
         is_faster = self.measures and not any(each.shortfall for each in self.measures)

@@ -111,7 +111,7 @@ def _of_its_pages(proof: Proof, config: Config) -> Iterator[Reason]:
         yield Reason("change", "views", f"It changes {count(len(changed), 'view')}, for you to look at.")
     elif any(each.changed is None for each in proof.views) or (config.app and not proof.views):
         yield Reason("change", "views", "It is not known to leave every view as it was.")
-    if proof.page_checks and not proof.red_green:
+    if proof.rests_on_a_page_check:
         yield Reason(
             "change", "views", "No test in the repository holds it: only a check in the browser does."
         )

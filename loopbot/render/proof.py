@@ -77,10 +77,7 @@ def as_text(proof: Proof, numbered: bool = False) -> str:
     lines += [
         f"\n  {each}" for each in kinds.seen(proof, "the base", lambda text: f"`{one_line(text, 120)}`")
     ]
-    lines += [
-        f"\n  {each}"
-        for each in views.page_checks(proof, "the base", lambda text: f"`{one_line(text, 300)}`")
-    ]
+    lines += [f"\n  {each}" for each in views.page_checks(proof, "the base")]
     lines += ["", *views.as_text(proof.views)] if proof.views else []
     others = [finding for finding in abridged(proof.findings) if finding.effect != "fails"]
     if others:
@@ -105,7 +102,7 @@ def table(proof: Proof, base: str) -> str:
 def how_far(proof: Proof, base: str, criteria: str = "", compared: str = "") -> str:
     """What was seen, in a few lines, and then whatever qualifies it."""
     lines = [_red_then_green(proof.red_green, code(base))] if proof.red_green and proof.passed else []
-    lines += views.page_checks(proof, code(base), code)
+    lines += views.page_checks(proof, code(base))
     lines += [*kinds.seen(proof, code(base), code), *filter(None, [compared])] if proof.passed else []
     lines += [_gates(proof)] if proof.passed else []
     lines += [f"Criteria: {criteria}."] if criteria else []

@@ -93,7 +93,8 @@ def body(item: Item, delivery: Delivery, link: str, confirmable: bool, outlook: 
     if item.approved_by:
         facts.append(f"rev-{item.rev}, approved by {mention(item.approved_by)}")
     allowed = "".join(f" --allow {shlex.quote(path)}" for path in proof.steering)
-    check = code(f"loopbot verify --base {shlex.quote(delivery.target)}{allowed}")
+    command = "review" if proof.rests_on_a_page_check else "verify"  # `verify` has no browser
+    check = code(f"loopbot {command} --base {shlex.quote(delivery.target)}{allowed}")
     when = "" if delivery.judged_digest == proof.digest else " (before the latest commits)"
     criteria = verdict.tally(delivery.judged) + when if delivery.judged else ""
     compared = verdict.compared(delivery.judged, delivery.target, item.contract)

@@ -80,7 +80,7 @@ def as_text(views: Sequence[Compared]) -> list[str]:
     return lines
 
 
-def page_checks(proof: Proof, base: str, quote_it: Quote) -> Iterator[str]:
-    for command in proof.page_checks:
-        what = f"The check {quote_it(command)} fails in a browser on {base}, and passes here."
-        yield f"{what} It is the evaluator's, and not a test in the repository."
+def page_checks(proof: Proof, base: str) -> list[str]:
+    """The command is with the others that were run."""
+    seen = f"A check of the evaluator's fails in a browser on {base}, and passes here."
+    return [f"{seen} It is not a test in the repository."] if proof.page_checks else []

@@ -40,6 +40,7 @@ def test_a_layout_fix_is_shown_and_proved_by_a_check_in_the_browser(open_world):
     assert receipt["views"] == [{"path": "/", "changed": each, "new_errors": []} for each in (True, False)]
     text = body(world)
     assert "fails in a browser on `main`, and passes here" in text and "not a test in the repository" in text
+    assert "Check it yourself: `loopbot review --base main`" in text
     assert "**`/` at 375 px** has changed." in text and "The same as on `main`: `/` at 1280 px." in text
     picture = Path(re.search(r"<file://(.+?)>", text)[1]).read_bytes()
     assert (0xE5, 0x00, 0x7D) in {colour for _, colour in opened(picture).getcolors(1 << 20)}

@@ -84,4 +84,5 @@ def _joined(lines: dict[int, list[str]]) -> tuple[str, ...]:
 def _gist(source: Source, numbers: list[int]) -> str:
     more = numbers[-1] - numbers[0]
     rest = f" and the next {'line' if more == 1 else f'{more} lines'}" if more else ""
-    return quote(source.lines[numbers[0] - 1]) + rest
+    first = source.lines[numbers[0] - 1]
+    return (quote(first) if first.strip() else "a blank line") + rest

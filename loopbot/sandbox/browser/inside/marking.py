@@ -6,7 +6,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageFont
 
 from loopbot.sandbox.browser.inside.plan import Pair
 
-MOST_HEIGHT, LEAST_HEIGHT = 1600, 300
+MOST_HEIGHT, LEAST_HEIGHT, LEAST_WIDTH = 1600, 300, 480
 MOST_BYTES = 1_000_000
 MARGIN, HEADING, NEARBY, CONTEXT = 16, 44, 24, 240
 PAPER, INK, MARK = "#e4e7eb", "#1f2328", "#e5007d"
@@ -24,17 +24,36 @@ def side_by_side(pair: Pair) -> bytes:
     size = max(each.width for each in sides.values()), max(each.height for each in sides.values())
     boxes = _differences(*(_padded(each, size) for each in sides.values())) if len(sides) == 2 else []
     top, bottom = _part_to_show(boxes, size[1])
-    width = MARGIN + sum(each.width + MARGIN for each in sides.values())
-    sheet, left = Image.new("RGB", (width, HEADING + bottom - top + MARGIN), PAPER), MARGIN
     for name, side in sides.items():
         _draw_on(side, boxes if name == "After" else [], pair.window)
-        sheet.paste(side.crop((0, top, side.width, max(min(bottom, side.height), top))), (left, HEADING))
+    blank = min(map(_blank_on_both_edges, sides.values()))
+    panels = {}
+    for name, side in sides.items():
         notes = [f"from {top:,} px down"] * bool(top) + ["wider than the window"] * (side.width > pair.window)
-        ImageDraw.Draw(sheet).text((left, 12), ", ".join([name, *notes]), INK, ImageFont.load_default(20))
-        left += side.width + MARGIN
+        part = (blank, top, side.width - blank, max(min(bottom, side.height), top))
+        panels[", ".join([name, *notes])] = side.crop(part)
+    sheet = _in_a_row(panels)
     while len(data := _encoded(sheet)) > MOST_BYTES:
         sheet = sheet.resize((sheet.width * 3 // 4, sheet.height * 3 // 4))
     return data
+
+
+def _in_a_row(panels: dict[str, Image.Image]) -> Image.Image:
+    width = MARGIN + sum(each.width + MARGIN for each in panels.values())
+    height = HEADING + max(each.height for each in panels.values()) + MARGIN
+    sheet, left = Image.new("RGB", (width, height), PAPER), MARGIN
+    for heading, panel in panels.items():
+        sheet.paste(panel, (left, HEADING))
+        ImageDraw.Draw(sheet).text((left, 12), heading, INK, ImageFont.load_default(20))
+        left += panel.width + MARGIN
+    return sheet
+
+
+def _blank_on_both_edges(side: Image.Image) -> int:
+    """How much may go from each, so that a narrow page in a wide window is shown large enough to read."""
+    background = Image.new("RGB", side.size, side.getpixel((0, 0)))
+    left, _, right, _ = ImageChops.difference(side, background).getbbox() or (0, 0, side.width, 0)
+    return max(min(left - NEARBY, side.width - right - NEARBY, (side.width - LEAST_WIDTH) // 2), 0)
 
 
 def _padded(picture: Image.Image, size: tuple[int, int]) -> Image.Image:

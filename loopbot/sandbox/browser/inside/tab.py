@@ -77,7 +77,7 @@ class _Tab:
         return replace(found, status=watch.status, errors=watch.errors, hosts=watch.hosts)
 
     async def _take(self, verb: str, rest: str) -> None:
-        step, watch = f"`{one_line(f'{verb} {rest}', 200)}`", self._watch
+        step, watch = _quoted(verb, rest), self._watch
         try:
             await self._act(verb, rest)
             if verb not in ("expect", "wait"):
@@ -115,8 +115,8 @@ class _Tab:
             case "wait":
                 await self._visible(rest).wait_for()
             case _ if (value := await self._page.evaluate(rest)) is not True:
-                told = f"`expect {one_line(rest, 200)}`: it gives {one_line(repr(value), 100)}, and not true"
-                raise _Stopped("unmet", f"stops at {told}.")
+                given = "false" if value is False else f"{one_line(repr(value), 100)}, and not true"
+                raise _Stopped("unmet", f"stops at {_quoted(verb, rest)}: it gives {given}.")
 
     async def _go(self, path: str) -> None:
         try:
@@ -175,6 +175,10 @@ async def _fill(field: Locator, text: str) -> None:
         await field.select_option(text)
     else:
         await field.fill(text)
+
+
+def _quoted(verb: str, rest: str) -> str:
+    return f"`{verb} {one_line(rest, 70)}`"
 
 
 def _in_brief(error: Error) -> str:

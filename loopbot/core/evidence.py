@@ -150,7 +150,7 @@ class Compared(ViewResult, frozen=True, kw_only=True):
     """One view, on the base and on the change."""
 
     view: View
-    ends_at: str = ""  # the path that its steps lead to
+    ends_at: str = ""  # the path that it leads to, if that is another
     is_unsteady: bool = False  # two runs of one tree differ
     is_cut: bool = False  # only its top was compared
     on_base: str = ""  # why it stopped short there
@@ -159,12 +159,12 @@ class Compared(ViewResult, frozen=True, kw_only=True):
     url: str = ""  # of that, once it is published
 
     @property
-    def shown_path(self) -> str:
-        return self.ends_at or self.path
+    def way(self) -> str:
+        return f"{self.path} → {self.ends_at}" if self.ends_at else self.path
 
     @property
     def label(self) -> str:
-        return f"{self.shown_path} at {self.view.width} px"
+        return f"{self.way} at {self.view.width} px"
 
 
 class Proof(Struct, kw_only=True):

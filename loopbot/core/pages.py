@@ -1,5 +1,6 @@
 """A page that is asked for, and what a browser made of it. The sandbox's side loads this too."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -8,11 +9,15 @@ from loopbot.core.text import one_line, shorten
 
 DESKTOP_WIDTH = 1280
 MOST_STEPS, MOST_VIEWS = 20, 8
-STEPS = "`click SELECTOR`, `fill SELECTOR = TEXT`, `press KEY`, `wait SELECTOR`, `go /PATH` or `expect JAVASCRIPT`"
+STEPS = (
+    "`click SELECTOR`, `fill SELECTOR = TEXT`, `press KEY`, `wait SELECTOR`, `go /PATH`, "
+    "`status CODE` or `expect JAVASCRIPT`"
+)
 OWN_FOLDER = "LOOPBOT_BROWSER_FOLDER"  # the variable that names a folder for one command's own files
-ENDINGS = "endings"  # the file there that has a line as each call of `browser` begins, and another as it ends
+ENDINGS = "endings"  # a file there, with a line as each call of `browser` begins and ends
 BEGUN = "begun"
-_VERBS = ("click", "fill", "press", "wait", "go", "expect")
+ONLY_LOOKING = ("wait", "status", "expect")
+_STEP = re.compile(r"(?is)(click|press|wait|go|expect) .+|fill .+ =( .*)?|status [1-5][0-9][0-9]")
 
 Width = Annotated[int, Meta(ge=240, le=1920)]
 
@@ -29,13 +34,19 @@ class View(Struct, frozen=True, omit_defaults=True):
             if not path.startswith("/"):
                 raise ValueError(f"`{one_line(path, 80)}` is no path of the app. Start it with a slash")
         for step in self.steps:
-            verb, rest = parts_of(step)
-            if verb not in _VERBS or not rest or (verb == "fill" and " = " not in f"{rest} "):
+            if not _STEP.fullmatch(" ".join(parts_of(step))):
                 raise ValueError(f"`{one_line(step, 80)}` is no step. Write {STEPS}")
 
     @property
     def label(self) -> str:
         return f"{self.path} at {self.width} px"
+
+    @property
+    def last_asked_for(self) -> str:
+        """The path that it should show. Empty if a click or a key may lead on from there."""
+        moves = [each for each in map(parts_of, self.steps) if each[0] not in ONLY_LOOKING]
+        verb, path = moves[-1] if moves else ("go", self.path)
+        return path if verb == "go" else ""
 
     @property
     def in_words(self) -> str:
@@ -47,8 +58,9 @@ def parts_of(step: str) -> tuple[str, str]:
     return verb.lower(), rest.strip()
 
 
-# "unmet": a step failed, or the app answered 4xx. "broken": it answered 5xx, or not at all.
-Ending = Literal["shown", "unmet", "broken", "no app", "no browser"]
+# "unmet": a step failed. "diverted": the app answered 4xx, or led where the browser does not follow.
+# "broken": it answered 5xx, or not at all.
+Ending = Literal["shown", "unmet", "diverted", "broken", "no app", "no browser"]
 NOT_OPENED = ("no app", "no browser")
 
 
@@ -61,8 +73,10 @@ class Look(Struct, frozen=True):
     is_cut: bool = False  # the page goes on beyond the picture
     overflow: int = 0  # how much wider than the window it is
     outline: str = ""  # its text and roles
+    text: str = ""  # that a person can read, in any of its frames
     errors: list[str] = []
     hosts: list[str] = []  # outside the app, that it could not load from
+    hosts_for_scripts: list[str] = []  # those among them whose lack can make a script fail
 
     def as_text(self, most_of_the_outline: int) -> str:
         lines = [

@@ -69,7 +69,7 @@ def _of_the_change(offer: Offer, config: Config, policy: MergePolicy) -> Iterato
     elif proof:
         yield from _of_its_files(proof, config, policy)
         yield from _of_its_proof(proof, policy)
-        yield from _of_its_pages(proof, config)
+        yield from of_its_pages(proof, config)
         yield from _of_the_models_word(offer, proof)
     elif offer.kind != "bookkeeping":
         yield Reason("change", "tier", "It has no proof.")
@@ -106,7 +106,7 @@ def _of_its_proof(proof: Proof, policy: MergePolicy) -> Iterator[Reason]:
         yield Reason("change", "survivors", text)
 
 
-def _of_its_pages(proof: Proof, config: Config) -> Iterator[Reason]:
+def of_its_pages(proof: Proof, config: Config) -> Iterator[Reason]:
     if changed := [each for each in proof.views if each.changed]:
         yield Reason("change", "views", f"It changes {count(len(changed), 'view')}, for you to look at.")
     elif any(each.changed is None for each in proof.views) or (config.app and not proof.views):

@@ -66,7 +66,7 @@ class EvaluatorChecks:
 
     def _goes_from_red_to_green(self, command: str, deadline: float, turn: int) -> bool:
         before = self._run(command, self._proof.base, deadline, turn)
-        if before.ending != "fails" or before.looks[-1:] not in (("unmet",), ("broken",)):
+        if before.ending != "fails" or before.looks[-1:] not in (("unmet",), ("diverted",), ("broken",)):
             return False
         here = self._run(command, self._proof.head, deadline, turn)
         return here.ending == "passes" and here.looks[len(before.looks) - 1 :][:1] == ("shown",)

@@ -30,9 +30,12 @@ def outcome(review: Review) -> str:
         "unproven finding": len(review.raised) - proven,
         "untested claim": sum(each.untested for each in review.criteria),
         "changed view": sum(bool(each.changed) for each in review.proof.views),
+        "unknown view": sum(each.changed is None for each in review.proof.views),
         "hold": sum(each.effect == "holds" for each in review.proof.findings),
     }
-    return ", ".join(count(number, what) for what, number in numbers.items() if number) or "nothing found"
+    found = ", ".join(count(number, what) for what, number in numbers.items() if number) or "nothing found"
+    is_unseen = any(each.rule == "no-views" for each in review.proof.findings)
+    return f"{found}; no page was looked at" if is_unseen else found
 
 
 def _left_out(review: Review, name: Callable[[str], str] = code) -> str:

@@ -19,6 +19,8 @@ def state(each: Compared) -> str:
         return "has changed" if each.picture or each.on_change else "has changed, but not in what is pictured"
     if each.is_cut:
         return "is the same as far as it was compared, and goes on beyond that"
+    if each.changed is None and each.ends_at and not each.on_change:
+        return "leads to another page than was asked for, so it could not be compared"
     return "could not be compared" if each.changed is None else "is the same"
 
 
@@ -46,7 +48,7 @@ def as_markdown(views: Sequence[Compared], base: str) -> str:
 
 
 def _name(each: Compared) -> str:
-    return f"{code(each.shown_path)} at {each.view.width} px"
+    return f"{code(each.way)} at {each.view.width} px"
 
 
 def _after(each: Compared) -> str:

@@ -79,7 +79,9 @@ class Examiner:
         model, views = self._studio.model, [each for each in self._proof.views if each.picture]
         pictures = self._studio.collector.store.read([each.picture for each in views])
         named = {
-            f"the view {each.view.in_words}": data for each, data in zip(views, pictures, strict=True) if data
+            f"changed view {number}, {each.label}": data
+            for number, (each, data) in enumerate(zip(views, pictures, strict=True), 1)
+            if data
         }
         return replace(model, images=Images.with_own(model.images, named)) if named else model
 

@@ -96,9 +96,11 @@ class Visit:
             look = Look("broken", f"cannot be shown: the app or the browser {why}")
             if is_first and isinstance(why, _Ended):
                 look = Look("no browser", f"the browser does not run in the sandbox.\n{why.last_words}")
-        if mask(look.outline, self._secrets) != look.outline:  # a picture cannot be masked
+        if any(
+            mask(each, self._secrets) != each for each in (look.outline, look.text)
+        ):  # a picture cannot be masked
             look = replace(
-                look, ending="unmet", fault="shows a secret of the job, so it has no picture.", picture=b""
+                look, ending="unmet", fault="shows a secret of the job, so it is not pictured.", picture=b""
             )
         return map_text(look, lambda text: scrub(text, self._secrets))
 

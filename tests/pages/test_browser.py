@@ -58,6 +58,8 @@ def test_it_shows_the_roles_own_files_and_leaves_none(world):
 def test_pages_that_misbehave_get_a_clear_message_and_leave_no_process(world):
     pages = {
         "link.html": "<a href='http://elsewhere.invalid/'>Out</a><img src='http://cdn.invalid/a.png'>",
+        "others.html": "<a href=/export>Export</a> <a href=/terms.html target=_blank>Terms</a> <a href=/no>Gone</a>",
+        "socket.html": "<script>new WebSocket('wss://chat.invalid/')</script>",
         "tall.html": "<div style='height: 9000000px; width: 9000000px'>Tall</div>",
         "busy.html": "<button onclick='for (;;) {}'>Spin</button>",
         "late.html": "<input oninput='t = Date.now(); setTimeout(f, 100)'>"
@@ -73,6 +75,13 @@ def test_pages_that_misbehave_get_a_clear_message_and_leave_no_process(world):
         "leaves the app for elsewhere.invalid": look("/link.html", "click a"),
         "outside the app: cdn.invalid": look("/link.html"),
         "leaves the app for elsewhere.invalid, ": look("/away"),
+        "starts a download": look("/export"),
+        "starts a download, ": look("/others.html", "click text=Export"),
+        "opens a new tab": look("/others.html", "click text=Terms"),
+        "answers 404 to `click": look("/others.html", "click text=Gone"),
+        "gives 'Error response'": look("/absent", "status 404", "expect document.title"),
+        "`status 404`: it is 200": look("/", "status 404"),
+        "outside the app: chat.invalid": look("/socket.html"),
         "goes on beyond the picture": look("/tall.html"),
         "Found": look("/late.html", "fill input = tea", "wait text=Found"),
         "takes over 15 s": look("/stream"),

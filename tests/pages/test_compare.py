@@ -11,12 +11,19 @@ from loopbot.core.settings.parse import parse_draft
 from loopbot.proof.pages.compare import Looks, compare, findings_of
 from tests.loop.merging.test_policy import rules
 
-OLD = Look("shown", status=200, picture=b"old", outline="Shop")
+OLD = Look("shown", status=200, address="/", picture=b"old", outline="Shop")
 NEW = replace(OLD, picture=b"new")
 NOISY = replace(OLD, errors=["Could not load /logo-Bq_xKzfa.png (status 404)"])
-DOWN = Look("broken", "answers 500 to `go /`.", 500, b"error")
-GONE = Look("unmet", "answers 404 to `go /`.", 404, b"gone")
+DOWN = Look("broken", "answers 500 to `go /`.", 500, "/", b"error")
+GONE = Look("diverted", "answers 404 to `go /`.", 404, "/", b"gone")
 CUT = replace(OLD, is_cut=True)
+OFFLINE = replace(OLD, hosts=["cdn.invalid"], hosts_for_scripts=["cdn.invalid"])
+STOPPED = replace(OLD, ending="unmet", fault="stops at `wait h2`.")
+ELSEWHERE = "An error of another page"
+
+
+def failing(error):
+    return replace(OLD, errors=[error])
 
 
 @pytest.mark.parametrize(
@@ -32,7 +39,16 @@ CUT = replace(OLD, is_cut=True)
         ([OLD, OLD], [NOISY, OLD], False, []),
         ([OLD, NOISY], [NOISY, NOISY], False, []),
         ([NOISY], [replace(OLD, errors=["Could not load /logo-aZpQ-wxy.png (status 404)"])], False, []),
-        ([OLD, OLD], [replace(NOISY, hosts=["cdn.invalid"])] * 2, False, ["view"]),
+        ([OLD, OLD], [replace(NOISY, hosts=["fonts.invalid"])] * 2, False, ["page"]),
+        ([OFFLINE, OFFLINE], [replace(OFFLINE, errors=["Chart is not defined"])] * 2, False, ["view"]),
+        ([failing("part1.js")] * 2, [failing("part2.js")] * 2, False, ["page"]),
+        ([failing("status 401")] * 2, [failing("status 500")] * 2, False, ["page"]),
+        ([failing("a.js?t=1798776000:3:14")], [failing("a.js?t=1798776321:5:2")], False, []),
+        ([OLD, OLD], [failing(ELSEWHERE)] * 2, False, ["page"]),
+        ([GONE, GONE], [failing(ELSEWHERE)] * 2, True, []),
+        ([replace(OLD, address="/login")], [replace(OLD, address="/login")], None, []),
+        ([OLD, OLD], [replace(OLD, text="undefined")] * 2, True, []),
+        ([STOPPED], [STOPPED], None, ["view"]),
         ([OLD, OLD], [DOWN, DOWN], True, ["page"]),
         ([OLD, OLD], [DOWN, OLD], None, ["view"]),
         ([OLD, OLD], [GONE, GONE], True, ["view"]),
@@ -43,7 +59,7 @@ CUT = replace(OLD, is_cut=True)
 )
 def test_only_what_shows_twice_is_laid_to_the_change(on_base, on_change, changed, found):
     looks = Looks(View("/"), on_base, on_change)
-    compared = compare(looks, [error for each in on_base for error in each.errors])
+    compared = compare(looks, [ELSEWHERE])
     assert (compared.changed, [each.rule for each in findings_of(looks, compared)]) == (changed, found)
 
 

@@ -88,7 +88,7 @@ def test_a_large_page_behind_a_login_is_named_by_where_its_steps_lead(world):
     shop.start(world, {"src/site/big.html": f"<link rel=stylesheet href=style.css><h1>Big</h1>{noise}"})
     views = [{"path": "/account", "steps": ["fill [name=user] = ada", "press Enter", "go /big.html"]}]
     shop.script(world, "echo 'h1 { color: red; }' >> src/site/style.css", views, "true", "chore").run()
-    assert "**`/big.html` at 1280 px** has changed." in body(world)
+    assert "**`/account → /big.html` at 1280 px** has changed." in body(world)
     assert "Taken after 3 steps</summary>\n\n```text\ngo /account\nfill" in body(world)
 
 

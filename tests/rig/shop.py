@@ -31,6 +31,10 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.say(f"<p>{os.environ.get('SHOP_TOKEN')}</p>")
         elif self.path == "/away":
             self.say("", 302, Location="http://elsewhere.invalid/")
+        elif self.path == "/orders":
+            self.say("", 302, Location="/account")
+        elif self.path == "/export":
+            self.say("tea", Content_Disposition="attachment")
         elif self.path == "/die":
             os._exit(3)
         elif self.path == "/stream":

@@ -25,7 +25,7 @@ IDENTITY = re.compile(r"[^<>\n]*[^<>\s] <[^<>\s]+@[^<>\s]+>")
 _NO_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|^[-/]|/$")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _OWN_ADDRESS = re.compile(
-    r"(?i)http://(localhost|127\.0\.0\.1|\[::1\])(:(?P<port>[0-9]{1,5}))?(/[!-~]{0,500})?"
+    r"(?i)http://(localhost|127\.0\.0\.1|\[::1\])(:(?P<port>[0-9]{1,5}))?([/?#]\S{0,500})?"
 )
 
 

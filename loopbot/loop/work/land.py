@@ -6,6 +6,7 @@ from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Proof
 from loopbot.loop import transitions
 from loopbot.loop.base import read_base, with_the_ledger
+from loopbot.loop.policy import of_its_pages
 from loopbot.loop.results import Ship
 from loopbot.loop.reverts import was_lately_reverted, was_lately_taken_back
 from loopbot.loop.unpublished import Judged
@@ -28,7 +29,7 @@ def land(context: Context, start: Start, work: Judged, proof: Proof, as_pull: Sh
     if any(each.stands for each in work.raised):
         context.say("Not landed: the evaluator proved a regression, which a person should see.")
         return as_pull
-    if _may_undo_a_revert(context, proof, start.base):
+    if _is_for_a_persons_eyes(context, proof) or _may_undo_a_revert(context, proof, start.base):
         return as_pull
     if context.services.origin.heads.get(start.target) != start.base:
         return _onto_new_tip(context, start, work, as_pull)
@@ -38,6 +39,12 @@ def land(context: Context, start: Start, work: Judged, proof: Proof, as_pull: Sh
             return _onto_new_tip(context, start, work, as_pull)
 
     return replace(_onto(context, start, work, proof, as_pull), instead=once_more)
+
+
+def _is_for_a_persons_eyes(context: Context, proof: Proof) -> bool:
+    if reason := next(of_its_pages(proof, context.config), None):
+        context.say(f"Not landed. {reason.text}")
+    return reason is not None
 
 
 def _may_undo_a_revert(context: Context, proof: Proof, tip: str) -> bool:
@@ -75,7 +82,11 @@ def _onto_new_tip(context: Context, start: Start, work: Judged, as_pull: Ship) -
         return as_pull
     start, work = Start(start.target, tip, tip), replace(work, code=code)
     proof = prove(context, start, work)
-    if not proof.complete or _may_undo_a_revert(context, proof, tip):
+    if (
+        not proof.complete
+        or _is_for_a_persons_eyes(context, proof)
+        or _may_undo_a_revert(context, proof, tip)
+    ):
         return as_pull
     return _onto(context, start, work, proof, as_pull)
 

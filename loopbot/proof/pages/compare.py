@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from urllib.parse import unquote
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from loopbot.core.pages import NOT_OPENED, Look, View
 from loopbot.core.text import in_a_row, one_line
 
 _DOWN = ("broken", "no app")
+_INCIDENTAL = re.compile(r"-[\w-]{8}(?=\.\w+\b)|\b(?=\w*\d)\w{8,}|\d{4,}|(?<=:)\d+")
 
 
 class Looks(Struct, frozen=True):
@@ -18,41 +20,59 @@ class Looks(Struct, frozen=True):
     view: View
     on_base: Sequence[Look]
     on_change: Sequence[Look]
+    is_the_first_page: bool = False  # which is whatever its address leads to
 
 
 def are_alike(before: Look, after: Look) -> bool:
-    """The outline counts too: it has what lies beyond the picture, and what only a screen reader gets."""
+    """The outline and the text count too: they have what lies beyond the picture, and what only a screen reader gets."""
     return _as_seen(before) == _as_seen(after) and _gists(after.errors) <= _gists(before.errors)
 
 
 def _as_seen(look: Look) -> tuple[object, ...]:
-    return look.ending, look.picture, look.outline
+    return look.ending, look.picture, look.outline, look.text
 
 
 def _gists(errors: Sequence[str]) -> set[str]:
-    """A bundle's hash or a line's number may differ, and the error be the same."""
-    return {re.sub(r"-[\w-]{8}(?=\.\w+\b)|\w*\d\w*", "#", each) for each in errors}
+    """A hash, a time or a line's number may differ, and the error be the same."""
+    return {_INCIDENTAL.sub("#", each) for each in errors}
 
 
-def compare(looks: Looks, old_errors: Sequence[str]) -> Compared:
-    """`old_errors` are those of all the base's views, since a new page inherits them."""
+def compare(looks: Looks, errors_elsewhere: Sequence[str]) -> Compared:
+    """A page that the base cannot show inherits the errors of the base's other views."""
     before, after = looks.on_base[0], looks.on_change[0]
-    old = _gists(old_errors)
+    own_errors = [error for each in looks.on_base for error in each.errors]
+    old = _gists(own_errors) | (set() if before.ending == "shown" else _gists(errors_elsewhere))
     steady = set.intersection(*(_gists(each.errors) for each in looks.on_change)) - old
     is_unsteady = any(len({*map(_as_seen, runs)}) > 1 for runs in (looks.on_base, looks.on_change))
     differs, is_cut = _as_seen(before) != _as_seen(after), before.is_cut or after.is_cut
-    is_seen_whole = bool(before.picture and after.picture) and not is_cut and after.ending == "shown"
+    is_reached = after.ending == "shown" and (looks.is_the_first_page or not _is_led_away(looks.view, after))
+    is_seen_whole = bool(before.picture and after.picture) and not is_cut and is_reached
     return Compared(
         looks.view.path,
         changed=None if is_unsteady else True if differs else False if is_seen_whole else None,
         new_errors=[each for each in after.errors if _gists([each]) <= steady],
         view=looks.view,
-        ends_at=after.address if looks.view.steps else "",
+        ends_at="" if _is_one_page(looks.view.path, after.address) else after.address,
         is_unsteady=is_unsteady,
         is_cut=is_cut,
         on_base=_why_short(before),
         on_change=_why_short(after),
     )
+
+
+def _is_led_away(view: View, look: Look) -> bool:
+    """As to a login, so that the page that was asked for is not seen."""
+    return bool(view.last_asked_for) and not _is_one_page(view.last_asked_for, look.address)
+
+
+def _is_one_page(asked: str, shown: str) -> bool:
+    (path, fragment), (found_path, found_fragment) = _place(unquote(asked)), _place(shown)
+    return path == found_path and fragment in ("", found_fragment)
+
+
+def _place(address: str) -> tuple[str, str]:
+    path, _, fragment = address.partition("#")
+    return path.partition("?")[0].rstrip("/"), fragment
 
 
 def _why_short(look: Look) -> str:
@@ -64,20 +84,20 @@ def findings_of(looks: Looks, compared: Compared) -> Iterator[Finding]:
     """What cannot have been meant fails the change. What may have been is held for a person."""
     name, after = f"The view `{compared.label}`", looks.on_change[0]
     loaded = all(each.ending not in _DOWN for each in looks.on_base)
-    new_hosts = [host for host in after.hosts if all(host not in each.hosts for each in looks.on_base)]
+    lacking = after.hosts_for_scripts
     if loaded and all(each.ending in _DOWN for each in looks.on_change):
         output = after.fault.partition("\n")[2]
         yield Finding("page", "", f"Proven regression. {name} {compared.on_change}\n{output}".strip())
-    elif compared.new_errors and loaded and not new_hosts:
+    elif compared.new_errors and loaded and not lacking:
         errors = in_a_row(compared.new_errors, 3)
         yield Finding("page", "", f"Proven regression. {name} has a new error in the console: {errors}")
     elif compared.new_errors:
-        cause = f"cannot load from {in_a_row(new_hosts, 3)} here, and " if new_hosts else ""
-        yield Finding("view", "", f"{name} {cause}has errors in the console.", "holds")
+        cause = f"cannot load from {in_a_row(lacking, 3)} here, and " if lacking else ""
+        yield Finding("view", "", f"{name} {cause}has new errors in the console.", "holds")
     elif after.ending != "shown" and not _answer_alike(looks.on_base[0], after):
         yield Finding("view", "", f"{name} {compared.on_change}", "holds")
 
 
 def _answer_alike(before: Look, after: Look) -> bool:
-    """As for a view of the page for "not found"."""
-    return before.status >= 400 and before.status == after.status
+    """Such as with a 404 or a download, which the change has then not caused."""
+    return before.ending != "unmet" and before.fault.partition("\n")[0] == after.fault.partition("\n")[0]

@@ -26,13 +26,15 @@ MOST_HEIGHT = 10_000  # of what is compared
 
 def first_page(app: App) -> View:
     address = urlsplit(app.url)
-    return View(app.url.partition(address.netloc)[2] or "/")
+    return View("/" + app.url.partition(address.netloc)[2].removeprefix("/"))
 
 
 def take_views(change: Change, terms: Terms, collector: Collector) -> tuple[list[Compared], list[Finding]]:
     """The first page is always among them, so that a contract cannot leave the app unseen."""
     assert collector.config.app
-    views = list(dict.fromkeys([*(terms.views or ()), first_page(collector.config.app)]))
+    home, planned = first_page(collector.config.app), list(dict.fromkeys(terms.views or ()))
+    added = [] if home in planned else [home]
+    views = [*added, *planned]  # so that no other view's steps have changed its data
     try:
         every = _look_until_sure(views, _Camera(change, terms, collector))
     except NoBrowser as why:
@@ -40,6 +42,10 @@ def take_views(change: Change, terms: Terms, collector: Collector) -> tuple[list
     first = (every[0].on_base[0], every[0].on_change[0])
     if all(each.ending in NOT_OPENED for each in first):
         return [], [_not_taken(first[0].fault, collector)]
+    every = [
+        replace(each, is_the_first_page=each.view == home)
+        for each in every[len(added) :] + every[: len(added)]
+    ]
     old_errors = [error for looks in every for look in looks.on_base for error in look.errors]
     compared = [compare(looks, old_errors) for looks in every]
     findings = [each for pair in zip(every, compared, strict=True) for each in findings_of(*pair)]

@@ -7,7 +7,7 @@ import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from loopbot.sandbox.browser.inside.plan import Plan
 
@@ -68,7 +68,7 @@ class App:
     def _answers(self, seconds: float) -> bool:
         connection = HTTPConnection(self._address.netloc, timeout=max(seconds, 0.1))
         with suppress(OSError, HTTPException), closing(connection):
-            connection.request("HEAD", self._address.path or "/")
+            connection.request("HEAD", quote(self._address.path, safe="/%") or "/")
             return bool(connection.getresponse().status)
         return False
 

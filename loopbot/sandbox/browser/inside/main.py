@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from loopbot.core.pages import DESKTOP_WIDTH, ENDINGS, OWN_FOLDER, STEPS, Look, View
+from loopbot.core.pages import DESKTOP_WIDTH, ENDINGS, OWN_FOLDER, STEPS, Look, View, parts_of
 from loopbot.core.text import shorten
 from loopbot.sandbox.browser.inside.app import App, NoApp
 from loopbot.sandbox.browser.inside.plan import ANSWER, Order, Pair, Plan
@@ -51,7 +51,8 @@ async def _check(plan: Plan, folder: Path, view: View) -> int:
         found = await look(Order(view, most_height=0))
     with (folder / ENDINGS).open("a") as endings:
         print(found.ending, file=endings)
-    print(found.as_text(600 if found.fault else 20_000))
+    is_judged = any(parts_of(step)[0] == "expect" for step in view.steps)  # so nothing needs to read the page
+    print(found.as_text(600 if found.fault or is_judged else 20_000))
     return int(found.ending != "shown")
 
 

@@ -5,14 +5,17 @@ import re
 import time
 from urllib.parse import urlsplit
 
-from playwright.async_api import ConsoleMessage, Error, Page, Request, Response, Route
+from msgspec.structs import replace
+from playwright.async_api import ConsoleMessage, Error, Page, Request, Response, Route, WebSocket
 
+from loopbot.core.pages import Look
 from loopbot.core.text import one_line
 
-OUTSIDE = re.compile(r"^https?://(?!(localhost|127\.0\.0\.1|\[::1\])[:/])")
+OUTSIDE = re.compile(r"^(http|ws)s?://(?!(localhost|127\.0\.0\.1|\[::1\])[:/])")
 MOST_KEPT = 20
 QUIET_SECONDS, MOST_RESTLESS_SECONDS = 0.15, 3
-_PARTS_OF_A_PAGE = ("stylesheet", "script", "image", "font", "media")
+_ONLY_SHOWN = ("stylesheet", "image", "font", "media")
+_PARTS_OF_A_PAGE = (*_ONLY_SHOWN, "script")
 _TOLD_ELSEWHERE = re.compile(
     "Failed to load resource|Refused to (apply style|execute script) from .* MIME type"
 )
@@ -23,8 +26,9 @@ class Watch:
         self._page = page
         self.errors: list[str] = []
         self.hosts: list[str] = []
+        self.hosts_for_scripts: list[str] = []
         self.status = 0
-        self.left_for = ""  # the host
+        self.diversion = ""  # what the page did in place of showing something here
         self._pending: set[Request] = set()
         self._stirred = time.monotonic()
         page.on("console", self._on_console)
@@ -33,12 +37,23 @@ class Watch:
         page.on("response", self._on_response)
         page.on("requestfinished", self._on_end)
         page.on("requestfailed", self._on_failure)
+        page.on("websocket", self._on_socket)
+        page.on("download", lambda _: self._divert("starts a download"))
+        page.on("popup", lambda _: self._divert("opens a new tab"))
+
+    def noted_in(self, look: Look) -> Look:
+        return replace(
+            look,
+            status=self.status,
+            errors=self.errors,
+            hosts=self.hosts,
+            hosts_for_scripts=self.hosts_for_scripts,
+        )
 
     async def keep_inside(self, route: Route) -> None:
         """A frame or a script from outside is for the sandbox to allow. The page itself may not go there."""
         request = route.request
         if self._is_a_page(request):
-            self.left_for = urlsplit(request.url).netloc
             await route.abort("aborted")
         else:
             await route.continue_()
@@ -57,6 +72,13 @@ class Watch:
         except Error:  # a new window, which has no frame yet
             return True
 
+    def _divert(self, how: str) -> None:
+        self.diversion = self.diversion or how
+
+    def _on_socket(self, socket: WebSocket) -> None:
+        if OUTSIDE.match(socket.url):
+            socket.on("socketerror", lambda _: self._note_a_host(socket.url, "websocket"))
+
     def _on_console(self, message: ConsoleMessage) -> None:
         if message.type == "error" and not _TOLD_ELSEWHERE.match(message.text):
             _keep(self.errors, message.text)
@@ -67,8 +89,8 @@ class Watch:
     def _on_request(self, request: Request) -> None:
         if self._is_a_page(request):
             self._pending.clear()
-        if self._is_a_page(request) and OUTSIDE.match(request.url):  # no route sees a redirect
-            self.left_for = urlsplit(request.url).netloc
+        if self._is_a_page(request) and OUTSIDE.match(request.url):
+            self._divert(f"leaves the app for {urlsplit(request.url).netloc}")
         if request.resource_type not in ("eventsource", "media"):
             self._pending.add(request)
 
@@ -93,9 +115,14 @@ class Watch:
     def _note_missing(self, request: Request, why: str) -> None:
         address = urlsplit(request.url)
         if OUTSIDE.match(request.url):
-            _keep(self.hosts, address.netloc)
+            self._note_a_host(request.url, request.resource_type)
         elif address.path != "/favicon.ico":
             _keep(self.errors, f"Could not load {address.path} ({why})")
+
+    def _note_a_host(self, url: str, kind: str) -> None:
+        _keep(self.hosts, urlsplit(url).netloc)
+        if kind not in _ONLY_SHOWN:
+            _keep(self.hosts_for_scripts, urlsplit(url).netloc)
 
 
 def _keep(kept: list[str], text: str) -> None:

@@ -151,8 +151,9 @@ class Compared(ViewResult, frozen=True, kw_only=True):
 
     view: View
     ends_at: str = ""  # the path that it leads to, if that is another
+    is_led_away: bool = False  # so that a page that it asks for is not seen
     is_unsteady: bool = False  # two runs of one tree differ
-    is_cut: bool = False  # only its top was compared
+    is_cut: bool = False  # not all of it was compared
     on_base: str = ""  # why it stopped short there
     on_change: str = ""
     picture: str = ""  # the id of a blob with both sides, unless they are the same

@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
@@ -11,13 +12,13 @@ DESKTOP_WIDTH = 1280
 MOST_STEPS, MOST_VIEWS = 20, 8
 STEPS = (
     "`click SELECTOR`, `fill SELECTOR = TEXT`, `press KEY`, `wait SELECTOR`, `go /PATH`, "
-    "`status CODE` or `expect JAVASCRIPT`"
+    "`status CODE`, `opens ADDRESS` or `expect JAVASCRIPT`"
 )
 OWN_FOLDER = "LOOPBOT_BROWSER_FOLDER"  # the variable that names a folder for one command's own files
 ENDINGS = "endings"  # a file there, with a line as each call of `browser` begins and ends
 BEGUN = "begun"
-ONLY_LOOKING = ("wait", "status", "expect")
-_STEP = re.compile(r"(?is)(click|press|wait|go|expect) .+|fill .+ =( .*)?|status [1-5][0-9][0-9]")
+ONLY_LOOKING = ("wait", "status", "opens", "expect")
+_STEP = re.compile(r"(?is)(click|press|wait|go|opens|expect) .+|fill .+ =( .*)?|status [1-5][0-9][0-9]")
 
 Width = Annotated[int, Meta(ge=240, le=1920)]
 
@@ -42,13 +43,6 @@ class View(Struct, frozen=True, omit_defaults=True):
         return f"{self.path} at {self.width} px"
 
     @property
-    def last_asked_for(self) -> str:
-        """The path that it should show. Empty if a click or a key may lead on from there."""
-        moves = [each for each in map(parts_of, self.steps) if each[0] not in ONLY_LOOKING]
-        verb, path = moves[-1] if moves else ("go", self.path)
-        return path if verb == "go" else ""
-
-    @property
     def in_words(self) -> str:
         return "; ".join([self.label, *self.steps])
 
@@ -58,10 +52,27 @@ def parts_of(step: str) -> tuple[str, str]:
     return verb.lower(), rest.strip()
 
 
+def is_one_page(asked: str, shown: str) -> bool:
+    (path, fragment), (found_path, found_fragment) = _place(asked), _place(shown)
+    return path == found_path and fragment in ("", found_fragment)
+
+
+def _place(address: str) -> tuple[str, str]:
+    path, _, fragment = unquote(address).partition("#")
+    return path.partition("?")[0].rstrip("/"), fragment
+
+
 # "unmet": a step failed. "diverted": the app answered 4xx, or led where the browser does not follow.
 # "broken": it answered 5xx, or not at all.
 Ending = Literal["shown", "unmet", "diverted", "broken", "no app", "no browser"]
 NOT_OPENED = ("no app", "no browser")
+
+
+class Sight(Struct, frozen=True):
+    """A page or a panel, scrolled a step further."""
+
+    picture: bytes
+    text: str
 
 
 class Look(Struct, frozen=True):
@@ -69,8 +80,10 @@ class Look(Struct, frozen=True):
     fault: str = ""  # why it ended so; it follows the page's name
     status: int = 0  # of the last page that was loaded
     address: str = ""  # its path
+    is_led_away: bool = False  # as to a login, so that the page that was asked for is not seen
     picture: bytes = b""  # a PNG
-    is_cut: bool = False  # the page goes on beyond the picture
+    scrolled: list[Sight] = []
+    is_cut: bool = False  # the page goes on beyond its pictures
     overflow: int = 0  # how much wider than the window it is
     outline: str = ""  # its text and roles
     text: str = ""  # that a person can read, in any of its frames

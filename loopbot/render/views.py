@@ -18,10 +18,16 @@ def state(each: Compared) -> str:
     if each.changed:
         return "has changed" if each.picture or each.on_change else "has changed, but not in what is pictured"
     if each.is_cut:
-        return "is the same as far as it was compared, and goes on beyond that"
-    if each.changed is None and each.ends_at and not each.on_change:
+        return "is the same as far as it was scrolled, and goes on beyond that"
+    if each.is_led_away:
         return "leads to another page than was asked for, so it could not be compared"
-    return "could not be compared" if each.changed is None else "is the same"
+    return (
+        "could not be compared"
+        if each.changed is None
+        else "looks the same"
+        if each.new_errors
+        else "is the same"
+    )
 
 
 def _remarks(each: Compared, base: str, say: Quote, quote_it: Quote) -> Iterator[str]:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from loopbot.core.pages import Look, View
-from loopbot.core.secrets import job_secrets, mask, scrub
+from loopbot.core.secrets import job_secrets, scrub
 from loopbot.core.text import map_text, shorten
 from loopbot.sandbox.access import Access
 from loopbot.sandbox.browser.inside.plan import ANSWER, LOOK_SECONDS, Order, Pair
@@ -21,7 +21,7 @@ from loopbot.sandbox.stage import Stage
 from loopbot.sandbox.work_tree import Conditions, WorkTree
 from loopbot.system.process import OUT_OF_MEMORY, Process
 
-MOST_ANSWER_BYTES = 16_000_000
+MOST_ANSWER_BYTES = 32_000_000
 GRACE_SECONDS = 10
 
 T = TypeVar("T")
@@ -83,26 +83,28 @@ class Visit:
         self._talk: _Talk | None = None
         self.traffic = Traffic()
 
-    def look(self, view: View, most_height: int) -> Look:
+    def look(self, view: View, most_height: int, scrolls: bool = False) -> Look:
         is_first = self._talk is None
         if not self._talk:
             access = Access(services=True, browser=True, traffic=self.traffic)
             self._talk = _Talk(WorkTree(self._stage, self._layers, self._conditions), access, "--serve")
         seconds = LOOK_SECONDS + GRACE_SECONDS + (self._start_seconds if is_first else 0)
         try:
-            look = self._talk.ask(Order(view, most_height), Look, seconds)
+            look = self._talk.ask(Order(view, most_height, scrolls), Look, seconds)
         except _Silent as why:
             self.close()
             look = Look("broken", f"cannot be shown: the app or the browser {why}")
             if is_first and isinstance(why, _Ended):
                 look = Look("no browser", f"the browser does not run in the sandbox.\n{why.last_words}")
-        if any(
-            mask(each, self._secrets) != each for each in (look.outline, look.text)
-        ):  # a picture cannot be masked
-            look = replace(
-                look, ending="unmet", fault="shows a secret of the job, so it is not pictured.", picture=b""
-            )
+        if self._shows_a_secret(look):  # a picture cannot be masked
+            fault = "shows a secret of the job, so it is not pictured."
+            look = replace(look, ending="unmet", fault=fault, picture=b"", scrolled=[], text="")
         return map_text(look, lambda text: scrub(text, self._secrets))
+
+    def _shows_a_secret(self, look: Look) -> bool:
+        """In any letter case, which a style sheet may change."""
+        text = "\n".join([look.outline, look.text, *(each.text for each in look.scrolled)]).lower()
+        return any(each.lower() in text for each in self._secrets)
 
     def close(self) -> None:
         if self._talk:

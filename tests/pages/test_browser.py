@@ -78,6 +78,19 @@ def test_pages_that_misbehave_get_a_clear_message_and_leave_no_process(world):
         "starts a download": look("/export"),
         "starts a download, ": look("/others.html", "click text=Export"),
         "opens a new tab": look("/others.html", "click text=Terms"),
+        "gives 'Export Terms Gone'": look(
+            "/others.html",
+            "click text=Export",
+            "opens export",
+            "click text=Terms",
+            "opens /terms.html",
+            "expect document.body.innerText",
+        ),
+        "gives 'Out'": look(
+            "/link.html", "click a", "opens elsewhere.invalid", "expect document.body.innerText"
+        ),
+        "gives 7": look("/", "go /export", "opens export", "expect 7"),
+        "`opens .pdf`: it opens nothing": look("/", "click #buy", "opens .pdf"),
         "answers 404 to `click": look("/others.html", "click text=Gone"),
         "gives 'Error response'": look("/absent", "status 404", "expect document.title"),
         "`status 404`: it is 200": look("/", "status 404"),

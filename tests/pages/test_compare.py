@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from loopbot.core.errors import UsageError
 from loopbot.core.evidence import Compared
-from loopbot.core.pages import Look, View
+from loopbot.core.pages import Look, Sight, View
 from loopbot.core.settings.config import App
 from loopbot.core.settings.parse import parse_draft
 from loopbot.proof.pages.compare import Looks, compare, findings_of
@@ -20,6 +20,10 @@ CUT = replace(OLD, is_cut=True)
 OFFLINE = replace(OLD, hosts=["cdn.invalid"], hosts_for_scripts=["cdn.invalid"])
 STOPPED = replace(OLD, ending="unmet", fault="stops at `wait h2`.")
 ELSEWHERE = "An error of another page"
+
+
+def scrolled(look, *pictures):
+    return replace(look, scrolled=[Sight(each, "") for each in pictures])
 
 
 def failing(error):
@@ -46,7 +50,11 @@ def failing(error):
         ([failing("a.js?t=1798776000:3:14")], [failing("a.js?t=1798776321:5:2")], False, []),
         ([OLD, OLD], [failing(ELSEWHERE)] * 2, False, ["page"]),
         ([GONE, GONE], [failing(ELSEWHERE)] * 2, True, []),
-        ([replace(OLD, address="/login")], [replace(OLD, address="/login")], None, []),
+        ([replace(OLD, is_led_away=True)], [replace(OLD, is_led_away=True)], None, []),
+        ([scrolled(OLD, b"a", b"b")] * 2, [scrolled(OLD, b"a", b"c")] * 2, True, []),
+        ([scrolled(OLD, b"a", b"b")] * 2, [scrolled(OLD, b"a")] * 2, True, []),
+        ([scrolled(OLD, b"a", b"b")], [scrolled(CUT, b"a")], None, []),
+        ([failing("app-settings.js")] * 2, [failing("app-checkout.js")] * 2, False, ["page"]),
         ([OLD, OLD], [replace(OLD, text="undefined")] * 2, True, []),
         ([STOPPED], [STOPPED], None, ["view"]),
         ([OLD, OLD], [DOWN, DOWN], True, ["page"]),

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from urllib.parse import unquote
 
 from msgspec import Struct
 
 from loopbot.core.evidence import Compared, Finding
-from loopbot.core.pages import NOT_OPENED, Look, View
+from loopbot.core.pages import NOT_OPENED, Look, View, is_one_page
 from loopbot.core.text import in_a_row, one_line
 
 _DOWN = ("broken", "no app")
-_INCIDENTAL = re.compile(r"-[\w-]{8}(?=\.\w+\b)|\b(?=\w*\d)\w{8,}|\d{4,}|(?<=:)\d+")
+_INCIDENTAL = re.compile(r"-(?![a-z-]{8})[\w-]{8}(?=\.\w+\b)|\b(?=\w*\d)\w{8,}|\d{4,}|(?<=:)\d+")
 
 
 class Looks(Struct, frozen=True):
@@ -20,16 +19,28 @@ class Looks(Struct, frozen=True):
     view: View
     on_base: Sequence[Look]
     on_change: Sequence[Look]
-    is_the_first_page: bool = False  # which is whatever its address leads to
+    is_added: bool = False  # the first page, which no plan named, is whatever its address leads to
 
 
 def are_alike(before: Look, after: Look) -> bool:
     """The outline and the text count too: they have what lies beyond the picture, and what only a screen reader gets."""
-    return _as_seen(before) == _as_seen(after) and _gists(after.errors) <= _gists(before.errors)
+    return not _differ(before, after) and _gists(after.errors) <= _gists(before.errors)
 
 
-def _as_seen(look: Look) -> tuple[object, ...]:
-    return look.ending, look.picture, look.outline, look.text
+def _differ(one: Look, other: Look) -> bool:
+    """How far a page that is cut was scrolled depends on the machine's speed."""
+    reach = min(len(one.scrolled), len(other.scrolled)) if one.is_cut or other.is_cut else None
+    return _as_seen(one, reach) != _as_seen(other, reach)
+
+
+def _as_seen(look: Look, reach: int | None) -> tuple[object, ...]:
+    return look.ending, look.picture, look.outline, look.text, look.scrolled[:reach]
+
+
+def differing_pictures(before: Look, after: Look) -> tuple[bytes, bytes] | None:
+    """The first two that differ."""
+    one, other = ([look.picture, *(each.picture for each in look.scrolled)] for look in (before, after))
+    return next((pair for pair in zip(one, other, strict=False) if pair[0] != pair[1]), None)
 
 
 def _gists(errors: Sequence[str]) -> set[str]:
@@ -43,36 +54,23 @@ def compare(looks: Looks, errors_elsewhere: Sequence[str]) -> Compared:
     own_errors = [error for each in looks.on_base for error in each.errors]
     old = _gists(own_errors) | (set() if before.ending == "shown" else _gists(errors_elsewhere))
     steady = set.intersection(*(_gists(each.errors) for each in looks.on_change)) - old
-    is_unsteady = any(len({*map(_as_seen, runs)}) > 1 for runs in (looks.on_base, looks.on_change))
-    differs, is_cut = _as_seen(before) != _as_seen(after), before.is_cut or after.is_cut
-    is_reached = after.ending == "shown" and (looks.is_the_first_page or not _is_led_away(looks.view, after))
+    is_unsteady = any(_differ(runs[0], runs[-1]) for runs in (looks.on_base, looks.on_change))
+    differs, is_cut = _differ(before, after), before.is_cut or after.is_cut
+    is_led_away = after.ending == "shown" and after.is_led_away and not looks.is_added
+    is_reached = after.ending == "shown" and not is_led_away
     is_seen_whole = bool(before.picture and after.picture) and not is_cut and is_reached
     return Compared(
         looks.view.path,
         changed=None if is_unsteady else True if differs else False if is_seen_whole else None,
         new_errors=[each for each in after.errors if _gists([each]) <= steady],
         view=looks.view,
-        ends_at="" if _is_one_page(looks.view.path, after.address) else after.address,
+        ends_at="" if is_one_page(looks.view.path, after.address) else after.address,
+        is_led_away=is_led_away,
         is_unsteady=is_unsteady,
         is_cut=is_cut,
         on_base=_why_short(before),
         on_change=_why_short(after),
     )
-
-
-def _is_led_away(view: View, look: Look) -> bool:
-    """As to a login, so that the page that was asked for is not seen."""
-    return bool(view.last_asked_for) and not _is_one_page(view.last_asked_for, look.address)
-
-
-def _is_one_page(asked: str, shown: str) -> bool:
-    (path, fragment), (found_path, found_fragment) = _place(unquote(asked)), _place(shown)
-    return path == found_path and fragment in ("", found_fragment)
-
-
-def _place(address: str) -> tuple[str, str]:
-    path, _, fragment = address.partition("#")
-    return path.partition("?")[0].rstrip("/"), fragment
 
 
 def _why_short(look: Look) -> str:

@@ -15,13 +15,13 @@ from loopbot.core.text import count, one_line
 from loopbot.git.store import FILE
 from loopbot.proof.change import Change
 from loopbot.proof.collect import Collector
-from loopbot.proof.pages.compare import Looks, are_alike, compare, findings_of
+from loopbot.proof.pages.compare import Looks, are_alike, compare, differing_pictures, findings_of
 from loopbot.proof.terms import Terms
 from loopbot.sandbox.browser.inside.plan import Pair
 from loopbot.sandbox.visit import Visit, side_by_side
 from loopbot.sandbox.work_tree import Conditions
 
-MOST_HEIGHT = 10_000  # of what is compared
+MOST_HEIGHT = 10_000  # of the one picture of a whole page
 
 
 def first_page(app: App) -> View:
@@ -42,10 +42,7 @@ def take_views(change: Change, terms: Terms, collector: Collector) -> tuple[list
     first = (every[0].on_base[0], every[0].on_change[0])
     if all(each.ending in NOT_OPENED for each in first):
         return [], [_not_taken(first[0].fault, collector)]
-    every = [
-        replace(each, is_the_first_page=each.view == home)
-        for each in every[len(added) :] + every[: len(added)]
-    ]
+    every = every[len(added) :] + [replace(each, is_added=True) for each in every[: len(added)]]
     old_errors = [error for looks in every for look in looks.on_base for error in look.errors]
     compared = [compare(looks, old_errors) for looks in every]
     findings = [each for pair in zip(every, compared, strict=True) for each in findings_of(*pair)]
@@ -101,7 +98,7 @@ class _Camera:
                 if conditions.is_called_off():
                     raise InterruptedError
                 stage.progress.doing(f"view: {view.label}")
-                looks.append(visit.look(view, MOST_HEIGHT))
+                looks.append(visit.look(view, MOST_HEIGHT, scrolls=True))
         if commit != self._change.base:
             stage.sandbox.traffic.add(visit.traffic)
         return looks
@@ -111,10 +108,10 @@ def _with_pictures(
     every: list[Looks], compared: list[Compared], change: Change, collector: Collector
 ) -> list[Compared]:
     pairs = {
-        at: Pair(looks.on_base[0].picture, looks.on_change[0].picture, looks.view.width)
+        at: Pair(*pictures, looks.view.width)
         for at, looks in enumerate(every)
+        if (pictures := differing_pictures(looks.on_base[0], looks.on_change[0]))
     }
-    pairs = {at: pair for at, pair in pairs.items() if pair.before != pair.after}
     layers = collector.installer.checkouts.of(change.base, "", ())
     made = dict(zip(pairs, side_by_side(collector.stage, layers, list(pairs.values())), strict=True))
     return [

@@ -1,101 +1,141 @@
-"""What a page shows once its steps are taken: its picture, its roles and its text."""
+"""What a page shows once its steps are taken, and then what scrolling brings into sight."""
 
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
-from playwright.async_api import Error, Page
+from playwright.async_api import ElementHandle, Error, Page
 
-from loopbot.core.pages import Look
+from loopbot.core.pages import Look, Sight
 from loopbot.sandbox.browser.inside.plan import Order
-from loopbot.sandbox.browser.inside.watch import Watch
+from loopbot.sandbox.browser.inside.watch import MOST_RESTLESS_SECONDS, Watch
 
 WINDOW_HEIGHT, MOST_WIDTH = 800, 2000
 PICTURE_SECONDS = 15
-MOST_PICTURE_BYTES = 8_000_000
+MOST_PICTURE_BYTES = 8_000_000  # of the page, and again of all that is scrolled to
 MOST_CHARACTERS = 200_000
-# The page's size, and the most that a panel which scrolls by itself hides, downwards and sideways.
-_MEASURE = """() => {
+MOST_SCROLLS = 30
+
+_ELEMENTS = """(function within(root) {
+  return [...root.querySelectorAll('*')].flatMap(each => [each, ...each.shadowRoot ? within(each.shadowRoot) : []]);
+})(document)"""
+_PREPARE = """() => {
+  for (const each of ELEMENTS) {
+    if (each.loading === 'lazy') each.loading = 'eager';
+    if (each instanceof HTMLVideoElement) { each.pause(); each.currentTime = 0; }
+  }
   const root = document.scrollingElement || document.documentElement;
-  let below = 0, beside = 0;
-  for (const each of document.querySelectorAll('body, body *')) {
-    const down = each.scrollHeight - each.clientHeight, across = each.scrollWidth - each.clientWidth;
-    if (down < 2 && across < 2 || each === root || !each.checkVisibility({visibilityProperty: true})) continue;
-    const style = getComputedStyle(each);
-    if (/auto|scroll/.test(style.overflowY)) below = Math.max(below, down);
-    if (/auto|scroll/.test(style.overflowX)) beside = Math.max(beside, across);
-  }
-  return [root.scrollWidth, root.scrollHeight, below > 1 ? below : 0, beside > 1 ? beside : 0];
-}"""
-# Down the page and back, for whatever appears only once it is scrolled to.
-_WAKE = """async most => {
-  for (const each of document.querySelectorAll('[loading=lazy]')) each.loading = 'eager';
-  for (const each of document.querySelectorAll('video')) { each.pause(); each.currentTime = 0; }
-  const start = scrollY, end = Math.min(document.documentElement.scrollHeight, most);
-  for (let top = innerHeight; top < end; top += innerHeight) {
-    scrollTo({top, behavior: 'instant'});
-    await new Promise(done => setTimeout(done, 50));
-  }
-  scrollTo({top: start, behavior: 'instant'});
-}"""
+  return [root.scrollWidth, root.scrollHeight];
+}""".replace("ELEMENTS", _ELEMENTS)
 _TEXT = """() => {
-  const fields = document.querySelectorAll('textarea, input:not([type=hidden], [type=password])');
-  return [document.title, document.body?.innerText, ...Array.from(fields, each => each.value)].join('\\n');
-}"""
+  const all = ELEMENTS;
+  const shadows = all.flatMap(each => [...each.shadowRoot?.childNodes ?? []])
+    .filter(each => !each.matches?.('style, script'));
+  const fields = all.filter(each => each.matches('textarea, input:not([type=hidden], [type=password])'));
+  const texts = [document.body, ...shadows].map(each => each?.innerText ?? each?.textContent);
+  return [document.title, ...texts, ...fields.map(each => each.value)].join('\\n');
+}""".replace("ELEMENTS", _ELEMENTS)
+# Scrolls each panel of a frame from end to end, and then its page. Yields the panel at each stop, or true for the page.
+_STOPS = """function* stops() {
+  const page = document.scrollingElement || document.documentElement;
+  function* along(box, side, size) {
+    const place = () => side === 'top' ? box.scrollTop : box.scrollLeft;
+    box.scrollTo({[side]: -1e9, behavior: 'instant'});
+    for (let last; place() !== last; box.scrollBy({[side]: Math.ceil(size * 0.9), behavior: 'instant'})) {
+      last = place();
+      yield;
+    }
+  }
+  const isPanel = each => {
+    const style = getComputedStyle(each), scrolls = /auto|scroll/;
+    const down = scrolls.test(style.overflowY) && each.scrollHeight > each.clientHeight + 1;
+    const across = scrolls.test(style.overflowX) && each.scrollWidth > each.clientWidth + 1;
+    return (down || across) && each.checkVisibility({visibilityProperty: true});
+  };
+  for (const box of [...ELEMENTS.filter(each => each !== page && isPanel(each)), page]) {
+    const [width, height] = box === page ? [innerWidth, innerHeight] : [box.clientWidth, box.clientHeight];
+    const start = {left: box.scrollLeft, top: box.scrollTop, behavior: 'instant'};
+    for (const _ of along(box, 'top', height)) for (const _ of along(box, 'left', width)) {
+      if (box.scrollLeft !== start.left || box.scrollTop !== start.top) yield box === page || box;
+    }
+    box.scrollTo(start);
+  }
+}""".replace("ELEMENTS", _ELEMENTS)
 
 
 async def with_what_is_shown(found: Look, page: Page, watch: Watch, order: Order) -> Look:
+    """Nothing is scrolled or resized here, since that may close what a step has opened."""
     window = order.view.width
-    await page.evaluate(_WAKE, order.most_height)
-    await watch.until_quiet()
-    await _unfold_panels(page, watch, order)
-    whole_width, whole_height, below, beside = await _measure(page)
+    whole_width, whole_height = map(int, await page.evaluate(_PREPARE))
     width = min(max(whole_width, window), 2 * window, MOST_WIDTH)
     height = min(max(whole_height, WINDOW_HEIGHT), order.most_height)
     picture = b""
-    while height and len(picture := await _still_picture(page, width, height)) > MOST_PICTURE_BYTES:
+    while height and len(picture := await _top_of(page, width, height, watch)) > MOST_PICTURE_BYTES:
         height //= 2
     return replace(
         found,
         picture=picture,
-        is_cut=whole_height > height or whole_width > width or bool(below or beside),
+        is_cut=whole_height > height or whole_width > width,
         overflow=max(whole_width - window, 0),
         outline=(await page.locator(":root").aria_snapshot())[:MOST_CHARACTERS],
         text=await _text_of_all_frames(page),
     )
 
 
-async def _measure(page: Page) -> list[int]:
-    return list(map(int, await page.evaluate(_MEASURE)))
+async def with_what_is_scrolled_to(found: Look, page: Page, watch: Watch, deadline: float) -> Look:
+    """It is cut unless everything was scrolled to its end."""
+    sights: list[Sight] = []
+    with suppress(TimeoutError, Error):
+        async with asyncio.timeout_at(deadline):
+            async for part in _scrolled(page):
+                take = partial(part.screenshot, animations="disabled", timeout=PICTURE_SECONDS * 1000)
+                sight = Sight(await _still(take, watch), await _text_of_all_frames(page))
+                size = sum(len(each.picture) + len(each.text) for each in (*sights, sight))
+                if len(sights) == MOST_SCROLLS or size > MOST_PICTURE_BYTES:
+                    break
+                sights.append(sight)
+            else:
+                return replace(found, scrolled=sights, is_cut=False)
+    return replace(found, scrolled=sights, is_cut=True)
 
 
-async def _unfold_panels(page: Page, watch: Watch, order: Order) -> None:
-    """A panel that fills the window shows all that it holds in a taller one."""
-    _, _, hidden, _ = await _measure(page)
-    height = min(WINDOW_HEIGHT + hidden, order.most_height)
-    if height <= WINDOW_HEIGHT:
-        return
-    await page.set_viewport_size({"width": order.view.width, "height": height})
-    await watch.until_quiet()
-    _, _, still_hidden, _ = await _measure(page)
-    if still_hidden >= hidden:
-        await page.set_viewport_size({"width": order.view.width, "height": WINDOW_HEIGHT})
+async def _scrolled(page: Page) -> AsyncIterator[Page | ElementHandle]:
+    """The part to picture, each time that it shows something else."""
+    for frame in filter(lambda each: each.url, reversed(page.frames)):
+        window = await frame.frame_element() if frame.parent_frame else page
+        if isinstance(window, ElementHandle) and not await window.is_visible():
+            continue
+        stops = await frame.evaluate_handle(f"({_STOPS})()")
+        while True:
+            stop = await stops.evaluate_handle("stops => stops.next().value")
+            if not await stop.evaluate("stop => Boolean(stop)"):
+                break
+            yield stop.as_element() or window
+
+
+async def _top_of(page: Page, width: int, height: int, watch: Watch) -> bytes:
+    take = partial(
+        page.screenshot,
+        clip={"x": 0, "y": 0, "width": width, "height": height},
+        full_page=True,
+        animations="disabled",
+        timeout=PICTURE_SECONDS * 1000,
+    )
+    return await _still(take, watch)
+
+
+async def _still(take: Callable[[], Awaitable[bytes]], watch: Watch) -> bytes:
+    """The first picture that comes twice in a row, or else the last."""
+    last, end = await take(), time.monotonic() + MOST_RESTLESS_SECONDS
+    while True:
         await watch.until_quiet()
-
-
-async def _still_picture(page: Page, width: int, height: int) -> bytes:
-    """The first that comes twice in a row, or else the last."""
-    last = b""
-    for _ in range(4):
-        picture = await page.screenshot(
-            clip={"x": 0, "y": 0, "width": width, "height": height},
-            full_page=True,
-            animations="disabled",
-            timeout=PICTURE_SECONDS * 1000,
-        )
-        if picture == last:
-            break
+        picture = await take()
+        if picture == last or time.monotonic() > end:
+            return picture
         last = picture
-    return last
 
 
 async def _text_of_all_frames(page: Page) -> str:

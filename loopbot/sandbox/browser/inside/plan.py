@@ -20,6 +20,7 @@ class Plan(Struct, frozen=True):
 class Order(Struct, frozen=True):
     view: View
     most_height: int  # of the picture; 0 for none
+    scrolls: bool = False  # and pictures what that shows
 
 
 class Pair(Struct, frozen=True):

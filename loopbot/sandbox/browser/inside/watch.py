@@ -6,7 +6,17 @@ import time
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
-from playwright.async_api import ConsoleMessage, Error, Page, Request, Response, Route, WebSocket
+from playwright.async_api import (
+    ConsoleMessage,
+    Download,
+    Error,
+    Frame,
+    Page,
+    Request,
+    Response,
+    Route,
+    WebSocket,
+)
 
 from loopbot.core.pages import Look
 from loopbot.core.text import one_line
@@ -29,6 +39,8 @@ class Watch:
         self.hosts_for_scripts: list[str] = []
         self.status = 0
         self.diversion = ""  # what the page did in place of showing something here
+        self.moves: list[str] = []  # each address that it asked for or took; empty for a form that was sent
+        self.opened: list[str] = []  # the addresses that any tab asked for, and the names of downloads
         self._pending: set[Request] = set()
         self._stirred = time.monotonic()
         page.on("console", self._on_console)
@@ -38,7 +50,9 @@ class Watch:
         page.on("requestfinished", self._on_end)
         page.on("requestfailed", self._on_failure)
         page.on("websocket", self._on_socket)
-        page.on("download", lambda _: self._divert("starts a download"))
+        page.on("framenavigated", self._on_move)
+        page.on("download", self._on_download)
+        page.context.on("request", self._on_request_of_any_tab)
         page.on("popup", lambda _: self._divert("opens a new tab"))
 
     def noted_in(self, look: Look) -> Look:
@@ -75,6 +89,18 @@ class Watch:
     def _divert(self, how: str) -> None:
         self.diversion = self.diversion or how
 
+    def _on_move(self, frame: Frame) -> None:
+        if not frame.parent_frame:
+            self.moves.append(frame.url)
+
+    def _on_download(self, download: Download) -> None:
+        self.opened.append(download.suggested_filename)
+        self._divert("starts a download")
+
+    def _on_request_of_any_tab(self, request: Request) -> None:
+        if self._is_a_page(request):
+            self.opened.append(request.url)
+
     def _on_socket(self, socket: WebSocket) -> None:
         if OUTSIDE.match(socket.url):
             socket.on("socketerror", lambda _: self._note_a_host(socket.url, "websocket"))
@@ -89,6 +115,7 @@ class Watch:
     def _on_request(self, request: Request) -> None:
         if self._is_a_page(request):
             self._pending.clear()
+            self.moves.append(request.url if request.method == "GET" else "")
         if self._is_a_page(request) and OUTSIDE.match(request.url):
             self._divert(f"leaves the app for {urlsplit(request.url).netloc}")
         if request.resource_type not in ("eventsource", "media"):

@@ -69,7 +69,7 @@ NOT_OPENED = ("no app", "no browser")
 
 
 class Sight(Struct, frozen=True):
-    """A page or a panel, scrolled a step further."""
+    """The window or a panel, at one place that it is scrolled to."""
 
     picture: bytes
     text: str
@@ -82,7 +82,7 @@ class Look(Struct, frozen=True):
     address: str = ""  # its path
     is_led_away: bool = False  # as to a login, so that the page that was asked for is not seen
     picture: bytes = b""  # a PNG
-    scrolled: list[Sight] = []
+    sights: list[Sight] = []
     is_cut: bool = False  # the page goes on beyond its pictures
     overflow: int = 0  # how much wider than the window it is
     outline: str = ""  # its text and roles

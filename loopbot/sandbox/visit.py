@@ -98,12 +98,12 @@ class Visit:
                 look = Look("no browser", f"the browser does not run in the sandbox.\n{why.last_words}")
         if self._shows_a_secret(look):  # a picture cannot be masked
             fault = "shows a secret of the job, so it is not pictured."
-            look = replace(look, ending="unmet", fault=fault, picture=b"", scrolled=[], text="")
+            look = replace(look, ending="unmet", fault=fault, picture=b"", sights=[], text="")
         return map_text(look, lambda text: scrub(text, self._secrets))
 
     def _shows_a_secret(self, look: Look) -> bool:
         """In any letter case, which a style sheet may change."""
-        text = "\n".join([look.outline, look.text, *(each.text for each in look.scrolled)]).lower()
+        text = "\n".join([look.outline, look.text, *(each.text for each in look.sights)]).lower()
         return any(each.lower() in text for each in self._secrets)
 
     def close(self) -> None:

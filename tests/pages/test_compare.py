@@ -23,7 +23,7 @@ ELSEWHERE = "An error of another page"
 
 
 def scrolled(look, *pictures):
-    return replace(look, scrolled=[Sight(each, "") for each in pictures])
+    return replace(look, sights=[Sight(each, "") for each in pictures])
 
 
 def failing(error):

@@ -19,7 +19,7 @@ HIDING = {
     ),
     "frame": f'<iframe height=700 srcdoc="{STYLED}{LONG}"></iframe>',
     "shadow": f"<div><template shadowrootmode=open>{STYLED}{BOX}</template></div>",
-    "menu": f"{MENU}<div style='height: 2000px'></div><script>onscroll = () => last.hidden = true</script>",
+    "menu": f"{MENU}<div style='height: 2000px'></div><script>onscroll = onresize = () => last.hidden = true</script>",
 }
 TICK = "setInterval(() => n.innerText = Math.min(+n.innerText + 1, 40), 20)"
 COUNT = f"new IntersectionObserver(([it]) => it.isIntersecting && {TICK})"

@@ -29,17 +29,17 @@ def are_alike(before: Look, after: Look) -> bool:
 
 def _differ(one: Look, other: Look) -> bool:
     """How far a page that is cut was scrolled depends on the machine's speed."""
-    reach = min(len(one.scrolled), len(other.scrolled)) if one.is_cut or other.is_cut else None
+    reach = min(len(one.sights), len(other.sights)) if one.is_cut or other.is_cut else None
     return _as_seen(one, reach) != _as_seen(other, reach)
 
 
 def _as_seen(look: Look, reach: int | None) -> tuple[object, ...]:
-    return look.ending, look.picture, look.outline, look.text, look.scrolled[:reach]
+    return look.ending, look.picture, look.outline, look.text, look.sights[:reach]
 
 
 def differing_pictures(before: Look, after: Look) -> tuple[bytes, bytes] | None:
     """The first two that differ."""
-    one, other = ([look.picture, *(each.picture for each in look.scrolled)] for look in (before, after))
+    one, other = ([look.picture, *(each.picture for each in look.sights)] for look in (before, after))
     return next((pair for pair in zip(one, other, strict=False) if pair[0] != pair[1]), None)
 
 

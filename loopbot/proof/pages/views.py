@@ -60,9 +60,10 @@ def _not_taken(why: str, collector: Collector) -> Finding:
 
 def _look_until_sure(views: list[View], camera: "_Camera") -> list[Looks]:
     """Up to the last view that differs, all are taken again: an earlier one's steps may change the data."""
-    before, after = camera.on_both(views)
+    before, after = camera.on_both(views, scrolled=views)
     differing = [index for index in range(len(views)) if not are_alike(before[index], after[index])]
-    again = camera.on_both(views[: differing[-1] + 1]) if differing else [[], []]
+    scrolled = [views[at] for at in differing if before[at].picture == after[at].picture]
+    again = camera.on_both(views[: differing[-1] + 1], scrolled) if differing else [[], []]
     return [
         Looks(view, [before[at], *again[0][at : at + 1]], [after[at], *again[1][at : at + 1]])
         if at in differing
@@ -75,19 +76,21 @@ class _Camera:
     def __init__(self, change: Change, terms: Terms, collector: Collector) -> None:
         self._change, self._secrets, self._collector = change, terms.secrets, collector
 
-    def on_both(self, views: list[View]) -> list[list[Look]]:
+    def on_both(self, views: list[View], scrolled: list[View]) -> list[list[Look]]:
         commits, called_off = (self._change.base, self._change.head), threading.Event()
         jobs = min(self._collector.stage.jobs, 2)
         if jobs == 1:
-            return [self._on(commit, views, Conditions()) for commit in commits]
+            return [self._on(commit, views, scrolled, Conditions()) for commit in commits]
         conditions = Conditions(has_company=True, is_called_off=called_off.is_set)
         with ThreadPoolExecutor(jobs) as threads:
             try:
-                return list(threads.map(lambda commit: self._on(commit, views, conditions), commits))
+                return list(
+                    threads.map(lambda commit: self._on(commit, views, scrolled, conditions), commits)
+                )
             finally:
                 called_off.set()
 
-    def _on(self, commit: str, views: list[View], conditions: Conditions) -> list[Look]:
+    def _on(self, commit: str, views: list[View], scrolled: list[View], conditions: Conditions) -> list[Look]:
         stage, looks = self._collector.stage, []
         try:
             layers = self._collector.installer.clean_tree(commit)
@@ -98,7 +101,8 @@ class _Camera:
                 if conditions.is_called_off():
                     raise InterruptedError
                 stage.progress.doing(f"view: {view.label}")
-                looks.append(visit.look(view, MOST_HEIGHT, scrolls=True))
+                look = visit.look(view, MOST_HEIGHT, scrolls=view in scrolled)
+                looks.append(look if view in scrolled else replace(look, is_cut=True))
         if commit != self._change.base:
             stage.sandbox.traffic.add(visit.traffic)
         return looks

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
 
@@ -67,39 +67,44 @@ _STOPS = """function* stops() {
 
 
 async def with_what_is_shown(found: Look, page: Page, watch: Watch, order: Order) -> Look:
-    """Nothing is scrolled or resized here, since that may close what a step has opened."""
+    """The window comes first. To picture the whole page resizes it, which may close what a step has opened."""
     window = order.view.width
     whole_width, whole_height = map(int, await page.evaluate(_PREPARE))
     width = min(max(whole_width, window), 2 * window, MOST_WIDTH)
     height = min(max(whole_height, WINDOW_HEIGHT), order.most_height)
-    picture = b""
-    while height and len(picture := await _top_of(page, width, height, watch)) > MOST_PICTURE_BYTES:
-        height //= 2
-    return replace(
+    in_the_window = await _still_picture(page, watch) if height else b""
+    found = replace(
         found,
-        picture=picture,
-        is_cut=whole_height > height or whole_width > width,
+        picture=in_the_window,
+        is_cut=whole_height > WINDOW_HEIGHT or whole_width > window,
         overflow=max(whole_width - window, 0),
         outline=(await page.locator(":root").aria_snapshot())[:MOST_CHARACTERS],
         text=await _text_of_all_frames(page),
     )
+    if not (height and found.is_cut):
+        return found
+    while len(whole := await _top_of(page, width, height)) > MOST_PICTURE_BYTES:
+        height //= 2
+    if await _text_of_all_frames(page) != found.text:
+        return found
+    sights = [Sight(in_the_window, "")]
+    return replace(found, picture=whole, sights=sights, is_cut=whole_height > height or whole_width > width)
 
 
 async def with_what_is_scrolled_to(found: Look, page: Page, watch: Watch, deadline: float) -> Look:
     """It is cut unless everything was scrolled to its end."""
-    sights: list[Sight] = []
+    sights = list(found.sights)
     with suppress(TimeoutError, Error):
         async with asyncio.timeout_at(deadline):
             async for part in _scrolled(page):
-                take = partial(part.screenshot, animations="disabled", timeout=PICTURE_SECONDS * 1000)
-                sight = Sight(await _still(take, watch), await _text_of_all_frames(page))
+                sight = Sight(await _still_picture(part, watch), await _text_of_all_frames(page))
                 size = sum(len(each.picture) + len(each.text) for each in (*sights, sight))
-                if len(sights) == MOST_SCROLLS or size > MOST_PICTURE_BYTES:
+                if len(sights) > MOST_SCROLLS or size > MOST_PICTURE_BYTES:
                     break
                 sights.append(sight)
             else:
-                return replace(found, scrolled=sights, is_cut=False)
-    return replace(found, scrolled=sights, is_cut=True)
+                return replace(found, sights=sights, is_cut=False)
+    return replace(found, sights=sights, is_cut=True)
 
 
 async def _scrolled(page: Page) -> AsyncIterator[Page | ElementHandle]:
@@ -116,19 +121,18 @@ async def _scrolled(page: Page) -> AsyncIterator[Page | ElementHandle]:
             yield stop.as_element() or window
 
 
-async def _top_of(page: Page, width: int, height: int, watch: Watch) -> bytes:
-    take = partial(
-        page.screenshot,
+async def _top_of(page: Page, width: int, height: int) -> bytes:
+    return await page.screenshot(
         clip={"x": 0, "y": 0, "width": width, "height": height},
         full_page=True,
         animations="disabled",
         timeout=PICTURE_SECONDS * 1000,
     )
-    return await _still(take, watch)
 
 
-async def _still(take: Callable[[], Awaitable[bytes]], watch: Watch) -> bytes:
-    """The first picture that comes twice in a row, or else the last."""
+async def _still_picture(part: Page | ElementHandle, watch: Watch) -> bytes:
+    """The first that comes twice in a row, or else the last."""
+    take = partial(part.screenshot, animations="disabled", timeout=PICTURE_SECONDS * 1000)
     last, end = await take(), time.monotonic() + MOST_RESTLESS_SECONDS
     while True:
         await watch.until_quiet()

@@ -49,18 +49,29 @@ def test_an_ordinary_page_that_scrolls_is_the_same(world):
     assert changed_views(world, PLAIN, views) == [False, False, False, None]
 
 
+def test_a_list_that_is_closed_before_it_is_scrolled_is_not_the_same(world):
+    lists = f"<main style='height: 200px; overflow: auto'>{'<p>Row' * 10}</main><div id=menu>{BOX}</div>"
+    closing = "<script>addEventListener('{}', () => menu.hidden = true, true)</script>"
+    pages = {event: lists + closing.format(event) for event in ("scroll", "resize")}
+    assert changed_views(world, pages, [{"path": f"/{name}.html"} for name in pages]) == [None, None]
+
+
 def test_a_page_that_was_asked_for_and_not_shown_is_not_the_same(world):
     router = "history.pushState(0, '', '/mine'); history.replaceState(0, '', '/login')"
-    pages = {"links": f'<a href=/orders>Orders</a><button onclick="{router}">Mine</button>'}
+    onward = "history.replaceState(scrollY, ''); history.pushState(0, '', '/next')"
+    pages = {
+        "links": f'<a href=/orders>Orders</a><button onclick="{router}">Mine</button><b onclick="{onward}">Next</b>'
+    }
     views = [
         {"path": "/orders"},
         {"path": "/orders", "steps": ["press Escape"]},
         {"path": "/links.html", "steps": ["click a"]},
         {"path": "/links.html", "steps": ["click button"]},
+        {"path": "/links.html", "steps": ["click b"]},
         {"path": "/account", "steps": LOG_IN},
         {"path": "/orders", "steps": [*LOG_IN, "go /links.html"]},
     ]
-    assert changed_views(world, pages, views) == [None, None, None, None, False, False]
+    assert changed_views(world, pages, views) == [None, None, None, None, False, False, False]
     assert "**`/orders → /account` at 1280 px** leads to another page" in world.site.pulls()[0].body
 
 
@@ -69,7 +80,7 @@ def test_a_page_that_was_asked_for_and_not_shown_is_not_the_same(world):
     [
         "<iframe src=/secret></iframe>",
         "<p aria-hidden=true id=p style='text-transform: uppercase'></p>"
-        "<script>fetch('/secret').then(r => r.text()).then(t => p.attachShadow({mode: 'open'}).innerHTML = t)</script>",
+        "<script>fetch('/secret').then(r => r.text()).then(t => p.attachShadow({mode: 'closed'}).innerHTML = t)</script>",
     ],
 )
 def test_a_secret_that_no_screen_reader_gets_is_not_pictured_either(world, page):

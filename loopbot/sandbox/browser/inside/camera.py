@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from functools import partial
 
 from msgspec.structs import replace
 from playwright.async_api import ElementHandle, Error, Page
@@ -17,7 +16,7 @@ WINDOW_HEIGHT, MOST_WIDTH = 800, 2000
 PICTURE_SECONDS = 15
 MOST_PICTURE_BYTES = 8_000_000  # of the page, and again of all that is scrolled to
 MOST_CHARACTERS = 200_000
-MOST_SCROLLS = 30
+MOST_SCROLLS = 60
 
 _ELEMENTS = """(function within(root) {
   return [...root.querySelectorAll('*')].flatMap(each => [each, ...each.shadowRoot ? within(each.shadowRoot) : []]);
@@ -56,6 +55,7 @@ _STOPS = """function* stops() {
     return (down || across) && each.checkVisibility({visibilityProperty: true});
   };
   for (const box of [...ELEMENTS.filter(each => each !== page && isPanel(each)), page]) {
+    if (box !== page && !isPanel(box)) throw Error('Scrolling has closed a panel.');
     const [width, height] = box === page ? [innerWidth, innerHeight] : [box.clientWidth, box.clientHeight];
     const start = {left: box.scrollLeft, top: box.scrollTop, behavior: 'instant'};
     for (const _ of along(box, 'top', height)) for (const _ of along(box, 'left', width)) {
@@ -85,7 +85,7 @@ async def with_what_is_shown(found: Look, page: Page, watch: Watch, order: Order
         return found
     while len(whole := await _top_of(page, width, height)) > MOST_PICTURE_BYTES:
         height //= 2
-    if await _text_of_all_frames(page) != found.text:
+    if await _picture(page) != in_the_window or await _text_of_all_frames(page) != found.text:
         return found
     sights = [Sight(in_the_window, "")]
     return replace(found, picture=whole, sights=sights, is_cut=whole_height > height or whole_width > width)
@@ -93,6 +93,8 @@ async def with_what_is_shown(found: Look, page: Page, watch: Watch, order: Order
 
 async def with_what_is_scrolled_to(found: Look, page: Page, watch: Watch, deadline: float) -> Look:
     """It is cut unless everything was scrolled to its end."""
+    if found.is_cut and not found.sights:  # the page is no longer as the steps left it
+        return found
     sights = list(found.sights)
     with suppress(TimeoutError, Error):
         async with asyncio.timeout_at(deadline):
@@ -130,13 +132,16 @@ async def _top_of(page: Page, width: int, height: int) -> bytes:
     )
 
 
+async def _picture(part: Page | ElementHandle) -> bytes:
+    return await part.screenshot(animations="disabled", timeout=PICTURE_SECONDS * 1000)
+
+
 async def _still_picture(part: Page | ElementHandle, watch: Watch) -> bytes:
     """The first that comes twice in a row, or else the last."""
-    take = partial(part.screenshot, animations="disabled", timeout=PICTURE_SECONDS * 1000)
-    last, end = await take(), time.monotonic() + MOST_RESTLESS_SECONDS
+    last, end = await _picture(part), time.monotonic() + MOST_RESTLESS_SECONDS
     while True:
         await watch.until_quiet()
-        picture = await take()
+        picture = await _picture(part)
         if picture == last or time.monotonic() > end:
             return picture
         last = picture

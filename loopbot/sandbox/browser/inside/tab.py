@@ -21,6 +21,11 @@ _SEEDED_RANDOM = """{
   let state = 1;
   Math.random = () => (state = state * 48271 % 2147483647) / 2147483647;
 }"""
+# So that all of a page's text can be read, and no secret is pictured unseen.
+_OPEN_SHADOWS = """{
+  const attach = Element.prototype.attachShadow;
+  Element.prototype.attachShadow = function (options) { return attach.call(this, {...options, mode: 'open'}); };
+}"""
 
 
 class _Stopped(Exception):
@@ -60,7 +65,7 @@ class _Tab:
         context, watch = self._page.context, self._watch
         deadline = asyncio.get_running_loop().time() + LOOK_SECONDS - SPARE_SECONDS
         await context.route(OUTSIDE, watch.keep_inside)
-        await context.add_init_script(_SEEDED_RANDOM)
+        await context.add_init_script(_SEEDED_RANDOM + _OPEN_SHADOWS)
         await context.clock.set_fixed_time(self._time)
         found = Look("shown")
         try:
@@ -89,12 +94,16 @@ class _Tab:
         if verb in ONLY_LOOKING:
             await self._try(verb, rest)
             return
-        is_free_to_move = verb == "go" or not self._is_led_away()
+        is_free_to_move = not self._is_led_away()
+        start = self._page.url
         self._watch.moves.clear()
         self._watch.opened.clear()
         await self._try(verb, rest)
-        if is_free_to_move and self._watch.moves:
-            self._asked = self._origin + rest if verb == "go" else self._watch.moves[0]
+        moves = [each for each in self._watch.moves if each != start]
+        if verb == "go":
+            self._asked = self._origin + rest
+        elif is_free_to_move and moves:
+            self._asked = moves[0]
 
     async def _try(self, verb: str, rest: str) -> None:
         step = _quoted(verb, rest)

@@ -53,7 +53,7 @@ class Watch:
         page.on("framenavigated", self._on_move)
         page.on("download", self._on_download)
         page.context.on("request", self._on_request_of_any_tab)
-        page.on("popup", lambda _: self._divert("opens a new tab"))
+        page.on("popup", self._on_new_tab)
 
     def noted_in(self, look: Look) -> Look:
         return replace(
@@ -96,6 +96,10 @@ class Watch:
     def _on_download(self, download: Download) -> None:
         self.opened.append(download.suggested_filename)
         self._divert("starts a download")
+
+    def _on_new_tab(self, tab: Page) -> None:
+        self.opened.append(tab.url)
+        self._divert("opens a new tab")
 
     def _on_request_of_any_tab(self, request: Request) -> None:
         if self._is_a_page(request):

@@ -114,11 +114,13 @@ def test_an_item_that_cannot_be_installed_says_why_once_and_steps_aside(world):
     )
 
 
-def test_the_editor_shows_a_picture_in_one_line(world):
-    world.start("alpha", files={"logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)) * 40})
-    world.model.script(builder=[call("str_replace_based_edit_tool", command="view", path="logo.png"), make()])
+def test_the_editor_shows_a_binary_file_in_one_line(world):
+    world.start("alpha", files={"font.woff": bytes(range(256)) * 40})
+    world.model.script(
+        builder=[call("str_replace_based_edit_tool", command="view", path="font.woff"), make()]
+    )
     world.run()
-    assert world.model.asked("builder")[1].results == ["This is a binary file of 10,256 bytes."]
+    assert world.model.asked("builder")[1].results == ["This is a binary file of 10,240 bytes."]
 
 
 @pytest.mark.long

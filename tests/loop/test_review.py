@@ -167,7 +167,8 @@ def test_a_fork_is_reviewed_with_nothing_that_the_settings_open(asked, forge, li
     world.model.script(
         evaluator=[bash(f"echo ${{TEAM_VALUE:-unset}}; curl -sm 2 {server.url} || echo closed")]
     )
-    assert world.run(TEAM_VALUE="dummy-team-value")["step"] == "review"
+    receipt = world.run(TEAM_VALUE="dummy-team-value")
+    assert receipt["step"] == "review" and "network open" not in receipt["sandbox"]
     assert world.model.asked("evaluator")[1].results[0].split() == ["unset", "closed"]
     assert "runs as untrusted code" in world.bot_said(pull)[0] and len(world.site.inline_notes(pull)) == 1
 

@@ -107,6 +107,7 @@ def _collector_for(context: Context, pull: Pull) -> Iterator[Collector]:
         collector = Collector(folder, replace(config, sandbox=closed), upstream, services.progress)
         if not (collector.sandbox.is_guarded and collector.sandbox.mode.hides_files):
             raise _Unprovable(NOT_WALLED_IN)
+        context.claim.sandbox = collector.sandbox  # for the receipt
         yield collector
 
 
